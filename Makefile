@@ -1,0 +1,65 @@
+# `make` builds build/ketamux. README.md lists the other targets.
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CXXFLAGS ?= -O2
+PYTHON := /usr/bin/python3
+
+LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
+LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES))
+
+MAIN := proxy/cli/main.cc
+SOURCES := $(filter-out $(MAIN),$(wildcard ring/*.cc conf/*.cc proxy/*/*.cc))
+UNIT_TESTS := $(wildcard tests/unit/*.cc)
+objects = $(patsubst %.cc,$(BUILD)/%.o,$(1))
+
+.PHONY: all run test lint bench install clean libraries
+all: $(BUILD)/ketamux
+
+# The main file first: it takes the longest to compile.
+$(BUILD)/ketamux: $(call objects,$(MAIN) $(SOURCES))
+$(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) $(SOURCES))
+$(BUILD)/ketamux $(BUILD)/unit-tests:
+	@echo "link $@"
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
+
+$(BUILD)/%.o: %.cc | libraries
+	@echo "compile $<"
+	@mkdir -p $(@D)
+	@$(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(FILE_FLAGS) -MMD -MP -c -o $@ $<
+
+# Optimising code that runs once would double the time from clone to start.
+$(BUILD)/proxy/cli/%.o $(BUILD)/conf/%.o $(BUILD)/tests/unit/%.o: FILE_FLAGS := -O0
+
+libraries:
+	@scripts/check-libraries $(firstword $(CXX)) $(LIBRARIES)
+
+run:
+	@scripts/install-packages build run
+	@$(MAKE) all
+	@scripts/demo $(BUILD)/ketamux
+
+test:
+	@scripts/install-packages build test
+	@$(MAKE) all $(BUILD)/unit-tests
+	@$(PYTHON) -m pytest tests --build=$(BUILD)
+
+lint:
+	@scripts/install-packages build lint
+	@scripts/lint $(COMPILE_FLAGS)
+
+bench:
+	@scripts/install-packages build bench
+	@$(MAKE) all
+	@$(PYTHON) tests/bench/compare.py $(BUILD)/ketamux
+
+install: all
+	install -D $(BUILD)/ketamux $(DESTDIR)$(PREFIX)/bin/ketamux
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,106 @@
+#include "ring/continuum.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace ketamux::ring {
+namespace {
+
+uint32_t heaviest_of(const std::vector<uint32_t>& weights) { return weights.empty() ? 0 : std::ranges::max(weights); }
+
+// Cuts the circle into slices that hold one or two points on average.
+unsigned slice_shift_for(uint64_t circumference, size_t points) {
+  return static_cast<unsigned>(std::bit_width(circumference / (points + 1)));
+}
+
+}  // namespace
+
+// Dealing the points into their slices builds the index and leaves almost nothing to sort.
+Continuum::Circle::Circle(std::vector<Point> unsorted, std::vector<uint32_t> member_weights, uint64_t length)
+    : points(unsorted.size()),
+      weights(std::move(member_weights)),
+      slice_shift(slice_shift_for(length, unsorted.size())),
+      circumference(length) {
+  const auto slice_of = [&](const Point& point) { return uint64_t{point.position} >> slice_shift; };
+  first_in_slice.resize((circumference >> slice_shift) + 1);
+  for (const Point& point : unsorted) ++first_in_slice[slice_of(point)];
+  std::partial_sum(first_in_slice.begin(), first_in_slice.end(), first_in_slice.begin());
+  for (size_t i = unsorted.size(); i-- > 0;) points[--first_in_slice[slice_of(unsorted[i])]] = unsorted[i];
+
+  for (size_t next = 1; next < points.size(); ++next) {
+    for (size_t i = next; i > 0 && points[i].position < points[i - 1].position; --i) {
+      std::swap(points[i], points[i - 1]);
+    }
+  }
+}
+
+Continuum::Continuum(std::vector<Point> points, std::vector<uint32_t> weights, KeyHash hash, uint64_t circumference)
+    : circle_(std::make_shared<Circle>(std::move(points), std::move(weights), circumference)),
+      hash_(hash),
+      live_weights_(circle_->weights),
+      heaviest_(heaviest_of(live_weights_)) {}
+
+size_t Continuum::owner_at(uint64_t position) const {
+  if (heaviest_ == 0) return kNobody;
+  const std::vector<Point>& points = circle_->points;
+  size_t at = circle_->first_in_slice[position >> circle_->slice_shift];
+  while (at < points.size() && points[at].position < position) ++at;
+
+  size_t best = kNobody;
+  uint64_t best_distance = 1;
+  uint64_t best_weight = 0;
+  for (uint64_t lap = 0; best_weight != heaviest_; ++at) {
+    if (at == points.size()) {
+      at = 0;
+      lap += circle_->circumference;
+    }
+    const uint64_t distance = lap + points[at].position - position;
+    if (distance * best_weight >= best_distance * heaviest_) break;  // no weight could make up for this distance
+    const uint64_t weight = live_weights_[points[at].member];
+    if (distance * best_weight < best_distance * weight) {
+      best = points[at].member;
+      best_distance = distance;
+      best_weight = weight;
+    }
+  }
+  return best;
+}
+
+// Between two neighbouring points a member owns at most one stretch, so a range with one owner at both ends is all its.
+void Continuum::count_positions(uint64_t first, uint64_t last, std::vector<double>& counts) const {
+  while (first <= last) {
+    const size_t owner = owner_at(first);
+    uint64_t owned = owner_at(last) == owner ? last : first;
+    for (uint64_t foreign = last; owned + 1 < foreign;) {
+      const uint64_t middle = std::midpoint(owned, foreign);
+      (owner_at(middle) == owner ? owned : foreign) = middle;
+    }
+    counts[owner] += static_cast<double>(owned - first + 1);
+    first = owned + 1;
+  }
+}
+
+std::vector<double> Continuum::shares() const {
+  std::vector<double> shares(live_weights_.size());
+  if (heaviest_ == 0) return shares;
+  const uint64_t end = circle_->circumference - 1;
+  uint64_t first = 0;
+  for (const Point& point : circle_->points) {
+    if (live_weights_[point.member] == 0) continue;
+    count_positions(first, std::min<uint64_t>(point.position, end), shares);
+    first = uint64_t{point.position} + 1;
+  }
+  count_positions(first, end, shares);
+  for (double& share : shares) share /= static_cast<double>(circle_->circumference);
+  return shares;
+}
+
+std::unique_ptr<Distribution> Continuum::rebuilt_with(const LiveSet& live) const {
+  auto rebuilt = std::make_unique<Continuum>(*this);
+  for (size_t i = 0; i < live.size(); ++i) rebuilt->live_weights_[i] = live[i] ? circle_->weights[i] : 0;
+  rebuilt->heaviest_ = heaviest_of(rebuilt->live_weights_);
+  return rebuilt;
+}
+
+}  // namespace ketamux::ring

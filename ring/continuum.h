@@ -1,0 +1,50 @@
+// A circle of points, on which a key belongs to the next point clockwise.
+//
+// Weights do not add points. The distance to a point is divided by its member's weight and the nearest wins, so a
+// heavy member reaches further back. With equal weights that is the textbook continuum.
+#pragma once
+
+#include "ring/distribution.h"
+
+namespace ketamux::ring {
+
+struct Point {
+  uint32_t position;
+  uint32_t member;
+};
+
+class Continuum final : public Distribution {
+ public:
+  using KeyHash = uint32_t (*)(std::string_view key);
+  static constexpr uint64_t kFullCircle = uint64_t{1} << 32;
+
+  // Of points at one position, the earlier in `points` comes first. `hash` gives positions below `circumference`.
+  Continuum(std::vector<Point> points, std::vector<uint32_t> weights, KeyHash hash,
+            uint64_t circumference = kFullCircle);
+
+  [[nodiscard]] size_t owner(std::string_view key) const override { return owner_at(hash_(key)); }
+  [[nodiscard]] std::vector<double> shares() const override;
+  [[nodiscard]] std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const override;
+
+ private:
+  // Shared by all rebuilds, which only change whose points count.
+  struct Circle {
+    Circle(std::vector<Point> unsorted, std::vector<uint32_t> member_weights, uint64_t length);
+
+    std::vector<Point> points;
+    std::vector<uint32_t> weights;
+    std::vector<uint32_t> first_in_slice;  // indexed by a position's top bits
+    unsigned slice_shift;
+    uint64_t circumference;
+  };
+
+  [[nodiscard]] size_t owner_at(uint64_t position) const;
+  void count_positions(uint64_t first, uint64_t last, std::vector<double>& counts) const;
+
+  std::shared_ptr<const Circle> circle_;
+  KeyHash hash_;
+  std::vector<uint32_t> live_weights_;  // 0 for a member that is out
+  uint32_t heaviest_;
+};
+
+}  // namespace ketamux::ring

@@ -1,0 +1,46 @@
+// The question that every way of spreading keys answers: which member owns this key?
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ketamux::ring {
+
+struct Member {
+  std::string name;
+  uint32_t weight = 1;
+};
+
+// Keeps a weight times a 40-bit distance within 64 bits.
+constexpr uint32_t kMaxWeight = 1'000'000;
+
+// The owner of every key when no member is live.
+constexpr size_t kNobody = std::numeric_limits<size_t>::max();
+
+// One flag for each member, in the order of the member list.
+using LiveSet = std::vector<bool>;
+
+// Immutable. An owner is an index into the full member list, whichever members are live.
+class Distribution {
+ public:
+  virtual ~Distribution() = default;
+
+  [[nodiscard]] virtual size_t owner(std::string_view key) const = 0;
+  // Each member's part of the key space, from 0 to 1.
+  [[nodiscard]] virtual std::vector<double> shares() const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const = 0;
+};
+
+// Member indexes sorted by name. Working in this order keeps the order of the list out of the placement.
+std::vector<size_t> order_by_name(std::span<const Member> members);
+
+// Each live member's weight as a part of all the live weight.
+std::vector<double> weight_shares(std::span<const Member> members, const LiveSet& live);
+
+}  // namespace ketamux::ring
