@@ -1,0 +1,28 @@
+// A network address as the user wrote it, not yet resolved.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace ketamux::conf {
+
+constexpr uint16_t kMemcachedPort = 11211;
+constexpr uint16_t kAdminPort = 11280;
+
+struct Address {
+  std::string host;  // a name or number without brackets, or the path of a Unix socket
+  uint16_t port = 0;
+
+  [[nodiscard]] bool is_path() const { return host.starts_with('/'); }
+  [[nodiscard]] std::string text() const;
+  bool operator==(const Address&) const = default;
+};
+
+// Reads host, host:port, [v6], [v6]:port or /path. Throws std::invalid_argument.
+Address parse_address(std::string_view text, uint16_t default_port);
+
+// Whether connecting to `target` reaches `listener`, as far as one can tell without a resolver.
+bool reaches(const Address& target, const Address& listener);
+
+}  // namespace ketamux::conf

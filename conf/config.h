@@ -1,0 +1,59 @@
+// The configuration as plain, validated structs, with its defaults.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "conf/address.h"
+#include "ring/ring.h"
+
+namespace ketamux::conf {
+
+struct Backend {
+  Address address;
+  std::string name;
+  uint32_t weight = 1;
+};
+
+struct Health {
+  std::chrono::milliseconds interval{1000};
+  uint32_t failures = 3;
+  uint32_t successes = 2;
+};
+
+enum class OnFailure { rehash, fail };
+enum class ReadErrors { miss, error };
+
+struct Pool {
+  std::string name = "default";
+  std::vector<Backend> backends;
+  ring::Settings ring;
+  std::chrono::milliseconds timeout{1000};
+  Health health;
+  OnFailure on_failure = OnFailure::rehash;
+  ReadErrors read_errors = ReadErrors::miss;
+  bool allow_flush_all = true;
+
+  // The ring with every backend on it.
+  [[nodiscard]] ring::Ring full_ring() const {
+    std::vector<ring::Member> members;
+    members.reserve(backends.size());
+    for (const Backend& backend : backends) members.push_back({backend.name, backend.weight});
+    return {ring, members};
+  }
+};
+
+struct Limits {
+  size_t value_size = size_t{16} << 20;
+};
+
+struct Config {
+  std::vector<Address> listen{{"127.0.0.1", kMemcachedPort}};
+  Address admin{"127.0.0.1", kAdminPort};
+  size_t threads = 1;
+  Limits limits;
+  Pool pool;
+};
+
+}  // namespace ketamux::conf

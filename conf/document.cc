@@ -1,0 +1,167 @@
+#include "conf/document.h"
+
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "conf/values.h"
+
+namespace ketamux::conf {
+namespace {
+
+constexpr size_t kMaxDepth = 32;
+constexpr size_t kMaxNodes = 200'000;  // with every alias written out
+
+Place place_of(const YAML::Mark& mark) { return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1}; }
+
+// Turns a map's keys and values, which arrive as one list, into entries.
+void pair_up(Node& map) {
+  std::map<std::string, Place> seen;
+  std::vector<NodePtr> merged;
+  for (size_t i = 0; i + 1 < map.items.size(); i += 2) {
+    const Node& key = *map.items[i];
+    const NodePtr& value = map.items[i + 1];
+    if (key.kind != Node::Kind::scalar) throw Mistake(key.place, "expected a key here");
+    const auto [first, is_new] = seen.emplace(lower_case(key.text), key.place);
+    if (!is_new) {
+      throw Mistake(key.place, fmt::format("duplicate key {}, first on line {}", quote(key.text), first->second.line));
+    }
+    if (key.text == "<<") {
+      merged = value->kind == Node::Kind::list ? value->items : std::vector{value};
+    } else {
+      map.entries.push_back({first->first, key.place, value});
+    }
+  }
+  for (const NodePtr& source : merged) {
+    if (source->kind != Node::Kind::map) throw Mistake(seen["<<"], "'<<' can only merge keys with their values");
+    for (const Entry& entry : source->entries) {
+      if (seen.emplace(entry.key, entry.place).second) map.entries.push_back(entry);
+    }
+  }
+  map.items.clear();
+}
+
+// Builds from the parser's events, so that a limit stops the work as soon as it is passed.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  NodePtr root = std::make_shared<Node>();
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    open(Node::Kind::null, mark, anchor);
+    close();
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& value) override {
+    open(Node::Kind::scalar, mark, anchor);
+    open_.back().node->text = value;
+    close();
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) throw Mistake(place_of(mark), "an alias cannot stand inside its own anchor");
+    count(found->second.nodes, mark);
+    attach(found->second.node);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(Node::Kind::list, mark, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(Node::Kind::map, mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override {
+    pair_up(*open_.back().node);
+    close();
+  }
+
+ private:
+  struct Open {
+    std::shared_ptr<Node> node;
+    YAML::anchor_t anchor;
+    size_t nodes_before;
+  };
+  struct Anchored {
+    NodePtr node;
+    size_t nodes;
+  };
+
+  void count(size_t nodes, const YAML::Mark& mark) {
+    nodes_ += nodes;
+    if (nodes_ > kMaxNodes) {
+      throw Mistake(place_of(mark), fmt::format("more than {} values, with aliases expanded", kMaxNodes));
+    }
+  }
+
+  void open(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    if (open_.size() == kMaxDepth) throw Mistake(place_of(mark), fmt::format("nested more than {} deep", kMaxDepth));
+    open_.push_back({std::make_shared<Node>(Node{kind, place_of(mark), {}, {}, {}}), anchor, nodes_});
+    count(1, mark);
+  }
+
+  void close() {
+    const Open done = std::move(open_.back());
+    open_.pop_back();
+    if (done.anchor != YAML::NullAnchor) anchors_[done.anchor] = {done.node, nodes_ - done.nodes_before};
+    attach(done.node);
+  }
+
+  void attach(NodePtr node) {
+    if (open_.empty()) {
+      root = std::move(node);
+    } else {
+      open_.back().node->items.push_back(std::move(node));
+    }
+  }
+
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, Anchored> anchors_;
+  size_t nodes_ = 0;
+};
+
+// yaml-cpp reports a tab as some other error, or lets it change the structure without a word.
+void refuse_tab_indents(const std::string& yaml) {
+  const size_t start = yaml.find_first_of("{#-abcdefghijklmnopqrstuvwxyz");
+  if (start != std::string::npos && yaml[start] == '{') return;  // JSON, where indentation means nothing
+  std::istringstream lines(yaml);
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    const size_t tab = line.find('\t');
+    const size_t text = line.find_first_not_of(" \t\r");
+    if (text != std::string::npos && tab < text && line[text] != '#') {
+      throw Mistake({number, static_cast<int>(tab) + 1}, "a tab is used for indentation; YAML needs spaces");
+    }
+  }
+}
+
+}  // namespace
+
+NodePtr parse_document(const std::string& yaml) {
+  refuse_tab_indents(yaml);
+  std::istringstream input(yaml);
+  try {
+    YAML::Parser parser(input);
+    TreeBuilder first;
+    TreeBuilder second;
+    parser.HandleNextDocument(first);
+    parser.HandleNextDocument(second);
+    if (second.root->kind != Node::Kind::null || parser) {
+      throw Mistake(second.root->place, "text after the end of the document; the file must hold exactly one");
+    }
+    return first.root;
+  } catch (const YAML::Exception& error) {
+    const std::string cause = quote(error.msg);  // it may repeat bytes of the file
+    throw Mistake(place_of(error.mark), "not valid YAML: " + cause.substr(1, cause.size() - 2));
+  }
+}
+
+}  // namespace ketamux::conf

@@ -1,0 +1,48 @@
+// A named node of the document, read as the type that it should have. A mistake names the setting and its place.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <string_view>
+
+#include "conf/document.h"
+
+namespace ketamux::conf {
+
+class Setting {
+ public:
+  struct Field {
+    std::string_view key;
+    std::function<void(const Setting&)> read;
+  };
+
+  Setting(std::string name, NodePtr node, Place place)
+      : name_(std::move(name)), node_(std::move(node)), place_(place) {}
+
+  [[nodiscard]] bool is(Node::Kind kind) const { return node_->kind == kind; }
+  [[nodiscard]] Place place() const { return place_; }
+  [[nodiscard]] const std::string& text() const;
+  // A single value counts as a list of one.
+  [[nodiscard]] std::vector<Setting> items() const;
+  // Calls the field of each key that is present, and refuses any other key.
+  void read(std::initializer_list<Field> fields) const;
+
+  // Applies one of the parsers of values.h.
+  template <typename Parser, typename... Arguments>
+  auto as(Parser parser, const Arguments&... arguments) const {
+    try {
+      return parser(text(), arguments...);
+    } catch (const std::invalid_argument& error) {
+      refuse(error.what());
+    }
+  }
+
+  [[noreturn]] void refuse(const std::string& cause) const;
+
+ private:
+  std::string name_;
+  NodePtr node_;
+  Place place_;
+};
+
+}  // namespace ketamux::conf
