@@ -1,0 +1,55 @@
+// A client's command after validation, in the form that the rest of the proxy works with.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace ketamux::protocol {
+
+constexpr size_t kMaxKeyBytes = 250;
+// memcached closes a connection that holds more than this of an unfinished line, unless it is a get.
+constexpr size_t kMaxLineBytes = 2048;
+constexpr std::string_view kCrlf = "\r\n";
+
+// clang-format off
+enum class Verb : uint8_t {
+  get, gets, gat, gats,
+  set, add, replace, append, prepend, cas, del, incr, decr, touch,
+  mg, ms, md, ma, me, mn,
+  flush_all, version, verbosity, stats, quit,
+  invalid
+};
+// clang-format on
+
+// What a command has to do with the item that is stored under its key.
+enum class Effect : uint8_t {
+  reads,
+  overwrites,  // leaves the same state whatever was there
+  builds_on,
+};
+
+// Backends never see noreply or q, so that every request draws one reply. The proxy drops it.
+enum class Quiet : uint8_t { no, noreply, meta };
+
+constexpr bool is_retrieval(Verb verb) { return verb <= Verb::gats; }
+constexpr bool has_meta_flags(Verb verb) { return verb >= Verb::mg && verb <= Verb::ma; }
+// Counts as a hit or a miss.
+constexpr bool is_lookup(Verb verb) { return is_retrieval(verb) || verb == Verb::mg; }
+constexpr bool is_storage(Verb verb) { return (verb >= Verb::set && verb <= Verb::cas) || verb == Verb::ms; }
+
+// The views point into the input or into the parser, and last until it parses again.
+struct Command {
+  Verb verb = Verb::invalid;
+  Effect effect = Effect::reads;
+  Quiet quiet = Quiet::no;
+  bool oversized = false;   // refused for its size; `line`, if any, removes the old value
+  int32_t time = 0;         // the exptime of gat, the delay of flush_all
+  std::string_view key;     // as stored, so decoded if it was base64; for a retrieval, all the keys with their spaces
+  std::string_view line;    // for a backend, without CRLF; for a retrieval, what comes before the keys
+  std::string_view body;    // the value and its CRLF
+  std::string_view echo;    // the flags that a meta command wants back, in its order, each after a space
+  std::string_view answer;  // a reply that needs no backend, with its CRLF
+};
+
+}  // namespace ketamux::protocol

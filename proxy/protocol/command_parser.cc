@@ -1,0 +1,83 @@
+#include "proxy/protocol/command_parser.h"
+
+#include "proxy/protocol/answers.h"
+#include "proxy/protocol/own_commands.h"
+#include "proxy/protocol/verbs.h"
+
+namespace ketamux::protocol {
+namespace {
+
+using Status = ParsedCommand::Status;
+
+size_t line_limit(std::string_view start, const ParseLimits& limits) {
+  start = start.substr(0, 128);
+  return is_retrieval(verb_named(next_token(start))) ? limits.retrieval_line_bytes : kMaxLineBytes;
+}
+
+// memcached looks for "HTTP/" only when the first word resembles none of its commands.
+bool is_http(const Tokens& tokens) {
+  const std::string_view word = tokens[0];
+  return word.size() >= 2 && std::string_view("gsacidt").find(word[0]) == std::string_view::npos &&
+         (word[0] != 'm' || word.size() != 2) && tokens.back().starts_with("HTTP/");
+}
+
+}  // namespace
+
+ParsedCommand CommandParser::parse(std::string_view input, const ParseLimits& limits, size_t searched) {
+  ParsedCommand parsed;
+  const size_t end = input.find('\n', searched);
+  if (end == std::string_view::npos) {
+    const bool too_long = input.size() > kMaxLineBytes && input.size() > line_limit(input, limits);
+    parsed.status = too_long ? Status::line_too_long : Status::partial_line;
+    return parsed;
+  }
+  if (end > limits.retrieval_line_bytes) {
+    parsed.status = Status::line_too_long;
+    return parsed;
+  }
+  const std::string_view line = input.substr(0, end > 1 && input[end - 1] == '\r' ? end - 1 : end);
+
+  Command& command = parsed.command;
+  std::string_view arguments = line;
+  command.verb = verb_named(next_token(arguments));
+  BodyBytes body = 0;
+  if (is_retrieval(command.verb)) {
+    parse_retrieval(arguments, command, workspace_);
+  } else if (command.verb == Verb::invalid) {
+    if (is_http(Tokens(line))) parsed.status = Status::http;
+    reject(command, answer::kError);
+  } else if (command.verb >= Verb::mg && command.verb <= Verb::mn) {
+    body = parse_meta(Tokens(line), command, workspace_);
+  } else {
+    body = parse_classic(Tokens(line), command, workspace_);
+  }
+  // Some servers end the line at a NUL, and would act on another key.
+  if (command.verb != Verb::invalid && line.find('\0') != std::string_view::npos) reject(command, answer::kBadFormat);
+
+  parsed.length = end + 1 + body;
+  if (body == 0 || command.verb == Verb::invalid) return parsed;
+  if (body - kCrlf.size() > limits.value_bytes) {
+    refuse_oversized(command);
+  } else if (input.size() < parsed.length) {
+    parsed.status = Status::partial_body;
+  } else {
+    command.body = input.substr(end + 1, body);
+    if (!command.body.ends_with(kCrlf)) reject(command, answer::kBadChunk);
+  }
+  return parsed;
+}
+
+// Like memcached, set and ms remove the old value, so that a failed update does not leave it to be read.
+void CommandParser::refuse_oversized(Command& command) {
+  const bool removes = command.verb == Verb::set || command.verb == Verb::ms;
+  const std::string_view key = command.key;
+  reject(command, answer::kTooLarge);
+  if (removes) {
+    const Quiet quiet = command.quiet;
+    command = delete_command(key, workspace_.line);
+    command.quiet = quiet;
+  }
+  command.oversized = true;
+}
+
+}  // namespace ketamux::protocol

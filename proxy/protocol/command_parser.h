@@ -1,0 +1,40 @@
+// Cuts a client's bytes into commands.
+#pragma once
+
+#include "proxy/protocol/command_line.h"
+
+namespace ketamux::protocol {
+
+struct ParseLimits {
+  size_t value_bytes;
+  size_t retrieval_line_bytes;
+};
+
+struct ParsedCommand {
+  enum class Status : uint8_t {
+    complete,
+    partial_line,
+    partial_body,
+    line_too_long,  // nothing more can be read after this one or the next
+    http,
+  };
+
+  Status status = Status::complete;
+  // The whole command's length, once its line is known. A complete command is longer than the input if it was refused
+  // and its body is to be thrown away.
+  size_t length = 0;
+  Command command;
+};
+
+class CommandParser {
+ public:
+  // Parses the command that `input` starts with. The first `searched` bytes are known to hold no line end.
+  ParsedCommand parse(std::string_view input, const ParseLimits& limits, size_t searched = 0);
+
+ private:
+  void refuse_oversized(Command& command);
+
+  Workspace workspace_;
+};
+
+}  // namespace ketamux::protocol

@@ -1,0 +1,20 @@
+// Keys that the meta commands carry in base64.
+#pragma once
+
+#include "proxy/protocol/text.h"
+
+namespace ketamux::protocol {
+
+// Whether a command line can hold the key as it is.
+inline bool is_text_key(std::string_view key) {
+  return key.find_first_of(std::string_view(" \n\0", 3)) == std::string_view::npos;
+}
+
+// Decodes as memcached does, so that a key is hashed by the bytes it is stored under. No library is this lax: foreign
+// characters are skipped, '=' counts anywhere in a group, and the first padded group ends the key.
+bool decode_key(std::string_view encoded, Line& key);
+
+// The one spelling that memcached gives back.
+void encode_key(std::string_view key, Line& line);
+
+}  // namespace ketamux::protocol

@@ -1,0 +1,150 @@
+#include "proxy/protocol/reply.h"
+
+#include "proxy/protocol/text.h"
+
+namespace ketamux::protocol {
+namespace {
+
+using Status = ParsedReply::Status;
+
+struct Word {
+  std::string_view text;
+  Code code;
+  bool stands_alone;
+};
+
+// A bare ERROR is missing on purpose. No request of the proxy earns it, so it means that the stream is out of step, or
+// that the server is turning the connection away.
+constexpr std::array<Word, 19> kWords{{
+    {"VALUE", Code::value, false},
+    {"END", Code::end, true},
+    {"STORED", Code::stored, true},
+    {"VA", Code::va, false},
+    {"HD", Code::hd, false},
+    {"EN", Code::en, false},
+    {"NS", Code::ns, false},
+    {"EX", Code::ex, false},
+    {"NF", Code::nf, false},
+    {"NOT_STORED", Code::not_stored, true},
+    {"EXISTS", Code::exists, true},
+    {"NOT_FOUND", Code::not_found, true},
+    {"DELETED", Code::deleted, true},
+    {"TOUCHED", Code::touched, true},
+    {"OK", Code::ok, true},
+    {"ME", Code::me, false},
+    {"VERSION", Code::version, false},
+    {"CLIENT_ERROR", Code::error, false},
+    {"SERVER_ERROR", Code::error, false},
+}};
+
+// Takes the code off `rest`.
+std::optional<Code> take_code(std::string_view& rest) {
+  if (rest.starts_with("VALUE ")) {
+    rest.remove_prefix(5);
+    return Code::value;
+  }
+  if (rest.starts_with(' ')) return std::nullopt;
+  const std::string_view first = next_token(rest);
+  for (const Word& word : kWords) {
+    if (word.text == first) return word.stands_alone && !rest.empty() ? std::nullopt : std::optional(word.code);
+  }
+  return rest.empty() && parse_digits(first) ? std::optional(Code::number) : std::nullopt;
+}
+
+// Takes a space and a number off `rest`.
+std::optional<uint64_t> take_number(std::string_view& rest) {
+  if (!rest.starts_with(' ')) return std::nullopt;
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(rest.data() + 1, rest.data() + rest.size(), number);
+  rest.remove_prefix(end - rest.data());
+  if (error != std::errc() || (!rest.empty() && rest.front() != ' ')) return std::nullopt;
+  return number;
+}
+
+std::optional<uint64_t> value_size(std::string_view rest, Reply& reply) {
+  if (reply.code == Code::va) return take_number(rest);
+  reply.key = next_token(rest);
+  if (!take_number(rest)) return std::nullopt;
+  const auto size = take_number(rest);
+  if (!rest.empty() && (!take_number(rest) || !rest.empty())) return std::nullopt;
+  return size;
+}
+
+// Where the search for the line's end may start.
+size_t past_raw_key(std::string_view input, std::string_view key) {
+  if (!input.starts_with("ME ")) return 0;
+  const std::string_view echoed = input.substr(3, key.size());
+  return key.starts_with(echoed) ? 3 + echoed.size() : 0;
+}
+
+constexpr uint32_t bit(Code code) { return uint32_t{1} << static_cast<unsigned>(code); }
+
+constexpr uint32_t answers_to(Verb verb) {
+  using enum Code;
+  switch (verb) {
+    case Verb::get:
+    case Verb::gets:
+    case Verb::gat:
+    case Verb::gats: return bit(value) | bit(end);
+    case Verb::set:
+    case Verb::add:
+    case Verb::replace:
+    case Verb::append:
+    case Verb::prepend: return bit(stored) | bit(not_stored);
+    case Verb::cas: return bit(stored) | bit(not_stored) | bit(exists) | bit(not_found);
+    case Verb::del: return bit(deleted) | bit(not_found);
+    case Verb::incr:
+    case Verb::decr: return bit(number) | bit(not_found);
+    case Verb::touch: return bit(touched) | bit(not_found);
+    case Verb::mg: return bit(va) | bit(hd) | bit(en);
+    case Verb::ms:
+    case Verb::md: return bit(hd) | bit(ns) | bit(ex) | bit(nf);
+    case Verb::ma: return bit(va) | bit(hd) | bit(ns) | bit(ex) | bit(nf);
+    case Verb::me: return bit(me) | bit(en);
+    case Verb::flush_all: return bit(ok);
+    case Verb::version: return bit(version);
+    default: return 0;
+  }
+}
+
+}  // namespace
+
+std::optional<std::string_view> Reply::flag(char letter) const {
+  std::string_view rest = line;
+  next_token(rest);
+  for (auto token = next_token(rest); !token.empty(); token = next_token(rest)) {
+    if (token[0] == letter) return token.substr(1);
+  }
+  return std::nullopt;
+}
+
+ParsedReply parse_reply(std::string_view input, std::string_view key) {
+  ParsedReply parsed;
+  const auto with = [&parsed](Status status) {
+    parsed.status = status;
+    return parsed;
+  };
+  const size_t end = input.substr(0, kMaxLineBytes).find('\n', past_raw_key(input, key));
+  if (end == std::string_view::npos) return with(input.size() < kMaxLineBytes ? Status::partial_line : Status::invalid);
+  if (end == 0 || input[end - 1] != '\r') return with(Status::invalid);
+
+  Reply& reply = parsed.reply;
+  reply.line = input.substr(0, end - 1);
+  parsed.length = end + 1;
+  std::string_view rest = reply.line;
+  const auto code = take_code(rest);
+  if (!code) return with(Status::invalid);
+  reply.code = *code;
+  if (reply.code != Code::value && reply.code != Code::va) return parsed;
+
+  const auto size = value_size(rest, reply);
+  if (!size || *size > INT32_MAX) return with(Status::invalid);
+  parsed.length += *size + kCrlf.size();
+  if (input.size() < parsed.length) return with(Status::partial_body);
+  reply.body = input.substr(end + 1, *size + kCrlf.size());
+  return with(reply.body.ends_with(kCrlf) ? Status::complete : Status::invalid);
+}
+
+bool can_answer(Verb verb, Code code) { return code == Code::error || (answers_to(verb) & bit(code)) != 0; }
+
+}  // namespace ketamux::protocol

@@ -1,0 +1,46 @@
+// Cuts a backend's bytes into replies.
+#pragma once
+
+#include <optional>
+
+#include "proxy/protocol/command.h"
+
+namespace ketamux::protocol {
+
+// clang-format off
+enum class Code : uint8_t {
+  value, end, stored, not_stored, exists, not_found, deleted, touched, number, ok, version,
+  va, hd, en, ns, ex, nf, me,
+  error  // CLIENT_ERROR or SERVER_ERROR
+};
+// clang-format on
+
+// The views point into the input.
+struct Reply {
+  Code code = Code::end;
+  std::string_view line;  // without CRLF
+  std::string_view body;  // the value and its CRLF
+  std::string_view key;   // of a VALUE
+
+  // The line, its CRLF and the body.
+  [[nodiscard]] std::string_view bytes() const { return {line.data(), line.size() + kCrlf.size() + body.size()}; }
+  [[nodiscard]] bool is_miss() const { return code == Code::end || code == Code::en; }
+  // The text of a meta reply's flag, after its letter.
+  [[nodiscard]] std::optional<std::string_view> flag(char letter) const;
+};
+
+struct ParsedReply {
+  enum class Status : uint8_t { complete, partial_line, partial_body, invalid };
+
+  Status status = Status::complete;
+  size_t length = 0;  // of the whole reply, once its line is known
+  Reply reply;
+};
+
+// `key` is that of the awaited request: an ME line may hold it raw, line breaks and all.
+ParsedReply parse_reply(std::string_view input, std::string_view key);
+
+// Whether memcached could give this reply to a well-formed command.
+bool can_answer(Verb verb, Code code);
+
+}  // namespace ketamux::protocol

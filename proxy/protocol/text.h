@@ -1,0 +1,82 @@
+// Tokens and numbers as memcached 1.6.18 reads them, and a line to write them into.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <charconv>
+#include <concepts>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+namespace ketamux::protocol {
+
+// Takes the next token off `rest`; empty at the end. Only a space separates tokens.
+inline std::string_view next_token(std::string_view& rest) {
+  while (rest.starts_with(' ')) rest.remove_prefix(1);
+  const std::string_view token = rest.substr(0, rest.find(' '));
+  rest.remove_prefix(token.size());
+  return token;
+}
+
+// The first tokens of a line. Like memcached it stops at 23, more than any command but a retrieval may have.
+class Tokens {
+ public:
+  explicit Tokens(std::string_view line);
+
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] std::string_view operator[](size_t i) const {
+    return i < size_ ? std::string_view(starts_[i], lengths_[i]) : std::string_view();
+  }
+  [[nodiscard]] std::string_view back() const { return (*this)[size_ - 1]; }
+
+ private:
+  static constexpr size_t kMost = 23;
+  std::array<const char*, kMost> starts_;
+  std::array<size_t, kMost> lengths_;
+  size_t size_ = 0;
+};
+
+// These accept a sign and white space, and the 32-bit ones wrap, because memcached's do.
+std::optional<uint64_t> parse_u64(std::string_view token);
+std::optional<uint32_t> parse_u32(std::string_view token);
+std::optional<int32_t> parse_i32(std::string_view token);
+
+// Digits and nothing else, as a server writes them.
+inline std::optional<uint64_t> parse_digits(std::string_view token) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), number);
+  if (error != std::errc() || end != token.data() + token.size()) return std::nullopt;
+  return number;
+}
+
+// Room for any line that is made of validated parts.
+class Line {
+ public:
+  Line() {}  // NOLINT(modernize-use-equals-default): a defaulted one would zero the bytes in `Line{}`
+
+  Line& clear() {
+    size_ = 0;
+    return *this;
+  }
+  Line& operator<<(std::string_view text) {
+    assert(text.size() <= bytes_.size() - size_);
+    std::copy(text.begin(), text.end(), bytes_.data() + size_);
+    size_ += text.size();
+    return *this;
+  }
+  Line& operator<<(char letter) { return *this << std::string_view(&letter, 1); }
+  Line& operator<<(std::integral auto number) {
+    size_ = std::to_chars(bytes_.data() + size_, bytes_.data() + bytes_.size(), number).ptr - bytes_.data();
+    return *this;
+  }
+  [[nodiscard]] std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, 4096> bytes_;
+  size_t size_ = 0;
+};
+
+}  // namespace ketamux::protocol
