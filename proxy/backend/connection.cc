@@ -1,0 +1,133 @@
+#include "proxy/backend/connection.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "proxy/log/log.h"
+
+namespace ketamux::backend {
+namespace {
+
+// A backend that owes this many replies has work enough for now, and a larger next batch costs both sides less.
+constexpr size_t kBusy = 8;
+constexpr size_t kFullBatch = 256;
+
+std::string describe(int error) {
+  return error == net::Transfer::kEndOfStream ? "closed by the backend" : std::generic_category().message(error);
+}
+
+}  // namespace
+
+Connection::Connection(net::ThreadContext& thread, stats::Counters<stats::Backend>& counters, FaultHandler on_fault)
+    : thread_(thread),
+      counters_(counters),
+      on_fault_(std::move(on_fault)),
+      input_(thread.memory, thread.scratch),
+      exchange_(thread.memory, counters),
+      timer_(thread.loop.make_timer([this] { check_timeout(); })) {}
+
+void Connection::configure(const Settings& settings) {
+  if (socket_ && settings.endpoint != settings_.endpoint) {
+    endpoint_changed_ = true;
+    thread_.loop.flush_later(*this);
+  }
+  settings_ = settings;
+}
+
+void Connection::flush() {
+  if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
+  if (!socket_ && (exchange_.unsent() == 0 || !dial())) return;
+  const bool busy = exchange_.awaited() >= kBusy && exchange_.unsent() < kFullBatch && !exchange_.has_output();
+  if (busy && (exchange_.unsent() == 0 || thread_.loop.gather(*this))) return;
+
+  const bool was_idle = !exchange_.is_owed_a_reply();
+  const bool was_sending_oldest = exchange_.is_sending_oldest();
+  const net::Transfer written = exchange_.write_to(*socket_, !endpoint_changed_);
+  if (written.error != 0) return lose(written.error);
+  socket_->watch(true, exchange_.has_output());
+  if (!exchange_.is_owed_a_reply()) return;
+
+  // The kernel takes new requests for a frozen backend too, so only those of the oldest are progress.
+  if (was_idle || (was_sending_oldest && written.bytes != 0)) last_progress_ = thread_.loop.now();
+  if (!timer_due_) start_timer();
+}
+
+bool Connection::dial() {
+  if (!settings_.endpoint) {
+    fail({Failure::unresolved, ""});
+    return false;
+  }
+  auto [socket, error] = thread_.loop.dial(*settings_.endpoint);
+  if (!socket) {
+    fail({error == EMFILE || error == ENFILE ? Failure::out_of_descriptors : Failure::connect_failed, describe(error)});
+    return false;
+  }
+  socket_ = std::move(socket);
+  socket_->set_handler(*this);
+  return true;
+}
+
+void Connection::on_readable() {
+  const net::Transfer got = input_.fill(*socket_, thread_.scratch.size());
+  if (got.error != 0) return lose(got.error);
+  if (got.bytes != 0) last_progress_ = thread_.loop.now();
+  if (!exchange_.read_from(input_, settings_.most_value_bytes)) {
+    const std::string_view start = input_.view().substr(0, 60);
+    return fail({Failure::bad_reply, log::printable(start.substr(0, start.find(protocol::kCrlf)))});
+  }
+  input_.park();
+  if (exchange_.unsent() != 0 || endpoint_changed_) thread_.loop.flush_later(*this);
+}
+
+void Connection::start_timer() {
+  timer_due_ = last_progress_ + settings_.timeout;
+  timer_->start(*timer_due_ - thread_.loop.now());
+}
+
+void Connection::check_timeout() {
+  const net::Time now = thread_.loop.now();
+  const auto is_overdue = [&] { return exchange_.is_owed_a_reply() && now - last_progress_ >= settings_.timeout; };
+  // A timer that fires this late shows that the proxy itself stood still, perhaps with the whole machine.
+  constexpr auto kPause = std::chrono::milliseconds(100);
+  if (now - *std::exchange(timer_due_, std::nullopt) > kPause) last_progress_ = now;
+  if (is_overdue()) on_readable();  // the reply may have come since the loop last looked
+
+  if (is_overdue()) {
+    timed_out_at_ = now;
+    const auto waited = std::chrono::duration_cast<std::chrono::milliseconds>(settings_.timeout).count();
+    fail({Failure::timeout, fmt::format("no {} in {} ms", exchange_.ever_wrote() ? "reply" : "connection", waited)});
+  } else if (exchange_.is_owed_a_reply()) {
+    start_timer();
+  }
+}
+
+void Connection::lose(int error) {
+  if (exchange_.awaited() == 0) {
+    // Servers and firewalls close idle connections. Nothing was lost, and the next request dials again.
+    close();
+    thread_.loop.flush_later(*this);
+    return;
+  }
+  fail({exchange_.ever_wrote() ? Failure::connection_lost : Failure::connect_failed, describe(error)});
+}
+
+void Connection::fail(const Fault& fault) {
+  on_fault_(fault);
+  abort(fault.failure);
+}
+
+void Connection::abort(Failure failure) {
+  close();
+  exchange_.fail_all(failure);
+}
+
+void Connection::close() {
+  socket_.reset();
+  input_.clear();
+  exchange_.start_stream();
+  endpoint_changed_ = false;
+}
+
+}  // namespace ketamux::backend

@@ -1,0 +1,161 @@
+#include "proxy/backend/exchange.h"
+
+#include <utility>
+
+#include "proxy/protocol/text.h"
+
+namespace ketamux::backend {
+namespace {
+
+using protocol::Code;
+using protocol::Reply;
+using protocol::Verb;
+
+constexpr size_t kMostEncodedAhead = size_t{256} << 10;
+constexpr Reply kMiss{Code::end, "END"};
+
+// Some 1.6 servers echo no opaque on a miss, so a reply may come without a tag.
+bool has_foreign_tag(const Reply& reply, const Request& request) {
+  const auto tag = reply.flag('O');
+  return tag && protocol::parse_digits(*tag) != request.tag;
+}
+
+}  // namespace
+
+net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
+  net::Transfer total;
+  do {
+    while (take_new && !unsent_.empty() && output_.size() < kMostEncodedAhead) {
+      is_retrieval(unsent_.front()->verb) ? encode_retrievals() : encode_command();
+    }
+    const net::Transfer written = output_.write_to(socket);
+    written_ += written.bytes;
+    total = {total.bytes + written.bytes, written.error};
+  } while (take_new && output_.empty() && !unsent_.empty());
+  return total;
+}
+
+// Retrievals that stand next to each other leave as one line, whichever clients they came from. That saves memcached
+// a send for each. Any other command ends the line, which keeps the order.
+void Exchange::encode_retrievals() {
+  const std::string_view start = unsent_.front()->line();
+  protocol::Line line;
+  line << start;
+  const auto joins = [&](const Request* next) {
+    return next != nullptr && next->line() == start &&
+           line.view().size() + 1 + next->key().size() + protocol::kCrlf.size() <= protocol::kMaxLineBytes;
+  };
+  do {
+    Request& request = unsent_.pop();
+    line << ' ' << request.key();
+    request.stream_end = written_ + output_.size() + line.view().size();
+    request.ends_line = false;
+    awaited_.push(request);
+  } while (joins(unsent_.front()));
+  awaited_.back()->ends_line = true;
+  output_.append((line << protocol::kCrlf).view());
+}
+
+void Exchange::encode_command() {
+  Request& request = unsent_.pop();
+  protocol::Line line;
+  line << request.line();
+  // `me` ignores the tag, but newer servers decode its key only if a token follows the b.
+  if (has_meta_flags(request.verb) || request.verb == Verb::me) {
+    request.tag = ++last_tag_;
+    line << " O" << request.tag;
+  }
+  output_.append((line << protocol::kCrlf).view());
+  output_.take_all(request.data);
+  request.stream_end = written_ + output_.size();
+  awaited_.push(request);
+}
+
+bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes) {
+  using Status = protocol::ParsedReply::Status;
+  while (!input.view().empty()) {
+    if (!is_owed_a_reply()) return false;
+    const auto parsed = protocol::parse_reply(input.view(), line_open_ ? "" : awaited_.front()->key());
+    if (parsed.status == Status::invalid) return false;
+    if (parsed.status == Status::partial_line) break;
+    const Reply& reply = parsed.reply;
+    if (!find_request(reply, input)) return false;
+
+    if (parsed.length - reply.line.size() > most_value_bytes + 2 * protocol::kCrlf.size()) {
+      fail(take_awaited(), Failure::value_too_large);
+    } else if (parsed.status == Status::partial_body) {
+      input.expect(parsed.length);
+      break;
+    } else if (line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value)) {
+      end_line(reply, input);
+    } else {
+      complete(reply, input);
+    }
+    input.consume(parsed.length);
+  }
+  return true;
+}
+
+// Checks that the reply can be the next one, and brings its request to the front.
+bool Exchange::find_request(const Reply& reply, net::Inbox& input) {
+  if (line_open_) return reply.code == Code::end;
+  const Request& oldest = *awaited_.front();
+  if (!can_answer(oldest.verb, reply.code)) return false;
+  // memcached refuses a value that is too large as soon as it has the line.
+  if (is_sending_oldest() && (reply.code != Code::error || written_ <= answered_up_to_)) return false;
+  if (has_meta_flags(oldest.verb)) return reply.code == Code::error || !has_foreign_tag(reply, oldest);
+  if (reply.code != Code::value) return true;
+
+  // Hits come in the order of the line, so the keys before this one were misses.
+  const Request* hit = &oldest;
+  while (hit->key() != reply.key) {
+    if (hit->ends_line) return false;
+    hit = hit->next_of_backend;
+  }
+  while (awaited_.front() != hit) complete(kMiss, input);
+  return true;
+}
+
+// The END, or an error in its place, answers all that is left of the line.
+void Exchange::end_line(const Reply& reply, net::Inbox& input) {
+  while (!line_open_) complete(reply, input);
+  line_open_ = false;
+}
+
+Request& Exchange::take_awaited() {
+  Request& request = awaited_.pop();
+  line_open_ = request.ends_line && is_retrieval(request.verb);
+  answered_up_to_ = request.stream_end;
+  counters_.add(stats::Backend::replies);
+  return request;
+}
+
+void Exchange::complete(const Reply& reply, net::Inbox& input) {
+  Request& request = take_awaited();
+  if (reply.code == Code::error) {
+    counters_.add(stats::Backend::errors);
+  } else if (is_lookup(request.verb)) {
+    counters_.add(reply.is_miss() ? stats::Backend::misses : stats::Backend::hits);
+  }
+  request.requester->on_reply(request, reply, input);
+}
+
+void Exchange::fail(Request& request, Failure failure) {
+  counters_.add(stats::Backend::errors);
+  request.requester->on_failure(request, failure);
+}
+
+void Exchange::start_stream() {
+  output_.clear();
+  written_ = answered_up_to_ = 0;
+  line_open_ = false;
+}
+
+void Exchange::fail_all(Failure failure) {
+  // Taken out first, because a requester may submit anew.
+  for (Queue queue : {std::exchange(awaited_, {}), std::exchange(unsent_, {})}) {
+    while (!queue.empty()) fail(queue.pop(), failure);
+  }
+}
+
+}  // namespace ketamux::backend

@@ -1,0 +1,56 @@
+// The conversation on one backend connection: requests into bytes, and each reply back to its request. No I/O.
+//
+// Replies come in order, but order alone is never trusted: a reply must be of a kind that its request can draw, a VALUE
+// must name a key that was asked for, and a meta reply must not carry another request's tag.
+#pragma once
+
+#include "proxy/request/request.h"
+#include "proxy/stats/counters.h"
+
+namespace ketamux::backend {
+
+using Queue = RequestQueue<&Request::next_of_backend>;
+
+class Exchange {
+ public:
+  Exchange(net::MemoryPool& pool, stats::Counters<stats::Backend>& counters)
+      : output_(pool, net::Buffer::Use::stream), counters_(counters) {}
+
+  void submit(Request& request) { unsent_.push(request); }
+  // Turns requests into bytes, a socket's worth ahead at most, and writes them until the socket is full. Without
+  // `take_new`, it only finishes those that it has begun.
+  net::Transfer write_to(net::Socket& socket, bool take_new);
+  // Completes requests from the whole replies in `input`. False if it holds something that cannot be an answer.
+  bool read_from(net::Inbox& input, size_t most_value_bytes);
+  // Forgets the bytes of a socket that is gone.
+  void start_stream();
+  void fail_all(Failure failure);
+
+  [[nodiscard]] size_t unsent() const { return unsent_.size(); }
+  [[nodiscard]] size_t awaited() const { return awaited_.size(); }
+  [[nodiscard]] bool is_owed_a_reply() const { return !awaited_.empty() || line_open_; }
+  [[nodiscard]] bool has_output() const { return !output_.empty(); }
+  [[nodiscard]] bool ever_wrote() const { return written_ != 0; }
+  // Whether the backend does not yet have all of the oldest request, and so cannot be expected to answer.
+  [[nodiscard]] bool is_sending_oldest() const { return !awaited_.empty() && written_ < awaited_.front()->stream_end; }
+
+ private:
+  void encode_retrievals();
+  void encode_command();
+  bool find_request(const protocol::Reply& reply, net::Inbox& input);
+  void end_line(const protocol::Reply& reply, net::Inbox& input);
+  Request& take_awaited();
+  void complete(const protocol::Reply& reply, net::Inbox& input);
+  void fail(Request& request, Failure failure);
+
+  Queue unsent_;
+  Queue awaited_;
+  net::Buffer output_;
+  uint64_t written_ = 0;
+  uint64_t answered_up_to_ = 0;
+  uint32_t last_tag_ = 0;
+  bool line_open_ = false;  // every key of a retrieval line is answered, and its END is still to come
+  stats::Counters<stats::Backend>& counters_;
+};
+
+}  // namespace ketamux::backend

@@ -1,0 +1,72 @@
+// Reads the command line.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "conf/load.h"
+#include "proxy/cli/commands.h"
+#include "proxy/stats/proxy_stats.h"
+
+namespace {
+
+using namespace ketamux;
+
+constexpr int kUsageError = 2;
+
+int run(int argc, char** argv) {
+  CLI::App app("ketamux spreads the keys of memcached clients over a pool of servers.", "ketamux");
+  app.set_version_flag("-V,--version", "ketamux " + std::string(stats::kRelease));
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Examples:\n"
+      "  ketamux -c ketamux.yml\n"
+      "  ketamux --listen 127.0.0.1:11211 --backend cache-a:11211 --backend cache-b:11211");
+
+  std::string file;
+  const auto add_file = [&](CLI::App& command, const char* help) {
+    return command.add_option("-c,--config", file, help)->type_name("FILE");
+  };
+  CLI::Option* const file_option = add_file(app, "Serve as this YAML file says");
+  conf::Flags flags;
+  for (CLI::Option* option : {
+           app.add_option("--listen", flags.listen, "Where clients connect (default 127.0.0.1:11211)"),
+           app.add_option("--backend", flags.backends, "The memcached servers, to serve with no file"),
+           app.add_option("--admin", flags.admin, "The HTTP admin port (default 127.0.0.1:11280)"),
+       }) {
+    option->type_name("ADDR")->excludes(file_option);
+  }
+
+  CLI::App* const check = app.add_subcommand("check", "Check a config file and sum it up");
+  add_file(*check, "The YAML file")->required();
+  CLI::App* const locate = app.add_subcommand("locate", "Print the backend of each key, offline");
+  add_file(*locate, "The YAML file")->required();
+  std::vector<std::string> keys;
+  locate->add_option("KEY", keys, "Keys; if none is given, one a line from stdin");
+
+  try {
+    app.parse(argc, argv);
+    if (file.empty() && flags.backends.empty()) throw CLI::RequiredError("-c FILE or --backend ADDR");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+
+  const conf::Config config = file.empty() ? conf::load_flags(flags) : conf::load_file(file);
+  if (check->parsed()) {
+    cli::check(file, config);
+  } else if (locate->parsed()) {
+    cli::locate(config, keys);
+  } else {
+    cli::serve(config);
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,45 @@
+// One client connection: when to read, when to write and when to close.
+#pragma once
+
+#include "proxy/client/intake.h"
+
+namespace ketamux::client {
+
+class Client final : private net::SocketHandler, private net::Flusher {
+ public:
+  // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
+  Client(Context& context, std::unique_ptr<net::Socket> socket, std::function<void()> on_gone);
+  ~Client() override = default;
+
+  // Closes as soon as no command is under way.
+  void finish_up();
+
+ private:
+  enum class State : uint8_t {
+    reading,
+    paused,    // has input that must wait; reads no more, so that TCP slows the peer down
+    draining,  // takes no more commands, and closes when its replies are out
+  };
+
+  void on_readable() override;
+  void on_writable() override { context_.thread.loop.flush_later(*this); }
+  void flush() override;
+
+  void take_input();
+  void write_output();
+  void drain();
+  void hang_up();
+
+  Context& context_;
+  std::unique_ptr<net::Socket> socket_;
+  std::function<void()> on_gone_;
+  net::Inbox input_;
+  ReplyQueue replies_;
+  Intake intake_;
+  net::Time last_read_;
+  State state_ = State::reading;
+  bool socket_full_ = false;
+  bool finishing_up_ = false;
+};
+
+}  // namespace ketamux::client

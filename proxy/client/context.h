@@ -1,0 +1,18 @@
+// What all the clients of one worker share.
+#pragma once
+
+#include "proxy/protocol/command_parser.h"
+#include "proxy/routing/router.h"
+#include "proxy/stats/proxy_stats.h"
+
+namespace ketamux::client {
+
+struct Context {
+  net::ThreadContext& thread;
+  routing::Router& router;
+  stats::ProxyStats& stats;
+  stats::Counters<stats::Proxy>& counters;
+  protocol::CommandParser parser;
+};
+
+}  // namespace ketamux::client

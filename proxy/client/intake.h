@@ -1,0 +1,52 @@
+// Turns a client's bytes into requests, gives each its place among the replies, and routes it.
+#pragma once
+
+#include "proxy/client/reply_queue.h"
+
+namespace ketamux::client {
+
+class Intake {
+ public:
+  // Why run() stopped.
+  enum class Stop : uint8_t {
+    needs_input,
+    needs_room,  // call again when the reply queue has moved
+    finished,    // the client has quit, or sent something that cannot be read past
+    line_too_long,
+    binary_protocol,
+  };
+
+  Intake(Context& context, net::Inbox& input, ReplyQueue& replies)
+      : context_(context), input_(input), replies_(replies) {}
+
+  // `arrived` is when the input was last filled.
+  Stop run(net::Time arrived);
+
+ private:
+  // The part of a retrieval line that is not yet requests. It stays in the input, so its length costs no more memory.
+  struct Retrieval {
+    protocol::Verb verb;
+    protocol::Effect effect;
+    std::string start;  // see Command::line
+    size_t key_bytes = 0;
+    size_t ending_bytes = 0;
+  };
+
+  std::optional<Stop> take_command();
+  std::optional<Stop> execute(const protocol::Command& command, size_t length);
+  void take_keys();
+  void flush_all(const protocol::Command& command);
+  void answer(const protocol::Command& command, std::string_view text);
+  Request::Ptr make_request(const protocol::Command& command, std::string_view key);
+  void route(Request::Ptr made);
+
+  Context& context_;
+  net::Inbox& input_;
+  ReplyQueue& replies_;
+  Retrieval retrieval_{};
+  size_t searched_ = 0;  // of an unfinished line
+  net::Time arrived_;
+  bool at_first_byte_ = true;
+};
+
+}  // namespace ketamux::client

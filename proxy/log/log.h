@@ -1,0 +1,46 @@
+// The log, on stderr. Whatever bytes a message holds, it stays one line of text.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <mutex>
+#include <string_view>
+
+namespace ketamux::log {
+
+enum class Level { info, warning, error, off };
+
+void set_level(Level least);
+void write(Level level, std::string_view message);
+
+// Writes bytes outside printable ASCII as \xNN.
+std::string printable(std::string_view bytes);
+
+template <typename... Arguments>
+void info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::info, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+template <typename... Arguments>
+void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::warning, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+// For a warning that others can cause at will: one line in ten seconds, which counts those left out.
+class Throttle {
+ public:
+  template <typename... Arguments>
+  void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    submit(fmt::format(format, std::forward<Arguments>(arguments)...));
+  }
+
+ private:
+  void submit(const std::string& message);
+
+  std::mutex mutex_;
+  std::chrono::steady_clock::time_point next_;
+  size_t left_out_ = 0;
+};
+
+}  // namespace ketamux::log

@@ -1,0 +1,67 @@
+#include "proxy/net/buffer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ketamux::net {
+
+void Buffer::append_to_new_block(std::string_view bytes) {
+  if (bytes.empty()) return;
+  constexpr size_t kFirstBlock = 1024;
+  constexpr size_t kLargestAhead = size_t{16} << 10;
+  const size_t ahead = use_ == Use::stream ? std::clamp(4 * size_, kFirstBlock, kLargestAhead) - sizeof(Block) : 0;
+  Block::Ptr block = Block::make(pool_, std::max(bytes.size(), ahead));
+  block->append(bytes);
+  append(std::move(block));
+}
+
+void Buffer::append(Block::Ptr block) {
+  size_ += block->view().size();
+  block->next = nullptr;
+  Block*& link = last_ == nullptr ? first_ : last_->next;
+  last_ = link = block.release();
+}
+
+void Buffer::take_all(Buffer& other) {
+  while (other.first_ != nullptr) {
+    Block::Ptr block = other.drop_first();
+    if (block->view().size() >= kLargeBytes) {
+      append(std::move(block));
+    } else {
+      append(block->view());
+    }
+  }
+  other.size_ = 0;
+}
+
+Block::Ptr Buffer::drop_first() {
+  Block::Ptr block(std::exchange(first_, first_->next));
+  if (first_ == nullptr) last_ = nullptr;
+  return block;
+}
+
+void Buffer::consume(size_t bytes) {
+  size_ -= bytes;
+  while (first_ != nullptr && bytes >= first_->view().size()) bytes -= drop_first()->view().size();
+  if (first_ != nullptr) first_->begin += static_cast<uint32_t>(bytes);
+}
+
+Transfer Buffer::write_to(Socket& socket) {
+  Transfer total;
+  while (!empty()) {
+    std::array<iovec, 64> pieces;
+    size_t count = 0;
+    size_t offered = 0;
+    for (Block* block = first_; block != nullptr && count < pieces.size(); block = block->next) {
+      pieces[count++] = {block->bytes() + block->begin, block->view().size()};
+      offered += block->view().size();
+    }
+    const Transfer written = socket.write({pieces.data(), count});
+    consume(written.bytes);
+    total = {total.bytes + written.bytes, written.error};
+    if (written.bytes < offered) break;
+  }
+  return total;
+}
+
+}  // namespace ketamux::net

@@ -1,0 +1,55 @@
+// A queue of bytes on their way out. Small pieces are copied together, large ones are linked in. Empty, it holds no
+// memory.
+#pragma once
+
+#include "proxy/net/block.h"
+#include "proxy/net/socket.h"
+
+namespace ketamux::net {
+
+// From this size on, moving a block is cheaper than copying its bytes.
+constexpr size_t kLargeBytes = size_t{8} << 10;
+
+class Buffer {
+ public:
+  // A stream expects more to come, and takes room ahead.
+  enum class Use : uint8_t { single_message, stream };
+
+  Buffer(MemoryPool& pool, Use use) : pool_(pool), use_(use) {}
+  ~Buffer() { clear(); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  [[nodiscard]] MemoryPool& pool() const { return pool_; }
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+
+  void append(std::string_view bytes) {
+    if (last_ == nullptr || bytes.size() > last_->room()) return append_to_new_block(bytes);
+    last_->append(bytes);
+    size_ += bytes.size();
+  }
+  void append(Block::Ptr block);
+  // Leaves `other` empty.
+  void take_all(Buffer& other);
+  void clear() {
+    while (first_ != nullptr) drop_first();
+    size_ = 0;
+  }
+
+  // Writes until the buffer is empty or the socket is full.
+  Transfer write_to(Socket& socket);
+
+ private:
+  void append_to_new_block(std::string_view bytes);
+  void consume(size_t bytes);
+  Block::Ptr drop_first();
+
+  MemoryPool& pool_;
+  Block* first_ = nullptr;
+  Block* last_ = nullptr;
+  size_t size_ = 0;
+  Use use_;
+};
+
+}  // namespace ketamux::net

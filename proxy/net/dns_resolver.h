@@ -1,0 +1,36 @@
+// The real Resolver, on evdns, which follows /etc/hosts and /etc/resolv.conf.
+#pragma once
+
+#include <list>
+
+#include "proxy/net/event_loop.h"
+#include "proxy/net/resolver.h"
+
+struct evdns_base;
+struct evdns_getaddrinfo_request;
+
+namespace ketamux::net {
+
+class DnsResolver final : public Resolver {
+ public:
+  explicit DnsResolver(EventLoop& loop) : loop_(loop) {}
+  ~DnsResolver() override;
+  DnsResolver(const DnsResolver&) = delete;
+  DnsResolver& operator=(const DnsResolver&) = delete;
+
+  void resolve(const std::string& host, uint16_t port, Callback callback) override;
+
+ private:
+  struct Lookup {
+    DnsResolver* resolver;
+    Callback callback;
+  };
+
+  static void finish(int error, evutil_addrinfo* found, void* lookup);
+
+  EventLoop& loop_;
+  evdns_base* dns_ = nullptr;  // made for the first name
+  std::list<Lookup> lookups_;
+};
+
+}  // namespace ketamux::net

@@ -1,0 +1,97 @@
+#include "proxy/net/event_loop.h"
+
+#include <netinet/tcp.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "proxy/net/event_socket.h"
+
+namespace ketamux::net {
+namespace {
+
+class EventTimer final : public Timer {
+ public:
+  EventTimer(event_base* base, std::function<void()> callback)
+      : callback_(std::move(callback)), event_(evtimer_new(base, fire, this)) {}
+
+  void start(Duration delay) override {
+    const auto micros = std::chrono::ceil<std::chrono::microseconds>(std::max(delay, Duration::zero())).count();
+    const timeval wait{micros / 1'000'000, micros % 1'000'000};
+    event_add(event_.get(), &wait);
+  }
+  void stop() override { event_del(event_.get()); }
+
+ private:
+  static void fire(evutil_socket_t /*fd*/, short /*what*/, void* self) {
+    const auto callback = static_cast<EventTimer*>(self)->callback_;  // a copy: it may destroy the timer
+    callback();
+  }
+
+  std::function<void()> callback_;
+  Event event_;
+};
+
+}  // namespace
+
+EventLoop::EventLoop() : base_(event_base_new()), bell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  if (!base_ || !bell_) throw std::system_error(errno, std::generic_category(), "cannot start an event loop");
+  const auto ring = [](evutil_socket_t, short, void* self) { static_cast<EventLoop*>(self)->run_posted(); };
+  bell_event_.reset(event_new(base(), bell_.get(), EV_READ | EV_PERSIST, ring, this));
+  event_add(bell_event_.get(), nullptr);
+}
+
+Time EventLoop::now() {
+  if (!now_) now_ = std::chrono::steady_clock::now();
+  return *now_;
+}
+
+std::unique_ptr<Timer> EventLoop::make_timer(std::function<void()> callback) {
+  return std::make_unique<EventTimer>(base(), std::move(callback));
+}
+
+Dialed EventLoop::dial(const Endpoint& endpoint) {
+  Descriptor fd(socket(endpoint.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!fd) return {nullptr, errno};
+  if (endpoint.family() != AF_UNIX) {
+    tune_tcp(fd.get());
+    // With little unsent data in the kernel, a write that succeeds shows that the peer is taking bytes.
+    set_option(fd.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, 256 << 10);
+  }
+  if (connect(fd.get(), endpoint.address(), endpoint.size()) != 0 && errno != EINPROGRESS) return {nullptr, errno};
+  return {adopt(std::move(fd))};
+}
+
+std::unique_ptr<Socket> EventLoop::adopt(Descriptor connected) {
+  return std::make_unique<EventSocket>(base(), std::move(connected));
+}
+
+void EventLoop::post(std::function<void()> task) {
+  const std::lock_guard lock(posted_mutex_);
+  posted_.push_back(std::move(task));
+  if (posted_.size() == 1) eventfd_write(bell_.get(), 1);
+}
+
+void EventLoop::run_posted() {
+  eventfd_t rings = 0;
+  eventfd_read(bell_.get(), &rings);
+  std::vector<std::function<void()>> tasks;
+  {
+    const std::lock_guard lock(posted_mutex_);
+    tasks.swap(posted_);
+  }
+  for (const auto& task : tasks) task();
+}
+
+void EventLoop::run() {
+  end_turn();
+  while (running_) {
+    now_.reset();
+    event_base_loop(base(), EVLOOP_ONCE);
+    end_turn();
+  }
+}
+
+}  // namespace ketamux::net

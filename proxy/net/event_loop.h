@@ -1,0 +1,40 @@
+// The real Loop, on libevent.
+#pragma once
+
+#include <mutex>
+
+#include "proxy/net/descriptor.h"
+#include "proxy/net/event.h"
+#include "proxy/net/loop.h"
+
+namespace ketamux::net {
+
+class EventLoop final : public Loop {
+ public:
+  EventLoop();
+  ~EventLoop() override { drop_timers(); }
+
+  Time now() override;
+  std::unique_ptr<Timer> make_timer(std::function<void()> callback) override;
+  Dialed dial(const Endpoint& endpoint) override;
+  void post(std::function<void()> task) override;
+
+  std::unique_ptr<Socket> adopt(Descriptor connected);
+  void run();
+  // From this loop's own thread: run() returns after this turn.
+  void stop() { running_ = false; }
+  event_base* base() { return base_.get(); }
+
+ private:
+  void run_posted();
+
+  std::unique_ptr<event_base, FreeWith<event_base_free>> base_;
+  Descriptor bell_;
+  Event bell_event_;
+  std::mutex posted_mutex_;
+  std::vector<std::function<void()>> posted_;
+  std::optional<Time> now_;
+  bool running_ = true;
+};
+
+}  // namespace ketamux::net

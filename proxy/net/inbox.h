@@ -1,0 +1,49 @@
+// The bytes that a connection has received and not yet used, always in one piece.
+//
+// Reads go into the thread's scratch space. Only what is left when the handler returns is copied to a block of the
+// connection's own, so an idle connection holds no memory.
+#pragma once
+
+#include "proxy/net/buffer.h"
+
+namespace ketamux::net {
+
+class Inbox {
+ public:
+  Inbox(MemoryPool& pool, std::span<char> scratch) : pool_(pool), scratch_(scratch) {}
+
+  [[nodiscard]] std::string_view view() const { return unread_; }
+
+  // Reads once: at most `most` bytes, unless a large message is expected.
+  Transfer fill(Socket& socket, size_t most);
+  // Bytes past the end of view() are thrown away as they arrive.
+  void consume(size_t bytes) {
+    const size_t here = bytes < unread_.size() ? bytes : unread_.size();
+    unread_.remove_prefix(here);
+    to_skip_ += bytes - here;
+    expected_ = 0;
+  }
+  // The message at the start of view() will be this long.
+  void expect(size_t length) { expected_ = length; }
+  // Appends `part` of view() to `out`, where possible by handing over its block. Consume it next.
+  void move_to(Buffer& out, std::string_view part) {
+    if (part.size() < kLargeBytes) return out.append(part);
+    move_large(out, part);
+  }
+  // Gives up the scratch space. Call it before returning to the loop.
+  void park();
+  void clear();
+
+ private:
+  void move_large(Buffer& out, std::string_view part);
+  void hold(size_t capacity);
+
+  MemoryPool& pool_;
+  std::span<char> scratch_;
+  std::string_view unread_;
+  Block::Ptr held_;  // set if unread_ lies in it
+  size_t expected_ = 0;
+  size_t to_skip_ = 0;
+};
+
+}  // namespace ketamux::net

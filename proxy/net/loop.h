@@ -1,0 +1,100 @@
+// One thread's view of the world: the clock, timers, sockets and the mail of other threads.
+//
+// A turn has two halves. First handlers read and queue; then everything that has output is flushed, once.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "proxy/net/endpoint.h"
+#include "proxy/net/socket.h"
+
+namespace ketamux::net {
+
+using Time = std::chrono::steady_clock::time_point;
+using Duration = std::chrono::steady_clock::duration;
+
+// Fires once for each start. Its callback may destroy it.
+class Timer {
+ public:
+  virtual ~Timer() = default;
+  virtual void start(Duration delay) = 0;
+  virtual void stop() = 0;
+};
+
+// Something with output, on at most one of its loop's lists.
+class Flusher {
+ public:
+  Flusher() = default;
+  virtual ~Flusher() { unlink(); }
+  Flusher(const Flusher&) = delete;
+  Flusher& operator=(const Flusher&) = delete;
+
+  // May destroy its own object.
+  virtual void flush() {}
+
+ private:
+  friend class Loop;
+
+  void unlink() {
+    previous_->next_ = next_;
+    next_->previous_ = previous_;
+    previous_ = next_ = this;
+  }
+  void link_before(Flusher& other) {
+    unlink();
+    previous_ = other.previous_;
+    next_ = &other;
+    previous_->next_ = other.previous_ = this;
+  }
+
+  Flusher* previous_ = this;
+  Flusher* next_ = this;
+  uint64_t gathering_since_ = 0;  // the tick, or 0
+  bool due_ = false;
+};
+
+struct Dialed {
+  std::unique_ptr<Socket> socket;
+  int error = 0;
+};
+
+class Loop {
+ public:
+  virtual ~Loop() = default;
+
+  // The same throughout a turn.
+  virtual Time now() = 0;
+  virtual std::unique_ptr<Timer> make_timer(std::function<void()> callback) = 0;
+  // The socket takes no bytes until it is connected; a failure to connect comes from a read or write.
+  virtual Dialed dial(const Endpoint& endpoint) = 0;
+  // The only call that other threads may make. Tasks run in order, in a later turn.
+  virtual void post(std::function<void()> task) = 0;
+
+  void flush_later(Flusher& flusher) {
+    if (flusher.due_) return;
+    flusher.due_ = true;
+    flusher.link_before(due_);
+  }
+  // From flush(): asks to let more output gather. If so, flush() is called again within about a millisecond, and the
+  // answer is then no.
+  bool gather(Flusher& flusher);
+
+ protected:
+  void end_turn();
+  // A subclass calls this while its timers still work.
+  void drop_timers() { gather_timer_.reset(); }
+
+ private:
+  Flusher due_;
+  Flusher gathering_;
+  std::unique_ptr<Timer> gather_timer_;
+  uint64_t tick_ = 1;
+  uint64_t timed_tick_ = 0;
+  bool overdue_ = false;  // of the flusher that is being flushed
+};
+
+}  // namespace ketamux::net

@@ -1,0 +1,58 @@
+// One thread's memory for requests and buffers. Freed pieces are kept, so that steady traffic never calls malloc.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <new>
+
+namespace ketamux::net {
+
+class MemoryPool {
+ public:
+  explicit MemoryPool(size_t most_kept = size_t{8} << 20);
+  ~MemoryPool() { drop_kept(); }
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+
+  // The size to ask for, to get at least `bytes`.
+  static size_t size_for(size_t bytes) {
+    return bytes > kLargestKept ? bytes : std::bit_ceil(bytes < kSmallest ? kSmallest : bytes);
+  }
+
+  void* take(size_t size) {
+    in_use_ += size;
+    if (size > kLargestKept || shelf(size) == nullptr) return ::operator new(size);
+    Spare* const spare = shelf(size);
+    shelf(size) = spare->next;
+    kept_ -= size;
+    return spare;
+  }
+
+  void give_back(void* piece, size_t size) {
+    in_use_ -= size;
+    if (size > kLargestKept || kept_ + size > most_kept_) return ::operator delete(piece);
+    shelf(size) = new (piece) Spare{shelf(size)};
+    kept_ += size;
+  }
+
+  [[nodiscard]] size_t in_use() const { return in_use_; }
+  void drop_kept();
+
+ private:
+  static constexpr size_t kSmallest = 64;
+  static constexpr size_t kLargestKept = size_t{256} << 10;
+
+  struct Spare {
+    Spare* next;
+  };
+
+  Spare*& shelf(size_t size) { return shelves_[std::countr_zero(size)]; }
+
+  std::array<Spare*, std::bit_width(kLargestKept)> shelves_{};
+  size_t in_use_ = 0;
+  size_t kept_ = 0;
+  size_t most_kept_;
+};
+
+}  // namespace ketamux::net

@@ -1,0 +1,26 @@
+// Turns host names into endpoints without blocking.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "proxy/net/endpoint.h"
+
+namespace ketamux::net {
+
+struct Resolution {
+  std::vector<Endpoint> endpoints;  // IPv4 first
+  std::string error;                // if there are none
+};
+
+class Resolver {
+ public:
+  using Callback = std::function<void(Resolution)>;
+
+  virtual ~Resolver() = default;
+  // The callback runs once, perhaps before this returns, or never if the resolver is destroyed first.
+  virtual void resolve(const std::string& host, uint16_t port, Callback callback) = 0;
+};
+
+}  // namespace ketamux::net

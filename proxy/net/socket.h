@@ -1,0 +1,42 @@
+// A connected, non-blocking stream. With Loop, this is the seam that a simulation replaces.
+#pragma once
+
+#include <sys/uio.h>
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+namespace ketamux::net {
+
+// No bytes and no error: try again when the socket is ready.
+struct Transfer {
+  static constexpr int kEndOfStream = -1;
+
+  size_t bytes = 0;
+  int error = 0;  // an errno, or kEndOfStream
+};
+
+class SocketHandler {
+ public:
+  virtual void on_readable() = 0;
+  virtual void on_writable() = 0;
+
+ protected:
+  ~SocketHandler() = default;
+};
+
+// A handler may destroy its socket from within a call.
+class Socket {
+ public:
+  virtual ~Socket() = default;
+
+  virtual Transfer read(std::span<char> into) = 0;
+  virtual Transfer write(std::span<const iovec> pieces) = 0;
+  virtual void set_handler(SocketHandler& handler) = 0;
+  // Costs nothing unless it is a change.
+  virtual void watch(bool reads, bool writes) = 0;
+  [[nodiscard]] virtual std::string peer() const = 0;
+};
+
+}  // namespace ketamux::net

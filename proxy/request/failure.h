@@ -1,0 +1,53 @@
+// Why a request got no reply from a backend, and what each reason means for the client and for the backend's health.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace ketamux {
+
+enum class Failure : uint8_t {
+  no_backend,
+  backend_down,
+  unresolved,
+  connect_failed,
+  connection_lost,
+  timeout,
+  bad_reply,
+  out_of_descriptors,
+  value_too_large,
+};
+
+struct FailureMeaning {
+  std::string_view reason;  // follows SERVER_ERROR
+  bool blames_backend;
+};
+
+constexpr FailureMeaning meaning_of(Failure failure) {
+  constexpr auto kMeanings = std::to_array<FailureMeaning>({
+      {"no backend is up", false},
+      {"backend is down", false},
+      {"backend address not resolved", false},  // the probe reports it
+      {"cannot connect to backend", true},
+      {"backend connection lost", true},
+      {"backend timeout", true},
+      {"bad reply from backend", true},
+      {"proxy is out of file descriptors", false},
+      {"value is over limits.value_size", false},
+  });
+  return kMeanings[static_cast<size_t>(failure)];
+}
+
+// A failure of a whole connection, with what an operator would want to know.
+struct Fault {
+  Failure failure;
+  std::string detail;
+
+  [[nodiscard]] std::string text() const {
+    return std::string(meaning_of(failure).reason) + (detail.empty() ? "" : ": " + detail);
+  }
+};
+
+}  // namespace ketamux

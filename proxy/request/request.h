@@ -1,0 +1,124 @@
+// One command for one key on one backend. A multi-get or a flush_all is several, in a row.
+//
+// A request stands on two queues at once: its requester's, which owns it, and its backend's.
+#pragma once
+
+#include "proxy/net/inbox.h"
+#include "proxy/net/loop.h"
+#include "proxy/protocol/reply.h"
+#include "proxy/request/failure.h"
+
+namespace ketamux {
+
+class Request;
+
+// Gets exactly one of these calls for each request that a backend connection took, and never from within submit().
+class Requester {
+ public:
+  // The reply lies in `source`, from which a large one can be moved. A miss of a retrieval is an END.
+  virtual void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) = 0;
+  virtual void on_failure(Request& request, Failure failure) = 0;
+
+ protected:
+  ~Requester() = default;
+};
+
+// The key, line and echo follow the object in one piece of pooled memory.
+class Request {
+ public:
+  struct Release {
+    void operator()(Request* request) const {
+      net::MemoryPool& pool = request->data.pool();
+      const size_t size = request->footprint();
+      request->~Request();
+      pool.give_back(request, size);
+    }
+  };
+  using Ptr = std::unique_ptr<Request, Release>;
+
+  // Copies all of the command but its body.
+  static Ptr make(net::MemoryPool& pool, const protocol::Command& command, std::string_view key, Requester& requester) {
+    const size_t size = size_for(key.size() + command.line.size() + command.echo.size());
+    return Ptr(new (pool.take(size)) Request(pool, command, key, requester));
+  }
+
+  [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
+  [[nodiscard]] std::string_view line() const { return {text() + key_size_, line_size_}; }
+  [[nodiscard]] std::string_view echo() const { return {text() + key_size_ + line_size_, echo_size_}; }
+  [[nodiscard]] size_t footprint() const { return size_for(size_t{key_size_} + line_size_ + echo_size_); }
+
+  Requester* requester;
+  net::Buffer data;  // the body until it is sent, then the reply until its turn comes
+  const protocol::Verb verb;
+  const protocol::Effect effect;
+  const protocol::Quiet quiet;
+
+  // The requester's.
+  const bool oversized;
+  bool ends_command = true;
+  bool done = false;
+  bool is_error = false;
+  uint32_t held_bytes = 0;
+  Request* next_of_requester = nullptr;
+  net::Time arrived;
+
+  // The backend connection's.
+  Request* next_of_backend = nullptr;
+  uint64_t stream_end = 0;  // where it ends in the bytes sent
+  uint32_t tag = 0;         // the opaque that a meta command was sent with
+  bool ends_line = true;
+
+ private:
+  Request(net::MemoryPool& pool, const protocol::Command& command, std::string_view key, Requester& owner)
+      : requester(&owner),
+        data(pool, net::Buffer::Use::single_message),
+        verb(command.verb),
+        effect(command.effect),
+        quiet(command.quiet),
+        oversized(command.oversized),
+        key_size_(static_cast<uint8_t>(key.size())),
+        line_size_(static_cast<uint16_t>(command.line.size())),
+        echo_size_(static_cast<uint16_t>(command.echo.size())) {
+    char* const at = reinterpret_cast<char*>(this + 1);
+    key.copy(at, key_size_);
+    command.line.copy(at + key_size_, line_size_);
+    command.echo.copy(at + key_size_ + line_size_, echo_size_);
+  }
+
+  static size_t size_for(size_t text_bytes) { return net::MemoryPool::size_for(sizeof(Request) + text_bytes); }
+  [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+
+  uint8_t key_size_;
+  uint16_t line_size_;
+  uint16_t echo_size_;
+};
+
+// First in, first out, through one of a request's own links. It owns nothing.
+template <Request* Request::*next>
+class RequestQueue {
+ public:
+  [[nodiscard]] bool empty() const { return first_ == nullptr; }
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] Request* front() const { return first_; }
+  [[nodiscard]] Request* back() const { return last_; }
+
+  void push(Request& request) {
+    request.*next = nullptr;
+    (empty() ? first_ : last_->*next) = &request;
+    last_ = &request;
+    ++size_;
+  }
+  Request& pop() {
+    Request& request = *first_;
+    first_ = request.*next;
+    --size_;
+    return request;
+  }
+
+ private:
+  Request* first_ = nullptr;
+  Request* last_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace ketamux

@@ -1,0 +1,97 @@
+// Every counter, with its name and meaning. Each thread writes its own copy, and readers add the copies up.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace ketamux::stats {
+
+struct Description {
+  std::string_view name;
+  std::string_view help;
+};
+
+enum class Proxy : uint8_t {
+  connections,
+  bytes_read,
+  bytes_written,
+  gets,
+  get_hits,
+  get_misses,
+  sets,
+  flushes,
+  bad_requests,
+  failed_requests,
+  refused_values,
+  refused_lines,
+  refused_binary,
+};
+
+constexpr auto describe(Proxy /*table*/) {
+  return std::to_array<Description>({
+      {"connections", "Client connections accepted"},
+      {"bytes_read", "Bytes read from clients"},
+      {"bytes_written", "Bytes written to clients"},
+      {"gets", "Keys asked for by get, gets, gat, gats and mg"},
+      {"get_hits", "Keys found"},
+      {"get_misses", "Keys not found"},
+      {"sets", "Storage commands"},
+      {"flushes", "flush_all commands"},
+      {"bad_requests", "Malformed or unknown commands"},
+      {"failed_requests", "Requests that no backend answered"},
+      {"refused_values", "Values over limits.value_size"},
+      {"refused_lines", "Clients closed for a line over the limit"},
+      {"refused_binary", "Clients closed for speaking the binary protocol"},
+  });
+}
+
+enum class Backend : uint8_t { requests, replies, hits, misses, errors };
+
+constexpr auto describe(Backend /*table*/) {
+  return std::to_array<Description>({
+      {"requests", "Requests routed to the backend, one for each key"},
+      {"replies", "Requests that it answered"},
+      {"hits", "Keys that it found"},
+      {"misses", "Keys that it did not find"},
+      {"errors", "Requests that failed, or that it answered with an error"},
+  });
+}
+
+// On cache lines of its own, so that threads do not slow each other.
+template <typename Name>
+class alignas(64) Counters {
+ public:
+  static constexpr size_t kCount = describe(Name{}).size();
+
+  // Only the owning thread adds, which spares a locked instruction.
+  void add(Name name, uint64_t amount = 1) {
+    values_[static_cast<size_t>(name)].store(get(name) + amount, std::memory_order_relaxed);
+  }
+  [[nodiscard]] uint64_t get(Name name) const {
+    return values_[static_cast<size_t>(name)].load(std::memory_order_relaxed);
+  }
+
+ private:
+  std::array<std::atomic<uint64_t>, kCount> values_{};
+};
+
+template <typename Name>
+class PerThread {
+ public:
+  explicit PerThread(size_t threads) : copies_(threads) {}
+
+  Counters<Name>& of(size_t thread) { return copies_[thread]; }
+  [[nodiscard]] uint64_t total(Name name) const {
+    uint64_t sum = 0;
+    for (const auto& copy : copies_) sum += copy.get(name);
+    return sum;
+  }
+
+ private:
+  std::vector<Counters<Name>> copies_;
+};
+
+}  // namespace ketamux::stats
