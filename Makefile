@@ -1,5 +1,7 @@
 # `make` builds build/ketamux. README.md lists the other targets.
+ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
+endif
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -32,7 +34,8 @@ $(BUILD)/%.o: %.cc | libraries
 	@$(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(FILE_FLAGS) -MMD -MP -c -o $@ $<
 
 # Optimising code that runs once would double the time from clone to start.
-$(BUILD)/proxy/cli/%.o $(BUILD)/conf/%.o $(BUILD)/tests/unit/%.o: FILE_FLAGS := -O0
+$(BUILD)/proxy/cli/main.o $(BUILD)/conf/%.o: FILE_FLAGS := -O0
+$(BUILD)/tests/unit/%.o: FILE_FLAGS := -O0 -Wno-conversion
 
 libraries:
 	@scripts/check-libraries $(firstword $(CXX)) $(LIBRARIES)

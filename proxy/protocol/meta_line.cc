@@ -28,8 +28,6 @@ class Flags {
   Flags(const Tokens& tokens, size_t first, Verb verb, Line& decoded_key) : verb_(verb) {
     for (size_t i = first; i < tokens.size() && check(tokens[i], tokens[1], decoded_key); ++i) {
     }
-    // 1.6.18 stops at a flag that only newer servers know.
-    if (!error_.empty() && (has('E') || has('x'))) error_ = kInvalidFlag;
   }
 
   [[nodiscard]] bool has(char letter) const { return seen_[static_cast<uint8_t>(letter)]; }

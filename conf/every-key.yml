@@ -1,0 +1,30 @@
+# Every key, with its default. Only `backends` is required. docs/configuration.md has the details.
+
+listen: 127.0.0.1:11211     # host:port, [v6]:port or /path; or a list of them
+admin: 127.0.0.1:11280      # the HTTP port
+threads: 1                  # or auto: one for each core
+
+limits:
+  value_size: 16MiB
+
+# Keys follow a backend's name, so a named backend can change its address and keep its keys.
+backends:
+  - 127.0.0.1:11212         # the name is the address as written; the port defaults to 11211
+  - {address: "cache-b:11211", name: b}
+  - {address: "[::1]:11214", name: c, weight: 2}
+
+# Changing anything here moves most keys.
+ring:
+  style: native
+  distribution: ketama      # or rendezvous, modula
+  hash: xxh3
+  hash_tag: null            # with "{}", user:{42}:name and user:{42}:mail share a backend
+
+timeout: 1s                 # of silence from a backend that owes a reply
+health:
+  interval: 1s              # between probes
+  failures: 3               # in a row, to eject a backend
+  successes: 2              # answered probes in a row, to let it rejoin
+on_failure: rehash          # rehash: its keys go to the others. fail: its keys fail at once
+read_errors: miss           # what a read gets when no backend can answer: miss, or error
+allow_flush_all: true

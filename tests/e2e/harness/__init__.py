@@ -1,0 +1,1 @@
+"""Servers and clients for the end-to-end tests. Everything runs on loopback, on free ports."""

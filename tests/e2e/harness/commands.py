@@ -1,0 +1,94 @@
+"""Random streams of commands, good and bad, whose replies do not depend on the clock or on CAS numbers."""
+
+import base64
+
+BAD_NUMBERS = ["x", "-1", "+5", "05", "1.5", "5\t", "4294967297", "18446744073709551616", "noreply"]
+
+
+class Commands:
+    def __init__(self, random, prefix):
+        self.random = random
+        self.keys = [f"{prefix}:{i}" for i in range(20)] + [f"{prefix}\x01\t\xff\r", prefix.ljust(250, "k")]
+        self.binary_keys = [f"{prefix} \r\nEN\r\n\0{i}" for i in range(3)]
+
+    def stream(self, count):
+        kinds = [self.storage] * 4 + [self.retrieval] * 4 + [self.meta] * 8 + [self.keyed] * 3 + [self.other]
+        return "".join(self.pick(*kinds)() for _ in range(count)).encode("latin-1")
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def rarely(self, chance=0.03):
+        return self.random.random() < chance
+
+    def number(self, *usual):
+        return self.pick(*BAD_NUMBERS) if self.rarely() else str(self.pick(*usual))
+
+    def exptime(self):
+        return self.pick("x", "1.5", "+900", "2147483648") if self.rarely() else self.pick("0", "0", "9000", "-1")
+
+    def key(self):
+        return "k" * 251 if self.rarely(0.01) else self.pick(*self.keys)
+
+    def line(self, *tokens):
+        space = "  " if self.rarely() else " "
+        ending = self.pick("\n", " \r\n") if self.rarely() and not tokens[-1].endswith("\r") else "\r\n"
+        return space.join(tokens) + ending
+
+    def classic(self, *tokens):
+        tokens = [*tokens, *self.pick(*[[]] * 12, ["noreply"], ["noreply"], ["junk"], ["a", "b"])]
+        return self.line(*(tokens[:-1] if self.rarely(0.01) else tokens))
+
+    def value(self):
+        """A number never gets shorter here: memcached pads it or not, as its other threads happen to stand."""
+        size = self.pick(20000, 300000) if self.rarely(0.01) else self.pick(0, 1, 30)
+        return self.pick("5000000", "v" * size, "zz\r\nEND\r\n" + "z" * size)
+
+    def body(self, value):
+        return value + ("zz\r\n" if self.rarely() else "\r\n")
+
+    def storage(self):
+        verb, value = self.pick("set", "set", "add", "replace", "append", "prepend", "cas"), self.value()
+        cas = [self.pick("0", "999999999999", "x")] if verb == "cas" else []
+        if len(value) > 1000:  # were its line refused, memcached would read this as a line too long, and close
+            return self.line("set", self.pick(*self.keys), "0", "0", str(len(value))) + value + "\r\n"
+        line = self.classic(verb, self.key(), self.number(0, 7), self.exptime(), str(len(value)), *cas)
+        return line + self.body(value)
+
+    def retrieval(self):
+        # No long key: memcached would throw away the replies that it has not sent yet.
+        keys = self.random.choices(self.keys[:-1], k=self.pick(1, 1, 2, 30))
+        return self.line(*self.pick(["get"], ["get"], ["gat", self.exptime()]), *keys)
+
+    def keyed(self):
+        verb, *rest = self.pick(["incr", self.number(1, 20)], ["decr", self.pick("1", "x")], ["touch", self.exptime()],
+                                ["delete"], ["delete", self.pick("0", "5")])
+        return self.classic(verb, self.key(), *rest)
+
+    def meta(self):
+        verb = self.pick("mg", "mg", "ms", "ms", "md", "ma")
+        known = {"mg": ["v", "s", "f", "u", "N0", "T" + self.exptime(), "R30", "D1"],
+                 "ms": ["F" + self.number(0, 9), "T" + self.exptime(), "M" + self.pick(*"EAPRSSX"), "I", "C0", "h"],
+                 "md": ["I", "T0", "C0", "u"],
+                 "ma": ["v", "N0", "J7000000", "D" + self.pick("1", "3", "x"), "M" + self.pick(*"I+D-X"), "T0"]}[verb]
+        flags = [flag for flag in known + ["k", "q", f"O{self.random.randrange(99)}", "Pp", "L"] if self.rarely(0.35)]
+        flags += [self.pick("Y", "v", "quiet", "Mxx", "Jx", "\xff", "Cx")] if self.rarely(0.05) else []
+        key = self.key()
+        if self.rarely(0.25):
+            binary = self.rarely(0.3)
+            key = base64.b64encode(self.pick(*(self.binary_keys if binary else self.keys[:-1])).encode("latin-1"))
+            key = self.pick(*[key.decode()] * 8, "-" + key.decode(), key.decode()[1:])
+            flags = [flag for flag in flags if not (binary and flag == "k")] + ["b"]
+        if verb == "ma" and "N0" in flags:
+            flags = [flag for flag in flags if flag[0] not in "qJ"] + ["J7000000"]  # see docs/protocol.md for q
+        self.random.shuffle(flags)
+        if verb != "ms":
+            return self.line(verb, key, *flags)
+        value = self.value()[:1000]
+        return self.line(verb, key, str(len(value)), *flags) + self.body(value)
+
+    def other(self):
+        return self.pick("mn\r\n", "\r\n", "bogus 1\r\n", "get\r\n", "gat 5\r\n", "mg\r\n", "ms k\r\n", "me\r\n",
+                         "me absent\r\n", "verbosity\r\n", "verbosity 0\r\n", "verbosity x\r\n", "GET k\r\n",
+                         "stats bogus\r\n", "stats cachedump 1\r\n", "stats detail\r\n", "flush_all x\r\n",
+                         "flush_all 1 2 3\r\n", " mn\r\n", "mg k " + "v " * 18 + "\r\n")

@@ -1,0 +1,138 @@
+"""Real memcached and the real proxy, as child processes."""
+
+import http.client
+import itertools
+import json
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+from harness.wire import PATIENCE, Connection, wait_until
+
+# Below the ephemeral range, so that no outgoing connection takes the port of a server that is being restarted.
+_candidates = itertools.cycle(range(12000 + os.getpid() % 150 * 100, 32000))
+
+
+def free_port():
+    for port in _candidates:
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+                return port
+            except OSError:
+                continue
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Process:
+    process = None
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def status(self, field):
+        """A figure of /proc/PID/status, in bytes."""
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def connect(self):
+        return Connection(self.port)
+
+
+class Memcached(Process):
+    def __init__(self, *options):
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.options = options
+        self.start()
+
+    def start(self):
+        user = ["-u", "root"] if os.geteuid() == 0 else []
+        self.process = subprocess.Popen(
+            ["memcached", *user, "-l", "127.0.0.1", "-p", str(self.port), "-t", "2", "-m", "512", *self.options])
+        wait_until(lambda: accepts(self.port), "memcached to start")
+
+    def stat(self, name):
+        with self.connect() as client:
+            return int(client.stats()[name])
+
+    close = Process.kill
+
+
+class Proxy(Process):
+    """Its backends are named b0, b1 and so on. It checks health quickly unless told otherwise."""
+
+    def __init__(self, binary, folder, backends, wrapper=(), **settings):
+        self.binary = binary
+        self.port, self.admin_port = free_port(), free_port()
+        self.file = folder / f"{self.port}.yml"
+        self.log_file = folder / f"{self.port}.log"
+        self.config = {
+            "listen": f"127.0.0.1:{self.port}",
+            "admin": f"127.0.0.1:{self.admin_port}",
+            "backends": [{"name": f"b{i}", "address": getattr(backend, "address", backend)}
+                         for i, backend in enumerate(backends)],
+            "timeout": "5s",
+            "health": {"interval": "30ms"},
+        } | settings
+        self.file.write_text(json.dumps(self.config))
+        with self.log_file.open("wb") as log:
+            self.process = subprocess.Popen([*wrapper, binary, "-c", self.file], stderr=log)
+        wait_until(lambda: "is listening" in self.log() or self.process.poll() is not None, "the proxy to start")
+        assert self.process.poll() is None, self.log()
+
+    def close(self):
+        """A clean exit is part of every test: a crash or a sanitizer's finding shows here."""
+        self.thaw()
+        self.process.terminate()
+        try:
+            assert self.process.wait(PATIENCE) == 0, self.log()
+        finally:
+            self.kill()
+
+    def log(self):
+        return self.log_file.read_text()
+
+    def http(self, path, method="GET", headers=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.admin_port, timeout=PATIENCE)
+        try:
+            connection.request(method, path, headers=headers or {})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def stats(self):
+        return json.loads(self.http("/stats")[1])
+
+    def backends(self):
+        return self.stats()["pools"]["default"]["backends"]
+
+    def wait_for(self, name, state):
+        wait_until(lambda: self.backends()[name]["state"] == state, f"{name} to be {state}")
+
+    def keys_of(self, name, count, prefix="key"):
+        """Keys that a backend owns while all are up."""
+        candidates = "".join(f"{prefix}:{i}\n" for i in range(2 * (count + 20) * len(self.config["backends"])))
+        located = subprocess.run([self.binary, "locate", "-c", self.file], input=candidates, text=True,
+                                 capture_output=True, check=True).stdout
+        keys = [row[0] for row in map(str.split, located.splitlines()) if row[1] == name][:count]
+        assert len(keys) == count
+        return keys

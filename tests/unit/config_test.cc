@@ -1,0 +1,120 @@
+#include <doctest/doctest.h>
+
+#include "conf/load.h"
+
+namespace ketamux::conf {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string mistake_in(const std::string& yaml) {
+  try {
+    load_text(yaml, "f");
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "none";
+}
+
+TEST_CASE("only backends are required") {
+  const Config config = load_text("backends: [cache-a, '[::1]:5', /run/m.sock]", "f");
+  CHECK(config.listen == std::vector<Address>{{"127.0.0.1", 11211}});
+  CHECK(config.admin == Address{"127.0.0.1", 11280});
+  CHECK(config.pool.backends[0].name == "cache-a");
+  CHECK(config.pool.backends[0].address.text() == "cache-a:11211");
+  CHECK(config.pool.backends[1].address == Address{"::1", 5});
+  CHECK(config.pool.backends[2].address.is_path());
+  CHECK(config.pool.timeout == 1s);
+  CHECK(config.limits.value_size == 16 << 20);
+}
+
+TEST_CASE("a file gives the same config however it was saved or typed") {
+  for (const std::string yaml : {
+           "backends:\n- {address: 'a:1', name: x, weight: 2}\ntimeout: 1500ms\nread_errors: error\n",
+           "\xef\xbb\xbf# c\r\n\r\nbackends:\r\n  - address: a:1\r\n    name: x\r\n    weight: \"2\"\r\n"
+           "timeout: 1.5s # c\r\nread_errors: error",
+           "---\nBACKENDS: [{Address: 'a:1', name: x, weight: 02}]\nTimeout: 1.5 S\nread_errors: ERROR\nring:\n...\n",
+           "{\n\t\"backends\": [{\"address\": \"a:1\", \"name\": \"x\", \"weight\": 2}],\n"
+           "\t\"timeout\": \"1.5s\", \"read_errors\": \"error\"\n}",
+           "health: {failures: &two 2}\nbackends: [{<<: {weight: *two, name: y}, name: x, address: 'a:1'}]\n"
+           "timeout: 1.5s\nread_errors: error",
+       }) {
+    CAPTURE(yaml);
+    const Pool pool = load_text(yaml, "f").pool;
+    REQUIRE(pool.backends.size() == 1);
+    CHECK(pool.backends[0].address == Address{"a", 1});
+    CHECK(pool.backends[0].name == "x");
+    CHECK(pool.backends[0].weight == 2);
+    CHECK(pool.timeout == 1500ms);
+    CHECK(pool.read_errors == ReadErrors::error);
+  }
+}
+
+TEST_CASE("sizes are binary, except KB, MB and GB") {
+  for (const auto& [text, bytes] : {std::pair{"2MiB", 2 << 20}, {"2m", 2 << 20}, {"2 MB", 2'000'000}, {"512", 512}}) {
+    CHECK(load_text(std::string("backends: a\nlimits: {value_size: ") + text + "}", "f").limits.value_size == bytes);
+  }
+}
+
+TEST_CASE("an address can change under the same name and move nothing") {
+  const auto before = load_text("backends: [{name: x, address: a}, {name: y, address: b}]", "f").pool.full_ring();
+  const auto after = load_text("backends: [{name: x, address: b}, {name: y, address: c}]", "f").pool.full_ring();
+  for (int i = 0; i < 1000; ++i) REQUIRE(before.owner(std::to_string(i)) == after.owner(std::to_string(i)));
+}
+
+TEST_CASE("each mistake is named with its place") {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "f:1:1: 'backends' is missing"},
+      {"backends:\n\nthreads: 1", "f:1:1: backends: list at least one"},
+      {"backend: [a]", "f:1:1: unknown key 'backend'; did you mean 'backends'?"},
+      {"backends:\n  - {address: a, wieght: 2}", "f:2:18: unknown key 'backends.wieght'; did you mean 'weight'?"},
+      {"backends: [a]\nBackends: [b]", "f:2:1: duplicate key 'Backends', first on line 1"},
+      {"backends: [a, 'A:11211']", "f:1:15: backends: duplicate backend A:11211"},
+      {"backends: [a, {address: b, name: a}]", "f:1:15: backends: duplicate backend name 'a'"},
+      {"backends: [{name: a}]", "f:1:12: backends: this backend has no 'address'"},
+      {"backends: [{address: a, weight: 0}]", "f:1:33: backends.weight: '0' is not a whole number from 1 to 1000000"},
+      {"backends: [{address: a, name: \"\\n\"}]", "f:1:31: backends.name: a name holds"},
+      {"backends: ['a:0']", "f:1:12: backends: 'a:0' is not an address: the port must be"},
+      {"backends: ['a:65536']", "the port must be"},
+      {"backends: ['a:1:1']", "a weight in {address: ..., weight: ...}"},
+      {"backends: ['a b']", "write host:port"},
+      {"backends: [10.0.0.256]", "an IPv4 address is four numbers"},
+      {"backends: [localhost]", "f:1:12: backends: localhost:11211 is the proxy's own address"},
+      {"backends: ['127.0.0.2:5']\nlisten: 0.0.0.0:5", "is the proxy's own address"},
+      {"backends: [a]\nlisten: 11211", "f:2:9: listen: '11211' is not an address: a port needs a host"},
+      {"backends: [a]\nadmin: 127.0.0.1:11211", "f:2:8: admin: 127.0.0.1:11211 is both"},
+      {"backends: [a]\ntimeout: 500", "f:2:10: timeout: '500' is not a duration: write a number and a unit"},
+      {"backends: [a]\ntimeout: 0s", "timeout: '0s' is not between 1ms and 24h"},
+      {"backends: [a]\ntimeout:\nthreads: 1", "f:2:1: timeout: the value is missing"},
+      {"backends: [a]\nthreads: -1", "threads: '-1' is not a whole number"},
+      {"backends: [a]\nhealth: 5", "f:2:9: health: expected 'key: value' pairs"},
+      {"backends: [a]\non_failure: retry", "unknown value 'retry'; expected rehash, fail"},
+      {"backends: [a]\nring: {hash_tag: {}}", "ring.hash_tag: expected two characters in quotes"},
+      {"backends: [a]\nallow_flush_all: 2", "neither true nor false"},
+      {"backends:\n\t- a", "f:2:1: a tab is used for indentation"},
+      {"backends: [a", "not valid YAML"},
+      {"backends: [a]\n---\nthreads: 2", "f:3:1: text after the end of the document"},
+      {",", "text after the end of the document"},
+      {"backends: &a [*a]", "an alias cannot stand inside its own anchor"},
+      {"backends: " + std::string(100, '[') + std::string(100, ']'), "nested more than 32 deep"},
+  };
+  for (const auto& [yaml, expected] : cases) {
+    const std::string message = mistake_in(yaml);
+    CAPTURE(message);
+    CHECK(message.starts_with("f:"));
+    CHECK(message.find(expected) != std::string::npos);
+  }
+}
+
+TEST_CASE("aliases that multiply are refused") {
+  std::string yaml = "k0: &k0 [a, a]\n";
+  for (int i = 1; i < 30; ++i) {
+    const std::string name = "k" + std::to_string(i);
+    const std::string alias = "*k" + std::to_string(i - 1);
+    yaml.append(name).append(": &").append(name).append(" [").append(alias).append(", ").append(alias).append("]\n");
+  }
+  CHECK(mistake_in(yaml).find("more than 200000 values, with aliases expanded") != std::string::npos);
+}
+
+}  // namespace
+}  // namespace ketamux::conf

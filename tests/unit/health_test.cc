@@ -1,0 +1,29 @@
+#include "proxy/control/health.h"
+
+#include <doctest/doctest.h>
+
+namespace ketamux::control {
+namespace {
+
+TEST_CASE("only an unbroken run of failed probes ejects, and only an unbroken run of answers rejoins") {
+  Health health({.failures = 3, .successes = 2});
+  std::string states;
+  for (const char probe : std::string_view("--+---+-++")) {
+    probe == '+' ? health.probe_answered() : health.probe_failed();
+    states += health.is_up() ? 'u' : 'd';
+  }
+  CHECK(states == "uuuuuddddu");
+}
+
+TEST_CASE("answered requests end a run of failed ones, and answered probes do not") {
+  Health health({.failures = 2});
+  health.traffic_failed(10);
+  health.traffic_failed(11);
+  CHECK(health.is_up());
+  health.probe_answered();
+  health.traffic_failed(11);
+  CHECK_FALSE(health.is_up());
+}
+
+}  // namespace
+}  // namespace ketamux::control
