@@ -10,8 +10,10 @@
 namespace ketamux::backend {
 namespace {
 
-// A backend that owes this many replies has work enough for now, and a larger next batch costs both sides less.
-constexpr size_t kBusy = 8;
+// Requests that come faster than this gather while the backend is at work, because a larger batch costs both sides
+// less. Slower traffic would gain nothing, so it never waits, however far away the backend is.
+constexpr size_t kBusyRequests = 8;
+constexpr auto kBusySpan = std::chrono::milliseconds(2);
 constexpr size_t kFullBatch = 256;
 
 std::string describe(int error) {
@@ -39,8 +41,8 @@ void Connection::configure(const Settings& settings) {
 void Connection::flush() {
   if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
   if (!socket_ && (exchange_.unsent() == 0 || !dial())) return;
-  const bool busy = exchange_.awaited() >= kBusy && exchange_.unsent() < kFullBatch && !exchange_.has_output();
-  if (busy && (exchange_.unsent() == 0 || thread_.loop.gather(*this))) return;
+  const bool may_wait = is_busy() && exchange_.is_owed_a_reply() && !exchange_.has_output();
+  if (may_wait && exchange_.unsent() < kFullBatch && thread_.loop.gather(*this)) return;
 
   const bool was_idle = !exchange_.is_owed_a_reply();
   const bool was_sending_oldest = exchange_.is_sending_oldest();
@@ -52,6 +54,16 @@ void Connection::flush() {
   // The kernel takes new requests for a frozen backend too, so only those of the oldest are progress.
   if (was_idle || (was_sending_oldest && written.bytes != 0)) last_progress_ = thread_.loop.now();
   if (!timer_due_) start_timer();
+}
+
+bool Connection::is_busy() {
+  const uint64_t requests = counters_.get(stats::Backend::requests);
+  const net::Duration span = thread_.loop.now() - span_start_;
+  if (span >= kBusySpan) {
+    busy_ = requests - std::exchange(requests_at_span_start_, requests) >= kBusyRequests * (span / kBusySpan);
+    span_start_ = thread_.loop.now();
+  }
+  return busy_;
 }
 
 bool Connection::dial() {

@@ -38,6 +38,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   void on_writable() override { thread_.loop.flush_later(*this); }
   void flush() override;
 
+  bool is_busy();
   bool dial();
   void start_timer();
   void check_timeout();
@@ -53,6 +54,10 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   bool endpoint_changed_ = false;
   net::Inbox input_;
   Exchange exchange_;
+
+  net::Time span_start_;
+  uint64_t requests_at_span_start_ = 0;
+  bool busy_ = false;
 
   // The timer is lazy: progress only moves a time stamp, which the timer reads when it fires.
   std::unique_ptr<net::Timer> timer_;

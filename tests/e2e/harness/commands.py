@@ -9,6 +9,8 @@ class Commands:
     def __init__(self, random, prefix):
         self.random = random
         self.keys = [f"{prefix}:{i}" for i in range(20)] + [f"{prefix}\x01\t\xff\r", prefix.ljust(250, "k")]
+        # These alone are marked stale, and never incremented: whether the mark survives that is a matter of timing.
+        self.stale_keys = [f"{prefix}:stale{i}" for i in range(3)]
         self.binary_keys = [f"{prefix} \r\nEN\r\n\0{i}" for i in range(3)]
 
     def stream(self, count):
@@ -79,6 +81,8 @@ class Commands:
             key = base64.b64encode(self.pick(*(self.binary_keys if binary else self.keys[:-1])).encode("latin-1"))
             key = self.pick(*[key.decode()] * 8, "-" + key.decode(), key.decode()[1:])
             flags = [flag for flag in flags if not (binary and flag == "k")] + ["b"]
+        if "I" in flags or (verb != "ma" and self.rarely(0.1)):
+            key, flags = self.pick(*self.stale_keys), [flag for flag in flags if flag != "b"]
         if verb == "ma" and "N0" in flags:
             flags = [flag for flag in flags if flag[0] not in "qJ"] + ["J7000000"]  # see docs/protocol.md for q
         self.random.shuffle(flags)
