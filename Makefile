@@ -7,6 +7,8 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CXXFLAGS ?= -O2
 PYTHON := /usr/bin/python3
+# Debian puts twemproxy, which the benchmark runs, in sbin.
+export PATH := $(PATH):/usr/sbin
 
 LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
@@ -58,6 +60,7 @@ bench:
 	@scripts/install-packages build bench
 	@$(MAKE) all
 	@$(PYTHON) tests/bench/compare.py $(BUILD)/ketamux
+	@$(PYTHON) tests/bench/idle_clients.py $(BUILD)/ketamux
 
 install: all
 	install -D $(BUILD)/ketamux $(DESTDIR)$(PREFIX)/bin/ketamux

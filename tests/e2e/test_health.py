@@ -87,7 +87,8 @@ def test_what_each_command_gets_from_a_dead_backend(lab, read_errors):
     for read, miss in [("get a b", "END\r\n"), ("gats 0 a", "END\r\n"), ("me a", "EN\r\n"), ("mg a v q", ""),
                        ("mg a Oo v s k", "EN Oo ka\r\n"), ("mg YQ== k b", "EN kYQ== b\r\n")]:
         client.expect(f"{read}\r\nmn\r\n", (miss if read_errors == "miss" else error) + "MN\r\n")
-    for write in ["set a 0 0 1\r\nx", "delete a", "incr a 1", "touch a 0", "ms a 1 q\r\nx", "md a q", "ma a", "flush_all"]:
+    for write in ["set a 0 0 1\r\nx", "delete a", "incr a 1", "touch a 0", "ms a 1 q\r\nx", "md a q", "ma a",
+                  "flush_all"]:
         client.expect(f"{write}\r\nmn\r\n", error + "MN\r\n")
     client.expect("set a 0 0 1 noreply\r\nx\r\nflush_all noreply\r\nmn\r\n", "MN\r\n")
 
