@@ -31,7 +31,7 @@ class ReplyQueue final : public Requester {
  private:
   net::Buffer& place_for(Request& request);
   void write_reply(Request& request, const protocol::Reply& reply, net::Inbox& source);
-  void write_error(Request& request, std::string_view line);
+  static void write_error(Request& request, std::string_view line);
   void finish(Request& request);
   void deliver(Request& request);
 

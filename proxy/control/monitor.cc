@@ -55,7 +55,8 @@ void Monitor::end_probe(const std::optional<Fault>& fault) {
     last_error_ = fault->text();
     health_.probe_failed();
     // A name may have several addresses, such as localhost, with a server on only one.
-    if (fault->failure == Failure::connect_failed) std::ranges::rotate(endpoints_, endpoints_.begin() + 1);
+    if (fault->failure == Failure::connect_failed)
+      std::rotate(endpoints_.begin(), endpoints_.begin() + 1, endpoints_.end());
   }
   on_change_();
 }

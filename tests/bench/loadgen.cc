@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -40,10 +41,11 @@ struct Connection {
 };
 
 int dial(int port) {
-  int fd = socket(AF_INET, SOCK_STREAM, 0), on = 1;
+  const int fd = socket(AF_INET, SOCK_STREAM, 0);
+  const int on = 1;
   sockaddr_in to{};
   to.sin_family = AF_INET;
-  to.sin_port = htons(port);
+  to.sin_port = htons(static_cast<uint16_t>(port));
   to.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
   if (connect(fd, reinterpret_cast<sockaddr*>(&to), sizeof to) != 0) fail("cannot connect");
   setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -61,16 +63,16 @@ std::vector<Item> preload(int port, int count, size_t value_bytes) {
   std::vector<Item> items(count);
   const int fd = dial(port);
   for (int i = 0; i < count; ++i) {
-    char key[32];
-    std::snprintf(key, sizeof key, "bench:item:%09d", i);
+    const std::string number = std::to_string(i);
+    const std::string key = "bench:item:" + std::string(9 - number.size(), '0') + number;
     std::string value;
     while (value.size() < value_bytes) value += std::to_string(i) + ",";
     value.resize(value_bytes);
     const std::string tail = std::to_string(value_bytes) + "\r\n" + value + "\r\n";
-    items[i] = {key, std::string("set ") + key + " 0 0 " + tail, std::string("VALUE ") + key + " 0 " + tail};
+    items[i] = {key, ("set " + key).append(" 0 0 ").append(tail), ("VALUE " + key).append(" 0 ").append(tail)};
     send_all(fd, items[i].set);
-    char reply[8];
-    if (recv(fd, reply, 8, MSG_WAITALL) != 8 || std::memcmp(reply, "STORED\r\n", 8) != 0) fail("preload failed");
+    std::string reply(8, ' ');
+    if (recv(fd, reply.data(), 8, MSG_WAITALL) != 8 || reply != "STORED\r\n") fail("preload failed");
   }
   close(fd);
   return items;
@@ -82,7 +84,8 @@ void check(Connection& c, const std::vector<Item>& items) {
     if (c.in.compare(at, bytes.size(), bytes) != 0) fail("wrong reply: " + c.in.substr(at, 60));
     at += bytes.size();
   };
-  static const std::string stored = "STORED\r\n", end = "END\r\n";
+  static const std::string stored = "STORED\r\n";
+  static const std::string end = "END\r\n";
   for (auto& keys : c.asked) {
     for (auto key = keys.begin(); key != keys.end(); ++key) {
       auto next =
@@ -94,16 +97,14 @@ void check(Connection& c, const std::vector<Item>& items) {
   }
   if (at != c.in.size()) fail("surplus bytes in a reply");
 }
-}  // namespace
 
-int main(int argc, char** argv) {
-  if (argc != 9) fail("usage: PORT CONNECTIONS DEPTH KEYS_PER_GET VALUE_BYTES SET_PERCENT KEYSPACE SECONDS");
-  auto arg = [&](int i) { return std::atoi(argv[i]); };
-  const int port = arg(1), depth = arg(3), keys_per_get = arg(4), set_percent = arg(6);
-  const auto items = preload(port, arg(7), arg(5));
-  std::minstd_rand random(1);
+struct Load {
+  std::vector<Item> items;
+  int depth, keys_per_get, set_percent;
+  std::minstd_rand random{1};
   std::string out;
-  auto ask = [&](Connection& c) {
+
+  void ask(Connection& c) {
     out.clear();
     c.in.clear();
     c.due = 0;
@@ -126,7 +127,15 @@ int main(int argc, char** argv) {
     }
     c.sent = Clock::now();
     send_all(c.fd, out);
-  };
+  }
+};
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 9) fail("usage: PORT CONNECTIONS DEPTH KEYS_PER_GET VALUE_BYTES SET_PERCENT KEYSPACE SECONDS");
+  auto arg = [&](int i) { return std::atoi(argv[i]); };
+  const int port = arg(1);
+  Load load{preload(port, arg(7), arg(5)), arg(3), arg(4), arg(6)};
 
   std::vector<Connection> connections(arg(2));
   const int poller = epoll_create1(0);
@@ -143,10 +152,10 @@ int main(int argc, char** argv) {
   std::vector<char> chunk(1 << 18);
   const auto start = Clock::now();
   const auto stop = start + std::chrono::duration<double>(std::atof(argv[8]));
-  for (auto& c : connections) ask(c);
+  for (auto& c : connections) load.ask(c);
   for (size_t busy = connections.size(); busy > 0;) {
-    epoll_event events[256];
-    const int ready = epoll_wait(poller, events, 256, 5000);
+    std::array<epoll_event, 256> events;
+    const int ready = epoll_wait(poller, events.data(), 256, 5000);
     if (ready == 0) fail("no complete reply in 5 s");
     for (int i = 0; i < ready; ++i) {
       auto& c = *static_cast<Connection*>(events[i].data.ptr);
@@ -154,17 +163,17 @@ int main(int argc, char** argv) {
       if (got <= 0) fail("connection closed");
       c.in.append(chunk.data(), got);
       if (c.in.size() < c.due) continue;
-      check(c, items);
+      check(c, load.items);
       const auto now = Clock::now();
       waits.push_back(std::chrono::duration<float, std::micro>(now - c.sent).count());
       if (now < stop)
-        ask(c);
+        load.ask(c);
       else
         --busy;
     }
   }
   const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
   std::sort(waits.begin(), waits.end());
-  std::printf("{\"requests\": %zu, \"seconds\": %.3f, \"p50_us\": %.1f, \"p99_us\": %.1f}\n", waits.size() * depth,
+  std::printf("{\"requests\": %zu, \"seconds\": %.3f, \"p50_us\": %.1f, \"p99_us\": %.1f}\n", waits.size() * load.depth,
               seconds, waits[waits.size() / 2], waits[waits.size() * 99 / 100]);
 }

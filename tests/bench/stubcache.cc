@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -34,10 +35,16 @@ std::string_view word(std::string_view& line) {
   return first;
 }
 
+std::string_view fixed_answer(std::string_view command) {
+  if (command == "version") return "VERSION 1.6.18\r\n";
+  if (command == "mn") return "MN\r\n";
+  return command == "stats" ? "STAT pid 1\r\nSTAT version 1.6.18\r\nEND\r\n" : "ERROR\r\n";
+}
+
 // Answers the whole requests at the front of `in`; returns the bytes used.
 size_t answer(std::string_view in, std::string& out) {
   size_t used = 0;
-  for (size_t end; (end = in.find('\n', used)) != in.npos;) {
+  for (size_t end; (end = in.find('\n', used)) != std::string_view::npos;) {
     auto line = in.substr(used, end - used - 1);
     size_t next = end + 1;
     const auto command = word(line);
@@ -46,7 +53,8 @@ size_t answer(std::string_view in, std::string& out) {
         if (auto hit = hits.find(word(line)); hit != hits.end()) out += hit->second;
       out += "END\r\n";
     } else if (command == "set") {
-      const auto key = word(line), flags = word(line);
+      const auto key = word(line);
+      const auto flags = word(line);
       word(line);
       const auto size = word(line);
       const size_t body = std::atol(size.data()) + 2;
@@ -58,10 +66,7 @@ size_t answer(std::string_view in, std::string& out) {
       next += body;
       out += "STORED\r\n";
     } else {
-      out += command == "version" ? "VERSION 1.6.18\r\n"
-             : command == "mn"    ? "MN\r\n"
-             : command == "stats" ? "STAT pid 1\r\nSTAT version 1.6.18\r\nEND\r\n"
-                                  : "ERROR\r\n";
+      out += fixed_answer(command);
     }
     used = next;
   }
@@ -71,7 +76,8 @@ size_t answer(std::string_view in, std::string& out) {
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  const int poller = epoll_create1(0), on = 1;
+  const int poller = epoll_create1(0);
+  const int on = 1;
   auto watch = [&](int fd, bool listens) {
     epoll_event event{EPOLLIN, {.ptr = new Socket{fd, listens, {}}}};
     epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event);
@@ -80,7 +86,7 @@ int main(int argc, char** argv) {
     const int fd = socket(AF_INET, SOCK_STREAM, 0);
     sockaddr_in at{};
     at.sin_family = AF_INET;
-    at.sin_port = htons(std::atoi(argv[1]) + i);
+    at.sin_port = htons(static_cast<uint16_t>(std::atoi(argv[1]) + i));
     at.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -89,8 +95,8 @@ int main(int argc, char** argv) {
   }
   std::vector<char> chunk(1 << 18);
   for (std::string out;;) {
-    epoll_event events[64];
-    const int ready = epoll_wait(poller, events, 64, -1);
+    std::array<epoll_event, 64> events;
+    const int ready = epoll_wait(poller, events.data(), 64, -1);
     for (int i = 0; i < ready; ++i) {
       auto* s = static_cast<Socket*>(events[i].data.ptr);
       if (s->listens) {
