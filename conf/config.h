@@ -1,6 +1,7 @@
 // The configuration as plain, validated structs, with its defaults.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <vector>
@@ -45,7 +46,14 @@ struct Pool {
 };
 
 struct Limits {
+  size_t memory = size_t{256} << 20;
   size_t value_size = size_t{16} << 20;
+  size_t clients = 10'000;
+  size_t journal = size_t{16} << 20;
+
+  // A message is held whole, so these also depend on the memory.
+  [[nodiscard]] size_t largest_value() const { return std::min(value_size, memory / 2); }
+  [[nodiscard]] size_t longest_retrieval() const { return std::min(size_t{32} << 20, memory / 4); }
 };
 
 struct Config {

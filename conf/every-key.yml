@@ -5,7 +5,10 @@ admin: 127.0.0.1:11280      # the HTTP port
 threads: 1                  # or auto: one for each core
 
 limits:
+  memory: 256MiB            # for all buffered requests and replies
   value_size: 16MiB
+  clients: 10000
+  journal: 16MiB            # for the keys whose writes a backend missed
 
 # Keys follow a backend's name, so a named backend can change its address and keep its keys.
 backends:

@@ -18,6 +18,9 @@ constexpr size_t kMaxBackends = 4096;
 constexpr size_t kMaxListeners = 64;
 constexpr size_t kMaxThreads = 256;
 constexpr size_t kMaxNameBytes = 300;
+constexpr uint64_t kMaxClients = 10'000'000;
+constexpr uint64_t kMiB = 1 << 20;
+constexpr uint64_t kGiB = 1 << 30;
 constexpr uint64_t kMaxStreak = 1'000'000;
 
 // `words` are in the order of the enum's values.
@@ -126,7 +129,10 @@ void read_health(const Setting& setting, Health& health) {
 
 void read_limits(const Setting& setting, Limits& limits) {
   setting.read({
-      {"value_size", [&](const Setting& s) { limits.value_size = s.as(parse_size, uint64_t{1}, uint64_t{1} << 30); }},
+      {"memory", [&](const Setting& s) { limits.memory = s.as(parse_size, kMiB, 1024 * kGiB); }},
+      {"value_size", [&](const Setting& s) { limits.value_size = s.as(parse_size, uint64_t{1}, kGiB); }},
+      {"clients", [&](const Setting& s) { limits.clients = read_count(s, kMaxClients); }},
+      {"journal", [&](const Setting& s) { limits.journal = s.as(parse_size, uint64_t{1024}, 64 * kGiB); }},
   });
 }
 

@@ -9,6 +9,7 @@ import pytest
 def pytest_addoption(parser):
     parser.addoption("--build", default=Path(__file__).parent.parent / "build", type=Path,
                      help="the folder that holds ketamux and unit-tests")
+    parser.addoption("--sanitized", action="store_true", help="they were built with a sanitizer")
 
 
 def pytest_collect_file(parent, file_path):

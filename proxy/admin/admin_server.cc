@@ -12,18 +12,30 @@ constexpr ev_ssize_t kMostHeaderBytes = 16 << 10;
 constexpr ev_ssize_t kMostBodyBytes = 16 << 10;
 constexpr int kIdleSeconds = 10;
 
+// Out of descriptors, the connection stays in the queue and would wake the loop without end.
+void rest_after_error(evconnlistener* listener, void* /*http*/) {
+  evconnlistener_disable(listener);
+  const auto resume = [](evutil_socket_t, short, void* rested) {
+    evconnlistener_enable(static_cast<evconnlistener*>(rested));
+  };
+  const timeval rest{0, 100'000};
+  event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener, &rest);
+}
+
 }  // namespace
 
 AdminServer::AdminServer(net::EventLoop& loop, std::shared_ptr<net::ListeningSocket> socket,
-                         const stats::ProxyStats& stats, control::PoolController& pool)
-    : socket_(std::move(socket)), stats_(stats), pool_(pool), http_(evhttp_new(loop.base())) {
+                         const stats::ProxyStats& stats, const net::MemoryBudget& memory, control::PoolController& pool)
+    : socket_(std::move(socket)), stats_(stats), memory_(memory), pool_(pool), http_(evhttp_new(loop.base())) {
   evhttp_set_max_headers_size(http_.get(), kMostHeaderBytes);
   evhttp_set_max_body_size(http_.get(), kMostBodyBytes);
   evhttp_set_timeout(http_.get(), kIdleSeconds);
   const auto on_request = [](evhttp_request* request, void* self) { static_cast<AdminServer*>(self)->handle(request); };
   evhttp_set_gencb(http_.get(), on_request, this);
-  evhttp_bind_listener(http_.get(),
-                       evconnlistener_new(loop.base(), nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC, 0, socket_->fd()));
+  evconnlistener* const listener =
+      evconnlistener_new(loop.base(), nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC, 0, socket_->fd());
+  evconnlistener_set_error_cb(listener, rest_after_error);
+  evhttp_bind_listener(http_.get(), listener);
 }
 
 void AdminServer::handle(evhttp_request* request) {
@@ -44,7 +56,7 @@ void AdminServer::handle(evhttp_request* request) {
 }
 
 AdminServer::Response AdminServer::get(std::string_view path) {
-  if (path == "/stats") return {HTTP_OK, stats_document(stats_, pool_), "application/json"};
+  if (path == "/stats") return {HTTP_OK, stats_document(stats_, memory_, pool_), "application/json"};
   if (path == "/healthz") return {HTTP_OK, "ok\n"};
   if (path == "/readyz")
     return pool_.is_ready() ? Response{HTTP_OK, "ready\n"} : Response{HTTP_SERVUNAVAIL, "no backend is up\n"};

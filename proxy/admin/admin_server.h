@@ -13,7 +13,7 @@ namespace ketamux::admin {
 class AdminServer {
  public:
   AdminServer(net::EventLoop& loop, std::shared_ptr<net::ListeningSocket> socket, const stats::ProxyStats& stats,
-              control::PoolController& pool);
+              const net::MemoryBudget& memory, control::PoolController& pool);
 
  private:
   struct Response {
@@ -27,6 +27,7 @@ class AdminServer {
 
   std::shared_ptr<net::ListeningSocket> socket_;
   const stats::ProxyStats& stats_;
+  const net::MemoryBudget& memory_;
   control::PoolController& pool_;
   std::unique_ptr<evhttp, net::FreeWith<evhttp_free>> http_;
 };

@@ -21,6 +21,9 @@ Json describe_backend(const control::BackendStatus& status) {
                {"weight", status.backend->weight},
                {"share", status.share}};
   add_counters(status.shared->counters, backend);
+  const auto journal = status.shared->journal.summary();
+  backend["journal_keys"] = journal.keys;
+  backend["journal_overflows"] = journal.overflows;
   backend["ejections"] = status.ejections;
   backend["last_error"] = status.last_error.empty() ? Json() : Json(status.last_error);
   return backend;
@@ -28,11 +31,13 @@ Json describe_backend(const control::BackendStatus& status) {
 
 }  // namespace
 
-std::string stats_document(const stats::ProxyStats& stats, control::PoolController& pool) {
+std::string stats_document(const stats::ProxyStats& stats, const net::MemoryBudget& memory,
+                           control::PoolController& pool) {
   Json document{{"version", stats::kRelease},
                 {"uptime_seconds", stats.uptime_seconds()},
                 {"threads", stats.threads},
-                {"clients", stats.clients.load()}};
+                {"clients", stats.clients.load()},
+                {"buffered_bytes", memory.used.load()}};
   add_counters(stats.counters, document);
   Json& backends = document["pools"][pool.name()]["backends"];
   for (const control::BackendStatus& status : pool.status()) backends[status.backend->name] = describe_backend(status);

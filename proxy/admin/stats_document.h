@@ -6,6 +6,7 @@
 
 namespace ketamux::admin {
 
-std::string stats_document(const stats::ProxyStats& stats, control::PoolController& pool);
+std::string stats_document(const stats::ProxyStats& stats, const net::MemoryBudget& memory,
+                           control::PoolController& pool);
 
 }  // namespace ketamux::admin

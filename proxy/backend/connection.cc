@@ -22,10 +22,9 @@ std::string describe(int error) {
 
 }  // namespace
 
-Connection::Connection(net::ThreadContext& thread, stats::Counters<stats::Backend>& counters, FaultHandler on_fault)
+Connection::Connection(net::ThreadContext& thread, stats::Counters<stats::Backend>& counters, Observer& observer)
     : thread_(thread),
-      counters_(counters),
-      on_fault_(std::move(on_fault)),
+      observer_(observer),
       input_(thread.memory, thread.scratch),
       exchange_(thread.memory, counters),
       timer_(thread.loop.make_timer([this] { check_timeout(); })) {}
@@ -57,10 +56,9 @@ void Connection::flush() {
 }
 
 bool Connection::is_busy() {
-  const uint64_t requests = counters_.get(stats::Backend::requests);
   const net::Duration span = thread_.loop.now() - span_start_;
   if (span >= kBusySpan) {
-    busy_ = requests - std::exchange(requests_at_span_start_, requests) >= kBusyRequests * (span / kBusySpan);
+    busy_ = std::exchange(submitted_, 0) >= kBusyRequests * (span / kBusySpan);
     span_start_ = thread_.loop.now();
   }
   return busy_;
@@ -78,6 +76,7 @@ bool Connection::dial() {
   }
   socket_ = std::move(socket);
   socket_->set_handler(*this);
+  observer_.on_dial();
   return true;
 }
 
@@ -122,11 +121,12 @@ void Connection::lose(int error) {
     thread_.loop.flush_later(*this);
     return;
   }
+  if (net::is_closed_by_peer(error)) socket_.reset();
   fail({exchange_.ever_wrote() ? Failure::connection_lost : Failure::connect_failed, describe(error)});
 }
 
 void Connection::fail(const Fault& fault) {
-  on_fault_(fault);
+  observer_.on_fault(fault, exchange_, std::move(socket_));
   abort(fault.failure);
 }
 

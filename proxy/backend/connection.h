@@ -14,24 +14,35 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     net::Duration timeout{};
     size_t most_value_bytes = 0;
   };
-  using FaultHandler = std::function<void(const Fault&)>;
+  class Observer {
+   public:
+    virtual void on_dial() {}
+    // The connection is given up. Its requests are still in `exchange`, and fail next. The socket is null unless the
+    // backend may still be reading from it.
+    virtual void on_fault(const Fault& fault, const Exchange& exchange, std::unique_ptr<net::Socket> socket) = 0;
 
-  // `on_fault` is called before the requests fail.
-  Connection(net::ThreadContext& thread, stats::Counters<stats::Backend>& counters, FaultHandler on_fault);
+   protected:
+    ~Observer() = default;
+  };
+
+  Connection(net::ThreadContext& thread, stats::Counters<stats::Backend>& counters, Observer& observer);
   ~Connection() override = default;
 
   // A new endpoint takes effect once the requests in flight are answered.
   void configure(const Settings& settings);
   void submit(Request& request) {
-    counters_.add(stats::Backend::requests);
+    ++submitted_;
     exchange_.submit(request);
     thread_.loop.flush_later(*this);
   }
   // Closes the socket, and fails all requests without calling it a fault.
   void abort(Failure failure);
 
-  // Whether the backend has run into the timeout since `time`.
-  [[nodiscard]] bool timed_out_since(net::Time time) const { return timed_out_at_ > time; }
+  [[nodiscard]] const Exchange& exchange() const { return exchange_; }
+  // Whether the backend has just run into the timeout, and later than `time`.
+  [[nodiscard]] bool timed_out_since(net::Time time) const {
+    return timed_out_at_ > time && thread_.loop.now() - timed_out_at_ < settings_.timeout;
+  }
 
  private:
   void on_readable() override;
@@ -47,8 +58,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   void close();
 
   net::ThreadContext& thread_;
-  stats::Counters<stats::Backend>& counters_;
-  FaultHandler on_fault_;
+  Observer& observer_;
   Settings settings_;
   std::unique_ptr<net::Socket> socket_;
   bool endpoint_changed_ = false;
@@ -56,7 +66,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   Exchange exchange_;
 
   net::Time span_start_;
-  uint64_t requests_at_span_start_ = 0;
+  uint64_t submitted_ = 0;  // since then
   bool busy_ = false;
 
   // The timer is lazy: progress only moves a time stamp, which the timer reads when it fires.

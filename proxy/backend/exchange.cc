@@ -8,11 +8,19 @@ namespace ketamux::backend {
 namespace {
 
 using protocol::Code;
+using protocol::kMetaMiss;
+using protocol::kMiss;
 using protocol::Reply;
 using protocol::Verb;
 
 constexpr size_t kMostEncodedAhead = size_t{256} << 10;
-constexpr Reply kMiss{Code::end, "END"};
+
+// A read with a floor asks for the item's CAS, whether or not the client did.
+std::string_view start_of_retrieval(const Request& request) { return request.floor == 0 ? request.line() : "gets"; }
+
+bool is_leftover(const Reply& reply, const Request& request) {
+  return request.floor != 0 && reply.code != Code::error && !reply.is_miss() && reply.cas() <= request.floor;
+}
 
 // Some 1.6 servers echo no opaque on a miss, so a reply may come without a tag.
 bool has_foreign_tag(const Reply& reply, const Request& request) {
@@ -38,11 +46,11 @@ net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
 // Retrievals that stand next to each other leave as one line, whichever clients they came from. That saves memcached
 // a send for each. Any other command ends the line, which keeps the order.
 void Exchange::encode_retrievals() {
-  const std::string_view start = unsent_.front()->line();
+  const std::string_view start = start_of_retrieval(*unsent_.front());
   protocol::Line line;
   line << start;
   const auto joins = [&](const Request* next) {
-    return next != nullptr && next->line() == start &&
+    return next != nullptr && is_retrieval(next->verb) && start_of_retrieval(*next) == start &&
            line.view().size() + 1 + next->key().size() + protocol::kCrlf.size() <= protocol::kMaxLineBytes;
   };
   do {
@@ -60,6 +68,8 @@ void Exchange::encode_command() {
   Request& request = unsent_.pop();
   protocol::Line line;
   line << request.line();
+  if (request.floor != 0 && request.verb == Verb::mg && request.echo().find(" c") == std::string_view::npos)
+    line << " c";
   // `me` ignores the tag, but newer servers decode its key only if a token follows the b.
   if (has_meta_flags(request.verb) || request.verb == Verb::me) {
     request.tag = ++last_tag_;
@@ -81,13 +91,20 @@ bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes) {
     const Reply& reply = parsed.reply;
     if (!find_request(reply, input)) return false;
 
-    if (parsed.length - reply.line.size() > most_value_bytes + 2 * protocol::kCrlf.size()) {
-      fail(take_awaited(), Failure::value_too_large);
-    } else if (parsed.status == Status::partial_body) {
+    const bool has_value = reply.code == Code::value || reply.code == Code::va;
+    if (has_value && !value_accepted_ && !take_value(parsed, most_value_bytes)) {
+      input.consume(parsed.length);
+      continue;
+    }
+    value_accepted_ = parsed.status == Status::partial_body;
+    if (value_accepted_) {
       input.expect(parsed.length);
       break;
-    } else if (line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value)) {
+    }
+    if (line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value)) {
       end_line(reply, input);
+    } else if (is_leftover(reply, *awaited_.front())) {
+      complete(reply.code == Code::value ? kMiss : kMetaMiss, input);
     } else {
       complete(reply, input);
     }
@@ -116,6 +133,18 @@ bool Exchange::find_request(const Reply& reply, net::Inbox& input) {
   return true;
 }
 
+// Decides, before it takes any memory, whether a value is read at all. If not, its request is over.
+bool Exchange::take_value(const protocol::ParsedReply& parsed, size_t most_value_bytes) {
+  if (parsed.length - parsed.reply.line.size() > most_value_bytes + 2 * protocol::kCrlf.size()) {
+    fail(take_awaited(), Failure::value_too_large);
+    return false;
+  }
+  Request& request = *awaited_.front();
+  if (request.requester->has_room_for(request, parsed.reply, parsed.length)) return true;
+  request.requester->on_declined(take_awaited());
+  return false;
+}
+
 // The END, or an error in its place, answers all that is left of the line.
 void Exchange::end_line(const Reply& reply, net::Inbox& input) {
   while (!line_open_) complete(reply, input);
@@ -126,29 +155,33 @@ Request& Exchange::take_awaited() {
   Request& request = awaited_.pop();
   line_open_ = request.ends_line && is_retrieval(request.verb);
   answered_up_to_ = request.stream_end;
-  counters_.add(stats::Backend::replies);
+  count(request, stats::Backend::replies);
   return request;
+}
+
+void Exchange::count(const Request& request, stats::Backend counter) {
+  if (!request.is_errand) counters_.add(counter);
 }
 
 void Exchange::complete(const Reply& reply, net::Inbox& input) {
   Request& request = take_awaited();
   if (reply.code == Code::error) {
-    counters_.add(stats::Backend::errors);
+    count(request, stats::Backend::errors);
   } else if (is_lookup(request.verb)) {
-    counters_.add(reply.is_miss() ? stats::Backend::misses : stats::Backend::hits);
+    count(request, reply.is_miss() ? stats::Backend::misses : stats::Backend::hits);
   }
   request.requester->on_reply(request, reply, input);
 }
 
 void Exchange::fail(Request& request, Failure failure) {
-  counters_.add(stats::Backend::errors);
+  count(request, stats::Backend::errors);
   request.requester->on_failure(request, failure);
 }
 
 void Exchange::start_stream() {
   output_.clear();
   written_ = answered_up_to_ = 0;
-  line_open_ = false;
+  line_open_ = value_accepted_ = false;
 }
 
 void Exchange::fail_all(Failure failure) {

@@ -26,6 +26,19 @@ class Exchange {
   void start_stream();
   void fail_all(Failure failure);
 
+  // Calls `visit(request, may_run)` for each client's write that has no reply yet. One that the backend does not have
+  // in full cannot run, if nothing more is written.
+  template <typename Visit>
+  void for_each_write(Visit visit) const {
+    const auto is_wanted = [](const Request& request) { return request.writes() && !request.is_errand; };
+    awaited_.for_each([&](const Request& request) {
+      if (is_wanted(request)) visit(request, request.stream_end <= written_);
+    });
+    unsent_.for_each([&](const Request& request) {
+      if (is_wanted(request)) visit(request, false);
+    });
+  }
+
   [[nodiscard]] size_t unsent() const { return unsent_.size(); }
   [[nodiscard]] size_t awaited() const { return awaited_.size(); }
   [[nodiscard]] bool is_owed_a_reply() const { return !awaited_.empty() || line_open_; }
@@ -38,8 +51,10 @@ class Exchange {
   void encode_retrievals();
   void encode_command();
   bool find_request(const protocol::Reply& reply, net::Inbox& input);
+  bool take_value(const protocol::ParsedReply& parsed, size_t most_value_bytes);
   void end_line(const protocol::Reply& reply, net::Inbox& input);
   Request& take_awaited();
+  void count(const Request& request, stats::Backend counter);
   void complete(const protocol::Reply& reply, net::Inbox& input);
   void fail(Request& request, Failure failure);
 
@@ -49,7 +64,8 @@ class Exchange {
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;
   uint32_t last_tag_ = 0;
-  bool line_open_ = false;  // every key of a retrieval line is answered, and its END is still to come
+  bool value_accepted_ = false;  // of the reply that is arriving
+  bool line_open_ = false;       // every key of a retrieval line is answered, and its END is still to come
   stats::Counters<stats::Backend>& counters_;
 };
 

@@ -5,7 +5,6 @@
 namespace ketamux::client {
 namespace {
 
-constexpr size_t kReadBytes = size_t{128} << 10;
 constexpr size_t kWorthSending = size_t{32} << 10;
 
 }  // namespace
@@ -28,13 +27,14 @@ void Client::finish_up() {
 }
 
 void Client::on_readable() {
-  const net::Transfer got = input_.fill(*socket_, kReadBytes);
+  const net::Transfer got = input_.fill(*socket_, allowance::read(context_.thread.memory));
   if (got.error == net::Transfer::kEndOfStream) return drain();
   if (got.error != 0) return hang_up();
   context_.counters.add(stats::Proxy::bytes_read, got.bytes);
+  bytes_moved_ += got.bytes;
   last_read_ = context_.thread.loop.now();
   take_input();
-  if (state_ == State::paused) context_.thread.loop.flush_later(*this);
+  if (state_ != State::reading || !input_.view().empty()) context_.thread.loop.flush_later(*this);
 }
 
 void Client::take_input() {
@@ -43,6 +43,7 @@ void Client::take_input() {
   switch (intake_.run(last_read_)) {
     case Intake::Stop::needs_input: state_ = State::reading; return input_.park();
     case Intake::Stop::needs_room: state_ = State::paused; return input_.park();
+    case Intake::Stop::needs_memory: state_ = State::starved; return input_.park();
     case Intake::Stop::finished: break;
     case Intake::Stop::line_too_long:
       context_.counters.add(stats::Proxy::refused_lines);
@@ -58,8 +59,9 @@ void Client::take_input() {
 }
 
 void Client::flush() {
-  write_output();
-  if (state_ == State::paused) take_input();
+  write_output(true);
+  const bool reply_is_starved = !replies_.resume();
+  if (state_ == State::paused || state_ == State::starved) take_input();
   if (finishing_up_ && state_ == State::reading && input_.view().empty()) drain();
 
   if (state_ == State::draining && replies_.empty() && replies_.output().empty()) {
@@ -67,18 +69,42 @@ void Client::flush() {
     return on_gone();
   }
   if (socket_) socket_->watch(state_ == State::reading, socket_full_);
+  watch_for_stall(reply_is_starved || state_ == State::starved);
 }
 
-void Client::write_output() {
+void Client::watch_for_stall(bool waits_for_memory) {
+  using Wait = StallWatch::Wait;
+  Wait wait = waits_for_memory ? Wait::memory : Wait::nothing;
+  if (socket_full_ || (wait == Wait::nothing && state_ == State::reading && !input_.view().empty())) wait = Wait::peer;
+  if (!socket_) wait = Wait::nothing;
+  if (!stall_watch_ && wait != Wait::nothing)
+    stall_watch_ = std::make_unique<StallWatch>(context_, [this] { check_stall(); });
+  if (stall_watch_ && !stall_watch_->update(wait, bytes_moved_)) stall_watch_.reset();
+}
+
+void Client::check_stall() {
+  write_output(false);  // the kernel reports room only when there is much of it
+  if (socket_ && stall_watch_->is_stalled(bytes_moved_, input_.bytes_held() + replies_.bytes_held())) {
+    static log::Throttle stalls;
+    stalls.warn("closed the client at {}: it held memory that others need, and made no progress", socket_->peer());
+    context_.counters.add(stats::Proxy::stalled_clients);
+    socket_->reset_on_close();
+    hang_up();
+  }
+  context_.thread.loop.flush_later(*this);
+}
+
+void Client::write_output(bool may_gather) {
   net::Buffer& output = replies_.output();
   if (!socket_) return output.clear();
   if (output.empty()) return;
   // The peer sent these commands together and most likely waits for all of their replies: one write serves it as well.
-  const bool may_wait = !socket_full_ && output.size() < kWorthSending && replies_.is_in_mid_batch();
-  if (may_wait && context_.thread.loop.gather(*this)) return;
+  const bool is_worth_more = !socket_full_ && output.size() < kWorthSending && replies_.is_in_mid_batch();
+  if (may_gather && is_worth_more && context_.thread.loop.gather(*this)) return;
 
   const net::Transfer written = output.write_to(*socket_);
   context_.counters.add(stats::Proxy::bytes_written, written.bytes);
+  bytes_moved_ += written.bytes;
   socket_full_ = !output.empty();
   if (written.error != 0) hang_up();
 }
@@ -92,7 +118,7 @@ void Client::drain() {
 // Requests in flight still run to their end, and the client stays until then to take their replies.
 void Client::hang_up() {
   socket_.reset();
-  replies_.output().clear();
+  replies_.abandon();
   drain();
 }
 

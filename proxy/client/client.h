@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/client/intake.h"
+#include "proxy/client/stall_watch.h"
 
 namespace ketamux::client {
 
@@ -18,6 +19,7 @@ class Client final : private net::SocketHandler, private net::Flusher {
   enum class State : uint8_t {
     reading,
     paused,    // has input that must wait; reads no more, so that TCP slows the peer down
+    starved,   // the same, for lack of memory
     draining,  // takes no more commands, and closes when its replies are out
   };
 
@@ -26,7 +28,9 @@ class Client final : private net::SocketHandler, private net::Flusher {
   void flush() override;
 
   void take_input();
-  void write_output();
+  void write_output(bool may_gather);
+  void watch_for_stall(bool waits_for_memory);
+  void check_stall();
   void drain();
   void hang_up();
 
@@ -36,6 +40,8 @@ class Client final : private net::SocketHandler, private net::Flusher {
   net::Inbox input_;
   ReplyQueue replies_;
   Intake intake_;
+  std::unique_ptr<StallWatch> stall_watch_;
+  uint64_t bytes_moved_ = 0;
   net::Time last_read_;
   State state_ = State::reading;
   bool socket_full_ = false;

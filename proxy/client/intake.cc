@@ -10,7 +10,6 @@ using protocol::Command;
 using protocol::Verb;
 
 constexpr char kBinaryMagic = '\x80';
-constexpr size_t kMostRetrievalLineBytes = size_t{32} << 20;
 
 }  // namespace
 
@@ -21,7 +20,7 @@ Intake::Stop Intake::run(net::Time arrived) {
     if (std::exchange(at_first_byte_, false) && input_.view().front() == kBinaryMagic) return Stop::binary_protocol;
     if (!replies_.has_room()) return Stop::needs_room;
     if (retrieval_.key_bytes != 0) {
-      take_keys();
+      if (!take_keys()) return Stop::needs_room;
     } else if (const auto stop = take_command()) {
       return *stop;
     }
@@ -31,19 +30,30 @@ Intake::Stop Intake::run(net::Time arrived) {
 
 std::optional<Intake::Stop> Intake::take_command() {
   using Status = protocol::ParsedCommand::Status;
-  const protocol::ParseLimits limits{context_.router.config().limits.value_size, kMostRetrievalLineBytes};
-  const auto parsed = context_.parser.parse(input_.view(), limits, std::exchange(searched_, 0));
+  const conf::Limits& limits = context_.router.config().limits;
+  const auto parsed = context_.parser.parse(input_.view(), {limits.largest_value(), limits.longest_retrieval()},
+                                            std::exchange(searched_, 0));
   switch (parsed.status) {
     case Status::complete: return execute(parsed.command, parsed.length);
-    case Status::partial_line: searched_ = input_.view().size(); return Stop::needs_input;
-    case Status::partial_body: input_.expect(parsed.length); return Stop::needs_input;
+    case Status::partial_line:
+      searched_ = input_.view().size();
+      return wait_for_input(2 * searched_);  // room to grow into
+    case Status::partial_body:
+      if (!input_.is_expecting() && wait_for_input(parsed.length) == Stop::needs_memory) return Stop::needs_memory;
+      input_.expect(parsed.length);
+      return Stop::needs_input;
     case Status::line_too_long: replies_.add_answer(protocol::answer::kLineTooLong); return Stop::line_too_long;
     case Status::http: break;
   }
   return Stop::finished;
 }
 
+Intake::Stop Intake::wait_for_input(size_t bytes) {
+  return allowance::admits(context_.thread.memory, bytes) ? Stop::needs_input : Stop::needs_memory;
+}
+
 std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {
+  if (command.answer.empty() && replies_.would_overtake(command.key)) return Stop::needs_room;
   if (command.oversized) context_.counters.add(stats::Proxy::refused_values);
   if (!command.answer.empty()) {
     if (command.verb == Verb::invalid && !command.oversized) context_.counters.add(stats::Proxy::bad_requests);
@@ -67,32 +77,38 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
     if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
     Request::Ptr request = make_request(command, command.key);
     input_.move_to(request->data, command.body);
-    route(std::move(request));
+    submit(std::move(request));
   }
   input_.consume(length);
   return std::nullopt;
 }
 
-void Intake::take_keys() {
+// False if it had to stop before the end of the line.
+bool Intake::take_keys() {
   const Command command{.verb = retrieval_.verb, .effect = retrieval_.effect, .line = retrieval_.start};
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   do {
-    Request::Ptr request = make_request(command, protocol::next_token(keys));
+    std::string_view rest = keys;
+    const std::string_view key = protocol::next_token(rest);
+    if (replies_.would_overtake(key)) break;
+    keys = rest;
+    Request::Ptr request = make_request(command, key);
     request->ends_command = keys.empty();
-    route(std::move(request));
+    submit(std::move(request));
   } while (!keys.empty() && replies_.has_room());
   input_.consume(retrieval_.key_bytes - keys.size() + (keys.empty() ? retrieval_.ending_bytes : 0));
   retrieval_.key_bytes = keys.size();
+  return keys.empty();
 }
 
 void Intake::flush_all(const Command& command) {
   context_.counters.add(stats::Proxy::flushes);
   if (!context_.router.config().pool.allow_flush_all) return answer(command, protocol::answer::kFlushRefused);
-  const std::vector<size_t> targets = context_.router.flush_targets();
-  for (const size_t backend : targets) {
-    Request& request = replies_.add(make_request(command, ""));
-    request.ends_command = backend == targets.back();
-    if (const auto failure = context_.router.route_to(backend, request)) replies_.on_failure(request, *failure);
+  const size_t backends = context_.router.backends();
+  for (size_t backend = 0; backend < backends; ++backend) {
+    Request::Ptr request = make_request(command, "");
+    request->ends_command = backend + 1 == backends;
+    replies_.submit_flush(std::move(request), backend);
   }
 }
 
@@ -101,15 +117,14 @@ void Intake::answer(const Command& command, std::string_view text) {
 }
 
 Request::Ptr Intake::make_request(const Command& command, std::string_view key) {
-  Request::Ptr request = Request::make(context_.thread.memory, command, key, replies_);
+  Request::Ptr request = replies_.make_request(command, key);
   request->arrived = arrived_;
   return request;
 }
 
-void Intake::route(Request::Ptr made) {
-  Request& request = replies_.add(std::move(made));
-  if (is_lookup(request.verb)) context_.counters.add(stats::Proxy::gets);
-  if (const auto failure = context_.router.route(request)) replies_.on_failure(request, *failure);
+void Intake::submit(Request::Ptr request) {
+  if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
+  replies_.submit(std::move(request));
 }
 
 }  // namespace ketamux::client

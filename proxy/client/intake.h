@@ -10,8 +10,9 @@ class Intake {
   // Why run() stopped.
   enum class Stop : uint8_t {
     needs_input,
-    needs_room,  // call again when the reply queue has moved
-    finished,    // the client has quit, or sent something that cannot be read past
+    needs_room,    // call again when the reply queue has moved
+    needs_memory,  // call again in a while
+    finished,      // the client has quit, or sent something that cannot be read past
     line_too_long,
     binary_protocol,
   };
@@ -34,11 +35,12 @@ class Intake {
 
   std::optional<Stop> take_command();
   std::optional<Stop> execute(const protocol::Command& command, size_t length);
-  void take_keys();
+  Stop wait_for_input(size_t bytes);
+  bool take_keys();
   void flush_all(const protocol::Command& command);
   void answer(const protocol::Command& command, std::string_view text);
   Request::Ptr make_request(const protocol::Command& command, std::string_view key);
-  void route(Request::Ptr made);
+  void submit(Request::Ptr request);
 
   Context& context_;
   net::Inbox& input_;

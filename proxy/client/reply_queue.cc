@@ -10,8 +10,15 @@ using protocol::Code;
 using protocol::Quiet;
 using protocol::Verb;
 
-constexpr size_t kMostRequests = 1024;
-constexpr size_t kMostBytes = size_t{4} << 20;
+// Whether asking again later gives what the client should see.
+bool can_repeat(const Request& request, const protocol::Reply& start) {
+  if (request.verb == Verb::mg && start.flag('W')) return false;  // memcached hands out that token once
+  for (const Request* later = request.next_of_requester; later != nullptr; later = later->next_of_requester) {
+    const bool changes_value = later->writes() && !is_retrieval(later->verb);
+    if (changes_value && (later->verb == Verb::flush_all || later->key() == request.key())) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -25,19 +32,95 @@ ReplyQueue::~ReplyQueue() {
   while (!empty()) Request::Release()(&requests_.pop());
 }
 
-bool ReplyQueue::has_room() const {
-  return requests_.size() < kMostRequests && held_bytes_ + output_.size() < kMostBytes;
-}
-
 Request& ReplyQueue::add(Request::Ptr request) {
-  request->held_bytes = static_cast<uint32_t>(request->data.size());
+  request->held_bytes = static_cast<uint32_t>(request->footprint() + request->data.size());
   held_bytes_ += request->held_bytes;
+  if (is_lookup(request->verb)) ++lookups_;
   requests_.push(*request);
   return *request.release();
 }
 
+void ReplyQueue::submit(Request::Ptr request) { route(add(std::move(request))); }
+
+void ReplyQueue::route(Request& request) {
+  if (const auto failure = context_.router.route(request)) return on_failure(request, *failure);
+  if (request.settling) may_be_settling_ = true;
+}
+
+void ReplyQueue::submit_flush(Request::Ptr request, size_t backend) {
+  Request& flush = add(std::move(request));
+  const auto failure = context_.router.route_flush(backend, flush);
+  if (failure) context_.router.is_stood_in_for(backend) ? finish(flush) : on_failure(flush, *failure);
+}
+
+bool ReplyQueue::find_settling(std::string_view key) {
+  may_be_settling_ = false;
+  for (const Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
+    if (!request->settling) continue;
+    may_be_settling_ = true;
+    if (key.empty() || request->key() == key) return true;
+  }
+  return false;
+}
+
+bool ReplyQueue::has_room_for(Request& request, const protocol::Reply& start, size_t length) {
+  if (!is_lookup(request.verb)) return true;
+  const net::MemoryPool& pool = context_.thread.memory;
+  expect_value(length);
+  if (abandoned_) return false;
+  if (bytes_held() + length <= allowance::overdraft(pool)) return true;
+  const bool repeatable = can_repeat(request, start);
+  if ((is_awaited_now(request) || !repeatable) && allowance::admits(pool, length)) return true;
+  if (repeatable) request.put_off_bytes = static_cast<uint32_t>(length);
+  return false;
+}
+
+void ReplyQueue::on_declined(Request& request) {
+  if (abandoned_) return finish(request);
+  if (request.put_off_bytes == 0) return on_failure(request, Failure::out_of_memory);
+  context_.counters.add(stats::Proxy::refetches);
+  ++put_off_;
+  context_.thread.loop.flush_later(owner_);
+}
+
+bool ReplyQueue::refetch() {
+  const net::MemoryPool& pool = context_.thread.memory;
+  size_t planned = output_.size();
+  for (Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
+    planned += request->done ? request->held_bytes : std::max<size_t>(request->put_off_bytes, expected_value_);
+    if (request->put_off_bytes == 0) continue;
+    if (is_awaited_now(*request)) {
+      if (!allowance::admits(pool, request->put_off_bytes)) return false;
+    } else if (planned > allowance::window(pool)) {
+      break;
+    }
+    take_up(*request);
+    route(*request);
+    context_.thread.loop.flush_later(owner_);  // for the next one: this may already have left the queue
+    break;
+  }
+  return true;
+}
+
+void ReplyQueue::take_up(Request& request) {
+  request.put_off_bytes = 0;
+  request.floor = freshness::kNoFloor;
+  --put_off_;
+}
+
+void ReplyQueue::abandon() {
+  abandoned_ = true;
+  while (put_off_ != 0) {
+    Request* request = requests_.front();
+    while (request->put_off_bytes == 0) request = request->next_of_requester;
+    take_up(*request);
+    finish(*request);
+  }
+  output_.clear();
+}
+
 void ReplyQueue::add_answer(std::string_view answer) {
-  Request& request = add(Request::make(context_.thread.memory, {}, "", *this));
+  Request& request = add(make_request({}, ""));
   place_for(request).append(answer);
   finish(request);
 }
@@ -53,6 +136,7 @@ void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::I
   } else {
     if (is_lookup(request.verb))
       context_.counters.add(reply.is_miss() ? stats::Proxy::get_misses : stats::Proxy::get_hits);
+    if (reply.is_miss()) expect_value(0);
     write_reply(request, reply, source);
   }
   finish(request);
@@ -64,6 +148,10 @@ void ReplyQueue::write_reply(Request& request, const protocol::Reply& reply, net
     protocol::Line line;
     write_meta_line(reply, request.echo(), line);
     place_for(request).append(line.view());
+    source.move_to(place_for(request), reply.body);
+  } else if (request.floor != freshness::kNoFloor && request.verb == Verb::get && reply.code == Code::value) {
+    place_for(request).append(reply.line.substr(0, reply.line.rfind(' ')));  // the client did not ask for the CAS
+    place_for(request).append(protocol::kCrlf);
     source.move_to(place_for(request), reply.body);
   } else if (reply.code != Code::end && reply.code != Code::ok) {  // deliver() ends a command of several requests
     source.move_to(place_for(request), reply.bytes());
@@ -80,7 +168,7 @@ void ReplyQueue::on_failure(Request& request, Failure failure) {
   } else if (!can_miss || context_.router.config().pool.read_errors == conf::ReadErrors::error) {
     write_error(request, (line << "SERVER_ERROR " << meaning_of(failure).reason << protocol::kCrlf).view());
   } else if (!is_retrieval(request.verb) && !is_hidden(request.verb, request.quiet, Code::en)) {
-    write_meta_line({Code::en, "EN"}, request.echo(), line);
+    write_meta_line(protocol::kMetaMiss, request.echo(), line);
     place_for(request).append(line.view());
   }
   finish(request);
@@ -93,8 +181,9 @@ void ReplyQueue::write_error(Request& request, std::string_view line) {
 
 void ReplyQueue::finish(Request& request) {
   request.done = true;
-  held_bytes_ += request.data.size() - request.held_bytes;
-  request.held_bytes = static_cast<uint32_t>(request.data.size());
+  if (is_lookup(request.verb)) --lookups_;
+  held_bytes_ -= std::exchange(request.held_bytes, static_cast<uint32_t>(request.footprint() + request.data.size()));
+  held_bytes_ += request.held_bytes;
   if (&request != requests_.front()) return;
   do {
     deliver(*Request::Ptr(&requests_.pop()));

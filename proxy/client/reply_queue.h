@@ -1,11 +1,15 @@
 // A client's requests in the order in which it sent them, and the bytes of their replies in that same order.
+//
+// A backend connection is shared, so it is always read. A value for which this client has no room is therefore dropped
+// and its request put off, to be sent again in its turn.
 #pragma once
 
+#include "proxy/client/allowance.h"
 #include "proxy/client/context.h"
 
 namespace ketamux::client {
 
-class ReplyQueue final : public Requester {
+class ReplyQueue final : private Requester {
  public:
   // `owner` is flushed whenever the queue moves.
   ReplyQueue(Context& context, net::Flusher& owner);
@@ -13,22 +17,54 @@ class ReplyQueue final : public Requester {
   ReplyQueue(const ReplyQueue&) = delete;
   ReplyQueue& operator=(const ReplyQueue&) = delete;
 
-  // Takes the next place. The request's body must be in it.
-  Request& add(Request::Ptr request);
+  Request::Ptr make_request(const protocol::Command& command, std::string_view key) {
+    return Request::make(context_.thread.memory, command, key, *this);
+  }
+  // Each takes the next place, and sends the request on its way. Its body must be in it.
+  void submit(Request::Ptr request);
+  void submit_flush(Request::Ptr request, size_t backend);
   // Takes the next place with a reply that needs no backend.
   void add_answer(std::string_view answer);
 
-  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
-  void on_failure(Request& request, Failure failure) override;
+  // Sends again what was put off, as far as there is room now. False if the very next reply waits for memory.
+  bool resume() { return put_off_ == 0 || refetch(); }
+  // The client is gone, and replies are thrown away.
+  void abandon();
 
   [[nodiscard]] bool empty() const { return requests_.empty(); }
+  [[nodiscard]] size_t bytes_held() const { return held_bytes_ + output_.size(); }
   // Whether another request may be added. If not, the client waits for replies, or for its peer to read them.
-  [[nodiscard]] bool has_room() const;
+  [[nodiscard]] bool has_room() const {
+    if (empty() && output_.empty()) return true;
+    return put_off_ == 0 && requests_.size() < kMostRequests &&
+           bytes_held() + lookups_ * expected_value_ < allowance::window(context_.thread.memory);
+  }
+  // Whether a new request for `key` would overtake one that is settling. The empty key stands for all.
+  bool would_overtake(std::string_view key) { return may_be_settling_ && find_settling(key); }
   // Whether more replies are due for commands that came in together with those already in output().
   [[nodiscard]] bool is_in_mid_batch() const { return !empty() && requests_.front()->arrived == last_arrival_; }
   net::Buffer& output() { return output_; }
 
  private:
+  static constexpr size_t kMostRequests = 1024;
+  static constexpr size_t kLeastExpected = size_t{8} << 10;
+
+  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
+  void on_failure(Request& request, Failure failure) override;
+  void on_declined(Request& request) override;
+  bool has_room_for(Request& request, const protocol::Reply& start, size_t length) override;
+
+  Request& add(Request::Ptr request);
+  void route(Request& request);
+  bool find_settling(std::string_view key);
+  void expect_value(size_t length) {
+    expected_value_ = std::max({length, expected_value_ - expected_value_ / 32, kLeastExpected});
+  }
+  bool refetch();
+  void take_up(Request& request);
+  [[nodiscard]] bool is_awaited_now(const Request& request) const {
+    return &request == requests_.front() && output_.empty();
+  }
   net::Buffer& place_for(Request& request);
   void write_reply(Request& request, const protocol::Reply& reply, net::Inbox& source);
   static void write_error(Request& request, std::string_view line);
@@ -40,7 +76,13 @@ class ReplyQueue final : public Requester {
   RequestQueue<&Request::next_of_requester> requests_;
   net::Buffer output_;
   net::Buffer first_error_;  // of the command that is being delivered
-  size_t held_bytes_ = 0;    // bodies in flight, and replies that wait for their turn
+  size_t held_bytes_ = 0;    // the requests, their bodies, and the replies that wait for their turn
+  // A value's size is known only when it comes, so room is set aside by those that came lately.
+  size_t lookups_ = 0;
+  size_t expected_value_ = 4 * kLeastExpected;
+  size_t put_off_ = 0;
+  bool may_be_settling_ = false;
+  bool abandoned_ = false;
   net::Time last_arrival_;
 };
 

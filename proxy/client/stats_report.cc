@@ -16,6 +16,7 @@ using stats::Proxy;
 
 constexpr auto kCounters = std::to_array<std::pair<std::string_view, Proxy>>({
     {"total_connections", Proxy::connections},
+    {"rejected_connections", Proxy::refused_clients},
     {"cmd_get", Proxy::gets},
     {"cmd_set", Proxy::sets},
     {"cmd_flush", Proxy::flushes},
@@ -47,7 +48,7 @@ std::string general(const stats::ProxyStats& stats) {
 
 std::string settings(const conf::Config& config) {
   return stat("tcpport", config.listen.front().port) + stat("num_threads", config.threads) +
-         stat("item_size_max", config.limits.value_size) +
+         stat("item_size_max", config.limits.largest_value()) + stat("maxconns", config.limits.clients) +
          stat("flush_enabled", config.pool.allow_flush_all ? "yes" : "no");
 }
 

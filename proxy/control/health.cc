@@ -1,17 +1,30 @@
 #include "proxy/control/health.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace ketamux::control {
+namespace {
+
+constexpr uint32_t kMostDoublings = 5;
+
+}  // namespace
 
 void Health::probe_answered() {
   ever_answered_ = true;
   probe_failures_ = 0;
-  if (!up_ && ++successes_ >= settings_.successes) up_ = true;
+  const uint64_t usual = settings_.successes;
+  ++successes_;
+  if (up_) {
+    if (successes_ >= usual << kMostDoublings) strikes_ = 0;
+  } else if (successes_ >= usual << std::min(std::max(strikes_, 1U) - 1, kMostDoublings)) {
+    up_ = true;
+    successes_ = 0;
+  }
 }
 
 void Health::probe_failed() {
-  successes_ = 0;
+  successes_ = strikes_ = 0;
   ++probe_failures_;
   judge();
 }
@@ -19,6 +32,7 @@ void Health::probe_failed() {
 void Health::traffic_failed(uint64_t replies) {
   if (!up_) return;
   if (std::exchange(replies_at_failure_, replies) != replies) traffic_failures_ = 0;
+  successes_ = 0;
   ++traffic_failures_;
   judge();
 }
@@ -26,6 +40,7 @@ void Health::traffic_failed(uint64_t replies) {
 void Health::judge() {
   if (!up_ || probe_failures_ + traffic_failures_ < settings_.failures) return;
   up_ = false;
+  if (probe_failures_ == 0) ++strikes_;
   successes_ = traffic_failures_ = 0;
 }
 

@@ -12,6 +12,7 @@ class Health {
   [[nodiscard]] bool is_up() const { return up_; }
   // False for a backend that was taken to be up at the start, and has only failed since.
   [[nodiscard]] bool is_credible() const { return ever_answered_ || probe_failures_ == 0; }
+  [[nodiscard]] bool is_failing_probes() const { return probe_failures_ != 0; }
 
   void probe_answered();
   void probe_failed();
@@ -24,7 +25,9 @@ class Health {
   conf::Health settings_;
   bool up_ = true;
   bool ever_answered_ = false;
-  uint32_t successes_ = 0;
+  uint64_t successes_ = 0;
+  // Ejections in a row that probes knew nothing of. Each doubles the answered probes that it takes to rejoin.
+  uint32_t strikes_ = 0;
   // Two runs of failures, because each kind of success ends only its own: a backend that answers probes and nothing
   // else must still be ejected.
   uint32_t probe_failures_ = 0;

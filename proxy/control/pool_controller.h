@@ -1,11 +1,15 @@
-// Keeps a pool's ring in step with the health of its backends, and publishes it to the workers.
+// Keeps a pool's ring in step with the state of its backends, and publishes it to the workers.
+//
+// One change at a time: wait until every worker is on the present ring, read the floors, publish the next.
 #pragma once
 
-#include "proxy/control/monitor.h"
+#include <set>
+
+#include "proxy/control/floor_survey.h"
 
 namespace ketamux::control {
 
-// A backend as the admin port shows it. The state is the one that the workers route by.
+// A backend as the admin port shows it. It is up exactly while the workers route to it.
 struct BackendStatus {
   const conf::Backend* backend;
   const routing::SharedBackend* shared;
@@ -21,24 +25,36 @@ class PoolController {
 
   // Calls `started` when every name has been looked up, or after the pool's timeout.
   void start(std::function<void()> started);
-  void traffic_failed(size_t backend, const Fault& fault) { monitors_[backend]->traffic_failed(fault); }
 
-  [[nodiscard]] const routing::Board& board() const { return board_; }
+  routing::Board& board() { return board_; }
   [[nodiscard]] const std::string& name() const { return config_->pool.name; }
   [[nodiscard]] bool is_ready() const;
   std::vector<BackendStatus> status();
 
  private:
-  void report_started();
-  void backend_changed(size_t backend);
-  void reconcile();
-  void announce(const routing::Snapshot& next);
-  [[nodiscard]] std::shared_ptr<routing::Snapshot> next_snapshot() const;
+  struct Shown {
+    State state = State::up;
+    uint64_t ejections = 0;
+    uint64_t overflows = 0;
+  };
 
+  void report_started();
+  void reconcile_soon() { reconcile_timer_->start({}); }
+  void reconcile();
+  void check_floors(size_t backend);
+  bool change_ring(const ring::LiveSet& up);
+  [[nodiscard]] std::vector<routing::Snapshot::Backend> backends_now() const;
+  void publish(std::vector<routing::Snapshot::Backend> backends);
+  void announce();
+
+  net::Loop& loop_;
   std::shared_ptr<const conf::Config> config_;
-  ring::Ring full_ring_;
+  freshness::History history_;
+  bool floors_revised_ = false;
   std::vector<std::unique_ptr<Monitor>> monitors_;
-  std::vector<uint64_t> ejections_;
+  std::set<size_t> changed_;
+  std::optional<FloorSurvey> survey_;
+  std::vector<Shown> shown_;
   std::shared_ptr<const routing::Snapshot> published_;
   std::vector<double> shares_;  // of the published ring, once someone has asked
   routing::Board board_;

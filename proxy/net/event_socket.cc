@@ -45,6 +45,13 @@ Transfer EventSocket::write(std::span<const iovec> pieces) {
   return outcome(sendmsg(fd_.get(), &message, MSG_NOSIGNAL));
 }
 
+void EventSocket::end_writing() { shutdown(fd_.get(), SHUT_WR); }
+
+void EventSocket::reset_on_close() {
+  const linger at_once{1, 0};
+  setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
 void EventSocket::watch(bool reads, bool writes) {
   if (std::exchange(reads_, reads) != reads) toggle(read_event_, reads);
   if (std::exchange(writes_, writes) == writes) return;

@@ -19,6 +19,8 @@ class EventSocket final : public Socket {
 
   Transfer read(std::span<char> into) override;
   Transfer write(std::span<const iovec> pieces) override;
+  void end_writing() override;
+  void reset_on_close() override;
   void set_handler(SocketHandler& handler) override { handler_ = &handler; }
   void watch(bool reads, bool writes) override;
   [[nodiscard]] std::string peer() const override;

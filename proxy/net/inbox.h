@@ -14,6 +14,9 @@ class Inbox {
 
   [[nodiscard]] std::string_view view() const { return unread_; }
 
+  [[nodiscard]] size_t bytes_held() const { return held_ ? held_->capacity : 0; }
+  [[nodiscard]] bool is_expecting() const { return expected_ != 0; }
+
   // Reads once: at most `most` bytes, unless a large message is expected.
   Transfer fill(Socket& socket, size_t most);
   // Bytes past the end of view() are thrown away as they arrive.

@@ -10,13 +10,18 @@ constexpr bool kKeepsPieces = false;  // reuse would hide a use after free
 constexpr bool kKeepsPieces = true;
 #endif
 
-MemoryPool::MemoryPool(size_t most_kept) : most_kept_(kKeepsPieces ? most_kept : 0) {}
+MemoryPool::MemoryPool(MemoryBudget& budget) : budget_(budget), most_kept_(kKeepsPieces ? budget.kept_per_thread : 0) {}
 
-void MemoryPool::drop_kept() {
+MemoryPool::~MemoryPool() {
+  report();
   for (Spare*& first : shelves_) {
     while (first != nullptr) ::operator delete(std::exchange(first, first->next));
   }
-  kept_ = 0;
+}
+
+void MemoryPool::report() {
+  if (in_use_ < reported_) ++budget_.releases;
+  budget_.used += in_use_ - std::exchange(reported_, in_use_);
 }
 
 }  // namespace ketamux::net

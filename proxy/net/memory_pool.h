@@ -6,12 +6,14 @@
 #include <cstddef>
 #include <new>
 
+#include "proxy/net/memory_budget.h"
+
 namespace ketamux::net {
 
 class MemoryPool {
  public:
-  explicit MemoryPool(size_t most_kept = size_t{8} << 20);
-  ~MemoryPool() { drop_kept(); }
+  explicit MemoryPool(MemoryBudget& budget);
+  ~MemoryPool();
   MemoryPool(const MemoryPool&) = delete;
   MemoryPool& operator=(const MemoryPool&) = delete;
 
@@ -22,6 +24,7 @@ class MemoryPool {
 
   void* take(size_t size) {
     in_use_ += size;
+    if (in_use_ > reported_ + budget_.step) report();
     if (size > kLargestKept || shelf(size) == nullptr) return ::operator new(size);
     Spare* const spare = shelf(size);
     shelf(size) = spare->next;
@@ -31,13 +34,19 @@ class MemoryPool {
 
   void give_back(void* piece, size_t size) {
     in_use_ -= size;
+    if (in_use_ + budget_.step < reported_) report();
     if (size > kLargestKept || kept_ + size > most_kept_) return ::operator delete(piece);
     shelf(size) = new (piece) Spare{shelf(size)};
     kept_ += size;
   }
 
   [[nodiscard]] size_t in_use() const { return in_use_; }
-  void drop_kept();
+  // What is left of the budget. The pool never refuses: its users look before they take.
+  [[nodiscard]] size_t free() const {
+    const size_t used = budget_.used.load(std::memory_order_relaxed) + in_use_ - reported_;
+    return used < budget_.limit ? budget_.limit - used : 0;
+  }
+  [[nodiscard]] MemoryBudget& budget() const { return budget_; }
 
  private:
   static constexpr size_t kSmallest = 64;
@@ -47,10 +56,13 @@ class MemoryPool {
     Spare* next;
   };
 
+  void report();
   Spare*& shelf(size_t size) { return shelves_[std::countr_zero(size)]; }
 
   std::array<Spare*, std::bit_width(kLargestKept)> shelves_{};
+  MemoryBudget& budget_;
   size_t in_use_ = 0;
+  size_t reported_ = 0;
   size_t kept_ = 0;
   size_t most_kept_;
 };

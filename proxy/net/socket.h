@@ -3,6 +3,7 @@
 
 #include <sys/uio.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -16,6 +17,10 @@ struct Transfer {
   size_t bytes = 0;
   int error = 0;  // an errno, or kEndOfStream
 };
+
+inline bool is_closed_by_peer(int error) {
+  return error == Transfer::kEndOfStream || error == ECONNRESET || error == EPIPE;
+}
 
 class SocketHandler {
  public:
@@ -33,6 +38,10 @@ class Socket {
 
   virtual Transfer read(std::span<char> into) = 0;
   virtual Transfer write(std::span<const iovec> pieces) = 0;
+  // The peer reads to the end of what was written, and then sees the end of the stream.
+  virtual void end_writing() = 0;
+  // Makes the destructor reset the connection, so that the kernel drops what it has not yet delivered.
+  virtual void reset_on_close() = 0;
   virtual void set_handler(SocketHandler& handler) = 0;
   // Costs nothing unless it is a change.
   virtual void watch(bool reads, bool writes) = 0;

@@ -9,7 +9,7 @@
 namespace ketamux::net {
 
 struct ThreadContext {
-  explicit ThreadContext(Loop& thread_loop) : loop(thread_loop) {}
+  ThreadContext(Loop& thread_loop, MemoryBudget& budget) : loop(thread_loop), memory(budget) {}
 
   Loop& loop;
   MemoryPool memory;

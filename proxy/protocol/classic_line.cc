@@ -1,6 +1,7 @@
 // The classic text commands.
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/command_line.h"
+#include "proxy/protocol/own_commands.h"
 
 namespace ketamux::protocol {
 namespace {
@@ -59,8 +60,8 @@ void parse_delete(const Tokens& tokens, Command& command, Line& line) {
     return reject(command, "CLIENT_ERROR bad command line format.  Usage: delete <key> [noreply]\r\n");
   }
   if (!take_key(tokens, command, line)) return;
-  if (command.key == "noreply") line << " 0";  // or newer servers would not answer
-  command.effect = Effect::overwrites;
+  command = delete_command(command.key, line);
+  if (noreply) command.quiet = Quiet::noreply;
 }
 
 void parse_flush_all(const Tokens& tokens, Command& command, Line& line) {
@@ -69,10 +70,8 @@ void parse_flush_all(const Tokens& tokens, Command& command, Line& line) {
   if (noreply) command.quiet = Quiet::noreply;
   const auto delay = tokens.size() > (noreply ? 2U : 1U) ? parse_i32(tokens[1]) : 0;
   if (!delay) return reject(command, answer::kBadExptime);
-  command.time = std::max(*delay, 0);
-  command.effect = Effect::overwrites;
-  line << "flush_all";
-  if (command.time != 0) line << ' ' << command.time;
+  command = flush_command(*delay, line);
+  if (noreply) command.quiet = Quiet::noreply;
 }
 
 void parse_verbosity(const Tokens& tokens, Command& command) {
@@ -133,7 +132,6 @@ void parse_retrieval(std::string_view arguments, Command& command, Workspace& wo
       command.answer = answer::kEnd;
       return;
     }
-    command.time = *exptime;
     command.effect = Effect::builds_on;
     command.line = (workspace.line.clear() << (command.verb == Verb::gat ? "gat " : "gats ") << *exptime).view();
   }

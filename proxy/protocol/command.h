@@ -44,7 +44,7 @@ struct Command {
   Effect effect = Effect::reads;
   Quiet quiet = Quiet::no;
   bool oversized = false;   // refused for its size; `line`, if any, removes the old value
-  int32_t time = 0;         // the exptime of gat, the delay of flush_all
+  int32_t time = 0;         // the delay of flush_all
   std::string_view key;     // as stored, so decoded if it was base64; for a retrieval, all the keys with their spaces
   std::string_view line;    // for a backend, without CRLF; for a retrieval, what comes before the keys
   std::string_view body;    // the value and its CRLF

@@ -2,21 +2,21 @@
 #pragma once
 
 #include "proxy/protocol/command.h"
-#include "proxy/protocol/keys.h"
+#include "proxy/protocol/text.h"
 
 namespace ketamux::protocol {
 
-inline Command version_command() { return {.verb = Verb::version, .line = "version"}; }
+constexpr Command kVersionCommand{.verb = Verb::version, .line = "version"};
 
-inline Command delete_command(std::string_view key, Line& line) {
-  const bool text = is_text_key(key);
-  if (text) {
-    line.clear() << "delete " << key << (key == "noreply" ? " 0" : "");
-  } else {
-    encode_key(key, line.clear() << "md ");
-    line << " b";
-  }
-  return {.verb = text ? Verb::del : Verb::md, .effect = Effect::overwrites, .key = key, .line = line.view()};
-}
+// The item whose CAS shows where a backend's counter stands.
+constexpr Command kStoreMarker{
+    .verb = Verb::set, .effect = Effect::overwrites, .line = "set ketamux:floor 0 10 0", .body = kCrlf};
+constexpr Command kReadMarker{.verb = Verb::gets, .key = "ketamux:floor", .line = "gets"};
+
+Command delete_command(std::string_view key, Line& line);
+// Shows an item's CAS without touching it. An mg could use up the item's one "you recache this" token.
+Command inspect_command(std::string_view key, Line& line);
+Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line);
+Command flush_command(int64_t time, Line& line);
 
 }  // namespace ketamux::protocol

@@ -118,6 +118,19 @@ std::optional<std::string_view> Reply::flag(char letter) const {
   return std::nullopt;
 }
 
+uint64_t Reply::cas() const {
+  std::string_view rest = line;
+  if (code == Code::value) {
+    for (int i = 0; i < 4; ++i) next_token(rest);
+  } else if (code == Code::me) {
+    const size_t field = line.rfind(" cas=");
+    rest = field == std::string_view::npos ? "" : line.substr(field + 5);
+  } else {
+    rest = flag('c').value_or("");
+  }
+  return parse_digits(next_token(rest)).value_or(0);
+}
+
 ParsedReply parse_reply(std::string_view input, std::string_view key) {
   ParsedReply parsed;
   const auto with = [&parsed](Status status) {

@@ -27,7 +27,13 @@ struct Reply {
   [[nodiscard]] bool is_miss() const { return code == Code::end || code == Code::en; }
   // The text of a meta reply's flag, after its letter.
   [[nodiscard]] std::optional<std::string_view> flag(char letter) const;
+  // Of a hit that was asked to show it; else 0.
+  [[nodiscard]] uint64_t cas() const;
 };
+
+// Misses that no backend sent. Like any reply's, their lines are followed by CRLF.
+constexpr Reply kMiss{Code::end, {"END\r\n", 3}};
+constexpr Reply kMetaMiss{Code::en, {"EN\r\n", 2}};
 
 struct ParsedReply {
   enum class Status : uint8_t { complete, partial_line, partial_body, invalid };

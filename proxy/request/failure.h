@@ -18,6 +18,9 @@ enum class Failure : uint8_t {
   bad_reply,
   out_of_descriptors,
   value_too_large,
+  in_doubt,
+  out_of_memory,
+  refused,
 };
 
 struct FailureMeaning {
@@ -36,6 +39,9 @@ constexpr FailureMeaning meaning_of(Failure failure) {
       {"bad reply from backend", true},
       {"proxy is out of file descriptors", false},
       {"value is over limits.value_size", false},
+      {"an earlier write is unconfirmed", false},
+      {"proxy is out of memory", false},
+      {"backend refused the proxy's own command", false},
   });
   return kMeanings[static_cast<size_t>(failure)];
 }

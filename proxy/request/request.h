@@ -12,12 +12,17 @@ namespace ketamux {
 
 class Request;
 
-// Gets exactly one of these calls for each request that a backend connection took, and never from within submit().
+// Gets exactly one on_ call for each request that a backend connection took, and never from within submit().
 class Requester {
  public:
   // The reply lies in `source`, from which a large one can be moved. A miss of a retrieval is an END.
   virtual void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) = 0;
   virtual void on_failure(Request& request, Failure failure) = 0;
+  // The reply had a value, and has_room_for() said no. The value is thrown away as it arrives.
+  virtual void on_declined(Request& request) { on_failure(request, Failure::out_of_memory); }
+
+  // A question, asked as soon as the line of a value is in.
+  virtual bool has_room_for(Request& /*request*/, const protocol::Reply& /*start*/, size_t /*length*/) { return true; }
 
  protected:
   ~Requester() = default;
@@ -45,6 +50,7 @@ class Request {
   [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
   [[nodiscard]] std::string_view line() const { return {text() + key_size_, line_size_}; }
   [[nodiscard]] std::string_view echo() const { return {text() + key_size_ + line_size_, echo_size_}; }
+  [[nodiscard]] bool writes() const { return effect != protocol::Effect::reads; }
   [[nodiscard]] size_t footprint() const { return size_for(size_t{key_size_} + line_size_ + echo_size_); }
 
   Requester* requester;
@@ -52,15 +58,22 @@ class Request {
   const protocol::Verb verb;
   const protocol::Effect effect;
   const protocol::Quiet quiet;
+  const int32_t time;
+  bool is_errand = false;  // the proxy's own, and not counted
 
   // The requester's.
   const bool oversized;
   bool ends_command = true;
   bool done = false;
   bool is_error = false;
+  uint32_t put_off_bytes = 0;  // the length of a value that had to be dropped
   uint32_t held_bytes = 0;
   Request* next_of_requester = nullptr;
   net::Time arrived;
+
+  // The router's.
+  uint64_t floor = 0;     // a hit at or below this CAS is a miss
+  bool settling = false;  // waits for an errand, and is not yet on its backend's queue
 
   // The backend connection's.
   Request* next_of_backend = nullptr;
@@ -75,6 +88,7 @@ class Request {
         verb(command.verb),
         effect(command.effect),
         quiet(command.quiet),
+        time(command.time),
         oversized(command.oversized),
         key_size_(static_cast<uint8_t>(key.size())),
         line_size_(static_cast<uint16_t>(command.line.size())),
@@ -101,6 +115,11 @@ class RequestQueue {
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] Request* front() const { return first_; }
   [[nodiscard]] Request* back() const { return last_; }
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (Request* request = first_; request != nullptr; request = request->*next) visit(*request);
+  }
 
   void push(Request& request) {
     request.*next = nullptr;

@@ -1,49 +1,49 @@
 #include "proxy/routing/router.h"
 
+#include <algorithm>
+
 namespace ketamux::routing {
 
-Router::Router(net::ThreadContext& thread, size_t worker, const Board& board, FaultHandler on_fault)
-    : thread_(thread), worker_(worker), board_(board), on_fault_(std::move(on_fault)) {
+Router::Router(net::ThreadContext& thread, Board& board)
+    : thread_(thread), board_(board), worker_(board.join([this] { thread_.loop.post([this] { refresh(); }); })) {
   adopt(board_.newest());
 }
 
 void Router::adopt(std::shared_ptr<const Snapshot> snapshot) {
   snapshot_ = std::move(snapshot);
   for (size_t i = 0; i < snapshot_->backends.size(); ++i) {
-    const Snapshot::Backend& backend = snapshot_->backends[i];
-    if (i == connections_.size()) {
-      connections_.push_back(std::make_unique<backend::Connection>(
-          thread_, backend.shared->counters.of(worker_), [this, i](const Fault& fault) { on_fault_(i, fault); }));
+    if (i == links_.size()) {
+      links_.push_back(
+          std::make_unique<Link>(thread_, worker_, snapshot_->backends[i].shared, static_cast<Rerouter&>(*this)));
     }
-    connections_[i]->configure({backend.endpoint, config().pool.timeout, config().limits.value_size});
+    links_[i]->adopt(*snapshot_, i);
   }
+  any_up_ = std::ranges::any_of(snapshot_->backends, &Snapshot::Backend::up);
+  board_.adopted(worker_, snapshot_->version);
 }
 
 std::optional<Failure> Router::route(Request& request) {
-  return route_to(snapshot_->ring.owner(request.key()), request);
+  const auto [owner, home, floor] = snapshot_->history.place(request.key());
+  if (owner != home) links_[home]->missed(request);
+  if (owner == ring::kNobody) return Failure::no_backend;
+  return links_[owner]->send(request, floor);
 }
 
-std::optional<Failure> Router::route_to(size_t backend, Request& request) {
-  if (backend == ring::kNobody) return Failure::no_backend;
-  if (!snapshot_->backends[backend].up) return Failure::backend_down;
-  backend::Connection& connection = *connections_[backend];
-  // The rest of a long multi-get or pipeline fails with its first part, and does not wait out the timeout again.
-  if (connection.timed_out_since(request.arrived)) return Failure::timeout;
-  connection.submit(request);
-  return std::nullopt;
+void Router::reroute(Request& request) {
+  if (const auto failure = route(request)) request.requester->on_failure(request, *failure);
 }
 
-std::vector<size_t> Router::flush_targets() const {
-  std::vector<size_t> targets;
-  for (size_t i = 0; i < snapshot_->backends.size(); ++i) {
-    if (snapshot_->backends[i].up || config().pool.on_failure == conf::OnFailure::fail) targets.push_back(i);
-  }
-  if (targets.empty()) targets.push_back(ring::kNobody);
-  return targets;
+std::optional<Failure> Router::route_flush(size_t backend, Request& request) {
+  const auto failure = links_[backend]->send_flush(request);
+  return any_up_ || config().pool.on_failure == conf::OnFailure::fail ? failure : Failure::no_backend;
+}
+
+bool Router::is_stood_in_for(size_t backend) const {
+  return !snapshot_->backends[backend].up && any_up_ && config().pool.on_failure == conf::OnFailure::rehash;
 }
 
 void Router::abort() {
-  for (const auto& connection : connections_) connection->abort(Failure::backend_down);
+  for (const auto& link : links_) link->abort();
 }
 
 }  // namespace ketamux::routing

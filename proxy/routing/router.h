@@ -1,43 +1,43 @@
-// Decides where each request of one worker goes, and holds that worker's backend connections.
+// Decides where each request of one worker goes.
 #pragma once
 
-#include "proxy/backend/connection.h"
-#include "proxy/routing/snapshot.h"
+#include "proxy/routing/link.h"
 
 namespace ketamux::routing {
 
-class Router {
+class Router final : private Link::Rerouter {
  public:
-  // Called on the worker's thread.
-  using FaultHandler = std::function<void(size_t backend, const Fault&)>;
+  Router(net::ThreadContext& thread, Board& board);
 
-  Router(net::ThreadContext& thread, size_t worker, const Board& board, FaultHandler on_fault);
-
-  // Takes up the newest snapshot. Call it after receiving commands and before routing them.
-  void refresh() {
-    if (!board_.is_newest(snapshot_.get())) adopt(board_.newest());
+  // Call it after receiving commands and before routing them.
+  uint64_t refresh() override {
+    if (board_.version() != snapshot_->version) adopt(board_.newest());
+    return snapshot_->version;
   }
+  [[nodiscard]] size_t worker() const { return worker_; }
   [[nodiscard]] const conf::Config& config() const { return *snapshot_->config; }
 
   // Each returns a failure if no backend took the request. Otherwise the requester hears of it later.
   [[nodiscard]] std::optional<Failure> route(Request& request);
-  [[nodiscard]] std::optional<Failure> route_to(size_t backend, Request& request);
+  [[nodiscard]] std::optional<Failure> route_flush(size_t backend, Request& request);
 
-  // The backends that a flush_all goes to.
-  [[nodiscard]] std::vector<size_t> flush_targets() const;
+  [[nodiscard]] size_t backends() const { return links_.size(); }
+  // Whether the backend's keys are all served by others, so that a flush_all is done without it.
+  [[nodiscard]] bool is_stood_in_for(size_t backend) const;
 
   // Fails every request, so that their owners can be destroyed.
   void abort();
 
  private:
   void adopt(std::shared_ptr<const Snapshot> snapshot);
+  void reroute(Request& request) override;
 
   net::ThreadContext& thread_;
+  Board& board_;
   size_t worker_;
-  const Board& board_;
-  FaultHandler on_fault_;
   std::shared_ptr<const Snapshot> snapshot_;
-  std::vector<std::unique_ptr<backend::Connection>> connections_;
+  std::vector<std::unique_ptr<Link>> links_;
+  bool any_up_ = true;
 };
 
 }  // namespace ketamux::routing

@@ -1,4 +1,4 @@
-// What the control thread tells the workers about a pool: its settings, its ring and the state of its backends.
+// What passes between the control thread and the workers of a pool.
 #pragma once
 
 #include <atomic>
@@ -6,16 +6,30 @@
 #include <mutex>
 
 #include "conf/config.h"
+#include "proxy/freshness/history.h"
+#include "proxy/freshness/journal.h"
 #include "proxy/net/endpoint.h"
+#include "proxy/request/failure.h"
 #include "proxy/stats/counters.h"
 
 namespace ketamux::routing {
 
 // The part of a backend that all threads share, and that outlasts snapshots.
 struct SharedBackend {
-  explicit SharedBackend(size_t workers) : counters(workers) {}
+  // Workers call these, and they pass the news to the control thread.
+  struct Reports {
+    std::function<void(const Fault&)> fault;
+    std::function<void()> journal_has_work;
+    std::function<void()> dialed;
+  };
+
+  SharedBackend(size_t workers, std::shared_ptr<freshness::JournalBudget> budget, Reports to_control)
+      : counters(workers), report(std::move(to_control)), journal(std::move(budget), report.journal_has_work) {}
 
   stats::PerThread<stats::Backend> counters;
+  const Reports report;
+  freshness::Journal journal;
+  std::atomic<bool> answers_probes = false;
 };
 
 // Immutable once published.
@@ -28,30 +42,41 @@ struct Snapshot {
     bool operator==(const Backend&) const = default;
   };
 
+  uint64_t version;
   std::shared_ptr<const conf::Config> config;
-  ring::Ring ring;
+  freshness::History history;
   std::vector<Backend> backends;  // in the order of the config, as the ring numbers them
 };
 
-// Holds the newest snapshot. Workers look before they route, so all of them change rings at the same instant.
+// Holds the newest snapshot. Workers look before they route, so a command that is sent after another was answered is
+// never routed by an older ring.
 class Board {
  public:
-  void publish(std::shared_ptr<const Snapshot> snapshot) {
-    const std::lock_guard lock(mutex_);
-    newest_.swap(snapshot);
-    address_.store(newest_.get());
-  }
-  [[nodiscard]] std::shared_ptr<const Snapshot> newest() const {
-    const std::lock_guard lock(mutex_);
-    return newest_;
-  }
-  // Takes no lock. The caller holds `snapshot`, so no newer one can have its address.
-  [[nodiscard]] bool is_newest(const Snapshot* snapshot) const { return address_.load() == snapshot; }
+  // `on_adopted` is called on a worker's thread when it has taken up a snapshot.
+  explicit Board(std::function<void()> on_adopted) : on_adopted_(std::move(on_adopted)) {}
+
+  void publish(std::shared_ptr<const Snapshot> snapshot);
+  // Whether no worker routes by an older snapshot any more.
+  [[nodiscard]] bool is_adopted_by_all() const;
+
+  // Returns the worker's number. `wake` is called on the control thread after each publication.
+  size_t join(std::function<void()> wake);
+  [[nodiscard]] std::shared_ptr<const Snapshot> newest() const;
+  // Takes no lock.
+  [[nodiscard]] uint64_t version() const { return version_.load(); }
+  void adopted(size_t worker, uint64_t version);
 
  private:
+  struct Member {
+    std::function<void()> wake;
+    uint64_t version;
+  };
+
+  std::function<void()> on_adopted_;
+  std::atomic<uint64_t> version_ = 0;
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> newest_;
-  std::atomic<const Snapshot*> address_ = nullptr;
+  std::vector<Member> workers_;
 };
 
 }  // namespace ketamux::routing

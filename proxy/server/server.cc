@@ -1,7 +1,5 @@
 #include "proxy/server/server.h"
 
-#include <sys/resource.h>
-
 #include <csignal>
 
 #include "proxy/log/log.h"
@@ -19,22 +17,17 @@ std::shared_ptr<net::ListeningSocket> listen_on(const conf::Address& address, st
   }
 }
 
-void raise_descriptor_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 
 Server::Server(const conf::Config& config)
     : config_(std::make_shared<conf::Config>(config)),
       stats_(config.threads),
-      control_(loop_),
+      memory_(config.limits.memory, config.threads + 1),
+      reserve_(config),
+      trimmer_(loop_, memory_),
+      control_(loop_, memory_),
       resolver_(loop_),
       pool_(control_, resolver_, config_) {
-  raise_descriptor_limit();
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
     const auto handler = [](evutil_socket_t number, short, void* self) {
@@ -43,13 +36,10 @@ Server::Server(const conf::Config& config)
     event_add(signals_.emplace_back(evsignal_new(loop_.base(), signal, handler, this)).get(), nullptr);
   }
   for (const conf::Address& address : config.listen) listeners_.push_back(listen_on(address, "listen"));
-  admin_.emplace(loop_, listen_on(config.admin, "admin"), stats_, pool_);
+  admin_.emplace(loop_, listen_on(config.admin, "admin"), stats_, memory_, pool_);
 
-  const auto report = [this](size_t backend, const Fault& fault) {
-    loop_.post([this, backend, fault] { pool_.traffic_failed(backend, fault); });
-  };
   for (size_t i = 0; i < config.threads; ++i) {
-    workers_.push_back(std::make_unique<WorkerThread>(i, pool_.board(), stats_, report));
+    workers_.push_back(std::make_unique<WorkerThread>(memory_, pool_.board(), stats_));
   }
 }
 
@@ -77,8 +67,12 @@ void Server::start_accepting() {
 }
 
 void Server::deal(net::Descriptor client) {
+  WorkerThread& self = *workers_.front();
+  if (reserve_.holds(client.get())) {
+    return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
+  }
   WorkerThread& next = *workers_[next_worker_++ % workers_.size()];
-  if (&next == workers_.front().get()) return next.worker.serve(next.loop.adopt(std::move(client)));
+  if (&next == &self) return next.worker.serve(next.loop.adopt(std::move(client)));
   next.loop.post([&next, fd = std::make_shared<net::Descriptor>(std::move(client))] {
     next.worker.serve(next.loop.adopt(std::move(*fd)));
   });

@@ -4,6 +4,7 @@
 #include "proxy/admin/admin_server.h"
 #include "proxy/net/acceptor.h"
 #include "proxy/net/dns_resolver.h"
+#include "proxy/server/resources.h"
 #include "proxy/server/worker_thread.h"
 
 namespace ketamux::server {
@@ -28,7 +29,10 @@ class Server {
   std::shared_ptr<const conf::Config> config_;
   std::vector<std::shared_ptr<net::ListeningSocket>> listeners_;
   stats::ProxyStats stats_;
+  net::MemoryBudget memory_;
+  DescriptorReserve reserve_;
   net::EventLoop loop_;
+  HeapTrimmer trimmer_;
   net::ThreadContext control_;
   net::DnsResolver resolver_;
   control::PoolController pool_;

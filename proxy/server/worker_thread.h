@@ -9,9 +9,8 @@
 namespace ketamux::server {
 
 struct WorkerThread {
-  WorkerThread(size_t number, const routing::Board& board, stats::ProxyStats& stats,
-               routing::Router::FaultHandler on_fault)
-      : worker(loop, number, board, stats, std::move(on_fault)), thread([this] { loop.run(); }) {}
+  WorkerThread(net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats)
+      : worker(loop, memory, board, stats), thread([this] { loop.run(); }) {}
   ~WorkerThread() { stop(); }
   WorkerThread(const WorkerThread&) = delete;
   WorkerThread& operator=(const WorkerThread&) = delete;

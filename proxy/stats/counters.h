@@ -28,6 +28,9 @@ enum class Proxy : uint8_t {
   refused_values,
   refused_lines,
   refused_binary,
+  refused_clients,
+  stalled_clients,
+  refetches,
 };
 
 constexpr auto describe(Proxy /*table*/) {
@@ -45,6 +48,9 @@ constexpr auto describe(Proxy /*table*/) {
       {"refused_values", "Values over limits.value_size"},
       {"refused_lines", "Clients closed for a line over the limit"},
       {"refused_binary", "Clients closed for speaking the binary protocol"},
+      {"refused_clients", "Connections turned away, at limits.clients or for lack of descriptors"},
+      {"stalled_clients", "Clients closed for holding memory and making no progress"},
+      {"refetches", "Values dropped for lack of room, to be fetched again in their turn"},
   });
 }
 

@@ -1,24 +1,38 @@
 #include "proxy/worker/worker.h"
 
+#include "proxy/log/log.h"
+#include "proxy/protocol/answers.h"
+
 namespace ketamux::worker {
 
-Worker::Worker(net::Loop& loop, size_t number, const routing::Board& board, stats::ProxyStats& stats,
-               routing::Router::FaultHandler on_fault)
-    : thread_(loop),
-      router_(thread_, number, board, std::move(on_fault)),
-      context_{thread_, router_, stats, stats.counters.of(number), {}} {}
+Worker::Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats)
+    : thread_(loop, memory),
+      router_(thread_, board),
+      context_{thread_, router_, stats, stats.counters.of(router_.worker()), {}} {}
 
 Worker::~Worker() { router_.abort(); }
 
 void Worker::serve(std::unique_ptr<net::Socket> socket) {
+  if (++context_.stats.clients > router_.config().limits.clients) {
+    --context_.stats.clients;
+    return turn_away(*socket, "limits.clients is reached");
+  }
   context_.counters.add(stats::Proxy::connections);
-  ++context_.stats.clients;
   const auto place = clients_.emplace(clients_.end());
   place->emplace(context_, std::move(socket), [this, place] {
     --context_.stats.clients;
     clients_.erase(place);
     report_if_done();
   });
+}
+
+void Worker::turn_away(net::Socket& socket, std::string_view why) {
+  static log::Throttle refusals;
+  refusals.warn("turned away the client at {}: {}", socket.peer(), why);
+  context_.counters.add(stats::Proxy::refused_clients);
+  net::Buffer refusal(thread_.memory, net::Buffer::Use::single_message);
+  refusal.append(protocol::answer::kTooManyClients);
+  refusal.write_to(socket);
 }
 
 void Worker::finish_up(std::function<void()> done) {

@@ -9,13 +9,15 @@ namespace ketamux::worker {
 
 class Worker {
  public:
-  Worker(net::Loop& loop, size_t number, const routing::Board& board, stats::ProxyStats& stats,
-         routing::Router::FaultHandler on_fault);
+  Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats);
   ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
+  // Turns the client away if there are too many.
   void serve(std::unique_ptr<net::Socket> socket);
+  void turn_away(net::Socket& socket, std::string_view why);
+  [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   // Closes each client when its commands are answered, and then calls `done`.
   void finish_up(std::function<void()> done);
 

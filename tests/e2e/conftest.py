@@ -2,6 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from harness.fake_backend import FakeBackend
+from harness.relay import Relay
 from harness.servers import Memcached, Proxy
 
 
@@ -19,6 +20,9 @@ class Lab:
 
     def servers(self, count, *options):
         return [self.memcached(*options) for _ in range(count)]
+
+    def relays(self, count, *options):
+        return [self.keep(Relay(server)) for server in self.servers(count, *options)]
 
     def fake(self):
         return self.keep(FakeBackend())

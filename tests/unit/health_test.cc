@@ -25,5 +25,18 @@ TEST_CASE("answered requests end a run of failed ones, and answered probes do no
   CHECK_FALSE(health.is_up());
 }
 
+TEST_CASE("a backend that fails only real traffic stays out longer each time, up to a cap") {
+  Health health({.failures = 1, .successes = 2});
+  const auto probes_to_rejoin = [&] {
+    health.traffic_failed(0);
+    int probes = 0;
+    for (; !health.is_up(); ++probes) health.probe_answered();
+    return probes;
+  };
+  for (const int expected : {2, 4, 8, 16, 32, 64, 64}) CHECK(probes_to_rejoin() == expected);
+  for (int i = 0; i < 64; ++i) health.probe_answered();
+  CHECK(probes_to_rejoin() == 2);
+}
+
 }  // namespace
 }  // namespace ketamux::control

@@ -1,1 +1,5 @@
 """Servers and clients for the end-to-end tests. Everything runs on loopback, on free ports."""
+
+import pytest
+
+pytest.register_assert_rewrite("harness.servers", "harness.wire")

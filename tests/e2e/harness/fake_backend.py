@@ -16,7 +16,7 @@ class Accepted(Connection):
 
 
 class FakeBackend:
-    """Answers probes by itself, and hands the test every connection that starts with anything else."""
+    """Serves the connection that starts with a probe by itself, and hands the test every other."""
 
     def __init__(self):
         self.port = free_port()
@@ -44,12 +44,13 @@ class FakeBackend:
             pass
 
     def _sort(self, connection):
-        answers = {b"version": "VERSION 1.6.18\r\n", b"delete": "NOT_FOUND\r\n", b"flush_all": "OK\r\n"}
+        answers = {b"version": "VERSION 1.6.18\r\n", b"delete": "NOT_FOUND\r\n", b"flush_all": "OK\r\n",
+                   b"set": "STORED\r\n", b"gets": "VALUE ketamux:floor 0 0 1\r\n\r\nEND\r\n"}
         try:
             if not connection.stream.peek(1).startswith(b"v"):
                 return self.connections.put(connection)
             for line in iter(connection.line, b""):
                 if line.strip():
-                    connection.send(answers.get(line.split()[0], "HD c1\r\n"))
+                    connection.send(answers.get(line.split()[0], "NF\r\n"))
         except OSError:
             pass

@@ -1,0 +1,24 @@
+// The memory that all workers' requests and replies may take together.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+
+namespace ketamux::net {
+
+struct MemoryBudget {
+  MemoryBudget(size_t bytes, size_t threads)
+      : limit(bytes),
+        step(std::min(size_t{512} << 10, bytes / 16 / threads)),
+        kept_per_thread((size_t{12} << 20) / threads) {}
+
+  const size_t limit;
+  const size_t step;  // a thread reports its use in changes this large, so that threads seldom write here
+  const size_t kept_per_thread;
+  std::atomic<size_t> used = 0;
+  std::atomic<size_t> releases = 0;   // reports of a fall in use
+  std::atomic<size_t> shortages = 0;  // times that a client had to wait for memory
+};
+
+}  // namespace ketamux::net

@@ -1,0 +1,154 @@
+#include "proxy/routing/link.h"
+
+#include "proxy/protocol/own_commands.h"
+
+namespace ketamux::routing {
+namespace {
+
+using protocol::Effect;
+using protocol::Reply;
+using protocol::Verb;
+using Kind = freshness::Journal::Standing::Kind;
+
+constexpr size_t kMostAbandoned = 8;
+
+}  // namespace
+
+Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedBackend> shared, Rerouter& router)
+    : thread_(thread),
+      shared_(std::move(shared)),
+      counters_(shared_->counters.of(worker)),
+      router_(router),
+      connection_(thread, counters_, *this),
+      errands_(thread.memory, connection_) {}
+
+void Link::adopt(const Snapshot& snapshot, size_t backend) {
+  const conf::Config& config = *snapshot.config;
+  version_ = snapshot.version;
+  up_ = snapshot.backends[backend].up;
+  connection_.configure({snapshot.backends[backend].endpoint, config.pool.timeout, config.limits.largest_value()});
+
+  // A write in flight whose key has just moved away could land after newer writes elsewhere, and after the delete or
+  // the floor that should cover those. So it is in doubt until a command behind it is answered.
+  const auto doubt = std::make_shared<freshness::Doubt>(shared_->journal);
+  connection_.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
+    if (write.verb != Verb::flush_all && snapshot.history.ring().owner(write.key()) != backend) doubt->add(write.key());
+  });
+  if (!doubt->empty()) errands_.send(protocol::kVersionCommand, [doubt](const auto& /*outcome*/) {});
+}
+
+std::optional<Failure> Link::refusal(const Request& request) const {
+  if (!up_) return Failure::backend_down;
+  // The rest of a long multi-get or pipeline fails with its first part, and does not wait out the timeout again.
+  if (connection_.timed_out_since(request.arrived)) return Failure::timeout;
+  return std::nullopt;
+}
+
+std::optional<Failure> Link::send(Request& request, freshness::Floor floor) {
+  const auto standing = shared_->journal.standing_of(request.key());
+  auto failure = refusal(request);
+  if (!failure && standing.kind == Kind::in_doubt && request.effect != Effect::overwrites) failure = Failure::in_doubt;
+  if (failure) {
+    missed(request);
+    return failure;
+  }
+
+  floor = std::max(floor, standing.floor);
+  const freshness::Floor settled_up_to = std::exchange(request.floor, request.writes() ? freshness::kNoFloor : floor);
+  if (standing.kind == Kind::stale) {
+    delete_stale(request, standing.stamp);
+  } else if (request.effect == Effect::builds_on && floor > settled_up_to) {
+    drop_leftover(request, floor);
+  } else {
+    submit(request);
+  }
+  return std::nullopt;
+}
+
+std::optional<Failure> Link::send_flush(Request& request) {
+  const auto failure = refusal(request);
+  // An older flush that is still to be replayed must not undo this one.
+  if (failure || shared_->journal.has_missed_flush()) missed(request);
+  if (!failure) submit(request);
+  return failure;
+}
+
+void Link::submit(Request& request) {
+  counters_.add(stats::Backend::requests);
+  connection_.submit(request);
+}
+
+void Link::missed(const Request& request) {
+  if (request.verb == Verb::flush_all) {
+    shared_->journal.record_flush({request.time, request.arrived});
+  } else if (request.writes()) {
+    shared_->journal.record(request.key());
+  }
+}
+
+void Link::delete_stale(Request& request, freshness::Journal::Stamp stamp) {
+  protocol::Line line;
+  settle(request, delete_command(request.key(), line), [this, &request, stamp](const Reply& /*reply*/) {
+    shared_->journal.deleted(request.key(), stamp);
+    router_.reroute(request);
+  });
+}
+
+// The delete names the leftover's CAS, so it cannot remove what another client has stored in the meantime.
+void Link::drop_leftover(Request& request, freshness::Floor floor) {
+  const auto go_on = [this, &request, floor](const Reply& /*reply*/) {
+    request.floor = floor;
+    router_.reroute(request);
+  };
+  protocol::Line line;
+  settle(request, inspect_command(request.key(), line), [this, &request, floor, go_on](const Reply& item) {
+    if (item.is_miss() || item.cas() > floor) return go_on(item);
+    protocol::Line drop;
+    settle(request, delete_if_unchanged_command(request.key(), item.cas(), drop), go_on);
+  });
+}
+
+// `next` runs only if the errand was answered and the ring is still the same.
+void Link::settle(Request& request, const protocol::Command& errand, std::function<void(const Reply&)> next) {
+  request.settling = true;
+  errands_.send(errand, [this, &request, version = version_, next = std::move(next)](const auto& outcome) {
+    request.settling = false;
+    if (outcome.reply == nullptr) {
+      missed(request);
+      counters_.add(stats::Backend::requests);
+      counters_.add(stats::Backend::errors);
+      request.requester->on_failure(request, outcome.failure);
+    } else if (router_.refresh() != version) {
+      router_.reroute(request);
+    } else {
+      next(*outcome.reply);
+    }
+  });
+}
+
+// The server may have restarted, and then its floors are too high.
+void Link::on_dial() { shared_->report.dialed(); }
+
+void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
+  const auto place = abandoned_.emplace(abandoned_.end());
+  Abandoned& old = place->emplace(thread_, *shared_, [this, place] { abandoned_.erase(place); });
+  exchange.for_each_write([&](const Request& write, bool may_run) {
+    if (may_run && socket && write.verb != Verb::flush_all) {
+      old.doubt().add(write.key());
+    } else {
+      missed(write);
+    }
+  });
+  if (old.doubt().empty()) {
+    abandoned_.erase(place);
+  } else {
+    old.watch(std::move(socket));
+  }
+  if (abandoned_.size() > kMostAbandoned) {
+    (*std::next(abandoned_.begin()))->absorb(*abandoned_.front());
+    abandoned_.pop_front();
+  }
+  shared_->report.fault(fault);
+}
+
+}  // namespace ketamux::routing

@@ -1,0 +1,36 @@
+// The process's descriptors and heap.
+#pragma once
+
+#include "conf/config.h"
+#include "proxy/net/loop.h"
+#include "proxy/net/memory_budget.h"
+
+namespace ketamux::server {
+
+// Keeps the highest descriptor numbers from clients, so that backends and the admin port can always be served.
+class DescriptorReserve {
+ public:
+  // Raises the process's limit as far as it may, and warns if the config needs more.
+  explicit DescriptorReserve(const conf::Config& config);
+
+  // The kernel hands out the lowest free number, so a high one means that few are left.
+  [[nodiscard]] bool holds(int fd) const;
+
+ private:
+  size_t size_;
+};
+
+// Gives freed memory back to the system, which malloc by itself does only at the top of the heap.
+class HeapTrimmer {
+ public:
+  HeapTrimmer(net::Loop& loop, const net::MemoryBudget& budget);
+
+ private:
+  void tick();
+
+  const net::MemoryBudget& budget_;
+  size_t releases_ = 0;
+  std::unique_ptr<net::Timer> timer_;
+};
+
+}  // namespace ketamux::server

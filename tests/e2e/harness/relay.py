@@ -1,0 +1,71 @@
+"""The network in front of a real memcached, which a test can cut and delay."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from harness.servers import free_port
+
+
+class Relay:
+    def __init__(self, server):
+        self.server = server
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.delay = 0  # seconds before each piece of a reply
+        self.piece = 1 << 16
+        self.holds = lambda data: False  # chooses the requests at which a connection stalls until release()
+        self.held = threading.Event()
+        self.released = threading.Event()
+        self.is_cut = False
+        self.sockets = []
+        self.listener = socket.create_server(("127.0.0.1", self.port))
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self):
+        """The server keeps its memory, but every connection to it ends."""
+        self.is_cut = True
+        for each in self.sockets[:]:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+
+    def mend(self):
+        self.is_cut = False
+
+    def release(self):
+        self.holds = lambda data: False
+        self.released.set()
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+        self.cut()
+        self.release()
+        for each in self.sockets:
+            each.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near, far = self.listener.accept()[0], socket.socket()
+                self.sockets += [near, far]
+                if self.is_cut or far.connect_ex(("127.0.0.1", self.server.port)) != 0:
+                    near.close()
+                    far.close()
+                    continue
+                for ends in [(near, far, True), (far, near, False)]:
+                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source, sink, carries_requests):
+        with suppress(OSError):
+            while data := source.recv(1 << 16 if carries_requests else self.piece):
+                if carries_requests and self.holds(data):
+                    self.held.set()
+                    self.released.wait()
+                if not carries_requests and self.delay:
+                    time.sleep(self.delay)
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_WR)

@@ -1,0 +1,196 @@
+"""Clients that misbehave are slowed, refused or closed, within the limits, while others go on."""
+
+import os
+import resource
+import socket
+import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import pytest
+from harness.wire import wait_until
+
+MB = 1_000_000
+LIMIT = 64 << 20
+VALUE = os.urandom(MB)
+BIG_KEYS = [f"big:{i}" for i in range(200)]
+
+
+@pytest.fixture(scope="module")
+def servers(module_lab):
+    started = module_lab.servers(3)
+    module_lab.connect(module_lab.proxy(started)).set_all(dict.fromkeys(BIG_KEYS, VALUE))
+    return started
+
+
+@pytest.fixture
+def limited(lab, servers, pytestconfig):
+    proxy = lab.proxy(servers, threads=2, limits={"memory": LIMIT}, read_errors="error")
+    yield proxy
+    assert_within_limit(proxy, pytestconfig)
+
+
+def assert_within_limit(proxy, pytestconfig):
+    """A sanitizer's own memory would be counted, so its builds are held to the proxy's count alone."""
+    assert proxy.stats()["buffered_bytes"] <= LIMIT
+    if not pytestconfig.getoption("sanitized"):
+        assert proxy.status("VmHWM") <= LIMIT + 40 * MB
+
+
+def assert_others_go_on(proxy):
+    with proxy.connect() as client:
+        client.set_all({f"small:{i}": "x" for i in range(20)})
+        assert len(client.get_all(f"small:{i}" for i in range(20))) == 20
+        assert client.get("big:0") == VALUE
+        assert client.set("big:1", VALUE) == b"STORED\r\n"
+
+
+def send_until_blocked(client, data, times):
+    client.socket.settimeout(0.5)
+    with suppress(OSError):
+        for _ in range(times):
+            client.send(data)
+
+
+def wait_for_release(proxy):
+    wait_until(lambda: proxy.stats()["clients"] == 0 and proxy.stats()["buffered_bytes"] < 2 * MB, "memory to be freed")
+
+
+@pytest.mark.parametrize("request_", ["get {}\r\n", "mg {} v\r\n", "gat 0 {}\r\n", " {}"])
+def test_a_client_that_asks_for_gigabytes_and_never_reads(limited, request_, pytestconfig):
+    at_start = limited.status("VmRSS")
+    with limited.connect() as greedy:
+        requests = "".join(request_.format(key) for key in BIG_KEYS * 25)
+        greedy.send(f"get{requests}\r\n" if request_ == " {}" else requests)
+        wait_until(lambda: limited.stats()["refetches"] > 0)
+        assert_others_go_on(limited)
+        assert limited.stats()["stalled_clients"] == 0
+    wait_for_release(limited)
+    if not pytestconfig.getoption("sanitized"):
+        wait_until(lambda: limited.status("VmRSS") < at_start + 10 * MB, "memory to be given back")
+
+
+def test_a_crowd_that_never_reads_is_closed_when_others_need_the_memory(lab, limited):
+    for _ in range(100):
+        client = lab.connect(limited)
+        client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        client.send("get " + " ".join(BIG_KEYS[:20]) + "\r\n")
+    wait_until(lambda: limited.stats()["stalled_clients"] > 0)
+    assert_others_go_on(limited)
+    assert limited.log().count("made no progress") <= 2
+
+
+def test_uploads_that_never_end_are_closed_when_others_need_the_memory(lab, limited):
+    for _ in range(3):
+        lab.connect(limited).send(f"set held 0 0 {16 * MB}\r\nx")
+    wait_until(lambda: limited.stats()["buffered_bytes"] > 45 * MB)
+    assert lab.connect(limited).set("wanted", "x" * 16 * MB) == b"SERVER_ERROR object too large for cache\r\n"
+    assert limited.stats()["stalled_clients"] > 0
+
+
+@pytest.mark.parametrize("size, clients", [(MB, 100), (100, 4)])
+def test_a_flood_of_sets_towards_a_stalled_backend(lab, pytestconfig, size, clients):
+    healthy, stalled = lab.servers(2)
+    proxy = lab.proxy([healthy, stalled], limits={"memory": LIMIT}, timeout="1h")
+    flood = f"set {proxy.keys_of('b1', 1)[0]} 0 0 {size} noreply\r\n{'x' * size}\r\n".encode() * (MB // size)
+    stalled.freeze()
+    with ExitStack() as stack, ThreadPoolExecutor(clients) as threads:
+        flooders = [stack.enter_context(proxy.connect()) for _ in range(clients)]
+        list(threads.map(lambda flooder: send_until_blocked(flooder, flood, 300), flooders))
+        with proxy.connect() as client:
+            client.set_all(dict.fromkeys(proxy.keys_of("b0", 20), "x" * 5000))
+        assert_within_limit(proxy, pytestconfig)
+    stalled.thaw()
+    wait_for_release(proxy)
+
+
+@pytest.mark.parametrize("verb", ["get", "gat 0"])
+def test_honest_large_work_completes(limited, verb):
+    def fetch(_):
+        with limited.connect() as client:
+            client.send(f"{verb} {' '.join(BIG_KEYS)}\r\n")
+            for key in BIG_KEYS:
+                assert client.line() == f"VALUE {key} 0 {MB}\r\n".encode()
+                assert client.read(MB + 2) == VALUE + b"\r\n"
+            assert client.line() == b"END\r\n"
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(fetch, range(4)))
+
+
+def test_a_value_fetched_again_does_not_see_a_later_write(lab, limited):
+    client = lab.connect(limited)
+    client.set("ordered", VALUE)
+    client.send("get " + " ".join(BIG_KEYS[:60]) + " ordered\r\nset ordered 0 0 3\r\nnew\r\n")
+    wait_until(lambda: limited.stats()["refetches"] > 0)
+    hits, ending = client.values()
+    assert (len(hits), hits[-1][1] == VALUE, ending, client.line()) == (61, True, b"END\r\n", b"STORED\r\n")
+
+
+def test_a_retrieval_line_over_the_limit(limited):
+    with limited.connect() as client:
+        client.send("get ")
+        send_until_blocked(client, "key " * (1 << 18), 100)
+        assert client.line() == b"CLIENT_ERROR line too long\r\n"
+    assert limited.stats()["refused_lines"] == 1
+
+
+def test_the_client_limit(lab, servers):
+    proxy = lab.proxy(servers, threads=2, limits={"clients": 3})
+    clients = [lab.connect(proxy) for _ in range(3)]
+    assert [client.ask("mn") for client in clients] == [b"MN\r\n"] * 3
+    for _ in range(50):
+        assert lab.connect(proxy).read() == b"ERROR Too many open connections\r\n"
+    assert (proxy.stats()["refused_clients"], proxy.log().count("limits.clients is reached")) == (50, 1)
+    clients[0].close()
+    wait_until(lambda: proxy.stats()["clients"] == 2)
+    assert lab.connect(proxy).ask("mn") == b"MN\r\n"
+
+
+def test_clients_cannot_take_the_last_descriptors(lab, servers):
+    proxy = lab.proxy(servers, wrapper=["prlimit", "--nofile=40:80"])
+    assert "the limit on open files is 80" in proxy.log()
+    first = lab.connect(proxy)
+    with ExitStack() as crowd:
+        last = [crowd.enter_context(proxy.connect()) for _ in range(100)][-1]
+        assert last.read() == b"ERROR Too many open connections\r\n"
+        first.set_all({f"k{i}": "x" for i in range(30)})
+        assert proxy.http("/readyz")[0] == 200
+    wait_until(lambda: proxy.stats()["clients"] == 1)
+    assert lab.connect(proxy).ask("mn") == b"MN\r\n"
+
+
+def test_with_no_descriptor_at_all_it_neither_spins_nor_blames_a_backend(lab, servers):
+    proxy = lab.proxy(servers, health={"interval": "30ms", "failures": 1})
+    client = lab.connect(proxy)
+    known, unknown = proxy.keys_of("b0", 1)[0], proxy.keys_of("b1", 1)[0]
+    client.set(known, "x")
+    usual = resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
+    waiting = lab.connect(proxy)
+    lab.keep(socket.create_connection(("127.0.0.1", proxy.admin_port)))
+    assert client.set(unknown, "x") == b"SERVER_ERROR proxy is out of file descriptors\r\n"
+    assert client.get(known) == b"x"
+    before = proxy.cpu_seconds()
+    time.sleep(0.5)  # the span in which it must rest
+    assert proxy.cpu_seconds() - before < 0.25
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, usual)
+    assert waiting.set(unknown, "x") == b"STORED\r\n"
+    assert [backend["ejections"] for backend in proxy.backends().values()] == [0, 0, 0]
+
+
+def test_clients_that_vanish_leak_nothing(limited):
+    for _ in range(2):
+        with limited.connect() as client:
+            client.get_all(f"none:{i}" for i in range(50))
+    wait_for_release(limited)
+    descriptors = limited.descriptors()
+    endings = ["", "ge", "set k 0 0 50000\r\nhalf", "get big:0 big:1\r\n", "bogus\r\n" * 100, "get " + "k " * 9000]
+    for i in range(2400):
+        with limited.connect() as client:
+            client.send(endings[i % 6])
+            client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", i % 7 % 2, 0))
+    wait_for_release(limited)
+    wait_until(lambda: limited.descriptors() <= descriptors, "descriptors to be closed")
+    assert len(limited.log().splitlines()) < 5
