@@ -18,15 +18,18 @@ LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES))
 MAIN := proxy/cli/main.cc
 SOURCES := $(filter-out $(MAIN),$(wildcard ring/*.cc conf/*.cc proxy/*/*.cc))
 UNIT_TESTS := $(wildcard tests/unit/*.cc)
+SIMULATION := $(wildcard tests/simulation/*.cc)
+FUZZED := $(wildcard proxy/protocol/*.cc) proxy/backend/exchange.cc $(addprefix proxy/net/,buffer.cc inbox.cc memory_pool.cc)
 objects = $(patsubst %.cc,$(BUILD)/%.o,$(1))
 
-.PHONY: all run test lint bench install clean libraries
+.PHONY: all run test test-asan test-tsan simulate fuzz lint bench install clean libraries
 all: $(BUILD)/ketamux
 
 # The main file first: it takes the longest to compile.
 $(BUILD)/ketamux: $(call objects,$(MAIN) $(SOURCES))
 $(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) $(SOURCES))
-$(BUILD)/ketamux $(BUILD)/unit-tests:
+$(BUILD)/simulate: $(call objects,$(SIMULATION) $(SOURCES))
+$(BUILD)/ketamux $(BUILD)/unit-tests $(BUILD)/simulate:
 	@echo "link $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
 
@@ -49,8 +52,33 @@ run:
 
 test:
 	@scripts/install-packages build test
-	@$(MAKE) all $(BUILD)/unit-tests
-	@$(PYTHON) -m pytest tests --build=$(BUILD)
+	@$(MAKE) all $(BUILD)/unit-tests $(BUILD)/simulate
+	@$(PYTHON) -m pytest tests --build=$(BUILD) $(PYTEST_FLAGS)
+
+test-asan: SANITIZERS := address,undefined
+test-tsan: SANITIZERS := thread
+test-asan test-tsan:
+	@$(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized \
+	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
+
+SEEDS ?= 20000
+simulate: $(BUILD)/simulate
+	@$< 0 $(SEEDS)
+
+FUZZ_SECONDS ?= 60
+fuzz:
+	@scripts/install-packages build fuzz
+	@$(MAKE) run-command_fuzzer run-reply_fuzzer BUILD=$(BUILD)/fuzz CXX=clang++ \
+	  CXXFLAGS='-O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all'
+
+.SECONDARY:
+$(BUILD)/%_fuzzer: $(call objects,tests/fuzz/%_fuzzer.cc $(FUZZED))
+	@$(CXX) $(CXXFLAGS) -o $@ $^
+
+run-%_fuzzer: $(BUILD)/%_fuzzer
+	@mkdir -p $<-corpus
+	@$< $<-corpus -dict=tests/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$<- -verbosity=0 \
+	  -print_final_stats=1
 
 lint:
 	@scripts/install-packages build lint

@@ -20,8 +20,10 @@ namespace ketamux::freshness {
 
 // The memory that the journals of all backends share.
 struct JournalBudget {
-  size_t limit;
-  size_t journals;
+  JournalBudget(size_t bytes, size_t backends) : limit(bytes), journals(backends) {}
+
+  const size_t limit;
+  const size_t journals;
   std::atomic<size_t> used = 0;
 };
 

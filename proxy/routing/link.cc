@@ -28,11 +28,12 @@ void Link::adopt(const Snapshot& snapshot, size_t backend) {
   up_ = snapshot.backends[backend].up;
   connection_.configure({snapshot.backends[backend].endpoint, config.pool.timeout, config.limits.largest_value()});
 
-  // A write in flight whose key has just moved away could land after newer writes elsewhere, and after the delete or
-  // the floor that should cover those. So it is in doubt until a command behind it is answered.
+  // A write in flight for a key that this backend no longer serves could land after newer writes, and after the delete
+  // or the floor that should cover those. So it is in doubt until a command behind it is answered.
   const auto doubt = std::make_shared<freshness::Doubt>(shared_->journal);
   connection_.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
-    if (write.verb != Verb::flush_all && snapshot.history.ring().owner(write.key()) != backend) doubt->add(write.key());
+    if (write.verb == Verb::flush_all) return;
+    if (!up_ || snapshot.history.ring().owner(write.key()) != backend) doubt->add(write.key());
   });
   if (!doubt->empty()) errands_.send(protocol::kVersionCommand, [doubt](const auto& /*outcome*/) {});
 }
@@ -46,17 +47,18 @@ std::optional<Failure> Link::refusal(const Request& request) const {
 
 std::optional<Failure> Link::send(Request& request, freshness::Floor floor) {
   const auto standing = shared_->journal.standing_of(request.key());
-  auto failure = refusal(request);
-  if (!failure && standing.kind == Kind::in_doubt && request.effect != Effect::overwrites) failure = Failure::in_doubt;
-  if (failure) {
+  if (const auto failure = refusal(request)) {
     missed(request);
     return failure;
   }
+  if (standing.kind == Kind::in_doubt && !request.writes()) return Failure::in_doubt;
 
   floor = std::max(floor, standing.floor);
   const freshness::Floor settled_up_to = std::exchange(request.floor, request.writes() ? freshness::kNoFloor : floor);
   if (standing.kind == Kind::stale) {
     delete_stale(request, standing.stamp);
+  } else if (request.effect == Effect::builds_on && standing.kind == Kind::in_doubt) {
+    refuse_in_doubt(request);
   } else if (request.effect == Effect::builds_on && floor > settled_up_to) {
     drop_leftover(request, floor);
   } else {
@@ -94,6 +96,20 @@ void Link::delete_stale(Request& request, freshness::Journal::Stamp stamp) {
   });
 }
 
+// A failed write removes its key. The journal's delete goes by another connection, and could overtake an earlier set.
+void Link::refuse_in_doubt(Request& request) {
+  protocol::Line line;
+  settle(request, delete_command(request.key(), line),
+         [this, &request](const Reply& /*reply*/) { fail(request, Failure::in_doubt); });
+}
+
+void Link::fail(Request& request, Failure failure) {
+  missed(request);
+  counters_.add(stats::Backend::requests);
+  counters_.add(stats::Backend::errors);
+  request.requester->on_failure(request, failure);
+}
+
 // The delete names the leftover's CAS, so it cannot remove what another client has stored in the meantime.
 void Link::drop_leftover(Request& request, freshness::Floor floor) {
   const auto go_on = [this, &request, floor](const Reply& /*reply*/) {
@@ -114,10 +130,7 @@ void Link::settle(Request& request, const protocol::Command& errand, std::functi
   errands_.send(errand, [this, &request, version = version_, next = std::move(next)](const auto& outcome) {
     request.settling = false;
     if (outcome.reply == nullptr) {
-      missed(request);
-      counters_.add(stats::Backend::requests);
-      counters_.add(stats::Backend::errors);
-      request.requester->on_failure(request, outcome.failure);
+      fail(request, outcome.failure);
     } else if (router_.refresh() != version) {
       router_.reroute(request);
     } else {

@@ -44,6 +44,8 @@ class Link final : private backend::Connection::Observer {
   [[nodiscard]] std::optional<Failure> refusal(const Request& request) const;
   void submit(Request& request);
   void delete_stale(Request& request, freshness::Journal::Stamp stamp);
+  void refuse_in_doubt(Request& request);
+  void fail(Request& request, Failure failure);
   void drop_leftover(Request& request, freshness::Floor floor);
   void settle(Request& request, const protocol::Command& errand, std::function<void(const protocol::Reply&)> next);
 
