@@ -78,7 +78,7 @@ $(BUILD)/%_fuzzer: $(call objects,tests/fuzz/%_fuzzer.cc $(FUZZED))
 run-%_fuzzer: $(BUILD)/%_fuzzer
 	@mkdir -p $<-corpus
 	@$< $<-corpus -dict=tests/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$<- -verbosity=0 \
-	  -print_final_stats=1
+	  -print_funcs=0 -print_final_stats=1
 
 lint:
 	@scripts/install-packages build lint
