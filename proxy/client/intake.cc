@@ -15,10 +15,11 @@ constexpr char kBinaryMagic = '\x80';
 
 Intake::Stop Intake::run(net::Time arrived) {
   arrived_ = arrived;
+  window_ = allowance::window(context_.thread.memory);
   context_.router.refresh();
   while (!input_.view().empty()) {
     if (std::exchange(at_first_byte_, false) && input_.view().front() == kBinaryMagic) return Stop::binary_protocol;
-    if (!replies_.has_room()) return Stop::needs_room;
+    if (!replies_.has_room(window_)) return Stop::needs_room;
     if (retrieval_.key_bytes != 0) {
       if (!take_keys()) return Stop::needs_room;
     } else if (const auto stop = take_command()) {
@@ -95,7 +96,7 @@ bool Intake::take_keys() {
     Request::Ptr request = make_request(command, key);
     request->ends_command = keys.empty();
     submit(std::move(request));
-  } while (!keys.empty() && replies_.has_room());
+  } while (!keys.empty() && replies_.has_room(window_));
   input_.consume(retrieval_.key_bytes - keys.size() + (keys.empty() ? retrieval_.ending_bytes : 0));
   retrieval_.key_bytes = keys.size();
   return keys.empty();

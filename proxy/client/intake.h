@@ -48,6 +48,7 @@ class Intake {
   Retrieval retrieval_{};
   size_t searched_ = 0;  // of an unfinished line
   net::Time arrived_;
+  size_t window_ = 0;
   bool at_first_byte_ = true;
 };
 

@@ -65,12 +65,14 @@ bool ReplyQueue::find_settling(std::string_view key) {
 
 bool ReplyQueue::has_room_for(Request& request, const protocol::Reply& start, size_t length) {
   if (!is_lookup(request.verb)) return true;
-  const net::MemoryPool& pool = context_.thread.memory;
   expect_value(length);
   if (abandoned_) return false;
-  if (bytes_held() + length <= allowance::overdraft(pool)) return true;
+  return bytes_held() + length <= allowance::overdraft(context_.thread.memory) || can_overdraw(request, start, length);
+}
+
+bool ReplyQueue::can_overdraw(Request& request, const protocol::Reply& start, size_t length) {
   const bool repeatable = can_repeat(request, start);
-  if ((is_awaited_now(request) || !repeatable) && allowance::admits(pool, length)) return true;
+  if ((is_awaited_now(request) || !repeatable) && allowance::admits(context_.thread.memory, length)) return true;
   if (repeatable) request.put_off_bytes = static_cast<uint32_t>(length);
   return false;
 }

@@ -34,10 +34,9 @@ class ReplyQueue final : private Requester {
   [[nodiscard]] bool empty() const { return requests_.empty(); }
   [[nodiscard]] size_t bytes_held() const { return held_bytes_ + output_.size(); }
   // Whether another request may be added. If not, the client waits for replies, or for its peer to read them.
-  [[nodiscard]] bool has_room() const {
+  [[nodiscard]] bool has_room(size_t window) const {
     if (empty() && output_.empty()) return true;
-    return put_off_ == 0 && requests_.size() < kMostRequests &&
-           bytes_held() + lookups_ * expected_value_ < allowance::window(context_.thread.memory);
+    return put_off_ == 0 && requests_.size() < kMostRequests && bytes_held() + lookups_ * expected_value_ < window;
   }
   // Whether a new request for `key` would overtake one that is settling. The empty key stands for all.
   bool would_overtake(std::string_view key) { return may_be_settling_ && find_settling(key); }
@@ -60,6 +59,7 @@ class ReplyQueue final : private Requester {
   void expect_value(size_t length) {
     expected_value_ = std::max({length, expected_value_ - expected_value_ / 32, kLeastExpected});
   }
+  bool can_overdraw(Request& request, const protocol::Reply& start, size_t length);
   bool refetch();
   void take_up(Request& request);
   [[nodiscard]] bool is_awaited_now(const Request& request) const {

@@ -25,7 +25,7 @@ struct Block {
   [[nodiscard]] size_t room() const { return capacity - end; }
   std::string_view view() { return {bytes() + begin, end - begin}; }
   void append(std::string_view text) {
-    text.copy(bytes() + end, text.size());
+    std::copy(text.begin(), text.end(), bytes() + end);
     end += static_cast<uint32_t>(text.size());
   }
 

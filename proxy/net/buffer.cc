@@ -22,7 +22,7 @@ void Buffer::append(Block::Ptr block) {
   last_ = link = block.release();
 }
 
-void Buffer::take_all(Buffer& other) {
+void Buffer::take_blocks(Buffer& other) {
   while (other.first_ != nullptr) {
     Block::Ptr block = other.drop_first();
     if (block->view().size() >= kLargeBytes) {

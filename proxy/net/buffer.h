@@ -31,7 +31,9 @@ class Buffer {
   }
   void append(Block::Ptr block);
   // Leaves `other` empty.
-  void take_all(Buffer& other);
+  void take_all(Buffer& other) {
+    if (!other.empty()) take_blocks(other);
+  }
   void clear() {
     while (first_ != nullptr) drop_first();
     size_ = 0;
@@ -42,6 +44,7 @@ class Buffer {
 
  private:
   void append_to_new_block(std::string_view bytes);
+  void take_blocks(Buffer& other);
   void consume(size_t bytes);
   Block::Ptr drop_first();
 

@@ -15,8 +15,7 @@ struct Word {
 
 // A bare ERROR is missing on purpose. No request of the proxy earns it, so it means that the stream is out of step, or
 // that the server is turning the connection away.
-constexpr std::array<Word, 19> kWords{{
-    {"VALUE", Code::value, false},
+constexpr std::array<Word, 18> kWords{{
     {"END", Code::end, true},
     {"STORED", Code::stored, true},
     {"VA", Code::va, false},
@@ -39,10 +38,6 @@ constexpr std::array<Word, 19> kWords{{
 
 // Takes the code off `rest`.
 std::optional<Code> take_code(std::string_view& rest) {
-  if (rest.starts_with("VALUE ")) {
-    rest.remove_prefix(5);
-    return Code::value;
-  }
   if (rest.starts_with(' ')) return std::nullopt;
   const std::string_view first = next_token(rest);
   for (const Word& word : kWords) {
@@ -51,23 +46,25 @@ std::optional<Code> take_code(std::string_view& rest) {
   return rest.empty() && parse_digits(first) ? std::optional(Code::number) : std::nullopt;
 }
 
-// Takes a space and a number off `rest`.
-std::optional<uint64_t> take_number(std::string_view& rest) {
-  if (!rest.starts_with(' ')) return std::nullopt;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(rest.data() + 1, rest.data() + rest.size(), number);
-  rest.remove_prefix(end - rest.data());
-  if (error != std::errc() || (!rest.empty() && rest.front() != ' ')) return std::nullopt;
-  return number;
+constexpr size_t kMostSizeDigits = 10;
+
+// Takes a space and a number off `rest`. Only a size is used, and that cannot overflow.
+inline bool take_number(std::string_view& rest, size_t most_digits, uint64_t& number) {
+  if (!rest.starts_with(' ')) return false;
+  size_t end = 1;
+  for (number = 0; end < rest.size() && rest[end] >= '0' && rest[end] <= '9'; ++end)
+    number = 10 * number + (rest[end] - '0');
+  rest.remove_prefix(end);
+  return end > 1 && end <= 1 + most_digits;
 }
 
-std::optional<uint64_t> value_size(std::string_view rest, Reply& reply) {
-  if (reply.code == Code::va) return take_number(rest);
-  reply.key = next_token(rest);
-  if (!take_number(rest)) return std::nullopt;
-  const auto size = take_number(rest);
-  if (!rest.empty() && (!take_number(rest) || !rest.empty())) return std::nullopt;
-  return size;
+// `rest` follows "VALUE ".
+bool read_value_line(std::string_view rest, Reply& reply, uint64_t& size) {
+  reply.key = rest.substr(0, rest.find(' '));
+  rest.remove_prefix(reply.key.size());
+  uint64_t unused = 0;
+  return take_number(rest, kMostSizeDigits, unused) && take_number(rest, kMostSizeDigits, size) &&
+         (rest.empty() || (take_number(rest, 20, unused) && rest.empty()));
 }
 
 // Where the search for the line's end may start.
@@ -75,6 +72,32 @@ size_t past_raw_key(std::string_view input, std::string_view key) {
   if (!input.starts_with("ME ")) return 0;
   const std::string_view echoed = input.substr(3, key.size());
   return key.starts_with(echoed) ? 3 + echoed.size() : 0;
+}
+
+Status parse_into(std::string_view input, std::string_view key, Reply& reply, size_t& length) {
+  const size_t end = input.substr(0, kMaxLineBytes).find('\n', past_raw_key(input, key));
+  if (end == std::string_view::npos) return input.size() < kMaxLineBytes ? Status::partial_line : Status::invalid;
+  if (end == 0 || input[end - 1] != '\r') return Status::invalid;
+
+  reply.line = input.substr(0, end - 1);
+  length = end + 1;
+  uint64_t size = 0;
+  if (constexpr std::string_view kValue = "VALUE "; reply.line.starts_with(kValue)) {
+    reply.code = Code::value;
+    if (!read_value_line(reply.line.substr(kValue.size()), reply, size)) return Status::invalid;
+  } else {
+    std::string_view rest = reply.line;
+    const auto code = take_code(rest);
+    if (!code) return Status::invalid;
+    reply.code = *code;
+    if (reply.code != Code::va) return Status::complete;
+    if (!take_number(rest, kMostSizeDigits, size) || !(rest.empty() || rest.front() == ' ')) return Status::invalid;
+  }
+
+  length += size + kCrlf.size();
+  if (input.size() < length) return Status::partial_body;
+  reply.body = input.substr(end + 1, size + kCrlf.size());
+  return reply.body.ends_with(kCrlf) ? Status::complete : Status::invalid;
 }
 
 constexpr uint32_t bit(Code code) { return uint32_t{1} << static_cast<unsigned>(code); }
@@ -133,29 +156,8 @@ uint64_t Reply::cas() const {
 
 ParsedReply parse_reply(std::string_view input, std::string_view key) {
   ParsedReply parsed;
-  const auto with = [&parsed](Status status) {
-    parsed.status = status;
-    return parsed;
-  };
-  const size_t end = input.substr(0, kMaxLineBytes).find('\n', past_raw_key(input, key));
-  if (end == std::string_view::npos) return with(input.size() < kMaxLineBytes ? Status::partial_line : Status::invalid);
-  if (end == 0 || input[end - 1] != '\r') return with(Status::invalid);
-
-  Reply& reply = parsed.reply;
-  reply.line = input.substr(0, end - 1);
-  parsed.length = end + 1;
-  std::string_view rest = reply.line;
-  const auto code = take_code(rest);
-  if (!code) return with(Status::invalid);
-  reply.code = *code;
-  if (reply.code != Code::value && reply.code != Code::va) return parsed;
-
-  const auto size = value_size(rest, reply);
-  if (!size || *size > INT32_MAX) return with(Status::invalid);
-  parsed.length += *size + kCrlf.size();
-  if (input.size() < parsed.length) return with(Status::partial_body);
-  reply.body = input.substr(end + 1, *size + kCrlf.size());
-  return with(reply.body.ends_with(kCrlf) ? Status::complete : Status::invalid);
+  parsed.status = parse_into(input, key, parsed.reply, parsed.length);
+  return parsed;
 }
 
 bool can_answer(Verb verb, Code code) { return code == Code::error || (answers_to(verb) & bit(code)) != 0; }

@@ -43,15 +43,16 @@ class Request {
 
   // Copies all of the command but its body.
   static Ptr make(net::MemoryPool& pool, const protocol::Command& command, std::string_view key, Requester& requester) {
-    const size_t size = size_for(key.size() + command.line.size() + command.echo.size());
-    return Ptr(new (pool.take(size)) Request(pool, command, key, requester));
+    const size_t size =
+        net::MemoryPool::size_for(sizeof(Request) + key.size() + command.line.size() + command.echo.size());
+    return Ptr(new (pool.take(size)) Request(pool, size, command, key, requester));
   }
 
   [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
   [[nodiscard]] std::string_view line() const { return {text() + key_size_, line_size_}; }
   [[nodiscard]] std::string_view echo() const { return {text() + key_size_ + line_size_, echo_size_}; }
   [[nodiscard]] bool writes() const { return effect != protocol::Effect::reads; }
-  [[nodiscard]] size_t footprint() const { return size_for(size_t{key_size_} + line_size_ + echo_size_); }
+  [[nodiscard]] size_t footprint() const { return footprint_; }
 
   Requester* requester;
   net::Buffer data;  // the body until it is sent, then the reply until its turn comes
@@ -82,7 +83,7 @@ class Request {
   bool ends_line = true;
 
  private:
-  Request(net::MemoryPool& pool, const protocol::Command& command, std::string_view key, Requester& owner)
+  Request(net::MemoryPool& pool, size_t size, const protocol::Command& command, std::string_view key, Requester& owner)
       : requester(&owner),
         data(pool, net::Buffer::Use::single_message),
         verb(command.verb),
@@ -90,18 +91,19 @@ class Request {
         quiet(command.quiet),
         time(command.time),
         oversized(command.oversized),
+        footprint_(static_cast<uint16_t>(size)),
         key_size_(static_cast<uint8_t>(key.size())),
         line_size_(static_cast<uint16_t>(command.line.size())),
         echo_size_(static_cast<uint16_t>(command.echo.size())) {
-    char* const at = reinterpret_cast<char*>(this + 1);
-    key.copy(at, key_size_);
-    command.line.copy(at + key_size_, line_size_);
-    command.echo.copy(at + key_size_ + line_size_, echo_size_);
+    char* at = reinterpret_cast<char*>(this + 1);
+    at = std::copy(key.begin(), key.end(), at);
+    at = std::copy(command.line.begin(), command.line.end(), at);
+    std::copy(command.echo.begin(), command.echo.end(), at);
   }
 
-  static size_t size_for(size_t text_bytes) { return net::MemoryPool::size_for(sizeof(Request) + text_bytes); }
   [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1); }
 
+  uint16_t footprint_;
   uint8_t key_size_;
   uint16_t line_size_;
   uint16_t echo_size_;
