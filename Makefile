@@ -55,7 +55,8 @@ test:
 	@$(MAKE) all $(BUILD)/unit-tests $(BUILD)/simulate
 	@$(PYTHON) -m pytest tests --build=$(BUILD) $(PYTEST_FLAGS)
 
-test-asan: SANITIZERS := address,undefined
+# The vptr check opens a pipe, and so raises false alarms in the test that runs out of descriptors.
+test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr
 test-tsan: SANITIZERS := thread
 test-asan test-tsan:
 	@$(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized \
