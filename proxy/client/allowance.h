@@ -1,24 +1,55 @@
 // How much memory one client may take. Every allowance is a part of what is still free, so greedy clients slow down
 // long before modest ones notice, and no list of clients is needed.
+//
+// Memory that is of no use until more is granted (a reply out of turn, part of a long line) must leave a margin. Else
+// all of it could be held by clients that wait for each other.
 #pragma once
+
+#include <utility>
 
 #include "proxy/net/memory_pool.h"
 
 namespace ketamux::client::allowance {
 
+constexpr size_t kTinyBytes = 1024;
+constexpr size_t kSmallBytes = size_t{32} << 10;
+
 // For the requests that it has under way, and the replies that it has not read.
 inline size_t window(const net::MemoryPool& pool) { return std::min(pool.free() / 16, size_t{4} << 20); }
-
-// For replies that turned out larger than expected. Past this they are dropped, and fetched again in their turn.
-inline size_t overdraft(const net::MemoryPool& pool) { return pool.free() / 4; }
 
 // For one read from its socket, all of which may have to wait in the proxy.
 inline size_t read(const net::MemoryPool& pool) { return std::clamp(pool.free() / 64, size_t{512}, size_t{127} << 10); }
 
 // Whether the one message that a client needs in order to go on fits. The last eighth is kept for small ones.
 inline bool admits(const net::MemoryPool& pool, size_t bytes) {
-  if (bytes <= 1024) return true;
-  return bytes + (bytes > size_t{32} << 10 ? pool.budget().limit / 8 : 0) <= pool.free();
+  return bytes <= kTinyBytes || bytes + (bytes > kSmallBytes ? pool.budget().limit / 8 : 0) <= pool.free();
 }
+
+inline bool leaves_margin(const net::MemoryPool& pool, size_t bytes) {
+  return bytes <= kTinyBytes || bytes + pool.budget().limit / (bytes > kSmallBytes ? 2 : 4) <= pool.free();
+}
+
+// Whether a client that holds `held` may keep a reply that it cannot pass on yet.
+inline bool may_keep(const net::MemoryPool& pool, size_t held, size_t bytes) {
+  return held + bytes <= pool.free() / 4 && leaves_margin(pool, bytes);
+}
+
+// The right of one client at a time to read a long line into the margin.
+class LineTurn {
+ public:
+  explicit LineTurn(net::MemoryBudget& budget) : budget_(budget) {}
+  ~LineTurn() { give_up(); }
+  LineTurn(const LineTurn&) = delete;
+  LineTurn& operator=(const LineTurn&) = delete;
+
+  bool take() { return held_ = held_ || !budget_.margin_taken.exchange(true); }
+  void give_up() {
+    if (std::exchange(held_, false)) budget_.margin_taken = false;
+  }
+
+ private:
+  net::MemoryBudget& budget_;
+  bool held_ = false;
+};
 
 }  // namespace ketamux::client::allowance

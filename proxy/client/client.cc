@@ -112,6 +112,7 @@ void Client::write_output(bool may_gather) {
 void Client::drain() {
   state_ = State::draining;
   input_.clear();
+  intake_.stop();
   context_.thread.loop.flush_later(*this);
 }
 

@@ -34,13 +34,15 @@ std::optional<Intake::Stop> Intake::take_command() {
   const conf::Limits& limits = context_.router.config().limits;
   const auto parsed = context_.parser.parse(input_.view(), {limits.largest_value(), limits.longest_retrieval()},
                                             std::exchange(searched_, 0));
+  if (parsed.status != Status::partial_line) line_turn_.give_up();
   switch (parsed.status) {
     case Status::complete: return execute(parsed.command, parsed.length);
     case Status::partial_line:
       searched_ = input_.view().size();
-      return wait_for_input(2 * searched_);  // room to grow into
+      return may_read_more_line() ? Stop::needs_input : Stop::needs_memory;
     case Status::partial_body:
-      if (!input_.is_expecting() && wait_for_input(parsed.length) == Stop::needs_memory) return Stop::needs_memory;
+      if (!input_.is_expecting() && !allowance::admits(context_.thread.memory, parsed.length))
+        return Stop::needs_memory;
       input_.expect(parsed.length);
       return Stop::needs_input;
     case Status::line_too_long: replies_.add_answer(protocol::answer::kLineTooLong); return Stop::line_too_long;
@@ -49,12 +51,15 @@ std::optional<Intake::Stop> Intake::take_command() {
   return Stop::finished;
 }
 
-Intake::Stop Intake::wait_for_input(size_t bytes) {
-  return allowance::admits(context_.thread.memory, bytes) ? Stop::needs_input : Stop::needs_memory;
+bool Intake::may_read_more_line() {
+  const net::MemoryPool& pool = context_.thread.memory;
+  const size_t room_to_grow = 2 * input_.view().size();
+  if (!allowance::admits(pool, room_to_grow)) return false;
+  return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || line_turn_.take();
 }
 
 std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {
-  if (command.answer.empty() && replies_.would_overtake(command.key)) return Stop::needs_room;
+  if (command.answer.empty() && replies_.must_wait(command, command.key)) return Stop::needs_room;
   if (command.oversized) context_.counters.add(stats::Proxy::refused_values);
   if (!command.answer.empty()) {
     if (command.verb == Verb::invalid && !command.oversized) context_.counters.add(stats::Proxy::bad_requests);
@@ -63,6 +68,7 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
     const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
     retrieval_.verb = command.verb;
     retrieval_.effect = command.effect;
+    retrieval_.time = command.time;
     if (retrieval_.start != command.line) retrieval_.start = command.line;
     retrieval_.key_bytes = command.key.size();
     retrieval_.ending_bytes = length - keys_at - command.key.size();
@@ -86,12 +92,13 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
 
 // False if it had to stop before the end of the line.
 bool Intake::take_keys() {
-  const Command command{.verb = retrieval_.verb, .effect = retrieval_.effect, .line = retrieval_.start};
+  const Command command{
+      .verb = retrieval_.verb, .effect = retrieval_.effect, .time = retrieval_.time, .line = retrieval_.start};
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   do {
     std::string_view rest = keys;
     const std::string_view key = protocol::next_token(rest);
-    if (replies_.would_overtake(key)) break;
+    if (replies_.must_wait(command, key)) break;
     keys = rest;
     Request::Ptr request = make_request(command, key);
     request->ends_command = keys.empty();

@@ -22,12 +22,15 @@ class Intake {
 
   // `arrived` is when the input was last filled.
   Stop run(net::Time arrived);
+  // The input is thrown away.
+  void stop() { line_turn_.give_up(); }
 
  private:
   // The part of a retrieval line that is not yet requests. It stays in the input, so its length costs no more memory.
   struct Retrieval {
     protocol::Verb verb;
     protocol::Effect effect;
+    int32_t time;
     std::string start;  // see Command::line
     size_t key_bytes = 0;
     size_t ending_bytes = 0;
@@ -35,7 +38,7 @@ class Intake {
 
   std::optional<Stop> take_command();
   std::optional<Stop> execute(const protocol::Command& command, size_t length);
-  Stop wait_for_input(size_t bytes);
+  bool may_read_more_line();
   bool take_keys();
   void flush_all(const protocol::Command& command);
   void answer(const protocol::Command& command, std::string_view text);
@@ -46,6 +49,7 @@ class Intake {
   net::Inbox& input_;
   ReplyQueue& replies_;
   Retrieval retrieval_{};
+  allowance::LineTurn line_turn_{context_.thread.memory.budget()};
   size_t searched_ = 0;  // of an unfinished line
   net::Time arrived_;
   size_t window_ = 0;

@@ -10,12 +10,17 @@ using protocol::Code;
 using protocol::Quiet;
 using protocol::Verb;
 
+// Past this much in outstanding values, some may have to be fetched again.
+constexpr size_t kAtRisk = size_t{1} << 20;
+
+// A flush has the empty key, which stands for all.
+bool is_about(std::string_view key, const Request& request) { return key.empty() || key == request.key(); }
+
 // Whether asking again later gives what the client should see.
 bool can_repeat(const Request& request, const protocol::Reply& start) {
   if (request.verb == Verb::mg && start.flag('W')) return false;  // memcached hands out that token once
-  for (const Request* later = request.next_of_requester; later != nullptr; later = later->next_of_requester) {
-    const bool changes_value = later->writes() && !is_retrieval(later->verb);
-    if (changes_value && (later->verb == Verb::flush_all || later->key() == request.key())) return false;
+  for (const Request* later = &request; later != nullptr; later = later->next_of_requester) {
+    if (changes_value(later->verb, later->effect, later->time) && is_about(later->key(), request)) return false;
   }
   return true;
 }
@@ -35,7 +40,10 @@ ReplyQueue::~ReplyQueue() {
 Request& ReplyQueue::add(Request::Ptr request) {
   request->held_bytes = static_cast<uint32_t>(request->footprint() + request->data.size());
   held_bytes_ += request->held_bytes;
-  if (is_lookup(request->verb)) ++lookups_;
+  if (is_lookup(request->verb)) {
+    ++lookups_;
+    if (request->time < 0) expect_value(kAtRisk);  // it expires its item, so there is no second try
+  }
   requests_.push(*request);
   return *request.release();
 }
@@ -53,13 +61,16 @@ void ReplyQueue::submit_flush(Request::Ptr request, size_t backend) {
   if (failure) context_.router.is_stood_in_for(backend) ? finish(flush) : on_failure(flush, *failure);
 }
 
-bool ReplyQueue::find_settling(std::string_view key) {
-  may_be_settling_ = false;
+bool ReplyQueue::find_conflict(std::string_view key, bool spoils_lookups) {
+  const bool guards_lookups = spoils_lookups && lookups_ * expected_value_ >= kAtRisk;
+  if (!may_be_settling_ && !guards_lookups) return false;
+  bool any_settling = false;
   for (const Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
-    if (!request->settling) continue;
-    may_be_settling_ = true;
-    if (key.empty() || request->key() == key) return true;
+    any_settling = any_settling || request->settling;
+    const bool is_open = request->settling || (guards_lookups && is_lookup(request->verb) && !request->done);
+    if (is_open && is_about(key, *request)) return true;
   }
+  may_be_settling_ = any_settling;
   return false;
 }
 
@@ -67,7 +78,7 @@ bool ReplyQueue::has_room_for(Request& request, const protocol::Reply& start, si
   if (!is_lookup(request.verb)) return true;
   expect_value(length);
   if (abandoned_) return false;
-  return bytes_held() + length <= allowance::overdraft(context_.thread.memory) || can_overdraw(request, start, length);
+  return allowance::may_keep(context_.thread.memory, bytes_held(), length) || can_overdraw(request, start, length);
 }
 
 bool ReplyQueue::can_overdraw(Request& request, const protocol::Reply& start, size_t length) {
@@ -93,7 +104,7 @@ bool ReplyQueue::refetch() {
     if (request->put_off_bytes == 0) continue;
     if (is_awaited_now(*request)) {
       if (!allowance::admits(pool, request->put_off_bytes)) return false;
-    } else if (planned > allowance::window(pool)) {
+    } else if (planned > allowance::window(pool) || !allowance::may_keep(pool, bytes_held(), request->put_off_bytes)) {
       break;
     }
     take_up(*request);

@@ -38,8 +38,12 @@ class ReplyQueue final : private Requester {
     if (empty() && output_.empty()) return true;
     return put_off_ == 0 && requests_.size() < kMostRequests && bytes_held() + lookups_ * expected_value_ < window;
   }
-  // Whether a new request for `key` would overtake one that is settling. The empty key stands for all.
-  bool would_overtake(std::string_view key) { return may_be_settling_ && find_settling(key); }
+  // Whether a request for `key` has to wait: it would overtake one that is settling, or change a value that may have to
+  // be fetched again.
+  bool must_wait(const protocol::Command& command, std::string_view key) {
+    const bool spoils_lookups = changes_value(command.verb, command.effect, command.time);
+    return (may_be_settling_ || spoils_lookups) && find_conflict(key, spoils_lookups);
+  }
   // Whether more replies are due for commands that came in together with those already in output().
   [[nodiscard]] bool is_in_mid_batch() const { return !empty() && requests_.front()->arrived == last_arrival_; }
   net::Buffer& output() { return output_; }
@@ -55,7 +59,7 @@ class ReplyQueue final : private Requester {
 
   Request& add(Request::Ptr request);
   void route(Request& request);
-  bool find_settling(std::string_view key);
+  bool find_conflict(std::string_view key, bool spoils_lookups);
   void expect_value(size_t length) {
     expected_value_ = std::max({length, expected_value_ - expected_value_ / 32, kLeastExpected});
   }

@@ -23,7 +23,8 @@ void Health::probe_answered() {
   }
 }
 
-void Health::probe_failed() {
+void Health::probe_failed(uint64_t replies) {
+  note_replies(replies);
   successes_ = strikes_ = 0;
   ++probe_failures_;
   judge();
@@ -31,10 +32,14 @@ void Health::probe_failed() {
 
 void Health::traffic_failed(uint64_t replies) {
   if (!up_) return;
-  if (std::exchange(replies_at_failure_, replies) != replies) traffic_failures_ = 0;
+  note_replies(replies);
   successes_ = 0;
   ++traffic_failures_;
   judge();
+}
+
+void Health::note_replies(uint64_t replies) {
+  if (std::exchange(replies_at_failure_, replies) != replies) traffic_failures_ = 0;
 }
 
 void Health::judge() {

@@ -15,11 +15,12 @@ class Health {
   [[nodiscard]] bool is_failing_probes() const { return probe_failures_ != 0; }
 
   void probe_answered();
-  void probe_failed();
   // `replies` counts all that the backend has given to clients' requests so far.
+  void probe_failed(uint64_t replies);
   void traffic_failed(uint64_t replies);
 
  private:
+  void note_replies(uint64_t replies);
   void judge();
 
   conf::Health settings_;

@@ -74,7 +74,7 @@ void Monitor::end_probe(const std::optional<Fault>& fault) {
     health_.probe_answered();
   } else if (fault->failure != Failure::out_of_descriptors) {
     last_error_ = fault->text();
-    health_.probe_failed();
+    health_.probe_failed(shared_->counters.total(stats::Backend::replies));
     // A name may have several addresses, such as localhost, with a server on only one.
     if (fault->failure == Failure::connect_failed) {
       std::rotate(endpoints_.begin(), endpoints_.begin() + 1, endpoints_.end());

@@ -19,6 +19,7 @@ struct MemoryBudget {
   std::atomic<size_t> used = 0;
   std::atomic<size_t> releases = 0;   // reports of a fall in use
   std::atomic<size_t> shortages = 0;  // times that a client had to wait for memory
+  std::atomic<bool> margin_taken = false;
 };
 
 }  // namespace ketamux::net

@@ -132,6 +132,7 @@ void parse_retrieval(std::string_view arguments, Command& command, Workspace& wo
       command.answer = answer::kEnd;
       return;
     }
+    command.time = *exptime;
     command.effect = Effect::builds_on;
     command.line = (workspace.line.clear() << (command.verb == Verb::gat ? "gat " : "gats ") << *exptime).view();
   }

@@ -38,13 +38,18 @@ constexpr bool has_meta_flags(Verb verb) { return verb >= Verb::mg && verb <= Ve
 constexpr bool is_lookup(Verb verb) { return is_retrieval(verb) || verb == Verb::mg; }
 constexpr bool is_storage(Verb verb) { return (verb >= Verb::set && verb <= Verb::cas) || verb == Verb::ms; }
 
+// A lookup that touches leaves the value as it is, unless it expires the item.
+constexpr bool changes_value(Verb verb, Effect effect, int32_t time) {
+  return effect != Effect::reads && (!is_lookup(verb) || time < 0);
+}
+
 // The views point into the input or into the parser, and last until it parses again.
 struct Command {
   Verb verb = Verb::invalid;
   Effect effect = Effect::reads;
   Quiet quiet = Quiet::no;
   bool oversized = false;   // refused for its size; `line`, if any, removes the old value
-  int32_t time = 0;         // the delay of flush_all
+  int32_t time = 0;         // the delay of flush_all, or the new exptime of a lookup
   std::string_view key;     // as stored, so decoded if it was base64; for a retrieval, all the keys with their spaces
   std::string_view line;    // for a backend, without CRLF; for a retrieval, what comes before the keys
   std::string_view body;    // the value and its CRLF

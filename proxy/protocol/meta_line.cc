@@ -127,6 +127,7 @@ void rebuild(const Tokens& tokens, size_t first, bool base64, Command& command, 
       if (!base64 || is_text_key(command.key)) workspace.line << " k";
     } else if (!is_among(letter, idle_flags(command.verb))) {
       write_flag(tokens[i], workspace.line);
+      if (letter == 'T') command.time = parse_i32(tokens[i].substr(1)).value_or(0);
       if (is_among(letter, "cfhlst")) echo << ' ' << letter;
     }
   }

@@ -105,27 +105,61 @@ def test_a_flood_of_sets_towards_a_stalled_backend(lab, pytestconfig, size, clie
     wait_for_release(proxy)
 
 
-@pytest.mark.parametrize("verb", ["get", "gat 0"])
-def test_honest_large_work_completes(limited, verb):
+def read_big(client, keys):
+    for key in keys:
+        assert client.line() == f"VALUE {key} 0 {MB}\r\n".encode()
+        assert client.read(MB + 2) == VALUE + b"\r\n"
+    assert client.line() == b"END\r\n"
+
+
+@pytest.mark.parametrize("verb, clients, keys", [("get", 2, 200), ("gat 0", 2, 200), ("get", 50, 12)])
+def test_honest_large_work_completes(limited, verb, clients, keys):
     def fetch(_):
         with limited.connect() as client:
-            client.send(f"{verb} {' '.join(BIG_KEYS)}\r\n")
-            for key in BIG_KEYS:
-                assert client.line() == f"VALUE {key} 0 {MB}\r\n".encode()
-                assert client.read(MB + 2) == VALUE + b"\r\n"
-            assert client.line() == b"END\r\n"
+            client.send(f"{verb} {' '.join(BIG_KEYS[:keys])}\r\n")
+            read_big(client, BIG_KEYS[:keys])
 
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(fetch, range(4)))
+    with ThreadPoolExecutor(clients) as threads:
+        list(threads.map(fetch, range(clients)))
 
 
-def test_a_value_fetched_again_does_not_see_a_later_write(lab, limited):
+def test_long_lines_that_do_not_fit_together_take_turns(limited):
+    def fetch(_):
+        with limited.connect() as client:
+            assert client.get_all(["k" * 250] * 8000) == {}
+
+    with ThreadPoolExecutor(50) as threads:
+        list(threads.map(fetch, range(50)))
+
+
+@pytest.mark.parametrize("verb, then, reply", [("get", "delete {}\r\n", b"DELETED\r\n"), ("gat -1", "", b""),
+                                               ("get", "gat -1 {} \r\n", None)])
+def test_large_values_that_are_removed_right_after_are_all_read_first(lab, limited, verb, then, reply):
+    client, keys = lab.connect(limited), [f"doomed:{i}" for i in range(100)]
+    client.set_all(dict.fromkeys(keys, VALUE))
     client = lab.connect(limited)
-    client.set("ordered", VALUE)
-    client.send("get " + " ".join(BIG_KEYS[:60]) + " ordered\r\nset ordered 0 0 3\r\nnew\r\n")
-    wait_until(lambda: limited.stats()["refetches"] > 0)
-    hits, ending = client.values()
-    assert (len(hits), hits[-1][1] == VALUE, ending, client.line()) == (61, True, b"END\r\n", b"STORED\r\n")
+    client.send(f"{verb} {' '.join(keys)}\r\n" + "".join(then.format(key) for key in keys))
+    wait_until(lambda: not then or limited.stats()["refetches"] > 0)
+    read_big(client, keys)
+    for key in keys:
+        read_big(client, [key]) if reply is None else client.expect("", reply)
+    assert client.get_all(keys) == {}
+
+
+def test_values_are_not_fetched_over_and_over_for_a_client_that_does_not_read(lab):
+    slow, quick = lab.relays(1) + lab.servers(1)
+    proxy = lab.proxy([slow, quick], limits={"memory": LIMIT})
+    keys = proxy.keys_of("b0", 20) + proxy.keys_of("b1", 80)
+    lab.connect(proxy).set_all(dict.fromkeys(keys, VALUE))
+    slow.holds = lambda data: data.startswith(b"get")
+    client = lab.connect(proxy)
+    client.send(f"get {' '.join(keys)}\r\n")
+    wait_until(lambda: proxy.backends()["b1"]["replies"] == 160)
+    slow.release()
+    wait_until(lambda: proxy.backends()["b0"]["replies"] >= 40)
+    time.sleep(0.5)  # the span in which it must rest
+    assert proxy.backends()["b0"]["replies"] < 60
+    read_big(client, keys)
 
 
 def test_a_retrieval_line_over_the_limit(limited):

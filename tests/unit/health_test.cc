@@ -9,7 +9,7 @@ TEST_CASE("only an unbroken run of failed probes ejects, and only an unbroken ru
   Health health({.failures = 3, .successes = 2});
   std::string states;
   for (const char probe : std::string_view("--+---+-++")) {
-    probe == '+' ? health.probe_answered() : health.probe_failed();
+    probe == '+' ? health.probe_answered() : health.probe_failed(0);
     states += health.is_up() ? 'u' : 'd';
   }
   CHECK(states == "uuuuuddddu");
@@ -23,6 +23,13 @@ TEST_CASE("answered requests end a run of failed ones, and answered probes do no
   health.probe_answered();
   health.traffic_failed(11);
   CHECK_FALSE(health.is_up());
+}
+
+TEST_CASE("failed requests from before an answered one do not add to a failed probe") {
+  Health health({.failures = 2});
+  health.traffic_failed(10);
+  health.probe_failed(11);
+  CHECK(health.is_up());
 }
 
 TEST_CASE("a backend that fails only real traffic stays out longer each time, up to a cap") {
