@@ -10,7 +10,7 @@ PYTHON := /usr/bin/python3
 # Debian puts twemproxy, which the benchmark runs, in sbin.
 export PATH := $(PATH):/usr/sbin
 
-LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11
+LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11 prometheus-cpp-core
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
 COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
 LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES))
@@ -38,8 +38,10 @@ $(BUILD)/%.o: %.cc | libraries
 	@mkdir -p $(@D)
 	@$(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(FILE_FLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/proxy/admin/assets.o: $(wildcard proxy/admin/dashboard/*)
+
 # Optimising code that runs once would double the time from clone to start.
-$(BUILD)/proxy/cli/main.o $(BUILD)/conf/%.o: FILE_FLAGS := -O0
+$(BUILD)/proxy/cli/%.o $(BUILD)/conf/%.o: FILE_FLAGS := -O0
 $(BUILD)/tests/unit/%.o: FILE_FLAGS := -O0 -Wno-conversion
 
 libraries:

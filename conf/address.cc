@@ -47,6 +47,12 @@ uint16_t parse_port(std::string_view text, std::string_view port) {
 
 }  // namespace
 
+bool Address::is_numeric() const { return is_number(AF_INET, host) || is_number(AF_INET6, host); }
+
+bool Address::is_local() const {
+  return is_path() || lower_case(host) == "localhost" || host == "::1" || (host.starts_with("127.") && is_numeric());
+}
+
 std::string Address::text() const {
   if (is_path()) return host;
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);

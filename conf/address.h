@@ -15,6 +15,9 @@ struct Address {
   uint16_t port = 0;
 
   [[nodiscard]] bool is_path() const { return host.starts_with('/'); }
+  [[nodiscard]] bool is_numeric() const;
+  // Whether only this machine can reach it.
+  [[nodiscard]] bool is_local() const;
   [[nodiscard]] std::string text() const;
   bool operator==(const Address&) const = default;
 };

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "conf/address.h"
-#include "ring/ring.h"
+#include "ring/layout.h"
 
 namespace ketamux::conf {
 
@@ -36,13 +36,13 @@ struct Pool {
   ReadErrors read_errors = ReadErrors::miss;
   bool allow_flush_all = true;
 
-  // The ring with every backend on it.
-  [[nodiscard]] ring::Ring full_ring() const {
-    std::vector<ring::Member> members;
-    members.reserve(backends.size());
-    for (const Backend& backend : backends) members.push_back({backend.name, backend.weight});
-    return {ring, members};
+  [[nodiscard]] std::vector<ring::Member> members() const {
+    std::vector<ring::Member> all;
+    all.reserve(backends.size());
+    for (const Backend& backend : backends) all.push_back({backend.name, backend.weight});
+    return all;
   }
+  [[nodiscard]] ring::Layout layout() const { return {ring, members()}; }
 };
 
 struct Limits {
@@ -56,10 +56,19 @@ struct Limits {
   [[nodiscard]] size_t longest_retrieval() const { return std::min(size_t{32} << 20, memory / 4); }
 };
 
+struct Dns {
+  std::vector<Address> servers;  // none: those of /etc/resolv.conf
+  std::chrono::milliseconds refresh{5000};
+};
+
 struct Config {
+  std::string source;  // the text of the file
   std::vector<Address> listen{{"127.0.0.1", kMemcachedPort}};
   Address admin{"127.0.0.1", kAdminPort};
+  std::string admin_token_file;
+  std::optional<unsigned> socket_mode;
   size_t threads = 1;
+  Dns dns;
   Limits limits;
   Pool pool;
 };

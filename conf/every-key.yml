@@ -2,7 +2,13 @@
 
 listen: 127.0.0.1:11211     # host:port, [v6]:port or /path; or a list of them
 admin: 127.0.0.1:11280      # the HTTP port
+admin_token_file: null      # holds the token for changes and key names; or set KETAMUX_ADMIN_TOKEN
+socket_mode: null           # of Unix socket files, such as 0660; by default the umask decides
 threads: 1                  # or auto: one for each core
+
+dns:
+  servers: []               # by default those of /etc/resolv.conf
+  refresh: 5s               # between lookups of a backend's name
 
 limits:
   memory: 256MiB            # for all buffered requests and replies

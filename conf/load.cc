@@ -38,7 +38,9 @@ Config load_file(const std::string& path) {
 Config load_text(const std::string& yaml, const std::string& file_name) {
   try {
     if (yaml.size() > kMaxFileBytes) throw Mistake({}, "the file is larger than " + format_size(kMaxFileBytes));
-    return read_config(parse_document(yaml));
+    Config config = read_config(parse_document(yaml));
+    config.source = yaml;
+    return config;
   } catch (const Mistake& mistake) {
     throw std::runtime_error(
         fmt::format("{}:{}:{}: {}", file_name, mistake.place().line, mistake.place().column, mistake.what()));

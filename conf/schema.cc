@@ -112,7 +112,7 @@ void read_ring(const Setting& setting, ring::Settings& ring) {
       {"style", [](const Setting& s) { choose(s, {"native"}); }},
       {"distribution",
        [&](const Setting& s) {
-         ring.distribution = choose<ring::Method>(s, {"ketama", "rendezvous", "modula"});
+         ring.distribution = static_cast<ring::Method>(s.as(parse_choice, ring::kMethodNames));
        }},
       {"hash", [](const Setting& s) { choose(s, {"xxh3"}); }},
       {"hash_tag", [&](const Setting& s) { ring.hash_tag = read_hash_tag(s); }},
@@ -136,9 +136,41 @@ void read_limits(const Setting& setting, Limits& limits) {
   });
 }
 
+unsigned read_mode(const Setting& setting) {
+  const std::string& text = setting.text();
+  const std::string digits =
+      text.starts_with("0o") ? text.substr(2) : text.substr(text.size() == 4 && text[0] == '0' ? 1 : 0);
+  if (digits.size() != 3 || digits.find_first_not_of("01234567") != std::string::npos) {
+    setting.refuse(quote(text) + " is not a mode such as 0660");
+  }
+  return static_cast<unsigned>(std::stoul(digits, nullptr, 8));
+}
+
+void read_dns(const Setting& setting, Dns& dns) {
+  const auto read_servers = [&](const Setting& servers) {
+    for (const Setting& item : servers.items()) {
+      const Address& server = dns.servers.emplace_back(item.as(parse_address, uint16_t{53}));
+      if (!server.is_numeric()) item.refuse("a name server is given by its IP address");
+    }
+  };
+  setting.read({{"servers", read_servers},
+                {"refresh", [&](const Setting& s) { dns.refresh = s.as(parse_duration, 1ms, 24h); }}});
+}
+
+// Its top-level keys are the names of pools, each with `servers`.
+void refuse_twemproxy_file(const Node& root) {
+  for (const Entry& pool : root.entries) {
+    if (pool.key == "dns" || std::ranges::count(pool.value->entries, "servers", &Entry::key) == 0) continue;
+    throw Mistake(
+        pool.place,
+        "this looks like a twemproxy (nutcracker) file; ketamux wants 'listen' and 'backends' at the top level");
+  }
+}
+
 }  // namespace
 
 Config read_config(const NodePtr& root) {
+  refuse_twemproxy_file(*root);
   Config config;
   Pool& pool = config.pool;
   const Setting file("", root, root->place);
@@ -148,6 +180,12 @@ Config read_config(const NodePtr& root) {
   file.read({
       {"listen", [&](const Setting& s) { config.listen = read_listeners(s); }},
       {"admin", [&](const Setting& s) { config.admin = admin.emplace(s).as(parse_address, kAdminPort); }},
+      {"admin_token_file", [&](const Setting& s) { config.admin_token_file = s.is(Node::Kind::null) ? "" : s.text(); }},
+      {"socket_mode",
+       [&](const Setting& s) {
+         if (!s.is(Node::Kind::null)) config.socket_mode = read_mode(s);
+       }},
+      {"dns", [&](const Setting& s) { read_dns(s, config.dns); }},
       {"threads", [&](const Setting& s) { config.threads = read_threads(s); }},
       {"limits", [&](const Setting& s) { read_limits(s, config.limits); }},
       {"backends", [&](const Setting& s) { backends = s; }},

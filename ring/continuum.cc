@@ -68,32 +68,40 @@ size_t Continuum::owner_at(uint64_t position) const {
 }
 
 // Between two neighbouring points a member owns at most one stretch, so a range with one owner at both ends is all its.
-void Continuum::count_positions(uint64_t first, uint64_t last, std::vector<double>& counts) const {
-  while (first <= last) {
-    const size_t owner = owner_at(first);
-    uint64_t owned = owner_at(last) == owner ? last : first;
-    for (uint64_t foreign = last; owned + 1 < foreign;) {
-      const uint64_t middle = std::midpoint(owned, foreign);
-      (owner_at(middle) == owner ? owned : foreign) = middle;
+template <typename Visit>
+void Continuum::for_each_arc(Visit visit) const {
+  if (heaviest_ == 0) return;
+  uint64_t first = 0;
+  const auto visit_up_to = [&](uint64_t last) {
+    while (first <= last) {
+      const size_t owner = owner_at(first);
+      uint64_t owned = owner_at(last) == owner ? last : first;
+      for (uint64_t foreign = last; owned + 1 < foreign;) {
+        const uint64_t middle = std::midpoint(owned, foreign);
+        (owner_at(middle) == owner ? owned : foreign) = middle;
+      }
+      visit(first, Arc{owned + 1, owner});
+      first = owned + 1;
     }
-    counts[owner] += static_cast<double>(owned - first + 1);
-    first = owned + 1;
+  };
+  const uint64_t last = circle_->circumference - 1;
+  for (const Point& point : circle_->points) {
+    if (live_weights_[point.member] != 0) visit_up_to(std::min<uint64_t>(point.position, last));
   }
+  visit_up_to(last);
 }
 
 std::vector<double> Continuum::shares() const {
   std::vector<double> shares(live_weights_.size());
-  if (heaviest_ == 0) return shares;
-  const uint64_t end = circle_->circumference - 1;
-  uint64_t first = 0;
-  for (const Point& point : circle_->points) {
-    if (live_weights_[point.member] == 0) continue;
-    count_positions(first, std::min<uint64_t>(point.position, end), shares);
-    first = uint64_t{point.position} + 1;
-  }
-  count_positions(first, end, shares);
+  for_each_arc([&](uint64_t start, Arc arc) { shares[arc.member] += static_cast<double>(arc.end - start); });
   for (double& share : shares) share /= static_cast<double>(circle_->circumference);
   return shares;
+}
+
+std::vector<Arc> Continuum::arcs() const {
+  std::vector<Arc> arcs;
+  for_each_arc([&](uint64_t /*start*/, Arc arc) { arcs.push_back(arc); });
+  return arcs;
 }
 
 std::unique_ptr<Distribution> Continuum::rebuilt_with(const LiveSet& live) const {

@@ -24,6 +24,7 @@ class Continuum final : public Distribution {
 
   [[nodiscard]] size_t owner(std::string_view key) const override { return owner_at(hash_(key)); }
   [[nodiscard]] std::vector<double> shares() const override;
+  [[nodiscard]] std::vector<Arc> arcs() const override;
   [[nodiscard]] std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const override;
 
  private:
@@ -39,7 +40,8 @@ class Continuum final : public Distribution {
   };
 
   [[nodiscard]] size_t owner_at(uint64_t position) const;
-  void count_positions(uint64_t first, uint64_t last, std::vector<double>& counts) const;
+  template <typename Visit>
+  void for_each_arc(Visit visit) const;
 
   std::shared_ptr<const Circle> circle_;
   KeyHash hash_;

@@ -15,6 +15,8 @@ namespace ketamux::ring {
 struct Member {
   std::string name;
   uint32_t weight = 1;
+
+  bool operator==(const Member&) const = default;
 };
 
 // Keeps a weight times a 40-bit distance within 64 bits.
@@ -26,6 +28,12 @@ constexpr size_t kNobody = std::numeric_limits<size_t>::max();
 // One flag for each member, in the order of the member list.
 using LiveSet = std::vector<bool>;
 
+// The hash values from the end of the arc before it up to `end`, which is left out.
+struct Arc {
+  uint64_t end;
+  size_t member;
+};
+
 // Immutable. An owner is an index into the full member list, whichever members are live.
 class Distribution {
  public:
@@ -34,6 +42,8 @@ class Distribution {
   [[nodiscard]] virtual size_t owner(std::string_view key) const = 0;
   // Each member's part of the key space, from 0 to 1.
   [[nodiscard]] virtual std::vector<double> shares() const = 0;
+  // The owners of all hash values, as a pattern that repeats. Empty where there is no such pattern.
+  [[nodiscard]] virtual std::vector<Arc> arcs() const { return {}; }
   [[nodiscard]] virtual std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const = 0;
 };
 

@@ -17,7 +17,7 @@ Modula::Modula(std::vector<Member> members, LiveSet live) : members_(std::move(m
 
 size_t Modula::owner(std::string_view key) const {
   if (slots_.empty()) return kNobody;
-  return std::ranges::upper_bound(slots_, xxh3(key) % slots_.back().end, {}, &Slots::end)->member;
+  return std::ranges::upper_bound(slots_, xxh3(key) % slots_.back().end, {}, &Arc::end)->member;
 }
 
 }  // namespace ketamux::ring

@@ -11,19 +11,15 @@ class Modula final : public Distribution {
 
   [[nodiscard]] size_t owner(std::string_view key) const override;
   [[nodiscard]] std::vector<double> shares() const override { return weight_shares(members_, live_); }
+  [[nodiscard]] std::vector<Arc> arcs() const override { return slots_; }
   [[nodiscard]] std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const override {
     return std::make_unique<Modula>(members_, live);
   }
 
  private:
-  struct Slots {
-    uint64_t end;
-    size_t member;
-  };
-
   std::vector<Member> members_;
   LiveSet live_;
-  std::vector<Slots> slots_;
+  std::vector<Arc> slots_;
 };
 
 }  // namespace ketamux::ring

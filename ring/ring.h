@@ -1,6 +1,7 @@
 // A pool's placement: settings and members in, the owner of each key out.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "ring/distribution.h"
@@ -17,6 +18,7 @@ struct HashTag {
 };
 
 enum class Method { ketama, rendezvous, modula };
+constexpr std::array<std::string_view, 3> kMethodNames{"ketama", "rendezvous", "modula"};
 
 struct Settings {
   Method distribution = Method::ketama;
@@ -35,6 +37,7 @@ class Ring {
     return distribution_->owner(hash_tag_ ? hash_tag_->hashed_part(key) : key);
   }
   [[nodiscard]] std::vector<double> shares() const { return distribution_->shares(); }
+  [[nodiscard]] std::vector<Arc> arcs() const { return distribution_->arcs(); }
   // The ring that the live members alone would make, with owners numbered as before.
   [[nodiscard]] Ring rebuilt_with(const LiveSet& live) const;
 

@@ -1,66 +1,89 @@
 #include "proxy/admin/admin_server.h"
 
-#include <event2/buffer.h>
-#include <event2/listener.h>
-
-#include "proxy/admin/stats_document.h"
+#include "proxy/admin/assets.h"
+#include "proxy/admin/documents.h"
 
 namespace ketamux::admin {
 namespace {
 
-constexpr ev_ssize_t kMostHeaderBytes = 16 << 10;
-constexpr ev_ssize_t kMostBodyBytes = 16 << 10;
-constexpr int kIdleSeconds = 10;
+constexpr int kConflict = 409;
 
-// Out of descriptors, the connection stays in the queue and would wake the loop without end.
-void rest_after_error(evconnlistener* listener, void* /*http*/) {
-  evconnlistener_disable(listener);
-  const auto resume = [](evutil_socket_t, short, void* rested) {
-    evconnlistener_enable(static_cast<evconnlistener*>(rested));
-  };
-  const timeval rest{0, 100'000};
-  event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener, &rest);
-}
+Response json(std::string body) { return {HTTP_OK, std::move(body), "application/json"}; }
 
 }  // namespace
 
-AdminServer::AdminServer(net::EventLoop& loop, std::shared_ptr<net::ListeningSocket> socket,
-                         const stats::ProxyStats& stats, const net::MemoryBudget& memory, control::PoolController& pool)
-    : socket_(std::move(socket)), stats_(stats), memory_(memory), pool_(pool), http_(evhttp_new(loop.base())) {
-  evhttp_set_max_headers_size(http_.get(), kMostHeaderBytes);
-  evhttp_set_max_body_size(http_.get(), kMostBodyBytes);
-  evhttp_set_timeout(http_.get(), kIdleSeconds);
-  const auto on_request = [](evhttp_request* request, void* self) { static_cast<AdminServer*>(self)->handle(request); };
-  evhttp_set_gencb(http_.get(), on_request, this);
-  evconnlistener* const listener =
-      evconnlistener_new(loop.base(), nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC, 0, socket_->fd());
-  evconnlistener_set_error_cb(listener, rest_after_error);
-  evhttp_bind_listener(http_.get(), listener);
+AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Reloader reload)
+    : guard_(std::move(guard)),
+      sources_(sources),
+      reload_(std::move(reload)),
+      http_(loop, [this](const HttpRequest& request) { handle(request); }) {}
+
+void AdminServer::handle(const HttpRequest& request) {
+  const auto route = route_for(request.path_segments());
+  if (!route) return request.answer({HTTP_NOTFOUND, "not found; try /, /stats or /metrics\n"});
+  if (const auto refusal = guard_.refusal(request, route->is_sensitive)) return request.answer(*refusal);
+  if (route->changes ? request.is_post() : request.is_get()) return route->serve(request);
+  const char* const method = route->changes ? "POST" : "GET";
+  request.answer({.status = HTTP_BADMETHOD, .body = fmt::format("use {}\n", method), .headers = {{"Allow", method}}});
 }
 
-void AdminServer::handle(evhttp_request* request) {
-  const char* const path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-  const evhttp_cmd_type method = evhttp_request_get_command(request);
-  evkeyvalq* const headers = evhttp_request_get_output_headers(request);
-  Response response = get(path == nullptr ? "" : path);
-  if (response.status != HTTP_NOTFOUND && method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD) {
-    response = {HTTP_BADMETHOD, "use GET\n"};
-    evhttp_add_header(headers, "Allow", "GET, HEAD");
+std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::string>& path) {
+  const auto page = [](auto make, bool is_sensitive = false) {
+    return Route{false, is_sensitive, [make](const HttpRequest& request) { request.answer(make()); }};
+  };
+  const auto asset = [&](const char* text, const char* type) {
+    return page([=] { return Response{HTTP_OK, text, type}; });
+  };
+
+  if (path.size() == 5 && path[0] == "pools" && path[2] == "backends" && (path[4] == "drain" || path[4] == "undrain")) {
+    return Route{true, true, [this, path](const HttpRequest& request) { drain(request, path); }};
   }
-  evhttp_add_header(headers, "Content-Type", response.type);
-  evhttp_add_header(headers, "Cache-Control", "no-store");
-  if (method != EVHTTP_REQ_HEAD) {
-    evbuffer_add(evhttp_request_get_output_buffer(request), response.body.data(), response.body.size());
+  if (path.size() != 1) return std::nullopt;
+  const std::string& name = path[0];
+  if (name.empty()) return asset(kDashboardHtml, "text/html; charset=utf-8");
+  if (name == "dashboard.css") return asset(kDashboardCss, "text/css; charset=utf-8");
+  if (name == "dashboard.js") return asset(kDashboardJs, "text/javascript; charset=utf-8");
+  if (name == "stats") return page([this] { return json(stats_json(sources_)); });
+  if (name == "hotkeys") return page([this] { return json(hot_keys_json(sources_)); }, true);
+  if (name == "metrics")
+    return page([this] {
+      return Response{HTTP_OK, metrics_text(sources_), "text/plain; version=0.0.4; charset=utf-8"};
+    });
+  if (name == "healthz") return page([] { return Response{HTTP_OK, "ok\n"}; });
+  if (name == "readyz") {
+    return page([ready = sources_.pool.is_ready()] {
+      return ready ? Response{HTTP_OK, "ready\n"} : Response{HTTP_SERVUNAVAIL, "no backend is up\n"};
+    });
   }
-  evhttp_send_reply(request, response.status, nullptr, nullptr);
+  if (name == "locate")
+    return Route{false, false, [this](const HttpRequest& request) { request.answer(locate(request)); }};
+  if (name != "reload") return std::nullopt;
+  return Route{
+      true, true, [this](const HttpRequest& request) {
+        reload_([request](const std::string& error) {
+          request.answer(error.empty() ? Response{HTTP_OK, "reloaded\n"} : Response{HTTP_BADREQUEST, error + '\n'});
+        });
+      }};
 }
 
-AdminServer::Response AdminServer::get(std::string_view path) {
-  if (path == "/stats") return {HTTP_OK, stats_document(stats_, memory_, pool_), "application/json"};
-  if (path == "/healthz") return {HTTP_OK, "ok\n"};
-  if (path == "/readyz")
-    return pool_.is_ready() ? Response{HTTP_OK, "ready\n"} : Response{HTTP_SERVUNAVAIL, "no backend is up\n"};
-  return {HTTP_NOTFOUND, "not found; try /stats, /healthz or /readyz\n"};
+Response AdminServer::locate(const HttpRequest& request) {
+  const std::string key = request.parameter("key").value_or("");
+  if (key.empty() || key.size() > protocol::kMaxKeyBytes) return {HTTP_BADREQUEST, "give ?key= with 1 to 250 bytes\n"};
+  return json(locate_json(sources_, key));
+}
+
+void AdminServer::drain(const HttpRequest& request, const std::vector<std::string>& path) {
+  const control::Roster& roster = sources_.pool.roster();
+  const control::Monitor* const chosen = path[1] == sources_.pool.name() ? roster.find(path[3]) : nullptr;
+  if (chosen == nullptr) return request.answer({HTTP_NOTFOUND, "no such pool or backend\n"});
+  const bool drained = path[4] == "drain";
+  const auto is_up = [](const auto& monitor) { return monitor->state() == control::State::up; };
+  if (drained && is_up(chosen) && std::ranges::count_if(roster.monitors, is_up) == 1) {
+    return request.answer({kConflict, "this is the last backend in service; draining it would fail every request\n"});
+  }
+  sources_.pool.set_drained(path[3], drained, [request, drained] {
+    request.answer({HTTP_OK, drained ? "drained\n" : "undrained\n"});
+  });
 }
 
 }  // namespace ketamux::admin

@@ -1,35 +1,37 @@
-// The admin port. It runs on the control thread, so it never delays cache traffic.
+// The routes of the admin port. It runs on the control thread, so it never delays cache traffic.
 #pragma once
 
-#include <event2/http.h>
-
-#include "proxy/control/pool_controller.h"
-#include "proxy/net/event_loop.h"
-#include "proxy/net/listening_socket.h"
-#include "proxy/stats/proxy_stats.h"
+#include "proxy/admin/figures.h"
+#include "proxy/admin/guard.h"
 
 namespace ketamux::admin {
 
 class AdminServer {
  public:
-  AdminServer(net::EventLoop& loop, std::shared_ptr<net::ListeningSocket> socket, const stats::ProxyStats& stats,
-              const net::MemoryBudget& memory, control::PoolController& pool);
+  // Reloads, and then calls back with the error, or with an empty text.
+  using Reloader = std::function<void(std::function<void(const std::string& error)>)>;
+
+  AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Reloader reload);
+
+  void listen_on(std::shared_ptr<net::ListeningSocket> socket) { http_.listen_on(std::move(socket)); }
+  void set_guard(Guard guard) { guard_ = std::move(guard); }
 
  private:
-  struct Response {
-    int status;
-    std::string body;
-    const char* type = "text/plain; charset=utf-8";
+  struct Route {
+    bool changes;
+    bool is_sensitive;
+    std::function<void(const HttpRequest&)> serve;
   };
 
-  void handle(evhttp_request* request);
-  Response get(std::string_view path);
+  void handle(const HttpRequest& request);
+  std::optional<Route> route_for(const std::vector<std::string>& path);
+  Response locate(const HttpRequest& request);
+  void drain(const HttpRequest& request, const std::vector<std::string>& path);
 
-  std::shared_ptr<net::ListeningSocket> socket_;
-  const stats::ProxyStats& stats_;
-  const net::MemoryBudget& memory_;
-  control::PoolController& pool_;
-  std::unique_ptr<evhttp, net::FreeWith<evhttp_free>> http_;
+  Guard guard_;
+  Sources sources_;
+  Reloader reload_;
+  HttpServer http_;
 };
 
 }  // namespace ketamux::admin

@@ -20,10 +20,17 @@ std::string describe(int error) {
   return error == net::Transfer::kEndOfStream ? "closed by the backend" : std::generic_category().message(error);
 }
 
+// Anyone who can read the stats sees this, so it shows too little of a reply to give away a key or a value.
+std::string describe_bad_reply(std::string_view input) {
+  const std::string_view line = input.substr(0, input.starts_with("ERROR") ? 60 : 6);
+  return "it starts with '" + log::printable(line.substr(0, line.find(protocol::kCrlf))) + "'";
+}
+
 }  // namespace
 
-Connection::Connection(net::ThreadContext& thread, stats::Counters<stats::Backend>& counters, Observer& observer)
+Connection::Connection(net::ThreadContext& thread, BackendCounters& counters, Observer& observer)
     : thread_(thread),
+      counters_(counters.counters),
       observer_(observer),
       input_(thread.memory, thread.scratch),
       exchange_(thread.memory, counters),
@@ -38,6 +45,7 @@ void Connection::configure(const Settings& settings) {
 }
 
 void Connection::flush() {
+  note_depth();
   if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
   if (!socket_ && (exchange_.unsent() == 0 || !dial())) return;
   const bool may_wait = is_busy() && exchange_.is_owed_a_reply() && !exchange_.has_output();
@@ -46,6 +54,7 @@ void Connection::flush() {
   const bool was_idle = !exchange_.is_owed_a_reply();
   const bool was_sending_oldest = exchange_.is_sending_oldest();
   const net::Transfer written = exchange_.write_to(*socket_, !endpoint_changed_);
+  counters_.add(stats::Backend::bytes_sent, written.bytes);
   if (written.error != 0) return lose(written.error);
   socket_->watch(true, exchange_.has_output());
   if (!exchange_.is_owed_a_reply()) return;
@@ -76,6 +85,7 @@ bool Connection::dial() {
   }
   socket_ = std::move(socket);
   socket_->set_handler(*this);
+  counters_.add(stats::Backend::connections);
   observer_.on_dial();
   return true;
 }
@@ -83,12 +93,13 @@ bool Connection::dial() {
 void Connection::on_readable() {
   const net::Transfer got = input_.fill(*socket_, thread_.scratch.size());
   if (got.error != 0) return lose(got.error);
+  counters_.add(stats::Backend::bytes_received, got.bytes);
   if (got.bytes != 0) last_progress_ = thread_.loop.now();
-  if (!exchange_.read_from(input_, settings_.most_value_bytes)) {
-    const std::string_view start = input_.view().substr(0, 60);
-    return fail({Failure::bad_reply, log::printable(start.substr(0, start.find(protocol::kCrlf)))});
+  if (!exchange_.read_from(input_, settings_.most_value_bytes, thread_.loop.now())) {
+    return fail({Failure::bad_reply, describe_bad_reply(input_.view())});
   }
   input_.park();
+  note_depth();
   if (exchange_.unsent() != 0 || endpoint_changed_) thread_.loop.flush_later(*this);
 }
 
@@ -133,6 +144,7 @@ void Connection::fail(const Fault& fault) {
 void Connection::abort(Failure failure) {
   close();
   exchange_.fail_all(failure);
+  note_depth();
 }
 
 void Connection::close() {

@@ -25,7 +25,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     ~Observer() = default;
   };
 
-  Connection(net::ThreadContext& thread, stats::Counters<stats::Backend>& counters, Observer& observer);
+  Connection(net::ThreadContext& thread, BackendCounters& counters, Observer& observer);
   ~Connection() override = default;
 
   // A new endpoint takes effect once the requests in flight are answered.
@@ -49,6 +49,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   void on_writable() override { thread_.loop.flush_later(*this); }
   void flush() override;
 
+  void note_depth() { counters_.set(stats::Backend::queue_depth, exchange_.awaited() + exchange_.unsent()); }
   bool is_busy();
   bool dial();
   void start_timer();
@@ -58,6 +59,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   void close();
 
   net::ThreadContext& thread_;
+  stats::Counters<stats::Backend>& counters_;
   Observer& observer_;
   Settings settings_;
   std::unique_ptr<net::Socket> socket_;

@@ -81,7 +81,8 @@ void Exchange::encode_command() {
   awaited_.push(request);
 }
 
-bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes) {
+bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes, net::Time now) {
+  now_ = now;
   using Status = protocol::ParsedReply::Status;
   while (!input.view().empty()) {
     if (!is_owed_a_reply()) return false;
@@ -156,11 +157,12 @@ Request& Exchange::take_awaited() {
   line_open_ = request.ends_line && is_retrieval(request.verb);
   answered_up_to_ = request.stream_end;
   count(request, stats::Backend::replies);
+  if (!request.is_errand) record(counters_.latency, now_ - request.arrived);
   return request;
 }
 
 void Exchange::count(const Request& request, stats::Backend counter) {
-  if (!request.is_errand) counters_.add(counter);
+  if (!request.is_errand) counters_.counters.add(counter);
 }
 
 void Exchange::complete(const Reply& reply, net::Inbox& input) {
@@ -174,7 +176,7 @@ void Exchange::complete(const Reply& reply, net::Inbox& input) {
 }
 
 void Exchange::fail(Request& request, Failure failure) {
-  count(request, stats::Backend::errors);
+  if (!request.is_errand) counters_.count_failure(failure);
   request.requester->on_failure(request, failure);
 }
 

@@ -4,8 +4,8 @@
 // must name a key that was asked for, and a meta reply must not carry another request's tag.
 #pragma once
 
+#include "proxy/request/backend_counters.h"
 #include "proxy/request/request.h"
-#include "proxy/stats/counters.h"
 
 namespace ketamux::backend {
 
@@ -13,7 +13,7 @@ using Queue = RequestQueue<&Request::next_of_backend>;
 
 class Exchange {
  public:
-  Exchange(net::MemoryPool& pool, stats::Counters<stats::Backend>& counters)
+  Exchange(net::MemoryPool& pool, BackendCounters& counters)
       : output_(pool, net::Buffer::Use::stream), counters_(counters) {}
 
   void submit(Request& request) { unsent_.push(request); }
@@ -21,7 +21,7 @@ class Exchange {
   // `take_new`, it only finishes those that it has begun.
   net::Transfer write_to(net::Socket& socket, bool take_new);
   // Completes requests from the whole replies in `input`. False if it holds something that cannot be an answer.
-  bool read_from(net::Inbox& input, size_t most_value_bytes);
+  bool read_from(net::Inbox& input, size_t most_value_bytes, net::Time now);
   // Forgets the bytes of a socket that is gone.
   void start_stream();
   void fail_all(Failure failure);
@@ -63,10 +63,11 @@ class Exchange {
   net::Buffer output_;
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;
+  net::Time now_;
   uint32_t last_tag_ = 0;
   bool value_accepted_ = false;  // of the reply that is arriving
   bool line_open_ = false;       // every key of a retrieval line is answered, and its END is still to come
-  stats::Counters<stats::Backend>& counters_;
+  BackendCounters& counters_;
 };
 
 }  // namespace ketamux::backend

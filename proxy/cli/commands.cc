@@ -10,7 +10,9 @@
 
 namespace ketamux::cli {
 
-void serve(const conf::Config& config) { server::Server(config).run(); }
+void serve(const conf::Config& config, const std::string& file, bool takeover) {
+  server::Server(config, {file, takeover}).run();
+}
 
 void check(const std::string& file, const conf::Config& config) {
   const conf::Pool& pool = config.pool;
@@ -21,7 +23,7 @@ void check(const std::string& file, const conf::Config& config) {
              conf::format_duration(pool.timeout), conf::format_duration(pool.health.interval), pool.health.failures,
              pool.health.successes);
   fmt::print("pool     {}, with {} backend{}\n", pool.name, pool.backends.size(), pool.backends.size() == 1 ? "" : "s");
-  const std::vector<double> shares = pool.full_ring().shares();
+  const std::vector<double> shares = pool.layout().ring.shares();
   for (size_t i = 0; i < shares.size(); ++i) {
     const conf::Backend& backend = pool.backends[i];
     fmt::print("  {:5.1f}%  {}  {}  weight {}\n", 100 * shares[i], backend.name, backend.address.text(),
@@ -30,7 +32,7 @@ void check(const std::string& file, const conf::Config& config) {
 }
 
 void locate(const conf::Config& config, const std::vector<std::string>& keys) {
-  const ring::Ring ring = config.pool.full_ring();
+  const ring::Ring ring = config.pool.layout().ring;
   std::vector<std::string> endings;
   for (const conf::Backend& backend : config.pool.backends) {
     endings.push_back(fmt::format("\t{}\t{}\n", backend.name, backend.address.text()));

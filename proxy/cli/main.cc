@@ -35,12 +35,23 @@ int run(int argc, char** argv) {
     option->type_name("ADDR")->excludes(file_option);
   }
 
+  bool takeover = false;
+  app.add_flag("--takeover", takeover, "Take the ports from the running ketamux that has the same admin address");
+
   CLI::App* const check = app.add_subcommand("check", "Check a config file and sum it up");
   add_file(*check, "The YAML file")->required();
   CLI::App* const locate = app.add_subcommand("locate", "Print the backend of each key, offline");
   add_file(*locate, "The YAML file")->required();
   std::vector<std::string> keys;
   locate->add_option("KEY", keys, "Keys; if none is given, one a line from stdin");
+  CLI::App* const ring = app.add_subcommand("ring", "Show each backend's share of the keys");
+  add_file(*ring, "The YAML file")->required();
+  CLI::App* const diff = app.add_subcommand("diff", "Show how many keys a change of config moves, and where");
+  std::string new_file;
+  diff->add_option("OLD", file, "The config in use")->required();
+  diff->add_option("NEW", new_file, "The edited config")->required();
+  bool as_json = false;
+  for (CLI::App* command : {ring, diff}) command->add_flag("--json", as_json, "Print JSON");
 
   try {
     app.parse(argc, argv);
@@ -54,8 +65,12 @@ int run(int argc, char** argv) {
     cli::check(file, config);
   } else if (locate->parsed()) {
     cli::locate(config, keys);
+  } else if (ring->parsed()) {
+    cli::show_ring(config, as_json);
+  } else if (diff->parsed()) {
+    cli::show_diff(config, conf::load_file(new_file), as_json);
   } else {
-    cli::serve(config);
+    cli::serve(config, file, takeover);
   }
   return 0;
 }

@@ -34,7 +34,7 @@ void Client::on_readable() {
   bytes_moved_ += got.bytes;
   last_read_ = context_.thread.loop.now();
   take_input();
-  if (state_ != State::reading || !input_.view().empty()) context_.thread.loop.flush_later(*this);
+  if (state_ != State::reading || !input_.view().empty() || finishing_up_) context_.thread.loop.flush_later(*this);
 }
 
 void Client::take_input() {
@@ -62,7 +62,10 @@ void Client::flush() {
   write_output(true);
   const bool reply_is_starved = !replies_.resume();
   if (state_ == State::paused || state_ == State::starved) take_input();
-  if (finishing_up_ && state_ == State::reading && input_.view().empty()) drain();
+  if (finishing_up_ && state_ == State::reading && input_.is_between_messages()) {
+    is_intact_ = true;
+    drain();
+  }
 
   if (state_ == State::draining && replies_.empty() && replies_.output().empty()) {
     const auto on_gone = std::move(on_gone_);

@@ -14,6 +14,8 @@ class Client final : private net::SocketHandler, private net::Flusher {
 
   // Closes as soon as no command is under way.
   void finish_up();
+  // For `on_gone`: the connection, if finish_up() left it between two commands and so fit for another process.
+  [[nodiscard]] const net::Socket* intact_socket() const { return is_intact_ ? socket_.get() : nullptr; }
 
  private:
   enum class State : uint8_t {
@@ -46,6 +48,7 @@ class Client final : private net::SocketHandler, private net::Flusher {
   State state_ = State::reading;
   bool socket_full_ = false;
   bool finishing_up_ = false;
+  bool is_intact_ = false;
 };
 
 }  // namespace ketamux::client

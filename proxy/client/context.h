@@ -12,6 +12,8 @@ struct Context {
   routing::Router& router;
   stats::ProxyStats& stats;
   stats::Counters<stats::Proxy>& counters;
+  stats::Counters<stats::Command>& commands;
+  stats::KeySampler sampler;
   protocol::CommandParser parser;
 };
 

@@ -60,6 +60,9 @@ bool Intake::may_read_more_line() {
 
 std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {
   if (command.answer.empty() && replies_.must_wait(command, command.key)) return Stop::needs_room;
+  const bool reports = command.verb == Verb::stats && command.answer.empty();
+  if (reports && !replies_.empty()) return Stop::needs_room;  // it counts the commands before it
+  context_.commands.add(static_cast<stats::Command>(command.oversized ? Verb::invalid : command.verb));
   if (command.oversized) context_.counters.add(stats::Proxy::refused_values);
   if (!command.answer.empty()) {
     if (command.verb == Verb::invalid && !command.oversized) context_.counters.add(stats::Proxy::bad_requests);
@@ -75,8 +78,7 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
     length = keys_at;
   } else if (command.verb == Verb::quit) {
     return Stop::finished;
-  } else if (command.verb == Verb::stats) {
-    if (!replies_.empty()) return Stop::needs_room;  // it counts the commands before it
+  } else if (reports) {
     answer(command, answer_stats(command.key, context_.stats, context_.router.config()));
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
@@ -132,6 +134,7 @@ Request::Ptr Intake::make_request(const Command& command, std::string_view key) 
 
 void Intake::submit(Request::Ptr request) {
   if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
+  if (context_.sampler.is_due()) context_.sampler.take(request->key(), context_.thread.loop.now());
   replies_.submit(std::move(request));
 }
 

@@ -29,7 +29,7 @@ class ControlLine final : private backend::Connection::Observer {
                 std::unique_ptr<net::Socket> socket) override;
 
   Fault last_fault_{};
-  stats::Counters<stats::Backend> uncounted_;
+  BackendCounters uncounted_;
   backend::Connection connection_;
   backend::Errands errands_;
 };

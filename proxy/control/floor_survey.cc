@@ -2,7 +2,7 @@
 
 namespace ketamux::control {
 
-FloorSurvey::FloorSurvey(net::Loop& loop, std::span<const std::unique_ptr<Monitor>> monitors,
+FloorSurvey::FloorSurvey(net::Loop& loop, std::span<const std::shared_ptr<Monitor>> monitors,
                          std::function<void()> on_done)
     : tally_(std::make_shared<Tally>(
           Tally{std::vector(monitors.size(), freshness::kUnknownFloor), 0, std::move(on_done)})),
@@ -13,7 +13,7 @@ FloorSurvey::FloorSurvey(net::Loop& loop, std::span<const std::unique_ptr<Monito
   // Requests keep failing until the ring changes, so one silent backend must not hold it up for long.
   deadline_->start(std::chrono::milliseconds(250));
   for (size_t i = 0; i < monitors.size(); ++i) {
-    if (monitors[i]->state() != State::up || monitors[i]->health().is_failing_probes()) continue;
+    if (!monitors[i]->health().is_up() || monitors[i]->health().is_failing_probes()) continue;
     ++tally_->awaited;
     monitors[i]->line().read_floor([i, weak = std::weak_ptr(tally_)](std::optional<freshness::Floor> floor) {
       const auto tally = weak.lock();

@@ -10,7 +10,7 @@ namespace ketamux::control {
 class FloorSurvey {
  public:
   // `on_done` is called when all have answered, or after a short time. The rest then have unknown floors.
-  FloorSurvey(net::Loop& loop, std::span<const std::unique_ptr<Monitor>> monitors, std::function<void()> on_done);
+  FloorSurvey(net::Loop& loop, std::span<const std::shared_ptr<Monitor>> monitors, std::function<void()> on_done);
 
   [[nodiscard]] bool is_done() const { return tally_->awaited == 0; }
   [[nodiscard]] const std::vector<freshness::Floor>& floors() const { return tally_->floors; }

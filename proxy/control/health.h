@@ -9,6 +9,8 @@ class Health {
  public:
   explicit Health(const conf::Health& settings) : settings_(settings) {}
 
+  void reconfigure(const conf::Health& settings) { settings_ = settings; }
+
   [[nodiscard]] bool is_up() const { return up_; }
   // False for a backend that was taken to be up at the start, and has only failed since.
   [[nodiscard]] bool is_credible() const { return ever_answered_ || probe_failures_ == 0; }

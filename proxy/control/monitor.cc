@@ -1,85 +1,95 @@
 #include "proxy/control/monitor.h"
 
-#include <algorithm>
-
 #include "proxy/protocol/own_commands.h"
 
 namespace ketamux::control {
 
-Monitor::Monitor(net::ThreadContext& thread, net::Resolver& resolver, const conf::Config& config,
-                 const conf::Backend& backend, std::shared_ptr<freshness::JournalBudget> budget,
-                 std::function<void()> on_change)
-    : loop_(thread.loop),
-      resolver_(resolver),
-      pool_(config.pool),
+Monitor::Monitor(MonitorContext& context, const conf::Config& config, const conf::Backend& backend,
+                 std::vector<net::Endpoint> endpoints)
+    : context_(context),
       backend_(backend),
-      on_change_(std::move(on_change)),
-      shared_(std::make_shared<routing::SharedBackend>(config.threads, std::move(budget), reports())),
-      line_(thread),
-      catch_up_(loop_, line_, shared_->journal, [this](std::optional<Failure> failure) { end_step(failure); }),
-      health_(pool_.health),
-      timer_(loop_.make_timer([this] { probe(); })) {}
+      timeout_(config.pool.timeout),
+      interval_(config.pool.health.interval),
+      shared_(std::make_shared<routing::SharedBackend>(config.threads, context.budget, context.thread.loop)),
+      locator_(context.thread.loop, context.resolver, backend.address, std::move(endpoints), [this] { located(); }),
+      line_(context.thread),
+      catch_up_(context.thread.loop, line_, shared_->journal, [this](auto failure) { end_step(failure); }),
+      health_(config.pool.health),
+      timer_(context.thread.loop.make_timer([this] { probe(); })) {
+  shared_->listener = this;
+  locator_.set_interval(config.dns.refresh);
+}
 
-routing::SharedBackend::Reports Monitor::reports() {
-  return {.fault = [this](const Fault& fault) { loop_.post([this, fault] { traffic_failed(fault); }); },
-          .journal_has_work = [this] { loop_.post([this] { changed(); }); },
-          .dialed =
-              [this] {
-                loop_.post([this] {
-                  may_have_restarted_ = true;
-                  changed();
-                });
-              }};
+Monitor::~Monitor() {
+  shared_->listener = nullptr;
+  shared_->answers_probes = true;  // with nobody left to ask, doubts end by time alone
+}
+
+void Monitor::start() {
+  started_ = true;
+  locator_.look_up();
+  if (!probing_) locator_.endpoint() ? probe() : timer_->start(timeout_);
+}
+
+void Monitor::reconfigure(const conf::Config& config, const conf::Backend& backend) {
+  backend_ = backend;
+  timeout_ = config.pool.timeout;
+  health_.reconfigure(config.pool.health);
+  locator_.set_interval(config.dns.refresh);
+  const bool is_new_pace = std::exchange(interval_, config.pool.health.interval) != config.pool.health.interval;
+  if (is_new_pace && !probing_) timer_->start({});
+}
+
+void Monitor::distrust() {
+  shared_->journal.distrust_all();
+  catch_up_.fall_behind();
+  shown.state = State::recovering;
+}
+
+void Monitor::set_drained(bool drained) {
+  drained_ = drained;
+  changed();
 }
 
 State Monitor::state() const {
+  if (drained_) return State::drained;
   if (!health_.is_up()) return State::down;
   return catch_up_.is_caught_up() ? State::up : State::recovering;
 }
 
-std::optional<net::Endpoint> Monitor::endpoint() const {
-  return endpoints_.empty() ? std::nullopt : std::optional(endpoints_.front());
-}
-
+// A drained server is kept caught up, so that its journal does not overflow however long it stays out.
 void Monitor::work() {
   if (health_.is_up() && may_work_) catch_up_.step();
 }
 
 void Monitor::probe() {
-  probe_started_ = loop_.now();
-  if (!endpoints_.empty()) return send_probe();
-  resolver_.resolve(backend_.address.host, backend_.address.port,
-                    [this](net::Resolution resolution) { resolved(std::move(resolution)); });
-}
-
-void Monitor::resolved(net::Resolution resolution) {
-  was_looked_up_ = true;
-  endpoints_ = std::move(resolution.endpoints);
-  if (endpoints_.empty()) return end_probe(Fault{Failure::unresolved, resolution.error});
-  changed();
-  send_probe();
-}
-
-void Monitor::send_probe() {
-  line_.aim_at(endpoint(), pool_.timeout);
+  timer_->stop();
+  probing_ = true;
+  probe_started_ = context_.thread.loop.now();
+  if (!locator_.endpoint()) return end_probe(Fault{Failure::unresolved, locator_.error()});
+  line_.aim_at(locator_.endpoint(), timeout_);
   line_.send(protocol::kVersionCommand, [this](const auto& outcome) {
     end_probe(outcome.reply == nullptr ? std::optional(line_.fault_behind(outcome.failure)) : std::nullopt);
   });
 }
 
+void Monitor::located() {
+  if (!probing_ && locator_.endpoint() && !shared_->answers_probes && !health_.is_failing_probes()) probe();
+  changed();
+}
+
 void Monitor::end_probe(const std::optional<Fault>& fault) {
-  timer_->start(probe_started_ + pool_.health.interval - loop_.now());
+  timer_->start(probe_started_ + interval_ - context_.thread.loop.now());
   shared_->answers_probes = may_work_ = may_have_restarted_ = !fault;
   if (!fault) {
     health_.probe_answered();
+    locator_.settle();
   } else if (fault->failure != Failure::out_of_descriptors) {
     last_error_ = fault->text();
-    health_.probe_failed(shared_->counters.total(stats::Backend::replies));
-    // A name may have several addresses, such as localhost, with a server on only one.
-    if (fault->failure == Failure::connect_failed) {
-      std::rotate(endpoints_.begin(), endpoints_.begin() + 1, endpoints_.end());
-    }
+    health_.probe_failed(shared_->total(&BackendCounters::counters, stats::Backend::replies));
+    locator_.failed();
   }
+  probing_ = false;
   changed();
 }
 
@@ -91,16 +101,21 @@ void Monitor::end_step(std::optional<Failure> failure) {
   changed();
 }
 
-void Monitor::traffic_failed(const Fault& fault) {
+void Monitor::on_fault(const Fault& fault) {
   if (!meaning_of(fault.failure).blames_backend) return;
   last_error_ = fault.text();
-  health_.traffic_failed(shared_->counters.total(stats::Backend::replies));
+  health_.traffic_failed(shared_->total(&BackendCounters::counters, stats::Backend::replies));
+  changed();
+}
+
+void Monitor::on_dial() {
+  may_have_restarted_ = true;
   changed();
 }
 
 void Monitor::changed() {
   if (!health_.is_up()) catch_up_.fall_behind();
-  on_change_();
+  context_.on_change(*this);
 }
 
 }  // namespace ketamux::control

@@ -2,156 +2,209 @@
 
 #include <algorithm>
 
-#include "proxy/log/log.h"
+#include "proxy/control/announcements.h"
 
 namespace ketamux::control {
-namespace {
 
 using routing::Snapshot;
 
-ring::LiveSet up_among(const std::vector<Snapshot::Backend>& backends) {
-  ring::LiveSet up;
-  for (const Snapshot::Backend& backend : backends) up.push_back(backend.up);
-  return up;
-}
-
-std::string_view name_of(State state) {
-  constexpr std::array<std::string_view, 3> kNames{"up", "down", "recovering"};
-  return kNames[static_cast<size_t>(state)];
-}
-
-std::string label_of(const conf::Backend& backend) {
-  const std::string address = backend.address.text();
-  return backend.name == address ? address : fmt::format("{} ({})", backend.name, address);
-}
-
-}  // namespace
-
-PoolController::PoolController(net::ThreadContext& thread, net::Resolver& resolver,
+PoolController::PoolController(net::ThreadContext& thread, net::Resolver& resolver, Events& events,
                                std::shared_ptr<const conf::Config> config)
-    : loop_(thread.loop),
-      config_(std::move(config)),
-      history_(config_->pool.full_ring()),
-      shown_(config_->pool.backends.size()),
-      board_([this] { loop_.post([this] { reconcile_soon(); }); }),
-      reconcile_timer_(loop_.make_timer([this] { reconcile(); })),
-      start_timer_(loop_.make_timer([this] { report_started(); })) {
-  const auto budget = std::make_shared<freshness::JournalBudget>(config_->limits.journal, shown_.size());
-  for (const conf::Backend& backend : config_->pool.backends) {
-    monitors_.push_back(
-        std::make_unique<Monitor>(thread, resolver, *config_, backend, budget, [this, i = monitors_.size()] {
-          changed_.insert(i);
-          reconcile_soon();
-        }));
-  }
-  publish(backends_now());
+    : events_(events),
+      context_{thread, resolver, std::make_shared<freshness::JournalBudget>(),
+               [this](Monitor& monitor) { note_change(monitor); }},
+      history_(std::make_shared<ring::Layout>(config->pool.layout())),
+      roster_(Roster::make(std::move(config), history_.layout(), context_, {})),
+      board_([this] { context_.thread.loop.post([this] { reconcile_soon(); }); }),
+      reconcile_timer_(thread.loop.make_timer([this] { reconcile(); })),
+      proposal_timer_(thread.loop.make_timer([this] { reconcile(); })),
+      start_timer_(thread.loop.make_timer([this] { report_started(); })) {
+  publish();
 }
 
-void PoolController::start(std::function<void()> started) {
+void PoolController::start(const std::vector<std::string>& suspect, Done started) {
   when_started_ = std::move(started);
-  start_timer_->start(config_->pool.timeout);
-  for (const auto& monitor : monitors_) monitor->start();
+  start_timer_->start(roster_.config->pool.timeout);
+  for (const auto& monitor : roster_.monitors) {
+    if (std::ranges::count(suspect, monitor->backend().address.text()) != 0) monitor->distrust();
+    monitor->start();
+  }
+  reconcile_soon();
 }
 
 void PoolController::report_started() {
   if (when_started_) std::exchange(when_started_, nullptr)();
 }
 
+void PoolController::reconfigure(std::shared_ptr<const conf::Config> config, Done done) {
+  auto layout = history_.layout_for(config->pool.ring, config->pool.members());
+  Roster next =
+      Roster::make(std::move(config), std::move(layout), context_, {&roster_, proposal_ ? &*proposal_ : &roster_});
+  for (const auto& monitor : next.monitors) {
+    if (monitor->is_started()) continue;
+    monitor->distrust();  // whatever it holds, it did not keep up with the writes of this pool
+    monitor->start();
+  }
+  if (!proposal_) {
+    // The ring stands still meanwhile, so a new server that does not answer is not waited for long.
+    const net::Duration patience = std::min<net::Duration>(next.config->pool.timeout, std::chrono::seconds(1));
+    proposal_deadline_ = context_.thread.loop.now() + patience;
+  }
+  proposal_ = std::move(next);
+  survey_.reset();
+  if (done) waiting_.push_back(std::move(done));
+  reconcile_soon();
+}
+
+void PoolController::set_drained(const std::string& backend, bool drained, Done done) {
+  for (const Roster* roster : {&roster_, proposal_ ? &*proposal_ : &roster_}) {
+    if (Monitor* const monitor = roster->find(backend)) monitor->set_drained(drained);
+  }
+  waiting_.push_back(std::move(done));
+  reconcile_soon();
+}
+
+void PoolController::note_change(Monitor& monitor) {
+  if (!std::exchange(monitor.shown.is_queued, true)) changed_.push_back(monitor.weak_from_this());
+  reconcile_soon();
+}
+
 // Runs from a timer, so that all the news of one turn makes one snapshot.
 void PoolController::reconcile() {
   if (!board_.is_adopted_by_all()) return;
-  bool differs = floors_revised_ || survey_ || when_started_;
-  for (const size_t i : std::exchange(changed_, {})) {
-    monitors_[i]->work();
-    if (monitors_[i]->take_restart_hint()) check_floors(i);
-    differs = differs || monitors_[i]->state() != shown_[i].state ||
-              monitors_[i]->endpoint() != published_->backends[i].endpoint;
+  bool differs = must_publish_ || survey_ || proposal_ || when_started_ || !waiting_.empty();
+  bool has_moved = false;
+  for (const auto& weak : std::exchange(changed_, {})) {
+    const auto monitor = weak.lock();
+    if (!monitor) continue;
+    differs = tend(*monitor) || differs;
+    has_moved = has_moved || (!monitor->locator().moved_to().empty() && !proposal_);
   }
-  if (!differs) return;
+  if (has_moved) return reconfigure(roster_.config, nullptr);
+  if (!differs || (proposal_ && !is_proposal_ready())) return;
+  if (!change_ring(proposal_ ? *proposal_ : roster_)) return;
 
-  std::vector<Snapshot::Backend> backends = backends_now();
-  if (!change_ring(up_among(backends))) return;
-  if (backends != published_->backends || floors_revised_) publish(std::move(backends));
-  announce();
-  if (std::ranges::all_of(monitors_, &Monitor::was_looked_up)) report_started();
+  if (proposal_) take_up_proposal();
+  if (must_publish_ || roster_.backends() != published_->backends) publish();
+  announce_states(roster_, events_);
+  const auto is_known = [](const auto& monitor) {
+    return monitor->locator().was_looked_up() &&
+           (monitor->state() != State::recovering || monitor->health().is_failing_probes());
+  };
+  if (std::ranges::all_of(roster_.monitors, is_known)) report_started();
+  for (const Done& done : std::exchange(waiting_, {})) done();
+}
+
+// True if the monitor is not as it was last shown.
+bool PoolController::tend(Monitor& monitor) {
+  monitor.shown.is_queued = false;
+  if (!is_held_by_a_removed_backend(monitor)) monitor.work();
+  if (monitor.take_restart_hint()) check_floors(monitor);
+  return monitor.state() != monitor.shown.state || monitor.locator().endpoint() != monitor.shown.endpoint;
+}
+
+// A server that was removed and is added again may still run writes from before, which would land above its new floor.
+bool PoolController::is_held_by_a_removed_backend(const Monitor& monitor) {
+  if (monitor.state() != State::recovering) return false;
+  removed_.remove_if([](const auto& entry) { return entry.second.expired(); });
+  return std::ranges::any_of(removed_, [&](const auto& entry) {
+    const auto old = entry.second.lock();
+    return old && entry.first == monitor.locator().endpoint() && old->journal.summary().has_doubts;
+  });
+}
+
+bool PoolController::is_proposal_ready() const {
+  const net::Duration left = proposal_deadline_ - context_.thread.loop.now();
+  const auto is_coming = [&](const auto& monitor) {
+    return roster_.index_of(*monitor) == ring::kNobody && monitor->state() == State::recovering &&
+           !monitor->health().is_failing_probes();
+  };
+  if (left <= net::Duration::zero() || std::ranges::none_of(proposal_->monitors, is_coming)) return true;
+  proposal_timer_->start(left);
+  return false;
 }
 
 // Fills in floors that could not be read in time, and drops those of a server that has restarted.
-void PoolController::check_floors(size_t backend) {
-  freshness::Journal& journal = monitors_[backend]->shared()->journal;
-  if (!history_.has_floors() && journal.floor() == freshness::kNoFloor) return;
-  monitors_[backend]->line().read_floor([this, backend, &journal, changes = history_.changes()](auto reading) {
-    if (!reading) return;
+void PoolController::check_floors(Monitor& monitor) {
+  const size_t index = roster_.index_of(monitor);
+  freshness::Journal& journal = monitor.shared()->journal;
+  if (index == ring::kNobody || (!history_.has_floors(index) && journal.floor() == freshness::kNoFloor)) return;
+  monitor.line().read_floor([this, index, &journal, changes = history_.changes()](auto reading) {
+    if (!reading || changes != history_.changes()) return;
     journal.revise_floor(*reading);
-    if (changes != history_.changes() || !history_.revise(backend, *reading)) return;
-    floors_revised_ = true;
+    if (!history_.revise(index, *reading)) return;
+    must_publish_ = true;
     reconcile_soon();
   });
 }
 
 // False while the floors are being read.
-bool PoolController::change_ring(const ring::LiveSet& up) {
-  if (config_->pool.on_failure == conf::OnFailure::rehash && up != up_among(published_->backends)) {
-    const bool has_stand_ins = std::ranges::count(up, false) != 0;
-    if (has_stand_ins && !survey_) survey_.emplace(loop_, monitors_, [this] { reconcile_soon(); });
-    if (has_stand_ins && !survey_->is_done()) return false;
-    history_.change_ring(up, has_stand_ins ? survey_->floors() : std::vector<freshness::Floor>());
+bool PoolController::change_ring(const Roster& next) {
+  freshness::History::Next change{next.layout, next.live(), {}};
+  for (const auto& monitor : next.monitors) change.origins.push_back(roster_.index_of(*monitor));
+  const bool needs_floors = history_.needs_floors(change);
+  if (needs_floors && !survey_) survey_.emplace(context_.thread.loop, next.monitors, [this] { reconcile_soon(); });
+  if (needs_floors && !survey_->is_done()) return false;
+
+  if (history_.is_change(change)) {
+    const auto over_all = history_.change(change, needs_floors ? survey_->floors() : std::vector<freshness::Floor>());
+    for (size_t i = 0; i < over_all.size(); ++i) next.monitors[i]->shared()->journal.raise_floor(over_all[i]);
     shares_.clear();
+    must_publish_ = true;
   }
   survey_.reset();
   return true;
 }
 
-std::vector<Snapshot::Backend> PoolController::backends_now() const {
-  std::vector<Snapshot::Backend> backends;
-  for (const auto& monitor : monitors_) {
-    backends.push_back({monitor->shared(), monitor->endpoint(), monitor->state() == State::up});
+void PoolController::take_up_proposal() {
+  const Roster before = std::exchange(roster_, *std::exchange(proposal_, std::nullopt));
+  announce_changes(before, roster_, events_);
+  for (size_t i = 0; i < roster_.monitors.size(); ++i) {
+    roster_.monitors[i]->reconfigure(*roster_.config, roster_.config->pool.backends[i]);
+    roster_.monitors[i]->shown.index = i;
   }
-  return backends;
+  for (const auto& monitor : before.monitors) {
+    const auto endpoint = monitor->locator().endpoint();
+    if (endpoint && roster_.index_of(*monitor) == ring::kNobody) removed_.emplace_back(*endpoint, monitor->shared());
+  }
+  must_publish_ = true;
 }
 
-void PoolController::publish(std::vector<Snapshot::Backend> backends) {
-  published_ = std::make_shared<Snapshot>(Snapshot{board_.version() + 1, config_, history_, std::move(backends)});
-  floors_revised_ = false;
+void PoolController::publish() {
+  context_.budget->limit = roster_.config->limits.journal;
+  context_.budget->journals = roster_.monitors.size();
+  for (size_t i = 0; i < roster_.monitors.size(); ++i) {
+    roster_.monitors[i]->shown.index = i;
+    roster_.monitors[i]->shown.endpoint = roster_.monitors[i]->locator().endpoint();
+  }
+  published_ = std::make_shared<Snapshot>(Snapshot{board_.version() + 1, roster_.config, history_, roster_.backends()});
+  must_publish_ = false;
   board_.publish(published_);
 }
 
-void PoolController::announce() {
-  const auto up = std::ranges::count_if(published_->backends, &Snapshot::Backend::up);
-  const std::string in_service = fmt::format("{} of {} in service", up, monitors_.size());
-  for (size_t i = 0; i < monitors_.size(); ++i) {
-    const Monitor& monitor = *monitors_[i];
-    const State before = std::exchange(shown_[i].state, monitor.state());
-    if (before == monitor.state()) continue;
-    if (before == State::up) ++shown_[i].ejections;
-    const std::string who = label_of(monitor.backend());
-    const auto journal = monitor.shared()->journal.summary();
-    if (monitor.state() == State::down) {
-      log::warn("backend {} is down: {}; {}", who, monitor.last_error(), in_service);
-    } else if (monitor.state() == State::up) {
-      log::info("backend {} is up: it answers probes and is caught up; {}", who, in_service);
-    } else if (std::exchange(shown_[i].overflows, journal.overflows) != journal.overflows) {
-      log::warn("backend {} is recovering: its journal overflowed, so all that it holds counts as absent", who);
-    } else {
-      log::info("backend {} is recovering: it answers probes, and missed writes to {} keys", who, journal.keys);
-    }
-  }
+bool PoolController::is_ready() const {
+  return std::ranges::any_of(roster_.monitors, [](const auto& monitor) {
+    return monitor->shown.state == State::up && monitor->health().is_credible();
+  });
 }
 
-bool PoolController::is_ready() const {
-  for (size_t i = 0; i < monitors_.size(); ++i) {
-    if (published_->backends[i].up && monitors_[i]->health().is_credible()) return true;
+std::vector<std::string> PoolController::suspect_backends() const {
+  std::vector<std::string> addresses;
+  for (const auto& each : roster_.monitors) {
+    const Monitor& monitor = *each;
+    const auto summary = monitor.shared()->journal.summary();
+    if (monitor.state() != State::up || summary.has_work || summary.has_doubts)
+      addresses.push_back(monitor.backend().address.text());
   }
-  return false;
+  return addresses;
 }
 
 std::vector<BackendStatus> PoolController::status() {
   if (shares_.empty()) shares_ = history_.ring().shares();
   std::vector<BackendStatus> all;
-  for (size_t i = 0; i < monitors_.size(); ++i) {
-    const Monitor& monitor = *monitors_[i];
-    all.push_back({&monitor.backend(), monitor.shared().get(), name_of(shown_[i].state), shares_[i],
-                   shown_[i].ejections, monitor.last_error()});
+  for (const auto& monitor : roster_.monitors) {
+    all.push_back({&monitor->backend(), monitor->shared().get(), monitor->shown.state, shares_[all.size()],
+                   monitor->shown.ejections, monitor->last_error()});
   }
   return all;
 }

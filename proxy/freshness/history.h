@@ -1,49 +1,79 @@
-// The rings since all backends were last on the ring, and each backend's floor when each ring began.
+// The ring in use, and the earlier rings under which a backend may have come by a leftover.
 //
-// A key's home is its owner on the full ring. The home keeps a journal of what it misses, so its copy needs no floor.
-// Any other owner is a stand-in, and may hold a leftover from an earlier turn: only what it has stored since it last
-// gained the key counts.
+// A key's home is its owner on the full ring. Under one ring, a backend *keeps up* with the keys that it owns and,
+// through its journal, with those whose home it is. If a key's owner did not keep up with it under an earlier ring,
+// then only what the owner has stored since that ring ended counts.
 #pragma once
 
 #include "proxy/freshness/floor.h"
-#include "ring/ring.h"
+#include "ring/layout.h"
 
 namespace ketamux::freshness {
 
 class History {
  public:
+  using LayoutPtr = std::shared_ptr<const ring::Layout>;
   struct Placement {
     size_t owner;
     size_t home;
     Floor floor;
   };
 
-  explicit History(ring::Ring full) : full_(std::move(full)) {}
+  struct Next {
+    LayoutPtr layout;
+    ring::LiveSet live;
+    // For each member, where its server stands in the present layout, under whatever name. A new server has kNobody,
+    // and must have a floor of its own over all of its items.
+    std::vector<size_t> origins;
+  };
 
-  [[nodiscard]] const ring::Ring& ring() const { return epochs_.empty() ? full_ : epochs_.back().ring; }
+  explicit History(LayoutPtr layout);
+
+  [[nodiscard]] const LayoutPtr& layout() const { return now_.layout; }
+  [[nodiscard]] const ring::LiveSet& live() const { return now_.live; }
+  [[nodiscard]] const ring::Ring& ring() const { return now_.ring; }
   [[nodiscard]] Placement place(std::string_view key) const {
-    const size_t home = full_.owner(key);
-    return epochs_.empty() ? Placement{home, home, kNoFloor} : trace(key, home);
+    const size_t owner = now_.ring.owner(key);
+    return past_.empty() && now_.is_full ? Placement{owner, owner, kNoFloor} : trace(key, owner);
   }
 
-  // `floors` must have been read while the ring was the present one for every worker.
-  void change_ring(const ring::LiveSet& live, std::vector<Floor> floors);
-  [[nodiscard]] bool has_floors() const { return !epochs_.empty(); }
+  // A layout that is remembered is used again, which saves building it and keeps the history short.
+  [[nodiscard]] LayoutPtr layout_for(const ring::Settings& settings, const std::vector<ring::Member>& members) const;
+  [[nodiscard]] bool is_change(const Next& next) const;
+  [[nodiscard]] bool needs_floors(const Next& next) const;
+  // `floors` are those of the next layout's members, read while every worker was on the present ring. Returns floors to
+  // lay over all of each member's items, in place of a ring that had to be forgotten; mostly it is empty.
+  std::vector<Floor> change(const Next& next, std::vector<Floor> floors);
+
+  [[nodiscard]] bool has_floors(size_t member) const;
   // Counts the changes, so that a reading can be told from one that was begun too early.
   [[nodiscard]] uint64_t changes() const { return changes_; }
   // Applies a reading that was begun under the present ring. True if that changed anything.
-  bool revise(size_t backend, Floor reading);
+  bool revise(size_t member, Floor reading);
 
  private:
   struct Epoch {
+    Epoch(LayoutPtr full, ring::LiveSet on_ring);
+    // Whether the layout is the same, with the same server in each place that matters here.
+    [[nodiscard]] bool has_the_places_of(const Epoch& newer) const;
+
+    LayoutPtr layout;
+    ring::LiveSet live;
+    bool is_full;
     ring::Ring ring;
+    // Of a past ring, for each member of the present layout: its server's index then, and its floor when that ring
+    // ended.
+    std::vector<size_t> positions;
     std::vector<Floor> floors;
   };
 
-  [[nodiscard]] Placement trace(std::string_view key, size_t home) const;
+  [[nodiscard]] Placement trace(std::string_view key, size_t owner) const;
+  void renumber(const std::vector<size_t>& origins);
+  void drop_repeats();
+  std::vector<Floor> shorten();
 
-  ring::Ring full_;
-  std::vector<Epoch> epochs_;
+  Epoch now_;
+  std::vector<Epoch> past_;  // the newest first
   uint64_t changes_ = 0;
 };
 

@@ -41,7 +41,7 @@ Journal::Standing Journal::look_up(std::string_view key) const {
 
 Journal::Summary Journal::summary() const {
   const std::lock_guard lock(mutex_);
-  return {entries_.size(), overflows_, has_work()};
+  return {entries_.size(), overflows_, has_work(), keys_in_doubt_ + doubts_of_all_ != 0};
 }
 
 bool Journal::has_missed_flush() const {
@@ -103,6 +103,11 @@ void Journal::floor_read(Floor reading) {
 }
 
 void Journal::revise_floor(Floor reading) { floor_ = revised(floor_, reading); }
+
+void Journal::distrust_all() {
+  const Change change(*this);
+  coverage_ = Coverage::lost;
+}
 
 // An eighth of the limit is dealt out evenly, so that one backend's long outage cannot overflow another's few keys.
 bool Journal::has_room(std::string_view key) const {

@@ -20,10 +20,8 @@ namespace ketamux::freshness {
 
 // The memory that the journals of all backends share.
 struct JournalBudget {
-  JournalBudget(size_t bytes, size_t backends) : limit(bytes), journals(backends) {}
-
-  const size_t limit;
-  const size_t journals;
+  std::atomic<size_t> limit = 0;
+  std::atomic<size_t> journals = 1;
   std::atomic<size_t> used = 0;
 };
 
@@ -57,11 +55,16 @@ class Journal {
     size_t keys;
     uint64_t overflows;
     bool has_work;
+    bool has_doubts;
   };
 
   // `on_work` is called from any thread when there is new work, and not again before next_work().
   Journal(std::shared_ptr<JournalBudget> budget, std::function<void()> on_work)
       : budget_(std::move(budget)), on_work_(std::move(on_work)) {}
+
+  ~Journal() { budget_->used -= bytes_; }
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
 
   [[nodiscard]] Standing standing_of(std::string_view key) const {
     return is_empty_.load() ? Standing{.floor = floor_.load()} : look_up(key);
@@ -80,6 +83,9 @@ class Journal {
   // `reading` was begun after next_work() asked for it.
   void floor_read(Floor reading);
   void revise_floor(Floor reading);
+  void raise_floor(Floor floor) { floor_ = std::max(floor_.load(), floor); }
+  // Asks for a floor over all that the backend holds, as after an overflow.
+  void distrust_all();
 
  private:
   friend class Doubt;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "proxy/log/log.h"
+
 namespace ketamux::net {
 
 DnsResolver::~DnsResolver() {
@@ -11,10 +13,21 @@ DnsResolver::~DnsResolver() {
 }
 
 void DnsResolver::resolve(const std::string& host, uint16_t port, Callback callback) {
-  if (const auto literal = Endpoint::literal(host, port)) return callback({{*literal}, ""});
   if (dns_ == nullptr) {
+    evdns_set_log_fn([](int is_warning, const char* message) {
+      static log::Throttle throttle;
+      if (is_warning != 0) throttle.warn("DNS: {}", message);
+    });
     dns_ = evdns_base_new(loop_.base(), 0);
-    evdns_base_resolv_conf_parse(dns_, DNS_OPTIONS_ALL, "/etc/resolv.conf");
+    if (servers_.empty())
+      evdns_base_resolv_conf_parse(dns_, DNS_OPTION_SEARCH | DNS_OPTION_NAMESERVERS | DNS_OPTION_MISC,
+                                   "/etc/resolv.conf");
+    for (const std::string& server : servers_) evdns_base_nameserver_ip_add(dns_, server.c_str());
+  }
+  if (loop_.now() - hosts_read_at_ >= std::chrono::seconds(1)) {
+    hosts_read_at_ = loop_.now();
+    evdns_base_clear_host_addresses(dns_);
+    evdns_base_load_hosts(dns_, "/etc/hosts");
   }
   evutil_addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;

@@ -13,7 +13,8 @@ namespace ketamux::net {
 
 class DnsResolver final : public Resolver {
  public:
-  explicit DnsResolver(EventLoop& loop) : loop_(loop) {}
+  // With no `servers`, those of the system are used.
+  DnsResolver(EventLoop& loop, std::vector<std::string> servers) : loop_(loop), servers_(std::move(servers)) {}
   ~DnsResolver() override;
   DnsResolver(const DnsResolver&) = delete;
   DnsResolver& operator=(const DnsResolver&) = delete;
@@ -29,6 +30,8 @@ class DnsResolver final : public Resolver {
   static void finish(int error, evutil_addrinfo* found, void* lookup);
 
   EventLoop& loop_;
+  std::vector<std::string> servers_;
+  Time hosts_read_at_;
   evdns_base* dns_ = nullptr;  // made for the first name
   std::list<Lookup> lookups_;
 };

@@ -24,6 +24,7 @@ class EventSocket final : public Socket {
   void set_handler(SocketHandler& handler) override { handler_ = &handler; }
   void watch(bool reads, bool writes) override;
   [[nodiscard]] std::string peer() const override;
+  [[nodiscard]] int descriptor() const override { return fd_.get(); }
 
  private:
   static void dispatch(evutil_socket_t fd, short what, void* self);

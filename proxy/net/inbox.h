@@ -15,6 +15,7 @@ class Inbox {
   [[nodiscard]] std::string_view view() const { return unread_; }
 
   [[nodiscard]] size_t bytes_held() const { return held_ ? held_->capacity : 0; }
+  [[nodiscard]] bool is_between_messages() const { return unread_.empty() && to_skip_ == 0; }
   [[nodiscard]] bool is_expecting() const { return expected_ != 0; }
 
   // Reads once: at most `most` bytes, unless a large message is expected.

@@ -12,11 +12,15 @@ class ListeningSocket {
  public:
   // `host` is a name, a number or a path. Throws std::runtime_error with the reason.
   ListeningSocket(const std::string& host, uint16_t port);
+  // Takes on one that another process has bound.
+  explicit ListeningSocket(Descriptor bound) : fd_(std::move(bound)) {}
   ~ListeningSocket();
   ListeningSocket(const ListeningSocket&) = delete;
   ListeningSocket& operator=(const ListeningSocket&) = delete;
 
   [[nodiscard]] int fd() const { return fd_.get(); }
+  // The destructor removes the file of a Unix socket. Any other address means that there is none to remove.
+  void own_file(const std::string& address) { file_ = address.starts_with('/') ? address : ""; }
 
  private:
   Descriptor fd_;

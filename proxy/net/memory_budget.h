@@ -13,7 +13,7 @@ struct MemoryBudget {
         step(std::min(size_t{512} << 10, bytes / 16 / threads)),
         kept_per_thread((size_t{12} << 20) / threads) {}
 
-  const size_t limit;
+  std::atomic<size_t> limit;
   const size_t step;  // a thread reports its use in changes this large, so that threads seldom write here
   const size_t kept_per_thread;
   std::atomic<size_t> used = 0;

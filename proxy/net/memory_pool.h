@@ -44,7 +44,8 @@ class MemoryPool {
   // What is left of the budget. The pool never refuses: its users look before they take.
   [[nodiscard]] size_t free() const {
     const size_t used = budget_.used.load(std::memory_order_relaxed) + in_use_ - reported_;
-    return used < budget_.limit ? budget_.limit - used : 0;
+    const size_t limit = budget_.limit.load(std::memory_order_relaxed);
+    return used < limit ? limit - used : 0;
   }
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
 

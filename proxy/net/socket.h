@@ -46,6 +46,7 @@ class Socket {
   // Costs nothing unless it is a change.
   virtual void watch(bool reads, bool writes) = 0;
   [[nodiscard]] virtual std::string peer() const = 0;
+  [[nodiscard]] virtual int descriptor() const = 0;
 };
 
 }  // namespace ketamux::net

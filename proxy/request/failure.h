@@ -24,27 +24,27 @@ enum class Failure : uint8_t {
 };
 
 struct FailureMeaning {
+  std::string_view name;    // in stats and metrics
   std::string_view reason;  // follows SERVER_ERROR
   bool blames_backend;
 };
 
-constexpr FailureMeaning meaning_of(Failure failure) {
-  constexpr auto kMeanings = std::to_array<FailureMeaning>({
-      {"no backend is up", false},
-      {"backend is down", false},
-      {"backend address not resolved", false},  // the probe reports it
-      {"cannot connect to backend", true},
-      {"backend connection lost", true},
-      {"backend timeout", true},
-      {"bad reply from backend", true},
-      {"proxy is out of file descriptors", false},
-      {"value is over limits.value_size", false},
-      {"an earlier write is unconfirmed", false},
-      {"proxy is out of memory", false},
-      {"backend refused the proxy's own command", false},
-  });
-  return kMeanings[static_cast<size_t>(failure)];
-}
+constexpr auto kFailures = std::to_array<FailureMeaning>({
+    {"no_backend", "no backend is up", false},
+    {"backend_down", "backend is down", false},
+    {"unresolved", "backend address not resolved", false},  // the probe reports it
+    {"connect_failed", "cannot connect to backend", true},
+    {"connection_lost", "backend connection lost", true},
+    {"timeout", "backend timeout", true},
+    {"bad_reply", "bad reply from backend", true},
+    {"out_of_descriptors", "proxy is out of file descriptors", false},
+    {"value_too_large", "value is over limits.value_size", false},
+    {"in_doubt", "an earlier write is unconfirmed", false},
+    {"out_of_memory", "proxy is out of memory", false},
+    {"refused", "backend refused the proxy's own command", false},
+});
+
+constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }
 
 // A failure of a whole connection, with what an operator would want to know.
 struct Fault {

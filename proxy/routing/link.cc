@@ -17,7 +17,7 @@ constexpr size_t kMostAbandoned = 8;
 Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedBackend> shared, Rerouter& router)
     : thread_(thread),
       shared_(std::move(shared)),
-      counters_(shared_->counters.of(worker)),
+      counters_(shared_->counters[worker]),
       router_(router),
       connection_(thread, counters_, *this),
       errands_(thread.memory, connection_) {}
@@ -28,12 +28,19 @@ void Link::adopt(const Snapshot& snapshot, size_t backend) {
   up_ = snapshot.backends[backend].up;
   connection_.configure({snapshot.backends[backend].endpoint, config.pool.timeout, config.limits.largest_value()});
 
-  // A write in flight for a key that this backend no longer serves could land after newer writes, and after the delete
-  // or the floor that should cover those. So it is in doubt until a command behind it is answered.
+  doubt_writes([&](std::string_view key) { return !up_ || snapshot.history.ring().owner(key) != backend; });
+}
+
+void Link::retire() {
+  doubt_writes([](std::string_view /*key*/) { return true; });
+}
+
+// A write in flight for a key that this backend no longer serves could land after newer writes, and after the delete or
+// the floor that should cover those. So it is in doubt until a command behind it is answered.
+void Link::doubt_writes(const std::function<bool(std::string_view)>& has_left) {
   const auto doubt = std::make_shared<freshness::Doubt>(shared_->journal);
   connection_.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
-    if (write.verb == Verb::flush_all) return;
-    if (!up_ || snapshot.history.ring().owner(write.key()) != backend) doubt->add(write.key());
+    if (write.verb != Verb::flush_all && has_left(write.key())) doubt->add(write.key());
   });
   if (!doubt->empty()) errands_.send(protocol::kVersionCommand, [doubt](const auto& /*outcome*/) {});
 }
@@ -47,11 +54,8 @@ std::optional<Failure> Link::refusal(const Request& request) const {
 
 std::optional<Failure> Link::send(Request& request, freshness::Floor floor) {
   const auto standing = shared_->journal.standing_of(request.key());
-  if (const auto failure = refusal(request)) {
-    missed(request);
-    return failure;
-  }
-  if (standing.kind == Kind::in_doubt && !request.writes()) return Failure::in_doubt;
+  if (const auto failure = refusal(request)) return turn_down(request, *failure);
+  if (standing.kind == Kind::in_doubt && !request.writes()) return turn_down(request, Failure::in_doubt);
 
   floor = std::max(floor, standing.floor);
   const freshness::Floor settled_up_to = std::exchange(request.floor, request.writes() ? freshness::kNoFloor : floor);
@@ -76,7 +80,7 @@ std::optional<Failure> Link::send_flush(Request& request) {
 }
 
 void Link::submit(Request& request) {
-  counters_.add(stats::Backend::requests);
+  counters_.counters.add(stats::Backend::requests);
   connection_.submit(request);
 }
 
@@ -104,10 +108,14 @@ void Link::refuse_in_doubt(Request& request) {
 }
 
 void Link::fail(Request& request, Failure failure) {
+  request.requester->on_failure(request, turn_down(request, failure));
+}
+
+Failure Link::turn_down(const Request& request, Failure failure) {
   missed(request);
-  counters_.add(stats::Backend::requests);
-  counters_.add(stats::Backend::errors);
-  request.requester->on_failure(request, failure);
+  counters_.counters.add(stats::Backend::requests);
+  counters_.count_failure(failure);
+  return failure;
 }
 
 // The delete names the leftover's CAS, so it cannot remove what another client has stored in the meantime.
@@ -140,7 +148,7 @@ void Link::settle(Request& request, const protocol::Command& errand, std::functi
 }
 
 // The server may have restarted, and then its floors are too high.
-void Link::on_dial() { shared_->report.dialed(); }
+void Link::on_dial() { shared_->report(&SharedBackend::Listener::on_dial); }
 
 void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
   const auto place = abandoned_.emplace(abandoned_.end());
@@ -161,7 +169,7 @@ void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::
     (*std::next(abandoned_.begin()))->absorb(*abandoned_.front());
     abandoned_.pop_front();
   }
-  shared_->report.fault(fault);
+  shared_->report([fault](SharedBackend::Listener& listener) { listener.on_fault(fault); });
 }
 
 }  // namespace ketamux::routing

@@ -31,6 +31,12 @@ class Link final : private backend::Connection::Observer {
   Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedBackend> shared, Rerouter& router);
 
   void adopt(const Snapshot& snapshot, size_t backend);
+  // The backend has left the pool. It still answers what it owes.
+  void retire();
+  [[nodiscard]] bool is_idle() const {
+    return connection_.exchange().awaited() + connection_.exchange().unsent() == 0 && abandoned_.empty();
+  }
+  [[nodiscard]] const SharedBackend* shared() const { return shared_.get(); }
   [[nodiscard]] std::optional<Failure> send(Request& request, freshness::Floor floor);
   [[nodiscard]] std::optional<Failure> send_flush(Request& request);
   // Notes a write that this backend should have had.
@@ -42,16 +48,18 @@ class Link final : private backend::Connection::Observer {
   void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override;
 
   [[nodiscard]] std::optional<Failure> refusal(const Request& request) const;
+  void doubt_writes(const std::function<bool(std::string_view)>& has_left);
   void submit(Request& request);
   void delete_stale(Request& request, freshness::Journal::Stamp stamp);
   void refuse_in_doubt(Request& request);
+  Failure turn_down(const Request& request, Failure failure);
   void fail(Request& request, Failure failure);
   void drop_leftover(Request& request, freshness::Floor floor);
   void settle(Request& request, const protocol::Command& errand, std::function<void(const protocol::Reply&)> next);
 
   net::ThreadContext& thread_;
   std::shared_ptr<SharedBackend> shared_;
-  stats::Counters<stats::Backend>& counters_;
+  BackendCounters& counters_;
   Rerouter& router_;
   backend::Connection connection_;
   backend::Errands errands_;

@@ -30,6 +30,7 @@ class Router final : private Link::Rerouter {
 
  private:
   void adopt(std::shared_ptr<const Snapshot> snapshot);
+  void sweep();
   void reroute(Request& request) override;
 
   net::ThreadContext& thread_;
@@ -37,6 +38,8 @@ class Router final : private Link::Rerouter {
   size_t worker_;
   std::shared_ptr<const Snapshot> snapshot_;
   std::vector<std::unique_ptr<Link>> links_;
+  std::vector<std::unique_ptr<Link>> retired_;
+  std::unique_ptr<net::Timer> sweep_timer_;
   bool any_up_ = true;
 };
 

@@ -4,6 +4,13 @@
 
 namespace ketamux::routing {
 
+void SharedBackend::report(std::function<void(Listener&)> news) {
+  control_.post([weak = weak_from_this(), news = std::move(news)] {
+    const auto self = weak.lock();
+    if (self && self->listener != nullptr) news(*self->listener);
+  });
+}
+
 void Board::publish(std::shared_ptr<const Snapshot> snapshot) {
   const std::lock_guard lock(mutex_);
   newest_.swap(snapshot);

@@ -8,28 +8,46 @@
 #include "conf/config.h"
 #include "proxy/freshness/history.h"
 #include "proxy/freshness/journal.h"
-#include "proxy/net/endpoint.h"
-#include "proxy/request/failure.h"
-#include "proxy/stats/counters.h"
+#include "proxy/net/loop.h"
+#include "proxy/request/backend_counters.h"
 
 namespace ketamux::routing {
 
 // The part of a backend that all threads share, and that outlasts snapshots.
-struct SharedBackend {
-  // Workers call these, and they pass the news to the control thread.
-  struct Reports {
-    std::function<void(const Fault&)> fault;
-    std::function<void()> journal_has_work;
-    std::function<void()> dialed;
+struct SharedBackend : std::enable_shared_from_this<SharedBackend> {
+  // Hears the workers' news, on the control thread.
+  class Listener {
+   public:
+    virtual void on_fault(const Fault& fault) = 0;
+    virtual void on_journal_work() = 0;
+    virtual void on_dial() = 0;
+
+   protected:
+    ~Listener() = default;
   };
 
-  SharedBackend(size_t workers, std::shared_ptr<freshness::JournalBudget> budget, Reports to_control)
-      : counters(workers), report(std::move(to_control)), journal(std::move(budget), report.journal_has_work) {}
+  SharedBackend(size_t workers, std::shared_ptr<freshness::JournalBudget> budget, net::Loop& control)
+      : counters(workers),
+        journal(std::move(budget), [this] { report(&Listener::on_journal_work); }),
+        control_(control) {}
 
-  stats::PerThread<stats::Backend> counters;
-  const Reports report;
+  void report(std::function<void(Listener&)> news);
+
+  // The sum over all workers of one counter of one of their tables.
+  template <typename Name>
+  [[nodiscard]] uint64_t total(stats::Counters<Name> BackendCounters::*table, Name name) const {
+    uint64_t sum = 0;
+    for (const BackendCounters& each : counters) sum += (each.*table).get(name);
+    return sum;
+  }
+
+  std::vector<BackendCounters> counters;
   freshness::Journal journal;
   std::atomic<bool> answers_probes = false;
+  Listener* listener = nullptr;  // the control thread's; null once the backend is removed
+
+ private:
+  net::Loop& control_;
 };
 
 // Immutable once published.

@@ -18,8 +18,8 @@ rlimit descriptor_limit() {
 
 }  // namespace
 
-DescriptorReserve::DescriptorReserve(const conf::Config& config)
-    : size_(config.pool.backends.size() * (config.threads + 1) + 32) {
+void DescriptorReserve::fit(const conf::Config& config) {
+  size_ = config.pool.backends.size() * (config.threads + 1) + 32;
   rlimit limit = descriptor_limit();
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
@@ -34,7 +34,7 @@ DescriptorReserve::DescriptorReserve(const conf::Config& config)
 
 bool DescriptorReserve::holds(int fd) const {
   const size_t limit = descriptor_limit().rlim_cur;  // it can be changed from outside
-  return static_cast<size_t>(fd) >= limit - std::min(size_, limit / 3);
+  return static_cast<size_t>(fd) >= limit - std::min(size_.load(), limit / 3);
 }
 
 HeapTrimmer::HeapTrimmer(net::Loop& loop, const net::MemoryBudget& budget)

@@ -10,14 +10,16 @@ namespace ketamux::server {
 // Keeps the highest descriptor numbers from clients, so that backends and the admin port can always be served.
 class DescriptorReserve {
  public:
+  explicit DescriptorReserve(const conf::Config& config) { fit(config); }
+
   // Raises the process's limit as far as it may, and warns if the config needs more.
-  explicit DescriptorReserve(const conf::Config& config);
+  void fit(const conf::Config& config);
 
   // The kernel hands out the lowest free number, so a high one means that few are left.
   [[nodiscard]] bool holds(int fd) const;
 
  private:
-  size_t size_;
+  std::atomic<size_t> size_;
 };
 
 // Gives freed memory back to the system, which malloc by itself does only at the top of the heap.

@@ -1,33 +1,41 @@
 #include "proxy/server/server.h"
 
+#include <fmt/format.h>
+
 #include <csignal>
 
-#include "proxy/log/log.h"
+#include "conf/changes.h"
+#include "conf/load.h"
 
 namespace ketamux::server {
 namespace {
 
 constexpr auto kTimeToFinish = std::chrono::seconds(5);
 
-std::shared_ptr<net::ListeningSocket> listen_on(const conf::Address& address, std::string_view setting) {
-  try {
-    return std::make_shared<net::ListeningSocket>(address.host, address.port);
-  } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("cannot listen on {} ({}): {}", address.text(), setting, error.what()));
-  }
+std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
+  std::vector<std::string> texts;
+  texts.reserve(addresses.size());
+  for (const conf::Address& address : addresses) texts.push_back(address.text());
+  return texts;
 }
 
 }  // namespace
 
-Server::Server(const conf::Config& config)
-    : config_(std::make_shared<conf::Config>(config)),
+Server::Server(const conf::Config& config, Options options)
+    : options_(std::move(options)),
+      config_(std::make_shared<conf::Config>(config)),
+      takeover_(options_.takeover ? std::make_unique<Takeover>(config.admin) : nullptr),
+      sockets_(sockets_for(config, takeover_ ? takeover_->estate().sockets : Sockets())),
       stats_(config.threads),
       memory_(config.limits.memory, config.threads + 1),
       reserve_(config),
       trimmer_(loop_, memory_),
       control_(loop_, memory_),
-      resolver_(loop_),
-      pool_(control_, resolver_, config_) {
+      resolver_(loop_, texts_of(config.dns.servers)),
+      pool_(control_, resolver_, events_, config_),
+      admin_(loop_, admin::Guard(config), {stats_, memory_, pool_, events_, reloads_},
+             [this](const Reloaded& done) { reload(done); }),
+      workers_(memory_, pool_.board(), stats_, reserve_) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
     const auto handler = [](evutil_socket_t number, short, void* self) {
@@ -35,69 +43,91 @@ Server::Server(const conf::Config& config)
     };
     event_add(signals_.emplace_back(evsignal_new(loop_.base(), signal, handler, this)).get(), nullptr);
   }
-  for (const conf::Address& address : config.listen) listeners_.push_back(listen_on(address, "listen"));
-  admin_.emplace(loop_, listen_on(config.admin, "admin"), stats_, memory_, pool_);
-
-  for (size_t i = 0; i < config.threads; ++i) {
-    workers_.push_back(std::make_unique<WorkerThread>(memory_, pool_.board(), stats_));
-  }
-}
-
-Server::~Server() {
-  for (const auto& worker : workers_) worker->stop();
 }
 
 void Server::run() {
-  pool_.start([this] { start_accepting(); });
+  pool_.start(takeover_ ? takeover_->estate().suspect_backends : std::vector<std::string>(),
+              [this] { start_serving(); });
   loop_.run();
 }
 
-void Server::start_accepting() {
+void Server::start_serving() {
   if (deadline_) return;
-  workers_.front()->loop.post([this, listeners = std::move(listeners_)] {
-    for (const auto& listener : listeners) {
-      acceptors_.push_back(std::make_unique<net::Acceptor>(workers_.front()->loop, listener,
-                                                           [this](net::Descriptor fd) { deal(std::move(fd)); }));
-    }
+  listen([this] {
+    offer_takeover(takeover_ ? takeover_->meeting() : nullptr);
+    if (takeover_) takeover_->complete(loop_, [this](net::Descriptor client) { workers_.inherit(std::move(client)); });
+    events_.add(log::Level::info, fmt::format("ketamux {} is listening on {}; admin: {}, backends: {}, threads: {}",
+                                              stats::kRelease, fmt::join(texts_of(config_->listen), ", "),
+                                              config_->admin.text(), config_->pool.backends.size(), config_->threads));
   });
-  std::string addresses;
-  for (const conf::Address& address : config_->listen) addresses += (addresses.empty() ? "" : ", ") + address.text();
-  log::info("ketamux {} is listening on {}; admin: {}, backends: {}, threads: {}", stats::kRelease, addresses,
-            config_->admin.text(), config_->pool.backends.size(), config_->threads);
 }
 
-void Server::deal(net::Descriptor client) {
-  WorkerThread& self = *workers_.front();
-  if (reserve_.holds(client.get())) {
-    return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
+void Server::listen(std::function<void()> done) {
+  admin_.listen_on(sockets_.at(config_->admin.text()));
+  std::vector<SocketPtr> listeners;
+  for (const conf::Address& address : config_->listen) listeners.push_back(sockets_.at(address.text()));
+  workers_.accept_from(std::move(listeners), [this, done = std::move(done)] { loop_.post(done); });
+}
+
+void Server::offer_takeover(SocketPtr inherited) {
+  const auto estate = [this] { return TakeoverOffer::Estate{sockets_, pool_.suspect_backends()}; };
+  offer_.emplace(loop_, config_->admin, std::move(inherited), estate, [this](auto pass_client) {
+    for (const auto& entry : sockets_) entry.second->own_file("");
+    admin_.listen_on(nullptr);
+    stop("a new process has taken over", std::move(pass_client));
+  });
+}
+
+void Server::reload(const Reloaded& done) {
+  try {
+    apply(done);
+  } catch (const std::exception& error) {
+    ++reloads_.failures;
+    reloads_.error = error.what();
+    events_.add(log::Level::warning, "reload refused, and nothing changed: " + reloads_.error);
+    done(reloads_.error);
   }
-  WorkerThread& next = *workers_[next_worker_++ % workers_.size()];
-  if (&next == &self) return next.worker.serve(next.loop.adopt(std::move(client)));
-  next.loop.post([&next, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    next.worker.serve(next.loop.adopt(std::move(*fd)));
+}
+
+// All that can fail comes before the first change.
+void Server::apply(const Reloaded& done) {
+  if (options_.file.empty()) throw std::runtime_error("ketamux was started without a file");
+  if (deadline_) throw std::runtime_error("ketamux is stopping");
+  const auto next = std::make_shared<const conf::Config>(conf::load_file(options_.file));
+  conf::check_reloadable(*config_, *next);
+  admin::Guard guard(*next);
+  sockets_ = sockets_for(*next, sockets_);
+
+  const bool admin_moved = std::exchange(config_, next)->admin != next->admin;
+  if (admin_moved) offer_takeover(nullptr);
+  admin_.set_guard(std::move(guard));
+  memory_.limit = next->limits.memory;
+  reserve_.fit(*next);
+  reloads_.error.clear();
+  pool_.reconfigure(next, [this, done] {
+    ++reloads_.successes;
+    if (deadline_) return done("");
+    listen([done] { done(""); });
   });
 }
 
 void Server::on_signal(int signal) {
-  if (signal == SIGHUP) return log::warn("HUP is ignored: restart ketamux to apply a changed file");
+  if (signal == SIGHUP) return reload([](const std::string& /*error*/) {});
   if (deadline_) return loop_.stop();  // asked twice
-  log::info("stopping: finishing the requests in flight");
-  deadline_ = loop_.make_timer([this] { loop_.stop(); });
-  deadline_->start(kTimeToFinish);
-  workers_.front()->loop.post([this] { finish_up(); });
+  offer_.reset();
+  stop("asked to stop", nullptr);
 }
 
-// On the first worker's thread, so that no client is dealt after it.
-void Server::finish_up() {
-  acceptors_.clear();
-  const auto count_worker = [this] {
-    if (++finished_workers_ == workers_.size()) loop_.stop();
-  };
-  for (const auto& each : workers_) {
-    each->loop.post([this, count_worker, &worker = each->worker] {
-      worker.finish_up([this, count_worker] { loop_.post(count_worker); });
+void Server::stop(std::string_view why, worker::Worker::Heir heir) {
+  log::info("{}; finishing the requests in flight", why);
+  deadline_ = loop_.make_timer([this] { loop_.stop(); });
+  deadline_->start(kTimeToFinish);
+  sockets_.clear();
+  workers_.finish_up(std::move(heir), [this] {
+    loop_.post([this] {
+      if (++finished_workers_ == stats_.threads) loop_.stop();
     });
-  }
+  });
 }
 
 }  // namespace ketamux::server

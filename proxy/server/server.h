@@ -1,50 +1,57 @@
-// The whole process: the control thread, the workers, the listeners and the signals.
+// The whole process: its start, its reloads and its end.
 #pragma once
 
 #include "proxy/admin/admin_server.h"
-#include "proxy/net/acceptor.h"
 #include "proxy/net/dns_resolver.h"
-#include "proxy/server/resources.h"
-#include "proxy/server/worker_thread.h"
+#include "proxy/server/takeover.h"
+#include "proxy/server/workers.h"
 
 namespace ketamux::server {
+
+struct Options {
+  std::string file;  // to reload from; empty if there is none
+  bool takeover = false;
+};
 
 class Server {
  public:
   // Binds every port, or throws std::runtime_error.
-  explicit Server(const conf::Config& config);
-  ~Server();
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
+  Server(const conf::Config& config, Options options);
 
-  // Becomes the control thread, and returns after TERM or INT.
+  // Becomes the control thread, and returns when told to stop.
   void run();
 
  private:
-  void start_accepting();
-  void deal(net::Descriptor client);
-  void on_signal(int signal);
-  void finish_up();
+  using Reloaded = std::function<void(const std::string& error)>;
 
+  void start_serving();
+  void listen(std::function<void()> done);
+  void offer_takeover(SocketPtr inherited);
+  void reload(const Reloaded& done);
+  void apply(const Reloaded& done);
+  void on_signal(int signal);
+  void stop(std::string_view why, worker::Worker::Heir heir);
+
+  Options options_;
   std::shared_ptr<const conf::Config> config_;
-  std::vector<std::shared_ptr<net::ListeningSocket>> listeners_;
+  net::EventLoop loop_;
+  std::unique_ptr<Takeover> takeover_;
+  Sockets sockets_;
   stats::ProxyStats stats_;
   net::MemoryBudget memory_;
   DescriptorReserve reserve_;
-  net::EventLoop loop_;
   HeapTrimmer trimmer_;
   net::ThreadContext control_;
   net::DnsResolver resolver_;
+  control::Events events_;
+  admin::ReloadStatus reloads_;
   control::PoolController pool_;
-  std::optional<admin::AdminServer> admin_;
+  admin::AdminServer admin_;
+  std::optional<TakeoverOffer> offer_;
   std::vector<net::Event> signals_;
   std::unique_ptr<net::Timer> deadline_;
   size_t finished_workers_ = 0;
-  std::vector<std::unique_ptr<WorkerThread>> workers_;
-
-  // These belong to the first worker, which accepts for all. A lone worker then hands nothing over.
-  std::vector<std::unique_ptr<net::Acceptor>> acceptors_;
-  size_t next_worker_ = 0;
+  Workers workers_;
 };
 
 }  // namespace ketamux::server

@@ -1,6 +1,7 @@
 // Every counter, with its name and meaning. Each thread writes its own copy, and readers add the copies up.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -12,6 +13,7 @@ namespace ketamux::stats {
 struct Description {
   std::string_view name;
   std::string_view help;
+  bool is_gauge = false;
 };
 
 enum class Proxy : uint8_t {
@@ -54,7 +56,17 @@ constexpr auto describe(Proxy /*table*/) {
   });
 }
 
-enum class Backend : uint8_t { requests, replies, hits, misses, errors };
+enum class Backend : uint8_t {
+  requests,
+  replies,
+  hits,
+  misses,
+  errors,
+  bytes_sent,
+  bytes_received,
+  connections,
+  queue_depth
+};
 
 constexpr auto describe(Backend /*table*/) {
   return std::to_array<Description>({
@@ -63,6 +75,10 @@ constexpr auto describe(Backend /*table*/) {
       {"hits", "Keys that it found"},
       {"misses", "Keys that it did not find"},
       {"errors", "Requests that failed, or that it answered with an error"},
+      {"bytes_sent", "Bytes sent to it for clients"},
+      {"bytes_received", "Bytes received from it for clients"},
+      {"connections", "Connections that workers opened to it"},
+      {"queue_depth", "Requests that wait for it now", true},
   });
 }
 
@@ -73,9 +89,8 @@ class alignas(64) Counters {
   static constexpr size_t kCount = describe(Name{}).size();
 
   // Only the owning thread adds, which spares a locked instruction.
-  void add(Name name, uint64_t amount = 1) {
-    values_[static_cast<size_t>(name)].store(get(name) + amount, std::memory_order_relaxed);
-  }
+  void add(Name name, uint64_t amount = 1) { set(name, get(name) + amount); }
+  void set(Name name, uint64_t value) { values_[static_cast<size_t>(name)].store(value, std::memory_order_relaxed); }
   [[nodiscard]] uint64_t get(Name name) const {
     return values_[static_cast<size_t>(name)].load(std::memory_order_relaxed);
   }

@@ -3,14 +3,26 @@
 
 #include <chrono>
 
+#include "proxy/protocol/verbs.h"
 #include "proxy/stats/counters.h"
+#include "proxy/stats/hot_keys.h"
 
 namespace ketamux::stats {
 
 constexpr std::string_view kRelease = "0.1.0";
 
+// Numbered as protocol::Verb is.
+enum class Command : uint8_t {};
+
+constexpr auto describe(Command /*table*/) {
+  std::array<Description, protocol::kVerbNames.size() + 1> table{};
+  for (size_t i = 0; i < table.size(); ++i)
+    table[i].name = i < protocol::kVerbNames.size() ? protocol::kVerbNames[i] : "invalid";
+  return table;
+}
+
 struct ProxyStats {
-  explicit ProxyStats(size_t workers) : threads(workers), counters(workers) {}
+  explicit ProxyStats(size_t workers) : threads(workers), counters(workers), commands(workers) {}
 
   [[nodiscard]] int64_t uptime_seconds() const {
     return std::chrono::duration_cast<std::chrono::seconds>(std::chrono::steady_clock::now() - started).count();
@@ -19,7 +31,9 @@ struct ProxyStats {
   const size_t threads;
   const std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
   PerThread<Proxy> counters;
+  PerThread<Command> commands;
   std::atomic<size_t> clients = 0;
+  HotKeys hot_keys;
   // The totals at the last `stats reset`. The admin port ignores them: its counters only rise.
   std::array<std::atomic<uint64_t>, Counters<Proxy>::kCount> at_reset{};
 };

@@ -8,7 +8,13 @@ namespace ketamux::worker {
 Worker::Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats)
     : thread_(loop, memory),
       router_(thread_, board),
-      context_{thread_, router_, stats, stats.counters.of(router_.worker()), {}} {}
+      context_{thread_,
+               router_,
+               stats,
+               stats.counters.of(router_.worker()),
+               stats.commands.of(router_.worker()),
+               {stats.hot_keys, stats.threads},
+               {}} {}
 
 Worker::~Worker() { router_.abort(); }
 
@@ -21,6 +27,7 @@ void Worker::serve(std::unique_ptr<net::Socket> socket) {
   const auto place = clients_.emplace(clients_.end());
   place->emplace(context_, std::move(socket), [this, place] {
     --context_.stats.clients;
+    if (const net::Socket* intact = (*place)->intact_socket(); intact != nullptr && heir_) heir_(intact->descriptor());
     clients_.erase(place);
     report_if_done();
   });
@@ -35,7 +42,8 @@ void Worker::turn_away(net::Socket& socket, std::string_view why) {
   refusal.write_to(socket);
 }
 
-void Worker::finish_up(std::function<void()> done) {
+void Worker::finish_up(Heir heir, std::function<void()> done) {
+  heir_ = std::move(heir);
   when_done_ = std::move(done);
   for (auto& client : clients_) client->finish_up();
   report_if_done();

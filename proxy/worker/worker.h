@@ -18,8 +18,9 @@ class Worker {
   void serve(std::unique_ptr<net::Socket> socket);
   void turn_away(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
-  // Closes each client when its commands are answered, and then calls `done`.
-  void finish_up(std::function<void()> done);
+  // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
+  using Heir = std::function<void(int descriptor)>;
+  void finish_up(Heir heir, std::function<void()> done);
 
  private:
   void report_if_done();
@@ -28,6 +29,7 @@ class Worker {
   routing::Router router_;
   client::Context context_;
   std::list<std::optional<client::Client>> clients_;
+  Heir heir_;
   std::function<void()> when_done_;
 };
 

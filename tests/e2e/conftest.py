@@ -1,3 +1,4 @@
+import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
@@ -15,8 +16,8 @@ class Lab:
     def keep(self, thing):
         return self.stack.enter_context(closing(thing))
 
-    def memcached(self, *options):
-        return self.keep(Memcached(*options))
+    def memcached(self, *options, **address):
+        return self.keep(Memcached(*options, **address))
 
     def servers(self, count, *options):
         return [self.memcached(*options) for _ in range(count)]
@@ -27,8 +28,8 @@ class Lab:
     def fake(self):
         return self.keep(FakeBackend())
 
-    def proxy(self, backends, **settings):
-        return self.keep(Proxy(self.binary, self.folder, backends, **settings))
+    def proxy(self, servers, **settings):
+        return self.keep(Proxy(self.binary, self.folder, servers, **settings))
 
     def connect(self, server):
         return self.keep(server.connect())
@@ -61,3 +62,9 @@ def proxy(module_lab):
 def client(proxy):
     with proxy.connect() as connection:
         yield connection
+
+
+@pytest.fixture
+def run(binary, tmp_path):
+    return lambda *arguments, stdin="": subprocess.run([binary, *arguments], cwd=tmp_path, input=stdin, text=True,
+                                                       capture_output=True, timeout=60)

@@ -90,6 +90,8 @@ def test_a_set_that_is_refused_before_it_is_all_sent(lab):
 
 def test_a_server_at_its_connection_limit(lab):
     server = lab.memcached("-c", "40", "-t", "1")
+    first = lab.connect(server)
+    wait_until(lambda: first.stats()["curr_connections"] == "1")
     crowd = [lab.connect(server) for _ in range(40)]
     proxy = lab.proxy([server])
     proxy.wait_for("b0", "down")

@@ -12,12 +12,6 @@ from harness.wire import Connection, wait_until
 ROOT = Path(__file__).parent.parent.parent
 
 
-@pytest.fixture
-def run(binary, tmp_path):
-    return lambda *arguments, stdin="": subprocess.run([binary, *arguments], cwd=tmp_path, input=stdin, text=True,
-                                                       capture_output=True, timeout=60)
-
-
 @pytest.mark.parametrize("name", ["minimal.yml", "every-key.yml"])
 def test_the_examples_are_valid(run, name):
     result = run("check", "-c", ROOT / "conf" / name)
@@ -103,3 +97,15 @@ def test_term_finishes_what_is_in_flight(lab):
     backend.send("7\r\n")
     assert busy.read() == b"7\r\n"
     assert proxy.process.wait(20) == 0
+
+
+def test_connections_on_both_sides_have_keepalive(lab):
+    server = lab.memcached()
+    proxy = lab.proxy([server], health={"interval": "1h"})
+    lab.connect(proxy).get("k")
+
+    def timers(column, port):
+        rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines()[1:])
+        return {row[5][:2] for row in rows if row[3] == "01" and int(row[column][-4:], 16) == port}
+
+    wait_until(lambda: timers(1, proxy.port) == timers(2, server.port) == {"02"})

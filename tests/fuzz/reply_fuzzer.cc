@@ -64,7 +64,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static net::MemoryBudget budget(1 << 20, 1);
   static std::array<char, 64 << 10> scratch;
   net::MemoryPool pool(budget);
-  stats::Counters<stats::Backend> counters;
+  BackendCounters counters;
   Checker checker;
   backend::Exchange exchange(pool, counters);
   protocol::CommandParser parser;
@@ -80,7 +80,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   socket.script = {reinterpret_cast<const char*>(data) + kHeader, size - kHeader};
   exchange.write_to(socket, true);
   net::Inbox input(pool, scratch);
-  while (input.fill(socket, 1 + data[0]).bytes != 0 && exchange.read_from(input, 20'000)) input.park();
+  while (input.fill(socket, 1 + data[0]).bytes != 0 && exchange.read_from(input, 20'000, {})) input.park();
   input.clear();
   exchange.fail_all(Failure::bad_reply);
   require(checker.requests.empty() && pool.in_use() == 0);

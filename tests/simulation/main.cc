@@ -14,13 +14,13 @@ int main(int argc, char** argv) {
     try {
       const simulation::Coverage run = simulation::run_scenario(seed, count == 1);
       total = {total.hits + run.hits, total.ejections + run.ejections, total.overflows + run.overflows,
-               total.refetches + run.refetches};
+               total.refetches + run.refetches, total.reloads + run.reloads};
     } catch (const std::exception& failure) {
       fmt::print("seed {} failed: {}\nreplay it with: {} {}\n", seed, failure.what(), argv[0], seed);
       return 1;
     }
   }
-  fmt::print("seeds={} hits={} ejections={} overflows={} refetches={}\n", count, total.hits, total.ejections,
-             total.overflows, total.refetches);
+  fmt::print("seeds={} hits={} ejections={} overflows={} refetches={} reloads={}\n", count, total.hits, total.ejections,
+             total.overflows, total.refetches, total.reloads);
   return 0;
 }

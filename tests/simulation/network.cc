@@ -96,6 +96,7 @@ class SimulatedSocket final : public net::Socket {
     end_->poll();
   }
   [[nodiscard]] std::string peer() const override { return "a model"; }
+  [[nodiscard]] int descriptor() const override { return -1; }
 
  private:
   std::shared_ptr<End> end_;

@@ -7,6 +7,7 @@
 namespace ketamux::simulation {
 namespace {
 
+constexpr size_t kServers = 6;
 constexpr auto kStorm = 4s;
 constexpr auto kLongestFault = 700ms;
 
@@ -35,6 +36,33 @@ std::shared_ptr<conf::Config> random_config(World& world) {
   return config;
 }
 
+// What an operator might change. Names and servers come from small sets, so that they return in other pairs.
+void edit(World& world, conf::Pool& pool) {
+  std::vector<conf::Backend>& backends = pool.backends;
+  const conf::Backend other{{"/" + std::to_string(world.below(kServers))}, "name" + std::to_string(world.below(4))};
+  const bool is_new_name = std::ranges::count(backends, other.name, &conf::Backend::name) == 0;
+  const bool is_new_server = std::ranges::count(backends, other.address, &conf::Backend::address) == 0;
+  conf::Backend& chosen = backends[world.below(backends.size())];
+  const size_t kind = world.below(10);
+  if (kind < 4 && is_new_name && is_new_server) {
+    backends.push_back(other);
+  } else if (kind < 5 && backends.size() > 1) {
+    std::swap(chosen, backends.back());
+    backends.pop_back();
+  } else if (kind == 5 && is_new_server) {
+    chosen.address = other.address;
+  } else if (kind == 6 && is_new_name) {
+    chosen.name = other.name;
+  } else if (kind == 7) {
+    std::swap(chosen.address, backends.front().address);
+  } else if (kind == 8) {
+    pool.ring.distribution = static_cast<ring::Method>(world.below(3));
+    pool.on_failure = static_cast<conf::OnFailure>(world.below(2));
+  } else {
+    chosen.weight = static_cast<uint32_t>(1 + world.below(3));
+  }
+}
+
 Words keys_named(const std::string& stem, size_t count) {
   Words keys;
   while (keys.size() < count) keys.push_back(stem + std::to_string(keys.size()));
@@ -44,11 +72,11 @@ Words keys_named(const std::string& stem, size_t count) {
 class Scenario {
  public:
   Scenario(uint64_t seed, bool traced) : world_(seed, traced) {
-    for (size_t i = 0; i < config_->pool.backends.size(); ++i) servers_.emplace_back(world_, i);
+    for (size_t i = 0; i < kServers; ++i) servers_.emplace_back(world_, i);
     for (size_t i = 0; i < config_->threads; ++i) {
       workers_.emplace_back(threads_.emplace_back(world_, dialer_), memory_, pool_.board(), stats_);
     }
-    control_thread_.run_at(world_.now(), [this] { pool_.start([] {}); });
+    control_thread_.run_at(world_.now(), [this] { pool_.start({}, [] {}); });
     world_.run_for(50ms);
   }
 
@@ -61,7 +89,9 @@ class Scenario {
     storm_ends_ = world_.now() + kStorm;
     for (size_t i = 2 + world_.below(4); i-- > 0;) keep_busy(add_client());
     keep_breaking();
-    world_.run_for(kStorm + 8s);
+    world_.run_for(kStorm + 2s);
+    for (const conf::Backend& backend : edited_->pool.backends) pool_.set_drained(backend.name, false, [] {});
+    world_.run_for(6s);
     Coverage coverage = check_calm();
 
     auditor.get("get", untouched);
@@ -108,22 +138,40 @@ class Scenario {
 
   void keep_breaking() {
     if (world_.now() >= storm_ends_) return;
-    if (world_.one_in(5)) {
+    if (operates_ && world_.one_in(2)) {
+      control_thread_.run_at(world_.now(), [this] { operate(); });
+    } else if (world_.one_in(5)) {
       Thread& thread = world_.one_in(3) ? control_thread_ : threads_[world_.below(threads_.size())];
       thread.pause(world_.up_to(300ms));
     } else if (servers_[world_.below(servers_.size())].misbehave(world_.up_to(kLongestFault))) {
       items_lost_ = true;
     }
-    world_.after(world_.up_to(400ms), [this] { keep_breaking(); });
+    world_.after(world_.up_to(operates_ ? 200ms : 400ms), [this] { keep_breaking(); });
+  }
+
+  void operate() {
+    auto next = std::make_shared<conf::Config>(*edited_);
+    std::vector<conf::Backend>& backends = next->pool.backends;
+    if (!world_.one_in(4)) {
+      edit(world_, next->pool);
+      world_.trace("reload to {} backends", backends.size());
+      edited_ = next;
+      return pool_.reconfigure(std::move(next), [this] { ++reloads_; });
+    }
+    const std::string name = backends[world_.below(backends.size())].name;
+    world_.trace("drain {}", name);
+    pool_.set_drained(name, true, [] {});
+    control_thread_.run_at(world_.now() + world_.up_to(kLongestFault),
+                           [this, name] { pool_.set_drained(name, false, [] {}); });
   }
 
   Coverage check_calm() {
     for (const ModelClient& client : clients_)
       require(!client.is_open() || client.awaited() == 0, "a request got no reply");
-    Coverage coverage{.refetches = stats_.counters.total(stats::Proxy::refetches)};
+    Coverage coverage{.refetches = stats_.counters.total(stats::Proxy::refetches), .reloads = reloads_};
     for (const control::BackendStatus& backend : pool_.status()) {
       const auto journal = backend.shared->journal.summary();
-      require(backend.state == "up", "a healthy backend did not rejoin");
+      require(backend.state == control::State::up, "a healthy backend did not rejoin");
       require(journal.keys == 0 && !journal.has_work, "a journal was not worked off");
       coverage.ejections += backend.ejections;
       coverage.overflows += journal.overflows;
@@ -136,7 +184,10 @@ class Scenario {
   const std::shared_ptr<conf::Config> config_ = random_config(world_);
   const Words keys_ = keys_named("key", 4 + world_.below(60));
   const bool flushes_ = world_.one_in(4);
-  bool items_lost_ = flushes_;
+  const bool operates_ = world_.one_in(2);
+  std::shared_ptr<const conf::Config> edited_ = config_;
+  size_t reloads_ = 0;
+  bool items_lost_ = flushes_ || operates_;
   Time storm_ends_;
 
   const Thread::Dialer dialer_ = [this](Thread& from, const net::Endpoint& to) {
@@ -153,7 +204,8 @@ class Scenario {
   stats::ProxyStats stats_{config_->threads};
   net::ThreadContext control_{control_thread_, memory_};
   LiteralResolver resolver_;
-  control::PoolController pool_{control_, resolver_, config_};
+  control::Events events_;
+  control::PoolController pool_{control_, resolver_, events_, config_};
   std::deque<worker::Worker> workers_;
 };
 

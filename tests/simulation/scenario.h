@@ -12,6 +12,7 @@ struct Coverage {
   size_t ejections = 0;
   size_t overflows = 0;
   size_t refetches = 0;
+  size_t reloads = 0;
 };
 
 // Throws std::logic_error if a check fails. The same seed gives the same run.

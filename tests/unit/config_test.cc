@@ -57,8 +57,8 @@ TEST_CASE("sizes are binary, except KB, MB and GB") {
 }
 
 TEST_CASE("an address can change under the same name and move nothing") {
-  const auto before = load_text("backends: [{name: x, address: a}, {name: y, address: b}]", "f").pool.full_ring();
-  const auto after = load_text("backends: [{name: x, address: b}, {name: y, address: c}]", "f").pool.full_ring();
+  const auto before = load_text("backends: [{name: x, address: a}, {name: y, address: b}]", "f").pool.layout().ring;
+  const auto after = load_text("backends: [{name: x, address: b}, {name: y, address: c}]", "f").pool.layout().ring;
   for (int i = 0; i < 1000; ++i) REQUIRE(before.owner(std::to_string(i)) == after.owner(std::to_string(i)));
 }
 
@@ -92,6 +92,9 @@ TEST_CASE("each mistake is named with its place") {
       {"backends: [a]\nring: {hash_tag: {}}", "ring.hash_tag: expected two characters in quotes"},
       {"backends: [a]\nallow_flush_all: 2", "neither true nor false"},
       {"backends:\n\t- a", "f:2:1: a tab is used for indentation"},
+      {"backends: [a]\nsocket_mode: rw", "socket_mode: 'rw' is not a mode"},
+      {"backends: [a]\ndns: {servers: [b]}", "dns.servers: a name server is given by its IP address"},
+      {"alpha:\n  listen: 127.0.0.1:1\n  servers: ['a:1:1']", "f:1:1: this looks like a twemproxy"},
       {"backends: [a", "not valid YAML"},
       {"backends: [a]\n---\nthreads: 2", "f:3:1: text after the end of the document"},
       {",", "text after the end of the document"},

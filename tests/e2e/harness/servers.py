@@ -25,13 +25,20 @@ def free_port():
                 continue
 
 
-def accepts(port):
+def accepts(port, host="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0
+
+
+def named(backends):
+    """Config entries named b0, b1 and so on. None leaves a name out."""
+    return [{"name": f"b{i}", "address": getattr(backend, "address", backend)}
+            for i, backend in enumerate(backends) if backend]
 
 
 class Process:
     process = None
+    host = "127.0.0.1"
 
     def kill(self):
         self.process.kill()
@@ -57,21 +64,21 @@ class Process:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
     def connect(self):
-        return Connection(self.port)
+        return Connection((self.host, self.port))
 
 
 class Memcached(Process):
-    def __init__(self, *options):
-        self.port = free_port()
-        self.address = f"127.0.0.1:{self.port}"
+    def __init__(self, *options, host="127.0.0.1", port=None):
+        self.host, self.port = host, port or free_port()
+        self.address = f"{host}:{self.port}"
         self.options = options
         self.start()
 
     def start(self):
         user = ["-u", "root"] if os.geteuid() == 0 else []
         self.process = subprocess.Popen(
-            ["memcached", *user, "-l", "127.0.0.1", "-p", str(self.port), "-t", "2", "-m", "512", *self.options])
-        wait_until(lambda: accepts(self.port), "memcached to start")
+            ["memcached", *user, "-l", self.host, "-p", str(self.port), "-t", "2", "-m", "512", *self.options])
+        wait_until(lambda: accepts(self.port, self.host), "memcached to start")
 
     def stat(self, name):
         with self.connect() as client:
@@ -81,9 +88,9 @@ class Memcached(Process):
 
 
 class Proxy(Process):
-    """Its backends are named b0, b1 and so on. It checks health quickly unless told otherwise."""
+    """It checks health quickly unless told otherwise."""
 
-    def __init__(self, binary, folder, backends, wrapper=(), **settings):
+    def __init__(self, binary, folder, servers, wrapper=(), **settings):
         self.binary = binary
         self.port, self.admin_port = free_port(), free_port()
         self.file = folder / f"{self.port}.yml"
@@ -91,16 +98,27 @@ class Proxy(Process):
         self.config = {
             "listen": f"127.0.0.1:{self.port}",
             "admin": f"127.0.0.1:{self.admin_port}",
-            "backends": [{"name": f"b{i}", "address": getattr(backend, "address", backend)}
-                         for i, backend in enumerate(backends)],
+            "backends": named(servers),
             "timeout": "5s",
             "health": {"interval": "30ms"},
         } | settings
         self.file.write_text(json.dumps(self.config))
-        with self.log_file.open("wb") as log:
-            self.process = subprocess.Popen([*wrapper, binary, "-c", self.file], stderr=log)
-        wait_until(lambda: "is listening" in self.log() or self.process.poll() is not None, "the proxy to start")
+        self.start(wrapper=wrapper)
+
+    def start(self, *flags, wrapper=()):
+        with self.log_file.open("ab") as log:
+            start = log.tell()
+            self.process = subprocess.Popen([*wrapper, self.binary, "-c", self.file, *flags], stderr=log)
+        wait_until(lambda: "is listening" in self.log()[start:] or self.process.poll() is not None, "the proxy")
         assert self.process.poll() is None, self.log()
+
+    def reload(self, **settings):
+        self.config |= settings
+        self.file.write_text(json.dumps(self.config))
+        assert self.http("/reload", "POST") == (200, "reloaded\n")
+
+    def drain(self, name, action="drain", pool="default"):
+        assert self.http(f"/pools/{pool}/backends/{name}/{action}", "POST") == (200, action + "ed\n")
 
     def close(self):
         """A clean exit is part of every test: a crash or a sanitizer's finding shows here."""

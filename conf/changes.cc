@@ -1,0 +1,102 @@
+#include "conf/changes.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "conf/values.h"
+
+namespace ketamux::conf {
+namespace {
+
+using Settings = std::map<std::string, std::string>;
+
+std::string list_of(const std::vector<Address>& addresses) {
+  std::vector<std::string> texts;
+  texts.reserve(addresses.size());
+  for (const Address& address : addresses) texts.push_back(address.text());
+  return fmt::format("[{}]", fmt::join(texts, " "));
+}
+
+Settings settings_of(const Config& config) {
+  const Pool& pool = config.pool;
+  const auto tag = pool.ring.hash_tag;
+  return {
+      {"listen", list_of(config.listen)},
+      {"socket_mode", config.socket_mode ? fmt::format("{:04o}", *config.socket_mode) : "none"},
+      {"admin", config.admin.text()},
+      {"admin_token_file", quote(config.admin_token_file)},
+      {"threads", std::to_string(config.threads)},
+      {"dns.servers", list_of(config.dns.servers)},
+      {"dns.refresh", format_duration(config.dns.refresh)},
+      {"limits.memory", format_size(config.limits.memory)},
+      {"limits.value_size", format_size(config.limits.value_size)},
+      {"limits.clients", std::to_string(config.limits.clients)},
+      {"limits.journal", format_size(config.limits.journal)},
+      {"ring.distribution", std::string(ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)])},
+      {"ring.hash_tag", tag ? quote(std::string{tag->open, tag->close}) : "none"},
+      {"timeout", format_duration(pool.timeout)},
+      {"health.interval", format_duration(pool.health.interval)},
+      {"health.failures", std::to_string(pool.health.failures)},
+      {"health.successes", std::to_string(pool.health.successes)},
+      {"on_failure", pool.on_failure == OnFailure::rehash ? "rehash" : "fail"},
+      {"read_errors", pool.read_errors == ReadErrors::miss ? "miss" : "error"},
+      {"allow_flush_all", pool.allow_flush_all ? "true" : "false"},
+  };
+}
+
+Settings backends_of(const Config& config) {
+  Settings backends;
+  for (const Backend& backend : config.pool.backends) {
+    backends["backend " + backend.name] = fmt::format("{} with weight {}", backend.address.text(), backend.weight);
+  }
+  return backends;
+}
+
+void compare(const Settings& before, const Settings& after, std::vector<std::string>& changes) {
+  for (const auto& [name, value] : after) {
+    const auto old = before.find(name);
+    if (old == before.end()) {
+      changes.push_back("added " + name);
+    } else if (old->second != value) {
+      changes.push_back(fmt::format("{} from {} to {}", name, old->second, value));
+    }
+  }
+  for (const auto& entry : before) {
+    if (!after.contains(entry.first)) changes.push_back("removed " + entry.first);
+  }
+}
+
+// Half of a file can be a valid config, such as one that ends in `- cache-a:112`.
+bool is_cut_off(const std::string& before, const std::string& after) {
+  const std::string ending = '\n' + after.substr(after.rfind('\n') + 1);
+  const std::string lines = '\n' + before + '\n';
+  const auto has = [&](const std::string& text) { return lines.find(text) != std::string::npos; };
+  return ending.find_first_not_of("\n\r ") != std::string::npos && has(ending) && !has(ending + '\n') &&
+         !has(ending + '\r');
+}
+
+}  // namespace
+
+std::vector<std::string> describe_changes(const Config& before, const Config& after) {
+  std::vector<std::string> changes;
+  compare(settings_of(before), settings_of(after), changes);
+  compare(backends_of(before), backends_of(after), changes);
+  return changes;
+}
+
+void check_reloadable(const Config& before, const Config& after) {
+  if (is_cut_off(before.source, after.source)) {
+    throw std::runtime_error(
+        "the file looks half-saved: it stops in the middle of a line. If that is meant, end the line");
+  }
+  const Settings old_settings = settings_of(before);
+  const Settings new_settings = settings_of(after);
+  for (const char* name : {"threads", "dns.servers"}) {
+    if (old_settings.at(name) == new_settings.at(name)) continue;
+    throw std::runtime_error(fmt::format("changing '{}' from {} to {} needs a restart, or a start with --takeover",
+                                         name, old_settings.at(name), new_settings.at(name)));
+  }
+}
+
+}  // namespace ketamux::conf

@@ -1,0 +1,16 @@
+// The bodies of the admin port's replies.
+#pragma once
+
+#include "proxy/admin/figures.h"
+
+namespace ketamux::admin {
+
+std::string stats_json(const Sources& sources);
+std::string hot_keys_json(const Sources& sources);
+std::string locate_json(const Sources& sources, std::string_view key);
+std::string metrics_text(const Sources& sources);
+
+// Bytes as text that JSON and metric labels can hold: UTF-8 as it is, and anything else with \xNN escapes.
+std::string as_text(std::string_view bytes);
+
+}  // namespace ketamux::admin

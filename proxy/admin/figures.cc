@@ -1,0 +1,68 @@
+#include "proxy/admin/figures.h"
+
+namespace ketamux::admin {
+namespace {
+
+template <typename Name, typename Total>
+std::vector<Figure> read_table(Total total) {
+  std::vector<Figure> figures;
+  for (const stats::Description& description : describe(Name{})) {
+    figures.push_back({description, static_cast<double>(total(static_cast<Name>(figures.size())))});
+  }
+  return figures;
+}
+
+Figure counter(std::string_view name, std::string_view help, auto value) {
+  return {{name, help}, static_cast<double>(value)};
+}
+Figure gauge(std::string_view name, std::string_view help, auto value) {
+  return {{name, help, true}, static_cast<double>(value)};
+}
+
+BackendFigures gather_backend(const control::BackendStatus& status) {
+  const routing::SharedBackend& shared = *status.shared;
+  BackendFigures backend{
+      status, read_table<stats::Backend>([&](auto name) { return shared.total(&BackendCounters::counters, name); }),
+      read_table<Failure>([&](auto name) { return shared.total(&BackendCounters::failures, name); })};
+  const auto journal = shared.journal.summary();
+  backend.figures.insert(
+      backend.figures.end(),
+      {
+          gauge("weight", "Its configured weight", status.backend->weight),
+          gauge("share", "Its part of the ring in use, from 0 to 1", status.share),
+          counter("ejections", "Times that it went down", status.ejections),
+          gauge("journal_keys", "Keys that it has yet to delete", journal.keys),
+          counter("journal_overflows", "Times that its journal was replaced by a floor", journal.overflows),
+      });
+  const auto latency = [&](auto name) {
+    return shared.total(&BackendCounters::latency, static_cast<stats::Latency>(name));
+  };
+  for (size_t i = 0; i < stats::kLatencyBuckets; ++i) backend.latency[i] = latency(i);
+  backend.latency_sum_seconds = static_cast<double>(latency(stats::Latency::sum_of_microseconds)) / 1e6;
+  return backend;
+}
+
+}  // namespace
+
+Figures gather(const Sources& sources) {
+  const stats::ProxyStats& stats = sources.stats;
+  Figures all{read_table<stats::Proxy>([&](auto name) { return stats.counters.total(name); }),
+              read_table<stats::Command>([&](auto name) { return stats.commands.total(name); })};
+  all.proxy.insert(
+      all.proxy.begin(),
+      {
+          gauge("uptime_seconds", "Time since the start", stats.uptime_seconds()),
+          gauge("threads", "Worker threads", stats.threads),
+          gauge("clients", "Client connections open now", stats.clients.load()),
+          gauge("buffered_bytes", "Memory of requests and replies, to within 512 KiB a thread",
+                sources.memory.used.load()),
+          gauge("memory_limit_bytes", "limits.memory", sources.memory.limit.load()),
+          counter("reloads", "Reloads that were applied", sources.reloads.successes),
+          counter("reload_failures", "Reloads that were refused", sources.reloads.failures),
+          gauge("last_reload_failed", "1 if the latest reload was refused", !sources.reloads.error.empty()),
+      });
+  for (const control::BackendStatus& status : sources.pool.status()) all.backends.push_back(gather_backend(status));
+  return all;
+}
+
+}  // namespace ketamux::admin

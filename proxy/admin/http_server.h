@@ -1,0 +1,59 @@
+// HTTP on libevent, with bounds on what a peer can make it hold.
+#pragma once
+
+#include <event2/bufferevent.h>
+#include <event2/http.h>
+
+#include <deque>
+
+#include "proxy/net/event_loop.h"
+#include "proxy/net/listening_socket.h"
+
+namespace ketamux::admin {
+
+struct Response {
+  int status;
+  std::string body;
+  const char* type = "text/plain; charset=utf-8";
+  std::vector<std::pair<const char*, const char*>> headers;
+};
+
+// Valid until it is answered, which may be in a later turn.
+class HttpRequest {
+ public:
+  explicit HttpRequest(evhttp_request* request) : request_(request) {}
+
+  [[nodiscard]] bool is_get() const;  // or HEAD
+  [[nodiscard]] bool is_post() const { return evhttp_request_get_command(request_) == EVHTTP_REQ_POST; }
+  // Each decoded.
+  [[nodiscard]] std::vector<std::string> path_segments() const;
+  [[nodiscard]] std::optional<std::string> parameter(std::string_view name) const;
+  [[nodiscard]] std::optional<std::string_view> header(const char* name) const;
+  void answer(const Response& response) const;
+
+ private:
+  evhttp_request* request_;
+};
+
+class HttpServer {
+ public:
+  using Handler = std::function<void(const HttpRequest&)>;
+
+  HttpServer(net::EventLoop& loop, Handler handler);
+
+  // In place of the socket before; null stops accepting.
+  void listen_on(std::shared_ptr<net::ListeningSocket> socket);
+
+ private:
+  bufferevent* make_connection();
+
+  net::EventLoop& loop_;
+  Handler handler_;
+  std::shared_ptr<net::ListeningSocket> socket_;
+  std::deque<std::unique_ptr<bufferevent, net::FreeWith<bufferevent_decref>>> connections_;
+  std::unique_ptr<evhttp, net::FreeWith<evhttp_free>> http_;
+  evhttp_bound_socket* bound_ = nullptr;
+  std::unique_ptr<net::Timer> resume_;
+};
+
+}  // namespace ketamux::admin

@@ -1,0 +1,89 @@
+#include <nlohmann/json.hpp>
+
+#include "proxy/admin/documents.h"
+#include "proxy/control/announcements.h"
+
+namespace ketamux::admin {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kHotKeysShown = 20;
+
+std::string dump(const Json& document) { return document.dump(2) + '\n'; }
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(as_text(text)); }
+
+void add_figures(const std::vector<Figure>& figures, Json& object) {
+  for (const auto& [description, value] : figures) {
+    const auto whole = static_cast<uint64_t>(value);
+    object[std::string(description.name)] = static_cast<double>(whole) == value ? Json(whole) : Json(value);
+  }
+}
+
+Json describe_backend(const BackendFigures& figures) {
+  const control::BackendStatus& status = figures.status;
+  Json backend{{"address", as_text(status.backend->address.text())},
+               {"state", name_of(status.state)},
+               {"last_error", text_or_null(status.last_error)}};
+  add_figures(figures.figures, backend);
+  add_figures(figures.failures, backend["failures"]);
+  backend["latency"] = {{"counts", figures.latency}, {"sum_seconds", figures.latency_sum_seconds}};
+  return backend;
+}
+
+// By the snapshot that the workers route by, and the same call that they make.
+Json locate(const Sources& sources, std::string_view key) {
+  const auto snapshot = sources.pool.board().newest();
+  const auto placement = snapshot->history.place(key);
+  const std::vector<conf::Backend>& backends = snapshot->config->pool.backends;
+  const conf::Backend* const owner = placement.owner == ring::kNobody ? nullptr : &backends[placement.owner];
+  return {{"key", as_text(key)},
+          {"pool", sources.pool.name()},
+          {"backend", text_or_null(owner != nullptr ? owner->name : "")},
+          {"address", text_or_null(owner != nullptr ? owner->address.text() : "")},
+          {"home", as_text(backends[placement.home].name)}};
+}
+
+}  // namespace
+
+std::string as_text(std::string_view bytes) {
+  try {
+    Json(bytes).dump();
+    return std::string(bytes);
+  } catch (const Json::type_error&) {
+    return log::printable(bytes);
+  }
+}
+
+std::string stats_json(const Sources& sources) {
+  const Figures figures = gather(sources);
+  Json document{{"version", stats::kRelease}, {"reload_error", text_or_null(sources.reloads.error)}};
+  add_figures(figures.proxy, document);
+  add_figures(figures.commands, document["commands"]);
+  for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)
+    document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
+  Json& backends = document["pools"][sources.pool.name()]["backends"];
+  for (const BackendFigures& backend : figures.backends)
+    backends[as_text(backend.status.backend->name)] = describe_backend(backend);
+  Json& events = document["events"] = Json::array();
+  for (const control::Events::Event& event : sources.events.recent()) {
+    events.push_back({{"time", event.time},
+                      {"level", event.level == log::Level::info ? "info" : "warning"},
+                      {"text", as_text(event.text)}});
+  }
+  return dump(document);
+}
+
+std::string hot_keys_json(const Sources& sources) {
+  Json keys = Json::array();
+  for (const auto& [key, per_second] : sources.stats.hot_keys.top(kHotKeysShown, std::chrono::steady_clock::now())) {
+    keys.push_back(locate(sources, key));
+    keys.back()["rate"] = per_second;
+  }
+  return dump({{"keys", keys}});
+}
+
+std::string locate_json(const Sources& sources, std::string_view key) { return dump(locate(sources, key)); }
+
+}  // namespace ketamux::admin

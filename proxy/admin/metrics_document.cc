@@ -1,0 +1,87 @@
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <map>
+
+#include "proxy/admin/documents.h"
+#include "proxy/control/announcements.h"
+
+namespace ketamux::admin {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+class Families {
+ public:
+  ClientMetric& add(const std::string& name, std::string_view help, MetricType type, Labels labels) {
+    const auto [place, is_new] = places_.emplace(name, families_.size());
+    if (is_new) families_.push_back({"ketamux_" + name, std::string(help), type, {}});
+    ClientMetric& metric = families_[place->second].metric.emplace_back();
+    metric.label = std::move(labels);
+    return metric;
+  }
+
+  void add(const std::string& prefix, const Figure& figure, Labels labels) {
+    const auto& [name, help, is_gauge] = figure.description;
+    const std::string full_name = prefix + std::string(name) + (is_gauge ? "" : "_total");
+    ClientMetric& metric = add(full_name, help, is_gauge ? MetricType::Gauge : MetricType::Counter, std::move(labels));
+    metric.gauge.value = metric.counter.value = figure.value;
+  }
+
+  [[nodiscard]] std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+  std::map<std::string, size_t> places_;
+};
+
+Labels with(Labels labels, const char* name, std::string_view value) {
+  labels.push_back({name, std::string(value)});
+  return labels;
+}
+
+void add_backend(const BackendFigures& backend, const Labels& labels, Families& families) {
+  using control::State;
+  for (const Figure& figure : backend.figures) families.add("backend_", figure, labels);
+  for (const Figure& failure : backend.failures) {
+    families.add("backend_", {{"failures", "Requests that got no reply from it, by cause"}, failure.value},
+                 with(labels, "cause", failure.description.name));
+  }
+  for (const State state : {State::up, State::down, State::recovering, State::drained}) {
+    families.add("backend_",
+                 {{"state", "1 for the state that it is in", true}, state == backend.status.state ? 1.0 : 0.0},
+                 with(labels, "state", name_of(state)));
+  }
+  auto& histogram =
+      families
+          .add("backend_latency_seconds", "From reading a request to reading its reply", MetricType::Histogram, labels)
+          .histogram;
+  histogram.sample_sum = backend.latency_sum_seconds;
+  for (size_t i = 0; i < stats::kLatencyBuckets; ++i) {
+    histogram.sample_count += backend.latency[i];
+    // The serializer adds the bucket without a bound.
+    if (i + 1 < stats::kLatencyBuckets)
+      histogram.bucket.push_back({histogram.sample_count, stats::upper_bound_seconds(i)});
+  }
+}
+
+}  // namespace
+
+std::string metrics_text(const Sources& sources) {
+  const Figures figures = gather(sources);
+  Families families;
+  families.add("", {{"build_info", "The release", true}, 1}, with({}, "version", stats::kRelease));
+  for (const Figure& figure : figures.proxy) families.add("", figure, {});
+  for (const Figure& command : figures.commands) {
+    families.add("", {{"commands", "Commands from clients"}, command.value},
+                 with({}, "command", command.description.name));
+  }
+  for (const BackendFigures& backend : figures.backends) {
+    add_backend(backend, {{"pool", sources.pool.name()}, {"backend", as_text(backend.status.backend->name)}}, families);
+  }
+  return families.text();
+}
+
+}  // namespace ketamux::admin

@@ -1,0 +1,27 @@
+// What is counted of one backend's requests.
+#pragma once
+
+#include "proxy/request/failure.h"
+#include "proxy/stats/latency.h"
+
+namespace ketamux {
+
+constexpr auto describe(Failure /*table*/) {
+  std::array<stats::Description, kFailures.size()> table{};
+  for (size_t i = 0; i < table.size(); ++i) table[i] = {kFailures[i].name, kFailures[i].reason};
+  return table;
+}
+
+// One thread's share.
+struct BackendCounters {
+  void count_failure(Failure failure) {
+    counters.add(stats::Backend::errors);
+    failures.add(failure);
+  }
+
+  stats::Counters<stats::Backend> counters;
+  stats::Counters<Failure> failures;
+  stats::Counters<stats::Latency> latency;
+};
+
+}  // namespace ketamux

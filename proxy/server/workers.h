@@ -1,0 +1,47 @@
+// The worker threads, and the dealing of new clients among them.
+#pragma once
+
+#include <thread>
+
+#include "proxy/net/acceptor.h"
+#include "proxy/server/resources.h"
+#include "proxy/server/sockets.h"
+#include "proxy/worker/worker.h"
+
+namespace ketamux::server {
+
+// Its methods are for the control thread. Their callbacks run on a worker's.
+class Workers {
+ public:
+  Workers(net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats, const DescriptorReserve& reserve);
+  ~Workers();
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+
+  // In place of the listeners before.
+  void accept_from(std::vector<SocketPtr> listeners, std::function<void()> done);
+  // Stops accepting, and calls `done` for each worker when its last client has gone.
+  void finish_up(worker::Worker::Heir heir, std::function<void()> done);
+  // Serves a client that another process has accepted.
+  void inherit(net::Descriptor client);
+
+ private:
+  struct Thread {
+    Thread(net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats)
+        : worker(loop, memory, board, stats), thread([this] { loop.run(); }) {}
+
+    net::EventLoop loop;
+    worker::Worker worker;
+    std::thread thread;
+  };
+
+  void deal(net::Descriptor client);
+
+  const DescriptorReserve& reserve_;
+  std::vector<std::unique_ptr<Thread>> threads_;
+  // These belong to the first worker, which accepts for all. A lone worker then hands nothing over.
+  std::vector<std::unique_ptr<net::Acceptor>> acceptors_;
+  size_t next_ = 0;
+};
+
+}  // namespace ketamux::server

@@ -1,0 +1,28 @@
+#include "ring/layout.h"
+
+#include <unordered_map>
+
+namespace ketamux::ring {
+
+std::vector<size_t> Layout::positions_in(const Layout& other) const {
+  std::unordered_map<std::string_view, size_t> by_name;
+  for (size_t i = 0; i < other.members.size(); ++i) by_name[other.members[i].name] = i;
+  std::vector<size_t> positions;
+  for (const Member& member : members) {
+    const auto found = by_name.find(member.name);
+    positions.push_back(found == by_name.end() ? kNobody : found->second);
+  }
+  return positions;
+}
+
+bool Layout::only_adds_to(const Layout& other) const {
+  if (settings != other.settings) return false;
+  if (settings.distribution == Method::modula && members.size() != other.members.size()) return false;
+  const std::vector<size_t> here = other.positions_in(*this);
+  for (size_t i = 0; i < here.size(); ++i) {
+    if (here[i] == kNobody || members[here[i]].weight != other.members[i].weight) return false;
+  }
+  return true;
+}
+
+}  // namespace ketamux::ring

@@ -1,0 +1,72 @@
+"""Who may use the admin port, and what a peer can make it hold."""
+
+from contextlib import suppress
+
+import pytest
+from harness.load import Load
+from harness.wire import Connection
+
+SENSITIVE = [("/hotkeys", "GET"), ("/reload", "POST"), ("/pools/default/backends/b0/undrain", "POST")]
+OPEN = [(path, "GET") for path in ["/", "/stats", "/metrics", "/healthz", "/readyz", "/locate?key=k"]]
+
+
+def statuses(proxy, routes, **headers):
+    return {proxy.http(path, method, headers)[0] for path, method in routes}
+
+
+@pytest.mark.parametrize("origin", ["http://other.test", "null", "http://127.0.0.1:1"])
+def test_a_foreign_origin_is_refused(proxy, origin):
+    assert statuses(proxy, SENSITIVE + OPEN, Origin=origin) == {403}
+    assert statuses(proxy, SENSITIVE + OPEN, Origin=f"http://127.0.0.1:{proxy.admin_port}") == {200}
+
+
+def test_a_rebound_name_gets_figures_but_no_keys_and_no_changes(proxy):
+    assert statuses(proxy, SENSITIVE, Host="other.test:80", Origin="http://other.test:80") == {403}
+    assert statuses(proxy, OPEN, Host="ketamux.service.test:80") == {200}
+    assert statuses(proxy, SENSITIVE, Host="LocalHost:1") == statuses(proxy, SENSITIVE, Host="[::1]:1") == {200}
+
+
+@pytest.mark.parametrize("source", ["file", "environment"])
+def test_a_token_guards_changes_and_keys(lab, source):
+    (lab.folder / "token").write_text("\ufeffsesame\r\n")
+    settings = {"file": {"admin_token_file": str(lab.folder / "token")},
+                "environment": {"wrapper": ["env", "KETAMUX_ADMIN_TOKEN=sesame"]}}[source]
+    proxy = lab.proxy([lab.memcached()], **settings)
+    for wrong in ["", "Bearer", "Bearer sesam", "Bearer sesamE", "Bearer sesame1", "Basic  sesame"]:
+        assert statuses(proxy, SENSITIVE, Authorization=wrong) == {401}
+    assert statuses(proxy, SENSITIVE, Authorization="Bearer sesame", Host="any.test") == statuses(proxy, OPEN) == {200}
+    assert "sesame" not in proxy.log() + proxy.http("/stats")[1]
+
+
+def test_off_loopback_there_are_no_changes_and_no_keys_without_a_token(lab):
+    server = lab.memcached()
+    proxy = lab.proxy([server])
+    proxy.close()
+    # It binds to loopback, but is not written as such.
+    proxy.file.write_text(proxy.file.read_text().replace(f"127.0.0.1:{proxy.admin_port}", f"0x7f.1:{proxy.admin_port}"))
+    proxy.start()
+    assert (statuses(proxy, SENSITIVE), statuses(proxy, OPEN)) == ({403}, {200})
+
+
+@pytest.mark.parametrize("request_", ["get key\r\n", "GET /" + "x" * 100_000, "GET / HTTP/1.1\r\n" + "A: b\r\n" * 20_000,
+                                      "POST /reload HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n",
+                                      "POST /reload HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nfffffff\r\n"],
+                         ids=["memcached", "line", "headers", "body", "chunk"])
+def test_a_huge_or_malformed_request_is_refused_at_once(proxy, request_):
+    with Connection(proxy.admin_port) as stray, suppress(ConnectionError):
+        stray.socket.settimeout(5)
+        stray.send(request_)
+        assert stray.line().startswith(b"HTTP/1.1 4")
+    assert proxy.http("/healthz")[0] == 200
+
+
+def test_slow_peers_hold_little_and_delay_nothing(lab):
+    proxy = lab.proxy(lab.servers(2), read_errors="error")
+    with Load(proxy, clients=1):
+        before = proxy.descriptors()
+        for _ in range(200):
+            lab.keep(Connection(proxy.admin_port)).send("GET /stats HTTP/1.1\r\nHost")
+        lab.keep(Connection(proxy.admin_port)).send("GET /metrics HTTP/1.1\r\n\r\n" * 1000)
+        assert proxy.http("/readyz")[0] == 200
+        assert proxy.descriptors() < before + 40
+    assert not any(backend["ejections"] for backend in proxy.backends().values())

@@ -1,0 +1,163 @@
+"""Changing the config of a running proxy, and draining backends."""
+
+import json
+import re
+import signal
+import socket
+import stat
+
+import pytest
+from harness.load import Load
+from harness.pool import NEW, OLD, Pool
+from harness.servers import accepts, free_port, named
+from harness.wire import Connection, wait_until
+
+
+def test_every_kind_of_change_under_load_fails_no_request(lab):
+    a, b, c, d = lab.servers(4)
+    proxy = lab.proxy([a, b], threads=2, read_errors="error")
+    with Load(proxy) as load:
+        for change in [{"backends": named([a, b, c])}, {"backends": named([None, b, c])}, {"timeout": "7s"},
+                       {"backends": named([d, b, c])}, {"backends": named([c, b, d])}, {"limits": {"memory": "64MiB"}},
+                       {"backends": [entry | {"weight": i + 1} for i, entry in enumerate(named([c, b, d]))]},
+                       {"ring": {"distribution": "rendezvous"}}, {"health": {"interval": "50ms"}}]:
+            proxy.reload(**change)
+            load.go_on()
+        for action in ["drain", "undrain"]:
+            proxy.drain("b1", action)
+            load.go_on()
+    stats = proxy.stats()
+    assert (stats["reloads"], stats["failed_requests"], stats["connections"]) == (9, 0, 4)
+
+
+def test_hup_reloads_and_the_log_says_what_moved(lab):
+    servers = lab.servers(4)
+    proxy = lab.proxy(servers[:3])
+    proxy.file.write_text(json.dumps(proxy.config | {"backends": named(servers), "timeout": "2s"}))
+    proxy.process.send_signal(signal.SIGHUP)
+    line = wait_until(lambda: re.search(r"reloaded: (.*); about ([\d.]+)% of the keys moved", proxy.log()))
+    assert line[1] == "timeout from 5s to 2s, added backend b3"
+    assert float(line[2]) == pytest.approx(25, abs=2)
+    assert proxy.backends()["b3"]["state"] == "up"
+
+
+def test_unchanged_backends_keep_their_connections_health_and_counters(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers[:2])
+    client, keys = lab.connect(proxy), proxy.keys_of("b0", 20)
+    client.get_all(keys)
+    servers[1].kill()
+    proxy.wait_for("b1", "down")
+    proxy.reload(backends=named(servers))
+    client.get_all(proxy.keys_of("b0", 20))
+    first, second, _ = proxy.backends().values()
+    assert (first["requests"], first["connections"]) == (40, 1)
+    assert (second["state"], second["ejections"]) == ("down", 1)
+
+
+def test_a_removed_backend_finishes_what_it_owes_and_is_then_let_go(lab):
+    fake, server = lab.fake(), lab.memcached()
+    proxy = lab.proxy([fake])
+    client = lab.connect(proxy)
+    client.send("incr k 1\r\n")
+    backend = fake.accept()
+    assert backend.line() == b"incr k 1\r\n"
+    proxy.reload(backends=named([None, server]))
+    backend.send("7\r\n")
+    assert client.line() == b"7\r\n"
+    backend.expect("VERSION 1\r\n", "version\r\n")
+    assert backend.read() == b""
+
+
+def test_new_limits_and_timeouts_apply_to_open_connections(lab):
+    server = lab.memcached()
+    proxy = lab.proxy([server], timeout="1h", health={"failures": 1000})
+    client = lab.connect(proxy)
+    assert client.set("k", "x" * 2000) == b"STORED\r\n"
+    proxy.reload(limits={"value_size": 1000, "clients": 1}, timeout="50ms")
+    assert client.set("k", "x" * 2000) == b"SERVER_ERROR object too large for cache\r\n"
+    assert lab.connect(proxy).line() == b"ERROR Too many open connections\r\n"
+    server.freeze()
+    assert client.set("k", "x") == b"SERVER_ERROR backend timeout\r\n"
+
+
+def test_listeners_come_and_go_and_their_clients_stay(lab):
+    proxy = lab.proxy([lab.memcached()])
+    client, path, admin = lab.connect(proxy), lab.folder / "s", free_port()
+    proxy.reload(listen=str(path), socket_mode="0640", admin=f"127.0.0.1:{admin}")
+    old_admin, proxy.admin_port = proxy.admin_port, admin
+    wait_until(lambda: not accepts(proxy.port) and not accepts(old_admin))
+    assert stat.S_IMODE(path.stat().st_mode) == 0o640
+    assert client.set("k", "x") == b"STORED\r\n"
+    assert lab.keep(Connection(str(path))).get("k") == b"x"
+    proxy.reload(listen=f"127.0.0.1:{proxy.port}")
+    wait_until(lambda: not path.exists())
+
+
+def test_a_bad_file_changes_nothing_and_is_shown_everywhere(lab):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers)
+    good = f"listen: 127.0.0.1:{proxy.port}\nadmin: 127.0.0.1:{proxy.admin_port}\nbackends:\n"
+    good += "".join(f"- {server.address}\n" for server in servers)
+    proxy.file.write_text(good)
+    assert proxy.http("/reload", "POST")[0] == 200
+    holder = lab.keep(socket.create_server(("127.0.0.1", 0)))
+    with Load(proxy, clients=1) as load:
+        for text, cause in [("", "'backends' is missing"), (good[:-3], "half-saved"), (good + "- [", "not valid YAML"),
+                            (good + "timout: 1s\n", ":6:1: unknown key 'timout'"),
+                            (good + "threads: 2\n", "changing 'threads' from 1 to 2 needs a restart"),
+                            (good + "admin_token_file: /absent\n", "admin_token_file '/absent'"),
+                            (good.replace(str(proxy.port), str(holder.getsockname()[1])), "already in use")]:
+            proxy.file.write_text(text)
+            status, body = proxy.http("/reload", "POST")
+            assert status == 400 and cause in body
+            assert cause in proxy.log() and cause in proxy.stats()["reload_error"]
+            assert "ketamux_last_reload_failed 1" in proxy.http("/metrics")[1]
+            assert list(proxy.backends()) == [server.address for server in servers]
+    assert load.misses == [0]
+    proxy.file.write_text(good.rstrip())
+    assert proxy.http("/reload", "POST")[0] == 200
+    assert (proxy.stats()["reload_error"], proxy.stats()["reload_failures"]) == (None, 7)
+
+
+def test_a_drained_backend_gets_no_requests_and_returns_with_what_did_not_change(lab):
+    pool = Pool(lab, count=2)
+    keys = pool.fill(20)
+    pool.proxy.drain("b0")
+    pool.proxy.reload(timeout="4s")
+    drained = pool.proxy.backends()["b0"]
+    assert (drained["state"], drained["share"], drained["ejections"]) == ("drained", 0, 0)
+    assert pool.proxy.http("/pools/default/backends/b1/drain", "POST")[0] == 409
+    assert pool.proxy.http("/pools/default/backends/b7/drain", "POST")[0] == 404
+    pool.store(keys[:10], NEW)
+    assert pool.proxy.backends()["b0"]["requests"] == drained["requests"]
+    pool.proxy.drain("b0", "undrain")
+    assert OLD not in pool.read(keys[:10])
+    assert pool.hits(keys[10:]) == 10
+
+
+@pytest.mark.parametrize("how", ["lose", "remove", "drain"])
+def test_the_earlier_owners_copies_do_not_come_back(lab, how):
+    pool = Pool(lab, count=2)
+    keys = [f"k{i}" for i in range(200)]
+    pool.store(keys, OLD)
+    pool.relays += lab.relays(1)
+    pool.proxy.reload(backends=named(pool.relays))
+    pool.store(keys, NEW)
+    {"lose": lambda: pool.lose(2), "remove": lambda: pool.proxy.reload(backends=named(pool.relays[:2])),
+     "drain": lambda: pool.proxy.drain("b2")}[how]()
+    assert pool.read(keys) == {NEW}
+    assert pool.hits(keys) > 100
+
+
+@pytest.mark.parametrize("detour", [lambda a, b, c: named([None, b, c]), lambda a, b, c: named([b, a, c]),
+                                    lambda a, b, c: [named([a])[0] | {"weight": 9}, *named([None, b, c])]],
+                         ids=["removed", "swapped", "reweighted"])
+def test_a_change_that_is_undone_brings_no_old_value_back(lab, detour):
+    pool = Pool(lab)
+    keys = [f"k{i}" for i in range(200)]
+    pool.store(keys, OLD)
+    pool.proxy.reload(backends=detour(*pool.relays))
+    pool.store(keys, NEW)
+    pool.proxy.reload(backends=named(pool.relays))
+    assert pool.read(keys) == {NEW}
