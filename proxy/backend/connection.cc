@@ -41,7 +41,8 @@ void Connection::configure(const Settings& settings) {
     endpoint_changed_ = true;
     thread_.loop.flush_later(*this);
   }
-  settings_ = settings;
+  const bool is_new_timeout = std::exchange(settings_, settings).timeout != settings.timeout;
+  if (is_new_timeout && timer_due_) start_timer();
 }
 
 void Connection::flush() {
@@ -104,7 +105,7 @@ void Connection::on_readable() {
 }
 
 void Connection::start_timer() {
-  timer_due_ = last_progress_ + settings_.timeout;
+  timer_due_ = std::max(last_progress_ + settings_.timeout, thread_.loop.now());
   timer_->start(*timer_due_ - thread_.loop.now());
 }
 

@@ -28,7 +28,7 @@ Monitor::~Monitor() {
 void Monitor::start() {
   started_ = true;
   locator_.look_up();
-  if (!probing_) locator_.endpoint() ? probe() : timer_->start(timeout_);
+  if (!probing_) timer_->start(locator_.was_looked_up() ? net::Duration() : timeout_);
 }
 
 void Monitor::reconfigure(const conf::Config& config, const conf::Backend& backend) {
@@ -74,7 +74,7 @@ void Monitor::probe() {
 }
 
 void Monitor::located() {
-  if (!probing_ && locator_.endpoint() && !shared_->answers_probes && !health_.is_failing_probes()) probe();
+  if (!probing_ && !shared_->answers_probes && !health_.is_failing_probes()) timer_->start({});
   changed();
 }
 

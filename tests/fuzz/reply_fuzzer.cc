@@ -32,6 +32,7 @@ struct ScriptedSocket final : net::Socket {
   void set_handler(net::SocketHandler& /*handler*/) override {}
   void watch(bool /*reads*/, bool /*writes*/) override {}
   [[nodiscard]] std::string peer() const override { return ""; }
+  [[nodiscard]] int descriptor() const override { return -1; }
 
   std::string_view script;
 };
