@@ -10,10 +10,11 @@ PYTHON := /usr/bin/python3
 # Debian puts twemproxy, which the benchmark runs, in sbin.
 export PATH := $(PATH):/usr/sbin
 
-LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11 prometheus-cpp-core
+LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11 prometheus-cpp-core \
+  nettle zlib libmurmurhash
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
 COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
-LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES))
+LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lhashkit
 
 MAIN := proxy/cli/main.cc
 SOURCES := $(filter-out $(MAIN),$(wildcard ring/*.cc conf/*.cc proxy/*/*.cc))
@@ -45,7 +46,7 @@ $(BUILD)/proxy/cli/%.o $(BUILD)/conf/%.o: FILE_FLAGS := -O0
 $(BUILD)/tests/unit/%.o: FILE_FLAGS := -O0 -Wno-conversion
 
 libraries:
-	@scripts/check-libraries $(firstword $(CXX)) $(LIBRARIES)
+	@scripts/check-libraries $(lastword $(CXX)) $(LIBRARIES) libhashkit-1.0/hashkit.h
 
 run:
 	@scripts/install-packages build run

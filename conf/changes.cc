@@ -5,6 +5,7 @@
 #include <map>
 
 #include "conf/values.h"
+#include "ring/dialect.h"
 
 namespace ketamux::conf {
 namespace {
@@ -19,8 +20,6 @@ std::string list_of(const std::vector<Address>& addresses) {
 }
 
 Settings settings_of(const Config& config) {
-  const Pool& pool = config.pool;
-  const auto tag = pool.ring.hash_tag;
   return {
       {"listen", list_of(config.listen)},
       {"socket_mode", config.socket_mode ? fmt::format("{:04o}", *config.socket_mode) : "none"},
@@ -33,7 +32,16 @@ Settings settings_of(const Config& config) {
       {"limits.value_size", format_size(config.limits.value_size)},
       {"limits.clients", std::to_string(config.limits.clients)},
       {"limits.journal", format_size(config.limits.journal)},
+  };
+}
+
+Settings settings_of(const Pool& pool) {
+  const auto tag = pool.ring.hash_tag;
+  return {
+      {"listen", list_of(pool.listen)},
+      {"ring.style", std::string(dialect_of(pool.ring.style).name)},
       {"ring.distribution", std::string(ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)])},
+      {"ring.hash", std::string(function_of(pool.ring.hash).name)},
       {"ring.hash_tag", tag ? quote(std::string{tag->open, tag->close}) : "none"},
       {"timeout", format_duration(pool.timeout)},
       {"health.interval", format_duration(pool.health.interval)},
@@ -42,15 +50,27 @@ Settings settings_of(const Config& config) {
       {"on_failure", pool.on_failure == OnFailure::rehash ? "rehash" : "fail"},
       {"read_errors", pool.read_errors == ReadErrors::miss ? "miss" : "error"},
       {"allow_flush_all", pool.allow_flush_all ? "true" : "false"},
+      {"replicas", std::to_string(pool.ring.replicas)},
+      {"warm_up", format_duration(pool.warm_up)},
   };
 }
 
-Settings backends_of(const Config& config) {
+Settings backends_of(const Pool& pool) {
   Settings backends;
-  for (const Backend& backend : config.pool.backends) {
-    backends["backend " + backend.name] = fmt::format("{} with weight {}", backend.address.text(), backend.weight);
+  for (const Backend& backend : pool.backends) {
+    backends["backend " + backend.name] = fmt::format("{} with weight {}{}", backend.address.text(), backend.weight,
+                                                      backend.zone.empty() ? "" : " in zone " + backend.zone);
   }
   return backends;
+}
+
+Settings pools_and_routes_of(const Config& config) {
+  Settings all;
+  for (const Pool& pool : config.pools) all["pool " + pool.name] = "";
+  for (const Route& route : config.routes) {
+    if (!route.prefix.empty()) all["route " + quote(route.prefix)] = config.pools[route.pool].name;
+  }
+  return all;
 }
 
 void compare(const Settings& before, const Settings& after, std::vector<std::string>& changes) {
@@ -81,7 +101,15 @@ bool is_cut_off(const std::string& before, const std::string& after) {
 std::vector<std::string> describe_changes(const Config& before, const Config& after) {
   std::vector<std::string> changes;
   compare(settings_of(before), settings_of(after), changes);
-  compare(backends_of(before), backends_of(after), changes);
+  compare(pools_and_routes_of(before), pools_and_routes_of(after), changes);
+  for (const Pool& pool : after.pools) {
+    const size_t old = before.pool_named(pool.name);
+    if (old == Config::kNoPool) continue;
+    const size_t first = changes.size();
+    compare(settings_of(before.pools[old]), settings_of(pool), changes);
+    compare(backends_of(before.pools[old]), backends_of(pool), changes);
+    for (size_t i = first; i < changes.size() && pool.name != kDefaultPool; ++i) changes[i] += " in pool " + pool.name;
+  }
   return changes;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,14 @@
 
 namespace ketamux::conf {
 
+constexpr std::string_view kDefaultPool = "default";
+
 struct Backend {
   Address address;
   std::string name;
   uint32_t weight = 1;
+  std::string label;  // what the ring hashes, if not the name
+  std::string zone;
 };
 
 struct Health {
@@ -27,7 +32,8 @@ enum class OnFailure { rehash, fail };
 enum class ReadErrors { miss, error };
 
 struct Pool {
-  std::string name = "default";
+  std::string name{kDefaultPool};
+  std::vector<Address> listen;  // its own, where routes do not apply
   std::vector<Backend> backends;
   ring::Settings ring;
   std::chrono::milliseconds timeout{1000};
@@ -35,14 +41,15 @@ struct Pool {
   OnFailure on_failure = OnFailure::rehash;
   ReadErrors read_errors = ReadErrors::miss;
   bool allow_flush_all = true;
+  std::chrono::milliseconds warm_up{std::chrono::minutes(5)};
 
-  [[nodiscard]] std::vector<ring::Member> members() const {
-    std::vector<ring::Member> all;
-    all.reserve(backends.size());
-    for (const Backend& backend : backends) all.push_back({backend.name, backend.weight});
-    return all;
-  }
+  [[nodiscard]] std::vector<ring::Member> members() const;
   [[nodiscard]] ring::Layout layout() const { return {ring, members()}; }
+};
+
+struct Route {
+  std::string prefix;
+  size_t pool;
 };
 
 struct Limits {
@@ -62,15 +69,33 @@ struct Dns {
 };
 
 struct Config {
+  static constexpr size_t kNoPool = SIZE_MAX;
+
   std::string source;  // the text of the file
-  std::vector<Address> listen{{"127.0.0.1", kMemcachedPort}};
+  std::vector<Address> listen;
   Address admin{"127.0.0.1", kAdminPort};
   std::string admin_token_file;
   std::optional<unsigned> socket_mode;
   size_t threads = 1;
   Dns dns;
   Limits limits;
-  Pool pool;
+  std::vector<Pool> pools;
+  std::vector<Route> routes;  // the longest prefix first; the default pool has the empty one
+  ReadErrors unrouted_reads = ReadErrors::miss;
+
+  // The pool of a key that comes in by `listen`.
+  [[nodiscard]] size_t route(std::string_view key) const {
+    for (const Route& each : routes) {
+      if (key.starts_with(each.prefix)) return each.pool;
+    }
+    return kNoPool;
+  }
+  // For tools: with one pool, there is no doubt which is meant.
+  [[nodiscard]] size_t likely_pool(std::string_view key) const { return pools.size() == 1 ? 0 : route(key); }
+  [[nodiscard]] size_t pool_named(std::string_view name) const;
+  // Those of `listen` and of every pool.
+  [[nodiscard]] std::vector<Address> listeners() const;
+  [[nodiscard]] size_t backend_count() const;
 };
 
 }  // namespace ketamux::conf

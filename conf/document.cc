@@ -34,7 +34,7 @@ void pair_up(Node& map) {
     if (key.text == "<<") {
       merged = value->kind == Node::Kind::list ? value->items : std::vector{value};
     } else {
-      map.entries.push_back({first->first, key.place, value});
+      map.entries.push_back({first->first, key.place, value, key.text});
     }
   }
   for (const NodePtr& source : merged) {

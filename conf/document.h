@@ -29,6 +29,7 @@ struct Entry {
   std::string key;  // in lower case
   Place place;
   NodePtr value;
+  std::string spelling;  // of the key
 };
 
 struct Node {

@@ -22,9 +22,7 @@ NodePtr list(const std::vector<std::string>& texts) {
   return std::make_shared<Node>(std::move(node));
 }
 
-}  // namespace
-
-Config load_file(const std::string& path) {
+std::string read_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string yaml(kMaxFileBytes + 1, '\0');
   file.read(yaml.data(), static_cast<std::streamsize>(yaml.size()));
@@ -32,20 +30,31 @@ Config load_file(const std::string& path) {
     throw std::runtime_error(fmt::format("{}: cannot read the file: {}", path, std::generic_category().message(errno)));
   }
   yaml.resize(static_cast<size_t>(file.gcount()));
-  return load_text(yaml, path);
+  return yaml;
 }
 
-Config load_text(const std::string& yaml, const std::string& file_name) {
+template <typename Result>
+Result interpret(const std::string& yaml, const std::string& file_name, Result (*read)(const NodePtr&)) {
   try {
     if (yaml.size() > kMaxFileBytes) throw Mistake({}, "the file is larger than " + format_size(kMaxFileBytes));
-    Config config = read_config(parse_document(yaml));
-    config.source = yaml;
-    return config;
+    return read(parse_document(yaml));
   } catch (const Mistake& mistake) {
     throw std::runtime_error(
         fmt::format("{}:{}:{}: {}", file_name, mistake.place().line, mistake.place().column, mistake.what()));
   }
 }
+
+}  // namespace
+
+Config load_file(const std::string& path) { return load_text(read_file(path), path); }
+
+Config load_text(const std::string& yaml, const std::string& file_name) {
+  Config config = interpret(yaml, file_name, read_config);
+  config.source = yaml;
+  return config;
+}
+
+Imported import_file(const std::string& path) { return interpret(read_file(path), path, import_twemproxy); }
 
 // Flags become a document, so that they pass the same checks as a file.
 Config load_flags(const Flags& flags) {

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "conf/config.h"
+#include "conf/twemproxy.h"
 
 namespace ketamux::conf {
 
 // Messages read `FILE:LINE:COLUMN: cause`.
 Config load_file(const std::string& path);
 Config load_text(const std::string& yaml, const std::string& file_name);
+
+Imported import_file(const std::string& path);
 
 // Flags that were not given are empty.
 struct Flags {

@@ -23,7 +23,7 @@ std::vector<Setting> Setting::items() const {
   return items;
 }
 
-void Setting::read(std::initializer_list<Field> fields) const {
+void Setting::read(const std::vector<Field>& fields) const {
   std::vector<std::string_view> keys;
   for (const Field& field : fields) keys.push_back(field.key);
   if (!is(Node::Kind::map) && !is(Node::Kind::null)) {
@@ -31,15 +31,29 @@ void Setting::read(std::initializer_list<Field> fields) const {
   }
   const std::string prefix = name_.empty() ? "" : name_ + '.';
   for (const Entry& entry : node_->entries) {
-    const auto* const field = std::ranges::find(fields, entry.key, &Field::key);
+    const auto field = std::ranges::find(fields, entry.key, &Field::key);
     if (field == fields.end()) {
       throw Mistake(entry.place,
                     fmt::format("unknown key {}; {}", quote(prefix + entry.key), suggest(entry.key, keys)));
     }
-    // yaml-cpp places a missing value at whatever follows it.
-    const Place place = entry.value->kind == Node::Kind::null ? entry.place : entry.value->place;
-    field->read(Setting(prefix + entry.key, entry.value, place));
+    field->read(child(entry));
   }
+}
+
+std::vector<std::pair<Setting, Setting>> Setting::entries() const {
+  if (!is(Node::Kind::map) && !is(Node::Kind::null)) refuse("expected names, each with its settings below it");
+  std::vector<std::pair<Setting, Setting>> entries;
+  for (const Entry& entry : node_->entries) {
+    const auto key = std::make_shared<Node>(Node{Node::Kind::scalar, entry.place, entry.spelling, {}, {}});
+    entries.emplace_back(Setting(name_, key, entry.place), child(entry));
+  }
+  return entries;
+}
+
+Setting Setting::child(const Entry& entry) const {
+  // yaml-cpp places a missing value at whatever follows it.
+  const Place place = entry.value->kind == Node::Kind::null ? entry.place : entry.value->place;
+  return {name_.empty() ? entry.key : name_ + '.' + entry.key, entry.value, place};
 }
 
 void Setting::refuse(const std::string& cause) const {

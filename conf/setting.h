@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <string_view>
 
 #include "conf/document.h"
@@ -25,7 +24,9 @@ class Setting {
   // A single value counts as a list of one.
   [[nodiscard]] std::vector<Setting> items() const;
   // Calls the field of each key that is present, and refuses any other key.
-  void read(std::initializer_list<Field> fields) const;
+  void read(const std::vector<Field>& fields) const;
+  // For a map whose keys the user chooses: each as it is spelt, with its value.
+  [[nodiscard]] std::vector<std::pair<Setting, Setting>> entries() const;
 
   // Applies one of the parsers of values.h.
   template <typename Parser, typename... Arguments>
@@ -40,6 +41,8 @@ class Setting {
   [[noreturn]] void refuse(const std::string& cause) const;
 
  private:
+  [[nodiscard]] Setting child(const Entry& entry) const;
+
   std::string name_;
   NodePtr node_;
   Place place_;

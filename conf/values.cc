@@ -120,6 +120,7 @@ size_t parse_choice(std::string_view text, std::span<const std::string_view> cho
 std::string format_size(uint64_t bytes) { return format_quantity(bytes, kSizeUnits); }
 
 std::string format_duration(std::chrono::milliseconds duration) {
+  if (duration.count() == 0) return "0s";
   return format_quantity(static_cast<uint64_t>(duration.count()), kTimeUnits);
 }
 

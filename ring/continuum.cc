@@ -41,7 +41,8 @@ Continuum::Continuum(std::vector<Point> points, std::vector<uint32_t> weights, K
       live_weights_(circle_->weights),
       heaviest_(heaviest_of(live_weights_)) {}
 
-size_t Continuum::owner_at(uint64_t position) const {
+template <typename Weigh>
+size_t Continuum::nearest(uint64_t position, Weigh weight_of) const {
   if (heaviest_ == 0) return kNobody;
   const std::vector<Point>& points = circle_->points;
   size_t at = circle_->first_in_slice[position >> circle_->slice_shift];
@@ -52,12 +53,13 @@ size_t Continuum::owner_at(uint64_t position) const {
   uint64_t best_weight = 0;
   for (uint64_t lap = 0; best_weight != heaviest_; ++at) {
     if (at == points.size()) {
+      if (lap != 0) break;
       at = 0;
-      lap += circle_->circumference;
+      lap = circle_->circumference;
     }
     const uint64_t distance = lap + points[at].position - position;
     if (distance * best_weight >= best_distance * heaviest_) break;  // no weight could make up for this distance
-    const uint64_t weight = live_weights_[points[at].member];
+    const uint64_t weight = weight_of(points[at].member);
     if (distance * best_weight < best_distance * weight) {
       best = points[at].member;
       best_distance = distance;
@@ -65,6 +67,14 @@ size_t Continuum::owner_at(uint64_t position) const {
     }
   }
   return best;
+}
+
+size_t Continuum::owner_at(uint64_t position) const {
+  return nearest(position, [this](uint32_t member) { return live_weights_[member]; });
+}
+
+size_t Continuum::owner_among(std::string_view key, const Eligible& eligible) const {
+  return nearest(hash_(key), [&](uint32_t member) { return eligible(member) ? live_weights_[member] : 0; });
 }
 
 // Between two neighbouring points a member owns at most one stretch, so a range with one owner at both ends is all its.
@@ -104,7 +114,7 @@ std::vector<Arc> Continuum::arcs() const {
   return arcs;
 }
 
-std::unique_ptr<Distribution> Continuum::rebuilt_with(const LiveSet& live) const {
+std::unique_ptr<Continuum> Continuum::narrowed_to(const LiveSet& live) const {
   auto rebuilt = std::make_unique<Continuum>(*this);
   for (size_t i = 0; i < live.size(); ++i) rebuilt->live_weights_[i] = live[i] ? circle_->weights[i] : 0;
   rebuilt->heaviest_ = heaviest_of(rebuilt->live_weights_);

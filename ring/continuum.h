@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ring/distribution.h"
+#include "ring/hashes.h"
 
 namespace ketamux::ring {
 
@@ -15,7 +16,6 @@ struct Point {
 
 class Continuum final : public Distribution {
  public:
-  using KeyHash = uint32_t (*)(std::string_view key);
   static constexpr uint64_t kFullCircle = uint64_t{1} << 32;
 
   // Of points at one position, the earlier in `points` comes first. `hash` gives positions below `circumference`.
@@ -23,12 +23,14 @@ class Continuum final : public Distribution {
             uint64_t circumference = kFullCircle);
 
   [[nodiscard]] size_t owner(std::string_view key) const override { return owner_at(hash_(key)); }
+  [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
   [[nodiscard]] std::vector<double> shares() const override;
   [[nodiscard]] std::vector<Arc> arcs() const override;
-  [[nodiscard]] std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const override;
+  // The same points, of which only those of the live members count.
+  [[nodiscard]] std::unique_ptr<Continuum> narrowed_to(const LiveSet& live) const;
 
  private:
-  // Shared by all rebuilds, which only change whose points count.
+  // Shared by all that are narrowed from one.
   struct Circle {
     Circle(std::vector<Point> unsorted, std::vector<uint32_t> member_weights, uint64_t length);
 
@@ -40,6 +42,8 @@ class Continuum final : public Distribution {
   };
 
   [[nodiscard]] size_t owner_at(uint64_t position) const;
+  template <typename Weigh>
+  size_t nearest(uint64_t position, Weigh weight_of) const;
   template <typename Visit>
   void for_each_arc(Visit visit) const;
 

@@ -1,16 +1,6 @@
 #include "ring/distribution.h"
 
-#include <algorithm>
-#include <numeric>
-
 namespace ketamux::ring {
-
-std::vector<size_t> order_by_name(std::span<const Member> members) {
-  std::vector<size_t> order(members.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](size_t a, size_t b) { return members[a].name < members[b].name; });
-  return order;
-}
 
 std::vector<double> weight_shares(std::span<const Member> members, const LiveSet& live) {
   double total = 0;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <span>
@@ -15,6 +16,10 @@ namespace ketamux::ring {
 struct Member {
   std::string name;
   uint32_t weight = 1;
+  std::string label;  // what is hashed, if not the name
+  std::string zone;
+
+  [[nodiscard]] std::string_view hashed_name() const { return label.empty() ? name : label; }
 
   bool operator==(const Member&) const = default;
 };
@@ -34,21 +39,22 @@ struct Arc {
   size_t member;
 };
 
+// Narrows a lookup to some of the live members.
+using Eligible = std::function<bool(size_t member)>;
+
 // Immutable. An owner is an index into the full member list, whichever members are live.
 class Distribution {
  public:
   virtual ~Distribution() = default;
 
   [[nodiscard]] virtual size_t owner(std::string_view key) const = 0;
+  // The member that comes first for the key among the eligible, or kNobody.
+  [[nodiscard]] virtual size_t owner_among(std::string_view key, const Eligible& eligible) const = 0;
   // Each member's part of the key space, from 0 to 1.
   [[nodiscard]] virtual std::vector<double> shares() const = 0;
   // The owners of all hash values, as a pattern that repeats. Empty where there is no such pattern.
   [[nodiscard]] virtual std::vector<Arc> arcs() const { return {}; }
-  [[nodiscard]] virtual std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const = 0;
 };
-
-// Member indexes sorted by name. Working in this order keeps the order of the list out of the placement.
-std::vector<size_t> order_by_name(std::span<const Member> members);
 
 // Each live member's weight as a part of all the live weight.
 std::vector<double> weight_shares(std::span<const Member> members, const LiveSet& live);

@@ -1,6 +1,9 @@
 #include "ring/layout.h"
 
+#include <algorithm>
 #include <unordered_map>
+
+#include "ring/dialect.h"
 
 namespace ketamux::ring {
 
@@ -17,10 +20,13 @@ std::vector<size_t> Layout::positions_in(const Layout& other) const {
 
 bool Layout::only_adds_to(const Layout& other) const {
   if (settings != other.settings) return false;
-  if (settings.distribution == Method::modula && members.size() != other.members.size()) return false;
+  // With zones, a new member can change which of the others holds a further copy.
+  const bool has_zones =
+      settings.replicas > 1 && std::ranges::any_of(members, [](const Member& member) { return !member.zone.empty(); });
+  if (!is_stable(settings) || has_zones) return members == other.members;
   const std::vector<size_t> here = other.positions_in(*this);
   for (size_t i = 0; i < here.size(); ++i) {
-    if (here[i] == kNobody || members[here[i]].weight != other.members[i].weight) return false;
+    if (here[i] == kNobody || members[here[i]] != other.members[i]) return false;
   }
   return true;
 }

@@ -57,6 +57,11 @@ bool overlay(const std::vector<Arc>& before, const std::vector<Arc>& after, Tall
   return true;
 }
 
+bool has_one_key_space(Settings before, const Settings& after) {
+  before.replicas = after.replicas;
+  return before == after;
+}
+
 bool is_same(const Layout& before, const Layout& after) {
   return after.only_adds_to(before) && after.members.size() == before.members.size();
 }
@@ -80,7 +85,8 @@ Movement sample(const Layout& before, const Layout& after, size_t most_samples) 
 Movement movement(const Layout& before, const Layout& after) {
   if (is_same(before, after)) return {};
   Tally tally(before, after);
-  const bool is_exact = before.settings == after.settings && overlay(before.ring.arcs(), after.ring.arcs(), tally);
+  const bool is_exact =
+      has_one_key_space(before.settings, after.settings) && overlay(before.ring.arcs(), after.ring.arcs(), tally);
   return is_exact ? tally.result(0) : sample(before, after, 1'000'000);
 }
 

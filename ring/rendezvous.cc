@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 
+#include "ring/dialect.h"
 #include "ring/xxh3.h"
 
 namespace ketamux::ring {
@@ -33,16 +34,16 @@ uint64_t negative_log2(uint64_t draw) {
 
 }  // namespace
 
-Rendezvous::Rendezvous(std::vector<Member> members, LiveSet live)
-    : members_(std::move(members)), live_(std::move(live)) {
+Rendezvous::Rendezvous(std::span<const Member> members, const LiveSet& live) : shares_(weight_shares(members, live)) {
   std::map<uint32_t, std::vector<Entrant>> by_weight;
-  for (const size_t member : order_by_name(members_)) {
-    if (live_[member]) by_weight[members_[member].weight].push_back({xxh3(members_[member].name), member});
+  for (const size_t member : dialect_of(Style::native).sorted(members)) {
+    if (live[member]) by_weight[members[member].weight].push_back({xxh3(members[member].name), member});
   }
   for (auto& [weight, entrants] : by_weight) classes_.push_back({weight, std::move(entrants)});
 }
 
-size_t Rendezvous::owner(std::string_view key) const {
+template <typename Admit>
+size_t Rendezvous::winner(std::string_view key, const Admit& admits) const {
   const uint64_t key_hash = xxh3(key);
   size_t best = kNobody;
   uint64_t best_cost = 1;
@@ -52,14 +53,14 @@ size_t Rendezvous::owner(std::string_view key) const {
     uint64_t highest = 0;
     for (const Entrant& entrant : weight_class.entrants) {
       const uint64_t draw = draw_for(entrant.name_hash, key_hash);
-      if (draw > highest || leader == kNobody) {
+      if ((draw > highest || leader == kNobody) && admits(entrant.member)) {
         leader = entrant.member;
         highest = draw;
       }
     }
     if (classes_.size() == 1) return leader;
     const uint64_t cost = negative_log2(highest);
-    if (cost * best_weight < best_cost * weight_class.weight) {
+    if (leader != kNobody && cost * best_weight < best_cost * weight_class.weight) {
       best = leader;
       best_cost = cost;
       best_weight = weight_class.weight;
@@ -67,5 +68,11 @@ size_t Rendezvous::owner(std::string_view key) const {
   }
   return best;
 }
+
+size_t Rendezvous::owner(std::string_view key) const {
+  return winner(key, [](size_t /*member*/) { return true; });
+}
+
+size_t Rendezvous::owner_among(std::string_view key, const Eligible& eligible) const { return winner(key, eligible); }
 
 }  // namespace ketamux::ring

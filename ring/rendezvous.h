@@ -7,13 +7,11 @@ namespace ketamux::ring {
 
 class Rendezvous final : public Distribution {
  public:
-  Rendezvous(std::vector<Member> members, LiveSet live);
+  Rendezvous(std::span<const Member> members, const LiveSet& live);
 
   [[nodiscard]] size_t owner(std::string_view key) const override;
-  [[nodiscard]] std::vector<double> shares() const override { return weight_shares(members_, live_); }
-  [[nodiscard]] std::unique_ptr<Distribution> rebuilt_with(const LiveSet& live) const override {
-    return std::make_unique<Rendezvous>(members_, live);
-  }
+  [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
+  [[nodiscard]] std::vector<double> shares() const override { return shares_; }
 
  private:
   struct Entrant {
@@ -26,8 +24,10 @@ class Rendezvous final : public Distribution {
     std::vector<Entrant> entrants;
   };
 
-  std::vector<Member> members_;
-  LiveSet live_;
+  template <typename Admit>
+  size_t winner(std::string_view key, const Admit& admits) const;
+
+  std::vector<double> shares_;
   std::vector<WeightClass> classes_;
 };
 

@@ -1,39 +1,78 @@
 #include "ring/ring.h"
 
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ring/dialect.h"
+#include "ring/label_rendezvous.h"
 #include "ring/modula.h"
-#include "ring/native_continuum.h"
+#include "ring/points.h"
 #include "ring/rendezvous.h"
 
 namespace ketamux::ring {
 namespace {
 
-std::unique_ptr<Distribution> distribute(Method method, const std::vector<Member>& members) {
-  const LiveSet all(members.size(), true);
-  switch (method) {
-    case Method::rendezvous: return std::make_unique<Rendezvous>(members, all);
-    case Method::modula: return std::make_unique<Modula>(members, all);
-    case Method::ketama: break;
+std::vector<size_t> number_zones(const std::vector<Member>& members) {
+  std::map<std::string_view, size_t> first_in;
+  std::vector<size_t> zones;
+  zones.reserve(members.size());
+  for (const Member& member : members) {
+    zones.push_back(member.zone.empty() ? zones.size() : first_in.emplace(member.zone, zones.size()).first->second);
   }
-  return native_continuum(members);
+  return zones;
 }
 
 }  // namespace
 
-std::string_view HashTag::hashed_part(std::string_view key) const {
-  const size_t first = key.find(open);
-  if (first == std::string_view::npos) return key;
-  const size_t last = key.find(close, first + 1);
-  if (last == std::string_view::npos || last == first + 1) return key;
-  return key.substr(first + 1, last - first - 1);
-}
-
 Ring::Ring(const Settings& settings, const std::vector<Member>& members)
-    : hash_tag_(settings.hash_tag), distribution_(distribute(settings.distribution, members)) {}
+    : settings_(settings), roll_(std::make_shared<Roll>(Roll{members, number_zones(members)})) {
+  distribute(LiveSet(members.size(), true));
+}
 
 Ring Ring::rebuilt_with(const LiveSet& live) const {
   Ring rebuilt = *this;
-  rebuilt.distribution_ = distribution_->rebuilt_with(live);
+  rebuilt.distribute(live);
   return rebuilt;
+}
+
+void Ring::distribute(const LiveSet& live) {
+  const std::vector<Member>& members = roll_->members;
+  const bool is_native = settings_.style == Style::native;
+  if (settings_.distribution == Method::modula) {
+    distribution_ = std::make_shared<Modula>(settings_, members, live);
+  } else if (settings_.distribution == Method::rendezvous && is_native) {
+    distribution_ = std::make_shared<Rendezvous>(members, live);
+  } else if (settings_.distribution == Method::rendezvous) {
+    distribution_ = std::make_shared<LabelRendezvous>(members, live);
+  } else if (distribution_ && keeps_places_on_failure(settings_)) {
+    distribution_ = static_cast<const Continuum&>(*distribution_).narrowed_to(live);
+  } else {
+    distribution_ = is_native ? native_continuum(members) : foreign_continuum(settings_, members, live);
+  }
+  std::set<size_t> zones;
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (live[i]) zones.insert(roll_->zones[i]);
+  }
+  live_zones_ = zones.size();
+  copies_ = std::min<size_t>(settings_.replicas, std::ranges::count(live, true));
+}
+
+Owners Ring::owners(std::string_view key) const {
+  key = hashed_part(key);
+  Owners owners;
+  const Eligible is_new = [&](size_t member) { return !owners.contains(member); };
+  const Eligible is_in_new_zone = [&](size_t member) {
+    return std::ranges::none_of(owners, [&](size_t owner) { return roll_->zones[owner] == roll_->zones[member]; });
+  };
+  while (owners.size() < copies_) {
+    const size_t next = owners.empty()
+                            ? distribution_->owner(key)
+                            : distribution_->owner_among(key, owners.size() < live_zones_ ? is_in_new_zone : is_new);
+    if (next == kNobody) break;  // the rest are too light to have a point
+    owners.push_back(next);
+  }
+  return owners;
 }
 
 }  // namespace ketamux::ring

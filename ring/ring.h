@@ -1,31 +1,17 @@
-// A pool's placement: settings and members in, the owner of each key out.
+// A pool's placement: settings and members in, the owners of each key out.
 #pragma once
 
-#include <array>
-#include <optional>
+#include <memory>
+#include <vector>
 
 #include "ring/distribution.h"
+#include "ring/few.h"
+#include "ring/settings.h"
 
 namespace ketamux::ring {
 
-// Keys that hold the same text between these two bytes have the same owner.
-struct HashTag {
-  char open;
-  char close;
-
-  [[nodiscard]] std::string_view hashed_part(std::string_view key) const;
-  bool operator==(const HashTag&) const = default;
-};
-
-enum class Method { ketama, rendezvous, modula };
-constexpr std::array<std::string_view, 3> kMethodNames{"ketama", "rendezvous", "modula"};
-
-struct Settings {
-  Method distribution = Method::ketama;
-  std::optional<HashTag> hash_tag;
-
-  bool operator==(const Settings&) const = default;
-};
+constexpr size_t kMostReplicas = 8;
+using Owners = Few<size_t, kMostReplicas>;
 
 // Immutable and cheap to copy.
 class Ring {
@@ -33,17 +19,35 @@ class Ring {
   Ring(const Settings& settings, const std::vector<Member>& members);
 
   // An index into the members, or kNobody.
-  [[nodiscard]] size_t owner(std::string_view key) const {
-    return distribution_->owner(hash_tag_ ? hash_tag_->hashed_part(key) : key);
+  [[nodiscard]] size_t owner(std::string_view key) const { return distribution_->owner(hashed_part(key)); }
+  // The owner, and then the other members that hold a copy.
+  [[nodiscard]] Owners owners(std::string_view key) const;
+  [[nodiscard]] bool is_an_owner(std::string_view key, size_t member) const {
+    return copies_ == 1 ? owner(key) == member : owners(key).contains(member);
   }
+  // Of the first copies.
   [[nodiscard]] std::vector<double> shares() const { return distribution_->shares(); }
   [[nodiscard]] std::vector<Arc> arcs() const { return distribution_->arcs(); }
-  // The ring that the live members alone would make, with owners numbered as before.
+
+  // Of a full ring: the ring of the live members, with owners numbered as before.
   [[nodiscard]] Ring rebuilt_with(const LiveSet& live) const;
 
  private:
-  std::optional<HashTag> hash_tag_;
+  struct Roll {
+    std::vector<Member> members;
+    std::vector<size_t> zones;  // a number for each; a member with no zone has one to itself
+  };
+
+  [[nodiscard]] std::string_view hashed_part(std::string_view key) const {
+    return settings_.hash_tag ? settings_.hash_tag->hashed_part(key) : key;
+  }
+  void distribute(const LiveSet& live);
+
+  Settings settings_;
+  std::shared_ptr<const Roll> roll_;
   std::shared_ptr<const Distribution> distribution_;
+  size_t copies_ = 0;
+  size_t live_zones_ = 0;
 };
 
 }  // namespace ketamux::ring

@@ -50,11 +50,7 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
       return Response{HTTP_OK, metrics_text(sources_), "text/plain; version=0.0.4; charset=utf-8"};
     });
   if (name == "healthz") return page([] { return Response{HTTP_OK, "ok\n"}; });
-  if (name == "readyz") {
-    return page([ready = sources_.pool.is_ready()] {
-      return ready ? Response{HTTP_OK, "ready\n"} : Response{HTTP_SERVUNAVAIL, "no backend is up\n"};
-    });
-  }
+  if (name == "readyz") return page([this] { return readiness(); });
   if (name == "locate")
     return Route{false, false, [this](const HttpRequest& request) { request.answer(locate(request)); }};
   if (name != "reload") return std::nullopt;
@@ -66,22 +62,34 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
       }};
 }
 
+Response AdminServer::readiness() const {
+  for (const control::PoolController* const pool : sources_.pools.all()) {
+    if (!pool->is_ready()) return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
+  }
+  return {HTTP_OK, "ready\n"};
+}
+
 Response AdminServer::locate(const HttpRequest& request) {
   const std::string key = request.parameter("key").value_or("");
   if (key.empty() || key.size() > protocol::kMaxKeyBytes) return {HTTP_BADREQUEST, "give ?key= with 1 to 250 bytes\n"};
-  return json(locate_json(sources_, key));
+  if (const auto name = request.parameter("pool")) {
+    const control::PoolController* const pool = sources_.pools.find(*name);
+    return pool == nullptr ? Response{HTTP_NOTFOUND, "no such pool\n"} : json(locate_json(pool, key));
+  }
+  const size_t index = sources_.pools.config().likely_pool(key);
+  return json(locate_json(index == conf::Config::kNoPool ? nullptr : sources_.pools.all()[index], key));
 }
 
 void AdminServer::drain(const HttpRequest& request, const std::vector<std::string>& path) {
-  const control::Roster& roster = sources_.pool.roster();
-  const control::Monitor* const chosen = path[1] == sources_.pool.name() ? roster.find(path[3]) : nullptr;
+  control::PoolController* const pool = sources_.pools.find(path[1]);
+  const control::Monitor* const chosen = pool == nullptr ? nullptr : pool->roster().find(path[3]);
   if (chosen == nullptr) return request.answer({HTTP_NOTFOUND, "no such pool or backend\n"});
   const bool drained = path[4] == "drain";
   const auto is_up = [](const auto& monitor) { return monitor->state() == control::State::up; };
-  if (drained && is_up(chosen) && std::ranges::count_if(roster.monitors, is_up) == 1) {
+  if (drained && is_up(chosen) && std::ranges::count_if(pool->roster().monitors, is_up) == 1) {
     return request.answer({kConflict, "this is the last backend in service; draining it would fail every request\n"});
   }
-  sources_.pool.set_drained(path[3], drained, [request, drained] {
+  pool->set_drained(path[3], drained, [request, drained] {
     request.answer({HTTP_OK, drained ? "drained\n" : "undrained\n"});
   });
 }

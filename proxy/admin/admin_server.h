@@ -25,6 +25,7 @@ class AdminServer {
 
   void handle(const HttpRequest& request);
   std::optional<Route> route_for(const std::vector<std::string>& path);
+  [[nodiscard]] Response readiness() const;
   Response locate(const HttpRequest& request);
   void drain(const HttpRequest& request, const std::vector<std::string>& path);
 

@@ -7,7 +7,8 @@ namespace ketamux::admin {
 
 std::string stats_json(const Sources& sources);
 std::string hot_keys_json(const Sources& sources);
-std::string locate_json(const Sources& sources, std::string_view key);
+// `pool` is null if none takes the key.
+std::string locate_json(const control::PoolController* pool, std::string_view key);
 std::string metrics_text(const Sources& sources);
 
 // Bytes as text that JSON and metric labels can hold: UTF-8 as it is, and anything else with \xNN escapes.

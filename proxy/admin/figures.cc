@@ -42,6 +42,18 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
   return backend;
 }
 
+PoolFigures gather_pool(const control::PoolStatus& status) {
+  PoolFigures pool{status.pool->name,
+                   {
+                       gauge("replicas", "Copies of each key", status.pool->ring.replicas),
+                       gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
+                             std::chrono::ceil<std::chrono::seconds>(status.warm_up_left).count()),
+                   }};
+  for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
+  for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
+  return pool;
+}
+
 }  // namespace
 
 Figures gather(const Sources& sources) {
@@ -61,7 +73,7 @@ Figures gather(const Sources& sources) {
           counter("reload_failures", "Reloads that were refused", sources.reloads.failures),
           gauge("last_reload_failed", "1 if the latest reload was refused", !sources.reloads.error.empty()),
       });
-  for (const control::BackendStatus& status : sources.pool.status()) all.backends.push_back(gather_backend(status));
+  for (control::PoolController* const pool : sources.pools.all()) all.pools.push_back(gather_pool(pool->status()));
   return all;
 }
 

@@ -1,7 +1,7 @@
 // All that /stats and /metrics report, gathered once in a form that both can write.
 #pragma once
 
-#include "proxy/control/pool_controller.h"
+#include "proxy/control/pools.h"
 #include "proxy/stats/proxy_stats.h"
 
 namespace ketamux::admin {
@@ -15,7 +15,7 @@ struct ReloadStatus {
 struct Sources {
   stats::ProxyStats& stats;
   const net::MemoryBudget& memory;
-  control::PoolController& pool;
+  control::Pools& pools;
   const control::Events& events;
   const ReloadStatus& reloads;
 };
@@ -33,10 +33,17 @@ struct BackendFigures {
   double latency_sum_seconds;
 };
 
+struct PoolFigures {
+  std::string name;
+  std::vector<Figure> figures;
+  std::vector<BackendFigures> backends;
+  std::vector<BackendFigures> leaving;
+};
+
 struct Figures {
   std::vector<Figure> proxy;
   std::vector<Figure> commands;
-  std::vector<BackendFigures> backends;
+  std::vector<PoolFigures> pools;
 };
 
 Figures gather(const Sources& sources);

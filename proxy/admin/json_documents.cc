@@ -23,7 +23,9 @@ void add_figures(const std::vector<Figure>& figures, Json& object) {
 
 Json describe_backend(const BackendFigures& figures) {
   const control::BackendStatus& status = figures.status;
-  Json backend{{"address", as_text(status.backend->address.text())},
+  Json backend{{"name", as_text(status.backend->name)},
+               {"address", as_text(status.backend->address.text())},
+               {"zone", text_or_null(status.backend->zone)},
                {"state", name_of(status.state)},
                {"last_error", text_or_null(status.last_error)}};
   add_figures(figures.figures, backend);
@@ -32,17 +34,33 @@ Json describe_backend(const BackendFigures& figures) {
   return backend;
 }
 
-// By the snapshot that the workers route by, and the same call that they make.
-Json locate(const Sources& sources, std::string_view key) {
-  const auto snapshot = sources.pool.board().newest();
+Json describe_pool(const PoolFigures& figures) {
+  Json pool;
+  add_figures(figures.figures, pool);
+  Json& backends = pool["backends"];
+  for (const BackendFigures& backend : figures.backends)
+    backends[as_text(backend.status.backend->name)] = describe_backend(backend);
+  Json& leaving = pool["leaving"] = Json::array();
+  for (const BackendFigures& backend : figures.leaving) leaving.push_back(describe_backend(backend));
+  return pool;
+}
+
+// By the snapshot that the workers route by, and the same calls that they make.
+Json locate(const control::PoolController* pool, std::string_view key) {
+  Json found{{"key", as_text(key)}, {"pool", {}}, {"backend", {}},
+             {"address", {}},       {"home", {}}, {"copies", Json::array()}};
+  if (pool == nullptr) return found;
+  const auto snapshot = pool->shared()->board.newest();
+  const std::vector<conf::Backend>& backends = snapshot->pool->backends;
   const auto placement = snapshot->history.place(key);
-  const std::vector<conf::Backend>& backends = snapshot->config->pool.backends;
-  const conf::Backend* const owner = placement.owner == ring::kNobody ? nullptr : &backends[placement.owner];
-  return {{"key", as_text(key)},
-          {"pool", sources.pool.name()},
-          {"backend", text_or_null(owner != nullptr ? owner->name : "")},
-          {"address", text_or_null(owner != nullptr ? owner->address.text() : "")},
-          {"home", as_text(backends[placement.home].name)}};
+  found["pool"] = as_text(pool->name());
+  found["home"] = as_text(backends[placement.home].name);
+  if (placement.owner == ring::kNobody) return found;
+  found["backend"] = as_text(backends[placement.owner].name);
+  found["address"] = as_text(backends[placement.owner].address.text());
+  const routing::Places places = snapshot->places_of(key);
+  for (const routing::Place& copy : places.copies()) found["copies"].push_back(as_text(backends[copy.backend].name));
+  return found;
 }
 
 }  // namespace
@@ -63,9 +81,7 @@ std::string stats_json(const Sources& sources) {
   add_figures(figures.commands, document["commands"]);
   for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)
     document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
-  Json& backends = document["pools"][sources.pool.name()]["backends"];
-  for (const BackendFigures& backend : figures.backends)
-    backends[as_text(backend.status.backend->name)] = describe_backend(backend);
+  for (const PoolFigures& pool : figures.pools) document["pools"][as_text(pool.name)] = describe_pool(pool);
   Json& events = document["events"] = Json::array();
   for (const control::Events::Event& event : sources.events.recent()) {
     events.push_back({{"time", event.time},
@@ -77,13 +93,14 @@ std::string stats_json(const Sources& sources) {
 
 std::string hot_keys_json(const Sources& sources) {
   Json keys = Json::array();
-  for (const auto& [key, per_second] : sources.stats.hot_keys.top(kHotKeysShown, std::chrono::steady_clock::now())) {
-    keys.push_back(locate(sources, key));
+  for (const auto& [pool, key, per_second] :
+       sources.stats.hot_keys.top(kHotKeysShown, std::chrono::steady_clock::now())) {
+    keys.push_back(locate(sources.pools.find(pool), key));
     keys.back()["rate"] = per_second;
   }
   return dump({{"keys", keys}});
 }
 
-std::string locate_json(const Sources& sources, std::string_view key) { return dump(locate(sources, key)); }
+std::string locate_json(const control::PoolController* pool, std::string_view key) { return dump(locate(pool, key)); }
 
 }  // namespace ketamux::admin

@@ -78,8 +78,11 @@ std::string metrics_text(const Sources& sources) {
     families.add("", {{"commands", "Commands from clients"}, command.value},
                  with({}, "command", command.description.name));
   }
-  for (const BackendFigures& backend : figures.backends) {
-    add_backend(backend, {{"pool", sources.pool.name()}, {"backend", as_text(backend.status.backend->name)}}, families);
+  for (const PoolFigures& pool : figures.pools) {
+    const Labels labels = with({}, "pool", as_text(pool.name));
+    for (const Figure& figure : pool.figures) families.add("pool_", figure, labels);
+    for (const BackendFigures& backend : pool.backends)
+      add_backend(backend, with(labels, "backend", as_text(backend.status.backend->name)), families);
   }
   return families.text();
 }

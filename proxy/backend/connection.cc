@@ -139,12 +139,8 @@ void Connection::lose(int error) {
 
 void Connection::fail(const Fault& fault) {
   observer_.on_fault(fault, exchange_, std::move(socket_));
-  abort(fault.failure);
-}
-
-void Connection::abort(Failure failure) {
   close();
-  exchange_.fail_all(failure);
+  exchange_.fail_all(fault.failure);
   note_depth();
 }
 

@@ -35,8 +35,6 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     exchange_.submit(request);
     thread_.loop.flush_later(*this);
   }
-  // Closes the socket, and fails all requests without calling it a fault.
-  void abort(Failure failure);
 
   [[nodiscard]] const Exchange& exchange() const { return exchange_; }
   // Whether the backend has just run into the timeout, and later than `time`.

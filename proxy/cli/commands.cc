@@ -1,49 +1,87 @@
 #include "proxy/cli/commands.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <iostream>
 
+#include "conf/advice.h"
+#include "conf/load.h"
 #include "conf/values.h"
 #include "proxy/protocol/command.h"
 #include "proxy/server/server.h"
+#include "ring/dialect.h"
 
 namespace ketamux::cli {
+
+namespace {
+
+void sum_up(const conf::Pool& pool, const std::vector<double>& shares) {
+  fmt::print("pool     {}, with {} backend{}\n", pool.name, pool.backends.size(), pool.backends.size() == 1 ? "" : "s");
+  for (const conf::Address& address : pool.listen) fmt::print("  listen   {}\n", address.text());
+  fmt::print("  ring     {}, {}, {}; replicas {}, warm-up {}\n", dialect_of(pool.ring.style).name,
+             ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)], function_of(pool.ring.hash).name,
+             pool.ring.replicas, conf::format_duration(pool.warm_up));
+  fmt::print("  timeout  {}; probes every {}, down after {} failures, up after {} successes\n",
+             conf::format_duration(pool.timeout), conf::format_duration(pool.health.interval), pool.health.failures,
+             pool.health.successes);
+  for (size_t i = 0; i < shares.size(); ++i) {
+    const conf::Backend& backend = pool.backends[i];
+    fmt::print("  {:5.1f}%  {}  {}  weight {}{}\n", 100 * shares[i], backend.name, backend.address.text(),
+               backend.weight, backend.zone.empty() ? "" : "  zone " + backend.zone);
+  }
+}
+
+}  // namespace
 
 void serve(const conf::Config& config, const std::string& file, bool takeover) {
   server::Server(config, {file, takeover}).run();
 }
 
 void check(const std::string& file, const conf::Config& config) {
-  const conf::Pool& pool = config.pool;
   fmt::print("{}: ok\n", file);
   for (const conf::Address& address : config.listen) fmt::print("listen   {}\n", address.text());
   fmt::print("admin    {}\nthreads  {}\n", config.admin.text(), config.threads);
-  fmt::print("timeout  {}; probes every {}, down after {} failures, up after {} successes\n",
-             conf::format_duration(pool.timeout), conf::format_duration(pool.health.interval), pool.health.failures,
-             pool.health.successes);
-  fmt::print("pool     {}, with {} backend{}\n", pool.name, pool.backends.size(), pool.backends.size() == 1 ? "" : "s");
-  const std::vector<double> shares = pool.layout().ring.shares();
-  for (size_t i = 0; i < shares.size(); ++i) {
-    const conf::Backend& backend = pool.backends[i];
-    fmt::print("  {:5.1f}%  {}  {}  weight {}\n", 100 * shares[i], backend.name, backend.address.text(),
-               backend.weight);
+  for (const conf::Route& route : config.routes) {
+    if (!route.prefix.empty())
+      fmt::print("route    {} to pool {}\n", conf::quote(route.prefix), config.pools[route.pool].name);
+  }
+  for (size_t i = 0; i < config.pools.size(); ++i) {
+    const conf::Pool& pool = config.pools[i];
+    const std::vector<double> shares = pool.layout().ring.shares();
+    sum_up(pool, shares);
+    std::fflush(stdout);
+    for (const std::string& warning : conf::warnings_about(config, i, shares))
+      fmt::print(stderr, "warning: pool {}: {}\n", pool.name, warning);
   }
 }
 
-void locate(const conf::Config& config, const std::vector<std::string>& keys) {
-  const ring::Ring ring = config.pool.layout().ring;
-  std::vector<std::string> endings;
-  for (const conf::Backend& backend : config.pool.backends) {
-    endings.push_back(fmt::format("\t{}\t{}\n", backend.name, backend.address.text()));
+// The notes stay with the result, and are shown as well if that goes to a file.
+void import_file(const std::string& file) {
+  const conf::Imported imported = conf::import_file(file);
+  for (const std::string& note : imported.notes) {
+    fmt::print("# {}\n", note);
+    if (isatty(STDOUT_FILENO) == 0) fmt::print(stderr, "note: {}\n", note);
   }
+  fmt::print("{}", imported.yaml);
+}
+
+void locate(const conf::Config& config, const std::string& pool, const std::vector<std::string>& keys) {
+  const size_t chosen = config.pool_named(pool);
+  if (!pool.empty() && chosen == conf::Config::kNoPool)
+    throw std::runtime_error("no pool is named " + conf::quote(pool));
+  std::vector<std::optional<ring::Ring>> rings(config.pools.size());
   const auto print = [&](const std::string& key) {
     if (key.empty() || key.size() > protocol::kMaxKeyBytes) {
       throw std::runtime_error(fmt::format("{} is not a key: a key holds 1 to 250 bytes", conf::quote(key)));
     }
-    std::cout << key << endings[ring.owner(key)];
+    const size_t index = pool.empty() ? config.likely_pool(key) : chosen;
+    if (index == conf::Config::kNoPool)
+      throw std::runtime_error(fmt::format("no route takes {}: name a pool with --pool", conf::quote(key)));
+    if (!rings[index]) rings[index] = config.pools[index].layout().ring;
+    const conf::Backend& owner = config.pools[index].backends[rings[index]->owner(key)];
+    std::cout << key << '\t' << owner.name << '\t' << owner.address.text() << '\n';
   };
-
   for (const std::string& key : keys) print(key);
   if (!keys.empty()) return;
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";

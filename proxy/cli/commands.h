@@ -7,8 +7,10 @@ namespace ketamux::cli {
 
 void serve(const conf::Config& config, const std::string& file, bool takeover);
 void check(const std::string& file, const conf::Config& config);
-// Reads the keys from stdin if none is given.
-void locate(const conf::Config& config, const std::vector<std::string>& keys);
+// Prints the config that equals a twemproxy file.
+void import_file(const std::string& file);
+// Reads the keys from stdin if none is given. With no `pool`, the routes choose.
+void locate(const conf::Config& config, const std::string& pool, const std::vector<std::string>& keys);
 void show_ring(const conf::Config& config, bool as_json);
 void show_diff(const conf::Config& before, const conf::Config& after, bool as_json);
 

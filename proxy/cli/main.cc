@@ -44,12 +44,16 @@ int run(int argc, char** argv) {
   add_file(*locate, "The YAML file")->required();
   std::vector<std::string> keys;
   locate->add_option("KEY", keys, "Keys; if none is given, one a line from stdin");
+  std::string pool;
+  locate->add_option("--pool", pool, "Look in this pool, whatever the routes say")->type_name("NAME");
   CLI::App* const ring = app.add_subcommand("ring", "Show each backend's share of the keys");
   add_file(*ring, "The YAML file")->required();
   CLI::App* const diff = app.add_subcommand("diff", "Show how many keys a change of config moves, and where");
   std::string new_file;
   diff->add_option("OLD", file, "The config in use")->required();
   diff->add_option("NEW", new_file, "The edited config")->required();
+  CLI::App* const converter = app.add_subcommand("import", "Print the config that equals a twemproxy file");
+  converter->add_option("FILE", file, "The twemproxy (nutcracker) file")->required();
   bool as_json = false;
   for (CLI::App* command : {ring, diff}) command->add_flag("--json", as_json, "Print JSON");
 
@@ -60,11 +64,15 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
 
+  if (converter->parsed()) {
+    cli::import_file(file);
+    return 0;
+  }
   const conf::Config config = file.empty() ? conf::load_flags(flags) : conf::load_file(file);
   if (check->parsed()) {
     cli::check(file, config);
   } else if (locate->parsed()) {
-    cli::locate(config, keys);
+    cli::locate(config, pool, keys);
   } else if (ring->parsed()) {
     cli::show_ring(config, as_json);
   } else if (diff->parsed()) {

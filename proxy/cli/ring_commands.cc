@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
+#include "conf/values.h"
 #include "proxy/cli/commands.h"
 #include "ring/movement.h"
 
@@ -21,45 +23,93 @@ size_t widest_name(const conf::Pool& pool) {
       .name.size();
 }
 
-}  // namespace
-
-void show_ring(const conf::Config& config, bool as_json) {
-  const conf::Pool& pool = config.pool;
+Json show_pool(const conf::Pool& pool, bool as_json) {
   const std::vector<double> shares = pool.layout().ring.shares();
   const double largest = std::ranges::max(shares);
   const size_t width = widest_name(pool);
-  Json document;
+  Json backends;
   for (size_t i = 0; i < shares.size(); ++i) {
     const conf::Backend& backend = pool.backends[i];
-    document["pools"][pool.name]["backends"][backend.name] = {
-        {"address", backend.address.text()}, {"weight", backend.weight}, {"share", shares[i]}};
+    backends[backend.name] = {{"address", backend.address.text()}, {"weight", backend.weight}, {"share", shares[i]}};
     const std::string bar(std::lround(kLongestBar * shares[i] / largest), '#');
     if (!as_json) fmt::print("{:{}}  {:6.2f}%  {}\n", backend.name, width, 100 * shares[i], bar);
+  }
+  return {{"backends", backends}};
+}
+
+Json show_moves(const conf::Pool& before, const conf::Pool& after, bool as_json) {
+  const ring::Movement moved = ring::movement(before.layout(), after.layout());
+  const size_t width = widest_name(before);
+  if (!as_json) {
+    fmt::print("{:.2f}% of the keys move ({})\n", 100 * moved.share,
+               moved.samples == 0 ? "exact" : fmt::format("sampled with {} keys", moved.samples));
+  }
+  Json moves = Json::array();
+  for (const auto& [from, to, share] : moved.flows) {
+    moves.push_back({{"from", before.backends[from].name}, {"to", after.backends[to].name}, {"share", share}});
+    if (as_json || moves.size() > kMostFlowsListed) continue;
+    fmt::print("{:7.2f}%  {:{}} -> {}\n", 100 * share, before.backends[from].name, width, after.backends[to].name);
+  }
+  if (!as_json && moves.size() > kMostFlowsListed)
+    fmt::print("and {} smaller moves; --json lists all\n", moves.size() - kMostFlowsListed);
+  return {{"moved", moved.share}, {"exact", moved.samples == 0}, {"samples", moved.samples}, {"moves", moves}};
+}
+
+// How many keys have a prefix cannot be known from a config.
+Json show_rerouted(const conf::Config& before, const conf::Config& after, bool as_json) {
+  std::set<std::string> prefixes;
+  for (const conf::Config* config : {&before, &after}) {
+    for (const conf::Route& route : config->routes) prefixes.insert(route.prefix);
+  }
+  const auto pool_of = [](const conf::Config& config, const std::string& prefix) {
+    const size_t pool = config.route(prefix);
+    return pool == conf::Config::kNoPool ? std::string() : config.pools[pool].name;
+  };
+  const auto words = [](const std::string& pool) { return pool.empty() ? "no pool" : "pool " + pool; };
+  Json rerouted = Json::array();
+  for (const std::string& prefix : prefixes) {
+    const std::string from = pool_of(before, prefix);
+    const std::string to = pool_of(after, prefix);
+    if (from == to) continue;
+    rerouted.push_back(
+        {{"prefix", prefix}, {"from", from.empty() ? Json() : Json(from)}, {"to", to.empty() ? Json() : Json(to)}});
+    if (!as_json)
+      fmt::print("keys {} move from {} to {}\n", prefix.empty() ? "with no route" : "under " + conf::quote(prefix),
+                 words(from), words(to));
+  }
+  return rerouted;
+}
+
+}  // namespace
+
+void show_ring(const conf::Config& config, bool as_json) {
+  Json document;
+  for (const conf::Pool& pool : config.pools) {
+    if (!as_json && config.pools.size() > 1) fmt::print("pool {}\n", pool.name);
+    document["pools"][pool.name] = show_pool(pool, as_json);
   }
   if (as_json) print(document);
 }
 
 void show_diff(const conf::Config& before, const conf::Config& after, bool as_json) {
-  const ring::Movement moved = ring::movement(before.pool.layout(), after.pool.layout());
-  const auto from = [&](const ring::Movement::Flow& flow) { return before.pool.backends[flow.from].name; };
-  const auto to = [&](const ring::Movement::Flow& flow) { return after.pool.backends[flow.to].name; };
-  if (as_json) {
-    Json moves = Json::array();
-    for (const auto& flow : moved.flows)
-      moves.push_back({{"from", from(flow)}, {"to", to(flow)}, {"share", flow.share}});
-    Json document;
-    document["pools"][after.pool.name] = {
-        {"moved", moved.share}, {"exact", moved.samples == 0}, {"samples", moved.samples}, {"moves", moves}};
-    return print(document);
+  Json document{{"pools", Json::object()}, {"added_pools", Json::array()}, {"removed_pools", Json::array()}};
+  const auto list_lacking = [&](const conf::Config& in, const conf::Config& other, const std::string& change) {
+    for (const conf::Pool& pool : in.pools) {
+      if (other.pool_named(pool.name) != conf::Config::kNoPool) continue;
+      document[change + "_pools"].push_back(pool.name);
+      if (!as_json) fmt::print("pool {} is {}\n", pool.name, change);
+    }
+  };
+  for (const conf::Pool& pool : after.pools) {
+    const size_t old = before.pool_named(pool.name);
+    if (old == conf::Config::kNoPool) continue;
+    if (!as_json && before.pools.size() + after.pools.size() > 2) fmt::print("pool {}: ", pool.name);
+    document["pools"][pool.name] = show_moves(before.pools[old], pool, as_json);
   }
-  fmt::print("{:.2f}% of the keys move ({})\n", 100 * moved.share,
-             moved.samples == 0 ? "exact" : fmt::format("sampled with {} keys", moved.samples));
-  for (size_t i = 0; i < std::min(moved.flows.size(), kMostFlowsListed); ++i) {
-    fmt::print("{:7.2f}%  {:{}} -> {}\n", 100 * moved.flows[i].share, from(moved.flows[i]), widest_name(before.pool),
-               to(moved.flows[i]));
-  }
-  if (moved.flows.size() > kMostFlowsListed)
-    fmt::print("and {} smaller moves; --json lists all\n", moved.flows.size() - kMostFlowsListed);
+  list_lacking(after, before, "added");
+  list_lacking(before, after, "removed");
+  document["rerouted"] = show_rerouted(before, after, as_json);
+  if (as_json) print(document);
 }
 
 }  // namespace ketamux::cli

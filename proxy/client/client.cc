@@ -9,12 +9,13 @@ constexpr size_t kWorthSending = size_t{32} << 10;
 
 }  // namespace
 
-Client::Client(Context& context, std::unique_ptr<net::Socket> socket, std::function<void()> on_gone)
+Client::Client(Context& context, const routing::Entrance& entrance, std::unique_ptr<net::Socket> socket,
+               std::function<void()> on_gone)
     : context_(context),
       socket_(std::move(socket)),
       on_gone_(std::move(on_gone)),
       input_(context.thread.memory, context.thread.scratch),
-      replies_(context, *this),
+      replies_(context, entrance, *this),
       intake_(context, input_, replies_) {
   socket_->set_handler(*this);
   socket_->watch(true, false);
@@ -39,7 +40,7 @@ void Client::on_readable() {
 
 void Client::take_input() {
   static log::Throttle long_lines;
-  static log::Throttle binary_clients;
+
   switch (intake_.run(last_read_)) {
     case Intake::Stop::needs_input: state_ = State::reading; return input_.park();
     case Intake::Stop::needs_room: state_ = State::paused; return input_.park();
@@ -48,11 +49,6 @@ void Client::take_input() {
     case Intake::Stop::line_too_long:
       context_.counters.add(stats::Proxy::refused_lines);
       long_lines.warn("closed the client at {}: line too long", socket_->peer());
-      break;
-    case Intake::Stop::binary_protocol:
-      context_.counters.add(stats::Proxy::refused_binary);
-      binary_clients.warn("closed the client at {}: the binary protocol is not supported; set it to use text",
-                          socket_->peer());
       break;
   }
   drain();

@@ -9,7 +9,8 @@ namespace ketamux::client {
 class Client final : private net::SocketHandler, private net::Flusher {
  public:
   // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
-  Client(Context& context, std::unique_ptr<net::Socket> socket, std::function<void()> on_gone);
+  Client(Context& context, const routing::Entrance& entrance, std::unique_ptr<net::Socket> socket,
+         std::function<void()> on_gone);
   ~Client() override = default;
 
   // Closes as soon as no command is under way.

@@ -1,7 +1,10 @@
 #include "proxy/client/intake.h"
 
+#include <algorithm>
+
 #include "proxy/client/stats_report.h"
 #include "proxy/protocol/answers.h"
+#include "proxy/protocol/binary_reply.h"
 
 namespace ketamux::client {
 namespace {
@@ -9,16 +12,14 @@ namespace {
 using protocol::Command;
 using protocol::Verb;
 
-constexpr char kBinaryMagic = '\x80';
-
 }  // namespace
 
 Intake::Stop Intake::run(net::Time arrived) {
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
-  context_.router.refresh();
+  context_.dispatcher.refresh();
   while (!input_.view().empty()) {
-    if (std::exchange(at_first_byte_, false) && input_.view().front() == kBinaryMagic) return Stop::binary_protocol;
+    if (!is_binary_) is_binary_ = input_.view().front() == protocol::kRequestMagic;
     if (!replies_.has_room(window_)) return Stop::needs_room;
     if (retrieval_.key_bytes != 0) {
       if (!take_keys()) return Stop::needs_room;
@@ -31,9 +32,10 @@ Intake::Stop Intake::run(net::Time arrived) {
 
 std::optional<Intake::Stop> Intake::take_command() {
   using Status = protocol::ParsedCommand::Status;
-  const conf::Limits& limits = context_.router.config().limits;
-  const auto parsed = context_.parser.parse(input_.view(), {limits.largest_value(), limits.longest_retrieval()},
-                                            std::exchange(searched_, 0));
+  const conf::Limits& limits = context_.dispatcher.config().limits;
+  const protocol::ParseLimits most{limits.largest_value(), limits.longest_retrieval()};
+  const auto parsed = *is_binary_ ? context_.parser.parse_packet(input_.view(), most)
+                                  : context_.parser.parse(input_.view(), most, std::exchange(searched_, 0));
   if (parsed.status != Status::partial_line) line_turn_.give_up();
   switch (parsed.status) {
     case Status::complete: return execute(parsed.command, parsed.length);
@@ -46,7 +48,7 @@ std::optional<Intake::Stop> Intake::take_command() {
       input_.expect(parsed.length);
       return Stop::needs_input;
     case Status::line_too_long: replies_.add_answer(protocol::answer::kLineTooLong); return Stop::line_too_long;
-    case Status::http: break;
+    case Status::last: replies_.add_answer(parsed.command.answer); break;
   }
   return Stop::finished;
 }
@@ -67,7 +69,7 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   if (!command.answer.empty()) {
     if (command.verb == Verb::invalid && !command.oversized) context_.counters.add(stats::Proxy::bad_requests);
     answer(command, command.answer);
-  } else if (is_retrieval(command.verb)) {
+  } else if (is_retrieval(command.verb) && !command.binary.is_set) {
     const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
     retrieval_.verb = command.verb;
     retrieval_.effect = command.effect;
@@ -79,13 +81,15 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   } else if (command.verb == Verb::quit) {
     return Stop::finished;
   } else if (reports) {
-    answer(command, answer_stats(command.key, context_.stats, context_.router.config()));
+    const std::string report = answer_stats(command.key, context_.stats, context_.dispatcher.config(), allows_flush());
+    answer(command, command.binary.is_set ? stats_packets(command.binary, report) : report);
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
   } else {
     if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
     Request::Ptr request = make_request(command, command.key);
     input_.move_to(request->data, command.body);
+    if (command.binary.is_set && command.verb == Verb::ms) request->data.append(protocol::kCrlf);
     submit(std::move(request));
   }
   input_.consume(length);
@@ -111,14 +115,20 @@ bool Intake::take_keys() {
   return keys.empty();
 }
 
+bool Intake::allows_flush() const {
+  return std::ranges::all_of(context_.dispatcher.routers_behind(replies_.entrance()),
+                             [](const routing::Router* router) { return router->pool().allow_flush_all; });
+}
+
 void Intake::flush_all(const Command& command) {
   context_.counters.add(stats::Proxy::flushes);
-  if (!context_.router.config().pool.allow_flush_all) return answer(command, protocol::answer::kFlushRefused);
-  const size_t backends = context_.router.backends();
-  for (size_t backend = 0; backend < backends; ++backend) {
+  if (!allows_flush()) return replies_.refuse(make_request(command, ""), protocol::answer::kFlushRefused);
+  const std::vector<routing::Router*> routers = context_.dispatcher.routers_behind(replies_.entrance());
+  if (routers.empty()) return replies_.submit(make_request(command, ""));
+  for (routing::Router* const router : routers) {
     Request::Ptr request = make_request(command, "");
-    request->ends_command = backend + 1 == backends;
-    replies_.submit_flush(std::move(request), backend);
+    request->ends_command = router == routers.back();
+    replies_.submit_flush(std::move(request), *router);
   }
 }
 
@@ -134,7 +144,10 @@ Request::Ptr Intake::make_request(const Command& command, std::string_view key) 
 
 void Intake::submit(Request::Ptr request) {
   if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
-  if (context_.sampler.is_due()) context_.sampler.take(request->key(), context_.thread.loop.now());
+  if (context_.sampler.is_due()) {
+    const routing::Router* const router = context_.dispatcher.router_for(replies_.entrance(), request->key());
+    context_.sampler.take(router == nullptr ? "" : router->pool().name, request->key(), context_.thread.loop.now());
+  }
   replies_.submit(std::move(request));
 }
 

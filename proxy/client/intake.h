@@ -14,7 +14,7 @@ class Intake {
     needs_memory,  // call again in a while
     finished,      // the client has quit, or sent something that cannot be read past
     line_too_long,
-    binary_protocol,
+
   };
 
   Intake(Context& context, net::Inbox& input, ReplyQueue& replies)
@@ -40,6 +40,7 @@ class Intake {
   std::optional<Stop> execute(const protocol::Command& command, size_t length);
   bool may_read_more_line();
   bool take_keys();
+  [[nodiscard]] bool allows_flush() const;
   void flush_all(const protocol::Command& command);
   void answer(const protocol::Command& command, std::string_view text);
   Request::Ptr make_request(const protocol::Command& command, std::string_view key);
@@ -53,7 +54,7 @@ class Intake {
   size_t searched_ = 0;  // of an unfinished line
   net::Time arrived_;
   size_t window_ = 0;
-  bool at_first_byte_ = true;
+  std::optional<bool> is_binary_;  // the first byte decides
 };
 
 }  // namespace ketamux::client

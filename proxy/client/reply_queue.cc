@@ -1,7 +1,7 @@
 #include "proxy/client/reply_queue.h"
 
+#include "proxy/client/rendering.h"
 #include "proxy/protocol/answers.h"
-#include "proxy/protocol/meta_reply.h"
 
 namespace ketamux::client {
 namespace {
@@ -14,7 +14,9 @@ using protocol::Verb;
 constexpr size_t kAtRisk = size_t{1} << 20;
 
 // A flush has the empty key, which stands for all.
-bool is_about(std::string_view key, const Request& request) { return key.empty() || key == request.key(); }
+bool is_about(std::string_view key, const Request& request) {
+  return key.empty() || key == request.key() || request.verb == Verb::flush_all;
+}
 
 // Whether asking again later gives what the client should see.
 bool can_repeat(const Request& request, const protocol::Reply& start) {
@@ -27,8 +29,9 @@ bool can_repeat(const Request& request, const protocol::Reply& start) {
 
 }  // namespace
 
-ReplyQueue::ReplyQueue(Context& context, net::Flusher& owner)
+ReplyQueue::ReplyQueue(Context& context, const routing::Entrance& entrance, net::Flusher& owner)
     : context_(context),
+      entrance_(entrance),
       owner_(owner),
       output_(context.thread.memory, net::Buffer::Use::stream),
       first_error_(context.thread.memory, net::Buffer::Use::single_message) {}
@@ -51,23 +54,33 @@ Request& ReplyQueue::add(Request::Ptr request) {
 void ReplyQueue::submit(Request::Ptr request) { route(add(std::move(request))); }
 
 void ReplyQueue::route(Request& request) {
-  if (const auto failure = context_.router.route(request)) return on_failure(request, *failure);
-  if (request.settling) may_be_settling_ = true;
+  if (routing::Router* const router = context_.dispatcher.router_for(entrance_, request.key())) {
+    if (router->route(request, *this)) may_be_settling_ = true;
+    return;
+  }
+  request.fails_as_miss = context_.dispatcher.config().unrouted_reads == conf::ReadErrors::miss;
+  on_failure(request, Failure::no_pool);
 }
 
-void ReplyQueue::submit_flush(Request::Ptr request, size_t backend) {
-  Request& flush = add(std::move(request));
-  const auto failure = context_.router.route_flush(backend, flush);
-  if (failure) context_.router.is_stood_in_for(backend) ? finish(flush) : on_failure(flush, *failure);
+void ReplyQueue::submit_flush(Request::Ptr request, routing::Router& router) {
+  if (router.route(add(std::move(request)), *this)) may_be_settling_ = true;
 }
 
-bool ReplyQueue::find_conflict(std::string_view key, bool spoils_lookups) {
+void ReplyQueue::refuse(Request::Ptr request, std::string_view line) {
+  Request& refused = add(std::move(request));
+  write_error(refused, line);
+  finish(refused);
+}
+
+bool ReplyQueue::find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups) {
   const bool guards_lookups = spoils_lookups && lookups_ * expected_value_ >= kAtRisk;
   if (!may_be_settling_ && !guards_lookups) return false;
   bool any_settling = false;
   for (const Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
     any_settling = any_settling || request->settling;
-    const bool is_open = request->settling || (guards_lookups && is_lookup(request->verb) && !request->done);
+    const bool is_ordered = request->writes() || command.effect != protocol::Effect::reads;
+    const bool is_open =
+        (request->settling && is_ordered) || (guards_lookups && is_lookup(request->verb) && !request->done);
     if (is_open && is_about(key, *request)) return true;
   }
   may_be_settling_ = any_settling;
@@ -139,9 +152,16 @@ void ReplyQueue::add_answer(std::string_view answer) {
 }
 
 // A reply whose turn has come is copied only once.
-net::Buffer& ReplyQueue::place_for(Request& request) { return &request == requests_.front() ? output_ : request.data; }
+net::Buffer& ReplyQueue::place_for(Request& request) {
+  return &request == requests_.front() && !request.settling ? output_ : request.data;
+}
 
 void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
+  keep_reply(request, reply, source);
+  finish(request);
+}
+
+void ReplyQueue::keep_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
   if (request.oversized) {
     write_error(request, protocol::answer::kTooLarge);
   } else if (reply.code == Code::error) {
@@ -150,24 +170,7 @@ void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::I
     if (is_lookup(request.verb))
       context_.counters.add(reply.is_miss() ? stats::Proxy::get_misses : stats::Proxy::get_hits);
     if (reply.is_miss()) expect_value(0);
-    write_reply(request, reply, source);
-  }
-  finish(request);
-}
-
-void ReplyQueue::write_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
-  if (is_hidden(request.verb, request.quiet, reply.code)) return;
-  if (has_meta_flags(request.verb)) {
-    protocol::Line line;
-    write_meta_line(reply, request.echo(), line);
-    place_for(request).append(line.view());
-    source.move_to(place_for(request), reply.body);
-  } else if (request.floor != freshness::kNoFloor && request.verb == Verb::get && reply.code == Code::value) {
-    place_for(request).append(reply.line.substr(0, reply.line.rfind(' ')));  // the client did not ask for the CAS
-    place_for(request).append(protocol::kCrlf);
-    source.move_to(place_for(request), reply.body);
-  } else if (reply.code != Code::end && reply.code != Code::ok) {  // deliver() ends a command of several requests
-    source.move_to(place_for(request), reply.bytes());
+    render_reply(request, reply, source, place_for(request));
   }
 }
 
@@ -178,18 +181,17 @@ void ReplyQueue::on_failure(Request& request, Failure failure) {
   protocol::Line line;
   if (request.oversized) {
     write_error(request, protocol::answer::kTooLarge);
-  } else if (!can_miss || context_.router.config().pool.read_errors == conf::ReadErrors::error) {
+  } else if (!can_miss || !request.fails_as_miss) {
     write_error(request, (line << "SERVER_ERROR " << meaning_of(failure).reason << protocol::kCrlf).view());
-  } else if (!is_retrieval(request.verb) && !is_hidden(request.verb, request.quiet, Code::en)) {
-    write_meta_line(protocol::kMetaMiss, request.echo(), line);
-    place_for(request).append(line.view());
+  } else {
+    render_miss(request, place_for(request));
   }
   finish(request);
 }
 
 void ReplyQueue::write_error(Request& request, std::string_view line) {
   request.is_error = true;
-  request.data.append(line);
+  render_error(request, line, request.data);
 }
 
 void ReplyQueue::finish(Request& request) {
@@ -219,10 +221,8 @@ void ReplyQueue::deliver(Request& request) {
     first_error_.clear();
   } else if (!first_error_.empty()) {
     output_.take_all(first_error_);
-  } else if (is_retrieval(request.verb)) {
-    output_.append(protocol::answer::kEnd);
-  } else if (request.verb == Verb::flush_all) {
-    output_.append(protocol::answer::kOk);
+  } else {
+    render_ending(request, output_);
   }
 }
 

@@ -9,10 +9,10 @@
 
 namespace ketamux::client {
 
-class ReplyQueue final : private Requester {
+class ReplyQueue final : private Caller {
  public:
   // `owner` is flushed whenever the queue moves.
-  ReplyQueue(Context& context, net::Flusher& owner);
+  ReplyQueue(Context& context, const routing::Entrance& entrance, net::Flusher& owner);
   ~ReplyQueue();
   ReplyQueue(const ReplyQueue&) = delete;
   ReplyQueue& operator=(const ReplyQueue&) = delete;
@@ -22,7 +22,9 @@ class ReplyQueue final : private Requester {
   }
   // Each takes the next place, and sends the request on its way. Its body must be in it.
   void submit(Request::Ptr request);
-  void submit_flush(Request::Ptr request, size_t backend);
+  void submit_flush(Request::Ptr request, routing::Router& router);
+  // Takes the next place with an error, given as a text client would get it.
+  void refuse(Request::Ptr request, std::string_view line);
   // Takes the next place with a reply that needs no backend.
   void add_answer(std::string_view answer);
 
@@ -42,11 +44,12 @@ class ReplyQueue final : private Requester {
   // be fetched again.
   bool must_wait(const protocol::Command& command, std::string_view key) {
     const bool spoils_lookups = changes_value(command.verb, command.effect, command.time);
-    return (may_be_settling_ || spoils_lookups) && find_conflict(key, spoils_lookups);
+    return (may_be_settling_ || spoils_lookups) && find_conflict(command, key, spoils_lookups);
   }
   // Whether more replies are due for commands that came in together with those already in output().
   [[nodiscard]] bool is_in_mid_batch() const { return !empty() && requests_.front()->arrived == last_arrival_; }
   net::Buffer& output() { return output_; }
+  [[nodiscard]] const routing::Entrance& entrance() const { return entrance_; }
 
  private:
   static constexpr size_t kMostRequests = 1024;
@@ -54,12 +57,15 @@ class ReplyQueue final : private Requester {
 
   void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
   void on_failure(Request& request, Failure failure) override;
+  void on_moved(Request& request) override { route(request); }
   void on_declined(Request& request) override;
+  void keep_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
+  void release(Request& request) override { finish(request); }
   bool has_room_for(Request& request, const protocol::Reply& start, size_t length) override;
 
   Request& add(Request::Ptr request);
   void route(Request& request);
-  bool find_conflict(std::string_view key, bool spoils_lookups);
+  bool find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups);
   void expect_value(size_t length) {
     expected_value_ = std::max({length, expected_value_ - expected_value_ / 32, kLeastExpected});
   }
@@ -70,12 +76,13 @@ class ReplyQueue final : private Requester {
     return &request == requests_.front() && output_.empty();
   }
   net::Buffer& place_for(Request& request);
-  void write_reply(Request& request, const protocol::Reply& reply, net::Inbox& source);
+
   static void write_error(Request& request, std::string_view line);
   void finish(Request& request);
   void deliver(Request& request);
 
   Context& context_;
+  const routing::Entrance& entrance_;
   net::Flusher& owner_;
   RequestQueue<&Request::next_of_requester> requests_;
   net::Buffer output_;

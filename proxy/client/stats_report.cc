@@ -46,16 +46,18 @@ std::string general(const stats::ProxyStats& stats) {
   return report;
 }
 
-std::string settings(const conf::Config& config) {
-  return stat("tcpport", config.listen.front().port) + stat("num_threads", config.threads) +
+std::string settings(const conf::Config& config, bool allows_flush) {
+  return stat("tcpport", config.listen.empty() ? 0 : config.listen.front().port) + stat("num_threads", config.threads) +
          stat("item_size_max", config.limits.largest_value()) + stat("maxconns", config.limits.clients) +
-         stat("flush_enabled", config.pool.allow_flush_all ? "yes" : "no");
+         stat("flush_enabled", allows_flush ? "yes" : "no");
 }
 
 }  // namespace
 
-std::string answer_stats(std::string_view topic, stats::ProxyStats& stats, const conf::Config& config) {
-  if (topic != "reset") return (topic.empty() ? general(stats) : settings(config)).append(protocol::answer::kEnd);
+std::string answer_stats(std::string_view topic, stats::ProxyStats& stats, const conf::Config& config,
+                         bool allows_flush) {
+  if (topic != "reset")
+    return (topic.empty() ? general(stats) : settings(config, allows_flush)).append(protocol::answer::kEnd);
   for (const auto& [name, counter] : kCounters) {
     stats.at_reset[static_cast<size_t>(counter)] = stats.counters.total(counter);
   }

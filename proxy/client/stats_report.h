@@ -7,6 +7,7 @@
 namespace ketamux::client {
 
 // `topic` is empty, "settings" or "reset".
-std::string answer_stats(std::string_view topic, stats::ProxyStats& stats, const conf::Config& config);
+std::string answer_stats(std::string_view topic, stats::ProxyStats& stats, const conf::Config& config,
+                         bool allows_flush);
 
 }  // namespace ketamux::client

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "conf/changes.h"
+#include "conf/values.h"
 #include "ring/movement.h"
 
 namespace ketamux::control {
@@ -12,9 +13,20 @@ namespace {
 
 using log::Level;
 
-std::string label_of(const conf::Backend& backend) {
+std::string of_pool(const std::string& name) { return name == conf::kDefaultPool ? "" : " of pool " + name; }
+
+std::string label_of(const conf::Backend& backend, const conf::Pool& pool) {
   const std::string address = backend.address.text();
-  return backend.name == address ? address : fmt::format("{} ({})", backend.name, address);
+  return (backend.name == address ? address : fmt::format("{} ({})", backend.name, address)) + of_pool(pool.name);
+}
+
+std::string list_of(std::vector<std::string> items, const char* if_empty) {
+  constexpr size_t kMostListed = 20;
+  if (const size_t count = items.size(); count > kMostListed) {
+    items.resize(kMostListed);
+    items.push_back(fmt::format("and {} more", count - kMostListed));
+  }
+  return items.empty() ? if_empty : fmt::format("{}", fmt::join(items, ", "));
 }
 
 std::pair<Level, std::string> cause_of_state(Monitor& monitor) {
@@ -46,29 +58,41 @@ void announce_states(const Roster& roster, Events& events) {
     if (before == state) continue;
     if (before == State::up && state != State::drained) ++monitor->shown.ejections;
     const auto [level, cause] = cause_of_state(*monitor);
-    events.add(level, fmt::format("backend {} is {}: {}; {} of {} in service", label_of(monitor->backend()),
-                                  name_of(state), cause, up, roster.monitors.size()));
+    events.add(level,
+               fmt::format("backend {} is {}: {}; {} of {} in service", label_of(monitor->backend(), *roster.pool),
+                           name_of(state), cause, up, roster.monitors.size()));
   }
 }
 
-void announce_changes(const Roster& before, const Roster& after, Events& events) {
-  for (const auto& old : before.monitors) {
+void announce_moves(const Roster& roster, Events& events) {
+  for (const auto& old : roster.monitors) {
     if (old->locator().moved_to().empty()) continue;
-    events.add(Level::info, fmt::format("backend {} has moved to {}", label_of(old->backend()),
+    events.add(Level::info, fmt::format("backend {} has moved to {}", label_of(old->backend(), *roster.pool),
                                         old->locator().moved_to().front().text()));
   }
-  if (before.config == after.config) return;
+}
 
-  constexpr size_t kMostListed = 20;
-  std::vector<std::string> changes = conf::describe_changes(*before.config, *after.config);
-  if (changes.empty()) changes = {"nothing changed"};
-  if (const size_t count = changes.size(); count > kMostListed) {
-    changes.resize(kMostListed);
-    changes.push_back(fmt::format("and {} more", count - kMostListed));
+void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
+  events.add(Level::info,
+             has_begun ? fmt::format("warm-up{} has begun: for {}, keys that moved are fetched from where they were",
+                                     of_pool(pool.name), conf::format_duration(pool.warm_up))
+                       : fmt::format("warm-up{} is over: backends that are removed or drained can be switched off",
+                                     of_pool(pool.name)));
+}
+
+void announce_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
+                     const Layouts& new_layouts, Events& events) {
+  std::vector<std::string> moves;
+  for (const auto& [name, layout] : new_layouts) {
+    const auto old = old_layouts.find(name);
+    const ring::Movement moved =
+        old == old_layouts.end() ? ring::Movement() : ring::quick_movement(*old->second, *layout);
+    if (moved.share > 0)
+      moves.push_back(fmt::format("about {:.1f}% of the keys{} moved", 100 * moved.share, of_pool(name)));
   }
-  const ring::Movement moved = ring::quick_movement(*before.layout, *after.layout);
-  events.add(Level::info, fmt::format("reloaded: {}; {}{:.1f}% of the keys moved", fmt::join(changes, ", "),
-                                      moved.samples == 0 ? "" : "about ", 100 * moved.share));
+  events.add(Level::info,
+             fmt::format("reloaded: {}; {}", list_of(conf::describe_changes(before, after), "nothing changed"),
+                         list_of(moves, "no ring moved a key")));
 }
 
 }  // namespace ketamux::control

@@ -6,8 +6,6 @@ namespace ketamux::control {
 namespace {
 
 constexpr size_t kDeletesPerStep = 512;
-// Above this, memcached takes a time as a date.
-constexpr int32_t kLongestDelay = 30 * 24 * 60 * 60;
 
 std::optional<Failure> failure_of(const backend::Errands::Outcome& outcome) {
   return outcome.reply == nullptr ? std::optional(outcome.failure) : std::nullopt;
@@ -34,12 +32,13 @@ void CatchUp::replay_flush(const freshness::Journal::Flush& flush) {
   const auto left = std::chrono::ceil<seconds>(flush.asked + seconds(flush.time) - loop_.now()).count();
   protocol::Line line;
   errands_ = 1;
-  line_.send(flush_command(flush.time > kLongestDelay ? flush.time : left, line), [this, flush](const auto& outcome) {
-    const auto failure = failure_of(outcome);
-    if (failure && failure != Failure::refused) return end_errand(failure);
-    journal_.flushed(flush.stamp, !failure);
-    end_errand(std::nullopt);
-  });
+  line_.send(flush_command(flush.time > protocol::kLongestDelay ? flush.time : left, line),
+             [this, flush](const auto& outcome) {
+               const auto failure = failure_of(outcome);
+               if (failure && failure != Failure::refused) return end_errand(failure);
+               journal_.flushed(flush.stamp, !failure);
+               end_errand(std::nullopt);
+             });
 }
 
 void CatchUp::raise_floor() {

@@ -4,17 +4,17 @@
 
 namespace ketamux::control {
 
-Monitor::Monitor(MonitorContext& context, const conf::Config& config, const conf::Backend& backend,
-                 std::vector<net::Endpoint> endpoints)
+Monitor::Monitor(MonitorContext& context, const conf::Config& config, const conf::Pool& pool,
+                 const conf::Backend& backend, std::vector<net::Endpoint> endpoints)
     : context_(context),
       backend_(backend),
-      timeout_(config.pool.timeout),
-      interval_(config.pool.health.interval),
+      timeout_(pool.timeout),
+      interval_(pool.health.interval),
       shared_(std::make_shared<routing::SharedBackend>(config.threads, context.budget, context.thread.loop)),
       locator_(context.thread.loop, context.resolver, backend.address, std::move(endpoints), [this] { located(); }),
       line_(context.thread),
       catch_up_(context.thread.loop, line_, shared_->journal, [this](auto failure) { end_step(failure); }),
-      health_(config.pool.health),
+      health_(pool.health),
       timer_(context.thread.loop.make_timer([this] { probe(); })) {
   shared_->listener = this;
   locator_.set_interval(config.dns.refresh);
@@ -31,12 +31,12 @@ void Monitor::start() {
   if (!probing_) timer_->start(locator_.was_looked_up() ? net::Duration() : timeout_);
 }
 
-void Monitor::reconfigure(const conf::Config& config, const conf::Backend& backend) {
+void Monitor::reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend) {
   backend_ = backend;
-  timeout_ = config.pool.timeout;
-  health_.reconfigure(config.pool.health);
+  timeout_ = pool.timeout;
+  health_.reconfigure(pool.health);
   locator_.set_interval(config.dns.refresh);
-  const bool is_new_pace = std::exchange(interval_, config.pool.health.interval) != config.pool.health.interval;
+  const bool is_new_pace = std::exchange(interval_, pool.health.interval) != pool.health.interval;
   if (is_new_pace && !probing_) timer_->start({});
 }
 

@@ -22,7 +22,7 @@ struct MonitorContext {
 
 class Monitor final : public std::enable_shared_from_this<Monitor>, private routing::SharedBackend::Listener {
  public:
-  Monitor(MonitorContext& context, const conf::Config& config, const conf::Backend& backend,
+  Monitor(MonitorContext& context, const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend,
           std::vector<net::Endpoint> endpoints = {});
   ~Monitor();
   Monitor(const Monitor&) = delete;
@@ -31,7 +31,7 @@ class Monitor final : public std::enable_shared_from_this<Monitor>, private rout
   void start();
   [[nodiscard]] bool is_started() const { return started_; }
   // The address stays the same.
-  void reconfigure(const conf::Config& config, const conf::Backend& backend);
+  void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);
   // All that the server holds is to count as absent. It does not serve before its floor is read.
   void distrust();
   void set_drained(bool drained);
@@ -39,6 +39,8 @@ class Monitor final : public std::enable_shared_from_this<Monitor>, private rout
   void work();
 
   [[nodiscard]] State state() const;
+  // Up, or drained and otherwise fit to be.
+  [[nodiscard]] bool is_reachable() const { return health_.is_up() && catch_up_.is_caught_up(); }
   [[nodiscard]] const conf::Backend& backend() const { return backend_; }
   [[nodiscard]] const Health& health() const { return health_; }
   [[nodiscard]] const std::string& last_error() const { return last_error_; }
@@ -50,9 +52,10 @@ class Monitor final : public std::enable_shared_from_this<Monitor>, private rout
 
   // What the pool's controller last made public of this server.
   struct Shown {
-    size_t index = ring::kNobody;
+    size_t index = ring::kNobody;  // in the last roster that had it
     bool is_queued = false;
     State state = State::up;
+    bool is_reachable = true;
     std::optional<net::Endpoint> endpoint;
     uint64_t ejections = 0;
     uint64_t overflows = 0;

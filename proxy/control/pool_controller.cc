@@ -3,28 +3,49 @@
 #include <algorithm>
 
 #include "proxy/control/announcements.h"
+#include "ring/xxh3.h"
 
 namespace ketamux::control {
 
+namespace {
+
 using routing::Snapshot;
 
-PoolController::PoolController(net::ThreadContext& thread, net::Resolver& resolver, Events& events,
-                               std::shared_ptr<const conf::Config> config)
-    : events_(events),
-      context_{thread, resolver, std::make_shared<freshness::JournalBudget>(),
-               [this](Monitor& monitor) { note_change(monitor); }},
-      history_(std::make_shared<ring::Layout>(config->pool.layout())),
-      roster_(Roster::make(std::move(config), history_.layout(), context_, {})),
-      board_([this] { context_.thread.loop.post([this] { reconcile_soon(); }); }),
-      reconcile_timer_(thread.loop.make_timer([this] { reconcile(); })),
-      proposal_timer_(thread.loop.make_timer([this] { reconcile(); })),
-      start_timer_(thread.loop.make_timer([this] { report_started(); })) {
+// Copies count their CAS alike, so a token of one could match another by chance. Far apart, they cannot. The offset
+// comes from the address so that all proxies agree, and tokens stay below 2^53 for clients that hold them as doubles.
+uint64_t cas_offset_of(const conf::Pool& pool, const conf::Backend& backend) {
+  return pool.ring.replicas > 1 ? ring::xxh3(backend.address.text()) >> 12 : 0;
+}
+
+}  // namespace
+
+PoolController::PoolController(const PoolContext& context, const ConfigPtr& config, size_t pool)
+    : events_(context.events),
+      context_{context.thread, context.resolver, context.budget, [this](Monitor& monitor) { note_change(monitor); }},
+      history_(std::make_shared<ring::Layout>(config->pools[pool].layout()),
+               std::make_shared<freshness::Scope>(*config, pool)),
+      roster_{config, &config->pools[pool], history_.layout(), history_.scope(), {}},
+      reconcile_timer_(context.thread.loop.make_timer([this] { reconcile(); })),
+      proposal_timer_(context.thread.loop.make_timer([this] { reconcile(); })),
+      start_timer_(context.thread.loop.make_timer([this] { report_started(); })),
+      warm_up_timer_(context.thread.loop.make_timer([this] {
+        must_publish_ = true;
+        reconcile();
+      })) {
+  // The workers may hold on to the pool for longer than this lives.
+  const auto on_adopted = [&loop = context.thread.loop, weak = std::weak_ptr(reconcile_timer_)] {
+    loop.post([weak] {
+      if (const auto timer = weak.lock()) timer->start({});
+    });
+  };
+  shared_ = std::make_shared<routing::SharedPool>(context.bell, config->threads, on_adopted);
+  roster_.fill(context_, {});
   publish();
 }
 
 void PoolController::start(const std::vector<std::string>& suspect, Done started) {
   when_started_ = std::move(started);
-  start_timer_->start(roster_.config->pool.timeout);
+  start_timer_->start(roster_.pool->timeout);
   for (const auto& monitor : roster_.monitors) {
     if (std::ranges::count(suspect, monitor->backend().address.text()) != 0) monitor->distrust();
     monitor->start();
@@ -36,10 +57,15 @@ void PoolController::report_started() {
   if (when_started_) std::exchange(when_started_, nullptr)();
 }
 
-void PoolController::reconfigure(std::shared_ptr<const conf::Config> config, Done done) {
-  auto layout = history_.layout_for(config->pool.ring, config->pool.members());
-  Roster next =
-      Roster::make(std::move(config), std::move(layout), context_, {&roster_, proposal_ ? &*proposal_ : &roster_});
+void PoolController::reconfigure(ConfigPtr config, Done done) {
+  const size_t index = config->pool_named(name());
+  const conf::Pool& pool = config->pools[index];
+  auto scope = std::make_shared<const freshness::Scope>(*config, index);
+  if (!scope->gains_over(*roster_.scope) && !roster_.scope->gains_over(*scope)) scope = roster_.scope;
+  Roster next{std::move(config), &pool, history_.layout_for(pool.ring, pool.members()), std::move(scope), {}};
+  Monitors known = all_monitors();
+  if (proposal_) known.insert(known.end(), proposal_->monitors.begin(), proposal_->monitors.end());
+  next.fill(context_, known);
   for (const auto& monitor : next.monitors) {
     if (monitor->is_started()) continue;
     monitor->distrust();  // whatever it holds, it did not keep up with the writes of this pool
@@ -47,7 +73,7 @@ void PoolController::reconfigure(std::shared_ptr<const conf::Config> config, Don
   }
   if (!proposal_) {
     // The ring stands still meanwhile, so a new server that does not answer is not waited for long.
-    const net::Duration patience = std::min<net::Duration>(next.config->pool.timeout, std::chrono::seconds(1));
+    const net::Duration patience = std::min<net::Duration>(pool.timeout, std::chrono::seconds(1));
     proposal_deadline_ = context_.thread.loop.now() + patience;
   }
   proposal_ = std::move(next);
@@ -64,6 +90,14 @@ void PoolController::set_drained(const std::string& backend, bool drained, Done 
   reconcile_soon();
 }
 
+void PoolController::distrust_all() {
+  for (const auto& monitor : all_monitors()) monitor->shared()->journal.distrust_all();
+}
+
+void PoolController::release_waiters() {
+  for (const Done& done : std::exchange(waiting_, {})) done();
+}
+
 void PoolController::note_change(Monitor& monitor) {
   if (!std::exchange(monitor.shown.is_queued, true)) changed_.push_back(monitor.weak_from_this());
   reconcile_soon();
@@ -71,28 +105,31 @@ void PoolController::note_change(Monitor& monitor) {
 
 // Runs from a timer, so that all the news of one turn makes one snapshot.
 void PoolController::reconcile() {
-  if (!board_.is_adopted_by_all()) return;
+  if (!shared_->board.is_adopted_by_all()) return;
   bool differs = must_publish_ || survey_ || proposal_ || when_started_ || !waiting_.empty();
   bool has_moved = false;
   for (const auto& weak : std::exchange(changed_, {})) {
     const auto monitor = weak.lock();
     if (!monitor) continue;
     differs = tend(*monitor) || differs;
-    has_moved = has_moved || (!monitor->locator().moved_to().empty() && !proposal_);
+    if (monitor->locator().moved_to().empty()) continue;
+    differs = true;
+    has_moved = has_moved || (roster_.index_of(*monitor) != ring::kNobody && !proposal_);
   }
   if (has_moved) return reconfigure(roster_.config, nullptr);
   if (!differs || (proposal_ && !is_proposal_ready())) return;
   if (!change_ring(proposal_ ? *proposal_ : roster_)) return;
 
   if (proposal_) take_up_proposal();
-  if (must_publish_ || roster_.backends() != published_->backends) publish();
+  tend_warm_up();
+  publish();
   announce_states(roster_, events_);
   const auto is_known = [](const auto& monitor) {
     return monitor->locator().was_looked_up() &&
            (monitor->state() != State::recovering || monitor->health().is_failing_probes());
   };
   if (std::ranges::all_of(roster_.monitors, is_known)) report_started();
-  for (const Done& done : std::exchange(waiting_, {})) done();
+  release_waiters();
 }
 
 // True if the monitor is not as it was last shown.
@@ -100,7 +137,8 @@ bool PoolController::tend(Monitor& monitor) {
   monitor.shown.is_queued = false;
   if (!is_held_by_a_removed_backend(monitor)) monitor.work();
   if (monitor.take_restart_hint()) check_floors(monitor);
-  return monitor.state() != monitor.shown.state || monitor.locator().endpoint() != monitor.shown.endpoint;
+  return monitor.state() != monitor.shown.state || monitor.is_reachable() != monitor.shown.is_reachable ||
+         monitor.locator().endpoint() != monitor.shown.endpoint;
 }
 
 // A server that was removed and is added again may still run writes from before, which would land above its new floor.
@@ -109,7 +147,8 @@ bool PoolController::is_held_by_a_removed_backend(const Monitor& monitor) {
   removed_.remove_if([](const auto& entry) { return entry.second.expired(); });
   return std::ranges::any_of(removed_, [&](const auto& entry) {
     const auto old = entry.second.lock();
-    return old && entry.first == monitor.locator().endpoint() && old->journal.summary().has_doubts;
+    return old && old != monitor.shared() && entry.first == monitor.locator().endpoint() &&
+           old->journal.summary().has_doubts;
   });
 }
 
@@ -140,13 +179,19 @@ void PoolController::check_floors(Monitor& monitor) {
 
 // False while the floors are being read.
 bool PoolController::change_ring(const Roster& next) {
-  freshness::History::Next change{next.layout, next.live(), {}};
-  for (const auto& monitor : next.monitors) change.origins.push_back(roster_.index_of(*monitor));
+  freshness::History::Next change{next.layout, next.scope, next.live(), {}, {}};
+  for (const auto& monitor : next.monitors) {
+    const size_t origin = roster_.index_of(*monitor);
+    if (origin == ring::kNobody && monitor->shown.index != ring::kNobody)
+      change.returning.push_back(change.origins.size());
+    change.origins.push_back(origin);
+  }
   const bool needs_floors = history_.needs_floors(change);
   if (needs_floors && !survey_) survey_.emplace(context_.thread.loop, next.monitors, [this] { reconcile_soon(); });
   if (needs_floors && !survey_->is_done()) return false;
 
   if (history_.is_change(change)) {
+    if (!when_started_) warm_up_.begin(history_, roster_, change, context_.thread.loop.now());
     const auto over_all = history_.change(change, needs_floors ? survey_->floors() : std::vector<freshness::Floor>());
     for (size_t i = 0; i < over_all.size(); ++i) next.monitors[i]->shared()->journal.raise_floor(over_all[i]);
     shares_.clear();
@@ -158,28 +203,55 @@ bool PoolController::change_ring(const Roster& next) {
 
 void PoolController::take_up_proposal() {
   const Roster before = std::exchange(roster_, *std::exchange(proposal_, std::nullopt));
-  announce_changes(before, roster_, events_);
+  announce_moves(before, events_);
   for (size_t i = 0; i < roster_.monitors.size(); ++i) {
-    roster_.monitors[i]->reconfigure(*roster_.config, roster_.config->pool.backends[i]);
+    roster_.monitors[i]->reconfigure(*roster_.config, *roster_.pool, roster_.pool->backends[i]);
     roster_.monitors[i]->shown.index = i;
   }
   for (const auto& monitor : before.monitors) {
-    const auto endpoint = monitor->locator().endpoint();
-    if (endpoint && roster_.index_of(*monitor) == ring::kNobody) removed_.emplace_back(*endpoint, monitor->shared());
+    if (roster_.index_of(*monitor) != ring::kNobody) continue;
+    monitor->set_drained(false);
+    if (const auto endpoint = monitor->locator().endpoint()) removed_.emplace_back(*endpoint, monitor->shared());
   }
   must_publish_ = true;
 }
 
+void PoolController::tend_warm_up() {
+  const net::Time now = context_.thread.loop.now();
+  if (warm_up_.trim(roster_, now)) must_publish_ = true;
+  if (warm_up_.is_active()) warm_up_timer_->start(warm_up_.first_start() + roster_.pool->warm_up - now);
+  if (warm_up_.is_active() == published_->source_rings.empty())
+    announce_warm_up(*roster_.pool, warm_up_.is_active(), events_);
+}
+
+// Only if there is news.
 void PoolController::publish() {
-  context_.budget->limit = roster_.config->limits.journal;
-  context_.budget->journals = roster_.monitors.size();
-  for (size_t i = 0; i < roster_.monitors.size(); ++i) {
-    roster_.monitors[i]->shown.index = i;
-    roster_.monitors[i]->shown.endpoint = roster_.monitors[i]->locator().endpoint();
+  const Monitors all = all_monitors();
+  std::vector<Snapshot::Backend> backends;
+  for (const auto& monitor : all) {
+    if (backends.size() < roster_.monitors.size()) {
+      monitor->shown.index = backends.size();
+    } else {
+      monitor->shown.state = monitor->state();
+    }
+    monitor->shown.endpoint = monitor->locator().endpoint();
+    monitor->shown.is_reachable = monitor->is_reachable();
+    backends.push_back({monitor->shared(), monitor->shown.endpoint, monitor->shown.is_reachable,
+                        cas_offset_of(*roster_.pool, monitor->backend())});
   }
-  published_ = std::make_shared<Snapshot>(Snapshot{board_.version() + 1, roster_.config, history_, roster_.backends()});
-  must_publish_ = false;
-  board_.publish(published_);
+  if (!std::exchange(must_publish_, false) && backends == published_->backends) return;
+
+  const auto next = std::make_shared<Snapshot>(Snapshot{shared_->board.version() + 1, roster_.config, roster_.pool,
+                                                        history_, std::move(backends), warm_up_.source_rings(all)});
+  next->holds_writes = published_ && (published_->spreads_keys() || next->spreads_keys());
+  published_ = next;
+  shared_->board.publish(next);
+}
+
+Monitors PoolController::all_monitors() const {
+  Monitors all = roster_.monitors;
+  std::ranges::copy(warm_up_.leaving(roster_), std::back_inserter(all));
+  return all;
 }
 
 bool PoolController::is_ready() const {
@@ -199,14 +271,20 @@ std::vector<std::string> PoolController::suspect_backends() const {
   return addresses;
 }
 
-std::vector<BackendStatus> PoolController::status() {
+PoolStatus PoolController::status() {
   if (shares_.empty()) shares_ = history_.ring().shares();
-  std::vector<BackendStatus> all;
-  for (const auto& monitor : roster_.monitors) {
-    all.push_back({&monitor->backend(), monitor->shared().get(), monitor->shown.state, shares_[all.size()],
-                   monitor->shown.ejections, monitor->last_error()});
+  PoolStatus status{roster_.pool, {}, {}, {}};
+  for (const auto& monitor : all_monitors()) {
+    const size_t index = roster_.index_of(*monitor);
+    (index == ring::kNobody ? status.leaving : status.backends)
+        .push_back({&monitor->backend(), monitor->shared().get(), monitor->shown.state,
+                    index == ring::kNobody ? 0 : shares_[index], monitor->shown.ejections, monitor->last_error()});
   }
-  return all;
+  if (warm_up_.is_active()) {
+    status.warm_up_left = std::max<net::Duration>(
+        warm_up_.last_start() + roster_.pool->warm_up - context_.thread.loop.now(), std::chrono::seconds(1));
+  }
+  return status;
 }
 
 }  // namespace ketamux::control

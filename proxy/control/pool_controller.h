@@ -7,7 +7,8 @@
 
 #include "proxy/control/events.h"
 #include "proxy/control/floor_survey.h"
-#include "proxy/control/roster.h"
+#include "proxy/control/warm_up.h"
+#include "proxy/routing/directory.h"
 
 namespace ketamux::control {
 
@@ -21,25 +22,45 @@ struct BackendStatus {
   std::string last_error;
 };
 
+struct PoolStatus {
+  const conf::Pool* pool;
+  std::vector<BackendStatus> backends;
+  std::vector<BackendStatus> leaving;  // removed, and sources until the warm-up ends
+  net::Duration warm_up_left;
+};
+
+// What all pools share.
+struct PoolContext {
+  net::ThreadContext& thread;
+  net::Resolver& resolver;
+  Events& events;
+  routing::Bell& bell;
+  std::shared_ptr<freshness::JournalBudget> budget;
+};
+
 class PoolController {
  public:
   using Done = std::function<void()>;
+  using ConfigPtr = std::shared_ptr<const conf::Config>;
 
-  PoolController(net::ThreadContext& thread, net::Resolver& resolver, Events& events,
-                 std::shared_ptr<const conf::Config> config);
+  PoolController(const PoolContext& context, const ConfigPtr& config, size_t pool);
 
   // Calls `started` when every name has been looked up, or after the pool's timeout. What the `suspect` addresses hold
   // counts as absent.
   void start(const std::vector<std::string>& suspect, Done started);
   // Each calls `done` when the workers route accordingly.
-  void reconfigure(std::shared_ptr<const conf::Config> config, Done done);
+  void reconfigure(ConfigPtr config, Done done);
   void set_drained(const std::string& backend, bool drained, Done done);
+  // All that the pool holds is to count as absent.
+  void distrust_all();
+  // Calls every `done` that is owed. A pool that is removed must not leave any waiting.
+  void release_waiters();
 
-  routing::Board& board() { return board_; }
+  [[nodiscard]] const std::shared_ptr<routing::SharedPool>& shared() const { return shared_; }
   [[nodiscard]] const Roster& roster() const { return roster_; }
-  [[nodiscard]] const std::string& name() const { return roster_.config->pool.name; }
+  [[nodiscard]] const std::string& name() const { return roster_.pool->name; }
   [[nodiscard]] bool is_ready() const;
-  std::vector<BackendStatus> status();
+  PoolStatus status();
   // The addresses of the backends that hold stale values of which only this process knows.
   [[nodiscard]] std::vector<std::string> suspect_backends() const;
 
@@ -53,8 +74,11 @@ class PoolController {
   void check_floors(Monitor& monitor);
   bool change_ring(const Roster& next);
   void take_up_proposal();
+  void tend_warm_up();
   void publish();
   void report_started();
+  // The roster's, and then the leaving ones.
+  [[nodiscard]] Monitors all_monitors() const;
 
   Events& events_;
   std::vector<std::weak_ptr<Monitor>> changed_;
@@ -63,17 +87,19 @@ class PoolController {
   Roster roster_;
   std::optional<Roster> proposal_;  // waits for its new servers' floors
   net::Time proposal_deadline_;
+  WarmUp warm_up_;
   std::list<std::pair<net::Endpoint, std::weak_ptr<routing::SharedBackend>>> removed_;
-  bool must_publish_ = false;
+  bool must_publish_ = true;
   std::optional<FloorSurvey> survey_;
   std::shared_ptr<const routing::Snapshot> published_;
   std::vector<double> shares_;  // of the published ring, once someone has asked
-  routing::Board board_;
   std::vector<Done> waiting_;
   Done when_started_;
-  std::unique_ptr<net::Timer> reconcile_timer_;
+  std::shared_ptr<net::Timer> reconcile_timer_;
   std::unique_ptr<net::Timer> proposal_timer_;
   std::unique_ptr<net::Timer> start_timer_;
+  std::unique_ptr<net::Timer> warm_up_timer_;
+  std::shared_ptr<routing::SharedPool> shared_;
 };
 
 }  // namespace ketamux::control

@@ -13,24 +13,33 @@ bool all_of(const ring::LiveSet& live) { return std::ranges::count(live, false) 
 
 }  // namespace
 
-History::Epoch::Epoch(LayoutPtr full, ring::LiveSet on_ring)
+History::Epoch::Epoch(LayoutPtr full, ScopePtr routed, ring::LiveSet on_ring)
     : layout(std::move(full)),
+      scope(std::move(routed)),
       live(std::move(on_ring)),
       is_full(all_of(live)),
       ring(is_full ? layout->ring : layout->ring.rebuilt_with(live)) {}
 
-History::History(LayoutPtr layout) : now_(layout, ring::LiveSet(layout->members.size(), true)) {}
+History::History(LayoutPtr layout, ScopePtr scope)
+    : now_(layout, std::move(scope), ring::LiveSet(layout->members.size(), true)) {}
 
 History::Placement History::trace(std::string_view key, size_t owner) const {
   const size_t home = now_.is_full ? owner : now_.layout->ring.owner(key);
-  if (owner == ring::kNobody) return {owner, home, kNoFloor};
+  return {owner, home, owner == ring::kNobody ? kNoFloor : floor_of(key, owner)};
+}
+
+Floor History::floor_of(std::string_view key, size_t owner) const {
   for (const Epoch& then : past_) {
     if (then.floors[owner] == kNoFloor) continue;
-    const size_t self = then.positions[owner];
-    const size_t home_then = then.layout == now_.layout ? home : then.layout->ring.owner(key);
-    if (home_then != self && (then.is_full || then.ring.owner(key) != self)) return {owner, home, then.floors[owner]};
+    const bool went_elsewhere = then.scope != now_.scope && !then.scope->covers(key) && now_.scope->covers(key);
+    if (went_elsewhere || !then.kept_up(key, owner)) return then.floors[owner];
   }
-  return {owner, home, kNoFloor};
+  return kNoFloor;
+}
+
+bool History::Epoch::kept_up(std::string_view key, size_t member) const {
+  const size_t self = positions[member];
+  return self != ring::kNobody && (layout->ring.is_an_owner(key, self) || (!is_full && ring.is_an_owner(key, self)));
 }
 
 History::LayoutPtr History::layout_for(const ring::Settings& settings, const std::vector<ring::Member>& members) const {
@@ -44,12 +53,13 @@ History::LayoutPtr History::layout_for(const ring::Settings& settings, const std
 
 bool History::is_change(const Next& next) const {
   size_t index = 0;
-  return next.layout != now_.layout || next.live != now_.live ||
+  return next.layout != now_.layout || next.scope != now_.scope || next.live != now_.live ||
          std::ranges::any_of(next.origins, [&](size_t origin) { return origin != index++; });
 }
 
 bool History::needs_floors(const Next& next) const {
   if (!is_change(next)) return false;
+  if (!next.returning.empty() || next.scope->gains_over(*now_.scope)) return true;
   if (!all_of(next.live) || !next.layout->only_adds_to(*now_.layout)) return true;
   const std::vector<size_t> by_name = next.layout->positions_in(*now_.layout);
   return !std::ranges::equal(next.origins, by_name,
@@ -60,9 +70,11 @@ std::vector<Floor> History::change(const Next& next, std::vector<Floor> floors) 
   ++changes_;
   const bool is_remembered = needs_floors(next);
   renumber(next.origins);
-  Epoch ended = std::exchange(now_, Epoch(next.layout, next.live));
+  Epoch ended = std::exchange(now_, Epoch(next.layout, next.scope, next.live));
   if (is_remembered) {
-    for (size_t i = 0; i < floors.size(); ++i) floors[i] = next.origins[i] == ring::kNobody ? kNoFloor : floors[i];
+    for (size_t i = 0; i < floors.size(); ++i) {
+      if (next.origins[i] == ring::kNobody && std::ranges::count(next.returning, i) == 0) floors[i] = kNoFloor;
+    }
     ended.positions = next.origins;
     ended.floors = std::move(floors);
     past_.insert(past_.begin(), std::move(ended));
@@ -76,7 +88,7 @@ std::vector<Floor> History::change(const Next& next, std::vector<Floor> floors) 
 }
 
 bool History::Epoch::has_the_places_of(const Epoch& newer) const {
-  if (layout != newer.layout) return false;
+  if (layout != newer.layout || newer.scope->gains_over(*scope)) return false;
   for (size_t i = 0; i < floors.size(); ++i) {
     if (floors[i] != kNoFloor && positions[i] != newer.positions[i]) return false;
   }

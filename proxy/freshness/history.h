@@ -1,11 +1,12 @@
 // The ring in use, and the earlier rings under which a backend may have come by a leftover.
 //
-// A key's home is its owner on the full ring. Under one ring, a backend *keeps up* with the keys that it owns and,
-// through its journal, with those whose home it is. If a key's owner did not keep up with it under an earlier ring,
-// then only what the owner has stored since that ring ended counts.
+// A key's homes are its owners on the full ring. Under one ring, a backend *keeps up* with the keys that it owns and,
+// through its journal, with those whose home it is, as far as the routes send them to this pool. If a key's owner did
+// not keep up with it under an earlier ring, then only what the owner has stored since that ring ended counts.
 #pragma once
 
 #include "proxy/freshness/floor.h"
+#include "proxy/freshness/scope.h"
 #include "ring/layout.h"
 
 namespace ketamux::freshness {
@@ -13,6 +14,7 @@ namespace ketamux::freshness {
 class History {
  public:
   using LayoutPtr = std::shared_ptr<const ring::Layout>;
+  using ScopePtr = std::shared_ptr<const Scope>;
   struct Placement {
     size_t owner;
     size_t home;
@@ -21,21 +23,28 @@ class History {
 
   struct Next {
     LayoutPtr layout;
+    ScopePtr scope;
     ring::LiveSet live;
-    // For each member, where its server stands in the present layout, under whatever name. A new server has kNobody,
-    // and must have a floor of its own over all of its items.
+    // For each member, where its server stands in the present layout, under whatever name, or kNobody.
     std::vector<size_t> origins;
+    // Of those with no origin, the ones that have served before. Any other must have a floor over all of its items.
+    std::vector<size_t> returning;
   };
 
-  explicit History(LayoutPtr layout);
+  History(LayoutPtr layout, ScopePtr scope);
 
+  [[nodiscard]] const ScopePtr& scope() const { return now_.scope; }
   [[nodiscard]] const LayoutPtr& layout() const { return now_.layout; }
   [[nodiscard]] const ring::LiveSet& live() const { return now_.live; }
+  [[nodiscard]] bool is_full() const { return now_.is_full; }
   [[nodiscard]] const ring::Ring& ring() const { return now_.ring; }
+  // Of the first copy.
   [[nodiscard]] Placement place(std::string_view key) const {
     const size_t owner = now_.ring.owner(key);
     return past_.empty() && now_.is_full ? Placement{owner, owner, kNoFloor} : trace(key, owner);
   }
+
+  [[nodiscard]] Floor floor_of(std::string_view key, size_t owner) const;
 
   // A layout that is remembered is used again, which saves building it and keeps the history short.
   [[nodiscard]] LayoutPtr layout_for(const ring::Settings& settings, const std::vector<ring::Member>& members) const;
@@ -53,11 +62,13 @@ class History {
 
  private:
   struct Epoch {
-    Epoch(LayoutPtr full, ring::LiveSet on_ring);
-    // Whether the layout is the same, with the same server in each place that matters here.
+    Epoch(LayoutPtr full, ScopePtr routed, ring::LiveSet on_ring);
+    [[nodiscard]] bool kept_up(std::string_view key, size_t member) const;
+    // Whether the layout is the same, with the same server in each place that matters here, and no key was gained.
     [[nodiscard]] bool has_the_places_of(const Epoch& newer) const;
 
     LayoutPtr layout;
+    ScopePtr scope;
     ring::LiveSet live;
     bool is_full;
     ring::Ring ring;

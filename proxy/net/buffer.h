@@ -30,6 +30,9 @@ class Buffer {
     size_ += bytes.size();
   }
   void append(Block::Ptr block);
+  void append_copy_of(const Buffer& other) {
+    for (Block* block = other.first_; block != nullptr; block = block->next) append(block->view());
+  }
   // Leaves `other` empty.
   void take_all(Buffer& other) {
     if (!other.empty()) take_blocks(other);

@@ -25,8 +25,11 @@ Transfer Inbox::fill(Socket& socket, size_t most) {
   return got;
 }
 
-void Inbox::move_large(Buffer& out, std::string_view part) {
-  if (!held_ || part.data() + part.size() != held_->bytes() + held_->end) return out.append(part);
+void Inbox::move_large(Buffer& out, std::string_view part, size_t trailer) {
+  // A block goes whole, so it must end with this message.
+  if (!held_ || held_->bytes() + held_->end - (part.data() + part.size()) > static_cast<ptrdiff_t>(trailer))
+    return out.append(part);
+  held_->end = static_cast<uint32_t>(part.data() + part.size() - held_->bytes());
   held_->begin = static_cast<uint32_t>(part.data() - held_->bytes());
   out.append(std::move(held_));
 }

@@ -29,17 +29,18 @@ class Inbox {
   }
   // The message at the start of view() will be this long.
   void expect(size_t length) { expected_ = length; }
-  // Appends `part` of view() to `out`, where possible by handing over its block. Consume it next.
-  void move_to(Buffer& out, std::string_view part) {
+  // Appends `part` of view() to `out`, where possible by handing over its block. Consume it next, with the `trailer`
+  // bytes that end its message.
+  void move_to(Buffer& out, std::string_view part, size_t trailer = 0) {
     if (part.size() < kLargeBytes) return out.append(part);
-    move_large(out, part);
+    move_large(out, part, trailer);
   }
   // Gives up the scratch space. Call it before returning to the loop.
   void park();
   void clear();
 
  private:
-  void move_large(Buffer& out, std::string_view part);
+  void move_large(Buffer& out, std::string_view part, size_t trailer);
   void hold(size_t capacity);
 
   MemoryPool& pool_;

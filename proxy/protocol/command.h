@@ -10,6 +10,8 @@ namespace ketamux::protocol {
 constexpr size_t kMaxKeyBytes = 250;
 // memcached closes a connection that holds more than this of an unfinished line, unless it is a get.
 constexpr size_t kMaxLineBytes = 2048;
+// Above this, memcached takes a time as a date.
+constexpr int32_t kLongestDelay = 30 * 24 * 60 * 60;
 constexpr std::string_view kCrlf = "\r\n";
 
 // clang-format off
@@ -43,16 +45,24 @@ constexpr bool changes_value(Verb verb, Effect effect, int32_t time) {
   return effect != Effect::reads && (!is_lookup(verb) || time < 0);
 }
 
+// What a reply in the binary protocol repeats of its request.
+struct BinaryTag {
+  bool is_set = false;
+  uint8_t opcode = 0;
+  uint32_t opaque = 0;  // as it came
+};
+
 // The views point into the input or into the parser, and last until it parses again.
 struct Command {
   Verb verb = Verb::invalid;
   Effect effect = Effect::reads;
   Quiet quiet = Quiet::no;
-  bool oversized = false;   // refused for its size; `line`, if any, removes the old value
-  int32_t time = 0;         // the delay of flush_all, or the new exptime of a lookup
+  bool oversized = false;  // refused for its size; `line`, if any, removes the old value
+  int32_t time = 0;        // the delay of flush_all, or the new exptime of a lookup
+  BinaryTag binary;
   std::string_view key;     // as stored, so decoded if it was base64; for a retrieval, all the keys with their spaces
   std::string_view line;    // for a backend, without CRLF; for a retrieval, what comes before the keys
-  std::string_view body;    // the value and its CRLF
+  std::string_view body;    // the value and, but for the binary protocol, its CRLF
   std::string_view echo;    // the flags that a meta command wants back, in its order, each after a space
   std::string_view answer;  // a reply that needs no backend, with its CRLF
 };

@@ -1,6 +1,7 @@
 #include "proxy/protocol/command_parser.h"
 
 #include "proxy/protocol/answers.h"
+#include "proxy/protocol/binary_parser.h"
 #include "proxy/protocol/own_commands.h"
 #include "proxy/protocol/verbs.h"
 
@@ -44,7 +45,7 @@ ParsedCommand CommandParser::parse(std::string_view input, const ParseLimits& li
   if (is_retrieval(command.verb)) {
     parse_retrieval(arguments, command, workspace_);
   } else if (command.verb == Verb::invalid) {
-    if (is_http(Tokens(line))) parsed.status = Status::http;
+    if (is_http(Tokens(line))) return {Status::last};
     reject(command, answer::kError);
   } else if (command.verb >= Verb::mg && command.verb <= Verb::mn) {
     body = parse_meta(Tokens(line), command, workspace_);
@@ -65,6 +66,10 @@ ParsedCommand CommandParser::parse(std::string_view input, const ParseLimits& li
     if (!command.body.ends_with(kCrlf)) reject(command, answer::kBadChunk);
   }
   return parsed;
+}
+
+ParsedCommand CommandParser::parse_packet(std::string_view input, const ParseLimits& limits) {
+  return parse_binary(input, limits, workspace_);
 }
 
 // Like memcached, set and ms remove the old value, so that a failed update does not leave it to be read.

@@ -16,7 +16,7 @@ struct ParsedCommand {
     partial_line,
     partial_body,
     line_too_long,  // nothing more can be read after this one or the next
-    http,
+    last,           // the client has quit, or cannot be understood; the command may hold an answer
   };
 
   Status status = Status::complete;
@@ -28,8 +28,10 @@ struct ParsedCommand {
 
 class CommandParser {
  public:
-  // Parses the command that `input` starts with. The first `searched` bytes are known to hold no line end.
+  // Parses the text command that `input` starts with. The first `searched` bytes are known to hold no line end.
   ParsedCommand parse(std::string_view input, const ParseLimits& limits, size_t searched = 0);
+
+  ParsedCommand parse_packet(std::string_view input, const ParseLimits& limits);
 
  private:
   void refuse_oversized(Command& command);

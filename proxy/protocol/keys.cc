@@ -36,4 +36,18 @@ void encode_key(std::string_view key, Line& line) {
   }
 }
 
+Line& start_meta(std::string_view verb, std::string_view key, Line& line) {
+  line.clear() << verb << ' ';
+  if (is_text_key(key)) return line << key;
+  encode_key(key, line);
+  return line << " b";
+}
+
+Line& start_store(std::string_view key, size_t size, Line& line) {
+  line.clear() << "ms ";
+  if (is_text_key(key)) return line << key << ' ' << size;
+  encode_key(key, line);
+  return line << ' ' << size << " b";
+}
+
 }  // namespace ketamux::protocol

@@ -5,6 +5,9 @@
 
 namespace ketamux::protocol {
 
+// The limit of 250 bytes holds for the encoded text.
+constexpr size_t kMaxEncodedKeyBytes = 186;
+
 // Whether a command line can hold the key as it is.
 inline bool is_text_key(std::string_view key) {
   return key.find_first_of(std::string_view(" \n\0", 3)) == std::string_view::npos;
@@ -16,5 +19,9 @@ bool decode_key(std::string_view encoded, Line& key);
 
 // The one spelling that memcached gives back.
 void encode_key(std::string_view key, Line& line);
+
+// Each clears the line and begins a meta command for any key.
+Line& start_meta(std::string_view verb, std::string_view key, Line& line);
+Line& start_store(std::string_view key, size_t size, Line& line);
 
 }  // namespace ketamux::protocol

@@ -1,10 +1,12 @@
 #include "proxy/protocol/meta_reply.h"
 
+#include "proxy/protocol/cas.h"
+
 namespace ketamux::protocol {
 
 // memcached returns flags in the order of the request and leaves out those that do not apply, so one pass over both
 // lists pairs them up. Its own W, X and Z come last.
-void write_meta_line(const Reply& reply, std::string_view echo, Line& out) {
+void write_meta_line(const Reply& reply, std::string_view echo, uint64_t cas_offset, Line& out) {
   std::string_view rest = reply.line;
   out << next_token(rest);
   if (reply.code == Code::va) out << ' ' << next_token(rest);
@@ -15,7 +17,11 @@ void write_meta_line(const Reply& reply, std::string_view echo, Line& out) {
     const char letter = wanted[0];
     if (letter != 'O' && given.starts_with(letter)) {
       key_was_given = letter == 'k';
-      out << ' ' << given;
+      if (letter == 'c' && cas_offset != 0) {
+        out << " c" << shifted(reply.cas(), cas_offset);
+      } else {
+        out << ' ' << given;
+      }
       given = next_token(rest);
       if (key_was_given && given == "b") {
         out << " b";

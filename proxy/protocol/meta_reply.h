@@ -13,6 +13,6 @@ inline bool is_hidden(Verb verb, Quiet quiet, Code code) {
 }
 
 // Writes the reply's line and CRLF with the flags of `echo` (see Command), and without those that the proxy asked for.
-void write_meta_line(const Reply& reply, std::string_view echo, Line& out);
+void write_meta_line(const Reply& reply, std::string_view echo, uint64_t cas_offset, Line& out);
 
 }  // namespace ketamux::protocol

@@ -3,16 +3,6 @@
 #include "proxy/protocol/keys.h"
 
 namespace ketamux::protocol {
-namespace {
-
-Line& start_meta(std::string_view verb, std::string_view key, Line& line) {
-  line.clear() << verb << ' ';
-  if (is_text_key(key)) return line << key;
-  encode_key(key, line);
-  return line << " b";
-}
-
-}  // namespace
 
 Command delete_command(std::string_view key, Line& line) {
   const bool text = is_text_key(key);
@@ -40,6 +30,25 @@ Command flush_command(int64_t time, Line& line) {
           .effect = Effect::overwrites,
           .time = static_cast<int32_t>(std::max<int64_t>(time, 0)),
           .line = line.view()};
+}
+
+Command fetch_command(std::string_view key, Line& line) {
+  start_meta("mg", key, line) << " v f t c u";
+  return {.verb = Verb::mg, .key = key, .line = line.view(), .echo = " f t c"};
+}
+
+Command store_command(std::string_view key, size_t size, uint32_t flags, int32_t exptime, bool only_if_absent,
+                      Line& line) {
+  start_store(key, size, line) << " F" << flags << " T" << exptime << (only_if_absent ? " ME" : "");
+  return {.verb = Verb::ms,
+          .effect = only_if_absent ? Effect::builds_on : Effect::overwrites,
+          .key = key,
+          .line = line.view()};
+}
+
+Command reopen_command(std::string_view key, uint64_t cas, Line& line) {
+  start_meta("md", key, line) << " I C" << cas;
+  return {.verb = Verb::md, .effect = Effect::builds_on, .key = key, .line = line.view()};
 }
 
 }  // namespace ketamux::protocol

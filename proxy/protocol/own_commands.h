@@ -19,4 +19,11 @@ Command inspect_command(std::string_view key, Line& line);
 Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line);
 Command flush_command(int64_t time, Line& line);
 
+// An item with its flags, its remaining seconds and its CAS.
+Command fetch_command(std::string_view key, Line& line);
+Command store_command(std::string_view key, size_t size, uint32_t flags, int32_t exptime, bool only_if_absent,
+                      Line& line);
+// Makes a stale item hand out its "you recache this" token again.
+Command reopen_command(std::string_view key, uint64_t cas, Line& line);
+
 }  // namespace ketamux::protocol

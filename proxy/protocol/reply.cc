@@ -154,6 +154,12 @@ uint64_t Reply::cas() const {
   return parse_digits(next_token(rest)).value_or(0);
 }
 
+uint32_t Reply::client_flags() const {
+  std::string_view rest =
+      code == Code::value ? line.substr(key.data() + key.size() - line.data()) : flag('f').value_or("");
+  return static_cast<uint32_t>(parse_digits(next_token(rest)).value_or(0));
+}
+
 ParsedReply parse_reply(std::string_view input, std::string_view key) {
   ParsedReply parsed;
   parsed.status = parse_into(input, key, parsed.reply, parsed.length);

@@ -29,6 +29,7 @@ struct Reply {
   [[nodiscard]] std::optional<std::string_view> flag(char letter) const;
   // Of a hit that was asked to show it; else 0.
   [[nodiscard]] uint64_t cas() const;
+  [[nodiscard]] uint32_t client_flags() const;
 };
 
 // Misses that no backend sent. Like any reply's, their lines are followed by CRLF.

@@ -9,6 +9,7 @@
 namespace ketamux {
 
 enum class Failure : uint8_t {
+  no_pool,
   no_backend,
   backend_down,
   unresolved,
@@ -30,6 +31,7 @@ struct FailureMeaning {
 };
 
 constexpr auto kFailures = std::to_array<FailureMeaning>({
+    {"no_pool", "no pool for this key", false},
     {"no_backend", "no backend is up", false},
     {"backend_down", "backend is down", false},
     {"unresolved", "backend address not resolved", false},  // the probe reports it

@@ -1,4 +1,4 @@
-// One command for one key on one backend. A multi-get or a flush_all is several, in a row.
+// One command for one key on one backend. A multi-get is several, in a row.
 //
 // A request stands on two queues at once: its requester's, which owns it, and its backend's.
 #pragma once
@@ -18,6 +18,8 @@ class Requester {
   // The reply lies in `source`, from which a large one can be moved. A miss of a retrieval is an END.
   virtual void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) = 0;
   virtual void on_failure(Request& request, Failure failure) = 0;
+  // The ring changed while the request waited, and it has not run. It is to be routed anew.
+  virtual void on_moved(Request& request) { on_failure(request, Failure::backend_down); }
   // The reply had a value, and has_room_for() said no. The value is thrown away as it arrives.
   virtual void on_declined(Request& request) { on_failure(request, Failure::out_of_memory); }
 
@@ -26,6 +28,17 @@ class Requester {
 
  protected:
   ~Requester() = default;
+};
+
+// The requester of a client's own request, which may have to visit several backends before it is over.
+class Caller : public Requester {
+ public:
+  // In place of on_reply(): the first takes the reply into the request's data, and the second lets it go to the client.
+  virtual void keep_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) = 0;
+  virtual void release(Request& request) = 0;
+
+ protected:
+  ~Caller() = default;
 };
 
 // The key, line and echo follow the object in one piece of pooled memory.
@@ -52,6 +65,9 @@ class Request {
   [[nodiscard]] std::string_view line() const { return {text() + key_size_, line_size_}; }
   [[nodiscard]] std::string_view echo() const { return {text() + key_size_ + line_size_, echo_size_}; }
   [[nodiscard]] bool writes() const { return effect != protocol::Effect::reads; }
+  [[nodiscard]] protocol::Command command() const {
+    return {.verb = verb, .effect = effect, .time = time, .key = key(), .line = line(), .echo = echo()};
+  }
   [[nodiscard]] size_t footprint() const { return footprint_; }
 
   Requester* requester;
@@ -60,7 +76,9 @@ class Request {
   const protocol::Effect effect;
   const protocol::Quiet quiet;
   const int32_t time;
+  const protocol::BinaryTag binary;
   bool is_errand = false;  // the proxy's own, and not counted
+  bool is_step = false;    // of a tour
 
   // The requester's.
   const bool oversized;
@@ -73,8 +91,10 @@ class Request {
   net::Time arrived;
 
   // The router's.
-  uint64_t floor = 0;     // a hit at or below this CAS is a miss
-  bool settling = false;  // waits for an errand, and is not yet on its backend's queue
+  uint64_t floor = 0;       // a hit at or below this CAS is a miss
+  uint64_t cas_offset = 0;  // what the client sees is the backend's CAS plus this
+  bool settling = false;    // its place in the order of its key's requests is still open
+  bool fails_as_miss = false;
 
   // The backend connection's.
   Request* next_of_backend = nullptr;
@@ -90,6 +110,7 @@ class Request {
         effect(command.effect),
         quiet(command.quiet),
         time(command.time),
+        binary(command.binary),
         oversized(command.oversized),
         footprint_(static_cast<uint16_t>(size)),
         key_size_(static_cast<uint8_t>(key.size())),

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "proxy/net/thread_context.h"
-#include "proxy/routing/snapshot.h"
+#include "proxy/routing/shared_backend.h"
 
 namespace ketamux::routing {
 

@@ -14,35 +14,34 @@ constexpr size_t kMostAbandoned = 8;
 
 }  // namespace
 
-Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedBackend> shared, Rerouter& router)
+Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedBackend> shared, Refresher refresh)
     : thread_(thread),
       shared_(std::move(shared)),
       counters_(shared_->counters[worker]),
-      router_(router),
+      refresh_(std::move(refresh)),
       connection_(thread, counters_, *this),
       errands_(thread.memory, connection_) {}
 
 void Link::adopt(const Snapshot& snapshot, size_t backend) {
-  const conf::Config& config = *snapshot.config;
   version_ = snapshot.version;
   up_ = snapshot.backends[backend].up;
-  connection_.configure({snapshot.backends[backend].endpoint, config.pool.timeout, config.limits.largest_value()});
-
-  doubt_writes([&](std::string_view key) { return !up_ || snapshot.history.ring().owner(key) != backend; });
+  connection_.configure(
+      {snapshot.backends[backend].endpoint, snapshot.pool->timeout, snapshot.config->limits.largest_value()});
 }
 
-void Link::retire() {
-  doubt_writes([](std::string_view /*key*/) { return true; });
-}
-
-// A write in flight for a key that this backend no longer serves could land after newer writes, and after the delete or
-// the floor that should cover those. So it is in doubt until a command behind it is answered.
-void Link::doubt_writes(const std::function<bool(std::string_view)>& has_left) {
+void Link::doubt_writes(const std::function<bool(const Request&)>& has_left) {
   const auto doubt = std::make_shared<freshness::Doubt>(shared_->journal);
   connection_.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
-    if (write.verb != Verb::flush_all && has_left(write.key())) doubt->add(write.key());
+    if (write.verb != Verb::flush_all && has_left(write)) doubt->add(write.key());
   });
   if (!doubt->empty()) errands_.send(protocol::kVersionCommand, [doubt](const auto& /*outcome*/) {});
+}
+
+bool Link::await_writes(std::function<void()> over) {
+  bool any = false;
+  connection_.exchange().for_each_write([&](const Request& /*write*/, bool /*may_run*/) { any = true; });
+  if (any) errands_.send(protocol::kVersionCommand, [over = std::move(over)](const auto& /*outcome*/) { over(); });
+  return any;
 }
 
 std::optional<Failure> Link::refusal(const Request& request) const {
@@ -60,7 +59,7 @@ std::optional<Failure> Link::send(Request& request, freshness::Floor floor) {
   floor = std::max(floor, standing.floor);
   const freshness::Floor settled_up_to = std::exchange(request.floor, request.writes() ? freshness::kNoFloor : floor);
   if (standing.kind == Kind::stale) {
-    delete_stale(request, standing.stamp);
+    delete_stale(request, floor, standing.stamp);
   } else if (request.effect == Effect::builds_on && standing.kind == Kind::in_doubt) {
     refuse_in_doubt(request);
   } else if (request.effect == Effect::builds_on && floor > settled_up_to) {
@@ -79,8 +78,12 @@ std::optional<Failure> Link::send_flush(Request& request) {
   return failure;
 }
 
+void Link::resend(Request& request, freshness::Floor floor) {
+  if (const auto failure = send(request, floor)) request.requester->on_failure(request, *failure);
+}
+
 void Link::submit(Request& request) {
-  counters_.counters.add(stats::Backend::requests);
+  if (!request.is_errand) count(stats::Backend::requests);
   connection_.submit(request);
 }
 
@@ -92,11 +95,11 @@ void Link::missed(const Request& request) {
   }
 }
 
-void Link::delete_stale(Request& request, freshness::Journal::Stamp stamp) {
+void Link::delete_stale(Request& request, freshness::Floor floor, freshness::Journal::Stamp stamp) {
   protocol::Line line;
-  settle(request, delete_command(request.key(), line), [this, &request, stamp](const Reply& /*reply*/) {
+  settle(request, delete_command(request.key(), line), [this, &request, floor, stamp](const Reply& /*reply*/) {
     shared_->journal.deleted(request.key(), stamp);
-    router_.reroute(request);
+    resend(request, floor);
   });
 }
 
@@ -113,7 +116,8 @@ void Link::fail(Request& request, Failure failure) {
 
 Failure Link::turn_down(const Request& request, Failure failure) {
   missed(request);
-  counters_.counters.add(stats::Backend::requests);
+  if (request.is_errand) return failure;
+  count(stats::Backend::requests);
   counters_.count_failure(failure);
   return failure;
 }
@@ -122,7 +126,7 @@ Failure Link::turn_down(const Request& request, Failure failure) {
 void Link::drop_leftover(Request& request, freshness::Floor floor) {
   const auto go_on = [this, &request, floor](const Reply& /*reply*/) {
     request.floor = floor;
-    router_.reroute(request);
+    resend(request, floor);
   };
   protocol::Line line;
   settle(request, inspect_command(request.key(), line), [this, &request, floor, go_on](const Reply& item) {
@@ -139,8 +143,9 @@ void Link::settle(Request& request, const protocol::Command& errand, std::functi
     request.settling = false;
     if (outcome.reply == nullptr) {
       fail(request, outcome.failure);
-    } else if (router_.refresh() != version) {
-      router_.reroute(request);
+    } else if (refresh_() != version) {
+      request.floor = freshness::kNoFloor;
+      request.requester->on_moved(request);
     } else {
       next(*outcome.reply);
     }

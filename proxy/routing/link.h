@@ -12,27 +12,23 @@
 
 #include "proxy/backend/errands.h"
 #include "proxy/routing/abandoned.h"
+#include "proxy/routing/snapshot.h"
 
 namespace ketamux::routing {
 
 class Link final : private backend::Connection::Observer {
  public:
-  // The ring may change while a request settles, so it is routed anew afterwards.
-  class Rerouter {
-   public:
-    // Takes up the newest snapshot, and returns its version.
-    virtual uint64_t refresh() = 0;
-    virtual void reroute(Request& request) = 0;
+  // Takes up the pool's newest snapshot, and returns its version. The ring may change while a request settles.
+  using Refresher = std::function<uint64_t()>;
 
-   protected:
-    ~Rerouter() = default;
-  };
-
-  Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedBackend> shared, Rerouter& router);
+  Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedBackend> shared, Refresher refresh);
 
   void adopt(const Snapshot& snapshot, size_t backend);
-  // The backend has left the pool. It still answers what it owes.
-  void retire();
+  // A write in flight for a key that has left this backend could land after newer writes, and after the delete or the
+  // floor that should cover those. So it is in doubt until a command behind it is answered.
+  void doubt_writes(const std::function<bool(const Request&)>& has_left);
+  // False if no write is in flight. Otherwise `over` is called when they have all ended.
+  bool await_writes(std::function<void()> over);
   [[nodiscard]] bool is_idle() const {
     return connection_.exchange().awaited() + connection_.exchange().unsent() == 0 && abandoned_.empty();
   }
@@ -41,16 +37,17 @@ class Link final : private backend::Connection::Observer {
   [[nodiscard]] std::optional<Failure> send_flush(Request& request);
   // Notes a write that this backend should have had.
   void missed(const Request& request);
-  void abort() { connection_.abort(Failure::backend_down); }
+  void count(stats::Backend counter) { counters_.counters.add(counter); }
 
  private:
   void on_dial() override;
   void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override;
 
   [[nodiscard]] std::optional<Failure> refusal(const Request& request) const;
-  void doubt_writes(const std::function<bool(std::string_view)>& has_left);
+
   void submit(Request& request);
-  void delete_stale(Request& request, freshness::Journal::Stamp stamp);
+  void resend(Request& request, freshness::Floor floor);
+  void delete_stale(Request& request, freshness::Floor floor, freshness::Journal::Stamp stamp);
   void refuse_in_doubt(Request& request);
   Failure turn_down(const Request& request, Failure failure);
   void fail(Request& request, Failure failure);
@@ -60,7 +57,7 @@ class Link final : private backend::Connection::Observer {
   net::ThreadContext& thread_;
   std::shared_ptr<SharedBackend> shared_;
   BackendCounters& counters_;
-  Rerouter& router_;
+  Refresher refresh_;
   backend::Connection connection_;
   backend::Errands errands_;
   std::list<std::optional<Abandoned>> abandoned_;

@@ -1,46 +1,32 @@
-// Decides where each request of one worker goes.
+// Decides what happens to each request that one worker has for one pool.
 #pragma once
 
-#include "proxy/routing/link.h"
+#include <list>
+#include <optional>
+
+#include "proxy/routing/pool_links.h"
+#include "proxy/routing/tour.h"
 
 namespace ketamux::routing {
 
-class Router final : private Link::Rerouter {
+class Router {
  public:
-  Router(net::ThreadContext& thread, Board& board);
+  Router(net::ThreadContext& thread, size_t worker, std::shared_ptr<SharedPool> shared)
+      : links_(thread, worker, std::move(shared)) {}
 
-  // Call it after receiving commands and before routing them.
-  uint64_t refresh() override {
-    if (board_.version() != snapshot_->version) adopt(board_.newest());
-    return snapshot_->version;
-  }
-  [[nodiscard]] size_t worker() const { return worker_; }
-  [[nodiscard]] const conf::Config& config() const { return *snapshot_->config; }
+  // The caller hears of the request once, perhaps before this returns. True if it may have to settle first.
+  bool route(Request& request, Caller& caller);
 
-  // Each returns a failure if no backend took the request. Otherwise the requester hears of it later.
-  [[nodiscard]] std::optional<Failure> route(Request& request);
-  [[nodiscard]] std::optional<Failure> route_flush(size_t backend, Request& request);
-
-  [[nodiscard]] size_t backends() const { return links_.size(); }
-  // Whether the backend's keys are all served by others, so that a flush_all is done without it.
-  [[nodiscard]] bool is_stood_in_for(size_t backend) const;
-
-  // Fails every request, so that their owners can be destroyed.
-  void abort();
+  PoolLinks& links() { return links_; }
+  [[nodiscard]] const conf::Pool& pool() const { return *links_.snapshot()->pool; }
+  [[nodiscard]] bool is_idle() const { return tours_.empty() && links_.is_idle(); }
 
  private:
-  void adopt(std::shared_ptr<const Snapshot> snapshot);
-  void sweep();
-  void reroute(Request& request) override;
+  [[nodiscard]] bool needs_tour(const Request& request) const;
+  void start_tour(Request& request, Caller& caller);
 
-  net::ThreadContext& thread_;
-  Board& board_;
-  size_t worker_;
-  std::shared_ptr<const Snapshot> snapshot_;
-  std::vector<std::unique_ptr<Link>> links_;
-  std::vector<std::unique_ptr<Link>> retired_;
-  std::unique_ptr<net::Timer> sweep_timer_;
-  bool any_up_ = true;
+  PoolLinks links_;
+  std::list<std::optional<Tour>> tours_;
 };
 
 }  // namespace ketamux::routing

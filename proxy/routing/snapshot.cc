@@ -4,42 +4,27 @@
 
 namespace ketamux::routing {
 
-void SharedBackend::report(std::function<void(Listener&)> news) {
-  control_.post([weak = weak_from_this(), news = std::move(news)] {
-    const auto self = weak.lock();
-    if (self && self->listener != nullptr) news(*self->listener);
-  });
-}
+Places Snapshot::places_of(std::string_view key) const {
+  Places places;
+  for (const size_t owner : history.ring().owners(key)) places.all.push_back({owner, history.floor_of(key, owner)});
+  places.copy_count = places.all.size();
 
-void Board::publish(std::shared_ptr<const Snapshot> snapshot) {
-  const std::lock_guard lock(mutex_);
-  newest_.swap(snapshot);
-  version_ = newest_->version;
-  for (const Member& worker : workers_) worker.wake();
-}
-
-bool Board::is_adopted_by_all() const {
-  const std::lock_guard lock(mutex_);
-  return std::ranges::all_of(workers_, [&](const Member& worker) { return worker.version == newest_->version; });
-}
-
-size_t Board::join(std::function<void()> wake) {
-  const std::lock_guard lock(mutex_);
-  workers_.push_back({std::move(wake), 0});
-  return workers_.size() - 1;
-}
-
-std::shared_ptr<const Snapshot> Board::newest() const {
-  const std::lock_guard lock(mutex_);
-  return newest_;
-}
-
-void Board::adopted(size_t worker, uint64_t version) {
-  {
-    const std::lock_guard lock(mutex_);
-    workers_[worker].version = version;
+  // An owner that has regained the key is its own source: what now lies under its floor has missed no write.
+  for (const SourceRing& then : source_rings) {
+    for (const size_t member : then.history->ring().owners(key)) {
+      const Place source{then.backends[member], then.history->floor_of(key, member)};
+      const auto covers = [&](const Place& known) {
+        return known.backend == source.backend && known.floor <= source.floor;
+      };
+      if (source.backend != ring::kNobody && std::ranges::none_of(places.all, covers)) places.all.push_back(source);
+    }
   }
-  on_adopted_();
+
+  if (history.is_full()) return places;
+  for (const size_t home : history.layout()->ring.owners(key)) {
+    if (std::ranges::count(places.all, home, &Place::backend) == 0) places.other_homes.push_back(home);
+  }
+  return places;
 }
 
 }  // namespace ketamux::routing

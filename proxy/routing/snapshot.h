@@ -1,53 +1,38 @@
-// What passes between the control thread and the workers of a pool.
+// A pool's ring and backends at one moment, and the places that a key has under them.
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
 
 #include "conf/config.h"
 #include "proxy/freshness/history.h"
-#include "proxy/freshness/journal.h"
-#include "proxy/net/loop.h"
-#include "proxy/request/backend_counters.h"
+#include "proxy/routing/shared_backend.h"
 
 namespace ketamux::routing {
 
-// The part of a backend that all threads share, and that outlasts snapshots.
-struct SharedBackend : std::enable_shared_from_this<SharedBackend> {
-  // Hears the workers' news, on the control thread.
-  class Listener {
-   public:
-    virtual void on_fault(const Fault& fault) = 0;
-    virtual void on_journal_work() = 0;
-    virtual void on_dial() = 0;
+constexpr size_t kMostSourceRings = 4;
 
-   protected:
-    ~Listener() = default;
-  };
+struct Place {
+  size_t backend;
+  freshness::Floor floor;
+};
 
-  SharedBackend(size_t workers, std::shared_ptr<freshness::JournalBudget> budget, net::Loop& control)
-      : counters(workers),
-        journal(std::move(budget), [this] { report(&Listener::on_journal_work); }),
-        control_(control) {}
-
-  void report(std::function<void(Listener&)> news);
-
-  // The sum over all workers of one counter of one of their tables.
-  template <typename Name>
-  [[nodiscard]] uint64_t total(stats::Counters<Name> BackendCounters::*table, Name name) const {
-    uint64_t sum = 0;
-    for (const BackendCounters& each : counters) sum += (each.*table).get(name);
-    return sum;
+// Every write of a key reaches its copies, removes it from its sources, and is journalled for its other homes. So what
+// any of these places holds above its floor is the key's newest value.
+struct Places {
+  [[nodiscard]] std::span<const Place> copies() const { return {all.begin(), copy_count}; }
+  [[nodiscard]] std::span<const Place> sources() const { return {all.begin() + copy_count, all.end()}; }
+  [[nodiscard]] bool is_copy(size_t backend) const {
+    return std::ranges::count(copies(), backend, &Place::backend) != 0;
   }
+  [[nodiscard]] bool is_spread() const { return all.size() > 1 || all.size() != copy_count; }
 
-  std::vector<BackendCounters> counters;
-  freshness::Journal journal;
-  std::atomic<bool> answers_probes = false;
-  Listener* listener = nullptr;  // the control thread's; null once the backend is removed
-
- private:
-  net::Loop& control_;
+  // The copies, on the owners. Then the sources: the owners under the rings that the pool is warming up from.
+  ring::Few<Place, (1 + kMostSourceRings) * ring::kMostReplicas> all;
+  size_t copy_count = 0;
+  ring::Owners other_homes;
 };
 
 // Immutable once published.
@@ -55,46 +40,32 @@ struct Snapshot {
   struct Backend {
     std::shared_ptr<SharedBackend> shared;
     std::optional<net::Endpoint> endpoint;
-    bool up = true;
+    bool up = true;  // answers, and is caught up
+    uint64_t cas_offset = 0;
 
     bool operator==(const Backend&) const = default;
   };
 
-  uint64_t version;
-  std::shared_ptr<const conf::Config> config;
-  freshness::History history;
-  std::vector<Backend> backends;  // in the order of the config, as the ring numbers them
-};
-
-// Holds the newest snapshot. Workers look before they route, so a command that is sent after another was answered is
-// never routed by an older ring.
-class Board {
- public:
-  // `on_adopted` is called on a worker's thread when it has taken up a snapshot.
-  explicit Board(std::function<void()> on_adopted) : on_adopted_(std::move(on_adopted)) {}
-
-  void publish(std::shared_ptr<const Snapshot> snapshot);
-  // Whether no worker routes by an older snapshot any more.
-  [[nodiscard]] bool is_adopted_by_all() const;
-
-  // Returns the worker's number. `wake` is called on the control thread after each publication.
-  size_t join(std::function<void()> wake);
-  [[nodiscard]] std::shared_ptr<const Snapshot> newest() const;
-  // Takes no lock.
-  [[nodiscard]] uint64_t version() const { return version_.load(); }
-  void adopted(size_t worker, uint64_t version);
-
- private:
-  struct Member {
-    std::function<void()> wake;
-    uint64_t version;
+  struct SourceRing {
+    std::shared_ptr<const freshness::History> history;  // as it was when that ring ended
+    std::vector<size_t> backends;                       // for each of its members; kNobody for one that is no source
   };
 
-  std::function<void()> on_adopted_;
-  std::atomic<uint64_t> version_ = 0;
-  mutable std::mutex mutex_;
-  std::shared_ptr<const Snapshot> newest_;
-  std::vector<Member> workers_;
+  [[nodiscard]] Places places_of(std::string_view key) const;
+  // Whether a key can have more than one place.
+  [[nodiscard]] bool spreads_keys() const { return pool->ring.replicas > 1 || !source_rings.empty(); }
+  [[nodiscard]] bool is_on_ring(size_t backend) const {
+    return backend < history.live().size() && history.live()[backend];
+  }
+
+  uint64_t version;
+  std::shared_ptr<const conf::Config> config;
+  const conf::Pool* pool;
+  freshness::History history;
+  std::vector<Backend> backends;         // as the ring numbers them, and then the removed ones that are still sources
+  std::vector<SourceRing> source_rings;  // the newest first
+  // Writes wait until every worker has adopted this, so that none crosses a copy that is made under another ring.
+  bool holds_writes = false;
 };
 
 }  // namespace ketamux::routing

@@ -19,11 +19,11 @@ rlimit descriptor_limit() {
 }  // namespace
 
 void DescriptorReserve::fit(const conf::Config& config) {
-  size_ = config.pool.backends.size() * (config.threads + 1) + 32;
+  size_ = config.backend_count() * (config.threads + 1) + 32;
   rlimit limit = descriptor_limit();
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
-  const size_t fixed = 16 + config.listen.size() + 4 * config.threads;
+  const size_t fixed = 16 + config.listeners().size() + 4 * config.threads;
   const size_t needed = config.limits.clients + fixed + 2 * size_;
   if (descriptor_limit().rlim_cur < needed) {
     log::warn(

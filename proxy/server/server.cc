@@ -32,10 +32,10 @@ Server::Server(const conf::Config& config, Options options)
       trimmer_(loop_, memory_),
       control_(loop_, memory_),
       resolver_(loop_, texts_of(config.dns.servers)),
-      pool_(control_, resolver_, events_, config_),
-      admin_(loop_, admin::Guard(config), {stats_, memory_, pool_, events_, reloads_},
+      pools_(control_, resolver_, events_, config_),
+      admin_(loop_, admin::Guard(config), {stats_, memory_, pools_, events_, reloads_},
              [this](const Reloaded& done) { reload(done); }),
-      workers_(memory_, pool_.board(), stats_, reserve_) {
+      workers_(memory_, pools_.bell(), pools_.board(), stats_, reserve_) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
     const auto handler = [](evutil_socket_t number, short, void* self) {
@@ -46,8 +46,8 @@ Server::Server(const conf::Config& config, Options options)
 }
 
 void Server::run() {
-  pool_.start(takeover_ ? takeover_->estate().suspect_backends : std::vector<std::string>(),
-              [this] { start_serving(); });
+  pools_.start(takeover_ ? takeover_->estate().suspect_backends : std::vector<std::string>(),
+               [this] { start_serving(); });
   loop_.run();
 }
 
@@ -55,22 +55,25 @@ void Server::start_serving() {
   if (deadline_) return;
   listen([this] {
     offer_takeover(takeover_ ? takeover_->meeting() : nullptr);
-    if (takeover_) takeover_->complete(loop_, [this](net::Descriptor client) { workers_.inherit(std::move(client)); });
+    if (takeover_)
+      takeover_->complete(loop_, [this](net::Descriptor client, const std::string& listener) {
+        workers_.inherit(std::move(client), listener);
+      });
     events_.add(log::Level::info, fmt::format("ketamux {} is listening on {}; admin: {}, backends: {}, threads: {}",
-                                              stats::kRelease, fmt::join(texts_of(config_->listen), ", "),
-                                              config_->admin.text(), config_->pool.backends.size(), config_->threads));
+                                              stats::kRelease, fmt::join(texts_of(config_->listeners()), ", "),
+                                              config_->admin.text(), config_->backend_count(), config_->threads));
   });
 }
 
 void Server::listen(std::function<void()> done) {
   admin_.listen_on(sockets_.at(config_->admin.text()));
-  std::vector<SocketPtr> listeners;
-  for (const conf::Address& address : config_->listen) listeners.push_back(sockets_.at(address.text()));
+  Sockets listeners = sockets_;
+  listeners.erase(config_->admin.text());
   workers_.accept_from(std::move(listeners), [this, done = std::move(done)] { loop_.post(done); });
 }
 
 void Server::offer_takeover(SocketPtr inherited) {
-  const auto estate = [this] { return TakeoverOffer::Estate{sockets_, pool_.suspect_backends()}; };
+  const auto estate = [this] { return TakeoverOffer::Estate{sockets_, pools_.suspect_backends()}; };
   offer_.emplace(loop_, config_->admin, std::move(inherited), estate, [this](auto pass_client) {
     for (const auto& entry : sockets_) entry.second->own_file("");
     admin_.listen_on(nullptr);
@@ -104,7 +107,7 @@ void Server::apply(const Reloaded& done) {
   memory_.limit = next->limits.memory;
   reserve_.fit(*next);
   reloads_.error.clear();
-  pool_.reconfigure(next, [this, done] {
+  pools_.reconfigure(next, [this, done] {
     ++reloads_.successes;
     if (deadline_) return done("");
     listen([done] { done(""); });

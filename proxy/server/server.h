@@ -45,7 +45,7 @@ class Server {
   net::DnsResolver resolver_;
   control::Events events_;
   admin::ReloadStatus reloads_;
-  control::PoolController pool_;
+  control::Pools pools_;
   admin::AdminServer admin_;
   std::optional<TakeoverOffer> offer_;
   std::vector<net::Event> signals_;

@@ -16,7 +16,7 @@ Sockets sockets_for(const conf::Config& config, const Sockets& open) {
       throw std::runtime_error(fmt::format("cannot listen on {} ({}): {}", address.text(), setting, error.what()));
     }
   };
-  for (const conf::Address& address : config.listen) provide(address, "listen");
+  for (const conf::Address& address : config.listeners()) provide(address, "listen");
   provide(config.admin, "admin");
   for (const auto& [address, socket] : sockets) {
     if (config.socket_mode && address.starts_with('/')) chmod(address.c_str(), *config.socket_mode);

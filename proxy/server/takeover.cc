@@ -112,7 +112,9 @@ void TakeoverOffer::on_readable() {
   }
   successor_->watch(false, false);
   acceptor_.reset();
-  on_taken_([to = successor_->descriptor()](int client) { send_message(to, kClient, "", client); });
+  on_taken_([to = successor_->descriptor()](int client, const std::string& listener) {
+    send_message(to, kClient, listener, client);
+  });
 }
 
 Takeover::Takeover(const conf::Address& admin) : predecessor_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) {
@@ -133,7 +135,7 @@ Takeover::Takeover(const conf::Address& admin) : predecessor_(socket(AF_UNIX, SO
   }
 }
 
-void Takeover::complete(net::EventLoop& loop, net::Acceptor::Handler on_client) {
+void Takeover::complete(net::EventLoop& loop, ClientHandler on_client) {
   for (const auto& [address, socket] : std::exchange(estate_.sockets, {})) socket->own_file(address);
   meeting_.reset();
   on_client_ = std::move(on_client);
@@ -145,7 +147,7 @@ void Takeover::complete(net::EventLoop& loop, net::Acceptor::Handler on_client) 
 
 void Takeover::receive_client() {
   auto [message, client] = receive_message(predecessor_.get());
-  if (message.starts_with(kClient) && client) on_client_(std::move(client));
+  if (message.starts_with(kClient) && client) on_client_(std::move(client), message.substr(1));
   if (!message.empty()) return;
   readable_.reset();
   predecessor_ = net::Descriptor();

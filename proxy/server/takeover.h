@@ -20,7 +20,8 @@ class TakeoverOffer final : private net::SocketHandler {
   };
 
   // `pass_client` may be called from any thread, while this lives.
-  using TakenHandler = std::function<void(std::function<void(int descriptor)> pass_client)>;
+  using TakenHandler =
+      std::function<void(std::function<void(int descriptor, const std::string& listener)> pass_client)>;
 
   // `inherited` is the meeting socket of the process before, if any. `on_taken` is called when a successor is ready.
   TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited, std::function<Estate()> estate,
@@ -42,19 +43,21 @@ class TakeoverOffer final : private net::SocketHandler {
 // The successor's side. Until complete(), the running process is not disturbed, and a failure costs nothing.
 class Takeover {
  public:
+  using ClientHandler = std::function<void(net::Descriptor client, const std::string& listener)>;
+
   // Throws std::runtime_error if no process hands over.
   explicit Takeover(const conf::Address& admin);
 
   [[nodiscard]] const TakeoverOffer::Estate& estate() const { return estate_; }
   [[nodiscard]] const SocketPtr& meeting() const { return meeting_; }
-  void complete(net::EventLoop& loop, net::Acceptor::Handler on_client);
+  void complete(net::EventLoop& loop, ClientHandler on_client);
 
  private:
   void receive_client();
 
   net::Descriptor predecessor_;
   net::Event readable_;
-  net::Acceptor::Handler on_client_;
+  ClientHandler on_client_;
   TakeoverOffer::Estate estate_;
   SocketPtr meeting_;
 };

@@ -2,10 +2,10 @@
 
 namespace ketamux::server {
 
-Workers::Workers(net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats,
-                 const DescriptorReserve& reserve)
+Workers::Workers(net::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
+                 stats::ProxyStats& stats, const DescriptorReserve& reserve)
     : reserve_(reserve) {
-  for (size_t i = 0; i < stats.threads; ++i) threads_.push_back(std::make_unique<Thread>(memory, board, stats));
+  for (size_t i = 0; i < stats.threads; ++i) threads_.push_back(std::make_unique<Thread>(memory, bell, board, stats));
 }
 
 Workers::~Workers() {
@@ -15,33 +15,33 @@ Workers::~Workers() {
   }
 }
 
-void Workers::accept_from(std::vector<SocketPtr> listeners, std::function<void()> done) {
+void Workers::accept_from(Sockets listeners, std::function<void()> done) {
   net::EventLoop& loop = threads_.front()->loop;
   loop.post([this, &loop, listeners = std::move(listeners), done = std::move(done)] {
     acceptors_.clear();
-    for (const SocketPtr& listener : listeners) {
-      acceptors_.push_back(
-          std::make_unique<net::Acceptor>(loop, listener, [this](net::Descriptor fd) { deal(std::move(fd)); }));
+    for (const auto& [address, socket] : listeners) {
+      acceptors_.push_back(std::make_unique<net::Acceptor>(
+          loop, socket, [this, listener = address](net::Descriptor fd) { deal(std::move(fd), listener); }));
     }
     done();
   });
 }
 
-void Workers::deal(net::Descriptor client) {
+void Workers::deal(net::Descriptor client, const std::string& listener) {
   Thread& self = *threads_.front();
   if (reserve_.holds(client.get())) {
     return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
   }
   Thread& next = *threads_[next_++ % threads_.size()];
-  if (&next == &self) return self.worker.serve(self.loop.adopt(std::move(client)));
-  next.loop.post([&next, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    next.worker.serve(next.loop.adopt(std::move(*fd)));
+  if (&next == &self) return self.worker.serve(self.loop.adopt(std::move(client)), listener);
+  next.loop.post([&next, listener, fd = std::make_shared<net::Descriptor>(std::move(client))] {
+    next.worker.serve(next.loop.adopt(std::move(*fd)), listener);
   });
 }
 
-void Workers::inherit(net::Descriptor client) {
+void Workers::inherit(net::Descriptor client, const std::string& listener) {
   threads_.front()->loop.post(
-      [this, fd = std::make_shared<net::Descriptor>(std::move(client))] { deal(std::move(*fd)); });
+      [this, listener, fd = std::make_shared<net::Descriptor>(std::move(client))] { deal(std::move(*fd), listener); });
 }
 
 // By way of the first worker, so that no client is dealt to one that has finished.

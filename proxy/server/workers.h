@@ -13,29 +13,31 @@ namespace ketamux::server {
 // Its methods are for the control thread. Their callbacks run on a worker's.
 class Workers {
  public:
-  Workers(net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats, const DescriptorReserve& reserve);
+  Workers(net::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
+          stats::ProxyStats& stats, const DescriptorReserve& reserve);
   ~Workers();
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 
   // In place of the listeners before.
-  void accept_from(std::vector<SocketPtr> listeners, std::function<void()> done);
+  void accept_from(Sockets listeners, std::function<void()> done);
   // Stops accepting, and calls `done` for each worker when its last client has gone.
   void finish_up(worker::Worker::Heir heir, std::function<void()> done);
   // Serves a client that another process has accepted.
-  void inherit(net::Descriptor client);
+  void inherit(net::Descriptor client, const std::string& listener);
 
  private:
   struct Thread {
-    Thread(net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats)
-        : worker(loop, memory, board, stats), thread([this] { loop.run(); }) {}
+    Thread(net::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
+           stats::ProxyStats& stats)
+        : worker(loop, memory, bell, board, stats), thread([this] { loop.run(); }) {}
 
     net::EventLoop loop;
     worker::Worker worker;
     std::thread thread;
   };
 
-  void deal(net::Descriptor client);
+  void deal(net::Descriptor client, const std::string& listener);
 
   const DescriptorReserve& reserve_;
   std::vector<std::unique_ptr<Thread>> threads_;

@@ -29,7 +29,6 @@ enum class Proxy : uint8_t {
   failed_requests,
   refused_values,
   refused_lines,
-  refused_binary,
   refused_clients,
   stalled_clients,
   refetches,
@@ -49,7 +48,7 @@ constexpr auto describe(Proxy /*table*/) {
       {"failed_requests", "Requests that no backend answered"},
       {"refused_values", "Values over limits.value_size"},
       {"refused_lines", "Clients closed for a line over the limit"},
-      {"refused_binary", "Clients closed for speaking the binary protocol"},
+
       {"refused_clients", "Connections turned away, at limits.clients or for lack of descriptors"},
       {"stalled_clients", "Clients closed for holding memory and making no progress"},
       {"refetches", "Values dropped for lack of room, to be fetched again in their turn"},
@@ -65,7 +64,9 @@ enum class Backend : uint8_t {
   bytes_sent,
   bytes_received,
   connections,
-  queue_depth
+  queue_depth,
+  copied_to,
+  copied_from
 };
 
 constexpr auto describe(Backend /*table*/) {
@@ -79,6 +80,8 @@ constexpr auto describe(Backend /*table*/) {
       {"bytes_received", "Bytes received from it for clients"},
       {"connections", "Connections that workers opened to it"},
       {"queue_depth", "Requests that wait for it now", true},
+      {"copied_to", "Items that it lacked, and got from an earlier owner or another replica"},
+      {"copied_from", "Items that it gave to a backend that lacked them"},
   });
 }
 

@@ -14,11 +14,11 @@ constexpr auto kSpan = 100ms;
 
 }  // namespace
 
-void HotKeys::add(std::string_view key, uint64_t weight, Time now) {
+void HotKeys::add(const std::string& pool, std::string_view key, uint64_t weight, Time now) {
   const std::lock_guard lock(mutex_);
   advance(now);
   if (counts_.size() == kMostKeys) drop_colder_half();
-  counts_[std::string(key)].present += weight;
+  counts_[(pool + '\n').append(key)].present += weight;
 }
 
 std::vector<HotKeys::Rate> HotKeys::top(size_t count, Time now) {
@@ -26,8 +26,11 @@ std::vector<HotKeys::Rate> HotKeys::top(size_t count, Time now) {
   advance(now);
   const double seconds = std::max(std::chrono::duration<double>(now - earlier_start_).count(), 1.0);
   std::vector<Rate> rates;
-  for (const auto& [key, seen] : counts_)
-    rates.push_back({key, static_cast<double>(seen.earlier + seen.present) / seconds});
+  for (const auto& [name, seen] : counts_) {
+    const size_t cut = name.find('\n');
+    rates.push_back(
+        {name.substr(0, cut), name.substr(cut + 1), static_cast<double>(seen.earlier + seen.present) / seconds});
+  }
   std::ranges::sort(rates, std::greater(), &Rate::per_second);
   rates.resize(std::min(count, rates.size()));
   return rates;
@@ -54,8 +57,8 @@ void HotKeys::drop_colder_half() {
   std::for_each(entries.begin(), middle, [this](const auto& entry) { counts_.erase(entry); });
 }
 
-void KeySampler::take(std::string_view key, HotKeys::Time now) {
-  keys_.add(key, gap_, now);
+void KeySampler::take(const std::string& pool, std::string_view key, HotKeys::Time now) {
+  keys_.add(pool, key, gap_, now);
   requests_in_span_ += gap_;
   if (const auto spans = static_cast<uint64_t>((now - span_start_) / kSpan); now > span_start_ && spans != 0) {
     mean_gap_ = 1 + std::exchange(requests_in_span_, 0) / spans / per_span_;

@@ -14,12 +14,13 @@ class HotKeys {
  public:
   using Time = std::chrono::steady_clock::time_point;
   struct Rate {
+    std::string pool;
     std::string key;
     double per_second;
   };
 
   // The sample stands for `weight` requests.
-  void add(std::string_view key, uint64_t weight, Time now);
+  void add(const std::string& pool, std::string_view key, uint64_t weight, Time now);
   // Over the last 5 to 10 seconds, the hottest first.
   std::vector<Rate> top(size_t count, Time now);
 
@@ -33,7 +34,7 @@ class HotKeys {
   void drop_colder_half();
 
   std::mutex mutex_;
-  std::unordered_map<std::string, Count> counts_;
+  std::unordered_map<std::string, Count> counts_;  // by the pool, a line break and the key
   Time earlier_start_;
   Time present_start_;
 };
@@ -45,7 +46,7 @@ class KeySampler {
 
   // Call it for each request, and take() if it says so.
   bool is_due() { return --countdown_ == 0; }
-  void take(std::string_view key, HotKeys::Time now);
+  void take(const std::string& pool, std::string_view key, HotKeys::Time now);
 
  private:
   HotKeys& keys_;

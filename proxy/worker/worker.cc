@@ -5,29 +5,31 @@
 
 namespace ketamux::worker {
 
-Worker::Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats)
+Worker::Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Bell& bell,
+               routing::Board<routing::Directory>& board, stats::ProxyStats& stats)
     : thread_(loop, memory),
-      router_(thread_, board),
+      dispatcher_(thread_, bell, board),
       context_{thread_,
-               router_,
+               dispatcher_,
                stats,
-               stats.counters.of(router_.worker()),
-               stats.commands.of(router_.worker()),
+               stats.counters.of(dispatcher_.worker()),
+               stats.commands.of(dispatcher_.worker()),
                {stats.hot_keys, stats.threads},
                {}} {}
 
-Worker::~Worker() { router_.abort(); }
-
-void Worker::serve(std::unique_ptr<net::Socket> socket) {
-  if (++context_.stats.clients > router_.config().limits.clients) {
+void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& listener) {
+  const routing::Entrance* const entrance = dispatcher_.entrance(listener);
+  if (entrance == nullptr) return;  // handed over by a process that had other listeners
+  if (++context_.stats.clients > dispatcher_.config().limits.clients) {
     --context_.stats.clients;
     return turn_away(*socket, "limits.clients is reached");
   }
   context_.counters.add(stats::Proxy::connections);
   const auto place = clients_.emplace(clients_.end());
-  place->emplace(context_, std::move(socket), [this, place] {
+  place->emplace(context_, *entrance, std::move(socket), [this, place, entrance] {
     --context_.stats.clients;
-    if (const net::Socket* intact = (*place)->intact_socket(); intact != nullptr && heir_) heir_(intact->descriptor());
+    if (const net::Socket* intact = (*place)->intact_socket(); intact != nullptr && heir_)
+      heir_(intact->descriptor(), entrance->address);
     clients_.erase(place);
     report_if_done();
   });

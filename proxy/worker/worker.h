@@ -9,24 +9,25 @@ namespace ketamux::worker {
 
 class Worker {
  public:
-  Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Board& board, stats::ProxyStats& stats);
-  ~Worker();
+  Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
+         stats::ProxyStats& stats);
+  ~Worker() = default;
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  // Turns the client away if there are too many.
-  void serve(std::unique_ptr<net::Socket> socket);
+  // `listener` is the address that it came in by. Turns the client away if there are too many.
+  void serve(std::unique_ptr<net::Socket> socket, const std::string& listener);
   void turn_away(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
-  using Heir = std::function<void(int descriptor)>;
+  using Heir = std::function<void(int descriptor, const std::string& listener)>;
   void finish_up(Heir heir, std::function<void()> done);
 
  private:
   void report_if_done();
 
   net::ThreadContext thread_;
-  routing::Router router_;
+  routing::Dispatcher dispatcher_;
   client::Context context_;
   std::list<std::optional<client::Client>> clients_;
   Heir heir_;

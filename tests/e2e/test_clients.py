@@ -3,12 +3,15 @@
 import subprocess
 
 import pylibmc
+import pytest
 from pymemcache.client.base import Client
 
 
-def test_memccapable(lab):
-    proxy = lab.proxy(lab.servers(3))
-    run = subprocess.run(["memccapable", "-a", "-h", "127.0.0.1", "-p", str(proxy.port)],
+@pytest.mark.parametrize("protocol", ["-a", "-b"])
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_memccapable(lab, protocol, replicas):
+    proxy = lab.proxy(lab.servers(3), replicas=replicas)
+    run = subprocess.run(["memccapable", protocol, "-h", "127.0.0.1", "-p", str(proxy.port)],
                          capture_output=True, text=True, timeout=120)
     assert (run.returncode, run.stdout.count("[pass]")) == (0, 27), run.stdout + run.stderr
 

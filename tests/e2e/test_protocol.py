@@ -200,12 +200,6 @@ def test_server_administration_is_not_passed_on(client, command):
     client.expect(f"{command}\r\nmn\r\n", "ERROR\r\nMN\r\n")
 
 
-def test_a_binary_client_is_closed_and_logged(proxy, client):
-    client.send(b"\x80\x0b" + bytes(22))
-    assert client.read() == b""
-    assert "binary protocol" in proxy.log()
-
-
 def test_an_endless_line_is_refused(client):
     client.send("mn\r\nset " + "k" * 3000)
     assert client.read() == b"MN\r\nCLIENT_ERROR line too long\r\n"

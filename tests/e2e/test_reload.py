@@ -57,7 +57,7 @@ def test_unchanged_backends_keep_their_connections_health_and_counters(lab):
 
 def test_a_removed_backend_finishes_what_it_owes_and_is_then_let_go(lab):
     fake, server = lab.fake(), lab.memcached()
-    proxy = lab.proxy([fake])
+    proxy = lab.proxy([fake], warm_up="0s")
     client = lab.connect(proxy)
     client.send("incr k 1\r\n")
     backend = fake.accept()

@@ -43,7 +43,7 @@ struct Checker final : Requester {
     require(reply.code != protocol::Code::value || reply.key == request.key());
     if (has_meta_flags(request.verb) && reply.code != protocol::Code::error) {
       protocol::Line line;
-      write_meta_line(reply, request.echo(), line);
+      write_meta_line(reply, request.echo(), 0, line);
       require(line.view().find('\n') == line.view().size() - 1);
     }
     on_failure(request, {});

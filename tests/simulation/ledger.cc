@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace ketamux::simulation {
 namespace {
 
@@ -31,6 +33,27 @@ void Ledger::check(const Operation& reader, uint64_t number) const {
       require(false,
               fmt::format("stale: operation {} read {} from {}, after {}", reader.id, reader.key, id, write->id));
     }
+  }
+}
+
+void Ledger::check_increment(const Operation& increment) const {
+  check(increment, increment.saw - 1);
+  const auto& others = by_key_.at(increment.key);
+  require(std::ranges::count(others, increment.saw, &Operation::saw) == 1,
+          fmt::format("increment {} was counted twice", increment.id));
+}
+
+void Ledger::check_miss(const Operation& reader) const {
+  if (items_can_be_lost) return;
+  for (const Operation* store : by_key_.at(reader.key)) {
+    if (!store->overwrites || store->removes || !precedes(*store, reader)) continue;
+    const auto may_be_between = [&](const Operation* other) {
+      return other != &reader && other->removes && !precedes(*other, *store) && !precedes(reader, *other);
+    };
+    if (std::ranges::any_of(by_key_.at(reader.key), may_be_between) ||
+        std::ranges::any_of(by_key_.at(""), may_be_between))
+      continue;
+    require(false, fmt::format("lost: operation {} missed {}, which {} had stored", reader.id, reader.key, store->id));
   }
 }
 

@@ -18,6 +18,7 @@ struct Operation {
   uint64_t sent;
   uint64_t ended = kOpen;
   bool overwrites = false;  // set, delete, flush_all; add and replace if they stored; any write that failed
+  bool removes = false;     // delete, flush_all; any write that failed
   uint64_t saw = 0;         // the number in the value that an increment returned
 };
 
@@ -29,6 +30,12 @@ class Ledger {
   void end(Operation& operation) { operation.ended = ++clock_; }
   // Throws if `reader` should not have seen a value with this number.
   void check(const Operation& reader, uint64_t number) const;
+  // Throws if another increment has returned the same.
+  void check_increment(const Operation& increment) const;
+  // Throws if items cannot be lost, and `reader` should have found one.
+  void check_miss(const Operation& reader) const;
+
+  bool items_can_be_lost = true;
 
  private:
   std::deque<Operation> operations_;

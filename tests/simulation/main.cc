@@ -13,14 +13,14 @@ int main(int argc, char** argv) {
   for (uint64_t seed = first; seed < first + count; ++seed) {
     try {
       const simulation::Coverage run = simulation::run_scenario(seed, count == 1);
-      total = {total.hits + run.hits, total.ejections + run.ejections, total.overflows + run.overflows,
-               total.refetches + run.refetches, total.reloads + run.reloads};
+      total = {total.hits + run.hits,           total.ejections + run.ejections, total.overflows + run.overflows,
+               total.refetches + run.refetches, total.reloads + run.reloads,     total.copies + run.copies};
     } catch (const std::exception& failure) {
       fmt::print("seed {} failed: {}\nreplay it with: {} {}\n", seed, failure.what(), argv[0], seed);
       return 1;
     }
   }
-  fmt::print("seeds={} hits={} ejections={} overflows={} refetches={} reloads={}\n", count, total.hits, total.ejections,
-             total.overflows, total.refetches, total.reloads);
+  fmt::print("seeds={} hits={} ejections={} overflows={} refetches={} reloads={} copies={}\n", count, total.hits,
+             total.ejections, total.overflows, total.refetches, total.reloads, total.copies);
   return 0;
 }

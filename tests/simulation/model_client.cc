@@ -32,7 +32,8 @@ bool is_ending_of(const std::string& verb, const std::string& word) {
 
 Operation& ModelClient::begin(const std::string& verb, const std::string& key, bool silent) {
   Operation& operation = ledger_.begin(number_, key);
-  operation.overwrites = verb == "set" || verb == "ms" || verb == "delete" || verb == "md" || verb == "flush_all";
+  operation.removes = verb == "delete" || verb == "md" || verb == "flush_all";
+  operation.overwrites = verb == "set" || verb == "ms" || operation.removes;
   world_.trace("client {} sends #{}: {} {}{}", number_, operation.id, verb, key, silent ? " noreply" : "");
   awaited_.push_back({verb, {&operation}, silent});
   return operation;
@@ -109,7 +110,7 @@ void ModelClient::take_value(const Words& words, const std::string& value) {
   Awaited& awaited = awaited_.front();
   require(awaited.verb[0] == 'g' && words.size() == (awaited.verb == "gets" ? 5 : 4), "a VALUE was out of place");
   std::deque<Operation*>& reads = awaited.operations;
-  while (!reads.empty() && reads.front()->key != words[1]) reads.pop_front();
+  for (; !reads.empty() && reads.front()->key != words[1]; reads.pop_front()) ledger_.check_miss(*reads.front());
   require(!reads.empty(), "a client got a key out of order, or one that it did not ask for");
   see(*reads.front(), value);
   reads.pop_front();
@@ -119,11 +120,16 @@ void ModelClient::take_ending(const Words& words, const std::string& value) {
   const std::string& verb = awaited_.front().verb;
   const std::string& word = words[0];
   require(is_ending_of(verb, word), fmt::format("{} was answered by {}", verb, word));
+  require(word != "SERVER_ERROR" || ledger_.items_can_be_lost || verb == "flush_all", "a request failed");
+  if (verb[0] == 'g' || word == "EN" || word == "NF" || word == "NOT_FOUND" ||
+      word == (verb == "add" ? "STORED" : "NOT_STORED")) {
+    for (const Operation* miss : awaited_.front().operations) ledger_.check_miss(*miss);
+  }
   if (verb[0] == 'g' || verb == "mn") return pop();
 
   Operation& operation = *awaited_.front().operations.front();
   if (word == "SERVER_ERROR") {
-    operation.overwrites = verb != "mg";
+    operation.overwrites = operation.removes = verb != "mg";
     return pop();
   }
   if (verb[0] == 'm') {
@@ -134,7 +140,7 @@ void ModelClient::take_ending(const Words& words, const std::string& value) {
   if (verb == "mg" && word == "VA") see(operation, value);
   if ((verb == "ma" && word == "VA") || (verb == "incr" && word != "NOT_FOUND")) {
     operation.saw = std::stoull(verb == "ma" ? value : word);
-    ledger_.check(operation, operation.saw - 1);
+    ledger_.check_increment(operation);
   }
   pop();
 }

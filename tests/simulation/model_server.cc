@@ -61,6 +61,12 @@ bool ModelServer::misbehave(Duration span) {
   return true;
 }
 
+void ModelServer::die(Duration span) {
+  world_.trace("server {} dies", number_);
+  for (Connection& connection : connections_) connection.close();
+  dead_until_ = world_.now() + span;
+}
+
 // A real server has several threads, and they wake in any order.
 void ModelServer::freeze(Duration span) {
   frozen_until_ = std::max(frozen_until_, world_.now() + span);
@@ -155,8 +161,9 @@ std::string ModelServer::run_meta(const Words& words, const std::string& body) {
     return "HD" + ending;
   }
   const std::string value = verb == "ma" ? increment(key) : item.value;
-  const std::string cas = flag_in(words, 'c') ? fmt::format(" c{}", item.cas) : "";
-  return fmt::format("VA {}{}{}{}\r\n", value.size(), cas, ending, value);
+  const std::string flags =
+      (flag_in(words, 't') ? " f0 t-1" : "") + (flag_in(words, 'c') ? fmt::format(" c{}", item.cas) : "");
+  return fmt::format("VA {}{}{}{}\r\n", value.size(), flags, ending, value);
 }
 
 }  // namespace ketamux::simulation

@@ -17,6 +17,7 @@ class ModelServer {
   net::Dialed accept(Thread& from);
   // Starts one fault, which ends by itself within `span`. True if the server loses its items in it.
   bool misbehave(Duration span);
+  void die(Duration span);
 
  private:
   struct Item {

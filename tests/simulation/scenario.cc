@@ -1,13 +1,13 @@
 #include "tests/simulation/scenario.h"
 
-#include "proxy/control/pool_controller.h"
+#include "proxy/control/pools.h"
 #include "proxy/worker/worker.h"
+#include "tests/simulation/configs.h"
 #include "tests/simulation/model_client.h"
 
 namespace ketamux::simulation {
 namespace {
 
-constexpr size_t kServers = 6;
 constexpr auto kStorm = 4s;
 constexpr auto kLongestFault = 700ms;
 
@@ -18,49 +18,22 @@ class LiteralResolver final : public net::Resolver {
   }
 };
 
-std::shared_ptr<conf::Config> random_config(World& world) {
-  auto config = std::make_shared<conf::Config>();
-  conf::Pool& pool = config->pool;
-  config->threads = 1 + world.below(3);
-  if (world.one_in(4)) config->limits.journal = 1024 + world.below(4096);
-  if (world.one_in(3)) config->limits.memory = (256 + world.below(512)) << 10;
-  for (size_t i = 2 + world.below(4); i-- > 0;) {
-    pool.backends.push_back({{"/" + std::to_string(pool.backends.size())}, std::to_string(world.below(1U << 30))});
-  }
-  pool.ring.distribution = static_cast<ring::Method>(world.below(3));
-  pool.timeout = std::chrono::milliseconds(world.one_in(4) ? 500 : 30 + world.below(70));
-  pool.health = {std::chrono::milliseconds(10 + world.below(60)), static_cast<uint32_t>(1 + world.below(4)),
-                 static_cast<uint32_t>(1 + world.below(2))};
-  if (world.one_in(5)) pool.on_failure = conf::OnFailure::fail;
-  if (world.one_in(2)) pool.read_errors = conf::ReadErrors::error;
-  return config;
-}
+enum class Weather : uint8_t {
+  storm,     // anything fails
+  changes,   // nothing fails, and the operator makes a few changes within the warm-up: no item may be lost
+  one_loss,  // one server of a replicated pool dies: no item may be lost
+};
 
-// What an operator might change. Names and servers come from small sets, so that they return in other pairs.
-void edit(World& world, conf::Pool& pool) {
-  std::vector<conf::Backend>& backends = pool.backends;
-  const conf::Backend other{{"/" + std::to_string(world.below(kServers))}, "name" + std::to_string(world.below(4))};
-  const bool is_new_name = std::ranges::count(backends, other.name, &conf::Backend::name) == 0;
-  const bool is_new_server = std::ranges::count(backends, other.address, &conf::Backend::address) == 0;
-  conf::Backend& chosen = backends[world.below(backends.size())];
-  const size_t kind = world.below(10);
-  if (kind < 4 && is_new_name && is_new_server) {
-    backends.push_back(other);
-  } else if (kind < 5 && backends.size() > 1) {
-    std::swap(chosen, backends.back());
-    backends.pop_back();
-  } else if (kind == 5 && is_new_server) {
-    chosen.address = other.address;
-  } else if (kind == 6 && is_new_name) {
-    chosen.name = other.name;
-  } else if (kind == 7) {
-    std::swap(chosen.address, backends.front().address);
-  } else if (kind == 8) {
-    pool.ring.distribution = static_cast<ring::Method>(world.below(3));
-    pool.on_failure = static_cast<conf::OnFailure>(world.below(2));
-  } else {
-    chosen.weight = static_cast<uint32_t>(1 + world.below(3));
+std::shared_ptr<const conf::Config> config_for(World& world, Weather weather) {
+  conf::Config config = random_config(world);
+  conf::Pool& pool = config.pools[0];
+  if (weather != Weather::storm) {
+    config.limits = {};
+    pool.timeout = 1s;
   }
+  if (weather == Weather::changes) pool.warm_up = 9s;
+  if (weather == Weather::one_loss) pool.ring.replicas = 2;
+  return std::make_shared<conf::Config>(std::move(config));
 }
 
 Words keys_named(const std::string& stem, size_t count) {
@@ -72,11 +45,12 @@ Words keys_named(const std::string& stem, size_t count) {
 class Scenario {
  public:
   Scenario(uint64_t seed, bool traced) : world_(seed, traced) {
+    ledger_.items_can_be_lost = weather_ == Weather::storm;
     for (size_t i = 0; i < kServers; ++i) servers_.emplace_back(world_, i);
     for (size_t i = 0; i < config_->threads; ++i) {
-      workers_.emplace_back(threads_.emplace_back(world_, dialer_), memory_, pool_.board(), stats_);
+      workers_.emplace_back(threads_.emplace_back(world_, dialer_), memory_, pools_.bell(), pools_.board(), stats_);
     }
-    control_thread_.run_at(world_.now(), [this] { pool_.start({}, [] {}); });
+    control_thread_.run_at(world_.now(), [this] { pools_.start({}, [] {}); });
     world_.run_for(50ms);
   }
 
@@ -88,12 +62,17 @@ class Scenario {
 
     storm_ends_ = world_.now() + kStorm;
     for (size_t i = 2 + world_.below(4); i-- > 0;) keep_busy(add_client());
-    keep_breaking();
+    if (weather_ == Weather::storm) keep_breaking();
+    if (weather_ == Weather::changes) plan_changes();
+    if (weather_ == Weather::one_loss) plan_loss();
     world_.run_for(kStorm + 2s);
-    for (const conf::Backend& backend : edited_->pool.backends) pool_.set_drained(backend.name, false, [] {});
+    for (control::PoolController* const pool : pools_.all()) {
+      for (const conf::Backend& backend : pool->roster().pool->backends) pool->set_drained(backend.name, false, [] {});
+    }
     world_.run_for(6s);
     Coverage coverage = check_calm();
 
+    ledger_.items_can_be_lost = true;  // the warm-up is over
     auditor.get("get", untouched);
     world_.run_for(300ms);
     require(items_lost_ || coverage.overflows != 0 || auditor.hits() == untouched.size(), "an untouched key was lost");
@@ -117,7 +96,7 @@ class Scenario {
   ModelClient& add_client() {
     const size_t number = clients_.size() % workers_.size();
     auto [near, far] = connect(client_thread_, threads_[number], client_path_);
-    workers_[number].serve(std::move(far));
+    workers_[number].serve(std::move(far), "/proxy");
     return clients_.emplace_back(world_, ledger_, clients_.size(), std::move(near));
   }
 
@@ -149,45 +128,70 @@ class Scenario {
     world_.after(world_.up_to(operates_ ? 200ms : 400ms), [this] { keep_breaking(); });
   }
 
-  void operate() {
-    auto next = std::make_shared<conf::Config>(*edited_);
-    std::vector<conf::Backend>& backends = next->pool.backends;
-    if (!world_.one_in(4)) {
-      edit(world_, next->pool);
-      world_.trace("reload to {} backends", backends.size());
-      edited_ = next;
-      return pool_.reconfigure(std::move(next), [this] { ++reloads_; });
+  void plan_changes() {
+    for (size_t i = 0; i < routing::kMostSourceRings; ++i) {
+      control_thread_.run_at(world_.now() + world_.up_to(kStorm), [this] {
+        conf::Config next = *edited_;
+        edit_pool(world_, next, 0);
+        reload(std::move(next));
+      });
     }
-    const std::string name = backends[world_.below(backends.size())].name;
+  }
+
+  void plan_loss() {
+    world_.after(world_.up_to(kStorm), [this] { servers_[world_.below(2)].die(storm_ends_ + 1s - world_.now()); });
+  }
+
+  void operate() {
+    conf::Config next = *edited_;
+    if (world_.one_in(4)) return drain(next.pools[0].backends[world_.below(next.pools[0].backends.size())].name);
+    routes_&& world_.one_in(3) ? edit_routes(world_, next) : edit_pool(world_, next, world_.below(next.pools.size()));
+    reload(std::move(next));
+  }
+
+  void reload(conf::Config next) {
+    world_.trace("reload");
+    edited_ = std::make_shared<conf::Config>(std::move(next));
+    pools_.reconfigure(edited_, [this] { ++reloads_; });
+  }
+
+  void drain(const std::string& name) {
     world_.trace("drain {}", name);
-    pool_.set_drained(name, true, [] {});
+    control::PoolController* const pool = pools_.all().front();
+    pool->set_drained(name, true, [] {});
     control_thread_.run_at(world_.now() + world_.up_to(kLongestFault),
-                           [this, name] { pool_.set_drained(name, false, [] {}); });
+                           [pool, name] { pool->set_drained(name, false, [] {}); });
   }
 
   Coverage check_calm() {
     for (const ModelClient& client : clients_)
       require(!client.is_open() || client.awaited() == 0, "a request got no reply");
     Coverage coverage{.refetches = stats_.counters.total(stats::Proxy::refetches), .reloads = reloads_};
-    for (const control::BackendStatus& backend : pool_.status()) {
+    std::vector<control::BackendStatus> backends;
+    for (control::PoolController* const pool : pools_.all())
+      std::ranges::copy(pool->status().backends, std::back_inserter(backends));
+    for (const control::BackendStatus& backend : backends) {
       const auto journal = backend.shared->journal.summary();
       require(backend.state == control::State::up, "a healthy backend did not rejoin");
       require(journal.keys == 0 && !journal.has_work, "a journal was not worked off");
       coverage.ejections += backend.ejections;
       coverage.overflows += journal.overflows;
+      coverage.copies += backend.shared->total(&BackendCounters::counters, stats::Backend::copied_to);
     }
     return coverage;
   }
 
   World world_;
   Ledger ledger_;
-  const std::shared_ptr<conf::Config> config_ = random_config(world_);
+  const Weather weather_ = world_.one_in(3) ? static_cast<Weather>(1 + world_.below(2)) : Weather::storm;
+  const std::shared_ptr<const conf::Config> config_ = config_for(world_, weather_);
   const Words keys_ = keys_named("key", 4 + world_.below(60));
   const bool flushes_ = world_.one_in(4);
   const bool operates_ = world_.one_in(2);
+  const bool routes_ = world_.one_in(2);
   std::shared_ptr<const conf::Config> edited_ = config_;
   size_t reloads_ = 0;
-  bool items_lost_ = flushes_ || operates_;
+  bool items_lost_ = flushes_ || operates_ || weather_ == Weather::changes;
   Time storm_ends_;
 
   const Thread::Dialer dialer_ = [this](Thread& from, const net::Endpoint& to) {
@@ -205,7 +209,7 @@ class Scenario {
   net::ThreadContext control_{control_thread_, memory_};
   LiteralResolver resolver_;
   control::Events events_;
-  control::PoolController pool_{control_, resolver_, events_, config_};
+  control::Pools pools_{control_, resolver_, events_, config_};
   std::deque<worker::Worker> workers_;
 };
 

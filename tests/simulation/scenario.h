@@ -13,6 +13,7 @@ struct Coverage {
   size_t overflows = 0;
   size_t refetches = 0;
   size_t reloads = 0;
+  size_t copies = 0;
 };
 
 // Throws std::logic_error if a check fails. The same seed gives the same run.

@@ -20,11 +20,11 @@ TEST_CASE("only backends are required") {
   const Config config = load_text("backends: [cache-a, '[::1]:5', /run/m.sock]", "f");
   CHECK(config.listen == std::vector<Address>{{"127.0.0.1", 11211}});
   CHECK(config.admin == Address{"127.0.0.1", 11280});
-  CHECK(config.pool.backends[0].name == "cache-a");
-  CHECK(config.pool.backends[0].address.text() == "cache-a:11211");
-  CHECK(config.pool.backends[1].address == Address{"::1", 5});
-  CHECK(config.pool.backends[2].address.is_path());
-  CHECK(config.pool.timeout == 1s);
+  CHECK(config.pools[0].backends[0].name == "cache-a");
+  CHECK(config.pools[0].backends[0].address.text() == "cache-a:11211");
+  CHECK(config.pools[0].backends[1].address == Address{"::1", 5});
+  CHECK(config.pools[0].backends[2].address.is_path());
+  CHECK(config.pools[0].timeout == 1s);
   CHECK(config.limits.value_size == 16 << 20);
 }
 
@@ -40,7 +40,7 @@ TEST_CASE("a file gives the same config however it was saved or typed") {
            "timeout: 1.5s\nread_errors: error",
        }) {
     CAPTURE(yaml);
-    const Pool pool = load_text(yaml, "f").pool;
+    const Pool pool = load_text(yaml, "f").pools[0];
     REQUIRE(pool.backends.size() == 1);
     CHECK(pool.backends[0].address == Address{"a", 1});
     CHECK(pool.backends[0].name == "x");
@@ -57,8 +57,8 @@ TEST_CASE("sizes are binary, except KB, MB and GB") {
 }
 
 TEST_CASE("an address can change under the same name and move nothing") {
-  const auto before = load_text("backends: [{name: x, address: a}, {name: y, address: b}]", "f").pool.layout().ring;
-  const auto after = load_text("backends: [{name: x, address: b}, {name: y, address: c}]", "f").pool.layout().ring;
+  const auto before = load_text("backends: [{name: x, address: a}, {name: y, address: b}]", "f").pools[0].layout().ring;
+  const auto after = load_text("backends: [{name: x, address: b}, {name: y, address: c}]", "f").pools[0].layout().ring;
   for (int i = 0; i < 1000; ++i) REQUIRE(before.owner(std::to_string(i)) == after.owner(std::to_string(i)));
 }
 

@@ -43,8 +43,8 @@ TEST_CASE("a new point takes keys only from the point after it") {
 TEST_CASE("of two points at one position the earlier wins while it is live") {
   const Continuum circle = circle_of({200, 100, 100});
   CHECK(circle.owner("50") == 1);
-  CHECK(circle.rebuilt_with({true, false, true})->owner("50") == 2);
-  CHECK(circle.rebuilt_with({false, false, false})->owner("50") == kNobody);
+  CHECK(circle.narrowed_to({true, false, true})->owner("50") == 2);
+  CHECK(circle.narrowed_to({false, false, false})->owner("50") == kNobody);
 }
 
 TEST_CASE("weighted lookups and shares agree with a search of every point") {

@@ -6,12 +6,12 @@ OLD, NEW = b"100", b"200"
 
 
 class Pool:
-    """Two clients, so that with two threads one worker writes and the other reads."""
+    """Two clients, so that with two threads one worker writes and the other reads. Moved keys miss, unless asked."""
 
-    def __init__(self, lab, count=3, options=(), **settings):
+    def __init__(self, lab, count=3, options=(), warm_up="0s", **settings):
         self.relays = lab.relays(count, *options)
         self.servers = [relay.server for relay in self.relays]
-        self.proxy = lab.proxy(self.relays, threads=2, **settings)
+        self.proxy = lab.proxy(self.relays, threads=2, warm_up=warm_up, **settings)
         self.writer, self.reader = lab.connect(self.proxy), lab.connect(self.proxy)
 
     def lose(self, number):

@@ -68,21 +68,34 @@ class Process:
 
 
 class Memcached(Process):
-    def __init__(self, *options, host="127.0.0.1", port=None):
-        self.host, self.port = host, port or free_port()
-        self.address = f"{host}:{self.port}"
+    def __init__(self, *options, host="127.0.0.1", port=None, path=None):
+        self.host, self.port, self.path = host, port or free_port(), path
+        self.address = path or f"{host}:{self.port}"
         self.options = options
         self.start()
 
     def start(self):
         user = ["-u", "root"] if os.geteuid() == 0 else []
-        self.process = subprocess.Popen(
-            ["memcached", *user, "-l", self.host, "-p", str(self.port), "-t", "2", "-m", "512", *self.options])
-        wait_until(lambda: accepts(self.port, self.host), "memcached to start")
+        place = ["-s", self.path] if self.path else ["-l", self.host, "-p", str(self.port)]
+        self.process = subprocess.Popen(["memcached", *user, *place, "-t", "2", "-m", "512", *self.options])
+        wait_until(lambda: os.path.exists(self.path) if self.path else accepts(self.port, self.host), "memcached")
 
     def stat(self, name):
         with self.connect() as client:
             return int(client.stats()[name])
+
+    close = Process.kill
+
+
+class Twemproxy(Process):
+    def __init__(self, folder, **settings):
+        self.port = free_port()
+        self.file = folder / f"twemproxy-{self.port}.yml"
+        lines = [f"  {key}: {json.dumps(value)}" for key, value in settings.items() if key != "servers"]
+        servers = [f"   - {server}" for server in settings["servers"]]
+        self.file.write_text("\n".join(["alpha:", f"  listen: 127.0.0.1:{self.port}", *lines, "  servers:", *servers]))
+        self.process = subprocess.Popen(["nutcracker", "-c", self.file, "-a", "127.0.0.1", "-s", str(free_port())])
+        wait_until(lambda: accepts(self.port), "twemproxy to start")
 
     close = Process.kill
 
@@ -102,6 +115,7 @@ class Proxy(Process):
             "timeout": "5s",
             "health": {"interval": "30ms"},
         } | settings
+        self.config = {key: value for key, value in self.config.items() if value != []}
         self.file.write_text(json.dumps(self.config))
         self.start(wrapper=wrapper)
 
@@ -144,11 +158,17 @@ class Proxy(Process):
     def stats(self):
         return json.loads(self.http("/stats")[1])
 
-    def backends(self):
-        return self.stats()["pools"]["default"]["backends"]
+    def pool(self, name="default"):
+        return self.stats()["pools"][name]
 
-    def wait_for(self, name, state):
-        wait_until(lambda: self.backends()[name]["state"] == state, f"{name} to be {state}")
+    def backends(self, pool="default"):
+        return self.pool(pool)["backends"]
+
+    def locate(self, key):
+        return json.loads(self.http(f"/locate?key={key}")[1])
+
+    def wait_for(self, name, state, pool="default"):
+        wait_until(lambda: self.backends(pool)[name]["state"] == state, f"{name} to be {state}")
 
     def keys_of(self, name, count, prefix="key"):
         """Keys that a backend owns while all are up."""

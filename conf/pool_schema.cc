@@ -1,0 +1,156 @@
+#include "conf/pool_schema.h"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <utility>
+
+#include "conf/values.h"
+#include "ring/dialect.h"
+
+namespace ketamux::conf {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMaxBackends = 4096;
+constexpr size_t kMaxNameBytes = 300;
+constexpr uint64_t kMaxStreak = 1'000'000;
+
+// `words` are in the order of the enum's values.
+template <typename Enum>
+Enum choose(const Setting& setting, const std::vector<std::string_view>& words) {
+  return static_cast<Enum>(setting.as(parse_choice, words));
+}
+
+template <typename Choices>
+size_t choose_among(const Setting& setting, const Choices& choices, auto name_of) {
+  std::vector<std::string_view> names(choices.size());
+  std::ranges::transform(choices, names.begin(), name_of);
+  return choose<size_t>(setting, names);
+}
+
+Backend read_backend(const Setting& setting, ring::Style style) {
+  Backend backend;
+  std::string written;
+  const auto read_address = [&](const Setting& s) {
+    backend.address = s.as(parse_address, kMemcachedPort);
+    written = s.text();
+  };
+  if (setting.is(Node::Kind::map)) {
+    setting.read({{"address", read_address},
+                  {"name", [&](const Setting& s) { backend.name = read_name(s); }},
+                  {"weight", [&](const Setting& s) { backend.weight = read_count(s, ring::kMaxWeight); }},
+                  {"zone", [&](const Setting& s) { backend.zone = read_name(s); }}});
+    if (written.empty()) setting.refuse("this backend has no 'address'");
+  } else {
+    read_address(setting);
+  }
+  if (!backend.name.empty()) return backend;
+
+  const Address& address = backend.address;
+  if (style == ring::Style::spymemcached && (!address.is_numeric() || address.text().starts_with('['))) {
+    setting.refuse(
+        fmt::format("spymemcached hashes a server's IP address too: give this one a name such as \"{}/10.0.0.1:{}\"",
+                    address.host, address.port));
+  }
+  backend.name = written;
+  backend.label = ring::dialect_of(style).label_of(written, address.host, address.port);
+  if (backend.label == backend.name) backend.label.clear();
+  return backend;
+}
+
+std::optional<ring::HashTag> read_hash_tag(const Setting& setting) {
+  if (setting.is(Node::Kind::null)) return std::nullopt;
+  if (!setting.is(Node::Kind::scalar) || setting.text().size() != 2) {
+    setting.refuse("expected two characters in quotes, as in \"{}\"");
+  }
+  return ring::HashTag{setting.text()[0], setting.text()[1]};
+}
+
+// Another style brings its own defaults, in place of what is inherited.
+void read_ring(const Setting& setting, ring::Settings& ring) {
+  ring::Style style = ring.style;
+  std::optional<Setting> distribution;
+  std::optional<Setting> hash;
+  setting.read({
+      {"style",
+       [&](const Setting& s) {
+         style = static_cast<ring::Style>(choose_among(s, ring::dialects(), &ring::Dialect::name));
+       }},
+      {"distribution", [&](const Setting& s) { distribution = s; }},
+      {"hash", [&](const Setting& s) { hash = s; }},
+      {"hash_tag", [&](const Setting& s) { ring.hash_tag = read_hash_tag(s); }},
+  });
+  const ring::Dialect& dialect = ring::dialect_of(style);
+  if (std::exchange(ring.style, style) != style) {
+    ring.distribution = dialect.methods.front();
+    ring.hash = dialect.hashes.front();
+  }
+  const auto method_name = [](ring::Method method) { return ring::kMethodNames[static_cast<size_t>(method)]; };
+  const auto hash_name = [](ring::Hash each) { return function_of(each).name; };
+  if (distribution) ring.distribution = dialect.methods[choose_among(*distribution, dialect.methods, method_name)];
+  if (hash) ring.hash = dialect.hashes[choose_among(*hash, dialect.hashes, hash_name)];
+}
+
+void read_health(const Setting& setting, Health& health) {
+  setting.read({
+      {"interval", [&](const Setting& s) { health.interval = s.as(parse_duration, 1ms, 24h); }},
+      {"failures", [&](const Setting& s) { health.failures = read_count(s, kMaxStreak); }},
+      {"successes", [&](const Setting& s) { health.successes = read_count(s, kMaxStreak); }},
+  });
+}
+
+}  // namespace
+
+uint32_t read_count(const Setting& setting, uint64_t most) {
+  return static_cast<uint32_t>(setting.as(parse_count, uint64_t{1}, most));
+}
+
+std::string read_name(const Setting& setting) {
+  const std::string& name = setting.text();
+  if (name.empty() || name.size() > kMaxNameBytes || has_control_bytes(name)) {
+    setting.refuse(fmt::format("a name holds 1 to {} bytes and no control characters", kMaxNameBytes));
+  }
+  return name;
+}
+
+std::vector<Setting::Field> PoolReader::fields() {
+  return {
+      {"backends", [this](const Setting& s) { backends_ = s; }},
+      {"ring", [this](const Setting& s) { read_ring(s, pool.ring); }},
+      {"timeout", [this](const Setting& s) { pool.timeout = s.as(parse_duration, 1ms, 24h); }},
+      {"health", [this](const Setting& s) { read_health(s, pool.health); }},
+      {"on_failure",
+       [this](const Setting& s) {
+         pool.on_failure = choose<OnFailure>(s, {"rehash", "fail"});
+       }},
+      {"read_errors",
+       [this](const Setting& s) {
+         pool.read_errors = choose<ReadErrors>(s, {"miss", "error"});
+       }},
+      {"allow_flush_all", [this](const Setting& s) { pool.allow_flush_all = s.as(parse_flag); }},
+      {"replicas", [this](const Setting& s) { pool.ring.replicas = read_count(s, ring::kMostReplicas); }},
+      {"warm_up", [this](const Setting& s) { pool.warm_up = s.text() == "0" ? 0ms : s.as(parse_duration, 0ms, 168h); }},
+  };
+}
+
+void PoolReader::read_backends(const std::vector<Address>& own_addresses) {
+  std::set<std::string> names;
+  std::set<std::string> addresses;
+  for (const Setting& item : backends_->items()) {
+    if (pool.backends.size() == kMaxBackends) item.refuse(fmt::format("more than {} backends", kMaxBackends));
+    const Backend& backend = pool.backends.emplace_back(read_backend(item, pool.ring.style));
+    const std::string address = backend.address.text();
+    if (!addresses.insert(backend.address.is_path() ? address : lower_case(address)).second) {
+      item.refuse(fmt::format("duplicate backend {}; to give it more keys, set its weight", address));
+    }
+    if (!names.insert(backend.name).second) item.refuse("duplicate backend name " + quote(backend.name));
+    if (std::ranges::any_of(own_addresses, [&](const Address& own) { return reaches(backend.address, own); })) {
+      item.refuse(fmt::format("{} is the proxy's own address; give 'listen' or 'admin' another", address));
+    }
+  }
+  if (pool.backends.empty()) backends_->refuse("list at least one memcached server");
+}
+
+}  // namespace ketamux::conf

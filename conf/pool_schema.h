@@ -1,0 +1,32 @@
+// The keys of a pool, which also stand at the top level.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "conf/config.h"
+#include "conf/setting.h"
+
+namespace ketamux::conf {
+
+// Its methods throw Mistake.
+class PoolReader {
+ public:
+  explicit PoolReader(Pool inherited) : pool(std::move(inherited)) {}
+
+  // They refer to this reader.
+  std::vector<Setting::Field> fields();
+  [[nodiscard]] bool has_backends() const { return backends_.has_value(); }
+  // Comes last, because backends depend on the ring's style and are checked against every listener.
+  void read_backends(const std::vector<Address>& own_addresses);
+
+  Pool pool;
+
+ private:
+  std::optional<Setting> backends_;
+};
+
+std::string read_name(const Setting& setting);
+uint32_t read_count(const Setting& setting, uint64_t most);
+
+}  // namespace ketamux::conf

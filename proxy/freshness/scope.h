@@ -1,0 +1,28 @@
+// The keys that the routes send to one pool. While a key goes to another, this one misses its writes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "conf/config.h"
+
+namespace ketamux::freshness {
+
+class Scope {
+ public:
+  Scope(const conf::Config& config, size_t pool);
+
+  [[nodiscard]] bool covers(std::string_view key) const;
+  // Whether this covers a key that `older` did not.
+  [[nodiscard]] bool gains_over(const Scope& older) const;
+
+ private:
+  struct Rule {
+    std::string prefix;
+    bool is_covered;
+  };
+
+  std::vector<Rule> rules_;  // the longest first
+};
+
+}  // namespace ketamux::freshness

@@ -1,0 +1,97 @@
+#include "ring/points.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ring/dialect.h"
+
+namespace ketamux::ring {
+namespace {
+
+using Points = Dialect::Points;
+
+// A share strays from its due by about 1/sqrt(points): 1.1% here, and 8% with ketama's 160.
+constexpr uint32_t kNativePoints = 8192;
+
+struct Totals {
+  uint64_t members = 0;
+  uint64_t weight = 0;
+  bool is_weighted = false;
+};
+
+// Each rounding is the original's: 25 equal members get 39 digests from twemproxy, and 40 from libketama.
+uint64_t count_texts(Points points, uint32_t weight, const Totals& totals) {
+  const float part = static_cast<float>(weight) / static_cast<float>(totals.weight);
+  const auto members = static_cast<double>(totals.members);
+  if (points == Points::key_hash) return 100;
+  if (points == Points::sha1) return 160 * totals.members * weight / totals.weight;
+  if (points == Points::md5_libketama) return static_cast<uint64_t>(static_cast<float>(part * 40.0 * members));
+  if (points == Points::md5_spymemcached && !totals.is_weighted) return 40;
+  return static_cast<uint64_t>(part * 40.0F * static_cast<float>(members));
+}
+
+// The member's label, a separator, and each number below `count`.
+void for_each_text(const Member& member, char separator, uint64_t count, const auto& visit) {
+  std::string text = std::string(member.hashed_name()) + separator;
+  const size_t stem = text.size();
+  for (uint64_t i = 0; i < count; ++i) {
+    text.resize(stem);
+    text += std::to_string(i);
+    visit(text);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Continuum> native_continuum(std::span<const Member> members) {
+  const KeyHash hash = function_of(Hash::xxh3).hash;
+  std::vector<Point> points;
+  points.reserve(members.size() * kNativePoints);
+  std::vector<uint32_t> weights(members.size());
+  for (const size_t member : dialect_of(Style::native).sorted(members)) {
+    weights[member] = members[member].weight;
+    // The number goes into the text, not the seed: XXH3 mixes a seed into a short input so weakly that
+    // similar names would share their points.
+    for_each_text(members[member], '-', kNativePoints, [&](std::string_view text) {
+      points.push_back({hash(text), static_cast<uint32_t>(member)});
+    });
+  }
+  return std::make_unique<Continuum>(std::move(points), std::move(weights), hash);
+}
+
+std::unique_ptr<Continuum> foreign_continuum(const Settings& settings, std::span<const Member> members,
+                                             const LiveSet& live) {
+  const Dialect& dialect = dialect_of(settings.style);
+  const HashFunction& function = function_of(settings.hash);
+  Totals totals;
+  for (size_t i = 0; i < members.size(); ++i) {
+    totals.members += live[i] ? 1 : 0;
+    totals.weight += live[i] ? members[i].weight : 0;
+    totals.is_weighted = totals.is_weighted || members[i].weight != 1;
+  }
+
+  // Dalli looks downward from the key, which is looking upward on a mirrored circle.
+  const bool is_mirrored = dialect.points == Points::sha1;
+  std::vector<Point> points;
+  std::vector<uint32_t> has_points(members.size());
+  for (const size_t member : dialect.sorted(members)) {
+    const uint64_t texts = live[member] ? count_texts(dialect.points, members[member].weight, totals) : 0;
+    const auto add = [&](uint32_t position) { points.push_back({position, static_cast<uint32_t>(member)}); };
+    has_points[member] = texts == 0 ? 0 : 1;
+    for_each_text(members[member], is_mirrored ? ':' : '-', texts, [&](std::string_view text) {
+      if (is_mirrored) return add(~sha1_word(text));
+      if (dialect.points == Points::key_hash) return add(function.hash(text));
+      std::ranges::for_each(md5_words(text), add);
+    });
+  }
+
+  // The points that a narrow hash cannot reach gather at the end of its range, where only the first of them counts.
+  std::ranges::stable_sort(points, {}, &Point::position);
+  for (Point& point : points)
+    point.position = static_cast<uint32_t>(std::min<uint64_t>(point.position, function.range - 1));
+  const KeyHash mirrored = [](std::string_view key) { return ~crc32a(key); };
+  return std::make_unique<Continuum>(std::move(points), std::move(has_points), is_mirrored ? mirrored : function.hash,
+                                     function.range);
+}
+
+}  // namespace ketamux::ring

@@ -1,0 +1,17 @@
+// Lays out the continuum of each style. Changing a point would empty its users' caches.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "ring/continuum.h"
+#include "ring/settings.h"
+
+namespace ketamux::ring {
+
+std::unique_ptr<Continuum> native_continuum(std::span<const Member> members);
+// Its points depend on who is live, so it is laid out anew for each set.
+std::unique_ptr<Continuum> foreign_continuum(const Settings& settings, std::span<const Member> members,
+                                             const LiveSet& live);
+
+}  // namespace ketamux::ring

@@ -1,0 +1,87 @@
+#include "tests/simulation/configs.h"
+
+#include <algorithm>
+
+#include "ring/dialect.h"
+
+namespace ketamux::simulation {
+namespace {
+
+conf::Address random_server(World& world, size_t pool) {
+  constexpr size_t kOfFirstPool = 6;
+  return {"/" +
+          std::to_string(pool == 0 ? world.below(kOfFirstPool) : kOfFirstPool + world.below(kServers - kOfFirstPool))};
+}
+
+void choose_ring(World& world, ring::Settings& ring) {
+  ring.style = static_cast<ring::Style>(world.one_in(3) ? world.below(ring::dialects().size()) : 0);
+  const ring::Dialect& dialect = dialect_of(ring.style);
+  ring.distribution = dialect.methods[world.below(dialect.methods.size())];
+  ring.hash = dialect.hashes.front();
+}
+
+}  // namespace
+
+conf::Config random_config(World& world) {
+  conf::Config config{.listen = {{"/proxy"}}, .threads = 1 + world.below(3), .routes = {{"", 0}}};
+  conf::Pool& pool = config.pools.emplace_back();
+  if (world.one_in(4)) config.limits.journal = 1024 + world.below(4096);
+  if (world.one_in(3)) config.limits.memory = (256 + world.below(512)) << 10;
+  for (size_t i = 2 + world.below(4); i-- > 0;) {
+    pool.backends.push_back({{"/" + std::to_string(pool.backends.size())}, std::to_string(world.below(1U << 30))});
+    if (world.one_in(4)) pool.backends.back().zone = "zone";
+  }
+  choose_ring(world, pool.ring);
+  if (world.one_in(2)) pool.ring.replicas = 2 + world.below(2);
+  pool.warm_up = std::chrono::milliseconds(world.one_in(3) ? 0 : world.below(2000));
+  pool.timeout = std::chrono::milliseconds(world.one_in(4) ? 500 : 30 + world.below(70));
+  pool.health = {std::chrono::milliseconds(10 + world.below(60)), static_cast<uint32_t>(1 + world.below(4)),
+                 static_cast<uint32_t>(1 + world.below(2))};
+  if (world.one_in(5)) pool.on_failure = conf::OnFailure::fail;
+  if (world.one_in(2)) pool.read_errors = conf::ReadErrors::error;
+  return config;
+}
+
+void edit_pool(World& world, conf::Config& config, size_t pool) {
+  std::vector<conf::Backend>& backends = config.pools[pool].backends;
+  const conf::Backend other{random_server(world, pool), "name" + std::to_string(world.below(4))};
+  const bool is_new_name = std::ranges::count(backends, other.name, &conf::Backend::name) == 0;
+  const bool is_new_server = std::ranges::count(backends, other.address, &conf::Backend::address) == 0;
+  conf::Backend& chosen = backends[world.below(backends.size())];
+  const size_t kind = world.below(11);
+  if (kind < 4 && is_new_name && is_new_server) {
+    backends.push_back(other);
+  } else if (kind < 5 && backends.size() > 1) {
+    std::swap(chosen, backends.back());
+    backends.pop_back();
+  } else if (kind == 5 && is_new_server) {
+    chosen.address = other.address;
+  } else if (kind == 6 && is_new_name) {
+    chosen.name = other.name;
+  } else if (kind == 7) {
+    std::swap(chosen.address, backends.front().address);
+  } else if (kind == 8) {
+    choose_ring(world, config.pools[pool].ring);
+    config.pools[pool].on_failure = static_cast<conf::OnFailure>(world.below(2));
+  } else if (kind == 9) {
+    config.pools[pool].ring.replicas = 1 + world.below(3);
+  } else {
+    chosen.weight = static_cast<uint32_t>(1 + world.below(3));
+  }
+}
+
+void edit_routes(World& world, conf::Config& config) {
+  config.routes = {{"", 0}};
+  if (world.one_in(5)) return config.pools.resize(1);
+  if (config.pools.size() == 1) {
+    conf::Pool second = config.pools[0];
+    second.name = "second";
+    second.backends = {{random_server(world, 1), "only"}};
+    config.pools.push_back(second);
+  }
+  for (const char* prefix : {"key", "key1", "key11"}) {
+    if (world.one_in(2)) config.routes.insert(config.routes.begin(), {prefix, world.below(2)});
+  }
+}
+
+}  // namespace ketamux::simulation

@@ -1,0 +1,17 @@
+// Random configs, and what an operator might change in them.
+#pragma once
+
+#include "conf/config.h"
+#include "tests/simulation/world.h"
+
+namespace ketamux::simulation {
+
+constexpr size_t kServers = 8;
+
+conf::Config random_config(World& world);
+// Of backends and ring. Names and servers come from small sets, so that they return in other pairs.
+void edit_pool(World& world, conf::Config& config, size_t pool);
+// Adds or removes a second pool, or changes which keys go to it.
+void edit_routes(World& world, conf::Config& config);
+
+}  // namespace ketamux::simulation
