@@ -57,12 +57,11 @@ void PoolController::report_started() {
   if (when_started_) std::exchange(when_started_, nullptr)();
 }
 
-void PoolController::reconfigure(ConfigPtr config, Done done) {
-  const size_t index = config->pool_named(name());
-  const conf::Pool& pool = config->pools[index];
-  auto scope = std::make_shared<const freshness::Scope>(*config, index);
-  if (!scope->gains_over(*roster_.scope) && !roster_.scope->gains_over(*scope)) scope = roster_.scope;
-  Roster next{std::move(config), &pool, history_.layout_for(pool.ring, pool.members()), std::move(scope), {}};
+void PoolController::reconfigure(ConfigPtr config, const freshness::Scope& scope, Done done) {
+  const conf::Pool& pool = config->pools[config->pool_named(name())];
+  Roster next{std::move(config), &pool, history_.layout_for(pool.ring, pool.members()), roster_.scope, {}};
+  if (scope.gains_over(*next.scope) || next.scope->gains_over(scope))
+    next.scope = std::make_shared<freshness::Scope>(scope);
   Monitors known = all_monitors();
   if (proposal_) known.insert(known.end(), proposal_->monitors.begin(), proposal_->monitors.end());
   next.fill(context_, known);
@@ -116,7 +115,7 @@ void PoolController::reconcile() {
     differs = true;
     has_moved = has_moved || (roster_.index_of(*monitor) != ring::kNobody && !proposal_);
   }
-  if (has_moved) return reconfigure(roster_.config, nullptr);
+  if (has_moved) return reconfigure(roster_.config, *roster_.scope, nullptr);
   if (!differs || (proposal_ && !is_proposal_ready())) return;
   if (!change_ring(proposal_ ? *proposal_ : roster_)) return;
 

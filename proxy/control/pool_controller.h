@@ -49,7 +49,7 @@ class PoolController {
   // counts as absent.
   void start(const std::vector<std::string>& suspect, Done started);
   // Each calls `done` when the workers route accordingly.
-  void reconfigure(ConfigPtr config, Done done);
+  void reconfigure(ConfigPtr config, const freshness::Scope& scope, Done done);
   void set_drained(const std::string& backend, bool drained, Done done);
   // All that the pool holds is to count as absent.
   void distrust_all();

@@ -6,6 +6,7 @@
 namespace ketamux::control {
 namespace {
 
+using freshness::Scope;
 using routing::Task;
 
 // Callbacks to wait for.
@@ -72,7 +73,8 @@ Task Pools::run(std::vector<std::string> suspect) {
   }
 }
 
-// The routes change last, so that a pool has read its floors before it gets a key that another had.
+// A pool learns of the keys that it gains before the routes change, so that its floors are read in time, and of those
+// that it loses after.
 Task Pools::change_to(ConfigPtr next) {
   const Layouts old_layouts = layouts();
   Awaited changes;
@@ -80,7 +82,7 @@ Task Pools::change_to(ConfigPtr next) {
     std::unique_ptr<PoolController>& pool = controllers_[next->pools[i].name];
     if (pool) {
       if (gains_a_listener(*next, i)) pool->distrust_all();
-      pool->reconfigure(next, changes.add());
+      pool->reconfigure(next, Scope(*pool->roster().scope, Scope(*next, i)), changes.add());
     } else {
       pool = std::make_unique<PoolController>(context_, next, i);
       pool->start(has_missed_nothing(*next, i) ? std::vector<std::string>() : addresses_of(next->pools[i]),
@@ -102,6 +104,14 @@ Task Pools::change_to(ConfigPtr next) {
   publish();
   announce_reload(*before, *next, old_layouts, layouts(), context_.events);
   co_await adoption();
+
+  Awaited losses;
+  for (size_t i = 0; i < next->pools.size(); ++i) {
+    PoolController* const pool = find(next->pools[i].name);
+    const Scope scope(*next, i);
+    if (pool->roster().scope->gains_over(scope)) pool->reconfigure(next, scope, losses.add());
+  }
+  co_await losses.all();
 }
 
 Task Pools::adoption() {

@@ -5,11 +5,19 @@
 namespace ketamux::freshness {
 
 Scope::Scope(const conf::Config& config, size_t pool) {
-  // Shortest first, so that a route which makes no difference to this pool can be left out.
-  for (auto route = config.routes.rbegin(); route != config.routes.rend(); ++route) {
-    if (covers(route->prefix) != (route->pool == pool))
-      rules_.insert(rules_.begin(), {route->prefix, route->pool == pool});
-  }
+  for (auto route = config.routes.rbegin(); route != config.routes.rend(); ++route)
+    add(route->prefix, route->pool == pool);
+}
+
+Scope::Scope(const Scope& one, const Scope& other) {
+  std::vector<Rule> rules = one.rules_;
+  rules.insert(rules.end(), other.rules_.begin(), other.rules_.end());
+  std::ranges::sort(rules, {}, [](const Rule& rule) { return rule.prefix.size(); });
+  for (const Rule& rule : rules) add(rule.prefix, one.covers(rule.prefix) || other.covers(rule.prefix));
+}
+
+void Scope::add(const std::string& prefix, bool is_covered) {
+  if (covers(prefix) != is_covered) rules_.insert(rules_.begin(), {prefix, is_covered});
 }
 
 bool Scope::covers(std::string_view key) const {

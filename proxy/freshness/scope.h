@@ -12,6 +12,9 @@ class Scope {
  public:
   Scope(const conf::Config& config, size_t pool);
 
+  // The keys of both.
+  Scope(const Scope& one, const Scope& other);
+
   [[nodiscard]] bool covers(std::string_view key) const;
   // Whether this covers a key that `older` did not.
   [[nodiscard]] bool gains_over(const Scope& older) const;
@@ -21,6 +24,9 @@ class Scope {
     std::string prefix;
     bool is_covered;
   };
+
+  // The shortest first, so that a rule which makes no difference can be left out.
+  void add(const std::string& prefix, bool is_covered);
 
   std::vector<Rule> rules_;  // the longest first
 };

@@ -45,7 +45,7 @@ def test_what_cannot_be_translated_is_refused_and_the_connection_goes_on(client,
 @pytest.mark.parametrize("request_", [
     packet("get"), packet("get", b"k" * 251), packet("get", b"k", b"value"), packet("set", b"k", b"v"),
     packet("noop", b"k"), packet("noop") + b"get k\r\n" * 9, packet("quit"), packet("quitq"),
-    HEADER.pack(0x80, 0, 9, 0, 0, 0, 2, 0, 0) + b"kk", packet("stat", b"bogus") + packet("quit"),
+    HEADER.pack(0x80, 0, 9, 0, 0, 0, 2, 0, 0) + b"k" * 9, packet("stat", b"bogus") + packet("quit"),
 ], ids=lambda request: request[:12].hex())
 def test_a_connection_ends_as_with_memcached(lab, client, request_):
     direct = lab.connect(lab.memcached())

@@ -97,3 +97,18 @@ def test_it_fits_200_backends(lab, page):
     page.wait_for("#ring .count", "199/200")
     page.wait_for("#backends tr:first-child", "b199")
     assert page.browser.execute_script("return document.body.scrollHeight") < 1400
+
+
+def test_it_shows_pools_and_a_warm_up(lab, page):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers[:2], pools={"more": {"backends": [servers[2].address]}},
+                      routes=[{"prefix": "m:", "pool": "more"}])
+    page.open(proxy)
+    page.wait_for("#backends", "default / b1")
+    page.enter("#key", "m:1")
+    page.wait_for("#located", "in pool more")
+    assert page.texts("#ring .count") == ["2/2"]
+    page.click("#pool option[value=more]")
+    page.wait_for("#ring .count", "1/1")
+    proxy.reload(backends=proxy.config["backends"][:1])
+    page.wait_for("#warm-ups", "Pool default is warming up for another 5 min: 0 items copied, now 0/s. Keep b1 running")

@@ -59,7 +59,9 @@ def test_a_cache_that_twemproxy_filled(lab, run, tmp_path, servers, settings, su
     ({"ketama": True}, {"style": "libmemcached"}),
     ({"ketama_weighted": True}, {"style": "libmemcached-weighted"}),
 ], ids=["ketama", "weighted"])
-def test_a_cache_that_pylibmc_filled(lab, servers, behaviors, ring):
+@pytest.mark.parametrize("on_unix_sockets", [False, True])
+def test_a_cache_that_pylibmc_filled(lab, tmp_path, behaviors, ring, on_unix_sockets):
+    servers = [lab.memcached(path=str(tmp_path / name) if on_unix_sockets else None).address for name in "abc"]
     assert pylibmc.Client(servers, behaviors=behaviors).set_multi(ITEMS) == []
     assert lab.connect(lab.proxy([], backends=servers, ring=ring)).get_all(ITEMS) == ITEMS
 

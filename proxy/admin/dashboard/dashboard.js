@@ -6,6 +6,7 @@ const POINTS = 60;
 const byId = id => document.getElementById(id);
 const percent = part => part === null ? '–' : `${(100 * part).toFixed(part > 0 && part < 0.01 ? 2 : 1)}%`;
 const count = number => Math.round(number).toLocaleString('en');
+const span = time => time < 120 ? `${time} s` : time < 7200 ? `${count(time / 60)} min` : `${count(time / 3600)} h`;
 const ratio = (hits, misses) => hits + misses > 0 ? hits / (hits + misses) : null;
 const colourOf = index => `hsl(${170 + (index * 47) % 130} 55% ${index % 2 ? 46 : 36}%)`;
 
@@ -132,7 +133,7 @@ function drawBackends(backends, seconds) {
     const {before} = backend;
     if (!rows.has(backend.id)) rows.set(backend.id, document.createElement('tr'));
     const row = fillRow(rows.get(backend.id), [
-      [backend.name, 'name'], [backend.address, 'quiet'], [backend.state, backend.state], [percent(backend.share), 'number'],
+      [backend.label, 'name'], [backend.address, 'quiet'], [backend.state, backend.state], [percent(backend.share), 'number'],
       [count(Math.max(0, backend.requests - before.requests) / seconds), 'number'],
       [percent(ratio(backend.hits - before.hits, backend.misses - before.misses)), 'number'],
       [count(backend.errors), 'number'], [backend.last_error ?? '', 'text quiet'],
@@ -146,17 +147,41 @@ function drawBackends(backends, seconds) {
   while (table.rows.length > backends.length) table.deleteRow(-1);
 }
 
+function drawPoolChoice(names) {
+  const choice = byId('pool');
+  choice.hidden = names.length === 1;
+  if (String([...choice.options].map(option => option.value)) === String(names)) return;
+  choice.replaceChildren(...names.map(name => new Option(name, name, false, name === choice.value)));
+}
+
+function drawWarmUps(pools) {
+  const copies = pool => Object.values(pool.backends).reduce((sum, backend) => sum + backend.copied_to, 0);
+  const warming = Object.entries(pools).filter(([, pool]) => pool.warm_up_seconds_left > 0);
+  byId('warm-ups').replaceChildren(...warming.map(([name, pool]) => {
+    const drained = Object.values(pool.backends).filter(backend => backend.state === 'drained');
+    const needed = [...pool.leaving, ...drained].map(backend => backend.name);
+    const rate = Math.max(0, copies(pool) - copies(previous?.stats.pools[name] ?? pool)) * 1000 / POLL_MS;
+    const textContent = `Pool ${name} is warming up for another ${span(pool.warm_up_seconds_left)}: ` +
+        `${count(copies(pool))} items copied, now ${count(rate)}/s.` +
+        (needed.length ? ` Keep ${needed.join(', ')} running until then.` : '');
+    return Object.assign(document.createElement('p'), {className: 'notice', textContent});
+  }));
+}
+
 function draw(stats, time) {
+  const names = Object.keys(stats.pools);
   const backends = Object.entries(stats.pools).flatMap(([pool, {backends}]) => Object.entries(backends).map(
-      ([name, backend], i) => ({...backend, pool, name, id: `${pool}/${name}`, colour: colourOf(i)})));
+      ([name, backend], i) => ({...backend, pool, name, id: `${pool}/${name}`, colour: colourOf(i),
+                               label: names.length > 1 ? `${pool} / ${name}` : name})));
   for (const backend of backends) backend.before = previous?.stats.pools[backend.pool]?.backends[backend.name] ?? backend;
   const seconds = previous ? (time - previous.time) / 1000 : 1;
-  const uptime = stats.uptime_seconds;
-  const age = uptime < 120 ? `${uptime} s` : uptime < 7200 ? `${count(uptime / 60)} min` : `${count(uptime / 3600)} h`;
-  byId('summary').textContent = `${stats.version} · up ${age} · ${count(stats.clients)} clients · ` +
+  byId('summary').textContent = `${stats.version} · up ${span(stats.uptime_seconds)} · ${count(stats.clients)} clients · ` +
                                 `${(stats.buffered_bytes / 2 ** 20).toFixed(1)} MiB buffered`;
   showAlert('reload-error', stats.reload_error && `The last reload was refused: ${stats.reload_error}`);
-  drawRing(backends);
+  drawWarmUps(stats.pools);
+  drawPoolChoice(names);
+  byId('pool').onchange = () => drawRing(backends.filter(backend => backend.pool === byId('pool').value));
+  byId('pool').onchange();
   drawBackends(backends, seconds);
   if (previous) drawGraphs(stats, backends, seconds);
   fillTable('events', stats.events.map(event => [
@@ -182,10 +207,15 @@ async function poll() {
 
 byId('locate-form').onsubmit = async event => {
   event.preventDefault();
-  const describe = ({key, backend, address, home}) => backend === null ? `No backend is up for ${key}` :
-      `${key} goes to ${backend} (${address})${backend === home ? '' : `, standing in for ${home}`}`;
-  byId('located').textContent = await call(`locate?key=${encodeURIComponent(byId('key').value)}`)
-      .then(response => response.json()).then(describe, error => error.message);
+  const describe = ({key, pool, backend, address, home, copies}) =>
+      backend === null ? `No backend is up for ${key}` :
+      `${key} goes to ${backend} (${address})${pool === 'default' ? '' : ` in pool ${pool}`}` +
+      (backend === home ? '' : `, standing in for ${home}`) + (copies.length > 1 ? `; copies on ${copies.slice(1).join(', ')}` : '');
+  // The routes decide, unless none takes the key.
+  const locate = rest => call(`locate?key=${encodeURIComponent(byId('key').value)}${rest}`).then(response => response.json());
+  byId('located').textContent = await locate('')
+      .then(found => found.pool === null ? locate(`&pool=${encodeURIComponent(byId('pool').value)}`) : found)
+      .then(describe, error => error.message);
 };
 byId('token-form').onsubmit = event => {
   event.preventDefault();

@@ -1,0 +1,78 @@
+"""Several copies of each key."""
+
+import pytest
+from harness.load import Load
+from harness.pool import NEW, OLD, Pool
+from harness.servers import named
+
+KEYS = [f"key:{i}" for i in range(100)]
+
+
+def holders(pool, key):
+    return [f"b{i}" for i in range(len(pool.servers)) if pool.on_server(i, [key])]
+
+
+@pytest.mark.parametrize("ring", [{}, {"distribution": "rendezvous"}, {"distribution": "modula"},
+                                  {"style": "twemproxy"}], ids=str)
+def test_any_backend_can_be_killed_under_load(lab, ring):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, threads=2, replicas=2, ring=ring, read_errors="error", warm_up="0s")
+    client = lab.connect(proxy)
+    client.set_all(dict.fromkeys(KEYS, OLD))
+    with Load(proxy) as load:
+        servers[1].kill()
+        proxy.wait_for("b1", "down")
+    assert sum(load.misses) == 0
+    assert len(client.get_all(KEYS)) == len(KEYS)
+
+
+def test_a_read_goes_to_the_next_copy_before_the_failure_is_detected(lab):
+    pool = Pool(lab, replicas=2, health={"failures": 100000}, read_errors="error")
+    pool.store(KEYS, OLD)
+    pool.servers[0].kill()
+    assert pool.hits(KEYS) == len(KEYS)
+    assert pool.proxy.backends()["b0"]["state"] == "up"
+
+
+def test_copies_are_where_locate_says_and_in_different_zones(lab):
+    pool = Pool(lab, count=4, replicas=2)
+    pool.proxy.reload(backends=[each | {"zone": "ab"[i // 2]} for i, each in enumerate(named(pool.relays))])
+    pool.store(KEYS[:30], OLD)
+    for key in KEYS[:30]:
+        first, second = sorted(pool.proxy.locate(key)["copies"])
+        assert holders(pool, key) == [first, second] and first < "b2" <= second
+
+
+def test_copies_do_not_drift_and_a_lock_has_one_winner(lab):
+    pool = Pool(lab, count=2, replicas=2)
+    clients = [lab.connect(pool.proxy) for _ in range(6)]
+    for number, client in enumerate(clients):
+        client.send("".join(f"add {key} 3 0 1\r\n{number + 1}\r\nappend {key} 0 0 1 noreply\r\n{number}\r\n"
+                            f"incr {key} 1 noreply\r\n" for key in KEYS))
+    assert [sum(client.line() == b"STORED\r\n" for client in clients) for _ in KEYS] == [1] * len(KEYS)
+    for client in clients:
+        assert client.ask("mn") == b"MN\r\n"
+    assert pool.on_server(0, KEYS) == pool.on_server(1, KEYS)
+    assert min(map(len, pool.on_server(1, KEYS).values())) == 7
+
+
+def test_a_token_of_one_copy_does_not_pass_at_another(lab):
+    """Both servers count their CAS in step here, so the numbers would match."""
+    pool = Pool(lab, count=2, replicas=2, on_failure="fail")
+    key, = pool.fill(1)
+    token = pool.reader.ask(f"mg {key} c").split()[1][1:].decode()
+    pool.lose(0)
+    pool.writer.expect(f"cas {key} 0 0 1 {token}\r\n1\r\n", "EXISTS\r\n")
+    token = pool.reader.ask(f"mg {key} c").split()[1][1:].decode()
+    pool.writer.expect(f"cas {key} 0 0 1 {token}\r\n1\r\n", "STORED\r\n")
+
+
+@pytest.mark.parametrize("on_failure", ["rehash", "fail"])
+def test_a_copy_that_missed_a_write_is_not_served_and_is_repaired(lab, on_failure):
+    pool = Pool(lab, count=2, replicas=2, on_failure=on_failure)
+    pool.store(KEYS, OLD)
+    with pool.outage(0):
+        pool.store(KEYS, NEW)
+    assert pool.reader.get_all(KEYS) == dict.fromkeys(KEYS, NEW)
+    pool.lose(1)
+    assert pool.read(KEYS) == {NEW}

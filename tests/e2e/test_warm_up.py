@@ -1,0 +1,149 @@
+"""Keys that move keep their items."""
+
+import base64
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness.binary import ask, count, packet
+from harness.load import Load
+from harness.pool import NEW, OLD, Pool
+from harness.servers import named
+from harness.wire import wait_until
+
+KEYS = [f"key:{i}" for i in range(300)]
+
+
+@pytest.fixture
+def pool(lab):
+    return Pool(lab, count=2, warm_up="1h")
+
+
+def move_all(lab, pool):
+    """Replaces both backends, and returns the one that has all keys now."""
+    server = lab.memcached()
+    pool.proxy.reload(backends=named([None, None, server]))
+    return server
+
+
+def test_a_pool_doubles_under_load_and_every_key_hits(lab):
+    servers = lab.servers(4)
+    proxy = lab.proxy(servers[:2], threads=2)
+    client = lab.connect(proxy)
+    client.set_all(dict.fromkeys(KEYS, OLD))
+    with Load(proxy, keys=200) as load:
+        load.go_on(25)
+        proxy.reload(backends=named(servers))
+        assert len(client.get_all(KEYS)) == len(KEYS)
+        load.go_on(25)
+    assert sum(load.misses) == 0
+    assert 0 < proxy.pool()["warm_up_seconds_left"] <= 300
+    assert proxy.backends()["b2"]["copied_to"] > 0 and proxy.backends()["b0"]["copied_from"] > 0
+
+
+AS_IF_THERE = [
+    ("get {}", "VALUE {} 0 3\r\n100\r\nEND", OLD), ("gat 0 {}", "VALUE {} 0 3\r\n100\r\nEND", OLD),
+    ("mg {} v s Oo", "VA 3 s3 Oo\r\n100", OLD), ("mg {} N0 s", "HD s3", OLD), ("touch {} -1", "TOUCHED", None),
+    ("add {} 0 0 1\r\n2", "NOT_STORED", OLD), ("replace {} 0 0 1\r\n2", "STORED", b"2"),
+    ("append {} 0 0 1\r\n2", "STORED", b"1002"), ("prepend {} 0 0 1\r\n2", "STORED", b"2100"),
+    ("incr {} 1", "101", b"101"), ("ma {} N0 J7 v", "VA 3\r\n101", b"101"), ("delete {}", "DELETED", None),
+    ("md {}", "HD", None), ("ms {} 1 ME\r\n2", "NS", OLD), ("cas {} 0 0 1 99999\r\n2", "EXISTS", OLD),
+    ("set {} 0 -1 1\r\n2", "STORED", None),
+]
+
+
+def test_every_command_finds_the_item_there(lab, pool):
+    pool.store(KEYS, OLD)
+    move_all(lab, pool)
+    for (command, reply, left), key in zip(AS_IF_THERE, KEYS):
+        pool.writer.expect(command.format(key) + "\r\nmn\r\n", reply.format(key) + "\r\nMN\r\n")
+        assert pool.reader.get(key) == left, command
+    binary = lab.connect(pool.proxy)
+    assert ask(binary, packet("get", b"key:100")).value == OLD
+    assert ask(binary, count("decr", b"key:101", expiry=0)).value[-1] == 99
+
+
+def test_a_copy_keeps_its_flags_and_lifetime(lab, pool):
+    odd = base64.b64encode(b"a \r\n").decode()
+    pool.writer.expect(f"ms brief 1 F7 T1000\r\n1\r\nms lasting 1 F4294967295\r\n2\r\nms {odd} 1 b\r\n3\r\n", "HD\r\n" * 3)
+    direct = lab.connect(move_all(lab, pool))
+    assert pool.hits(["brief", "lasting"]) == 2
+    assert pool.reader.ask(f"mg {odd} b") == direct.ask(f"mg {odd} b") == b"HD\r\n"
+    assert direct.ask("mg lasting f t") == b"HD f4294967295 t-1\r\n"
+    _, flags, lifetime = direct.ask("mg brief f t").split()
+    assert flags == b"f7" and 980 < int(lifetime[1:]) <= 1000
+
+
+@pytest.mark.parametrize("read_between", [False, True])
+def test_a_cas_token_from_before_the_move_works_once(lab, pool, read_between):
+    pool.store(KEYS, OLD)
+    token = pool.reader.ask("mg key:200 c").split()[1][1:].decode()
+    move_all(lab, pool)
+    if read_between:
+        assert pool.reader.get("key:200") == OLD
+    pool.writer.expect(f"cas key:200 0 0 1 {token}\r\n1\r\n" * 2, "STORED\r\nEXISTS\r\n")
+
+
+def test_no_increment_is_lost_and_a_lock_has_no_second_winner(lab, pool):
+    pool.store(KEYS, OLD)
+    move_all(lab, pool)
+    clients = [lab.connect(pool.proxy) for _ in range(6)]
+    for client in clients:
+        client.send("".join(f"get {key}\r\nincr {key} 1 noreply\r\nadd {key} 0 0 1 noreply\r\n0\r\n" for key in KEYS))
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(lambda client: client.finish(), clients))
+    assert pool.read(KEYS) == {b"106"}
+
+
+def test_a_flush_reaches_the_sources(lab, pool):
+    pool.store(KEYS, OLD)
+    move_all(lab, pool)
+    assert pool.writer.ask("flush_all") == b"OK\r\n"
+    assert pool.hits(KEYS) == 0
+
+
+def test_a_source_that_missed_a_delete_does_not_revive_the_key(lab, pool):
+    keys = pool.fill(40)
+    move_all(lab, pool)
+
+    def state():
+        return next(each["state"] for each in pool.proxy.pool()["leaving"] if each["name"] == "b0")
+
+    pool.relays[0].cut()
+    wait_until(lambda: state() == "down")
+    pool.writer.expect("".join(f"delete {key}\r\n" for key in keys[:20]), "NOT_FOUND\r\n" * 20)
+    pool.relays[0].mend()
+    wait_until(lambda: state() == "up")
+    assert sorted(pool.reader.get_all(keys)) == sorted(keys[20:])
+
+
+def test_changes_of_every_kind_within_one_window(lab):
+    pool = Pool(lab, count=3, warm_up="1h", ring={"style": "twemproxy"})
+    backends = named(pool.relays)
+    pool.store(KEYS, OLD)
+    pool.proxy.reload(ring={"style": "native"})
+    pool.store(KEYS[:100], NEW)
+    pool.proxy.reload(backends=[backends[0] | {"weight": 4}, *backends[1:]])
+    pool.proxy.drain("b0")
+    pool.store(KEYS[:50], b"300")
+    pool.proxy.reload(backends=backends[:2])
+    assert pool.reader.get_all(KEYS) == dict(zip(KEYS, [b"300"] * 50 + [NEW] * 50 + [OLD] * 200))
+
+
+def test_what_was_written_during_an_outage_follows_the_backend_back(pool):
+    keys = pool.fill(40)
+    with pool.outage(0):
+        assert pool.proxy.pool()["warm_up_seconds_left"] == 0
+        pool.store(keys[:20], NEW)
+    assert pool.reader.get_all(keys) == dict(zip(keys, [NEW] * 20 + [OLD] * 20))
+
+
+def test_a_removed_backend_is_let_go_when_the_window_ends(lab, pool):
+    pool.store(KEYS, OLD)
+    move_all(lab, pool)
+    assert pool.hits(KEYS[:100]) == 100
+    assert sorted(each["name"] for each in pool.proxy.pool()["leaving"]) == ["b0", "b1"]
+    pool.proxy.reload(warm_up="500ms")
+    wait_until(lambda: "warm-up is over" in pool.proxy.log())
+    assert (pool.proxy.pool()["leaving"], pool.proxy.pool()["warm_up_seconds_left"]) == ([], 0)
+    assert pool.hits(KEYS) == 100
+    wait_until(lambda: all(server.stat("curr_connections") == 1 for server in pool.servers))
