@@ -12,38 +12,37 @@ export PATH := $(PATH):/usr/sbin
 
 LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11 prometheus-cpp-core \
   nettle zlib libmurmurhash
-WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Wno-subobject-linkage
 COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
 LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lhashkit
 
-MAIN := proxy/cli/main.cc
-SOURCES := $(filter-out $(MAIN),$(wildcard ring/*.cc conf/*.cc proxy/*/*.cc))
-UNIT_TESTS := $(wildcard tests/unit/*.cc)
-SIMULATION := $(wildcard tests/simulation/*.cc)
-FUZZED := $(wildcard proxy/protocol/*.cc) proxy/backend/exchange.cc $(addprefix proxy/net/,buffer.cc inbox.cc memory_pool.cc)
-objects = $(patsubst %.cc,$(BUILD)/%.o,$(1))
+# Each folder is compiled as one unit. Its files share their headers, so that takes a fraction of the time.
+CORE := proxy/control conf proxy/routing proxy/client proxy/net ring $(addprefix proxy/,protocol backend freshness log stats worker)
+objects = $(patsubst %,$(BUILD)/%.o,$(1))
 
-.PHONY: all run test test-asan test-tsan simulate fuzz lint bench install clean libraries
+.PHONY: all run test test-clients test-asan test-tsan simulate fuzz lint bench install deb clean libraries
 all: $(BUILD)/ketamux
 
-# The main file first: it takes the longest to compile.
-$(BUILD)/ketamux: $(call objects,$(MAIN) $(SOURCES))
-$(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) $(SOURCES))
-$(BUILD)/simulate: $(call objects,$(SIMULATION) $(SOURCES))
+# The slowest first.
+$(BUILD)/ketamux: $(call objects,proxy/cli proxy/admin proxy/server $(CORE))
+$(BUILD)/unit-tests: $(call objects,tests/unit $(CORE))
+$(BUILD)/simulate: $(call objects,tests/simulation $(CORE))
 $(BUILD)/ketamux $(BUILD)/unit-tests $(BUILD)/simulate:
 	@echo "link $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
 
-$(BUILD)/%.o: %.cc | libraries
-	@echo "compile $<"
+.SECONDEXPANSION:
+$(BUILD)/%.o: $$(wildcard %/*.cc) | libraries
+	@echo "compile $*"
 	@mkdir -p $(@D)
-	@$(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(FILE_FLAGS) -MMD -MP -c -o $@ $<
+	@$(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(FOLDER_FLAGS) -MMD -MP -c -o $@ \
+	  $(addprefix -include ,$(sort $(wildcard $*/*.cc))) -x c++ /dev/null
 
-$(BUILD)/proxy/admin/assets.o: $(wildcard proxy/admin/dashboard/*)
+$(BUILD)/proxy/admin.o: $(wildcard proxy/admin/dashboard/*)
 
 # Optimising code that runs once would double the time from clone to start.
-$(BUILD)/proxy/cli/%.o $(BUILD)/conf/%.o: FILE_FLAGS := -O0
-$(BUILD)/tests/unit/%.o: FILE_FLAGS := -O0 -Wno-conversion
+$(BUILD)/proxy/cli.o $(BUILD)/conf.o: FOLDER_FLAGS := -O0
+$(BUILD)/tests/unit.o: FOLDER_FLAGS := -O0 -Wno-conversion -DDOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 
 libraries:
 	@scripts/check-libraries $(lastword $(CXX)) $(LIBRARIES) libhashkit-1.0/hashkit.h
@@ -57,6 +56,11 @@ test:
 	@scripts/install-packages build test
 	@$(MAKE) all $(BUILD)/unit-tests $(BUILD)/simulate
 	@$(PYTHON) -m pytest tests --build=$(BUILD) $(PYTEST_FLAGS)
+
+test-clients:
+	@scripts/install-packages build test clients
+	@$(MAKE) all
+	@$(PYTHON) -m pytest tests/e2e/test_clients.py --build=$(BUILD) -m ''
 
 # The vptr check opens a pipe, and so raises false alarms in the test that runs out of descriptors.
 test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr
@@ -72,12 +76,12 @@ simulate: $(BUILD)/simulate
 FUZZ_SECONDS ?= 60
 fuzz:
 	@scripts/install-packages build fuzz
-	@$(MAKE) run-command_fuzzer run-reply_fuzzer BUILD=$(BUILD)/fuzz CXX=clang++ \
+	@$(MAKE) $(patsubst tests/fuzz/%.cc,run-%,$(wildcard tests/fuzz/*.cc)) BUILD=$(BUILD)/fuzz CXX=clang++ \
 	  CXXFLAGS='-O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all'
 
 .SECONDARY:
-$(BUILD)/%_fuzzer: $(call objects,tests/fuzz/%_fuzzer.cc $(FUZZED))
-	@$(CXX) $(CXXFLAGS) -o $@ $^
+$(BUILD)/%_fuzzer: tests/fuzz/%_fuzzer.cc $(call objects,$(addprefix proxy/,protocol backend net log))
+	@$(CXX) $(COMPILE_FLAGS) $(CXXFLAGS) -o $@ $^ $(LINK_FLAGS)
 
 run-%_fuzzer: $(BUILD)/%_fuzzer
 	@mkdir -p $<-corpus
@@ -96,6 +100,14 @@ bench:
 
 install: all
 	install -D $(BUILD)/ketamux $(DESTDIR)$(PREFIX)/bin/ketamux
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/man/man1 packaging/ketamux.1
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux README.md
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/docs docs/*
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/conf conf/*.yml
+
+deb: all
+	@scripts/install-packages deb
+	@+packaging/build-deb $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,4 +1,4 @@
-# Every key, with its default. Only `backends` is required. docs/configuration.md has the details.
+# Every key, with its default where it has one. Only `backends` is required. docs/configuration.md has the details.
 
 listen: 127.0.0.1:11211     # host:port, [v6]:port or /path; or a list of them
 admin: 127.0.0.1:11280      # the HTTP port
@@ -24,7 +24,7 @@ backends:
 
 # Changing anything here moves most keys.
 ring:
-  style: native
+  style: native             # or that of another client or proxy: see docs/migration.md
   distribution: ketama      # or rendezvous, modula
   hash: xxh3
   hash_tag: null            # with "{}", user:{42}:name and user:{42}:mail share a backend
@@ -37,3 +37,18 @@ health:
 on_failure: rehash          # rehash: its keys go to the others. fail: its keys fail at once
 read_errors: miss           # what a read gets when no backend can answer: miss, or error
 allow_flush_all: true
+replicas: 1                 # copies of each key
+warm_up: 5m                 # after a change of the ring, keys that moved are fetched from where they were
+
+# Further pools take any key from `backends` down, inherit the rest from above, and may have their own `listen`.
+pools:
+  sessions:
+    listen: 127.0.0.1:11220
+    replicas: 2
+    backends:
+      - {address: cache-s1, zone: east}   # copies go to different zones
+      - {address: cache-s2, zone: west}
+
+# For the top-level `listen`: the longest prefix picks the pool, and other keys go to the default pool above.
+routes:
+  - {prefix: "session:", pool: sessions}

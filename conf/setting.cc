@@ -24,8 +24,8 @@ std::vector<Setting> Setting::items() const {
 }
 
 void Setting::read(const std::vector<Field>& fields) const {
-  std::vector<std::string_view> keys;
-  for (const Field& field : fields) keys.push_back(field.key);
+  std::vector<std::string_view> keys(fields.size());
+  std::ranges::transform(fields, keys.begin(), &Field::key);
   if (!is(Node::Kind::map) && !is(Node::Kind::null)) {
     refuse(fmt::format("expected 'key: value' pairs, with keys from {}", fmt::join(keys, ", ")));
   }

@@ -69,7 +69,7 @@ Response AdminServer::readiness() const {
   return {HTTP_OK, "ready\n"};
 }
 
-Response AdminServer::locate(const HttpRequest& request) {
+Response AdminServer::locate(const HttpRequest& request) const {
   const std::string key = request.parameter("key").value_or("");
   if (key.empty() || key.size() > protocol::kMaxKeyBytes) return {HTTP_BADREQUEST, "give ?key= with 1 to 250 bytes\n"};
   if (const auto name = request.parameter("pool")) {
@@ -80,7 +80,7 @@ Response AdminServer::locate(const HttpRequest& request) {
   return json(locate_json(index == conf::Config::kNoPool ? nullptr : sources_.pools.all()[index], key));
 }
 
-void AdminServer::drain(const HttpRequest& request, const std::vector<std::string>& path) {
+void AdminServer::drain(const HttpRequest& request, const std::vector<std::string>& path) const {
   control::PoolController* const pool = sources_.pools.find(path[1]);
   const control::Monitor* const chosen = pool == nullptr ? nullptr : pool->roster().find(path[3]);
   if (chosen == nullptr) return request.answer({HTTP_NOTFOUND, "no such pool or backend\n"});

@@ -26,8 +26,8 @@ class AdminServer {
   void handle(const HttpRequest& request);
   std::optional<Route> route_for(const std::vector<std::string>& path);
   [[nodiscard]] Response readiness() const;
-  Response locate(const HttpRequest& request);
-  void drain(const HttpRequest& request, const std::vector<std::string>& path);
+  [[nodiscard]] Response locate(const HttpRequest& request) const;
+  void drain(const HttpRequest& request, const std::vector<std::string>& path) const;
 
   Guard guard_;
   Sources sources_;

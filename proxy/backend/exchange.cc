@@ -102,13 +102,7 @@ bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes, net::Time n
       input.expect(parsed.length);
       break;
     }
-    if (line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value)) {
-      end_line(reply, input);
-    } else if (is_leftover(reply, *awaited_.front())) {
-      complete(reply.code == Code::value ? kMiss : kMetaMiss, input);
-    } else {
-      complete(reply, input);
-    }
+    take_reply(reply, input);
     input.consume(parsed.length);
   }
   return true;
@@ -144,6 +138,16 @@ bool Exchange::take_value(const protocol::ParsedReply& parsed, size_t most_value
   if (request.requester->has_room_for(request, parsed.reply, parsed.length)) return true;
   request.requester->on_declined(take_awaited());
   return false;
+}
+
+void Exchange::take_reply(const Reply& reply, net::Inbox& input) {
+  if (line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value)) {
+    end_line(reply, input);
+  } else if (is_leftover(reply, *awaited_.front())) {
+    complete(reply.code == Code::value ? kMiss : kMetaMiss, input);
+  } else {
+    complete(reply, input);
+  }
 }
 
 // The END, or an error in its place, answers all that is left of the line.

@@ -52,6 +52,7 @@ class Exchange {
   void encode_command();
   bool find_request(const protocol::Reply& reply, net::Inbox& input);
   bool take_value(const protocol::ParsedReply& parsed, size_t most_value_bytes);
+  void take_reply(const protocol::Reply& reply, net::Inbox& input);
   void end_line(const protocol::Reply& reply, net::Inbox& input);
   Request& take_awaited();
   void count(const Request& request, stats::Backend counter);

@@ -86,14 +86,18 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
   } else {
-    if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
-    Request::Ptr request = make_request(command, command.key);
-    input_.move_to(request->data, command.body);
-    if (command.binary.is_set && command.verb == Verb::ms) request->data.append(protocol::kCrlf);
-    submit(std::move(request));
+    forward(command);
   }
   input_.consume(length);
   return std::nullopt;
+}
+
+void Intake::forward(const Command& command) {
+  if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
+  Request::Ptr request = make_request(command, command.key);
+  input_.move_to(request->data, command.body);
+  if (command.binary.is_set && command.verb == Verb::ms) request->data.append(protocol::kCrlf);
+  submit(std::move(request));
 }
 
 // False if it had to stop before the end of the line.

@@ -20,7 +20,7 @@ History::Epoch::Epoch(LayoutPtr full, ScopePtr routed, ring::LiveSet on_ring)
       is_full(all_of(live)),
       ring(is_full ? layout->ring : layout->ring.rebuilt_with(live)) {}
 
-History::History(LayoutPtr layout, ScopePtr scope)
+History::History(const LayoutPtr& layout, ScopePtr scope)
     : now_(layout, std::move(scope), ring::LiveSet(layout->members.size(), true)) {}
 
 History::Placement History::trace(std::string_view key, size_t owner) const {

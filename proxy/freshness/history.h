@@ -31,7 +31,7 @@ class History {
     std::vector<size_t> returning;
   };
 
-  History(LayoutPtr layout, ScopePtr scope);
+  History(const LayoutPtr& layout, ScopePtr scope);
 
   [[nodiscard]] const ScopePtr& scope() const { return now_.scope; }
   [[nodiscard]] const LayoutPtr& layout() const { return now_.layout; }

@@ -5,8 +5,7 @@
 namespace ketamux::freshness {
 
 Scope::Scope(const conf::Config& config, size_t pool) {
-  for (auto route = config.routes.rbegin(); route != config.routes.rend(); ++route)
-    add(route->prefix, route->pool == pool);
+  for (size_t i = config.routes.size(); i-- > 0;) add(config.routes[i].prefix, config.routes[i].pool == pool);
 }
 
 Scope::Scope(const Scope& one, const Scope& other) {

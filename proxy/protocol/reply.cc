@@ -5,7 +5,7 @@
 namespace ketamux::protocol {
 namespace {
 
-using Status = ParsedReply::Status;
+using ReplyStatus = ParsedReply::Status;
 
 struct Word {
   std::string_view text;
@@ -74,30 +74,32 @@ size_t past_raw_key(std::string_view input, std::string_view key) {
   return key.starts_with(echoed) ? 3 + echoed.size() : 0;
 }
 
-Status parse_into(std::string_view input, std::string_view key, Reply& reply, size_t& length) {
+ReplyStatus parse_into(std::string_view input, std::string_view key, Reply& reply, size_t& length) {
   const size_t end = input.substr(0, kMaxLineBytes).find('\n', past_raw_key(input, key));
-  if (end == std::string_view::npos) return input.size() < kMaxLineBytes ? Status::partial_line : Status::invalid;
-  if (end == 0 || input[end - 1] != '\r') return Status::invalid;
+  if (end == std::string_view::npos)
+    return input.size() < kMaxLineBytes ? ReplyStatus::partial_line : ReplyStatus::invalid;
+  if (end == 0 || input[end - 1] != '\r') return ReplyStatus::invalid;
 
   reply.line = input.substr(0, end - 1);
   length = end + 1;
   uint64_t size = 0;
   if (constexpr std::string_view kValue = "VALUE "; reply.line.starts_with(kValue)) {
     reply.code = Code::value;
-    if (!read_value_line(reply.line.substr(kValue.size()), reply, size)) return Status::invalid;
+    if (!read_value_line(reply.line.substr(kValue.size()), reply, size)) return ReplyStatus::invalid;
   } else {
     std::string_view rest = reply.line;
     const auto code = take_code(rest);
-    if (!code) return Status::invalid;
+    if (!code) return ReplyStatus::invalid;
     reply.code = *code;
-    if (reply.code != Code::va) return Status::complete;
-    if (!take_number(rest, kMostSizeDigits, size) || !(rest.empty() || rest.front() == ' ')) return Status::invalid;
+    if (reply.code != Code::va) return ReplyStatus::complete;
+    if (!take_number(rest, kMostSizeDigits, size) || !(rest.empty() || rest.front() == ' '))
+      return ReplyStatus::invalid;
   }
 
   length += size + kCrlf.size();
-  if (input.size() < length) return Status::partial_body;
+  if (input.size() < length) return ReplyStatus::partial_body;
   reply.body = input.substr(end + 1, size + kCrlf.size());
-  return reply.body.ends_with(kCrlf) ? Status::complete : Status::invalid;
+  return reply.body.ends_with(kCrlf) ? ReplyStatus::complete : ReplyStatus::invalid;
 }
 
 constexpr uint32_t bit(Code code) { return uint32_t{1} << static_cast<unsigned>(code); }

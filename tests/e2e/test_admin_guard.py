@@ -48,7 +48,8 @@ def test_off_loopback_there_are_no_changes_and_no_keys_without_a_token(lab):
     assert (statuses(proxy, SENSITIVE), statuses(proxy, OPEN)) == ({403}, {200})
 
 
-@pytest.mark.parametrize("request_", ["get key\r\n", "GET /" + "x" * 100_000, "GET / HTTP/1.1\r\n" + "A: b\r\n" * 20_000,
+@pytest.mark.parametrize("request_", ["get key\r\n", "GET /" + "x" * 100_000,
+                                      "GET / HTTP/1.1\r\n" + "A: b\r\n" * 20_000,
                                       "POST /reload HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n",
                                       "POST /reload HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nfffffff\r\n"],
                          ids=["memcached", "line", "headers", "body", "chunk"])

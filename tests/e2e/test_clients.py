@@ -1,10 +1,15 @@
 """Real, unchanged clients and tools."""
 
+import select
 import subprocess
+import sys
+from pathlib import Path
 
-import pylibmc
 import pytest
-from pymemcache.client.base import Client
+from harness.servers import free_port
+
+PYTHON_CLIENTS = ["pymemcache", "python-memcached", "pylibmc", "pylibmc-binary", "django-pymemcache", "django-pylibmc"]
+JAVA = ["java", "-cp", "/usr/share/java/spymemcached.jar"]
 
 
 @pytest.mark.parametrize("protocol", ["-a", "-b"])
@@ -16,45 +21,44 @@ def test_memccapable(lab, protocol, replicas):
     assert (run.returncode, run.stdout.count("[pass]")) == (0, 27), run.stdout + run.stderr
 
 
-def test_memcstat_and_memcping(proxy):
-    servers = f"--servers=127.0.0.1:{proxy.port}"
-    subprocess.run(["memcping", servers], check=True, timeout=20)
-    assert f"pid: {proxy.process.pid}" in subprocess.check_output(["memcstat", servers], text=True, timeout=20)
+@pytest.mark.parametrize("flags", [[], ["--binary"]])
+def test_memcstat(proxy, flags):
+    report = subprocess.check_output(["memcstat", f"--servers=127.0.0.1:{proxy.port}", *flags], text=True, timeout=20)
+    assert f"pid: {proxy.process.pid}" in report
 
 
-def test_pymemcache(proxy):
-    client = Client(("127.0.0.1", proxy.port), timeout=20)
-    items = {f"py:{i}": bytes([i]) * i for i in range(200)}
-    client.set_many(items)
-    assert client.get_many([*items, "absent"]) == items
-    client.set("counter", "10")
-    assert (client.incr("counter", 5), client.decr("counter", 1), client.incr("absent", 1)) == (15, 14, None)
-    _, token = client.gets("counter")
-    assert [client.cas("counter", "a", token), client.cas("counter", "b", token)] == [True, False]
-    assert client.add("counter", "c", noreply=False) is False
-    client.append("counter", "z")
-    assert client.touch("counter", 100, noreply=False)
-    assert client.get("counter") == b"az"
-    client.delete("counter")
-    assert client.get("counter") is None
-    assert client.version() == b"1.6.18-ketamux"
-    assert client.stats()[b"pid"] == proxy.process.pid
-    client.flush_all()
-    assert client.get_many(items) == {}
-    client.quit()
+def test_memcping_needs_no_backend(lab):
+    proxy = lab.proxy([f"127.0.0.1:{free_port()}"])
+    assert subprocess.run(["memcping", f"--servers=127.0.0.1:{proxy.port}"], timeout=20).returncode == 0
 
 
-def test_pylibmc(proxy):
-    client = pylibmc.Client([f"127.0.0.1:{proxy.port}"], behaviors={"cas": True})
-    items = {f"lib:{i}": {"number": i, "text": "é" * i} for i in range(200)}
-    assert client.set_multi(items) == []
-    assert client.get_multi([*items, "absent"]) == items
-    client.set("counter", 10)
-    assert client.incr("counter", 5) == 15
-    _, token = client.gets("counter")
-    assert [client.cas("counter", 1, token), client.cas("counter", 2, token)] == [True, False]
-    assert [client.delete("counter"), client.delete("counter")] == [True, False]
-    assert client.get_stats()[0][1]["pid"] == str(proxy.process.pid).encode()
-    client.flush_all()
-    assert client.get_multi(list(items)) == {}
-    client.disconnect_all()
+@pytest.mark.parametrize("command", [
+    *([sys.executable, "python_clients.py", name] for name in PYTHON_CLIENTS),
+    *(["php", "client.php", mode] for mode in ("text", "binary", "sessions")),
+    ["ruby", "client.rb"],
+    ["perl", "client.pl"],
+    *(pytest.param([*JAVA, "Client.java", mode], marks=pytest.mark.slow) for mode in ("text", "binary")),
+], ids=lambda command: "-".join(command[-2:]))
+def test_a_client_works_and_lives_through_the_loss_of_a_backend(lab, command):
+    """Each program does its ordinary work for each line of input, on one connection, and prints "ok" or its error."""
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, health={"failures": 100000})
+    with subprocess.Popen([*command, str(proxy.port)], cwd=Path(__file__).with_name("clients"), text=True, bufsize=1,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
+        def work(prefix):
+            program.stdin.write(prefix + "\n")
+            assert select.select([program.stdout], [], [], 60)[0], "the client hangs"
+            return program.stdout.readline()
+
+        try:
+            assert work("before") == "ok\n"
+            servers[1].kill()
+            assert work("undetected") != ""
+            proxy.reload(health={"interval": "30ms"})
+            proxy.wait_for("b1", "down")
+            assert work("ejected") == "ok\n"
+            servers[1].start()
+            proxy.wait_for("b1", "up")
+            assert work("after") == "ok\n"
+        finally:
+            program.kill()

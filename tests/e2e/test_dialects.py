@@ -98,7 +98,8 @@ def test_ring_and_diff_agree_with_locate(run, tmp_path, style):
         config = {"backends": [f"10.0.0.{i}" for i in range(count)], "ring": {"style": style}}
         (tmp_path / f"{count}.json").write_text(json.dumps(config))
         owners[count] = [row.split()[1] for row in run("locate", "-c", f"{count}.json", stdin=keys).stdout.splitlines()]
-    for name, backend in json.loads(run("ring", "-c", "4.json", "--json").stdout)["pools"]["default"]["backends"].items():
+    shown = json.loads(run("ring", "-c", "4.json", "--json").stdout)
+    for name, backend in shown["pools"]["default"]["backends"].items():
         assert backend["share"] == pytest.approx(owners[4].count(name) / 20000, abs=0.02)
     moved = json.loads(run("diff", "4.json", "5.json", "--json").stdout)["pools"]["default"]["moved"]
     assert moved == pytest.approx(sum(map(str.__ne__, owners[4], owners[5])) / 20000, abs=0.02)

@@ -16,7 +16,8 @@ class NameServer(Process):
         self.hosts.touch()
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                ["/usr/sbin/dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--local=/#/",
+                ["/usr/sbin/dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts",
+                 "--local=/#/",
                  "--log-queries", "--bind-interfaces", "--listen-address=127.0.0.1", f"--port={self.port}",
                  f"--addn-hosts={self.hosts}"], stderr=log)
         wait_until(lambda: accepts(self.port) and self.count(str(self.hosts)), "dnsmasq to start")

@@ -4,7 +4,6 @@ import base64
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 from harness.pool import NEW, OLD, Pool

@@ -64,7 +64,8 @@ def test_every_command_finds_the_item_there(lab, pool):
 
 def test_a_copy_keeps_its_flags_and_lifetime(lab, pool):
     odd = base64.b64encode(b"a \r\n").decode()
-    pool.writer.expect(f"ms brief 1 F7 T1000\r\n1\r\nms lasting 1 F4294967295\r\n2\r\nms {odd} 1 b\r\n3\r\n", "HD\r\n" * 3)
+    pool.writer.expect(f"ms brief 1 F7 T1000\r\n1\r\nms lasting 1 F4294967295\r\n2\r\nms {odd} 1 b\r\n3\r\n",
+                       "HD\r\n" * 3)
     direct = lab.connect(move_all(lab, pool))
     assert pool.hits(["brief", "lasting"]) == 2
     assert pool.reader.ask(f"mg {odd} b") == direct.ask(f"mg {odd} b") == b"HD\r\n"

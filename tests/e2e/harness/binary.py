@@ -41,8 +41,8 @@ def ask(client, request):
 
 def random_packets(random, prefix, number):
     """Their replies do not depend on the clock or on CAS numbers."""
-    keys = [prefix + b":%d" % i for i in range(15)] + [prefix + b" \r\nEN\r\n\0", prefix + b"\xff\r",
-                                                     prefix.ljust(250, b"k"), prefix.ljust(186, b" ")]
+    keys = [prefix + b":%d" % i for i in range(15)] + [prefix + b" \r\nEN\r\n\0", prefix + b"\xff\r"]
+    keys += [prefix.ljust(250, b"k"), prefix.ljust(186, b" ")]
     packets = []
     for opaque in random.sample(range(1 << 32), number):
         name = random.choice(["get", "getk", "gat", "gatk", "set", "set", "add", "replace", "append", "prepend",
@@ -58,7 +58,8 @@ def random_packets(random, prefix, number):
         elif name.startswith(("set", "add", "replace")):
             packets.append(store(name, key, value, random.choice([0, 7, 0xffffffff]), expiry, **fields))
         elif name.startswith(("incr", "decr")):
-            packets.append(count(name, key, random.choice([0, 1, 20]), 7000000, random.choice([0xffffffff, 0]), **fields))
+            step, expiry = random.choice([0, 1, 20]), random.choice([0xffffffff, 0])
+            packets.append(count(name, key, step, 7000000, expiry, **fields))
         else:
             packets.append(packet(name, key, value[:1000] if "pend" in name else b"", **fields))
     return b"".join(packets)
