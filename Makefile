@@ -32,7 +32,7 @@ $(BUILD)/ketamux $(BUILD)/unit-tests $(BUILD)/simulate:
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
 
 .SECONDEXPANSION:
-$(BUILD)/%.o: $$(wildcard %/*.cc) | libraries
+$(BUILD)/%.o: $$(wildcard %/*.cc) Makefile | libraries
 	@echo "compile $*"
 	@mkdir -p $(@D)
 	@$(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(FOLDER_FLAGS) -MMD -MP -c -o $@ \
