@@ -21,7 +21,7 @@ def test_the_printed_commands_work(lab):
         return subprocess.check_output(commands[name], shell=True, text=True, timeout=20)
 
     def backends():
-        return json.loads(run("See the pool"))["pools"]["default"]["backends"]
+        return json.loads(run("See the figures"))["pools"]["default"]["backends"]
 
     assert run("Store and read") == "STORED\nVALUE hello 0 5\nworld\nEND\n"
     assert run("Find a key").startswith("hello\t")
