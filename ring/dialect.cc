@@ -1,6 +1,7 @@
 #include "ring/dialect.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 namespace ketamux::ring {
@@ -17,7 +18,7 @@ std::span<const Dialect> dialects() {
     std::vector hashes{Hash::one_at_a_time, Hash::md5,      Hash::crc32, Hash::fnv1_64, Hash::fnv1a_64,
                        Hash::fnv1_32,       Hash::fnv1a_32, Hash::hsieh, Hash::murmur,  Hash::jenkins};
     std::iter_swap(hashes.begin(), std::ranges::find(hashes, usual));
-    hashes.insert(hashes.end(), more);
+    std::ranges::copy(more, std::back_inserter(hashes));
     return hashes;
   };
   // clang-format off
