@@ -20,7 +20,8 @@ LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -l
 CORE := proxy/control conf proxy/routing proxy/client proxy/net ring $(addprefix proxy/,protocol backend freshness log stats worker)
 objects = $(patsubst %,$(BUILD)/%.o,$(1))
 
-.PHONY: all run test test-clients test-asan test-tsan simulate fuzz lint bench install deb clean libraries
+.PHONY: all run test test-clients test-asan test-tsan simulate fuzz lint install deb clean libraries
+.PHONY: bench bench-programs bench-ring bench-fairness bench-scale bench-hit-ratio
 all: $(BUILD)/ketamux
 
 # The slowest first.
@@ -92,11 +93,25 @@ lint:
 	@scripts/install-packages build lint
 	@scripts/lint $(COMPILE_FLAGS)
 
-bench:
+BENCH_PROGRAMS := $(patsubst tests/%.cc,$(BUILD)/%,$(wildcard tests/bench/*.cc))
+$(BUILD)/bench/ring_lookup: $(BUILD)/ring.o
+$(BUILD)/bench/%: tests/bench/%.cc tests/bench/workload.h
+	@echo "compile $<"
+	@mkdir -p $(@D)
+	@$(CXX) $(COMPILE_FLAGS) $(CXXFLAGS) -o $@ $(filter-out %.h,$^) $(LINK_FLAGS) -lmemcached
+
+bench-programs:
 	@scripts/install-packages build bench
-	@$(MAKE) all
-	@$(PYTHON) tests/bench/compare.py $(BUILD)/ketamux
-	@$(PYTHON) tests/bench/idle_clients.py $(BUILD)/ketamux
+	@$(MAKE) all $(BENCH_PROGRAMS)
+
+bench: bench-programs
+	@$(PYTHON) tests/bench/compare.py --build=$(BUILD) $(BENCH_FLAGS)
+
+bench-ring: bench-programs
+	@$(BUILD)/bench/ring_lookup
+
+bench-fairness bench-scale bench-hit-ratio: bench-%: bench-programs
+	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD)
 
 install: all
 	install -D $(BUILD)/ketamux $(DESTDIR)$(PREFIX)/bin/ketamux

@@ -1,7 +1,7 @@
 // Several near-free stand-ins for memcached in one thread, so that on a small machine the proxy,
 // not its backends, is what saturates. For benchmarks only: tests use the real server.
 //
-//   stubcache FIRST_PORT COUNT      listens on 127.0.0.1, FIRST_PORT .. FIRST_PORT + COUNT - 1
+//   stubcache PORT...      listens on 127.0.0.1
 //
 // Knows set, get, version, mn and a few stats; the ports share one table; everything else is ERROR.
 #include <arpa/inet.h>
@@ -75,18 +75,17 @@ size_t answer(std::string_view in, std::string& out) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
   const int poller = epoll_create1(0);
   const int on = 1;
   auto watch = [&](int fd, bool listens) {
     epoll_event event{EPOLLIN, {.ptr = new Socket{fd, listens, {}}}};
     epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event);
   };
-  for (int i = 0; i < std::atoi(argv[2]); ++i) {
+  for (int i = 1; i < argc; ++i) {
     const int fd = socket(AF_INET, SOCK_STREAM, 0);
     sockaddr_in at{};
     at.sin_family = AF_INET;
-    at.sin_port = htons(static_cast<uint16_t>(std::atoi(argv[1]) + i));
+    at.sin_port = htons(static_cast<uint16_t>(std::atoi(argv[i])));
     at.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);

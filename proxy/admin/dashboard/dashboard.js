@@ -8,7 +8,8 @@ const percent = part => part === null ? '–' : `${(100 * part).toFixed(part > 0
 const count = number => Math.round(number).toLocaleString('en');
 const span = time => time < 120 ? `${time} s` : time < 7200 ? `${count(time / 60)} min` : `${count(time / 3600)} h`;
 const ratio = (hits, misses) => hits + misses > 0 ? hits / (hits + misses) : null;
-const colourOf = index => `hsl(${170 + (index * 47) % 130} 55% ${index % 2 ? 46 : 36}%)`;
+const palette = ['#2b6cd4', '#a8741a', '#1f8a70', '#7a4fc2', '#4f6479', '#b8488f', '#5c8a1f', '#1487a8'];
+const colourOf = index => palette[index % palette.length];
 
 const graphs = {
   rate: {format: value => `${count(value)}/s`, least: 10, values: []},
@@ -175,7 +176,7 @@ function draw(stats, time) {
                                label: names.length > 1 ? `${pool} / ${name}` : name})));
   for (const backend of backends) backend.before = previous?.stats.pools[backend.pool]?.backends[backend.name] ?? backend;
   const seconds = previous ? (time - previous.time) / 1000 : 1;
-  byId('summary').textContent = `${stats.version} · up ${span(stats.uptime_seconds)} · ${count(stats.clients)} clients · ` +
+  byId('summary').textContent = `${stats.version} · up ${span(stats.uptime_seconds)} · clients: ${count(stats.clients)} · ` +
                                 `${(stats.buffered_bytes / 2 ** 20).toFixed(1)} MiB buffered`;
   showAlert('reload-error', stats.reload_error && `The last reload was refused: ${stats.reload_error}`);
   drawWarmUps(stats.pools);

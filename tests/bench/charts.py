@@ -1,0 +1,44 @@
+"""The benchmarks' pictures."""
+
+from pathlib import Path
+from typing import Any
+
+from matplotlib import pyplot, rcParams  # type: ignore[import]
+from rig import Figures
+
+COLOURS = ["#2b6cd4", "#1f8a70", "#a8741a"]
+rcParams.update({"svg.fonttype": "none", "font.size": 10, "axes.spines.top": False, "axes.spines.right": False})
+
+
+def save(figure: Any, file: Path) -> None:
+    figure.savefig(file, metadata={"Date": None, "Creator": None})
+
+
+def draw_gains(gains: dict[str, dict[str, Figures]], file: Path) -> None:
+    """One panel for each kind of backend."""
+    figure, panels = pyplot.subplots(1, len(gains), figsize=(9, 4), sharex=True, squeeze=False, layout="constrained")
+    for panel, (backends, workloads) in zip(panels[0], gains.items()):
+        series = {"CPU per request": [each.cpu_us for each in workloads.values()],
+                  "requests per second": [each.rate for each in workloads.values()]}
+        for number, (label, values) in enumerate(series.items()):
+            places = [row + 0.4 * number - 0.2 for row in range(len(values))]
+            bars = panel.barh(places, values, 0.38, color=COLOURS[number], label=label)
+            panel.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
+        panel.set_yticks(range(len(workloads)), list(workloads))
+        panel.invert_yaxis()
+        panel.axvline(1, color="#66707e", linewidth=0.8, linestyle="--")
+        panel.set(title=f"{backends} backends", xlabel="times better than twemproxy")
+    panels[0][0].legend(frameon=False, loc="upper right")
+    save(figure, file)
+
+
+def draw_hit_ratios(lines: dict[str, list[tuple[float, float]]], events: dict[str, float], file: Path) -> None:
+    figure, panel = pyplot.subplots(figsize=(9, 3.4), layout="constrained")
+    for colour, (label, points) in zip(reversed(COLOURS), lines.items()):
+        panel.plot(*zip(*points), color=colour, label=label, linewidth=1.8)
+    for label, second in events.items():
+        panel.axvline(second, color="#66707e", linewidth=0.8, linestyle="--")
+        panel.text(second, 1.02, label, transform=panel.get_xaxis_transform(), ha="center")
+    panel.set(xlabel="seconds", ylabel="hit ratio, %")
+    panel.legend(frameon=False, loc="lower left")
+    save(figure, file)
