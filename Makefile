@@ -3,6 +3,9 @@ ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
 endif
 
+# Else make would try to link each dependency list from an object of the same name.
+MAKEFLAGS += --no-builtin-rules
+
 BUILD ?= build
 PREFIX ?= /usr/local
 CXXFLAGS ?= -O2
