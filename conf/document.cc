@@ -127,8 +127,11 @@ class TreeBuilder final : public YAML::EventHandler {
   size_t nodes_ = 0;
 };
 
-// yaml-cpp reports a tab as some other error, or lets it change the structure without a word.
-void refuse_tab_indents(const std::string& yaml) {
+// yaml-cpp reports these as some other error, or lets them change the structure without a word.
+void refuse_odd_spaces(const std::string& yaml) {
+  if (yaml.find('\n') == std::string::npos && std::ranges::count(yaml, '\r') > 1) {
+    throw Mistake({}, "the lines end in a carriage return alone; save the file with LF or CRLF");
+  }
   const size_t start = yaml.find_first_of("{#-abcdefghijklmnopqrstuvwxyz");
   if (start != std::string::npos && yaml[start] == '{') return;  // JSON, where indentation means nothing
   std::istringstream lines(yaml);
@@ -140,13 +143,16 @@ void refuse_tab_indents(const std::string& yaml) {
     if (text != std::string::npos && tab < text && line[text] != '#') {
       throw Mistake({number, static_cast<int>(tab) + 1}, "a tab is used for indentation; YAML needs spaces");
     }
+    if (const size_t odd = line.find("\u00a0"); odd < line.find_first_of("#\"'")) {
+      throw Mistake({number, static_cast<int>(odd) + 1}, "a non-breaking space; YAML needs a plain one");
+    }
   }
 }
 
 }  // namespace
 
 NodePtr parse_document(const std::string& yaml) {
-  refuse_tab_indents(yaml);
+  refuse_odd_spaces(yaml);
   std::istringstream input(yaml);
   try {
     YAML::Parser parser(input);

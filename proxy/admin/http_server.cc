@@ -84,6 +84,7 @@ void HttpRequest::answer(const Response& response) const {
 HttpServer::HttpServer(net::EventLoop& loop, Handler handler)
     : loop_(loop), handler_(std::move(handler)), http_(evhttp_new(loop.base())), resume_(loop.make_timer([this] {
         if (bound_ != nullptr) evconnlistener_enable(evhttp_bound_socket_get_listener(bound_));
+        drop_closed();
         resume_->start(std::chrono::milliseconds(250));
       })) {
   evhttp_set_max_headers_size(http_.get(), kMostHeaderBytes);
@@ -109,14 +110,19 @@ void HttpServer::listen_on(std::shared_ptr<net::ListeningSocket> socket) {
   bound_ = evhttp_bind_listener(http_.get(), listener);
 }
 
+void HttpServer::drop_closed() {
+  std::erase_if(connections_, [](const auto& connection) { return is_closed(connection.get()); });
+}
+
 // The oldest connection makes way, so that peers who trickle cannot lock a probe out.
 bufferevent* HttpServer::make_connection() {
-  std::erase_if(connections_, [](const auto& connection) { return is_closed(connection.get()); });
+  drop_closed();
   if (connections_.size() == kMostConnections) {
     shutdown(bufferevent_getfd(connections_.front().get()), SHUT_RDWR);
     connections_.pop_front();
   }
-  bufferevent* const connection = bufferevent_socket_new(loop_.base(), -1, 0);
+  // It must own its descriptor. Closed by evhttp while still watched, the number's next user would never be polled.
+  bufferevent* const connection = bufferevent_socket_new(loop_.base(), -1, BEV_OPT_CLOSE_ON_FREE);
   bufferevent_setwatermark(connection, EV_READ, 0, 2 * (kMostHeaderBytes + kMostBodyBytes));
   bufferevent_incref(connection);
   connections_.emplace_back(connection);

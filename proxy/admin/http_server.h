@@ -46,6 +46,7 @@ class HttpServer {
 
  private:
   bufferevent* make_connection();
+  void drop_closed();
 
   net::EventLoop& loop_;
   Handler handler_;

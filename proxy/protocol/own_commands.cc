@@ -1,5 +1,7 @@
 #include "proxy/protocol/own_commands.h"
 
+#include <ctime>
+
 #include "proxy/protocol/keys.h"
 
 namespace ketamux::protocol {
@@ -21,6 +23,11 @@ Command inspect_command(std::string_view key, Line& line) {
 Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line) {
   start_meta("md", key, line) << " C" << cas;
   return {.verb = Verb::md, .effect = Effect::builds_on, .key = key, .line = line.view()};
+}
+
+int32_t time_in(int64_t seconds) {
+  return static_cast<int32_t>(
+      std::min<int64_t>(seconds > kLongestDelay ? std::time(nullptr) + seconds : seconds, INT32_MAX));
 }
 
 Command flush_command(int64_t time, Line& line) {

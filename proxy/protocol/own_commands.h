@@ -26,4 +26,7 @@ Command store_command(std::string_view key, size_t size, uint32_t flags, int32_t
 // Makes a stale item hand out its "you recache this" token again.
 Command reopen_command(std::string_view key, uint64_t cas, Line& line);
 
+// How memcached is told of a moment that is so many seconds away.
+int32_t time_in(int64_t seconds);
+
 }  // namespace ketamux::protocol

@@ -17,7 +17,7 @@ struct SharedPool {
 
   Board<Snapshot> board;
   KeyLocks locks;
-  net::Time flush_due = net::Time::min();  // of a delayed flush_all; guarded by the locks
+  std::atomic<net::Time> flush_due = net::Time::min();  // of a delayed flush_all
 };
 
 // Immutable once published.

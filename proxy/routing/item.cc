@@ -1,7 +1,6 @@
 #include "proxy/routing/item.h"
 
 #include <algorithm>
-#include <ctime>
 
 #include "proxy/protocol/own_commands.h"
 
@@ -28,8 +27,7 @@ void Item::read(const Request& /*step*/, const protocol::Reply& reply, net::Inbo
   can_be_copied_ = seconds > 0 && !took_token_ && !reply.flag('X') && !reply.flag('Z');
   if (!can_be_copied_) return;
 
-  const int64_t exptime = seconds > protocol::kLongestDelay ? std::time(nullptr) + seconds : seconds;
-  exptime_ = seconds == kForEver ? 0 : static_cast<int32_t>(std::min<int64_t>(exptime, INT32_MAX));
+  exptime_ = seconds == kForEver ? 0 : protocol::time_in(seconds);
   source.move_to(value_, reply.body);
 }
 

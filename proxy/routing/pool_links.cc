@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "proxy/protocol/own_commands.h"
+
 namespace ketamux::routing {
 namespace {
 
@@ -35,8 +37,7 @@ void PoolLinks::adopt(std::shared_ptr<const Snapshot> snapshot) {
   for (auto& link : std::exchange(links_, {})) known[link->shared()] = std::move(link);
   for (const Snapshot::Backend& backend : snapshot_->backends) {
     auto found = known.extract(backend.shared.get());
-    links_.push_back(found ? std::move(found.mapped())
-                           : std::make_unique<Link>(thread_, worker_, backend.shared, [this] { return refresh(); }));
+    links_.push_back(found ? std::move(found.mapped()) : make_link(backend.shared));
     links_.back()->adopt(*snapshot_, links_.size() - 1);
   }
   for (auto& [shared, link] : known) {
@@ -44,6 +45,15 @@ void PoolLinks::adopt(std::shared_ptr<const Snapshot> snapshot) {
     tidy_timer_->start({});
   }
   hand_over();
+}
+
+// A backend that joins while a delayed flush_all is pending has missed it.
+std::unique_ptr<Link> PoolLinks::make_link(const std::shared_ptr<SharedBackend>& backend) {
+  const net::Time now = thread_.loop.now();
+  if (const net::Time due = shared_->flush_due; due > now) {
+    backend->journal.record_flush({protocol::time_in(std::chrono::ceil<std::chrono::seconds>(due - now).count()), now});
+  }
+  return std::make_unique<Link>(thread_, worker_, backend, [this] { return refresh(); });
 }
 
 // While newer writes are held, those in flight can simply be waited for, and their keys are not lost.

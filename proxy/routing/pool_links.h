@@ -32,6 +32,7 @@ class PoolLinks {
 
  private:
   void adopt(std::shared_ptr<const Snapshot> snapshot);
+  std::unique_ptr<Link> make_link(const std::shared_ptr<SharedBackend>& backend);
   void hand_over();
   void end_hand_over();
   void doubt_moved_writes(size_t backend);

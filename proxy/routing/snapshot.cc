@@ -1,6 +1,7 @@
 #include "proxy/routing/snapshot.h"
 
 #include <algorithm>
+#include <bitset>
 
 namespace ketamux::routing {
 
@@ -11,15 +12,20 @@ Places Snapshot::places_of(std::string_view key) const {
 
   // An owner that has regained the key is its own source: what now lies under its floor has missed no write.
   for (const SourceRing& then : source_rings) {
+    std::bitset<ring::kMostReplicas> was_owner;
     for (const size_t member : then.history->ring().owners(key)) {
       const Place source{then.backends[member], then.history->floor_of(key, member)};
-      const auto covers = [&](const Place& known) {
-        return known.backend == source.backend && known.floor <= source.floor;
-      };
-      if (source.backend != ring::kNobody && std::ranges::none_of(places.all, covers)) places.all.push_back(source);
+      if (source.backend == ring::kNobody) continue;
+      const size_t same = std::ranges::find_if(places.all,
+                                               [&](const Place& known) {
+                                                 return known.backend == source.backend && known.floor <= source.floor;
+                                               }) -
+                          places.all.begin();
+      if (same < places.copy_count) was_owner.set(same);
+      if (same == places.all.size()) places.all.push_back(source);
     }
+    for (size_t i = 0; i < places.copy_count; ++i) places.all[i].is_new = places.all[i].is_new || !was_owner[i];
   }
-
   if (history.is_full()) return places;
   for (const size_t home : history.layout()->ring.owners(key)) {
     if (std::ranges::count(places.all, home, &Place::backend) == 0) places.other_homes.push_back(home);

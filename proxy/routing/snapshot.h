@@ -17,6 +17,7 @@ constexpr size_t kMostSourceRings = 4;
 struct Place {
   size_t backend;
   freshness::Floor floor;
+  bool is_new = false;  // a copy that did not have the key under one of the source rings
 };
 
 // Every write of a key reaches its copies, removes it from its sources, and is journalled for its other homes. So what

@@ -48,22 +48,23 @@ Task Tour::look_up() {
   find_places();
   withholds_miss_ = std::ranges::count_if(places_.all, [this](const Place& place) { return is_up(place); }) > 1;
   co_await ask_copies();
-  if (!std::exchange(withholds_miss_, false) || !result_.is_miss()) co_return;
+  if (!std::exchange(withholds_miss_, false) || !(result_.is_miss() || result_.is_hit())) co_return;
 
-  bool is_elsewhere = false;
-  for (size_t i = answered_by_ + 1; i < places_.all.size() && !is_elsewhere; ++i) {
-    if (!is_up(places_.all[i])) continue;
+  const bool missed = result_.is_miss();
+  bool differs = false;
+  for (size_t i = answered_by_ + 1; i < places_.all.size() && !differs; ++i) {
+    if (!is_up(places_.all[i]) || !(missed || places_.all[i].is_new)) continue;
     Step look;
     send_own(look, places_.all[i], protocol::inspect_command);
     co_await look.ended;
-    is_elsewhere = look.result.is_hit();
+    differs = missed ? look.result.is_hit() : look.result.is_miss();
   }
-  if (is_elsewhere) {
+  if (differs) {
     co_await take_turn();
     co_await settle();
     end_turn();
   }
-  co_await ask_copies();
+  if (missed) co_await ask_copies();
 }
 
 Task Tour::write() {
@@ -195,29 +196,40 @@ Task Tour::ask_copies() {
   }
 }
 
-// The copy is an add, so it cannot replace what another proxy has written meanwhile.
 Task Tour::settle() {
-  ring::Few<Place, ring::kMostReplicas> lacking;
-  for (size_t i = 0; i < (lacking.empty() ? places_.copy_count : places_.all.size()); ++i) {
-    const Place& place = places_.all[i];
-    if (!is_up(place)) continue;
-    Item item(links_.thread(), links_.shared().flush_due);
-    Step look(&item);
-    send_own(look, place, lacking.empty() ? protocol::inspect_command : protocol::fetch_command);
+  Lacking lacking;
+  bool is_found = false;
+  for (const Place& copy : places_.copies()) {
+    if (!is_up(copy) || (is_found && !copy.is_new)) continue;
+    Step look;
+    send_own(look, copy, protocol::inspect_command);
     co_await look.ended;
-    if (lacking.empty() && look.result.is_hit()) co_return;
-    if (look.result.is_miss() && i < places_.copy_count) lacking.push_back(place);
-    if (!item.can_be_copied()) continue;
-
-    Steps adds;
-    for (const Place& copy : lacking) send_copy(adds.emplace_back(), copy, item, true);
-    co_await finish(adds);
-    copied_token_ = protocol::shifted(item.cas(), cas_offset(place.backend));
-    if (links_.refresh() != snapshot_->version) co_return;
-    links_[place.backend].count(stats::Backend::copied_from);
-    for (const Place& copy : lacking) links_[copy.backend].count(stats::Backend::copied_to);
-    co_return;
+    if (look.result.is_miss()) lacking.push_back(&copy);
+    is_found = is_found || look.result.is_hit();
   }
+  for (const Place& place : is_found ? places_.copies() : places_.sources()) {
+    if (lacking.empty() || copied_token_) co_return;
+    if (is_up(place) && !lacking.contains(&place)) co_await copy_from(place, lacking);
+  }
+}
+
+// The copy is an add, so it cannot replace what another proxy has written meanwhile.
+Task Tour::copy_from(const Place& holder, const Lacking& lacking) {
+  Item item(links_.thread(), links_.shared().flush_due);
+  Step fetch(&item);
+  send_own(fetch, holder, protocol::fetch_command);
+  co_await fetch.ended;
+
+  Steps writes;
+  if (item.took_token() && places_.is_copy(holder.backend)) send_reopen(writes.emplace_back(), holder, item.cas());
+  if (item.can_be_copied()) {
+    for (const Place* copy : lacking) send_copy(writes.emplace_back(), *copy, item, true);
+    copied_token_ = protocol::shifted(item.cas(), cas_offset(holder.backend));
+  }
+  co_await finish(writes);
+  if (!copied_token_ || links_.refresh() != snapshot_->version) co_return;
+  links_[holder.backend].count(stats::Backend::copied_from);
+  for (const Place* copy : lacking) links_[copy->backend].count(stats::Backend::copied_to);
 }
 
 // A source that still has the item has seen no write since, so a token that it gave out is still good. And no token can

@@ -1,6 +1,7 @@
 // What happens to a request whose key has several places: replicas, or an earlier owner that it is warmed up from.
 //
-//   a read     the first copy that answers. After a miss, if another place has the item: settle, and read again
+//   a read     the first copy that answers. If it misses and another place has the item, or it hits and a new copy
+//              lacks the item: settle. After a miss, read again
 //   set        the first copy that answers; then the other copies; then the sources are cleared
 //   any other  settle; clear the sources; the first copy that answers; then the other copies follow its result
 //   flush_all  every backend
@@ -28,6 +29,7 @@ class Tour final : private Step::Reader {
 
  private:
   using Steps = std::list<Step>;
+  using Lacking = ring::Few<const Place*, ring::kMostReplicas>;
 
   Task look_up();
   Task write();
@@ -38,6 +40,7 @@ class Tour final : private Step::Reader {
   void end_turn();
   Task ask_copies();
   Task settle();
+  Task copy_from(const Place& holder, const Lacking& lacking);
   Task carry_cas_token_over();
   Task lead(size_t copy, bool& has_passed_on);
   Task clear_sources();

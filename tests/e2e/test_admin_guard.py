@@ -1,10 +1,13 @@
 """Who may use the admin port, and what a peer can make it hold."""
 
+import json
+import signal
 from contextlib import suppress
 
 import pytest
 from harness.load import Load
-from harness.wire import Connection
+from harness.servers import named
+from harness.wire import Connection, wait_until
 
 SENSITIVE = [("/hotkeys", "GET"), ("/reload", "POST"), ("/pools/default/backends/b0/undrain", "POST")]
 OPEN = [(path, "GET") for path in ["/", "/stats", "/metrics", "/healthz", "/readyz", "/locate?key=k"]]
@@ -71,3 +74,15 @@ def test_slow_peers_hold_little_and_delay_nothing(lab):
         assert proxy.http("/readyz")[0] == 200
         assert proxy.descriptors() < before + 40
     assert not any(backend["ejections"] for backend in proxy.backends().values())
+
+
+def test_a_descriptor_that_an_admin_client_had_is_polled_for_its_next_user(lab):
+    """Were it not, the new backend's probe would be read only when the timeout ran out."""
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers[:1], timeout="60s")
+    descriptors = proxy.descriptors()
+    proxy.stats()
+    wait_until(lambda: proxy.descriptors() == descriptors)
+    proxy.file.write_text(json.dumps(proxy.config | {"backends": named(servers)}))
+    proxy.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: servers[1].stat("cmd_set") > 0, "its floor to be read")

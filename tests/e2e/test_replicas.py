@@ -76,3 +76,16 @@ def test_a_copy_that_missed_a_write_is_not_served_and_is_repaired(lab, on_failur
     assert pool.reader.get_all(KEYS) == dict.fromkeys(KEYS, NEW)
     pool.lose(1)
     assert pool.read(KEYS) == {NEW}
+
+
+@pytest.mark.parametrize("before", [{"count": 2, "replicas": 2}, {"count": 4, "replicas": 1}], ids=str)
+def test_a_read_during_warm_up_fills_the_new_copies(lab, before):
+    servers = lab.servers(4)
+    proxy = lab.proxy(servers[:before["count"]], replicas=before["replicas"])
+    client = lab.connect(proxy)
+    client.set_all(dict.fromkeys(KEYS, OLD))
+    proxy.reload(backends=named(servers), replicas=2)
+    assert len(client.get_all(KEYS)) == len(KEYS)
+    proxy.reload(warm_up="0s")
+    servers[0].kill()
+    assert len(client.get_all(KEYS)) == len(KEYS)

@@ -148,3 +148,11 @@ def test_a_removed_backend_is_let_go_when_the_window_ends(lab, pool):
     assert (pool.proxy.pool()["leaving"], pool.proxy.pool()["warm_up_seconds_left"]) == ([], 0)
     assert pool.hits(KEYS) == 100
     wait_until(lambda: all(server.stat("curr_connections") == 1 for server in pool.servers))
+
+
+def test_a_backend_that_joins_before_a_delayed_flush_is_due_gets_it(lab, pool):
+    assert pool.writer.ask("flush_all 4") == b"OK\r\n"
+    server = move_all(lab, pool)
+    wait_until(lambda: server.stat("cmd_flush") > 0)
+    pool.store(KEYS, OLD)
+    wait_until(lambda: pool.hits(KEYS) == 0)

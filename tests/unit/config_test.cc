@@ -92,6 +92,8 @@ TEST_CASE("each mistake is named with its place") {
       {"backends: [a]\nring: {hash_tag: {}}", "ring.hash_tag: expected two characters in quotes"},
       {"backends: [a]\nallow_flush_all: 2", "neither true nor false"},
       {"backends:\n\t- a", "f:2:1: a tab is used for indentation"},
+      {"backends:\u00a0[a]", "f:1:10: a non-breaking space"},
+      {"backends:\r  - a\r", "f:1:1: the lines end in a carriage return alone"},
       {"backends: [a]\nsocket_mode: rw", "socket_mode: 'rw' is not a mode"},
       {"backends: [a]\ndns: {servers: [b]}", "dns.servers: a name server is given by its IP address"},
       {"alpha:\n  listen: 127.0.0.1:1\n  servers: ['a:1:1']", "f:1:1: this looks like a twemproxy"},
