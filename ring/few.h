@@ -22,6 +22,7 @@ class Few {
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] const T* begin() const { return items_.data(); }
   [[nodiscard]] const T* end() const { return items_.data() + size_; }
+  T& operator[](size_t index) { return items_[index]; }
   const T& operator[](size_t index) const { return items_[index]; }
   [[nodiscard]] bool contains(const T& item) const { return std::find(begin(), end(), item) != end(); }
 

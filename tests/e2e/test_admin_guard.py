@@ -85,4 +85,4 @@ def test_a_descriptor_that_an_admin_client_had_is_polled_for_its_next_user(lab):
     wait_until(lambda: proxy.descriptors() == descriptors)
     proxy.file.write_text(json.dumps(proxy.config | {"backends": named(servers)}))
     proxy.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: servers[1].stat("cmd_set") > 0, "its floor to be read")
+    wait_until(lambda: f"b1 ({servers[1].address}) is up" in proxy.log())
