@@ -81,7 +81,7 @@ def test_a_descriptor_that_an_admin_client_had_is_polled_for_its_next_user(lab):
     servers = lab.servers(2)
     proxy = lab.proxy(servers[:1], timeout="60s")
     descriptors = proxy.descriptors()
-    proxy.stats()
+    proxy.http("/stats", headers={"Connection": "close"})
     wait_until(lambda: proxy.descriptors() == descriptors)
     proxy.file.write_text(json.dumps(proxy.config | {"backends": named(servers)}))
     proxy.process.send_signal(signal.SIGHUP)
