@@ -9,34 +9,40 @@ namespace {
 
 uint32_t heaviest_of(const std::vector<uint32_t>& weights) { return weights.empty() ? 0 : std::ranges::max(weights); }
 
-// Cuts the circle into slices that hold one or two points on average.
+// Cuts the circle into slices that hold two to four points on average.
 unsigned slice_shift_for(uint64_t circumference, size_t points) {
-  return static_cast<unsigned>(std::bit_width(circumference / (points + 1)));
+  return static_cast<unsigned>(std::bit_width(2 * circumference / (points + 1)));
 }
 
-}  // namespace
-
 // Dealing the points into their slices builds the index and leaves almost nothing to sort.
-Continuum::Circle::Circle(std::vector<Point> unsorted, std::vector<uint32_t> member_weights, uint64_t length)
-    : points(unsorted.size()),
-      weights(std::move(member_weights)),
-      slice_shift(slice_shift_for(length, unsorted.size())),
-      circumference(length) {
+std::vector<Point> deal(const std::vector<Point>& unsorted, unsigned slice_shift,
+                        std::vector<uint32_t>& first_in_slice) {
   const auto slice_of = [&](const Point& point) { return uint64_t{point.position} >> slice_shift; };
-  first_in_slice.resize((circumference >> slice_shift) + 1);
+  std::vector<Point> points(unsorted.size());
   for (const Point& point : unsorted) ++first_in_slice[slice_of(point)];
   std::partial_sum(first_in_slice.begin(), first_in_slice.end(), first_in_slice.begin());
   for (size_t i = unsorted.size(); i-- > 0;) points[--first_in_slice[slice_of(unsorted[i])]] = unsorted[i];
-
   for (size_t next = 1; next < points.size(); ++next) {
     for (size_t i = next; i > 0 && points[i].position < points[i - 1].position; --i) {
       std::swap(points[i], points[i - 1]);
     }
   }
+  return points;
 }
 
-Continuum::Continuum(std::vector<Point> points, std::vector<uint32_t> weights, KeyHash hash, uint64_t circumference)
-    : circle_(std::make_shared<Circle>(std::move(points), std::move(weights), circumference)),
+}  // namespace
+
+Continuum::Circle::Circle(const std::vector<Point>& unsorted, std::vector<uint32_t> member_weights, uint64_t length)
+    : weights(std::move(member_weights)),
+      circumference(length),
+      slice_shift(slice_shift_for(length, unsorted.size())),
+      first_in_slice((length >> slice_shift) + 1),
+      points(deal(unsorted, slice_shift, first_in_slice)),
+      table(points, weights.size(), length) {}
+
+Continuum::Continuum(const std::vector<Point>& points, std::vector<uint32_t> weights, KeyHash hash,
+                     uint64_t circumference)
+    : circle_(std::make_shared<Circle>(points, std::move(weights), circumference)),
       hash_(hash),
       live_weights_(circle_->weights),
       heaviest_(heaviest_of(live_weights_)) {}
@@ -67,6 +73,13 @@ size_t Continuum::nearest(uint64_t position, Weigh weight_of) const {
     }
   }
   return best;
+}
+
+// Nobody can reach past a point of the greatest weight.
+size_t Continuum::owner(std::string_view key) const {
+  const uint64_t position = hash_(key);
+  const size_t next = circle_->table.next_member(position);
+  return next != kNobody && heaviest_ != 0 && live_weights_[next] == heaviest_ ? next : owner_at(position);
 }
 
 size_t Continuum::owner_at(uint64_t position) const {

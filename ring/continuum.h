@@ -6,23 +6,19 @@
 
 #include "ring/distribution.h"
 #include "ring/hashes.h"
+#include "ring/point_table.h"
 
 namespace ketamux::ring {
-
-struct Point {
-  uint32_t position;
-  uint32_t member;
-};
 
 class Continuum final : public Distribution {
  public:
   static constexpr uint64_t kFullCircle = uint64_t{1} << 32;
 
   // Of points at one position, the earlier in `points` comes first. `hash` gives positions below `circumference`.
-  Continuum(std::vector<Point> points, std::vector<uint32_t> weights, KeyHash hash,
+  Continuum(const std::vector<Point>& points, std::vector<uint32_t> weights, KeyHash hash,
             uint64_t circumference = kFullCircle);
 
-  [[nodiscard]] size_t owner(std::string_view key) const override { return owner_at(hash_(key)); }
+  [[nodiscard]] size_t owner(std::string_view key) const override;
   [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
   [[nodiscard]] std::vector<double> shares() const override;
   [[nodiscard]] std::vector<Arc> arcs() const override;
@@ -32,13 +28,14 @@ class Continuum final : public Distribution {
  private:
   // Shared by all that are narrowed from one.
   struct Circle {
-    Circle(std::vector<Point> unsorted, std::vector<uint32_t> member_weights, uint64_t length);
+    Circle(const std::vector<Point>& unsorted, std::vector<uint32_t> member_weights, uint64_t length);
 
-    std::vector<Point> points;
     std::vector<uint32_t> weights;
-    std::vector<uint32_t> first_in_slice;  // indexed by a position's top bits
-    unsigned slice_shift;
     uint64_t circumference;
+    unsigned slice_shift;
+    std::vector<uint32_t> first_in_slice;  // indexed by a position's top bits
+    std::vector<Point> points;
+    PointTable table;
   };
 
   [[nodiscard]] size_t owner_at(uint64_t position) const;

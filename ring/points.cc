@@ -56,7 +56,7 @@ std::unique_ptr<Continuum> native_continuum(std::span<const Member> members) {
       points.push_back({hash(text), static_cast<uint32_t>(member)});
     });
   }
-  return std::make_unique<Continuum>(std::move(points), std::move(weights), hash);
+  return std::make_unique<Continuum>(points, std::move(weights), hash);
 }
 
 std::unique_ptr<Continuum> foreign_continuum(const Settings& settings, std::span<const Member> members,
@@ -90,7 +90,7 @@ std::unique_ptr<Continuum> foreign_continuum(const Settings& settings, std::span
   for (Point& point : points)
     point.position = static_cast<uint32_t>(std::min<uint64_t>(point.position, function.range - 1));
   const KeyHash mirrored = [](std::string_view key) { return ~crc32a(key); };
-  return std::make_unique<Continuum>(std::move(points), std::move(has_points), is_mirrored ? mirrored : function.hash,
+  return std::make_unique<Continuum>(points, std::move(has_points), is_mirrored ? mirrored : function.hash,
                                      function.range);
 }
 

@@ -14,6 +14,7 @@ using protocol::Reply;
 using protocol::Verb;
 
 constexpr size_t kMostEncodedAhead = size_t{256} << 10;
+constexpr size_t kLongestReadLine = size_t{8} << 10;
 
 // A read with a floor asks for the item's CAS, whether or not the client did.
 std::string_view start_of_retrieval(const Request& request) { return request.floor == 0 ? request.line() : "gets"; }
@@ -47,21 +48,23 @@ net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
 // a send for each. Any other command ends the line, which keeps the order.
 void Exchange::encode_retrievals() {
   const std::string_view start = start_of_retrieval(*unsent_.front());
-  protocol::Line line;
-  line << start;
+  // memcached takes a long line only for a read. Past its read buffer of 16 KiB it would gain nothing.
+  const size_t longest = unsent_.front()->writes() ? protocol::kMaxLineBytes : kLongestReadLine;
+  const size_t limit = output_.size() + longest - protocol::kCrlf.size();
   const auto joins = [&](const Request* next) {
-    return next != nullptr && is_retrieval(next->verb) && start_of_retrieval(*next) == start &&
-           line.view().size() + 1 + next->key().size() + protocol::kCrlf.size() <= protocol::kMaxLineBytes;
+    if (next == nullptr || !is_retrieval(next->verb) || output_.size() + 1 + next->key().size() > limit) return false;
+    return start_of_retrieval(*next) == start;
   };
+  output_.append(start);
   do {
     Request& request = unsent_.pop();
-    line << ' ' << request.key();
-    request.stream_end = written_ + output_.size() + line.view().size();
+    output_.append(request.spaced_key());
+    request.stream_end = written_ + output_.size();
     request.ends_line = false;
     awaited_.push(request);
   } while (joins(unsent_.front()));
   awaited_.back()->ends_line = true;
-  output_.append((line << protocol::kCrlf).view());
+  output_.append(protocol::kCrlf);
 }
 
 void Exchange::encode_command() {

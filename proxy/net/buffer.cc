@@ -7,10 +7,10 @@ namespace ketamux::net {
 
 void Buffer::append_to_new_block(std::string_view bytes) {
   if (bytes.empty()) return;
-  constexpr size_t kFirstBlock = 1024;
-  constexpr size_t kLargestAhead = size_t{16} << 10;
-  const size_t ahead = use_ == Use::stream ? std::clamp(4 * size_, kFirstBlock, kLargestAhead) - sizeof(Block) : 0;
-  Block::Ptr block = Block::make(pool_, std::max(bytes.size(), ahead));
+  constexpr size_t kLeastAhead = 1024 - sizeof(Block);
+  constexpr size_t kMostAhead = size_t{16} << 10;
+  const size_t ahead = std::clamp(std::max<size_t>(3 * size_, last_written_), kLeastAhead, kMostAhead - sizeof(Block));
+  Block::Ptr block = Block::make(pool_, std::max(bytes.size(), use_ == Use::stream ? ahead : 0));
   block->append(bytes);
   append(std::move(block));
 }
@@ -48,6 +48,7 @@ void Buffer::consume(size_t bytes) {
 
 Transfer Buffer::write_to(Socket& socket) {
   Transfer total;
+  last_written_ = static_cast<uint32_t>(size_);
   while (!empty()) {
     std::array<iovec, 64> pieces;
     size_t count = 0;

@@ -55,6 +55,7 @@ class Buffer {
   Block* first_ = nullptr;
   Block* last_ = nullptr;
   size_t size_ = 0;
+  uint32_t last_written_ = 0;  // the next output is likely to be as long
   Use use_;
 };
 

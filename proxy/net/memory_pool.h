@@ -10,6 +10,14 @@
 
 namespace ketamux::net {
 
+// Starts to load a small piece that is needed soon. Null is allowed.
+inline void prefetch(const void* piece) {
+  for (const uintptr_t line : {0, 64, 128}) {
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(piece) + line));  // NOLINT(*-int-to-ptr)
+  }
+}
+
 class MemoryPool {
  public:
   explicit MemoryPool(MemoryBudget& budget);
@@ -19,7 +27,8 @@ class MemoryPool {
 
   // The size to ask for, to get at least `bytes`.
   static size_t size_for(size_t bytes) {
-    return bytes > kLargestKept ? bytes : std::bit_ceil(bytes < kSmallest ? kSmallest : bytes);
+    if (bytes <= kLargestFine) return (bytes + kFineStep - 1) / kFineStep * kFineStep;
+    return bytes > kLargestKept ? bytes : std::bit_ceil(bytes);
   }
 
   void* take(size_t size) {
@@ -28,6 +37,7 @@ class MemoryPool {
     if (size > kLargestKept || shelf(size) == nullptr) return ::operator new(size);
     Spare* const spare = shelf(size);
     shelf(size) = spare->next;
+    prefetch(spare->next);
     kept_ -= size;
     return spare;
   }
@@ -50,7 +60,9 @@ class MemoryPool {
   [[nodiscard]] MemoryBudget& budget() const { return budget_; }
 
  private:
-  static constexpr size_t kSmallest = 64;
+  // Small pieces are many, and fit closely so that more of them stay in the cache.
+  static constexpr size_t kFineStep = 64;
+  static constexpr size_t kLargestFine = 1024;
   static constexpr size_t kLargestKept = size_t{256} << 10;
 
   struct Spare {
@@ -58,9 +70,11 @@ class MemoryPool {
   };
 
   void report();
-  Spare*& shelf(size_t size) { return shelves_[std::countr_zero(size)]; }
+  Spare*& shelf(size_t size) {
+    return shelves_[size <= kLargestFine ? size / kFineStep : kLargestFine / kFineStep + std::countr_zero(size)];
+  }
 
-  std::array<Spare*, std::bit_width(kLargestKept)> shelves_{};
+  std::array<Spare*, kLargestFine / kFineStep + std::bit_width(kLargestKept)> shelves_{};
   MemoryBudget& budget_;
   size_t in_use_ = 0;
   size_t reported_ = 0;

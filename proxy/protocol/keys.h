@@ -10,7 +10,7 @@ constexpr size_t kMaxEncodedKeyBytes = 186;
 
 // Whether a command line can hold the key as it is.
 inline bool is_text_key(std::string_view key) {
-  return key.find_first_of(std::string_view(" \n\0", 3)) == std::string_view::npos;
+  return std::ranges::none_of(key, [](char c) { return c == ' ' || c == '\n' || c == '\0'; });
 }
 
 // Decodes as memcached does, so that a key is hashed by the bytes it is stored under. No library is this lax: foreign

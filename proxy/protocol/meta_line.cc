@@ -1,5 +1,4 @@
 // The meta commands.
-#include <bitset>
 
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/command_line.h"
@@ -13,12 +12,12 @@ constexpr size_t kMaxOpaqueToken = 32;
 constexpr std::string_view kInvalidFlag = "CLIENT_ERROR invalid flag\r\n";
 constexpr std::string_view kBadToken = "CLIENT_ERROR bad token in command line format\r\n";
 
-bool is_among(char letter, std::string_view letters) { return letters.find(letter) != std::string_view::npos; }
+bool is_among(char letter, const Letters& letters) { return letters.has(letter); }
 
 // Flags that memcached accepts on a command and then ignores. Leaving them out makes room for the proxy's own.
-std::string_view idle_flags(Verb verb) {
+Letters idle_flags(Verb verb) {
   if (verb == Verb::mg) return "PLFMJDI";
-  return verb == Verb::ms ? "PLRlhuJD" : "PLRlhu";
+  return verb == Verb::ms ? Letters("PLRlhuJD") : Letters("PLRlhu");
 }
 
 // Reads the flags in order. As in memcached, the last bad token names the error, but an unknown or repeated flag ends
@@ -30,7 +29,7 @@ class Flags {
     }
   }
 
-  [[nodiscard]] bool has(char letter) const { return seen_[static_cast<uint8_t>(letter)]; }
+  [[nodiscard]] bool has(char letter) const { return seen_.has(letter); }
   [[nodiscard]] std::string_view error() const { return error_; }
   [[nodiscard]] char mode() const { return mode_; }
   [[nodiscard]] bool long_opaque() const { return long_opaque_; }
@@ -38,8 +37,8 @@ class Flags {
  private:
   bool check(std::string_view token, std::string_view key, Line& decoded_key) {
     const auto letter = static_cast<uint8_t>(token[0]);
-    if (letter >= 127 || seen_[letter]) return require(false, "CLIENT_ERROR duplicate flag\r\n");
-    seen_.set(letter);
+    if (letter >= 127 || seen_.has(token[0])) return require(false, "CLIENT_ERROR duplicate flag\r\n");
+    seen_.add(token[0]);
     const std::string_view value = token.substr(1);
     switch (letter) {
       case 'b': require(decode_key(key, decoded_key), "CLIENT_ERROR error decoding key\r\n"); break;
@@ -67,7 +66,7 @@ class Flags {
   }
 
   Verb verb_;
-  std::bitset<256> seen_;
+  Letters seen_;
   std::string_view error_;
   char mode_ = 0;
   bool long_opaque_ = false;

@@ -1,5 +1,7 @@
 #include "proxy/protocol/reply.h"
 
+#include <cstring>
+
 #include "proxy/protocol/text.h"
 
 namespace ketamux::protocol {
@@ -46,25 +48,28 @@ std::optional<Code> take_code(std::string_view& rest) {
   return rest.empty() && parse_digits(first) ? std::optional(Code::number) : std::nullopt;
 }
 
-constexpr size_t kMostSizeDigits = 10;
+constexpr std::string_view kValue = "VALUE ";
+constexpr ptrdiff_t kMostSizeDigits = 10;
 
-// Takes a space and a number off `rest`. Only a size is used, and that cannot overflow.
-inline bool take_number(std::string_view& rest, size_t most_digits, uint64_t& number) {
-  if (!rest.starts_with(' ')) return false;
-  size_t end = 1;
-  for (number = 0; end < rest.size() && rest[end] >= '0' && rest[end] <= '9'; ++end)
-    number = 10 * number + (rest[end] - '0');
-  rest.remove_prefix(end);
-  return end > 1 && end <= 1 + most_digits;
+// Steps over a space and a number, in a line that ends in CR. Only a size is used, and that cannot overflow.
+inline bool take_number(const char*& at, ptrdiff_t most_digits, uint64_t& number) {
+  if (*at != ' ') return false;
+  const char* const first = ++at;
+  number = 0;
+  for (unsigned digit; (digit = static_cast<unsigned char>(*at) - unsigned{'0'}) < 10; ++at)
+    number = 10 * number + digit;
+  return at != first && at - first <= most_digits;
 }
 
-// `rest` follows "VALUE ".
-bool read_value_line(std::string_view rest, Reply& reply, uint64_t& size) {
-  reply.key = rest.substr(0, rest.find(' '));
-  rest.remove_prefix(reply.key.size());
+bool read_value_line(Reply& reply, uint64_t& size) {
+  const char* const key = reply.line.data() + kValue.size();
+  const char* const end = reply.line.data() + reply.line.size();
+  const auto* at = static_cast<const char*>(std::memchr(key, ' ', end - key));
+  if (at == nullptr) return false;
+  reply.key = {key, at};
   uint64_t unused = 0;
-  return take_number(rest, kMostSizeDigits, unused) && take_number(rest, kMostSizeDigits, size) &&
-         (rest.empty() || (take_number(rest, 20, unused) && rest.empty()));
+  return take_number(at, kMostSizeDigits, unused) && take_number(at, kMostSizeDigits, size) &&
+         (at == end || (take_number(at, 20, unused) && at == end));
 }
 
 // Where the search for the line's end may start.
@@ -83,17 +88,17 @@ ReplyStatus parse_into(std::string_view input, std::string_view key, Reply& repl
   reply.line = input.substr(0, end - 1);
   length = end + 1;
   uint64_t size = 0;
-  if (constexpr std::string_view kValue = "VALUE "; reply.line.starts_with(kValue)) {
+  if (reply.line.starts_with(kValue)) {
     reply.code = Code::value;
-    if (!read_value_line(reply.line.substr(kValue.size()), reply, size)) return ReplyStatus::invalid;
+    if (!read_value_line(reply, size)) return ReplyStatus::invalid;
   } else {
     std::string_view rest = reply.line;
     const auto code = take_code(rest);
     if (!code) return ReplyStatus::invalid;
     reply.code = *code;
     if (reply.code != Code::va) return ReplyStatus::complete;
-    if (!take_number(rest, kMostSizeDigits, size) || !(rest.empty() || rest.front() == ' '))
-      return ReplyStatus::invalid;
+    const char* at = rest.data();
+    if (!take_number(at, kMostSizeDigits, size) || (*at != ' ' && at != &input[end - 1])) return ReplyStatus::invalid;
   }
 
   length += size + kCrlf.size();

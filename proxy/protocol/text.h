@@ -15,11 +15,38 @@ namespace ketamux::protocol {
 
 // Takes the next token off `rest`; empty at the end. Only a space separates tokens.
 inline std::string_view next_token(std::string_view& rest) {
-  while (rest.starts_with(' ')) rest.remove_prefix(1);
-  const std::string_view token = rest.substr(0, rest.find(' '));
-  rest.remove_prefix(token.size());
-  return token;
+  const char* first = rest.data();
+  const char* const end = first + rest.size();
+  while (first != end && *first == ' ') ++first;
+  // Verbs, flags and numbers are over before a call to memchr would have begun.
+  const char* last = first;
+  const char* const far = first + std::min<ptrdiff_t>(end - first, 5);
+  while (last != far && *last != ' ') ++last;
+  if (last == far && last != end) {
+    const void* const space = std::memchr(last, ' ', end - last);
+    last = space == nullptr ? end : static_cast<const char*>(space);
+  }
+  rest = {last, end};
+  return {first, last};
 }
+
+// Letters to test against, faster than a search of their text.
+class Letters {
+ public:
+  constexpr Letters() = default;
+  consteval Letters(const char* letters) {
+    for (const char letter : std::string_view(letters)) add(letter);
+  }
+  constexpr void add(char letter) { words_[byte(letter) / 64] |= uint64_t{1} << byte(letter) % 64; }
+  [[nodiscard]] constexpr bool has(char letter) const {
+    return (words_[byte(letter) / 64] >> byte(letter) % 64 & 1) != 0;
+  }
+
+ private:
+  static constexpr size_t byte(char letter) { return static_cast<unsigned char>(letter); }
+
+  std::array<uint64_t, 4> words_{};
+};
 
 // The first tokens of a line. Like memcached it stops at 23, more than any command but a retrieval may have.
 class Tokens {
@@ -67,7 +94,11 @@ class Line {
     size_ += text.size();
     return *this;
   }
-  Line& operator<<(char letter) { return *this << std::string_view(&letter, 1); }
+  Line& operator<<(char letter) {
+    assert(size_ < bytes_.size());
+    bytes_[size_++] = letter;
+    return *this;
+  }
   Line& operator<<(std::integral auto number) {
     size_ = std::to_chars(bytes_.data() + size_, bytes_.data() + bytes_.size(), number).ptr - bytes_.data();
     return *this;

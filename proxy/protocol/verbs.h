@@ -16,7 +16,8 @@ constexpr std::array<std::string_view, static_cast<size_t>(Verb::invalid)> kVerb
 
 inline Verb verb_named(std::string_view name) {
   if (name == "get" || name == "bget") return Verb::get;
-  return static_cast<Verb>(std::ranges::find(kVerbNames, name) - kVerbNames.begin());
+  const auto* const first = kVerbNames.begin() + static_cast<size_t>(name.starts_with('m') ? Verb::mg : Verb::gets);
+  return static_cast<Verb>(std::find(first, kVerbNames.end(), name) - kVerbNames.begin());
 }
 
 }  // namespace ketamux::protocol

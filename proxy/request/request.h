@@ -41,7 +41,7 @@ class Caller : public Requester {
   ~Caller() = default;
 };
 
-// The key, line and echo follow the object in one piece of pooled memory.
+// A space, the key, the line and the echo follow the object in one piece of pooled memory.
 class Request {
  public:
   struct Release {
@@ -57,11 +57,12 @@ class Request {
   // Copies all of the command but its body.
   static Ptr make(net::MemoryPool& pool, const protocol::Command& command, std::string_view key, Requester& requester) {
     const size_t size =
-        net::MemoryPool::size_for(sizeof(Request) + key.size() + command.line.size() + command.echo.size());
+        net::MemoryPool::size_for(sizeof(Request) + 1 + key.size() + command.line.size() + command.echo.size());
     return Ptr(new (pool.take(size)) Request(pool, size, command, key, requester));
   }
 
   [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
+  [[nodiscard]] std::string_view spaced_key() const { return {text() - 1, key_size_ + size_t{1}}; }
   [[nodiscard]] std::string_view line() const { return {text() + key_size_, line_size_}; }
   [[nodiscard]] std::string_view echo() const { return {text() + key_size_ + line_size_, echo_size_}; }
   [[nodiscard]] bool writes() const { return effect != protocol::Effect::reads; }
@@ -117,12 +118,13 @@ class Request {
         line_size_(static_cast<uint16_t>(command.line.size())),
         echo_size_(static_cast<uint16_t>(command.echo.size())) {
     char* at = reinterpret_cast<char*>(this + 1);
+    *at++ = ' ';
     at = std::copy(key.begin(), key.end(), at);
     at = std::copy(command.line.begin(), command.line.end(), at);
     std::copy(command.echo.begin(), command.echo.end(), at);
   }
 
-  [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+  [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1) + 1; }
 
   uint16_t footprint_;
   uint8_t key_size_;
@@ -153,6 +155,7 @@ class RequestQueue {
   Request& pop() {
     Request& request = *first_;
     first_ = request.*next;
+    net::prefetch(first_);
     --size_;
     return request;
   }

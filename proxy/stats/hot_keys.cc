@@ -18,7 +18,7 @@ void HotKeys::add(const std::string& pool, std::string_view key, uint64_t weight
   const std::lock_guard lock(mutex_);
   advance(now);
   if (counts_.size() == kMostKeys) drop_colder_half();
-  counts_[(pool + '\n').append(key)].present += weight;
+  counts_[name_.assign(pool).append(1, '\n').append(key)].present += weight;
 }
 
 std::vector<HotKeys::Rate> HotKeys::top(size_t count, Time now) {
@@ -28,8 +28,8 @@ std::vector<HotKeys::Rate> HotKeys::top(size_t count, Time now) {
   std::vector<Rate> rates;
   for (const auto& [name, seen] : counts_) {
     const size_t cut = name.find('\n');
-    rates.push_back(
-        {name.substr(0, cut), name.substr(cut + 1), static_cast<double>(seen.earlier + seen.present) / seconds});
+    rates.push_back({std::string(name, 0, cut), std::string(name, cut + 1, name.size()),
+                     static_cast<double>(seen.earlier + seen.present) / seconds});
   }
   std::ranges::sort(rates, std::greater(), &Rate::per_second);
   rates.resize(std::min(count, rates.size()));
@@ -48,13 +48,13 @@ void HotKeys::advance(Time now) {
 }
 
 void HotKeys::drop_colder_half() {
-  std::vector<decltype(counts_)::iterator> entries;
-  for (auto it = counts_.begin(); it != counts_.end(); ++it) entries.push_back(it);
-  const auto middle = entries.begin() + kMostKeys / 2;
-  std::nth_element(entries.begin(), middle, entries.end(), [](const auto& a, const auto& b) {
+  ranking_.clear();
+  for (auto it = counts_.begin(); it != counts_.end(); ++it) ranking_.push_back(it);
+  const auto middle = ranking_.begin() + kMostKeys / 2;
+  std::nth_element(ranking_.begin(), middle, ranking_.end(), [](const auto& a, const auto& b) {
     return a->second.earlier + a->second.present < b->second.earlier + b->second.present;
   });
-  std::for_each(entries.begin(), middle, [this](const auto& entry) { counts_.erase(entry); });
+  std::for_each(ranking_.begin(), middle, [this](const auto& entry) { counts_.erase(entry); });
 }
 
 void KeySampler::take(const std::string& pool, std::string_view key, HotKeys::Time now) {

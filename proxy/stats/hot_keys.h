@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory_resource>
 #include <mutex>
 #include <random>
 #include <string>
@@ -34,7 +35,11 @@ class HotKeys {
   void drop_colder_half();
 
   std::mutex mutex_;
-  std::unordered_map<std::string, Count> counts_;  // by the pool, a line break and the key
+  // The table's memory is reused, so that sampling costs a request no allocation.
+  std::pmr::unsynchronized_pool_resource memory_;
+  std::pmr::unordered_map<std::pmr::string, Count> counts_{&memory_};  // by the pool, a line break and the key
+  std::pmr::string name_;
+  std::vector<decltype(counts_)::iterator> ranking_;
   Time earlier_start_;
   Time present_start_;
 };

@@ -9,12 +9,13 @@
 
 namespace {
 using namespace ketamux;
-constexpr int kRounds = 9;
+constexpr int kRounds = 41;
+volatile size_t last_owner;  // so that no lookup is optimised away
 
 template <typename Lookup>
-double nanoseconds_each(const std::vector<std::string>& keys, std::vector<size_t>& tally, Lookup lookup) {
+double nanoseconds_each(const std::vector<std::string>& keys, Lookup lookup) {
   const auto start = std::chrono::steady_clock::now();
-  for (const std::string& key : keys) ++tally[lookup(key)];
+  for (const std::string& key : keys) last_owner = lookup(key);
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() /
          static_cast<double>(keys.size());
 }
@@ -34,14 +35,14 @@ void compare(const std::vector<std::string>& keys, size_t backends, bool weighte
     memcached_server_add(client, members.back().name.c_str(), 11211);
   }
   const ring::Ring ring({}, members);
-  std::vector<size_t> tally(backends);
+
   std::vector<double> own;
   std::vector<double> other;
   std::vector<double> gains;
   for (int round = 0; round < kRounds; ++round) {
-    own.push_back(nanoseconds_each(keys, tally, [&](const std::string& key) { return ring.owner(key); }));
+    own.push_back(nanoseconds_each(keys, [&](const std::string& key) { return ring.owner(key); }));
     other.push_back(nanoseconds_each(
-        keys, tally, [&](const std::string& key) { return memcached_generate_hash(client, key.data(), key.size()); }));
+        keys, [&](const std::string& key) { return memcached_generate_hash(client, key.data(), key.size()); }));
     gains.push_back(other.back() / own.back());
   }
   memcached_free(client);
@@ -51,7 +52,7 @@ void compare(const std::vector<std::string>& keys, size_t backends, bool weighte
 }  // namespace
 
 int main() {
-  std::vector<std::string> keys(1'000'000);
+  std::vector<std::string> keys(100'000);
   for (size_t i = 0; i < keys.size(); ++i) keys[i] = fmt::format("bench:item:{:09}", i);
   fmt::print("| Backends | libmemcached's ring | Its lookup, ns | Native, ns | Gain |\n|---|---|---|---|---|\n");
   for (const size_t backends : {10, 100}) {

@@ -47,6 +47,32 @@ TEST_CASE("of two points at one position the earlier wins while it is live") {
   CHECK(circle.narrowed_to({false, false, false})->owner("50") == kNobody);
 }
 
+TEST_CASE("the point table never names a wrong member, however the points crowd") {
+  std::mt19937 random(1);
+  for (const uint64_t circumference : {uint64_t{360}, uint64_t{1} << 15, Continuum::kFullCircle}) {
+    for (const uint32_t members : {1, 3, 100, 4096}) {
+      std::vector<Point> points(5000);
+      for (Point& point : points) {
+        point = {static_cast<uint32_t>(random() % (circumference >> random() % 3)),
+                 static_cast<uint32_t>(random() % members)};
+      }
+      std::ranges::stable_sort(points, {}, &Point::position);
+      const PointTable table(points, members, circumference);
+      int settled = 0;
+      for (const Point& near : points) {
+        for (const uint64_t step : {uint64_t{0}, uint64_t{1}, circumference - 1, uint64_t{random()}}) {
+          const auto position = static_cast<uint32_t>((near.position + step) % circumference);
+          const auto next = std::ranges::lower_bound(points, position, {}, &Point::position);
+          if (table.next_member(position) == kNobody) continue;
+          REQUIRE(table.next_member(position) == (next == points.end() ? points.front() : *next).member);
+          ++settled;
+        }
+      }
+      CHECK((settled > 500 || circumference == 360));
+    }
+  }
+}
+
 TEST_CASE("weighted lookups and shares agree with a search of every point") {
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {

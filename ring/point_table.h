@@ -1,0 +1,51 @@
+// The next point after a position, from one cache line and without a branch that could be mispredicted.
+//
+// The circle is cut into slices of about ten points. Each point takes 16 bits: its rough place in the slice, and its
+// member. That is small enough to stay in the processor's cache, and settles all but a few lookups.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ring/distribution.h"
+
+namespace ketamux::ring {
+
+struct Point {
+  uint32_t position;
+  uint32_t member;
+};
+
+class PointTable {
+ public:
+  PointTable(std::span<const Point> sorted, size_t members, uint64_t circumference);
+
+  // The member of the first point at or after `position`, or kNobody if that is too close to tell.
+  [[nodiscard]] size_t next_member(uint64_t position) const {
+    const Slice& slice = slices_[slice_of(position)];
+    const uint16_t place = place_of(position);
+    uint16_t before = 0;
+    for (const uint16_t entry : slice.entries) before = static_cast<uint16_t>(before + (entry < place ? 1 : 0));
+    if (before == slice.entries.size() || slice.entries[before] <= (place | member_mask_)) return kNobody;
+    return slice.entries[before] & member_mask_;
+  }
+
+ private:
+  // Its first points in order. Spare entries hold the next slice's first member, at the very last place.
+  struct alignas(32) Slice {
+    std::array<uint16_t, 16> entries;
+  };
+
+  [[nodiscard]] size_t slice_of(uint64_t position) const { return position * scale_ >> 32; }
+  [[nodiscard]] uint16_t place_of(uint64_t position) const {
+    return static_cast<uint16_t>((position * scale_ >> 16) & ~member_mask_);
+  }
+
+  std::vector<Slice> slices_;
+  uint64_t scale_;
+  uint16_t member_mask_;
+};
+
+}  // namespace ketamux::ring
