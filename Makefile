@@ -24,7 +24,7 @@ CORE := proxy/control conf proxy/routing proxy/client proxy/net ring $(addprefix
 objects = $(patsubst %,$(BUILD)/%.o,$(1))
 
 .PHONY: all run test test-clients test-asan test-tsan simulate fuzz lint install deb clean libraries
-.PHONY: bench bench-programs bench-ring bench-fairness bench-scale bench-hit-ratio
+.PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio
 all: $(BUILD)/ketamux
 
 # The slowest first.
@@ -113,7 +113,7 @@ bench: bench-programs
 bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
-bench-fairness bench-scale bench-hit-ratio: bench-%: bench-programs
+bench-costs bench-fairness bench-scale bench-hit-ratio: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD)
 
 install: all

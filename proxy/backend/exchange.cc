@@ -84,7 +84,7 @@ void Exchange::encode_command() {
   awaited_.push(request);
 }
 
-bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes, net::Time now) {
+[[gnu::flatten]] bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes, net::Time now) {
   now_ = now;
   using Status = protocol::ParsedReply::Status;
   while (!input.view().empty()) {

@@ -14,7 +14,7 @@ using protocol::Verb;
 
 }  // namespace
 
-Intake::Stop Intake::run(net::Time arrived) {
+[[gnu::flatten]] Intake::Stop Intake::run(net::Time arrived) {
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
   context_.dispatcher.refresh();
@@ -71,10 +71,11 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
     answer(command, command.answer);
   } else if (is_retrieval(command.verb) && !command.binary.is_set) {
     const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
-    retrieval_.verb = command.verb;
-    retrieval_.effect = command.effect;
-    retrieval_.time = command.time;
-    if (retrieval_.start != command.line) retrieval_.start = command.line;
+    if (retrieval_.start != command.line) {
+      retrieval_.start = command.line;
+      retrieval_.command = {
+          .verb = command.verb, .effect = command.effect, .time = command.time, .line = retrieval_.start};
+    }
     retrieval_.key_bytes = command.key.size();
     retrieval_.ending_bytes = length - keys_at - command.key.size();
     length = keys_at;
@@ -102,12 +103,11 @@ void Intake::forward(const Command& command) {
 
 // False if it had to stop before the end of the line.
 bool Intake::take_keys() {
-  const Command command{
-      .verb = retrieval_.verb, .effect = retrieval_.effect, .time = retrieval_.time, .line = retrieval_.start};
+  const Command& command = retrieval_.command;
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   do {
     std::string_view rest = keys;
-    const std::string_view key = protocol::next_token(rest);
+    const std::string_view key = protocol::next_key(rest);
     if (replies_.must_wait(command, key)) break;
     keys = rest;
     Request::Ptr request = make_request(command, key);

@@ -28,10 +28,8 @@ class Intake {
  private:
   // The part of a retrieval line that is not yet requests. It stays in the input, so its length costs no more memory.
   struct Retrieval {
-    protocol::Verb verb;
-    protocol::Effect effect;
-    int32_t time;
-    std::string start;  // see Command::line
+    protocol::Command command;  // for each key
+    std::string start;          // holds its line
     size_t key_bytes = 0;
     size_t ending_bytes = 0;
   };

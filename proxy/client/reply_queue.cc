@@ -156,7 +156,7 @@ net::Buffer& ReplyQueue::place_for(Request& request) {
   return &request == requests_.front() && !request.settling ? output_ : request.data;
 }
 
-void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
+[[gnu::flatten]] void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
   keep_reply(request, reply, source);
   finish(request);
 }

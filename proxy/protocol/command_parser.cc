@@ -24,7 +24,8 @@ bool is_http(const Tokens& tokens) {
 
 }  // namespace
 
-ParsedCommand CommandParser::parse(std::string_view input, const ParseLimits& limits, size_t searched) {
+[[gnu::flatten]] ParsedCommand CommandParser::parse(std::string_view input, const ParseLimits& limits,
+                                                    size_t searched) {
   ParsedCommand parsed;
   const size_t end = input.find('\n', searched);
   if (end == std::string_view::npos) {

@@ -6,7 +6,7 @@ namespace ketamux::protocol {
 
 // memcached returns flags in the order of the request and leaves out those that do not apply, so one pass over both
 // lists pairs them up. Its own W, X and Z come last.
-void write_meta_line(const Reply& reply, std::string_view echo, uint64_t cas_offset, Line& out) {
+[[gnu::flatten]] void write_meta_line(const Reply& reply, std::string_view echo, uint64_t cas_offset, Line& out) {
   std::string_view rest = reply.line;
   out << next_token(rest);
   if (reply.code == Code::va) out << ' ' << next_token(rest);

@@ -1,5 +1,6 @@
 #include "proxy/protocol/reply.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "proxy/protocol/text.h"
@@ -43,7 +44,8 @@ std::optional<Code> take_code(std::string_view& rest) {
   if (rest.starts_with(' ')) return std::nullopt;
   const std::string_view first = next_token(rest);
   for (const Word& word : kWords) {
-    if (word.text == first) return word.stands_alone && !rest.empty() ? std::nullopt : std::optional(word.code);
+    if (first.starts_with(word.text[0]) && word.text == first)
+      return word.stands_alone && !rest.empty() ? std::nullopt : std::optional(word.code);
   }
   return rest.empty() && parse_digits(first) ? std::optional(Code::number) : std::nullopt;
 }
@@ -107,6 +109,8 @@ ReplyStatus parse_into(std::string_view input, std::string_view key, Reply& repl
   return reply.body.ends_with(kCrlf) ? ReplyStatus::complete : ReplyStatus::invalid;
 }
 
+std::string_view after_key(const Reply& value) { return value.line.substr(kValue.size() + value.key.size()); }
+
 constexpr uint32_t bit(Code code) { return uint32_t{1} << static_cast<unsigned>(code); }
 
 constexpr uint32_t answers_to(Verb verb) {
@@ -140,18 +144,18 @@ constexpr uint32_t answers_to(Verb verb) {
 }  // namespace
 
 std::optional<std::string_view> Reply::flag(char letter) const {
-  std::string_view rest = line;
-  next_token(rest);
-  for (auto token = next_token(rest); !token.empty(); token = next_token(rest)) {
-    if (token[0] == letter) return token.substr(1);
-  }
-  return std::nullopt;
+  const std::array<char, 2> start{' ', letter};
+  const auto* const found = std::search(line.begin(), line.end(), start.begin(), start.end());
+  if (found == line.end()) return std::nullopt;
+  return std::string_view(found + start.size(), std::find(found + start.size(), line.end(), ' '));
 }
 
 uint64_t Reply::cas() const {
   std::string_view rest = line;
   if (code == Code::value) {
-    for (int i = 0; i < 4; ++i) next_token(rest);
+    rest = after_key(*this);
+    next_token(rest);
+    next_token(rest);
   } else if (code == Code::me) {
     const size_t field = line.rfind(" cas=");
     rest = field == std::string_view::npos ? "" : line.substr(field + 5);
@@ -162,12 +166,11 @@ uint64_t Reply::cas() const {
 }
 
 uint32_t Reply::client_flags() const {
-  std::string_view rest =
-      code == Code::value ? line.substr(key.data() + key.size() - line.data()) : flag('f').value_or("");
+  std::string_view rest = code == Code::value ? after_key(*this) : flag('f').value_or("");
   return static_cast<uint32_t>(parse_digits(next_token(rest)).value_or(0));
 }
 
-ParsedReply parse_reply(std::string_view input, std::string_view key) {
+[[gnu::flatten]] ParsedReply parse_reply(std::string_view input, std::string_view key) {
   ParsedReply parsed;
   parsed.status = parse_into(input, key, parsed.reply, parsed.length);
   return parsed;

@@ -30,6 +30,14 @@ inline std::string_view next_token(std::string_view& rest) {
   return {first, last};
 }
 
+// The same, where the token is likely to be long.
+inline std::string_view next_key(std::string_view& rest) {
+  while (rest.starts_with(' ')) rest.remove_prefix(1);
+  const std::string_view key = rest.substr(0, rest.find(' '));
+  rest.remove_prefix(key.size());
+  return key;
+}
+
 // Letters to test against, faster than a search of their text.
 class Letters {
  public:

@@ -2,7 +2,7 @@
 
 namespace ketamux::routing {
 
-bool Router::route(Request& request, Caller& caller) {
+[[gnu::flatten]] bool Router::route(Request& request, Caller& caller) {
   request.fails_as_miss = pool().read_errors == conf::ReadErrors::miss;
   if (needs_tour(request)) {
     start_tour(request, caller);

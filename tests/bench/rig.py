@@ -181,13 +181,13 @@ class Rig(ExitStack):
         return self.start(PROXY_CORE, port, "nutcracker", "-c", file, "-a", "127.0.0.1", "-s", free_port(), "-v", 4,
                           "-m", buffer_bytes)
 
-    def ketamux(self, backends: Sequence[int], binary: Path | None = None, cores: object = PROXY_CORE,
+    def ketamux(self, backends: Sequence[int], command: Sequence[object] = (), cores: object = PROXY_CORE,
                 **settings: object) -> Ketamux:
         port, admin_port = free_port(), free_port()
         config = {"listen": f"127.0.0.1:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}
         file = self.folder / f"{port}.yml"
         file.write_text(json.dumps(config | {"backends": addresses(backends)} | settings))
-        server = self.start(cores, port, binary or self.args.build / "ketamux", "-c", file)
+        server = self.start(cores, port, *(command or [self.args.build / "ketamux"]), "-c", file)
         return Ketamux(server.process, port, admin_port, file)
 
     def generator(self, server: Server, load: Load, seconds: float) -> Generator:

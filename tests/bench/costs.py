@@ -1,0 +1,38 @@
+#!/usr/bin/env python3
+"""Count ketamux's instructions and allocations for each key, under callgrind. Noise does not touch these."""
+
+import re
+import subprocess
+import time
+
+from compare import WORKLOADS
+from rig import Rig, argument_parser
+
+SECONDS = 2
+
+
+def calls_to(function: str, profile: str) -> int:
+    return sum(map(int, re.findall(rf"^cfn={function}\ncalls=(\d+)", profile, re.MULTILINE)))
+
+
+def main() -> None:
+    args = argument_parser(__doc__).parse_args()
+    print("| Workload | Instructions | Allocations |\n|---|---|---|")
+    for name, (load, _) in WORKLOADS.items():
+        with Rig(args) as rig:
+            callgrind = ["valgrind", "--tool=callgrind", "--compress-strings=no", "--separate-threads=yes",
+                         f"--callgrind-out-file={rig.folder}/profile", args.build / "ketamux"]
+            proxy = rig.ketamux(rig.four_memcached(), callgrind, timeout="20s")
+            rig.measure(proxy, load, SECONDS)  # fills the memory pools
+            generator = rig.generator(proxy, load, SECONDS)
+            subprocess.run(["callgrind_control", "--zero", str(proxy.process.pid)], capture_output=True, check=True)
+            start = time.monotonic()
+            keys = generator.start().finish().rate * (time.monotonic() - start) * load.keys_per_get
+            subprocess.run(["callgrind_control", "--dump", str(proxy.process.pid)], capture_output=True, check=True)
+            profile = (rig.folder / "profile.1-02").read_text()  # the worker's
+        instructions = int(re.findall(r"^totals: (\d+)", profile, re.MULTILINE)[0])
+        print(f"| {name} | {instructions / keys:,.0f} | {calls_to('malloc', profile) / keys:.3f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
