@@ -22,8 +22,11 @@ LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -l
 # Each folder is compiled as one unit. Its files share their headers, so that takes a fraction of the time.
 CORE := proxy/control conf proxy/routing proxy/client proxy/net ring $(addprefix proxy/,protocol backend freshness log stats worker)
 objects = $(patsubst %,$(BUILD)/%.o,$(1))
+# Optimising code that runs once would double the time from clone to start. It is linked last, because the linker keeps
+# the first copy of an inline function.
+UNOPTIMISED := $(call objects,proxy/cli conf)
 
-.PHONY: all run test test-clients test-asan test-tsan simulate fuzz lint install deb clean libraries
+.PHONY: all run test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio
 all: $(BUILD)/ketamux
 
@@ -33,7 +36,7 @@ $(BUILD)/unit-tests: $(call objects,tests/unit $(CORE))
 $(BUILD)/simulate: $(call objects,tests/simulation $(CORE))
 $(BUILD)/ketamux $(BUILD)/unit-tests $(BUILD)/simulate:
 	@echo "link $@"
-	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $(filter-out $(UNOPTIMISED),$^) $(filter $(UNOPTIMISED),$^) $(LINK_FLAGS)
 
 .SECONDEXPANSION:
 $(BUILD)/%.o: $$(wildcard %/*.cc) Makefile | libraries
@@ -44,8 +47,7 @@ $(BUILD)/%.o: $$(wildcard %/*.cc) Makefile | libraries
 
 $(BUILD)/proxy/admin.o: $(wildcard proxy/admin/dashboard/*)
 
-# Optimising code that runs once would double the time from clone to start.
-$(BUILD)/proxy/cli.o $(BUILD)/conf.o: FOLDER_FLAGS := -O0
+$(UNOPTIMISED): FOLDER_FLAGS := -O0
 $(BUILD)/tests/unit.o: FOLDER_FLAGS := -O0 -Wno-conversion -DDOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 
 libraries:
@@ -72,6 +74,12 @@ test-tsan: SANITIZERS := thread
 test-asan test-tsan:
 	@$(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized \
 	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
+
+SOAK_SECONDS ?= 600
+soak:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	@SOAK_SECONDS=$(SOAK_SECONDS) $(PYTHON) -m pytest -s tests/e2e/test_soak.py --build=$(BUILD)
 
 SEEDS ?= 20000
 simulate: $(BUILD)/simulate

@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kBusyRequests = 8;
 constexpr auto kBusySpan = std::chrono::milliseconds(2);
 constexpr size_t kFullBatch = 256;
+constexpr auto kSilence = std::chrono::milliseconds(5);
 
 std::string describe(int error) {
   return error == net::Transfer::kEndOfStream ? "closed by the backend" : std::generic_category().message(error);
@@ -49,7 +50,8 @@ void Connection::flush() {
   note_depth();
   if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
   if (!socket_ && (exchange_.unsent() == 0 || !dial())) return;
-  const bool may_wait = is_busy() && exchange_.is_owed_a_reply() && !exchange_.has_output();
+  is_silent_ = exchange_.is_owed_a_reply() && thread_.loop.now() - last_progress_ > kSilence;
+  const bool may_wait = is_busy() && !is_silent_ && exchange_.is_owed_a_reply() && !exchange_.has_output();
   if (may_wait && exchange_.unsent() < kFullBatch && thread_.loop.gather(*this)) return;
 
   const bool was_idle = !exchange_.is_owed_a_reply();
@@ -95,7 +97,10 @@ void Connection::on_readable() {
   const net::Transfer got = input_.fill(*socket_, thread_.scratch.size());
   if (got.error != 0) return lose(got.error);
   counters_.add(stats::Backend::bytes_received, got.bytes);
-  if (got.bytes != 0) last_progress_ = thread_.loop.now();
+  if (got.bytes != 0) {
+    last_progress_ = thread_.loop.now();
+    is_silent_ = false;
+  }
   if (!exchange_.read_from(input_, settings_.most_value_bytes, thread_.loop.now())) {
     return fail({Failure::bad_reply, describe_bad_reply(input_.view())});
   }

@@ -32,6 +32,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   void configure(const Settings& settings);
   void submit(Request& request) {
     ++submitted_;
+    request.is_behind_silence = is_silent_;
     exchange_.submit(request);
     thread_.loop.flush_later(*this);
   }
@@ -68,6 +69,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   net::Time span_start_;
   uint64_t submitted_ = 0;  // since then
   bool busy_ = false;
+  bool is_silent_ = false;  // it owes a reply, and has sent nothing for a while
 
   // The timer is lazy: progress only moves a time stamp, which the timer reads when it fires.
   std::unique_ptr<net::Timer> timer_;

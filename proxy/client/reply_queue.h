@@ -47,7 +47,9 @@ class ReplyQueue final : private Caller {
     return (may_be_settling_ || spoils_lookups) && find_conflict(command, key, spoils_lookups);
   }
   // Whether more replies are due for commands that came in together with those already in output().
-  [[nodiscard]] bool is_in_mid_batch() const { return !empty() && requests_.front()->arrived == last_arrival_; }
+  [[nodiscard]] bool is_in_mid_batch() const {
+    return !empty() && requests_.front()->arrived == last_arrival_ && !requests_.front()->is_behind_silence;
+  }
   net::Buffer& output() { return output_; }
   [[nodiscard]] const routing::Entrance& entrance() const { return entrance_; }
 

@@ -79,8 +79,8 @@ class Loop {
     flusher.due_ = true;
     flusher.link_before(due_);
   }
-  // From flush(): asks to let more output gather. If so, flush() is called again within about a millisecond, and the
-  // answer is then no.
+  // From flush(): asks to let more output gather. If so, flush() is called again by the kernel's next tick, 1 to 4 ms
+  // on, and the answer is then no.
   bool gather(Flusher& flusher);
 
  protected:

@@ -102,6 +102,7 @@ class Request {
   uint64_t stream_end = 0;  // where it ends in the bytes sent
   uint32_t tag = 0;         // the opaque that a meta command was sent with
   bool ends_line = true;
+  bool is_behind_silence = false;  // its backend had stopped answering, so no reply should wait for this one
 
  private:
   Request(net::MemoryPool& pool, size_t size, const protocol::Command& command, std::string_view key, Requester& owner)
