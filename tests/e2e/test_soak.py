@@ -69,7 +69,7 @@ class Client:
             self.read(key, connection, int(words[1]))
 
     def read(self, key, connection, size):
-        assert connection.exactly(size + 2)[:-2] in self.possible[key], f"a stale or foreign value for {key}"
+        assert connection.read(size + 2)[:-2] in self.possible[key], f"a stale or foreign value for {key}"
         self.hits, self.misses = self.hits + 1, self.misses - 1
 
 
