@@ -56,7 +56,7 @@ def follow(args: argparse.Namespace, subject: str) -> list[tuple[float, float]]:
                 servers[0].stop()
             hits = sum(read_through(client, key) for key in choices.choices(KEYS, k=READS_PER_TICK))
             points.append((second, 100 * hits / READS_PER_TICK))
-        return points
+    return points
 
 
 def main() -> None:
