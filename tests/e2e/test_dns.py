@@ -42,6 +42,14 @@ def dns(lab):
     return lab.keep(NameServer(lab.folder))
 
 
+@pytest.fixture
+def exit_during_lookup(lab, monkeypatch):
+    """libevent cannot free a lookup that is unanswered at exit. A sanitizer still reports any other leak."""
+    suppressions = lab.folder / "leaks"
+    suppressions.write_text("leak:^evdns_getaddrinfo$\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={suppressions}")
+
+
 def test_the_proxy_follows_a_name_and_no_key_changes_owner(lab, dns):
     first, other = lab.servers(2)
     second = lab.memcached(host="127.0.0.2", port=first.port)
@@ -83,7 +91,7 @@ def test_a_name_that_does_not_resolve_is_a_backend_that_is_down(lab, dns):
     proxy.wait_for("b0", "up")
 
 
-def test_a_resolver_that_forgets_freezes_or_dies_disturbs_nothing(lab, dns):
+def test_a_resolver_that_forgets_freezes_or_dies_disturbs_nothing(lab, dns, exit_during_lookup):
     server = lab.memcached()
     dns.point(cache="127.0.0.1")
     proxy = lab.proxy([f"cache.test:{server.port}"], dns=dns.settings(), read_errors="error")
@@ -97,7 +105,7 @@ def test_a_resolver_that_forgets_freezes_or_dies_disturbs_nothing(lab, dns):
     assert (proxy.backends()["b0"]["ejections"], sum(load.misses)) == (0, 0)
 
 
-def test_a_silent_resolver_does_not_keep_the_proxy_from_starting(lab, dns):
+def test_a_silent_resolver_does_not_keep_the_proxy_from_starting(lab, dns, exit_during_lookup):
     dns.freeze()
     proxy = lab.proxy(["cache.test", lab.memcached()], dns=dns.settings(), timeout="200ms")
     proxy.wait_for("b0", "down")
