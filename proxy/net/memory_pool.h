@@ -34,7 +34,7 @@ class MemoryPool {
   void* take(size_t size) {
     in_use_ += size;
     if (in_use_ > reported_ + budget_.step) report();
-    if (size > kLargestKept || shelf(size) == nullptr) return ::operator new(size);
+    if (size > kLargestKept || shelf(size) == nullptr) return allocate(size);
     Spare* const spare = shelf(size);
     shelf(size) = spare->next;
     prefetch(spare->next);
@@ -45,7 +45,7 @@ class MemoryPool {
   void give_back(void* piece, size_t size) {
     in_use_ -= size;
     if (in_use_ + budget_.step < reported_) report();
-    if (size > kLargestKept || kept_ + size > most_kept_) return ::operator delete(piece);
+    if (size > kLargestKept || kept_ + size > most_kept_) return deallocate(piece, size);
     shelf(size) = new (piece) Spare{shelf(size)};
     kept_ += size;
   }
@@ -69,6 +69,8 @@ class MemoryPool {
     Spare* next;
   };
 
+  static void* allocate(size_t size);
+  static void deallocate(void* piece, size_t size);
   void report();
   Spare*& shelf(size_t size) {
     return shelves_[size <= kLargestFine ? size / kFineStep : kLargestFine / kFineStep + std::countr_zero(size)];
