@@ -115,7 +115,7 @@ def beside_pipelines(load: Load) -> Callable[[Rig], Iterator[tuple[str, Waits]]]
             figures = lone.start().finish()
             yield f"{name}, doing {heavy.finish().rate:,.0f} requests/s", (figures.p50_us / 1000, figures.p99_us / 1000)
 
-    measure.__doc__ = f"A lone client beside {load.clients} that send {load.depth:,} requests at a time"
+    measure.__doc__ = f"A lone client beside {load.clients} with pipelines of {load.depth:,}"
     return measure
 
 

@@ -32,8 +32,10 @@ def longest_wait_during(proxy: Ketamux, action: Callable[[], object]) -> tuple[f
         return running.result(), longest
 
 
-def is_up(proxy: Ketamux, port: int) -> bool:
-    return bool(proxy.pool()["backends"][f"127.0.0.1:{port}"]["state"] == "up")
+def all_are_up(proxy: Ketamux) -> bool:
+    """Parsing the JSON would hold up this script's other thread, whose waits are being measured."""
+    stats = proxy.http("/stats")
+    return b'"state": "down"' not in stats and b'"state": "recovering"' not in stats
 
 
 def backends(rig: Rig, count: int) -> Findings:
@@ -58,7 +60,7 @@ def backends(rig: Rig, count: int) -> Findings:
     yield "adding one, ms", took
     yield "longest wait meanwhile, ms", waited
     last.stop()
-    _, waited = longest_wait_during(proxy, lambda: wait_until(lambda: not is_up(proxy, last.port), "an ejection"))
+    _, waited = longest_wait_during(proxy, lambda: wait_until(lambda: not all_are_up(proxy), "an ejection"))
     yield "longest wait during an ejection, ms", waited
     yield "most resident, MB", proxy.megabytes("VmHWM")
 
@@ -96,7 +98,7 @@ def journal(rig: Rig, count: int) -> Findings:
     lost = rig.memcached()
     proxy = rig.ketamux([lost.port, rig.memcached().port])
     lost.stop()
-    wait_until(lambda: not is_up(proxy, lost.port), "an ejection")
+    wait_until(lambda: not all_are_up(proxy), "an ejection")
     before = proxy.cpu_seconds()
     with proxy.connect() as client:
         for first in range(0, 2 * count, 1000):
@@ -106,7 +108,7 @@ def journal(rig: Rig, count: int) -> Findings:
     yield "CPU, µs/write", 1e6 * (proxy.cpu_seconds() - before) / (2 * count)
     yield "journal overflows", proxy.pool()["backends"][f"127.0.0.1:{lost.port}"]["journal_overflows"]
     rig.memcached(ports=[lost.port])
-    took, waited = longest_wait_during(proxy, lambda: wait_until(lambda: is_up(proxy, lost.port), "its return"))
+    took, waited = longest_wait_during(proxy, lambda: wait_until(lambda: all_are_up(proxy), "its return"))
     yield "its return, ms", took
     yield "longest wait meanwhile, ms", waited
     yield "most resident, MB", proxy.megabytes("VmHWM")
