@@ -34,11 +34,12 @@ def draw_gains(gains: dict[str, dict[str, Figures]], file: Path) -> None:
 
 def draw_hit_ratios(lines: dict[str, list[tuple[float, float]]], events: dict[str, float], file: Path) -> None:
     figure, panel = pyplot.subplots(figsize=(9, 3.4), layout="constrained")
-    for colour, (label, points) in zip(reversed(COLOURS), lines.items()):
-        panel.plot(*zip(*points), color=colour, label=label, linewidth=1.8)
+    # The last is dotted, so that a line under it still shows.
+    for colour, style, (label, points) in zip(reversed(COLOURS), ["-", "-", ":"], lines.items()):
+        panel.plot(*zip(*points), color=colour, label=label, linestyle=style, linewidth=3.5 if style == ":" else 1.8)
     for label, second in events.items():
         panel.axvline(second, color="#66707e", linewidth=0.8, linestyle="--")
         panel.text(second, 1.02, label, transform=panel.get_xaxis_transform(), ha="center")
     panel.set(xlabel="seconds", ylabel="hit ratio, %")
-    panel.legend(frameon=False, loc="lower left")
+    panel.legend(frameon=False, loc="lower right")
     save(figure, file)

@@ -68,7 +68,8 @@ function drawRing(backends) {
     const size = Math.min(sizeOf(backend) / total, 0.9999);
     const [end, large] = [start + size, size > 0.5 ? 1 : 0];
     const d = `M${at(start, 105)} A105 105 0 ${large} 1 ${at(end, 105)} L${at(end, 62)} A62 62 0 ${large} 0 ${at(start, 62)}Z`;
-    const slice = shape('path', {d, class: backend.state, fill: backend.colour});
+    const border = Math.min(0.6, 40 * size);  // a thin slice would be all border
+    const slice = shape('path', {d, class: backend.state, fill: backend.colour, 'stroke-width': border});
     slice.append(shape('title', {}, `${backend.name}: ${backend.state}, ${percent(backend.share)}`));
     shapes.push(slice);
     if (backend.state === 'up' && size > 0.07) {
