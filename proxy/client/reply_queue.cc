@@ -97,7 +97,7 @@ bool ReplyQueue::has_room_for(Request& request, const protocol::Reply& start, si
 bool ReplyQueue::can_overdraw(Request& request, const protocol::Reply& start, size_t length) {
   const bool repeatable = can_repeat(request, start);
   if ((is_awaited_now(request) || !repeatable) && allowance::admits(context_.thread.memory, length)) return true;
-  if (repeatable) request.put_off_bytes = static_cast<uint32_t>(length);
+  request.put_off_bytes = repeatable ? static_cast<uint32_t>(length) : 0;
   return false;
 }
 
@@ -105,6 +105,7 @@ void ReplyQueue::on_declined(Request& request) {
   if (abandoned_) return finish(request);
   if (request.put_off_bytes == 0) return on_failure(request, Failure::out_of_memory);
   context_.counters.add(stats::Proxy::refetches);
+  request.is_put_off = true;
   ++put_off_;
   context_.thread.loop.flush_later(owner_);
 }
@@ -114,7 +115,7 @@ bool ReplyQueue::refetch() {
   size_t planned = output_.size();
   for (Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
     planned += request->done ? request->held_bytes : std::max<size_t>(request->put_off_bytes, expected_value_);
-    if (request->put_off_bytes == 0) continue;
+    if (!request->is_put_off) continue;
     if (is_awaited_now(*request)) {
       if (!allowance::admits(pool, request->put_off_bytes)) return false;
     } else if (planned > allowance::window(pool) || !allowance::may_keep(pool, bytes_held(), request->put_off_bytes)) {
@@ -129,6 +130,7 @@ bool ReplyQueue::refetch() {
 }
 
 void ReplyQueue::take_up(Request& request) {
+  request.is_put_off = false;
   request.put_off_bytes = 0;
   request.floor = freshness::kNoFloor;
   --put_off_;
@@ -138,7 +140,7 @@ void ReplyQueue::abandon() {
   abandoned_ = true;
   while (put_off_ != 0) {
     Request* request = requests_.front();
-    while (request->put_off_bytes == 0) request = request->next_of_requester;
+    while (!request->is_put_off) request = request->next_of_requester;
     take_up(*request);
     finish(*request);
   }

@@ -86,7 +86,8 @@ class Request {
   bool ends_command = true;
   bool done = false;
   bool is_error = false;
-  uint32_t put_off_bytes = 0;  // the length of a value that had to be dropped
+  bool is_put_off = false;     // it waits to be sent again
+  uint32_t put_off_bytes = 0;  // the length of a value that had to be dropped, if it can be asked for again
   uint32_t held_bytes = 0;
   Request* next_of_requester = nullptr;
   net::Time arrived;

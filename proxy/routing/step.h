@@ -13,6 +13,7 @@ struct StepResult {
   enum class End : uint8_t { answered, failed, moved, declined };
 
   [[nodiscard]] bool is_answered() const { return end == End::answered; }
+  [[nodiscard]] bool has_run() const { return is_answered() || end == End::declined; }
   [[nodiscard]] bool is_miss() const {
     return is_answered() && (code == protocol::Code::end || code == protocol::Code::en);
   }

@@ -96,10 +96,7 @@ Task Tour::lead(size_t copy, bool& has_passed_on) {
   co_await command.ended;
   result_ = command.result;
   has_passed_on = result_.end != End::failed;
-  if (result_.end == End::declined) {
-    for (const Place& follower : followers) journal(follower.backend);
-  }
-  if (!result_.is_answered() || followers.empty() || changes_nothing(result_.code)) co_return;
+  if (!result_.has_run() || followers.empty() || changes_nothing(result_.code)) co_return;
 
   Steps writes;
   Item item(links_.thread(), links_.shared().flush_due);

@@ -1,9 +1,13 @@
 """Several copies of each key."""
 
+import socket
+import struct
+
 import pytest
 from harness.load import Load
 from harness.pool import NEW, OLD, Pool
 from harness.servers import named
+from harness.wire import wait_until
 
 KEYS = [f"key:{i}" for i in range(100)]
 
@@ -89,3 +93,21 @@ def test_a_read_during_warm_up_fills_the_new_copies(lab, before):
     proxy.reload(warm_up="0s")
     servers[0].kill()
     assert len(client.get_all(KEYS)) == len(KEYS)
+
+
+@pytest.mark.parametrize("command", ["gat 900 {}", "mg {} v T900"])
+def test_a_write_whose_reply_nobody_takes_still_reaches_the_other_copy(lab, command):
+    first, second = lab.relays(2)
+    proxy = lab.proxy([first, second], replicas=2)
+    key, = proxy.keys_of("b0", 1)
+    client = lab.connect(proxy)
+    client.set_all({key: OLD})
+    first.holds = lambda data: b"900" in data
+    with proxy.connect() as leaver:
+        leaver.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        leaver.send(command.format(key) + "\r\n")
+        wait_until(first.held.is_set)
+    assert client.ask("mn") == b"MN\r\n"  # so the one thread has seen the reset
+    first.release()
+    wait_until(lambda: proxy.stats()["clients"] == 1 and proxy.backends()["b1"]["journal_keys"] == 0)
+    assert lab.connect(second.server).ask(f"mg {key} t") in [b"HD t%d\r\n" % left for left in range(880, 901)]
