@@ -142,7 +142,7 @@ bool PoolController::tend(Monitor& monitor) {
 
 // A server that was removed and is added again may still run writes from before, which would land above its new floor.
 bool PoolController::is_held_by_a_removed_backend(const Monitor& monitor) {
-  if (monitor.state() != State::recovering) return false;
+  if (monitor.is_reachable()) return false;
   removed_.remove_if([](const auto& entry) { return entry.second.expired(); });
   return std::ranges::any_of(removed_, [&](const auto& entry) {
     const auto old = entry.second.lock();
