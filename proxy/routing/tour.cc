@@ -28,7 +28,8 @@ Tour::Tour(PoolLinks& links, Request& request, Caller& caller)
       request_(request),
       caller_(caller),
       body_(links.thread().memory, net::Buffer::Use::single_message),
-      cas_token_(protocol::parse_digits(cas_token_in(request.command()))) {
+      cas_token_(protocol::parse_digits(cas_token_in(request.command()))),
+      scope_(links.snapshot()->history.scope()) {
   body_.take_all(request.data);
   request.settling = true;
 }
@@ -61,6 +62,7 @@ Task Tour::look_up() {
   }
   if (differs) {
     co_await take_turn();
+    if (gives_way_to_new_routes()) co_return;
     co_await settle();
     end_turn();
   }
@@ -69,6 +71,7 @@ Task Tour::look_up() {
 
 Task Tour::write() {
   co_await take_turn();
+  if (gives_way_to_new_routes()) co_return;
   const bool is_set = request_.effect == Effect::overwrites && is_storage(request_.verb);
   if (!is_set && places_.is_spread()) {
     co_await settle();
@@ -173,6 +176,14 @@ Task Tour::take_turn() {
   find_places();
 }
 
+// A key can leave the pool while the tour waits for its turn. What it then stored here could pass for new when the key
+// comes back.
+bool Tour::gives_way_to_new_routes() {
+  if (snapshot_->history.scope() == scope_) return false;
+  result_ = {End::moved};
+  return true;
+}
+
 void Tour::end_turn() {
   if (std::exchange(has_lock_, false)) links_.shared().locks.unlock(request_.key());
 }
@@ -219,11 +230,13 @@ Task Tour::copy_from(const Place& holder, const Lacking& lacking) {
 
   Steps writes;
   if (item.took_token() && places_.is_copy(holder.backend)) send_reopen(writes.emplace_back(), holder, item.cas());
+  Steps copies;
   if (item.can_be_copied()) {
-    for (const Place* copy : lacking) send_copy(writes.emplace_back(), *copy, item, true);
+    for (const Place* copy : lacking) send_copy(copies.emplace_back(), *copy, item, true);
     copied_token_ = protocol::shifted(item.cas(), cas_offset(holder.backend));
   }
   co_await finish(writes);
+  for (Step& copy : copies) co_await copy.ended;  // one that was not sent leaves nothing stale
   if (!copied_token_ || links_.refresh() != snapshot_->version) co_return;
   links_[holder.backend].count(stats::Backend::copied_from);
   for (const Place* copy : lacking) links_[copy->backend].count(stats::Backend::copied_to);

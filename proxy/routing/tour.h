@@ -37,6 +37,7 @@ class Tour final : private Step::Reader {
   void end();
 
   Task take_turn();
+  bool gives_way_to_new_routes();
   void end_turn();
   Task ask_copies();
   Task settle();
@@ -67,6 +68,7 @@ class Tour final : private Step::Reader {
   Caller& caller_;
   net::Buffer body_;
   std::optional<uint64_t> cas_token_;
+  freshness::History::ScopePtr scope_;  // of the routes that sent it here
   std::shared_ptr<const Snapshot> snapshot_;
   Places places_;
   StepResult result_;
