@@ -21,6 +21,7 @@ uint64_t cas_offset_of(const conf::Pool& pool, const conf::Backend& backend) {
 
 PoolController::PoolController(const PoolContext& context, const ConfigPtr& config, size_t pool)
     : events_(context.events),
+      removed_(context.removed),
       context_{context.thread, context.resolver, context.budget, [this](Monitor& monitor) { note_change(monitor); }},
       history_(std::make_shared<ring::Layout>(config->pools[pool].layout()),
                std::make_shared<freshness::Scope>(*config, pool)),
@@ -93,6 +94,11 @@ void PoolController::distrust_all() {
   for (const auto& monitor : all_monitors()) monitor->shared()->journal.distrust_all();
 }
 
+void PoolController::retire() {
+  for (const auto& monitor : roster_.monitors) removed_.add(*monitor);
+  release_waiters();
+}
+
 void PoolController::release_waiters() {
   for (const Done& done : std::exchange(waiting_, {})) done();
 }
@@ -134,21 +140,10 @@ void PoolController::reconcile() {
 // True if the monitor is not as it was last shown.
 bool PoolController::tend(Monitor& monitor) {
   monitor.shown.is_queued = false;
-  if (!is_held_by_a_removed_backend(monitor)) monitor.work();
+  if (monitor.is_reachable() || !removed_.may_still_write_to(monitor)) monitor.work();
   if (monitor.take_restart_hint()) check_floors(monitor);
   return monitor.state() != monitor.shown.state || monitor.is_reachable() != monitor.shown.is_reachable ||
          monitor.locator().endpoint() != monitor.shown.endpoint;
-}
-
-// A server that was removed and is added again may still run writes from before, which would land above its new floor.
-bool PoolController::is_held_by_a_removed_backend(const Monitor& monitor) {
-  if (monitor.is_reachable()) return false;
-  removed_.remove_if([](const auto& entry) { return entry.second.expired(); });
-  return std::ranges::any_of(removed_, [&](const auto& entry) {
-    const auto old = entry.second.lock();
-    return old && old != monitor.shared() && entry.first == monitor.locator().endpoint() &&
-           old->journal.summary().has_doubts;
-  });
 }
 
 bool PoolController::is_proposal_ready() const {
@@ -210,7 +205,7 @@ void PoolController::take_up_proposal() {
   for (const auto& monitor : before.monitors) {
     if (roster_.index_of(*monitor) != ring::kNobody) continue;
     monitor->set_drained(false);
-    if (const auto endpoint = monitor->locator().endpoint()) removed_.emplace_back(*endpoint, monitor->shared());
+    removed_.add(*monitor);
   }
   must_publish_ = true;
 }

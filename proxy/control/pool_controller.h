@@ -3,10 +3,9 @@
 // One change at a time: wait until every worker is on the present ring, read the floors, publish the next.
 #pragma once
 
-#include <list>
-
 #include "proxy/control/events.h"
 #include "proxy/control/floor_survey.h"
+#include "proxy/control/removed_servers.h"
 #include "proxy/control/warm_up.h"
 #include "proxy/routing/directory.h"
 
@@ -35,6 +34,7 @@ struct PoolContext {
   net::Resolver& resolver;
   Events& events;
   routing::Bell& bell;
+  RemovedServers& removed;
   std::shared_ptr<freshness::JournalBudget> budget;
 };
 
@@ -53,8 +53,8 @@ class PoolController {
   void set_drained(const std::string& backend, bool drained, Done done);
   // All that the pool holds is to count as absent.
   void distrust_all();
-  // Calls every `done` that is owed. A pool that is removed must not leave any waiting.
-  void release_waiters();
+  // Call it before the pool is removed. Every `done` that is owed is called.
+  void retire();
 
   [[nodiscard]] const std::shared_ptr<routing::SharedPool>& shared() const { return shared_; }
   [[nodiscard]] const Roster& roster() const { return roster_; }
@@ -69,7 +69,6 @@ class PoolController {
   void reconcile_soon() { reconcile_timer_->start({}); }
   void reconcile();
   bool tend(Monitor& monitor);
-  [[nodiscard]] bool is_held_by_a_removed_backend(const Monitor& monitor);
   [[nodiscard]] bool is_proposal_ready() const;
   void check_floors(Monitor& monitor);
   bool change_ring(const Roster& next);
@@ -77,10 +76,12 @@ class PoolController {
   void tend_warm_up();
   void publish();
   void report_started();
+  void release_waiters();
   // The roster's, and then the leaving ones.
   [[nodiscard]] Monitors all_monitors() const;
 
   Events& events_;
+  RemovedServers& removed_;
   std::vector<std::weak_ptr<Monitor>> changed_;
   MonitorContext context_;
   freshness::History history_;
@@ -88,7 +89,6 @@ class PoolController {
   std::optional<Roster> proposal_;  // waits for its new servers' floors
   net::Time proposal_deadline_;
   WarmUp warm_up_;
-  std::list<std::pair<net::Endpoint, std::weak_ptr<routing::SharedBackend>>> removed_;
   bool must_publish_ = true;
   std::optional<FloorSurvey> survey_;
   std::shared_ptr<const routing::Snapshot> published_;

@@ -36,7 +36,7 @@ std::vector<std::string> addresses_of(const conf::Pool& pool) {
 }  // namespace
 
 Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, ConfigPtr config)
-    : context_{thread, resolver, events, bell_, std::make_shared<freshness::JournalBudget>()},
+    : context_{thread, resolver, events, bell_, removed_, std::make_shared<freshness::JournalBudget>()},
       board_(bell_, config->threads,
              [this] {
                context_.thread.loop.post([this] {
@@ -98,7 +98,7 @@ Task Pools::change_to(ConfigPtr next) {
   const ConfigPtr before = std::exchange(config_, next);
   std::erase_if(controllers_, [&](const auto& entry) {
     const bool is_removed = next->pool_named(entry.first) == conf::Config::kNoPool;
-    if (is_removed) entry.second->release_waiters();
+    if (is_removed) entry.second->retire();
     return is_removed;
   });
   publish();

@@ -39,6 +39,7 @@ class Pools {
   [[nodiscard]] Layouts layouts() const;
 
   routing::Bell bell_;
+  RemovedServers removed_;
   PoolContext context_;
   routing::Board<routing::Directory> board_;
   ConfigPtr config_;

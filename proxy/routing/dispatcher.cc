@@ -36,7 +36,7 @@ void Dispatcher::adopt(std::shared_ptr<const Directory> directory) {
     routers_[name] = found ? std::move(found.mapped()) : std::make_unique<Router>(thread_, worker_, shared);
   }
   for (auto& entry : known) {
-    retired_.push_back(std::move(entry.second));
+    retired_.emplace_back(std::move(entry.second))->links().retire();
     sweep_timer_->start({});
   }
   by_index_.clear();

@@ -11,6 +11,7 @@ namespace {
 
 // One slow backend must not hold up the writes to all others for long.
 constexpr std::chrono::milliseconds kLongestHandOver(100);
+constexpr uint64_t kNoVersion = UINT64_MAX;
 
 }  // namespace
 
@@ -27,7 +28,12 @@ uint64_t PoolLinks::refresh() {
   if (shared_->board.version() != snapshot_->version) adopt(shared_->board.newest());
   if (holds_writes_ && shared_->board.adopted_version() >= snapshot_->version) holds_writes_ = false;
   if (!holds_writes_ && !held_.empty()) tidy_timer_->start({});
-  return snapshot_->version;
+  return is_retired_ ? kNoVersion : snapshot_->version;
+}
+
+void PoolLinks::retire() {
+  is_retired_ = true;
+  doubt_writes([](const Request& /*write*/) { return true; });
 }
 
 void PoolLinks::adopt(std::shared_ptr<const Snapshot> snapshot) {

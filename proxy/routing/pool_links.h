@@ -19,6 +19,8 @@ class PoolLinks {
 
   // Takes up the newest snapshot, and returns its version.
   uint64_t refresh();
+  // The pool is gone. From now on no snapshot is the newest, so whatever has not been sent is routed anew.
+  void retire();
 
   [[nodiscard]] const std::shared_ptr<const Snapshot>& snapshot() const { return snapshot_; }
   [[nodiscard]] Link& operator[](size_t backend) const { return *links_[backend]; }
@@ -48,6 +50,7 @@ class PoolLinks {
   std::unique_ptr<net::Timer> hand_over_timer_;
   std::unique_ptr<net::Timer> tidy_timer_;
   bool holds_writes_ = false;
+  bool is_retired_ = false;
   std::vector<std::function<void()>> held_;
 };
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from harness.load import Load
 from harness.servers import free_port, named
-from harness.wire import Connection
+from harness.wire import Connection, wait_until
 
 ROUTES = [{"prefix": "s:", "pool": "sessions"}, {"prefix": "s:kept:", "pool": "default"}]
 
@@ -102,3 +102,23 @@ def test_diff_names_pools_and_routes_that_change(run, tmp_path):
     assert run("diff", "old.yml", "new.yml").stdout.splitlines() == [
         "pool default: 0.00% of the keys move (exact)", "pool s is added", "pool gone is removed",
         "keys under 's:' move from pool default to pool s"]
+
+
+def test_a_pool_that_is_made_again_waits_for_the_writes_of_the_removed_one(lab):
+    relay, = lab.relays(1)
+    with_pool = {"pools": {"sessions": {"backends": named([relay])}}, "routes": ROUTES[:1]}
+    proxy = lab.proxy(lab.servers(1), timeout="300ms", **with_pool)
+    client, sent = lab.connect(proxy), []
+    relay.holds = lambda data: sent.append(data) or data.startswith(b"set s:1 ")
+    assert client.set("s:1", "old") == b"SERVER_ERROR backend timeout\r\n"
+    del proxy.config["pools"], proxy.config["routes"]
+    proxy.reload()
+    client.set_all({"s:1": "new"})
+    proxy.reload(**with_pool)
+    sent.clear()
+    wait_until(lambda: sent.count(b"version\r\n") > 4, "some probes")
+    relay.release()
+    direct = lab.connect(relay.server)
+    wait_until(lambda: direct.get("s:1"), "the late write to land")
+    proxy.wait_for("b0", "up", pool="sessions")
+    assert client.get("s:1") != b"old"
