@@ -20,5 +20,10 @@ def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
     assert min(coverage.values()) > 0
 
 
+@pytest.mark.parametrize("seed", [16524, 31741], ids=["routes change while a write waits", "ring changes in mid-copy"])
+def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, seed):
+    assert simulate(seed, 1)["reloads"] > 0
+
+
 def test_a_seed_replays(simulate):
     assert simulate(7, 3) == simulate(7, 3)
