@@ -1,18 +1,12 @@
 """Whatever a backend does, each request is answered once, and never with another's bytes."""
 
 import socket
-import struct
 
 import pytest
 from harness.wire import wait_until
 
 NEVER_EJECT = {"interval": "30ms", "failures": 1000}
 BAD, LOST = "SERVER_ERROR bad reply from backend\r\n", "SERVER_ERROR backend connection lost\r\n"
-
-
-def reset(connection):
-    connection.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    connection.close()
 
 
 @pytest.mark.parametrize("request_, misdeed, error", [
@@ -40,7 +34,7 @@ def test_a_misdeed_fails_the_requests_on_that_connection_and_no_more(lab, reques
     second.send("get b\r\nmn\r\n")
     backend.line()
     if misdeed is None:
-        reset(backend)
+        backend.reset()
     else:
         backend.send(misdeed)
         if error == LOST:

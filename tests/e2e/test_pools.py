@@ -108,15 +108,14 @@ def test_a_pool_that_is_made_again_waits_for_the_writes_of_the_removed_one(lab):
     relay, = lab.relays(1)
     with_pool = {"pools": {"sessions": {"backends": named([relay])}}, "routes": ROUTES[:1]}
     proxy = lab.proxy(lab.servers(1), timeout="300ms", **with_pool)
-    client, sent = lab.connect(proxy), []
-    relay.holds = lambda data: sent.append(data) or data.startswith(b"set s:1 ")
+    client = lab.connect(proxy)
+    relay.holds = lambda data: data.startswith(b"set s:1 ")
     assert client.set("s:1", "old") == b"SERVER_ERROR backend timeout\r\n"
     del proxy.config["pools"], proxy.config["routes"]
     proxy.reload()
     client.set_all({"s:1": "new"})
     proxy.reload(**with_pool)
-    sent.clear()
-    wait_until(lambda: sent.count(b"version\r\n") > 4, "some probes")
+    relay.wait_for_probes(5)
     relay.release()
     direct = lab.connect(relay.server)
     wait_until(lambda: direct.get("s:1"), "the late write to land")

@@ -167,16 +167,14 @@ def test_a_change_that_is_undone_brings_no_old_value_back(lab, detour):
 def test_a_server_that_is_added_again_waits_for_the_writes_of_its_old_connection(lab, is_drained):
     pool = Pool(lab, timeout="300ms")
     relay, (key,) = pool.relays[0], pool.proxy.keys_of("b0", 1)
-    sent = []
-    relay.holds = lambda data: sent.append(data) or data.startswith(f"set {key} ".encode())
+    relay.holds = lambda data: data.startswith(f"set {key} ".encode())
     assert pool.writer.set(key, OLD) == b"SERVER_ERROR backend timeout\r\n"
     pool.proxy.reload(backends=named([None, *pool.relays[1:]]))
     pool.store([key], NEW)
     pool.proxy.reload(backends=named(pool.relays))
     if is_drained:
         pool.proxy.drain("b0")
-    sent.clear()
-    wait_until(lambda: sent.count(b"version\r\n") > 4, "some probes")
+    relay.wait_for_probes(5)
     relay.release()
     wait_until(lambda: pool.on_server(0, [key]), "the late write to land")
     if is_drained:

@@ -1,8 +1,5 @@
 """Several copies of each key."""
 
-import socket
-import struct
-
 import pytest
 from harness.load import Load
 from harness.pool import NEW, OLD, Pool
@@ -103,10 +100,10 @@ def test_a_write_whose_reply_nobody_takes_still_reaches_the_other_copy(lab, comm
     client = lab.connect(proxy)
     client.set_all({key: OLD})
     first.holds = lambda data: b"900" in data
-    with proxy.connect() as leaver:
-        leaver.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        leaver.send(command.format(key) + "\r\n")
-        wait_until(first.held.is_set)
+    leaver = lab.connect(proxy)
+    leaver.send(command.format(key) + "\r\n")
+    wait_until(first.held.is_set)
+    leaver.reset()
     assert client.ask("mn") == b"MN\r\n"  # so the one thread has seen the reset
     first.release()
     wait_until(lambda: proxy.stats()["clients"] == 1 and proxy.backends()["b1"]["journal_keys"] == 0)

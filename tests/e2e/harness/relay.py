@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from harness.servers import free_port
+from harness.wire import wait_until
 
 
 class Relay:
@@ -18,6 +19,7 @@ class Relay:
         self.holds = lambda data: False  # chooses the requests at which a connection stalls until release()
         self.held = threading.Event()
         self.released = threading.Event()
+        self.probes = 0
         self.is_cut = False
         self.sockets = []
         self.listener = socket.create_server(("127.0.0.1", self.port))
@@ -36,6 +38,10 @@ class Relay:
     def release(self):
         self.holds = lambda data: False
         self.released.set()
+
+    def wait_for_probes(self, count):
+        goal = self.probes + count
+        wait_until(lambda: self.probes >= goal, "some probes")
 
     def close(self):
         self.listener.shutdown(socket.SHUT_RDWR)
@@ -61,6 +67,8 @@ class Relay:
     def _pump(self, source, sink, carries_requests):
         with suppress(OSError):
             while data := source.recv(1 << 16 if carries_requests else self.piece):
+                if data == b"version\r\n":
+                    self.probes += 1
                 if carries_requests and self.holds(data):
                     self.held.set()
                     self.released.wait()

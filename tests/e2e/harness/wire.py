@@ -1,6 +1,7 @@
 """A bare client, and waiting."""
 
 import socket
+import struct
 import time
 
 PATIENCE = 20
@@ -38,6 +39,10 @@ class Connection:
     def close(self):
         self.stream.close()
         self.socket.close()
+
+    def reset(self):
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.close()
 
     def send(self, text):
         self.socket.sendall(as_bytes(text))
