@@ -13,12 +13,12 @@ namespace ketamux::control {
 class RemovedServers {
  public:
   void add(const Monitor& monitor) {
-    std::erase_if(removed_, [](const Removed& each) { return each.backend.expired(); });
     if (const auto endpoint = monitor.locator().endpoint()) removed_.push_back({*endpoint, monitor.shared()});
   }
 
   // Whether such writes may yet reach this monitor's server.
-  [[nodiscard]] bool may_still_write_to(const Monitor& monitor) const {
+  [[nodiscard]] bool may_still_write_to(const Monitor& monitor) {
+    std::erase_if(removed_, [](const Removed& each) { return each.backend.expired(); });
     return std::ranges::any_of(removed_, [&](const Removed& each) {
       const auto old = each.backend.lock();
       return old && old != monitor.shared() && each.endpoint == monitor.locator().endpoint() &&

@@ -28,11 +28,11 @@ uint64_t PoolLinks::refresh() {
   if (shared_->board.version() != snapshot_->version) adopt(shared_->board.newest());
   if (holds_writes_ && shared_->board.adopted_version() >= snapshot_->version) holds_writes_ = false;
   if (!holds_writes_ && !held_.empty()) tidy_timer_->start({});
-  return is_retired_ ? kNoVersion : snapshot_->version;
+  return pool_is_gone_ ? kNoVersion : snapshot_->version;
 }
 
 void PoolLinks::retire() {
-  is_retired_ = true;
+  pool_is_gone_ = true;
   doubt_writes([](const Request& /*write*/) { return true; });
 }
 

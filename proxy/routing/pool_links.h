@@ -50,7 +50,7 @@ class PoolLinks {
   std::unique_ptr<net::Timer> hand_over_timer_;
   std::unique_ptr<net::Timer> tidy_timer_;
   bool holds_writes_ = false;
-  bool is_retired_ = false;
+  bool pool_is_gone_ = false;
   std::vector<std::function<void()>> held_;
 };
 
