@@ -20,7 +20,7 @@ COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags 
 LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lhashkit
 
 # Each folder is compiled as one unit. Its files share their headers, so that takes a fraction of the time.
-CORE := proxy/control conf proxy/routing proxy/client proxy/net ring $(addprefix proxy/,protocol backend freshness log stats worker)
+CORE := proxy/control conf proxy/routing proxy/client proxy/net ring $(addprefix proxy/,protocol backend freshness base stats worker)
 objects = $(patsubst %,$(BUILD)/%.o,$(1))
 # Optimising code that runs once would double the time from clone to start. It is linked last, because the linker keeps
 # the first copy of an inline function.
@@ -92,7 +92,7 @@ fuzz:
 	  CXXFLAGS='-O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all'
 
 .SECONDARY:
-$(BUILD)/%_fuzzer: tests/fuzz/%_fuzzer.cc $(call objects,$(addprefix proxy/,protocol backend net log))
+$(BUILD)/%_fuzzer: tests/fuzz/%_fuzzer.cc $(call objects,$(addprefix proxy/,protocol backend net base))
 	@$(CXX) $(COMPILE_FLAGS) $(CXXFLAGS) -o $@ $^ $(LINK_FLAGS)
 
 run-%_fuzzer: $(BUILD)/%_fuzzer

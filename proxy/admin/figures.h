@@ -14,7 +14,7 @@ struct ReloadStatus {
 
 struct Sources {
   stats::ProxyStats& stats;
-  const net::MemoryBudget& memory;
+  const base::MemoryBudget& memory;
   control::Pools& pools;
   const control::Events& events;
   const ReloadStatus& reloads;

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 
 namespace ketamux::backend {
 namespace {

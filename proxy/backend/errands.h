@@ -15,7 +15,7 @@ class Errands final : private Requester {
   };
   using Callback = std::function<void(const Outcome&)>;
 
-  Errands(net::MemoryPool& pool, Connection& connection) : pool_(pool), connection_(connection) {}
+  Errands(base::MemoryPool& pool, Connection& connection) : pool_(pool), connection_(connection) {}
 
   void send(const protocol::Command& command, Callback callback);
 
@@ -29,7 +29,7 @@ class Errands final : private Requester {
   void on_failure(Request& request, Failure failure) override;
   void finish_oldest(const Outcome& outcome);
 
-  net::MemoryPool& pool_;
+  base::MemoryPool& pool_;
   Connection& connection_;
   std::list<Errand> errands_;
 };

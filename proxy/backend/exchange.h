@@ -13,7 +13,7 @@ using Queue = RequestQueue<&Request::next_of_backend>;
 
 class Exchange {
  public:
-  Exchange(net::MemoryPool& pool, BackendCounters& counters)
+  Exchange(base::MemoryPool& pool, BackendCounters& counters)
       : output_(pool, net::Buffer::Use::stream), counters_(counters) {}
 
   void submit(Request& request) { unsent_.push(request); }

@@ -7,7 +7,7 @@
 
 #include <utility>
 
-#include "proxy/net/memory_pool.h"
+#include "proxy/base/memory_pool.h"
 
 namespace ketamux::client::allowance {
 
@@ -15,29 +15,31 @@ constexpr size_t kTinyBytes = 1024;
 constexpr size_t kSmallBytes = size_t{32} << 10;
 
 // For the requests that it has under way, and the replies that it has not read.
-inline size_t window(const net::MemoryPool& pool) { return std::min(pool.free() / 16, size_t{4} << 20); }
+inline size_t window(const base::MemoryPool& pool) { return std::min(pool.free() / 16, size_t{4} << 20); }
 
 // For one read from its socket, all of which may have to wait in the proxy.
-inline size_t read(const net::MemoryPool& pool) { return std::clamp(pool.free() / 64, size_t{512}, size_t{127} << 10); }
+inline size_t read(const base::MemoryPool& pool) {
+  return std::clamp(pool.free() / 64, size_t{512}, size_t{127} << 10);
+}
 
 // Whether the one message that a client needs in order to go on fits. The last eighth is kept for small ones.
-inline bool admits(const net::MemoryPool& pool, size_t bytes) {
+inline bool admits(const base::MemoryPool& pool, size_t bytes) {
   return bytes <= kTinyBytes || bytes + (bytes > kSmallBytes ? pool.budget().limit / 8 : 0) <= pool.free();
 }
 
-inline bool leaves_margin(const net::MemoryPool& pool, size_t bytes) {
+inline bool leaves_margin(const base::MemoryPool& pool, size_t bytes) {
   return bytes <= kTinyBytes || bytes + pool.budget().limit / (bytes > kSmallBytes ? 2 : 4) <= pool.free();
 }
 
 // Whether a client that holds `held` may keep a reply that it cannot pass on yet.
-inline bool may_keep(const net::MemoryPool& pool, size_t held, size_t bytes) {
+inline bool may_keep(const base::MemoryPool& pool, size_t held, size_t bytes) {
   return held + bytes <= pool.free() / 4 && leaves_margin(pool, bytes);
 }
 
 // The right of one client at a time to read a long line into the margin.
 class LineTurn {
  public:
-  explicit LineTurn(net::MemoryBudget& budget) : budget_(budget) {}
+  explicit LineTurn(base::MemoryBudget& budget) : budget_(budget) {}
   ~LineTurn() { give_up(); }
   LineTurn(const LineTurn&) = delete;
   LineTurn& operator=(const LineTurn&) = delete;
@@ -48,7 +50,7 @@ class LineTurn {
   }
 
  private:
-  net::MemoryBudget& budget_;
+  base::MemoryBudget& budget_;
   bool held_ = false;
 };
 

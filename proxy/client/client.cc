@@ -1,6 +1,6 @@
 #include "proxy/client/client.h"
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 
 namespace ketamux::client {
 namespace {

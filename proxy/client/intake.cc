@@ -54,7 +54,7 @@ std::optional<Intake::Stop> Intake::take_command() {
 }
 
 bool Intake::may_read_more_line() {
-  const net::MemoryPool& pool = context_.thread.memory;
+  const base::MemoryPool& pool = context_.thread.memory;
   const size_t room_to_grow = 2 * input_.view().size();
   if (!allowance::admits(pool, room_to_grow)) return false;
   return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || line_turn_.take();

@@ -111,7 +111,7 @@ void ReplyQueue::on_declined(Request& request) {
 }
 
 bool ReplyQueue::refetch() {
-  const net::MemoryPool& pool = context_.thread.memory;
+  const base::MemoryPool& pool = context_.thread.memory;
   size_t planned = output_.size();
   for (Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
     planned += request->done ? request->held_bytes : std::max<size_t>(request->put_off_bytes, expected_value_);

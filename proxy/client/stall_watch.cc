@@ -42,7 +42,7 @@ bool StallWatch::update(Wait wait, uint64_t bytes_moved) {
 
 bool StallWatch::is_stalled(uint64_t bytes_moved, size_t bytes_held) {
   if (wait_ == Wait::nothing || bytes_moved - bytes_moved_ >= kProgressBytes) note_progress(bytes_moved);
-  const net::MemoryPool& pool = context_.thread.memory;
+  const base::MemoryPool& pool = context_.thread.memory;
   const size_t shortages = pool.budget().shortages;
   const bool is_short = std::exchange(shortages_, shortages) != shortages || pool.free() < pool.budget().limit / 4;
   const size_t fair_share = pool.budget().limit / 8 / std::max<size_t>(context_.stats.clients, 1);

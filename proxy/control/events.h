@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 
 namespace ketamux::control {
 

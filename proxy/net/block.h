@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-#include "proxy/net/memory_pool.h"
+#include "proxy/base/memory_pool.h"
 
 namespace ketamux::net {
 
@@ -16,8 +16,8 @@ struct Block {
   };
   using Ptr = std::unique_ptr<Block, Release>;
 
-  static Ptr make(MemoryPool& pool, size_t least_capacity) {
-    const size_t size = MemoryPool::size_for(sizeof(Block) + least_capacity);
+  static Ptr make(base::MemoryPool& pool, size_t least_capacity) {
+    const size_t size = base::MemoryPool::size_for(sizeof(Block) + least_capacity);
     return Ptr(new (pool.take(size)) Block{&pool, nullptr, static_cast<uint32_t>(size - sizeof(Block)), 0, 0});
   }
 
@@ -29,7 +29,7 @@ struct Block {
     end += static_cast<uint32_t>(text.size());
   }
 
-  MemoryPool* pool;
+  base::MemoryPool* pool;
   Block* next;
   uint32_t capacity;
   uint32_t begin;

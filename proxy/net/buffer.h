@@ -15,12 +15,12 @@ class Buffer {
   // A stream expects more to come, and takes room ahead.
   enum class Use : uint8_t { single_message, stream };
 
-  Buffer(MemoryPool& pool, Use use) : pool_(pool), use_(use) {}
+  Buffer(base::MemoryPool& pool, Use use) : pool_(pool), use_(use) {}
   ~Buffer() { clear(); }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
-  [[nodiscard]] MemoryPool& pool() const { return pool_; }
+  [[nodiscard]] base::MemoryPool& pool() const { return pool_; }
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
@@ -51,7 +51,7 @@ class Buffer {
   void consume(size_t bytes);
   Block::Ptr drop_first();
 
-  MemoryPool& pool_;
+  base::MemoryPool& pool_;
   Block* first_ = nullptr;
   Block* last_ = nullptr;
   size_t size_ = 0;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 
 namespace ketamux::net {
 

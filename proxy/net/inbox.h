@@ -10,7 +10,7 @@ namespace ketamux::net {
 
 class Inbox {
  public:
-  Inbox(MemoryPool& pool, std::span<char> scratch) : pool_(pool), scratch_(scratch) {}
+  Inbox(base::MemoryPool& pool, std::span<char> scratch) : pool_(pool), scratch_(scratch) {}
 
   [[nodiscard]] std::string_view view() const { return unread_; }
 
@@ -43,7 +43,7 @@ class Inbox {
   void move_large(Buffer& out, std::string_view part, size_t trailer);
   void hold(size_t capacity);
 
-  MemoryPool& pool_;
+  base::MemoryPool& pool_;
   std::span<char> scratch_;
   std::string_view unread_;
   Block::Ptr held_;  // set if unread_ lies in it

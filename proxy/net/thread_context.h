@@ -3,16 +3,16 @@
 
 #include <vector>
 
+#include "proxy/base/memory_pool.h"
 #include "proxy/net/loop.h"
-#include "proxy/net/memory_pool.h"
 
 namespace ketamux::net {
 
 struct ThreadContext {
-  ThreadContext(Loop& thread_loop, MemoryBudget& budget) : loop(thread_loop), memory(budget) {}
+  ThreadContext(Loop& thread_loop, base::MemoryBudget& budget) : loop(thread_loop), memory(budget) {}
 
   Loop& loop;
-  MemoryPool memory;
+  base::MemoryPool memory;
   std::vector<char> scratch = std::vector<char>(size_t{256} << 10);  // see Inbox
 };
 

@@ -46,7 +46,7 @@ class Request {
  public:
   struct Release {
     void operator()(Request* request) const {
-      net::MemoryPool& pool = request->data.pool();
+      base::MemoryPool& pool = request->data.pool();
       const size_t size = request->footprint();
       request->~Request();
       pool.give_back(request, size);
@@ -55,9 +55,10 @@ class Request {
   using Ptr = std::unique_ptr<Request, Release>;
 
   // Copies all of the command but its body.
-  static Ptr make(net::MemoryPool& pool, const protocol::Command& command, std::string_view key, Requester& requester) {
+  static Ptr make(base::MemoryPool& pool, const protocol::Command& command, std::string_view key,
+                  Requester& requester) {
     const size_t size =
-        net::MemoryPool::size_for(sizeof(Request) + 1 + key.size() + command.line.size() + command.echo.size());
+        base::MemoryPool::size_for(sizeof(Request) + 1 + key.size() + command.line.size() + command.echo.size());
     return Ptr(new (pool.take(size)) Request(pool, size, command, key, requester));
   }
 
@@ -106,7 +107,7 @@ class Request {
   bool is_behind_silence = false;  // its backend had stopped answering, so no reply should wait for this one
 
  private:
-  Request(net::MemoryPool& pool, size_t size, const protocol::Command& command, std::string_view key, Requester& owner)
+  Request(base::MemoryPool& pool, size_t size, const protocol::Command& command, std::string_view key, Requester& owner)
       : requester(&owner),
         data(pool, net::Buffer::Use::single_message),
         verb(command.verb),
@@ -157,7 +158,7 @@ class RequestQueue {
   Request& pop() {
     Request& request = *first_;
     first_ = request.*next;
-    net::prefetch(first_);
+    base::prefetch(first_);
     --size_;
     return request;
   }

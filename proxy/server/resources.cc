@@ -3,7 +3,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 
 namespace ketamux::server {
 namespace {
@@ -37,7 +37,7 @@ bool DescriptorReserve::holds(int fd) const {
   return static_cast<size_t>(fd) >= limit - std::min(size_.load(), limit / 3);
 }
 
-HeapTrimmer::HeapTrimmer(net::Loop& loop, const net::MemoryBudget& budget)
+HeapTrimmer::HeapTrimmer(net::Loop& loop, const base::MemoryBudget& budget)
     : budget_(budget), timer_(loop.make_timer([this] { tick(); })) {
   // One heap, so that what one thread frees another can use; the pools keep its lock off the request path. Fixed
   // thresholds, because malloc's own grow with every large value.

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "conf/config.h"
+#include "proxy/base/memory_budget.h"
 #include "proxy/net/loop.h"
-#include "proxy/net/memory_budget.h"
 
 namespace ketamux::server {
 
@@ -25,12 +25,12 @@ class DescriptorReserve {
 // Gives freed memory back to the system, which malloc by itself does only at the top of the heap.
 class HeapTrimmer {
  public:
-  HeapTrimmer(net::Loop& loop, const net::MemoryBudget& budget);
+  HeapTrimmer(net::Loop& loop, const base::MemoryBudget& budget);
 
  private:
   void tick();
 
-  const net::MemoryBudget& budget_;
+  const base::MemoryBudget& budget_;
   size_t releases_ = 0;
   std::unique_ptr<net::Timer> timer_;
 };

@@ -38,7 +38,7 @@ class Server {
   std::unique_ptr<Takeover> takeover_;
   Sockets sockets_;
   stats::ProxyStats stats_;
-  net::MemoryBudget memory_;
+  base::MemoryBudget memory_;
   DescriptorReserve reserve_;
   HeapTrimmer trimmer_;
   net::ThreadContext control_;

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 
 namespace ketamux::server {
 namespace {

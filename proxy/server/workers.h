@@ -13,7 +13,7 @@ namespace ketamux::server {
 // Its methods are for the control thread. Their callbacks run on a worker's.
 class Workers {
  public:
-  Workers(net::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
+  Workers(base::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
           stats::ProxyStats& stats, const DescriptorReserve& reserve);
   ~Workers();
   Workers(const Workers&) = delete;
@@ -28,7 +28,7 @@ class Workers {
 
  private:
   struct Thread {
-    Thread(net::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
+    Thread(base::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
            stats::ProxyStats& stats)
         : worker(loop, memory, bell, board, stats), thread([this] { loop.run(); }) {}
 

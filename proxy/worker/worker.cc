@@ -1,11 +1,11 @@
 #include "proxy/worker/worker.h"
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 #include "proxy/protocol/answers.h"
 
 namespace ketamux::worker {
 
-Worker::Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Bell& bell,
+Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, routing::Bell& bell,
                routing::Board<routing::Directory>& board, stats::ProxyStats& stats)
     : thread_(loop, memory),
       dispatcher_(thread_, bell, board),

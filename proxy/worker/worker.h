@@ -9,7 +9,7 @@ namespace ketamux::worker {
 
 class Worker {
  public:
-  Worker(net::Loop& loop, net::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
+  Worker(net::Loop& loop, base::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
          stats::ProxyStats& stats);
   ~Worker() = default;
   Worker(const Worker&) = delete;

@@ -62,9 +62,9 @@ struct Checker final : Requester {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr size_t kHeader = 7;
   if (size < kHeader) return 0;
-  static net::MemoryBudget budget(1 << 20, 1);
+  static base::MemoryBudget budget(1 << 20, 1);
   static std::array<char, 64 << 10> scratch;
-  net::MemoryPool pool(budget);
+  base::MemoryPool pool(budget);
   BackendCounters counters;
   Checker checker;
   backend::Exchange exchange(pool, counters);

@@ -1,7 +1,7 @@
 // simulate FIRST_SEED [COUNT]: runs the simulation for each seed. A single seed is traced on stderr.
 #include <fmt/core.h>
 
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 #include "tests/simulation/scenario.h"
 
 int main(int argc, char** argv) {

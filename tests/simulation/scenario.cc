@@ -204,7 +204,7 @@ class Scenario {
   std::deque<ModelServer> servers_;
   std::deque<ModelClient> clients_;
 
-  net::MemoryBudget memory_{config_->limits.memory, config_->threads};
+  base::MemoryBudget memory_{config_->limits.memory, config_->threads};
   stats::ProxyStats stats_{config_->threads};
   net::ThreadContext control_{control_thread_, memory_};
   LiteralResolver resolver_;

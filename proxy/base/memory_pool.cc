@@ -1,10 +1,10 @@
-#include "proxy/net/memory_pool.h"
+#include "proxy/base/memory_pool.h"
 
 #include <sys/mman.h>
 
 #include <utility>
 
-namespace ketamux::net {
+namespace ketamux::base {
 
 #ifdef __SANITIZE_ADDRESS__
 constexpr bool kKeepsPieces = false;  // reuse would hide a use after free
@@ -41,4 +41,4 @@ void MemoryPool::report() {
   budget_.used += in_use_ - std::exchange(reported_, in_use_);
 }
 
-}  // namespace ketamux::net
+}  // namespace ketamux::base

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstddef>
 
-namespace ketamux::net {
+namespace ketamux::base {
 
 struct MemoryBudget {
   MemoryBudget(size_t bytes, size_t threads)
@@ -22,4 +22,4 @@ struct MemoryBudget {
   std::atomic<bool> margin_taken = false;
 };
 
-}  // namespace ketamux::net
+}  // namespace ketamux::base

@@ -1,4 +1,4 @@
-#include "proxy/log/log.h"
+#include "proxy/base/log.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>

@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <new>
 
-#include "proxy/net/memory_budget.h"
+#include "proxy/base/memory_budget.h"
 
-namespace ketamux::net {
+namespace ketamux::base {
 
 // Starts to load a small piece that is needed soon. Null is allowed.
 inline void prefetch(const void* piece) {
@@ -84,4 +84,4 @@ class MemoryPool {
   size_t most_kept_;
 };
 
-}  // namespace ketamux::net
+}  // namespace ketamux::base
