@@ -9,46 +9,66 @@ MAKEFLAGS += --no-builtin-rules
 BUILD ?= build
 PREFIX ?= /usr/local
 CXXFLAGS ?= -O2
+# Link-time optimisation, in a form that only GCC has. `make LTO=` builds without it.
+LTO := $(if $(findstring clang,$(shell $(CXX) --version 2>/dev/null)),,-flto)
 PYTHON := /usr/bin/python3
 # Debian puts twemproxy, which the benchmark runs, in sbin.
 export PATH := $(PATH):/usr/sbin
 
 LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11 prometheus-cpp-core \
   nettle zlib libmurmurhash
-WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Wno-subobject-linkage
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
 COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
 LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lhashkit
 
-# Each folder is compiled as one unit. Its files share their headers, so that takes a fraction of the time.
-CORE := proxy/control conf proxy/routing proxy/client proxy/net ring $(addprefix proxy/,protocol backend freshness base stats worker)
-objects = $(patsubst %,$(BUILD)/%.o,$(1))
-# Optimising code that runs once would double the time from clone to start. It is linked last, because the linker keeps
-# the first copy of an inline function.
-UNOPTIMISED := $(call objects,proxy/cli conf)
+# Every .cc file becomes an object. With LTO, each folder's objects are then optimised together into FOLDER.lto.o, so
+# that [[gnu::flatten]] reaches across a folder. Across the whole program it would pull nearly all of the proxy into one
+# function, which takes five minutes to compile and is no faster.
+sources = $(sort $(shell find $(1) -name '*.cc'))
+objects = $(patsubst %.cc,$(BUILD)/%.o,$(1))
+joined = $(if $(LTO),$(patsubst %/,$(BUILD)/%.lto.o,$(sort $(dir $(1)))),$(call objects,$(1)))
+
+PROGRAM := $(call sources,conf proxy ring)
+# What the tests link: all but the process around the workers and the control code.
+CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/server/%,$(PROGRAM)))
+UNIT_TESTS := $(call objects,$(call sources,tests/unit))
+PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio
 all: $(BUILD)/ketamux
 
-# The slowest first.
-$(BUILD)/ketamux: $(call objects,proxy/cli proxy/admin proxy/server $(CORE))
-$(BUILD)/unit-tests: $(call objects,tests/unit $(CORE))
-$(BUILD)/simulate: $(call objects,tests/simulation $(CORE))
+$(BUILD)/ketamux: $(call joined,$(PROGRAM))
+$(BUILD)/unit-tests: $(UNIT_TESTS) $(CORE)
+$(BUILD)/simulate: $(call joined,$(call sources,tests/simulation)) $(CORE)
 $(BUILD)/ketamux $(BUILD)/unit-tests $(BUILD)/simulate:
 	@echo "link $@"
-	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $(filter-out $(UNOPTIMISED),$^) $(filter $(UNOPTIMISED),$^) $(LINK_FLAGS)
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
 
+# The folder is a prerequisite so that the removal of a file is noticed. Without -fPIE, GCC assumes that any
+# function may be replaced at run time, and inlines none from another file.
 .SECONDEXPANSION:
-$(BUILD)/%.o: $$(wildcard %/*.cc) Makefile | libraries
-	@echo "compile $*"
+$(BUILD)/%.lto.o: $$(call objects,$$(wildcard $$*/*.cc)) %/.
+	@echo "optimise $*"
+	@$(CXX) -fPIE $(CXXFLAGS) $(LTO) -flto-partition=one -r -flinker-output=nolto-rel -o $@ $(filter %.o,$^)
+
+COMPILE = $(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(LTO)
+
+$(call objects,$(call sources,conf proxy ring tests)): $(BUILD)/%.o: %.cc $(PRECOMPILED).gch
+	@echo "compile $<"
 	@mkdir -p $(@D)
-	@$(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(FOLDER_FLAGS) -MMD -MP -c -o $@ \
-	  $(addprefix -include ,$(sort $(wildcard $*/*.cc))) -x c++ /dev/null
+	@$(COMPILE) $(FILE_FLAGS) -include $(PRECOMPILED) -MMD -MP -c -o $@ $<
 
-$(BUILD)/proxy/admin.o: $(wildcard proxy/admin/dashboard/*)
+# The copy is what the compiler reads when a file's flags do not fit the precompiled form.
+$(PRECOMPILED).gch: proxy/precompiled.h Makefile | libraries
+	@echo "compile $<"
+	@install -Dm644 $< $(PRECOMPILED)
+	@$(COMPILE) -x c++-header -o $@ $(PRECOMPILED)
 
-$(UNOPTIMISED): FOLDER_FLAGS := -O0
-$(BUILD)/tests/unit.o: FOLDER_FLAGS := -O0 -Wno-conversion -DDOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+# Link-time optimisation cannot see the symbols that this file's assembly defines.
+$(BUILD)/proxy/admin/assets.o: private FILE_FLAGS := -fno-lto
+$(BUILD)/proxy/admin/assets.o: $(wildcard proxy/admin/dashboard/*)
+$(UNIT_TESTS): private FILE_FLAGS := -O0 -fno-lto -Wno-conversion
 
 libraries:
 	@scripts/check-libraries $(lastword $(CXX)) $(LIBRARIES) libhashkit-1.0/hashkit.h
@@ -61,7 +81,7 @@ run:
 test:
 	@scripts/install-packages build test
 	@$(MAKE) all $(BUILD)/unit-tests $(BUILD)/simulate
-	@$(PYTHON) -m pytest tests --build=$(BUILD) $(PYTEST_FLAGS)
+	@$(PYTHON) -m pytest tests --build=$(BUILD) $(if $(MEMCACHED),--memcached=$(MEMCACHED)) $(PYTEST_FLAGS)
 
 test-clients:
 	@scripts/install-packages build test clients
@@ -72,7 +92,7 @@ test-clients:
 test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr
 test-tsan: SANITIZERS := thread
 test-asan test-tsan:
-	@$(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized \
+	@$(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized LTO= \
 	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
 
 SOAK_SECONDS ?= 600
@@ -91,9 +111,10 @@ fuzz:
 	@$(MAKE) $(patsubst tests/fuzz/%.cc,run-%,$(wildcard tests/fuzz/*.cc)) BUILD=$(BUILD)/fuzz CXX=clang++ \
 	  CXXFLAGS='-O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all'
 
-.SECONDARY:
-$(BUILD)/%_fuzzer: tests/fuzz/%_fuzzer.cc $(call objects,$(addprefix proxy/,protocol backend net base))
-	@$(CXX) $(COMPILE_FLAGS) $(CXXFLAGS) -o $@ $^ $(LINK_FLAGS)
+.PRECIOUS: $(BUILD)/%_fuzzer
+$(BUILD)/%_fuzzer: $(BUILD)/tests/fuzz/%_fuzzer.o $(CORE)
+	@echo "link $@"
+	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
 
 run-%_fuzzer: $(BUILD)/%_fuzzer
 	@mkdir -p $<-corpus
@@ -105,7 +126,7 @@ lint:
 	@scripts/lint $(COMPILE_FLAGS)
 
 BENCH_PROGRAMS := $(patsubst tests/%.cc,$(BUILD)/%,$(wildcard tests/bench/*.cc))
-$(BUILD)/bench/ring_lookup: $(BUILD)/ring.o
+$(BUILD)/bench/ring_lookup: $(call joined,$(call sources,ring))
 $(BUILD)/bench/%: tests/bench/%.cc tests/bench/workload.h
 	@echo "compile $<"
 	@mkdir -p $(@D)

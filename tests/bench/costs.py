@@ -15,6 +15,10 @@ def calls_to(function: str, profile: str) -> int:
     return sum(map(int, re.findall(rf"^cfn={function}\ncalls=(\d+)", profile, re.MULTILINE)))
 
 
+def instructions_in(profile: str) -> int:
+    return sum(map(int, re.findall(r"^totals: (\d+)", profile, re.MULTILINE)))
+
+
 def main() -> None:
     args = argument_parser(__doc__).parse_args()
     print("| Workload | Instructions | Allocations |\n|---|---|---|")
@@ -29,8 +33,9 @@ def main() -> None:
             start = time.monotonic()
             keys = generator.start().finish().rate * (time.monotonic() - start) * load.keys_per_get
             subprocess.run(["callgrind_control", "--dump", str(proxy.process.pid)], capture_output=True, check=True)
-            profile = (rig.folder / "profile.1-02").read_text()  # the worker's
-        instructions = int(re.findall(r"^totals: (\d+)", profile, re.MULTILINE)[0])
+            # Each thread has a profile, and the worker is the busiest.
+            profile = max((path.read_text() for path in rig.folder.glob("profile.1-*")), key=instructions_in)
+        instructions = instructions_in(profile)
         print(f"| {name} | {instructions / keys:,.0f} | {calls_to('malloc', profile) / keys:.3f} |", flush=True)
 
 
