@@ -10,6 +10,7 @@ def pytest_addoption(parser):
     parser.addoption("--build", default=Path(__file__).parent.parent / "build", type=Path,
                      help="the folder that holds ketamux and unit-tests")
     parser.addoption("--sanitized", action="store_true", help="they were built with a sanitizer")
+    parser.addoption("--memcached", default="memcached", help="the memcached that the tests start")
 
 
 def pytest_collect_file(parent, file_path):
@@ -18,6 +19,8 @@ def pytest_collect_file(parent, file_path):
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):  # one of xdist's workers, whose results the main process counts
+        return
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     counts = {outcome: len(reporter.stats.get(outcome, [])) for outcome in ("passed", "failed", "error")}
     print(f"{counts['passed']} passed, {counts['failed'] + counts['error']} failed")

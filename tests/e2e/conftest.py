@@ -1,3 +1,6 @@
+import os
+import re
+import shutil
 import subprocess
 from contextlib import ExitStack, closing
 
@@ -10,14 +13,14 @@ from harness.servers import Memcached, Proxy
 class Lab:
     """Starts things, and stops them in the opposite order."""
 
-    def __init__(self, binary, folder, stack):
-        self.binary, self.folder, self.stack = binary, folder, stack
+    def __init__(self, binary, memcached_program, folder, stack):
+        self.binary, self.memcached_program, self.folder, self.stack = binary, memcached_program, folder, stack
 
     def keep(self, thing):
         return self.stack.enter_context(closing(thing))
 
     def memcached(self, *options, **address):
-        return self.keep(Memcached(*options, **address))
+        return self.keep(Memcached(self.memcached_program, *options, **address))
 
     def servers(self, count, *options):
         return [self.memcached(*options) for _ in range(count)]
@@ -40,16 +43,31 @@ def binary(pytestconfig):
     return pytestconfig.getoption("build").resolve() / "ketamux"
 
 
+@pytest.fixture(scope="session")
+def memcached_program(pytestconfig):
+    wanted = pytestconfig.getoption("memcached")
+    found = shutil.which(wanted)
+    assert found, f"there is no program {wanted}"
+    return os.path.abspath(found)
+
+
+@pytest.fixture(scope="session")
+def version(memcached_program):
+    """Of the memcached under test, such as (1, 6, 18)."""
+    banner = subprocess.run([memcached_program, "-V"], capture_output=True, text=True, check=True).stdout
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)\.(\d+)", banner).groups()))
+
+
 @pytest.fixture
-def lab(binary, tmp_path):
+def lab(binary, memcached_program, tmp_path):
     with ExitStack() as stack:
-        yield Lab(binary, tmp_path, stack)
+        yield Lab(binary, memcached_program, tmp_path, stack)
 
 
 @pytest.fixture(scope="module")
-def module_lab(binary, tmp_path_factory):
+def module_lab(binary, memcached_program, tmp_path_factory):
     with ExitStack() as stack:
-        yield Lab(binary, tmp_path_factory.mktemp("lab"), stack)
+        yield Lab(binary, memcached_program, tmp_path_factory.mktemp("lab"), stack)
 
 
 @pytest.fixture(scope="module")

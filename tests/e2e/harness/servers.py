@@ -11,18 +11,37 @@ from pathlib import Path
 
 from harness.wire import PATIENCE, Connection, wait_until
 
-# Below the ephemeral range, so that no outgoing connection takes the port of a server that is being restarted.
-_candidates = itertools.cycle(range(12000 + os.getpid() % 150 * 100, 32000))
+
+def _reserve_ports(count=500):
+    """A block that no other process of the tests uses: its first port stays bound, as the claim.
+
+    All are below the ephemeral range, so that no outgoing connection takes the port of a server that is restarting.
+    """
+    firsts = range(12000, 32000, count)
+    for turn in range(len(firsts)):
+        first, claim = firsts[(os.getpid() + turn) % len(firsts)], socket.socket()
+        try:
+            claim.bind(("127.0.0.1", first))
+            return claim, range(first + 1, first + count)
+        except OSError:
+            claim.close()
+    raise RuntimeError("every block of ports is taken")
+
+
+_claim, _ports = _reserve_ports()
+_candidates = itertools.cycle(_ports)
 
 
 def free_port():
-    for port in _candidates:
+    for port in itertools.islice(_candidates, len(_ports)):
         with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # as servers do, so TIME_WAIT is no obstacle
             try:
                 probe.bind(("127.0.0.1", port))
                 return port
             except OSError:
                 continue
+    raise RuntimeError("every port of the block is taken")
 
 
 def accepts(port, host="127.0.0.1"):
@@ -68,7 +87,8 @@ class Process:
 
 
 class Memcached(Process):
-    def __init__(self, *options, host="127.0.0.1", port=None, path=None):
+    def __init__(self, program, *options, host="127.0.0.1", port=None, path=None):
+        self.program = program
         self.host, self.port, self.path = host, port or free_port(), path
         self.address = path or f"{host}:{self.port}"
         self.options = options
@@ -77,7 +97,7 @@ class Memcached(Process):
     def start(self):
         user = ["-u", "root"] if os.geteuid() == 0 else []
         place = ["-s", self.path] if self.path else ["-l", self.host, "-p", str(self.port)]
-        self.process = subprocess.Popen(["memcached", *user, *place, "-t", "2", "-m", "512", *self.options])
+        self.process = subprocess.Popen([self.program, *user, *place, "-t", "2", "-m", "512", *self.options])
         wait_until(lambda: os.path.exists(self.path) if self.path else accepts(self.port, self.host), "memcached")
 
     def stat(self, name):
