@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from harness.fake_backend import FakeBackend
+from harness.modes import MODES
 from harness.relay import Relay
 from harness.servers import Memcached, Proxy
 
@@ -26,7 +27,10 @@ class Lab:
         return [self.memcached(*options) for _ in range(count)]
 
     def relays(self, count, *options):
-        return [self.keep(Relay(server)) for server in self.servers(count, *options)]
+        return [self.relay(server) for server in self.servers(count, *options)]
+
+    def relay(self, server):
+        return self.keep(Relay(server))
 
     def fake(self):
         return self.keep(FakeBackend())
@@ -68,6 +72,16 @@ def lab(binary, memcached_program, tmp_path):
 def module_lab(binary, memcached_program, tmp_path_factory):
     with ExitStack() as stack:
         yield Lab(binary, memcached_program, tmp_path_factory.mktemp("lab"), stack)
+
+
+@pytest.fixture(params=MODES, ids=lambda mode: mode.name)
+def mode(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def sanitized(pytestconfig):
+    return pytestconfig.getoption("sanitized")
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,8 @@ def test_slow_peers_hold_little_and_delay_nothing(lab):
         for _ in range(200):
             lab.keep(Connection(proxy.admin_port)).send("GET /stats HTTP/1.1\r\nHost")
         lab.keep(Connection(proxy.admin_port)).send("GET /metrics HTTP/1.1\r\n\r\n" * 1000)
-        assert proxy.http("/readyz")[0] == 200
+        for _ in range(3):  # the oldest are closed a turn after the newest are accepted
+            assert proxy.http("/readyz")[0] == 200
         assert proxy.descriptors() < before + 40
     assert not any(backend["ejections"] for backend in proxy.backends().values())
 

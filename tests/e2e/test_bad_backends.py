@@ -60,7 +60,7 @@ def test_an_idle_connection_that_goes_wrong_is_replaced(lab, extra):
     backend.send("1\r\n")
     assert client.line() == b"1\r\n"
     backend.send(extra) if extra else backend.socket.shutdown(socket.SHUT_WR)
-    assert backend.read() == b""
+    assert backend.line() == b""
     client.send("get a\r\n")
     fake.accept().send("END\r\n")
     assert client.finish() == b"END\r\n"

@@ -9,7 +9,9 @@ from harness.servers import accepts
 from harness.wire import wait_until
 
 
-def test_the_printed_commands_work(lab):
+def test_the_printed_commands_work(lab, monkeypatch):
+    (lab.folder / "memcached").symlink_to(lab.memcached_program)
+    monkeypatch.setenv("PATH", str(lab.folder), prepend=":")
     output = lab.folder / "output"
     with output.open("w") as file:
         demo = subprocess.Popen([Path(__file__).parent.parent.parent / "scripts" / "demo", lab.binary], stdout=file)

@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.load", "harness.servers", "harness.wire")
+pytest.register_assert_rewrite("harness.load", "harness.memory", "harness.servers", "harness.wire")

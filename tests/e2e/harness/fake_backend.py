@@ -7,6 +7,10 @@ import threading
 from harness.servers import free_port
 from harness.wire import PATIENCE, Connection
 
+VERSION = "VERSION 1.6.18\r\n"
+OWN_ANSWERS = {b"version": VERSION, b"stats": "END\r\n", b"delete": "NOT_FOUND\r\n", b"flush_all": "OK\r\n",
+               b"set": "STORED\r\n", b"gets": "VALUE ketamux:floor 0 0 1\r\n\r\nEND\r\n"}
+
 
 class Accepted(Connection):
     def __init__(self, accepted):
@@ -14,9 +18,15 @@ class Accepted(Connection):
         self.socket.settimeout(PATIENCE)
         self.stream = accepted.makefile("rb")
 
+    def line(self):
+        """Answers and skips `version`, which a worker may send on its data connection."""
+        while (line := super().line()) == b"version\r\n":
+            self.send(VERSION)
+        return line
+
 
 class FakeBackend:
-    """Serves the connection that starts with a probe by itself, and hands the test every other."""
+    """Serves the proxy's control connection by itself, and hands the test each connection with a client's request."""
 
     def __init__(self):
         self.port = free_port()
@@ -44,13 +54,24 @@ class FakeBackend:
             pass
 
     def _sort(self, connection):
-        answers = {b"version": "VERSION 1.6.18\r\n", b"delete": "NOT_FOUND\r\n", b"flush_all": "OK\r\n",
-                   b"set": "STORED\r\n", b"gets": "VALUE ketamux:floor 0 0 1\r\n\r\nEND\r\n"}
+        """Both kinds may begin with `version`. Only the control connection goes on with one of its own commands."""
+        own = (b"version",)
         try:
-            if not connection.stream.peek(1).startswith(b"v"):
-                return self.connections.put(connection)
-            for line in iter(connection.line, b""):
-                if line.strip():
-                    connection.send(answers.get(line.split()[0], "NF\r\n"))
+            connection.socket.settimeout(None)
+            while (ahead := connection.stream.peek(1)).startswith(own):
+                if ahead.startswith(b"version"):
+                    own = (b"version", b"stats", b"delete", b"flush_all", b"set ketamux:", b"gets ketamux:")
+                    self._answer(connection, connection.stream.readline())
+                    continue
+                for line in connection.stream:
+                    self._answer(connection, line)
+            if ahead:
+                connection.socket.settimeout(PATIENCE)
+                self.connections.put(connection)
         except OSError:
             pass
+
+    def _answer(self, connection, line):
+        if line.startswith(b"set "):
+            connection.read(int(line.split()[4]) + 2)
+        connection.send(OWN_ANSWERS.get(line.split()[0], "NF\r\n"))

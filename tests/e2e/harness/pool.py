@@ -2,16 +2,20 @@
 
 from contextlib import contextmanager
 
+from harness.modes import THREADS
+
 OLD, NEW = b"100", b"200"
+# For many outages in a row, since each doubles the probes that a return takes.
+QUICK_PROBES = {"interval": "5ms"}
 
 
 class Pool:
     """Two clients, so that with two threads one worker writes and the other reads. Moved keys miss, unless asked."""
 
-    def __init__(self, lab, count=3, options=(), warm_up="0s", **settings):
-        self.relays = lab.relays(count, *options)
-        self.servers = [relay.server for relay in self.relays]
-        self.proxy = lab.proxy(self.relays, threads=2, warm_up=warm_up, **settings)
+    def __init__(self, lab, count=3, options=(), servers=(), mode=THREADS, **settings):
+        self.servers = list(servers) or lab.servers(count, *options)
+        self.relays = [lab.relay(server) for server in self.servers]
+        self.proxy = mode.start(lab, self.relays, **settings)
         self.writer, self.reader = lab.connect(self.proxy), lab.connect(self.proxy)
 
     def lose(self, number):
@@ -34,8 +38,18 @@ class Pool:
         return keys
 
     def store(self, keys, value):
-        self.writer.expect(b"".join(b"set %s 0 0 3\r\n%s\r\n" % (key.encode(), value) for key in keys),
+        self.writer.expect(b"".join(b"set %s 0 0 %d\r\n%s\r\n" % (key.encode(), len(value), value) for key in keys),
                            "STORED\r\n" * len(keys))
+
+    def delete(self, keys):
+        self.writer.send("".join(f"delete {key}\r\n" for key in keys))
+        assert {self.writer.line() for _ in keys} <= {b"DELETED\r\n", b"NOT_FOUND\r\n"}
+
+    def winners(self, clients, keys, value=NEW):
+        """For each key, how many of the clients win it with `add`."""
+        for client in clients:
+            client.send(b"".join(b"add %s 0 0 %d\r\n%s\r\n" % (key.encode(), len(value), value) for key in keys))
+        return [sum(client.line() == b"STORED\r\n" for client in clients) for _ in keys]
 
     def read(self, keys):
         return set(self.reader.get_all(keys).values())

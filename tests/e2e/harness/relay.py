@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 
 from harness.servers import free_port
@@ -22,18 +23,29 @@ class Relay:
         self.probes = 0
         self.is_cut = False
         self.sockets = []
+        self.verbs = defaultdict(set)  # for each connection, the first words of its pieces of requests
+        self.forgotten = set()
+        self.swallowed = threading.Event()
         self.listener = socket.create_server(("127.0.0.1", self.port))
         threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):
         """The server keeps its memory, but every connection to it ends."""
         self.is_cut = True
+        self.drop_connections()
+
+    def drop_connections(self):
         for each in self.sockets[:]:
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
 
     def mend(self):
         self.is_cut = False
+
+    def forget(self, verb):
+        """As a firewall does: the connections that have carried `verb` pass nothing more, and nobody is told."""
+        self.forgotten = {source for source, verbs in list(self.verbs.items()) if verb in verbs}
+        assert self.forgotten
 
     def release(self):
         self.holds = lambda data: False
@@ -67,8 +79,12 @@ class Relay:
     def _pump(self, source, sink, carries_requests):
         with suppress(OSError):
             while data := source.recv(1 << 16 if carries_requests else self.piece):
-                if data == b"version\r\n":
-                    self.probes += 1
+                if source in self.forgotten:
+                    self.swallowed.set()
+                    continue
+                if carries_requests:
+                    self.probes += b"version\r\n" in data
+                    self.verbs[source].add(data[:16].split(b" ")[0])
                 if carries_requests and self.holds(data):
                     self.held.set()
                     self.released.wait()
@@ -76,4 +92,5 @@ class Relay:
                     time.sleep(self.delay)
                 sink.sendall(data)
         with suppress(OSError):
-            sink.shutdown(socket.SHUT_WR)
+            if source not in self.forgotten:
+                sink.shutdown(socket.SHUT_WR)

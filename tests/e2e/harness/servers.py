@@ -100,6 +100,10 @@ class Memcached(Process):
         self.process = subprocess.Popen([self.program, *user, *place, "-t", "2", "-m", "512", *self.options])
         wait_until(lambda: os.path.exists(self.path) if self.path else accepts(self.port, self.host), "memcached")
 
+    def restart(self):
+        self.kill()
+        self.start()
+
     def stat(self, name):
         with self.connect() as client:
             return int(client.stats()[name])

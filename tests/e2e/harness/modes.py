@@ -1,0 +1,53 @@
+"""The ways in which a proxy may run, for the tests whose promise holds in all of them."""
+
+from dataclasses import dataclass
+
+import pytest
+from harness.servers import named
+
+
+@dataclass(frozen=True)
+class Mode:
+    name: str
+    threads: int = 2
+    replicas: int = 1
+    warms_up: bool = False
+
+    @property
+    def spreads_keys(self):
+        """Whether a key can have more than one place."""
+        return self.replicas > 1 or self.warms_up
+
+    def first_backends(self, servers):
+        """What `start` begins with. Before a warm-up the last has nearly all keys, so all the others' keys move."""
+        *others, last = named(servers)
+        return [*others, last | {"weight": 100} if self.warms_up else last]
+
+    def start(self, lab, servers, **settings):
+        """A proxy whose backends b0, b1 and so on are `servers`."""
+        settings = {"threads": self.threads, "replicas": self.replicas,
+                    "warm_up": "1h" if self.warms_up else "0s"} | settings
+        proxy = lab.proxy([], backends=self.first_backends(servers), **settings)
+        if self.warms_up:
+            proxy.reload(backends=named(servers))
+            assert proxy.pool()["warm_up_seconds_left"] > 0
+        return proxy
+
+
+PLAIN = Mode("plain", threads=1)
+THREADS = Mode("threads")
+REPLICAS = Mode("replicas", replicas=2)
+WARM_UP = Mode("warm-up", warms_up=True)
+MODES = [PLAIN, THREADS, REPLICAS, WARM_UP]
+
+
+def only_in(*modes):
+    """Takes the place of the `mode` fixture."""
+    return pytest.mark.parametrize("mode", modes, ids=lambda mode: mode.name)
+
+
+def first_in_every_mode(names, first, *others):
+    """Parameters for a test that is slow: the first case runs in every mode, and the others with threads alone."""
+    cases = [(mode, first) for mode in MODES] + [(THREADS, case) for case in others]
+    rows = [(mode, *(case if "," in names else [case])) for mode, case in cases]
+    return pytest.mark.parametrize(f"mode, {names}", rows, ids=lambda value: getattr(value, "name", None))
