@@ -8,19 +8,22 @@ import pytest
 from harness.binary import HEADER, ask, count, packet, read_reply, store
 
 
-def test_text_and_binary_clients_read_each_others_values(lab, proxy, client):
+def test_text_and_binary_clients_read_each_others_values(lab, proxy, client, version):
     other = lab.connect(proxy)
     large = random.Random(1).randbytes(900_000)
     stored = ask(other, store("set", b"shared", large, flags=0xdeadbeef, opaque=0x01020304))
     assert (stored.status, stored.opaque) == (0, 0x01020304)
+    if version < (1, 6, 10):  # whose stores tell no CAS
+        stored = ask(other, packet("get", b"shared"))
     client.expect("gets shared\r\n", b"VALUE shared 3735928559 900000 %d\r\n%s\r\nEND\r\n" % (stored.cas, large))
     client.expect(f"cas shared 9 0 2 {stored.cas}\r\n41\r\n", "STORED\r\n")
     assert ask(other, store("set", b"shared", b"late", cas=stored.cas)).status == 2
     found = ask(other, packet("getk", b"shared"))
     assert (found.key, found.value, found.extras) == (b"shared", b"41", struct.pack("!I", 9))
     assert ask(other, count("incr", b"shared", cas=found.cas)).value == struct.pack("!Q", 42)
-    ask(other, store("set", b"a b\n", b"x"))
-    client.expect("mg YSBiCg== b v\r\n", "VA 1\r\nx\r\n")
+    has_base64 = version >= (1, 6, 10)
+    assert ask(other, store("set", b"a b\n", b"x")).status == (0 if has_base64 else 0x86)
+    client.expect("mg YSBiCg== b v\r\n", "VA 1\r\nx\r\n" if has_base64 else "EN\r\n")
 
 
 def test_quiet_gets_over_many_backends_come_in_order(client):

@@ -1,5 +1,6 @@
 """Real, unchanged clients and tools."""
 
+import re
 import select
 import subprocess
 import sys
@@ -14,11 +15,15 @@ JAVA = ["java", "-cp", "/usr/share/java/spymemcached.jar"]
 
 @pytest.mark.parametrize("protocol", ["-a", "-b"])
 @pytest.mark.parametrize("replicas", [1, 2])
-def test_memccapable(lab, protocol, replicas):
+def test_memccapable(lab, version, protocol, replicas):
     proxy = lab.proxy(lab.servers(3), replicas=replicas)
     run = subprocess.run(["memccapable", protocol, "-h", "127.0.0.1", "-p", str(proxy.port)],
                          capture_output=True, text=True, timeout=120)
-    assert (run.returncode, run.stdout.count("[pass]")) == (0, 27), run.stdout + run.stderr
+    if protocol == "-b" and version < (1, 6, 14):  # its other checks want the CAS of every store
+        passed = set(re.findall(r"binary (\w+) +\[pass\]", run.stdout))
+        assert passed >= {"noop", "quit", "quitq", "version", "stat", "incr", "incrq", "decr", "decrq"}, run.stdout
+    else:
+        assert (run.returncode, run.stdout.count("[pass]")) == (0, 27), run.stdout + run.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--binary"]])
@@ -39,8 +44,9 @@ def test_memcping_needs_no_backend(lab):
     ["perl", "client.pl"],
     *(pytest.param([*JAVA, "Client.java", mode], marks=pytest.mark.slow) for mode in ("text", "binary")),
 ], ids=lambda command: "-".join(command[-2:]))
-def test_a_client_works_and_lives_through_the_loss_of_a_backend(lab, command):
+def test_a_client_works_and_lives_through_the_loss_of_a_backend(lab, monkeypatch, version, command):
     """Each program does its ordinary work for each line of input, on one connection, and prints "ok" or its error."""
+    monkeypatch.setenv("ODD_KEY", "with spaces" if version >= (1, 6, 10) else "without-spaces")
     servers = lab.servers(3)
     proxy = lab.proxy(servers, health={"failures": 100000})
     with subprocess.Popen([*command, str(proxy.port)], cwd=Path(__file__).with_name("clients"), text=True, bufsize=1,

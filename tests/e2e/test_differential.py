@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -20,14 +21,23 @@ def exchange(server, stream, cuts):
         return received.result()
 
 
-def replies(server, stream, cuts):
-    ending = b"\r\n" * 1000 + b"quit\r\n"  # the blank lines end a body that a bad length left open
-    return exchange(server, stream + ending, cuts).split(b"\r\n")
+def replies(server, stream, cuts, version):
+    lines = exchange(server, stream, cuts).split(b"\r\n")
+    if version >= (1, 6, 18):
+        return lines
+    # Older ones echo no flags with EN, and may put in a space too many. The proxy gives the later form.
+    return [b"EN" if line.startswith(b"EN ") else re.sub(rb"^(HD|NF|EX|NS) ( |$)", rb"\1\2", line) for line in lines]
 
 
-def binary_replies(server, stream, cuts):
+def as_since_1_6_10(line):
+    return b"HD" + line[2:].replace(b"  ", b" ").rstrip(b" ") if line.startswith(b"OK ") else line
+
+
+def binary_replies(server, stream, cuts, version):
+    """Before 1.6.14 not every store can tell the proxy its CAS."""
     received = io.BytesIO(exchange(server, stream + packet("quit"), cuts))
-    return [reply._replace(cas=reply.cas != 0) for reply in iter(lambda: read_reply(received), None)]
+    return [reply._replace(cas=reply.cas != 0 and (version >= (1, 6, 14) or reply.value != b""))
+            for reply in iter(lambda: read_reply(received), None)]
 
 
 @pytest.fixture(scope="module")
@@ -40,34 +50,38 @@ def replicated(module_lab):
     return module_lab.proxy(module_lab.servers(3), threads=2, replicas=2)
 
 
-def compare(proxy, reference, seed, name):
+def compare(proxy, reference, version, seed, name):
     generator = random.Random(seed)
-    stream = Commands(generator, f"{name}{seed}").stream(1500)
+    commands = Commands(generator, f"{name}{seed}", version)
+    # The blank lines end a body that a bad length left open.
+    stream = commands.stream(1500) + b"\r\n" * 1000 * commands.errs + b"quit\r\n"
     cuts = sorted(generator.sample(range(len(stream)), 200))
-    expected = replies(reference, stream, [])
+    expected = replies(reference, stream, [], version)
+    if version < (1, 6, 10):
+        expected = list(map(as_since_1_6_10, expected))
     assert len(expected) > 1500
-    assert replies(proxy, stream, cuts) == expected, f"seed {seed}"
+    assert replies(proxy, stream, cuts, version) == expected, f"seed {seed}"
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_one_client(proxy, reference, seed):
-    compare(proxy, reference, seed, "one")
+def test_one_client(proxy, reference, version, seed):
+    compare(proxy, reference, version, seed, "one")
 
 
-def test_clients_that_share_backend_connections(proxy, reference):
+def test_clients_that_share_backend_connections(proxy, reference, version):
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda seed: compare(proxy, reference, seed, "many"), range(8)))
+        list(pool.map(lambda seed: compare(proxy, reference, version, seed, "many"), range(8)))
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_binary(proxy, reference, seed):
+def test_binary(proxy, reference, version, seed):
     generator = random.Random(seed)
-    stream = random_packets(generator, b"binary%d" % seed, 1500)
-    expected = binary_replies(reference, stream, [])
+    stream = random_packets(generator, b"binary%d" % seed, 1500, version)
+    expected = binary_replies(reference, stream, [], version)
     assert len(expected) > 800
-    assert binary_replies(proxy, stream, sorted(generator.sample(range(len(stream)), 200))) == expected
+    assert binary_replies(proxy, stream, sorted(generator.sample(range(len(stream)), 200)), version) == expected
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 3))
-def test_replicas_answer_as_one_server(replicated, reference, seed):
-    compare(replicated, reference, seed, "replicas")
+def test_replicas_answer_as_one_server(replicated, reference, version, seed):
+    compare(replicated, reference, version, seed, "replicas")

@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness.dialect import TOO_OLD
 from harness.wire import wait_until
 
 TOO_LARGE = b"SERVER_ERROR object too large for cache\r\n"
@@ -46,21 +47,24 @@ def test_a_long_key_spoils_only_its_own_multiget(client):
                   "STORED\r\nCLIENT_ERROR bad command line format\r\nVALUE a 0 1\r\nx\r\nEND\r\n")
 
 
-def test_cas_tokens_work_in_both_protocols(client):
+def test_cas_tokens_work_in_both_protocols(client, version):
     client.set("token", "a")
     token = client.ask("gets token").split()[4].decode()
     assert client.read(8) == b"a\r\nEND\r\n"
     assert client.ask("mg token Oo c s") == f"HD Oo c{token} s1\r\n".encode()
     assert re.fullmatch(rb"ME token exp=-1 la=\d+ cas=%s .*\r\n" % token.encode(), client.ask("me token"))
     client.expect(f"cas token 0 0 1 {token}\r\nb\r\n" * 2, "STORED\r\nEXISTS\r\n")
-    token = client.ask("ms token 1 c\r\nc").split()[1][1:].decode()
+    token = client.ask("ms token 1 c\r\nc" if version >= (1, 6, 10) else "mg token c").split()[1][1:].decode()
     client.expect(f"ms token 1 C{token}\r\nd\r\n" * 2, "HD\r\nEX\r\n")
 
 
-def test_a_key_with_line_breaks_cannot_split_a_reply(client):
+def test_a_key_with_line_breaks_cannot_split_a_reply(client, version):
     """memcached echoes such a key raw when N made the item."""
     raw = "a\r\nVA 4\r\nevil\r\nEN"
     key = base64.b64encode(raw.encode()).decode()
+    if version < (1, 6, 10):
+        client.expect(f"me {key} b\r\nmd {key} k b\r\n", f"EN\r\n{TOO_OLD}\r\n")
+        return
     client.expect(f"mg {key} b k N0 s\r\nmn\r\n", f"HD k{key} b s0 W\r\nMN\r\n")
     client.expect(f"me {key} b\r\n", f"ME {raw} exp=-1")
     assert b" cas=" in client.line()
@@ -75,7 +79,7 @@ def test_a_nul_in_a_line_is_refused(client, request_):
 
 
 @pytest.mark.parametrize("limit", ["1000", "16MiB"], ids=["refused by the proxy", "refused by the backend"])
-def test_an_oversized_value(lab, limit):
+def test_an_oversized_value(lab, version, limit):
     client = lab.connect(lab.proxy(lab.servers(2), limits={"value_size": limit}))
     size = 3 << 20
     for line, reply, left in [(f"set k 0 0 {size}", TOO_LARGE, None), (f"set k 0 0 {size} noreply", b"", None),
@@ -83,6 +87,8 @@ def test_an_oversized_value(lab, limit):
                               (f"add k 0 0 {size}", TOO_LARGE, b"old"), (f"append k 0 0 {size}", TOO_LARGE, b"old"),
                               (f"replace k 0 0 {size} noreply", b"", b"old"),
                               (f"cas k 0 0 {size} 1", TOO_LARGE, b"old")]:
+        if version < (1, 6, 10) and line.endswith("MA"):  # which goes as `append`
+            continue
         client.set("k", "old")
         client.expect(f"{line}\r\n{'x' * size}\r\nmn\r\n", reply + b"MN\r\n")
         assert client.get("k") == left, line

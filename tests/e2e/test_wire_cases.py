@@ -4,21 +4,29 @@ import json
 from pathlib import Path
 
 import pytest
+from harness.dialect import TOO_OLD
 
 CASES = json.loads((Path(__file__).parent.parent / "data" / "wire_cases.json").read_text())
 
 
+def check(case, version, received):
+    if case["name"] == "base64-longest-key" and version < (1, 6, 10):
+        assert received.startswith(TOO_OLD.encode() + b"\r\nEN")
+    else:
+        assert received.decode("latin-1") == case["expect"], case["name"]
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_case(client, case):
+def test_case(client, version, case):
     client.send(case["send"])
-    assert (client.read() if case["closes"] else client.finish()).decode("latin-1") == case["expect"]
+    check(case, version, client.read() if case["closes"] else client.finish())
 
 
-def test_cases_sent_a_byte_at_a_time(lab):
+def test_cases_sent_a_byte_at_a_time(lab, version):
     proxy = lab.proxy(lab.servers(3))
     for case in CASES:
         if not case["closes"]:
             with proxy.connect() as client:
                 for byte in case["send"]:
                     client.send(byte)
-                assert client.finish().decode("latin-1") == case["expect"], case["name"]
+                check(case, version, client.finish())

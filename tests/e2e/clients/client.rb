@@ -10,8 +10,9 @@ def work(cache, key)
   items.each { |name, value| check cache.set(name, value), 'set' }
   check cache.get_multi(*items.keys, 'absent') == items, 'get_multi'
   check cache.incr(key, 1, 0, 10) == 10 && cache.incr(key, 5) == 15, 'incr'
-  check cache.fetch("#{key} with spaces") { 1 } == 1 && cache.cas("#{key} with spaces") { |old| old + 1 }, 'cas'
-  check !cache.add(key, 1) && cache.touch(key, 100) && cache.gat("#{key} with spaces", 100) == 2, 'add, touch'
+  odd = key + ENV.fetch('ODD_KEY', 'with spaces')
+  check cache.fetch(odd) { 1 } == 1 && cache.cas(odd) { |old| old + 1 }, 'cas'
+  check !cache.add(key, 1) && cache.touch(key, 100) && cache.gat(odd, 100) == 2, 'add, touch'
   cache.multi { items.each_key { |name| cache.delete(name) } }
   check cache.get_multi(*items.keys).empty?, 'quiet deletes'
   check cache.stats.values.first['pid'].to_i.positive?, 'stats'

@@ -39,10 +39,12 @@ def ask(client, request):
     return read_reply(client)
 
 
-def random_packets(random, prefix, number):
+def random_packets(random, prefix, number, version):
     """Their replies do not depend on the clock or on CAS numbers."""
     keys = [prefix + b":%d" % i for i in range(15)] + [prefix + b" \r\nEN\r\n\0", prefix + b"\xff\r"]
     keys += [prefix.ljust(250, b"k"), prefix.ljust(186, b" ")]
+    if version < (1, 6, 10):  # which has no base64 keys
+        keys = [key for key in keys if b" " not in key and b"\r" not in key]
     packets = []
     for opaque in random.sample(range(1 << 32), number):
         name = random.choice(["get", "getk", "gat", "gatk", "set", "set", "add", "replace", "append", "prepend",
@@ -51,6 +53,8 @@ def random_packets(random, prefix, number):
         size = random.choice([20000, 200000] if random.random() < 0.01 else [0, 1, 30])
         value = random.choice([b"5000000", b"v" * size, b"z\r\nEND\r\n" + b"\0" * size])
         fields = {"opaque": opaque, "cas": 1 << 60 if random.random() < 0.1 else 0}
+        if version < (1, 6, 13) and name.startswith("delete"):  # whose `md` cannot compare
+            fields["cas"] = 0
         if random.random() < 0.05:
             packets.append(packet(random.choice(["noop", "verbosity", "sasl_list", 0x70]), opaque=opaque))
         elif name.startswith("gat"):

@@ -6,8 +6,11 @@ BAD_NUMBERS = ["x", "-1", "+5", "05", "1.5", "5\t", "4294967297", "1844674407370
 
 
 class Commands:
-    def __init__(self, random, prefix):
-        self.random = random
+    """The proxy refuses bad commands as 1.6.18 does. For a `version` that does otherwise, all are well-formed."""
+
+    def __init__(self, random, prefix, version):
+        self.random, self.version = random, version
+        self.errs = (1, 6, 18) <= version < (1, 6, 40)
         self.keys = [f"{prefix}:{i}" for i in range(20)] + [f"{prefix}\x01\t\xff\r", prefix.ljust(250, "k")]
         # These alone are marked stale, and never incremented: whether the mark survives that is a matter of timing.
         self.stale_keys = [f"{prefix}:stale{i}" for i in range(3)]
@@ -23,14 +26,17 @@ class Commands:
     def rarely(self, chance=0.03):
         return self.random.random() < chance
 
+    def wrongly(self, chance=0.03):
+        return self.errs and self.rarely(chance)
+
     def number(self, *usual):
-        return self.pick(*BAD_NUMBERS) if self.rarely() else str(self.pick(*usual))
+        return self.pick(*BAD_NUMBERS) if self.wrongly() else str(self.pick(*usual))
 
     def exptime(self):
-        return self.pick("x", "1.5", "+900", "2147483648") if self.rarely() else self.pick("0", "0", "9000", "-1")
+        return self.pick("x", "1.5", "+900", "2147483648") if self.wrongly() else self.pick("0", "0", "9000", "-1")
 
     def key(self):
-        return "k" * 251 if self.rarely(0.01) else self.pick(*self.keys)
+        return "k" * 251 if self.wrongly(0.01) else self.pick(*self.keys)
 
     def line(self, *tokens):
         space = "  " if self.rarely() else " "
@@ -38,8 +44,8 @@ class Commands:
         return space.join(tokens) + ending
 
     def classic(self, *tokens):
-        tokens = [*tokens, *self.pick(*[[]] * 12, ["noreply"], ["noreply"], ["junk"], ["a", "b"])]
-        return self.line(*(tokens[:-1] if self.rarely(0.01) else tokens))
+        tokens = [*tokens, *self.pick(*[[]] * 12, ["noreply"], ["noreply"], *[["junk"], ["a", "b"]] * self.errs)]
+        return self.line(*(tokens[:-1] if self.wrongly(0.01) else tokens))
 
     def value(self):
         """A number never gets shorter here: memcached pads it or not, as its other threads happen to stand."""
@@ -47,11 +53,11 @@ class Commands:
         return self.pick("5000000", "v" * size, "zz\r\nEND\r\n" + "z" * size)
 
     def body(self, value):
-        return value + ("zz\r\n" if self.rarely() else "\r\n")
+        return value + ("zz\r\n" if self.wrongly() else "\r\n")
 
     def storage(self):
         verb, value = self.pick("set", "set", "add", "replace", "append", "prepend", "cas"), self.value()
-        cas = [self.pick("0", "999999999999", "x")] if verb == "cas" else []
+        cas = [self.pick("0", "999999999999", *"x" * self.errs)] if verb == "cas" else []
         if len(value) > 1000:  # were its line refused, memcached would read this as a line too long, and close
             return self.line("set", self.pick(*self.keys), "0", "0", str(len(value))) + value + "\r\n"
         line = self.classic(verb, self.key(), self.number(0, 7), self.exptime(), str(len(value)), *cas)
@@ -63,23 +69,28 @@ class Commands:
         return self.line(*self.pick(["get"], ["get"], ["gat", self.exptime()]), *keys)
 
     def keyed(self):
-        verb, *rest = self.pick(["incr", self.number(1, 20)], ["decr", self.pick("1", "x")], ["touch", self.exptime()],
-                                ["delete"], ["delete", self.pick("0", "5")])
+        verb, *rest = self.pick(["incr", self.number(1, 20)], ["decr", self.pick("1", *"x" * self.errs)],
+                                ["touch", self.exptime()], ["delete"], ["delete", self.pick("0", *"5" * self.errs)])
         return self.classic(verb, self.key(), *rest)
 
     def meta(self):
-        verb = self.pick("mg", "mg", "ms", "ms", "md", "ma")
+        verb = self.pick("mg", "mg", *["ms", "ms"] * (self.version >= (1, 6, 10)), "md", "ma")
         known = {"mg": ["v", "s", "f", "u", "N0", "T" + self.exptime(), "R30", "D1"],
-                 "ms": ["F" + self.number(0, 9), "T" + self.exptime(), "M" + self.pick(*"EAPRSSX"), "I", "C0", "h"],
+                 "ms": ["F" + self.number(0, 9), "T" + self.exptime(),
+                        "M" + self.pick(*"EAPRSS", *"X" * self.errs), "I", "C0", "h"],
                  "md": ["I", "T0", "C0", "u"],
-                 "ma": ["v", "N0", "J7000000", "D" + self.pick("1", "3", "x"), "M" + self.pick(*"I+D-X"), "T0"]}[verb]
-        flags = [flag for flag in known + ["k", "q", f"O{self.random.randrange(99)}", "Pp", "L"] if self.rarely(0.35)]
-        flags += [self.pick("Y", "v", "quiet", "Mxx", "Jx", "\xff", "Cx")] if self.rarely(0.05) else []
+                 "ma": ["v", "N0", "J7000000", "D" + self.pick("1", "3", *"x" * self.errs),
+                        "M" + self.pick(*"I+D-", *"X" * self.errs), "T0"]}[verb]
+        known += ["k", "q", f"O{self.random.randrange(99)}", "Pp", "L"]
+        flags = [flag for flag in known if self.rarely(0.35) and self.means_the_same(verb, flag)]
+        flags += [self.pick("Y", "v", "quiet", "Mxx", "Jx", "\xff", "Cx")] if self.wrongly(0.05) else []
+        if not flags and self.version < (1, 6, 18):  # which refuses some commands that have none
+            flags = ["O1"]
         key = self.key()
-        if self.rarely(0.25):
+        if self.rarely(0.25) and self.version >= (1, 6, 10):
             binary = self.rarely(0.3)
             key = base64.b64encode(self.pick(*(self.binary_keys if binary else self.keys[:-1])).encode("latin-1"))
-            key = self.pick(*[key.decode()] * 8, "-" + key.decode(), key.decode()[1:])
+            key = self.pick(*[key.decode()] * 8, *["-" + key.decode(), key.decode()[1:]] * self.errs)
             flags = [flag for flag in flags if not (binary and flag == "k")] + ["b"]
         if "I" in flags or (verb != "ma" and self.rarely(0.1)):
             key, flags = self.pick(*self.stale_keys), [flag for flag in flags if flag != "b"]
@@ -91,7 +102,17 @@ class Commands:
         value = self.value()[:1000]
         return self.line(verb, key, str(len(value)), *flags) + self.body(value)
 
+    def means_the_same(self, verb, flag):
+        """To this version directly, as through the proxy."""
+        if self.version < (1, 6, 13) and (verb, flag) == ("md", "C0"):
+            return False
+        if not self.errs and (verb, flag) == ("mg", "k"):  # whether an increment keeps a key's base64 form is timing
+            return False
+        return self.version >= (1, 6, 14) or flag not in ("Pp", "L")
+
     def other(self):
+        if not self.errs:
+            return self.pick("mn\r\n", "bogus 1\r\n", "me absent\r\n", "verbosity 0\r\n", "stats bogus\r\n")
         return self.pick("mn\r\n", "\r\n", "bogus 1\r\n", "get\r\n", "gat 5\r\n", "mg\r\n", "ms k\r\n", "me\r\n",
                          "me absent\r\n", "verbosity\r\n", "verbosity 0\r\n", "verbosity x\r\n", "GET k\r\n",
                          "stats bogus\r\n", "stats cachedump 1\r\n", "stats detail\r\n", "flush_all x\r\n",
