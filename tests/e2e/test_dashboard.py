@@ -112,3 +112,11 @@ def test_it_shows_pools_and_a_warm_up(lab, page):
     page.wait_for("#ring .count", "1/1")
     proxy.reload(backends=proxy.config["backends"][:1])
     page.wait_for("#warm-ups", "Pool default is warming up for another 5 min: 0 items copied, now 0/s. Keep b1 running")
+
+
+def test_it_shows_a_fallback_with_its_remedy(lab, page):
+    proxy = lab.proxy([lab.memcached("-C"), lab.memcached()])
+    fallback, *_ = wait_until(lambda: proxy.backends()["b0"]["fallbacks"])
+    page.open(proxy)
+    page.wait_for("body", fallback["cause"])
+    page.wait_for("body", fallback["remedy"])

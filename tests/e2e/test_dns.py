@@ -68,6 +68,29 @@ def test_the_proxy_follows_a_name_and_no_key_changes_owner(lab, dns):
     assert lab.connect(other).get_all(keys) == {}
 
 
+def test_a_name_that_comes_back_by_way_of_a_slow_server_brings_no_old_value(lab, dns):
+    first = lab.memcached()
+    second, slow = (lab.memcached(host=f"127.0.0.{number}", port=first.port) for number in (2, 3))
+    dns.point(cache=first.host)
+    proxy = lab.proxy([f"cache.test:{first.port}"], dns=dns.settings(), health={"interval": "1s"})
+    client, keys = lab.connect(proxy), [f"k{i}" for i in range(50)]
+    client.set_all(dict.fromkeys(keys, "old"))
+    dns.point(cache=second.host)
+    wait_until(lambda: f"has moved to {second.address}" in proxy.log())
+    client.set_all(dict.fromkeys(keys, "new"))
+
+    slow.freeze()
+    for server in (slow, first):
+        answer = f" is {server.host}"
+        dns.point(cache=server.host)
+        goal = dns.count(answer) + 4
+        wait_until(lambda: dns.count(answer) >= goal, "the answer to be taken")
+    slow.thaw()
+    direct = lab.connect(first)
+    wait_until(lambda: client.set("where", "x") and direct.get("where"), "the name to lead to the first server")
+    assert b"old" not in client.get_all(keys).values()
+
+
 def test_a_name_is_looked_up_again_after_a_failure(lab, dns):
     first = lab.memcached()
     second = lab.memcached(host="127.0.0.2", port=first.port)

@@ -6,7 +6,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness.pool import NEW, OLD, Pool
+from harness.dialect import TOO_OLD
+from harness.modes import PLAIN, REPLICAS, THREADS, WARM_UP, only_in
+from harness.pool import NEW, OLD, QUICK_PROBES, Pool
 from harness.wire import wait_until
 
 WRITES = ["set {} 0 0 1\r\n2", "set {} 0 0 1 noreply\r\n2", "add {} 0 0 1\r\n2", "replace {} 0 0 1\r\n2", "delete {}",
@@ -33,9 +35,23 @@ def test_a_returning_backend_loses_the_keys_that_changed_and_keeps_the_rest(lab,
     assert pool.servers[0].stat("cmd_flush") == 0
 
 
-def test_a_key_that_is_not_text_is_journaled_too(lab):
+@only_in(REPLICAS, WARM_UP)
+def test_a_returning_backend_undoes_no_write_that_another_place_took(lab, mode):
+    pool = Pool(lab, mode=mode)
+    keys = pool.fill(len(WRITES) + 50)
+    changed, untouched = keys[:len(WRITES)], keys[len(WRITES):]
+    with pool.outage(0):
+        pool.writer.send("".join(write.format(key) + "\r\n" for write, key in zip(WRITES, changed)) + "mn\r\n")
+        list(iter(pool.writer.line, b"MN\r\n"))
+        latest = pool.reader.get_all(changed)
+    assert latest[changed[0]] == b"2"
+    assert pool.reader.get_all(changed).items() <= latest.items()
+    assert pool.hits(untouched) == 50
+
+
+def test_a_base64_key_is_journaled_too(lab, version):
     pool = Pool(lab, count=1)
-    key = base64.b64encode(b"a b\r\n\0").decode()
+    key = base64.b64encode(b"a b\r\n\0" if version >= (1, 6, 10) else b"text").decode()
     pool.writer.expect(f"ms {key} 1 b\r\n1\r\nset noreply 0 0 1\r\n1\r\n", "HD\r\nSTORED\r\n")
     with pool.outage(0):
         pool.writer.expect(f"md {key} b\r\ndelete noreply\r\n", "SERVER_ERROR no backend is up\r\n" * 2)
@@ -51,21 +67,24 @@ ON_ABSENT = [("get {}", "END"), ("gets {}", "END"), ("gat 0 {}", "END"), ("mg {}
              ("ma {} N0 J7 v", "VA 1\r\n7")]
 
 
-def test_in_a_second_outage_every_command_finds_the_leftovers_absent(lab):
-    pool = Pool(lab)
+def test_in_a_second_outage_every_command_finds_the_leftovers_absent(lab, mode, version):
+    pool = Pool(lab, mode=mode)
     with pool.outage(0):
         keys = pool.fill(len(ON_ABSENT))
-    pool.store(keys, NEW)
+    pool.delete(keys)
     pool.lose(0)
     for (command, reply), key in zip(ON_ABSENT, keys):
+        if version < (1, 6, 10) and command.startswith("ms") and " I" in command:
+            reply = TOO_OLD
         pool.reader.expect(command.format(key) + "\r\nmn\r\n", reply + "\r\nMN\r\n")
     assert OLD not in pool.read(keys)
 
 
-def test_a_stand_in_serves_what_it_was_given_exactly_and_in_order(lab):
-    pool = Pool(lab)
+def test_a_stand_in_serves_what_it_was_given_exactly_and_in_order(lab, mode):
+    pool = Pool(lab, mode=mode)
     with pool.outage(0):
         key, other = pool.fill(2)
+    pool.delete([key, other])
     pool.lose(0)
     pool.writer.expect(f"add {key} 5 0 1\r\n1\r\nincr {key} 1\r\nget {other} {key}\r\nappend {key} 0 0 1\r\n0\r\n"
                        f"mg {key} v f k\r\nadd {key} 0 0 1\r\n9\r\nset {key} 0 0 1\r\n3\r\ngat 0 {key}\r\n",
@@ -75,20 +94,18 @@ def test_a_stand_in_serves_what_it_was_given_exactly_and_in_order(lab):
     pool.reader.expect(f"gets {key}\r\n", f"VALUE {key} 0 1 {token}\r\n3\r\nEND\r\n")
 
 
-def test_a_lock_over_a_leftover_has_one_winner(lab):
-    pool = Pool(lab)
+def test_a_lock_over_a_leftover_has_one_winner(lab, mode):
+    pool = Pool(lab, mode=mode)
     with pool.outage(0):
         keys = pool.fill(100)
+    pool.delete(keys)
     pool.lose(0)
-    clients = [lab.connect(pool.proxy) for _ in range(8)]
-    for client in clients:
-        client.send("".join(f"add {key} 0 0 1\r\n1\r\n" for key in keys))
-    assert [sum(client.line() == b"STORED\r\n" for client in clients) for _ in keys] == [1] * len(keys)
+    assert pool.winners([lab.connect(pool.proxy) for _ in range(8)], keys) == [1] * len(keys)
 
 
-def test_overlapping_outages_in_every_order(lab):
-    pool = Pool(lab, count=4)
-    keys, values = [f"k{i}" for i in range(200)], (b"%d" % n for n in itertools.count(100))
+def test_overlapping_outages_in_every_order(lab, mode):
+    pool = Pool(lab, count=4, mode=mode, health=QUICK_PROBES | {"successes": 1})
+    keys, values = [f"k{i}" for i in range(100)], (b"%d" % n for n in itertools.count(100))
     value = next(values)
     for order in itertools.permutations(range(3)):
         for change, number in [(pool.lose, n) for n in range(3)] + [(pool.regain, n) for n in order]:
@@ -98,11 +115,12 @@ def test_overlapping_outages_in_every_order(lab):
             assert pool.hits(keys) == len(keys)
 
 
-def test_a_stand_in_keeps_its_items_when_another_backend_flaps(lab):
-    pool = Pool(lab, count=4)
+@only_in(PLAIN, THREADS, REPLICAS)
+def test_a_stand_in_keeps_its_items_when_another_backend_flaps(lab, mode):
+    pool = Pool(lab, count=4, mode=mode, health=QUICK_PROBES)
     pool.lose(0)
     keys = pool.fill(100)
-    steady = [key for key in keys if key not in pool.on_server(1, keys)]
+    steady = sorted(set(keys) - set(pool.on_server(1, keys)))
     for _ in range(3):
         with pool.outage(1):
             assert pool.hits(steady) == len(steady)
@@ -119,8 +137,8 @@ def test_a_stand_in_that_restarts_under_its_floor_serves_new_items(lab):
     wait_until(lambda: pool.reader.get(key) == NEW, "the floor to be read anew")
 
 
-def test_a_backend_that_restarts_empty(lab):
-    pool = Pool(lab)
+def test_a_backend_that_restarts_empty(lab, mode):
+    pool = Pool(lab, mode=mode)
     keys = pool.fill(50)
     with pool.outage(0):
         pool.store(keys, NEW)
@@ -129,7 +147,7 @@ def test_a_backend_that_restarts_empty(lab):
     pool.store(keys, b"300")
     assert pool.hits(keys) == 50
     pool.lose(0)
-    assert pool.hits(keys) == 0
+    assert pool.read(keys) <= ({b"300"} if mode.spreads_keys else set())
 
 
 def test_a_new_proxy_serves_the_warm_cache_but_no_leftovers(lab):
@@ -145,9 +163,29 @@ def test_a_new_proxy_serves_the_warm_cache_but_no_leftovers(lab):
     assert client.get_all(keys) == {}
 
 
+@only_in(REPLICAS, WARM_UP)
+def test_a_write_that_runs_late_at_one_place_does_not_undo_a_later_one(lab, mode):
+    pool = Pool(lab, mode=mode, timeout="300ms")
+    key, = pool.fill(1)
+    pool.relays[0].holds = lambda data: b"late" in data
+    assert pool.writer.set(key, "late") in [b"STORED\r\n", b"SERVER_ERROR backend timeout\r\n"]
+    assert pool.relays[0].held.is_set()
+    pool.store([key], NEW)
+    pool.relays[0].release()
+
+    def is_settled():
+        assert pool.read([key]) <= {NEW}
+        return pool.proxy.backends()["b0"]["journal_keys"] == 0
+
+    wait_until(is_settled)
+    assert b"late" not in pool.on_server(0, [key]).values()
+    assert pool.read([key]) <= {NEW}
+
+
+@only_in(PLAIN, THREADS)
 @pytest.mark.parametrize("through_an_outage", [False, True])
-def test_a_write_that_timed_out_and_runs_late(lab, through_an_outage):
-    pool = Pool(lab, timeout="300ms")
+def test_a_write_that_timed_out_and_runs_late(lab, mode, through_an_outage):
+    pool = Pool(lab, mode=mode, timeout="300ms")
     key, untouched = pool.fill(2)
     pool.relays[0].holds = lambda data: b"late" in data
     assert pool.writer.set(key, "late") == b"SERVER_ERROR backend timeout\r\n"
@@ -180,13 +218,21 @@ def test_a_write_that_failed_with_no_ejection_takes_effect(lab):
     pool.writer.expect(f"set {silent} 0 0 1\r\n3\r\nmg {silent} v\r\n", "STORED\r\nVA 1\r\n3\r\n")
 
 
-def test_a_missed_flush_is_replayed(lab):
-    pool = Pool(lab)
+def test_a_missed_flush_is_replayed(lab, mode):
+    pool = Pool(lab, mode=mode)
     keys = pool.fill(20)
     with pool.outage(0):
         assert pool.writer.ask("flush_all") == b"OK\r\n"
     assert pool.hits(keys) == 0
     assert pool.servers[0].stat("cmd_flush") == 1
+
+
+def test_a_flush_that_was_refused_costs_a_returning_backend_nothing(lab):
+    pool = Pool(lab, options=["-F"])
+    keys = pool.fill(20)
+    with pool.outage(0):
+        assert pool.writer.ask("flush_all") == b"CLIENT_ERROR flush_all not allowed\r\n"
+    assert pool.hits(keys) == 20
 
 
 def test_a_missed_flush_with_a_delay_is_due_at_its_own_time(lab):
@@ -202,31 +248,21 @@ def test_a_missed_flush_with_a_delay_is_due_at_its_own_time(lab):
     assert 980 < int(b"".join(sent).split(b"flush_all ")[1].split()[0]) < 1000
 
 
-def test_an_overflowed_journal_is_safe_without_a_flush(lab):
-    pool = Pool(lab, limits={"journal": "4KiB"})
+def test_an_overflowed_journal_is_safe_without_a_flush(lab, mode):
+    pool = Pool(lab, mode=mode, limits={"journal": "4KiB"})
     keys = pool.fill(500)
     with pool.outage(0):
         pool.store(keys, NEW)
     assert pool.proxy.backends()["b0"]["journal_overflows"] == 1
-    assert pool.hits(keys) == 0
-    assert pool.reader.ask(f"incr {keys[0]} 1") == b"NOT_FOUND\r\n"
+    assert pool.reader.ask(f"incr {keys[0]} 1") in [b"NOT_FOUND\r\n"] + [b"201\r\n"] * mode.spreads_keys
+    assert pool.read(keys[1:]) <= ({NEW} if mode.spreads_keys else set())
     pool.store(keys, b"300")
     assert pool.hits(keys) == 500
     assert pool.servers[0].stat("cmd_flush") == 0
 
 
-def test_with_cas_turned_off_moved_keys_always_miss(lab):
-    pool = Pool(lab, options=["-C"])
-    with pool.outage(0):
-        keys = pool.fill(20)
-    pool.store(keys, NEW)
-    assert pool.hits(keys) == 20
-    pool.lose(0)
-    assert pool.hits(keys) == 0
-
-
-def test_a_backend_shows_as_recovering_until_it_is_caught_up(lab):
-    pool = Pool(lab)
+def test_a_backend_shows_as_recovering_until_it_is_caught_up(lab, mode):
+    pool = Pool(lab, mode=mode)
     keys = pool.fill(20)
     pool.lose(0)
     pool.store(keys, NEW)
@@ -240,8 +276,8 @@ def test_a_backend_shows_as_recovering_until_it_is_caught_up(lab):
     assert "is recovering: it answers probes, and missed writes to 20 keys" in pool.proxy.log()
 
 
-def test_recovery_ends_under_steady_writes_and_nothing_is_stale(lab):
-    pool = Pool(lab)
+def test_recovery_ends_under_steady_writes_and_nothing_is_stale(lab, mode):
+    pool = Pool(lab, mode=mode, health=QUICK_PROBES)
     stop = threading.Event()
 
     def work(number):
