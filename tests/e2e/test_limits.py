@@ -7,11 +7,13 @@ import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import cache
 
 import pytest
+from harness.memory import MB, assert_within_limit
+from harness.modes import PLAIN, REPLICAS, THREADS, WARM_UP, first_in_every_mode, only_in
 from harness.wire import wait_until
 
-MB = 1_000_000
 LIMIT = 64 << 20
 VALUE = os.urandom(MB)
 BIG_KEYS = [f"big:{i}" for i in range(200)]
@@ -19,23 +21,31 @@ BIG_KEYS = [f"big:{i}" for i in range(200)]
 
 @pytest.fixture(scope="module")
 def servers(module_lab):
-    started = module_lab.servers(3)
-    module_lab.connect(module_lab.proxy(started)).set_all(dict.fromkeys(BIG_KEYS, VALUE))
-    return started
+    return module_lab.servers(3)
+
+
+@pytest.fixture(scope="module")
+def stocked(module_lab):
+    """Gives servers that hold the big keys where a mode first looks for them. Tests share them, to save the time."""
+    @cache
+    def start(mode):
+        started = module_lab.servers(3)
+        proxy = module_lab.proxy([], backends=mode.first_backends(started), replicas=mode.replicas)
+        return started, module_lab.connect(proxy)
+
+    def stock(mode):
+        started, client = start(mode if mode.spreads_keys else PLAIN)
+        client.set_all({key: VALUE for key in BIG_KEYS if client.ask(f"mg {key} s") == b"EN\r\n"})
+        return started
+
+    return stock
 
 
 @pytest.fixture
-def limited(lab, servers, pytestconfig):
-    proxy = lab.proxy(servers, threads=2, limits={"memory": LIMIT}, read_errors="error")
+def limited(lab, mode, stocked, sanitized):
+    proxy = mode.start(lab, stocked(mode), limits={"memory": LIMIT}, read_errors="error")
     yield proxy
-    assert_within_limit(proxy, pytestconfig)
-
-
-def assert_within_limit(proxy, pytestconfig):
-    """A sanitizer's own memory would be counted, so its builds are held to the proxy's count alone."""
-    assert proxy.stats()["buffered_bytes"] <= LIMIT
-    if not pytestconfig.getoption("sanitized"):
-        assert proxy.status("VmHWM") <= LIMIT + 40 * MB
+    assert_within_limit(proxy, LIMIT, sanitized)
 
 
 def assert_others_go_on(proxy):
@@ -58,7 +68,7 @@ def wait_for_release(proxy):
 
 
 @pytest.mark.parametrize("request_", ["get {}\r\n", "mg {} v\r\n", "gat 0 {}\r\n", " {}"])
-def test_a_client_that_asks_for_gigabytes_and_never_reads(limited, request_, pytestconfig):
+def test_a_client_that_asks_for_gigabytes_and_never_reads(limited, request_, sanitized):
     at_start = limited.status("VmRSS")
     with limited.connect() as greedy:
         requests = "".join(request_.format(key) for key in BIG_KEYS * 25)
@@ -67,10 +77,11 @@ def test_a_client_that_asks_for_gigabytes_and_never_reads(limited, request_, pyt
         assert_others_go_on(limited)
         assert limited.stats()["stalled_clients"] == 0
     wait_for_release(limited)
-    if not pytestconfig.getoption("sanitized"):
+    if not sanitized:
         wait_until(lambda: limited.status("VmRSS") < at_start + 10 * MB, "memory to be given back")
 
 
+@only_in(THREADS, REPLICAS, WARM_UP)
 def test_a_crowd_that_never_reads_is_closed_when_others_need_the_memory(lab, limited):
     for _ in range(100):
         client = lab.connect(limited)
@@ -81,6 +92,7 @@ def test_a_crowd_that_never_reads_is_closed_when_others_need_the_memory(lab, lim
     assert limited.log().count("made no progress") <= 2
 
 
+@only_in(THREADS, REPLICAS)
 def test_uploads_that_never_end_are_closed_when_others_need_the_memory(lab, limited):
     for _ in range(3):
         lab.connect(limited).send(f"set held 0 0 {16 * MB}\r\nx")
@@ -89,18 +101,20 @@ def test_uploads_that_never_end_are_closed_when_others_need_the_memory(lab, limi
     assert limited.stats()["stalled_clients"] > 0
 
 
-@pytest.mark.parametrize("size, clients", [(MB, 100), (100, 4)])
-def test_a_flood_of_sets_towards_a_stalled_backend(lab, pytestconfig, size, clients):
-    healthy, stalled = lab.servers(2)
-    proxy = lab.proxy([healthy, stalled], limits={"memory": LIMIT}, timeout="1h")
-    flood = f"set {proxy.keys_of('b1', 1)[0]} 0 0 {size} noreply\r\n{'x' * size}\r\n".encode() * (MB // size)
+@first_in_every_mode("size, clients", (MB, 100), (100, 4))
+def test_a_flood_of_sets_towards_a_stalled_backend(lab, mode, sanitized, size, clients):
+    stalled, *healthy = lab.servers(3)
+    proxy = mode.start(lab, [stalled, *healthy], limits={"memory": LIMIT}, timeout="1h")
+    elsewhere = [key for key in proxy.keys_of("b2", 80) if "b0" not in proxy.locate(key)["copies"]][:20]
+    assert elsewhere
+    flood = f"set {proxy.keys_of('b0', 1)[0]} 0 0 {size} noreply\r\n{'x' * size}\r\n".encode() * (MB // size)
     stalled.freeze()
     with ExitStack() as stack, ThreadPoolExecutor(clients) as threads:
         flooders = [stack.enter_context(proxy.connect()) for _ in range(clients)]
         list(threads.map(lambda flooder: send_until_blocked(flooder, flood, 300), flooders))
         with proxy.connect() as client:
-            client.set_all(dict.fromkeys(proxy.keys_of("b0", 20), "x" * 5000))
-        assert_within_limit(proxy, pytestconfig)
+            client.set_all(dict.fromkeys(elsewhere, "x" * 5000))
+        assert_within_limit(proxy, LIMIT, sanitized)
     stalled.thaw()
     wait_for_release(proxy)
 
@@ -112,7 +126,7 @@ def read_big(client, keys):
     assert client.line() == b"END\r\n"
 
 
-@pytest.mark.parametrize("verb, clients, keys", [("get", 2, 200), ("gat 0", 2, 200), ("get", 50, 12)])
+@first_in_every_mode("verb, clients, keys", ("get", 50, 12), ("get", 2, 200), ("gat 0", 2, 200))
 def test_honest_large_work_completes(limited, verb, clients, keys):
     def fetch(_):
         with limited.connect() as client:
@@ -123,6 +137,7 @@ def test_honest_large_work_completes(limited, verb, clients, keys):
         list(threads.map(fetch, range(clients)))
 
 
+@only_in(THREADS, REPLICAS, WARM_UP)
 def test_long_lines_that_do_not_fit_together_take_turns(limited):
     def fetch(_):
         with limited.connect() as client:
@@ -132,8 +147,8 @@ def test_long_lines_that_do_not_fit_together_take_turns(limited):
         list(threads.map(fetch, range(50)))
 
 
-@pytest.mark.parametrize("verb, then, reply", [("get", "delete {}\r\n", b"DELETED\r\n"), ("gat -1", "", b""),
-                                               ("get", "gat -1 {} \r\n", None)])
+@first_in_every_mode("verb, then, reply", ("get", "delete {}\r\n", b"DELETED\r\n"), ("gat -1", "", b""),
+                     ("get", "gat -1 {} \r\n", None))
 def test_large_values_that_are_removed_right_after_are_all_read_first(lab, limited, verb, then, reply):
     client, keys = lab.connect(limited), [f"doomed:{i}" for i in range(100)]
     client.set_all(dict.fromkeys(keys, VALUE))
@@ -162,6 +177,7 @@ def test_values_are_not_fetched_over_and_over_for_a_client_that_does_not_read(la
     read_big(client, keys)
 
 
+@only_in(THREADS)
 def test_a_retrieval_line_over_the_limit(limited):
     with limited.connect() as client:
         client.send("get ")
@@ -214,12 +230,13 @@ def test_with_no_descriptor_at_all_it_neither_spins_nor_blames_a_backend(lab, se
     assert [backend["ejections"] for backend in proxy.backends().values()] == [0, 0, 0]
 
 
+@only_in(THREADS, REPLICAS, WARM_UP)
 def test_clients_that_vanish_leak_nothing(limited):
     for _ in range(2):
         with limited.connect() as client:
             client.get_all(f"none:{i}" for i in range(50))
     wait_for_release(limited)
-    descriptors = limited.descriptors()
+    descriptors, log_lines = limited.descriptors(), len(limited.log().splitlines())
     endings = ["", "ge", "set k 0 0 50000\r\nhalf", "get big:0 big:1\r\n", "bogus\r\n" * 100, "get " + "k " * 9000]
     for i in range(2400):
         with limited.connect() as client:
@@ -227,4 +244,4 @@ def test_clients_that_vanish_leak_nothing(limited):
             client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", i % 7 % 2, 0))
     wait_for_release(limited)
     wait_until(lambda: limited.descriptors() <= descriptors, "descriptors to be closed")
-    assert len(limited.log().splitlines()) < 5
+    assert len(limited.log().splitlines()) < log_lines + 4

@@ -1,6 +1,7 @@
 """Several pools, and the routes between them."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.load import Load
@@ -121,3 +122,26 @@ def test_a_pool_that_is_made_again_waits_for_the_writes_of_the_removed_one(lab):
     wait_until(lambda: direct.get("s:1"), "the late write to land")
     proxy.wait_for("b0", "up", pool="sessions")
     assert client.get("s:1") != b"old"
+
+
+def test_writes_that_wait_for_a_hand_over_are_answered_when_their_pool_is_removed(lab):
+    relays = lab.relays(3)
+    proxy = lab.proxy(lab.servers(1), threads=2, routes=ROUTES[:1], timeout="1h",
+                      pools={"sessions": {"backends": named(relays), "warm_up": "1h"}})
+    stuck, *writers = [lab.connect(proxy) for _ in range(5)]
+    for relay in relays:
+        relay.holds = lambda data: b"stuck" in data
+    stuck.send("set s:0 0 0 5\r\nstuck\r\n")  # keeps one worker from ending the hand-over
+    wait_until(lambda: any(relay.held.is_set() for relay in relays))
+    spare = next(f"b{i}" for i, relay in enumerate(relays) if not relay.held.is_set())
+    with ThreadPoolExecutor(1) as admin:
+        drain = admin.submit(proxy.http, f"/pools/sessions/backends/{spare}/drain", "POST")
+        proxy.wait_for(spare, "drained", pool="sessions")
+        for number, writer in enumerate(writers, 1):
+            writer.send(f"set s:{number} 0 0 1\r\nx\r\n")
+        proxy.reload(pools={}, routes=[])
+        drain.result()
+    for relay in relays:
+        relay.release()
+    for client in [stuck, *writers]:
+        assert client.line().startswith((b"STORED", b"SERVER_ERROR"))

@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.load import Load
@@ -65,8 +66,29 @@ def test_a_removed_backend_finishes_what_it_owes_and_is_then_let_go(lab):
     proxy.reload(backends=named([None, server]))
     backend.send("7\r\n")
     assert client.line() == b"7\r\n"
-    backend.expect("VERSION 1\r\n", "version\r\n")
-    assert backend.read() == b""
+    assert backend.line() == b""
+
+
+def test_a_reload_that_is_queued_behind_another_is_acknowledged_once_it_is_in_effect(lab):
+    first, slow, last = lab.relays(3)
+    proxy = lab.proxy([first], threads=2, warm_up="0s")
+    clients = [lab.connect(proxy) for _ in range(2)]
+    slow.holds = last.holds = lambda data: True
+    with ThreadPoolExecutor(2) as admins:
+        earlier = admins.submit(proxy.reload, backends=named([None, slow]))
+        wait_until(slow.held.is_set)
+        later = admins.submit(proxy.reload, backends=named([None, None, last]), limits={"value_size": 100})
+        slow.release()
+        wait_until(last.held.is_set)
+        assert not later.done()
+        last.release()
+        later.result()
+        assert list(proxy.backends()) == ["b2"]
+        for number, client in enumerate(clients):
+            assert client.set(f"k{number}", "x" * 101) == b"SERVER_ERROR object too large for cache\r\n"
+            client.set_all({f"k{number}": "x"})
+        earlier.result()
+    assert len(lab.connect(last.server).get_all(["k0", "k1"])) == 2
 
 
 def test_new_limits_and_timeouts_apply_to_open_connections(lab):
