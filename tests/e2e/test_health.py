@@ -1,6 +1,7 @@
 """Ejection and rejoining, and what clients get in between."""
 
 import pytest
+from harness.pool import QUICK_PROBES
 from harness.servers import free_port
 from harness.wire import wait_until
 
@@ -62,6 +63,53 @@ def test_a_backend_that_answers_only_probes_is_ejected(lab):
     client = lab.connect(proxy)
     assert [client.get("k") for _ in range(3)] == [None] * 3
     wait_until(lambda: proxy.backends()["b0"]["ejections"] == 1)
+
+
+@pytest.mark.parametrize("incident", ["stall", "reset"])
+def test_one_incident_counts_once_however_many_threads_see_it(lab, incident):
+    relay, = lab.relays(1)
+    proxy = lab.proxy([relay], threads=4, timeout="1s", health={"interval": "30ms", "failures": 3})
+    clients, held = [lab.connect(proxy) for _ in range(4)], []
+    assert [client.get("k") for client in clients] == [None] * 4
+    assert proxy.backends()["b0"]["connections"] == 4
+    relay.holds = lambda data: not held.append(data)
+    for client in clients:
+        client.send("get k\r\n")
+    wait_until(lambda: held.count(b"get k\r\n") == 4 and len(held) > 4, "every worker and the probe to be held")
+    if incident == "reset":
+        relay.holds = lambda data: False
+        relay.drop_connections()
+    assert [client.line() for client in clients] == [b"END\r\n"] * 4
+    relay.release()
+    relay.wait_for_probes(3)
+    assert proxy.backends()["b0"]["ejections"] == 0
+
+
+@pytest.mark.parametrize("outage", ["stall", "cut"])
+def test_a_backend_that_keeps_failing_stays_out_longer_each_time(lab, outage):
+    relay, other = lab.relays(2)
+    proxy = lab.proxy([relay, other], timeout="200ms", warm_up="0s", health=QUICK_PROBES | {"successes": 4})
+    begin, end = (relay.server.freeze, relay.server.thaw) if outage == "stall" else (relay.cut, relay.mend)
+    for needed in [4, 8, 16, 32]:
+        begin()
+        proxy.wait_for("b0", "down")
+        before = relay.probes
+        end()
+        proxy.wait_for("b0", "up")
+        assert relay.probes - before >= needed - 1  # one may have been under way
+
+
+def test_a_data_connection_that_died_in_silence_is_replaced_before_a_client_needs_it(lab):
+    relay, = lab.relays(1)
+    proxy = lab.proxy([relay], timeout="300ms", read_errors="error")
+    client = lab.connect(proxy)
+    client.expect("set k 0 0 1\r\n1\r\n", "STORED\r\n")
+    assert client.ask("incr k 1") == b"2\r\n"
+    relay.forget(b"incr")
+    wait_until(relay.swallowed.is_set, "the idle connection to be tried")
+    wait_until(lambda: proxy.backends()["b0"]["dead_connections"] == 1)
+    client.expect("set k 0 0 1\r\n5\r\nincr k 1\r\nget k\r\n", "STORED\r\n6\r\nVALUE k 0 1\r\n6\r\nEND\r\n")
+    assert (proxy.stats()["failed_requests"], proxy.backends()["b0"]["ejections"]) == (0, 0)
 
 
 def test_on_failure_fail_keeps_the_ring(lab):
