@@ -79,6 +79,26 @@ def test_a_copy_that_missed_a_write_is_not_served_and_is_repaired(lab, on_failur
     assert pool.read(KEYS) == {NEW}
 
 
+def test_a_replica_that_restarts_too_quickly_for_an_ejection_is_refilled(lab):
+    pool = Pool(lab, count=2, replicas=2, health={"interval": "30ms", "failures": 1000})
+    pool.store(KEYS, OLD)
+    for number in range(2):
+        pool.servers[number].restart()
+        wait_until(lambda: pool.hits(KEYS) == len(pool.on_server(number, KEYS)) == len(KEYS), "reads to refill it")
+    for backend in pool.proxy.backends().values():
+        assert (backend["restarts"], backend["ejections"]) == (1, 0)
+        assert backend["refill_seconds_left"] > 240
+
+
+def test_in_a_steady_view_a_read_finds_the_other_copy_and_copies_nothing(lab):
+    """A copy could cross another proxy's delete."""
+    pool = Pool(lab, count=2, replicas=2)
+    pool.store(KEYS, OLD)
+    assert lab.connect(pool.servers[0]).ask("flush_all") == b"OK\r\n"
+    assert pool.hits(KEYS) == len(KEYS)
+    assert pool.on_server(0, KEYS) == {}
+
+
 @pytest.mark.parametrize("before", [{"count": 2, "replicas": 2}, {"count": 4, "replicas": 1}], ids=str)
 def test_a_read_during_warm_up_fills_the_new_copies(lab, before):
     servers = lab.servers(4)
@@ -106,5 +126,6 @@ def test_a_write_whose_reply_nobody_takes_still_reaches_the_other_copy(lab, comm
     leaver.reset()
     assert client.ask("mn") == b"MN\r\n"  # so the one thread has seen the reset
     first.release()
-    wait_until(lambda: proxy.stats()["clients"] == 1 and proxy.backends()["b1"]["journal_keys"] == 0)
-    assert lab.connect(second.server).ask(f"mg {key} t") in [b"HD t%d\r\n" % left for left in range(880, 901)]
+    direct = lab.connect(second.server)
+    wait_until(lambda: direct.ask(f"mg {key} t").split()[1:] in [[b"t%d" % left] for left in range(880, 901)],
+               "the other copy to get the new lifetime")

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.binary import ask, count, packet
+from harness.dialect import TOO_OLD
 from harness.load import Load
 from harness.pool import NEW, OLD, Pool
 from harness.servers import named
@@ -63,15 +64,50 @@ def test_every_command_finds_the_item_there(lab, pool):
 
 
 def test_a_copy_keeps_its_flags_and_lifetime(lab, pool):
-    odd = base64.b64encode(b"a \r\n").decode()
-    pool.writer.expect(f"ms brief 1 F7 T1000\r\n1\r\nms lasting 1 F4294967295\r\n2\r\nms {odd} 1 b\r\n3\r\n",
-                       "HD\r\n" * 3)
+    pool.writer.expect("ms brief 1 F7 T1000\r\n1\r\nms lasting 1 F4294967295\r\n2\r\n", "HD\r\n" * 2)
     direct = lab.connect(move_all(lab, pool))
     assert pool.hits(["brief", "lasting"]) == 2
-    assert pool.reader.ask(f"mg {odd} b") == direct.ask(f"mg {odd} b") == b"HD\r\n"
-    assert direct.ask("mg lasting f t") == b"HD f4294967295 t-1\r\n"
+    assert direct.ask("mg lasting f t").split()[1:] == [b"f4294967295", b"t-1"]
     _, flags, lifetime = direct.ask("mg brief f t").split()
     assert flags == b"f7" and 980 < int(lifetime[1:]) <= 1000
+
+
+def test_a_key_that_is_not_text_is_copied_too(lab, pool, version):
+    key = base64.b64encode(b"a \r\n").decode()
+    if version < (1, 6, 10):
+        move_all(lab, pool)
+        pool.writer.expect(f"ms {key} 1 b\r\n3\r\nmg {key} b v\r\n", TOO_OLD + "\r\nEN\r\n")
+        return
+    pool.writer.expect(f"ms {key} 1 b\r\n3\r\n", "HD\r\n")
+    direct = lab.connect(move_all(lab, pool))
+    for client in (pool.reader, direct):
+        client.expect(f"mg {key} b v\r\n", "VA 1\r\n3\r\n")
+
+
+def test_the_old_owner_keeps_its_items_and_takes_every_write(lab, pool):
+    read, written, counted, deleted = keys = pool.fill(4)
+    direct = lab.connect(move_all(lab, pool))
+    assert pool.hits([read, deleted]) == 2
+    pool.writer.expect(f"set {written} 0 0 3\r\n200\r\nincr {counted} 1\r\ndelete {deleted}\r\n",
+                       "STORED\r\n101\r\nDELETED\r\n")
+    assert pool.on_server(0, keys) == direct.get_all(keys) == {read: OLD, written: NEW, counted: b"101"}
+
+
+def test_a_copy_that_crosses_another_proxys_delete_does_not_revive_the_key(lab):
+    old, new = lab.servers(2)
+    slow = lab.relay(new)
+    copier, deleter = lab.proxy([old]), lab.proxy([old])
+    reader, writer = lab.connect(copier), lab.connect(deleter)
+    writer.set_all({"k": "doomed"})
+    copier.reload(backends=named([None, slow]))
+    deleter.reload(backends=named([None, new]))
+    slow.holds = lambda data: b"doomed" in data
+    reader.send("get k\r\n")
+    wait_until(slow.held.is_set, "the copy to be on its way")
+    assert writer.ask("delete k") == b"DELETED\r\n"
+    slow.release()
+    assert reader.values()[1] == b"END\r\n"
+    assert [client.get("k") for client in (reader, writer, lab.connect(new))] == [None] * 3
 
 
 @pytest.mark.parametrize("read_between", [False, True])
