@@ -1,58 +1,21 @@
 #!/usr/bin/env python3
 """Measure what batching costs those who gain nothing from it, beside twemproxy and with no proxy."""
 
-import queue
 import socket
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from random import Random
 from signal import SIGSTOP
 from statistics import quantiles
 
 from compare import WORKLOADS
+from distance import far_away
 from rig import Load, Rig, Server, argument_parser
 
 Waits = tuple[float, float]  # p50 and p99, in milliseconds
 PROXIES: dict[str, Callable[[Rig, list[int]], Server]] = {"twemproxy": Rig.twemproxy, "ketamux": Rig.ketamux}
 DISTANCE_SECONDS = 0.02
-
-
-def carry(source: socket.socket, sink: socket.socket, delay: float) -> None:
-    """Passes bytes on late, as a long wire does: one piece does not hold up the next."""
-    wire: queue.SimpleQueue[tuple[float, bytes]] = queue.SimpleQueue()
-
-    def take_in() -> None:
-        with suppress(OSError):
-            while data := source.recv(65536):
-                wire.put((time.monotonic() + delay, data))
-
-    def give_out() -> None:
-        with suppress(OSError):
-            while True:
-                due, data = wire.get()
-                time.sleep(max(0, due - time.monotonic()))
-                sink.sendall(data)
-
-    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    for work in (take_in, give_out):
-        threading.Thread(target=work, daemon=True).start()
-
-
-def far_away(rig: Rig, server: Server) -> Server:
-    listener = rig.enter_context(socket.create_server(("127.0.0.1", 0)))
-
-    def serve() -> None:
-        with suppress(OSError):
-            while True:
-                near, far = listener.accept()[0], server.connect()
-                carry(near, far, DISTANCE_SECONDS)
-                carry(far, near, 0)
-
-    threading.Thread(target=serve, daemon=True).start()
-    return Server(server.process, listener.getsockname()[1])
 
 
 def first_reply_ms(client: socket.socket, commands: bytes) -> float:
@@ -78,7 +41,7 @@ def distant_backend(rig: Rig) -> Iterator[tuple[str, Waits]]:
                 waits.append(first_reply_ms(client, b"get key\r\n"))
             return waits
 
-    backend = far_away(rig, rig.memcached())
+    backend = far_away(rig, rig.memcached(), DISTANCE_SECONDS)
     for name, server in ({"none": backend} | {n: start(rig, [backend.port]) for n, start in PROXIES.items()}).items():
         with ThreadPoolExecutor(8) as threads:
             yield name, summary(sum(threads.map(ask, [server] * 8, map(Random, range(8))), []))
