@@ -2,6 +2,13 @@
 
 namespace ketamux::ring {
 
+std::vector<uint32_t> weights_of(std::span<const Member> members) {
+  std::vector<uint32_t> weights;
+  weights.reserve(members.size());
+  for (const Member& member : members) weights.push_back(member.weight);
+  return weights;
+}
+
 std::vector<double> weight_shares(std::span<const Member> members, const LiveSet& live) {
   double total = 0;
   for (size_t i = 0; i < members.size(); ++i) total += live[i] ? members[i].weight : 0;

@@ -54,7 +54,16 @@ class Distribution {
   [[nodiscard]] virtual std::vector<double> shares() const = 0;
   // The owners of all hash values, as a pattern that repeats. Empty where there is no such pattern.
   [[nodiscard]] virtual std::vector<Arc> arcs() const { return {}; }
+  // About the heap that it holds, less what it has borrowed.
+  [[nodiscard]] virtual size_t bytes() const = 0;
 };
+
+template <typename T>
+size_t heap_of(const std::vector<T>& items) {
+  return items.capacity() * sizeof(T);
+}
+
+std::vector<uint32_t> weights_of(std::span<const Member> members);
 
 // Each live member's weight as a part of all the live weight.
 std::vector<double> weight_shares(std::span<const Member> members, const LiveSet& live);

@@ -18,6 +18,7 @@ class LabelRendezvous final : public Distribution {
   }
   [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
   [[nodiscard]] std::vector<double> shares() const override;
+  [[nodiscard]] size_t bytes() const override { return heap_of(entrants_); }
 
  private:
   struct Entrant {

@@ -18,6 +18,12 @@ std::vector<size_t> Layout::positions_in(const Layout& other) const {
   return positions;
 }
 
+Layout Layout::borrowing_from(const Layout& newer) const {
+  Layout borrower = *this;
+  borrower.ring = ring.borrowing_from(newer.ring);
+  return borrower;
+}
+
 bool Layout::only_adds_to(const Layout& other) const {
   if (settings != other.settings) return false;
   // With zones, a new member can change which of the others holds a further copy.

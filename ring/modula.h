@@ -19,6 +19,7 @@ class Modula final : public Distribution {
   [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
   [[nodiscard]] std::vector<double> shares() const override;
   [[nodiscard]] std::vector<Arc> arcs() const override { return slots_; }
+  [[nodiscard]] size_t bytes() const override { return heap_of(slots_); }
 
  private:
   [[nodiscard]] size_t slot_of(std::string_view key) const;

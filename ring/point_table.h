@@ -31,6 +31,7 @@ class PointTable {
     if (before == slice.entries.size() || slice.entries[before] <= (place | member_mask_)) return kNobody;
     return slice.entries[before] & member_mask_;
   }
+  [[nodiscard]] size_t bytes() const { return heap_of(slices_); }
 
  private:
   // Its first points in order. Spare entries hold the next slice's first member, at the very last place.

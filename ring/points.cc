@@ -1,6 +1,7 @@
 #include "ring/points.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "ring/dialect.h"
@@ -34,29 +35,32 @@ uint64_t count_texts(Points points, uint32_t weight, const Totals& totals) {
 void for_each_text(const Member& member, char separator, uint64_t count, const auto& visit) {
   std::string text = std::string(member.hashed_name()) + separator;
   const size_t stem = text.size();
+  text.resize(stem + std::numeric_limits<uint64_t>::digits10 + 1);
   for (uint64_t i = 0; i < count; ++i) {
-    text.resize(stem);
-    text += std::to_string(i);
-    visit(text);
+    visit(std::string_view(text.data(), std::to_chars(&text[stem], text.data() + text.size(), i).ptr));
   }
 }
 
 }  // namespace
 
-std::unique_ptr<Continuum> native_continuum(std::span<const Member> members) {
+// Only bare positions are kept while they are sorted, and they are gone before the continuum builds its table. So the
+// peak is hardly more than the finished ring.
+Circle native_circle(std::span<const Member> members, std::span<const size_t> chosen) {
   const KeyHash hash = function_of(Hash::xxh3).hash;
-  std::vector<Point> points;
-  points.reserve(members.size() * kNativePoints);
-  std::vector<uint32_t> weights(members.size());
-  for (const size_t member : dialect_of(Style::native).sorted(members)) {
-    weights[member] = members[member].weight;
+  std::vector<uint32_t> positions;
+  positions.reserve(chosen.size() * kNativePoints);
+  for (const size_t member : chosen) {
     // The number goes into the text, not the seed: XXH3 mixes a seed into a short input so weakly that
     // similar names would share their points.
-    for_each_text(members[member], '-', kNativePoints, [&](std::string_view text) {
-      points.push_back({hash(text), static_cast<uint32_t>(member)});
-    });
+    for_each_text(members[member], '-', kNativePoints, [&](std::string_view text) { positions.push_back(hash(text)); });
   }
-  return std::make_unique<Continuum>(points, std::move(weights), hash);
+  const auto point_at = [&](size_t i) { return Point{positions[i], static_cast<uint32_t>(chosen[i / kNativePoints])}; };
+  return {positions.size(), point_at, Continuum::kFullCircle};
+}
+
+std::unique_ptr<Continuum> native_continuum(std::span<const Member> members) {
+  return std::make_unique<Continuum>(native_circle(members, dialect_of(Style::native).sorted(members)),
+                                     weights_of(members), function_of(Hash::xxh3).hash);
 }
 
 std::unique_ptr<Continuum> foreign_continuum(const Settings& settings, std::span<const Member> members,

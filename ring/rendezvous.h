@@ -12,6 +12,7 @@ class Rendezvous final : public Distribution {
   [[nodiscard]] size_t owner(std::string_view key) const override;
   [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
   [[nodiscard]] std::vector<double> shares() const override { return shares_; }
+  [[nodiscard]] size_t bytes() const override { return heap_of(shares_) + shares_.size() * sizeof(Entrant); }
 
  private:
   struct Entrant {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "ring/borrowed_continuum.h"
 #include "ring/dialect.h"
 #include "ring/label_rendezvous.h"
 #include "ring/modula.h"
@@ -36,6 +37,22 @@ Ring Ring::rebuilt_with(const LiveSet& live) const {
   return rebuilt;
 }
 
+Ring Ring::borrowing_from(const Ring& newer) const {
+  if (!is_native_ketama()) return *this;
+  Ring borrower = *this;
+  borrower.distribution_ = nullptr;
+  if (newer.is_native_ketama() && !newer.borrows_) {
+    const auto& lender = static_cast<const Continuum&>(*newer.distribution_);
+    borrower.distribution_ = BorrowedContinuum::make(roll_->members, lender, newer.roll_->members);
+  }
+  borrower.borrows_ = borrower.distribution_ != nullptr;
+  if (borrower.borrows_) return borrower;
+  // It must not keep an earlier lender's circle alive, which bytes() leaves out.
+  return borrows_ ? Ring(settings_, roll_->members) : *this;
+}
+
+size_t Ring::bytes() const { return heap_of(roll_->members) + heap_of(roll_->zones) + distribution_->bytes(); }
+
 void Ring::distribute(const LiveSet& live) {
   const std::vector<Member>& members = roll_->members;
   const bool is_native = settings_.style == Style::native;
@@ -45,6 +62,8 @@ void Ring::distribute(const LiveSet& live) {
     distribution_ = std::make_shared<Rendezvous>(members, live);
   } else if (settings_.distribution == Method::rendezvous) {
     distribution_ = std::make_shared<LabelRendezvous>(members, live);
+  } else if (borrows_) {
+    distribution_ = static_cast<const BorrowedContinuum&>(*distribution_).narrowed_to(live);
   } else if (distribution_ && keeps_places_on_failure(settings_)) {
     distribution_ = static_cast<const Continuum&>(*distribution_).narrowed_to(live);
   } else {

@@ -31,6 +31,9 @@ class Ring {
 
   // Of a full ring: the ring of the live members, with owners numbered as before.
   [[nodiscard]] Ring rebuilt_with(const LiveSet& live) const;
+  // Of two full rings: see Layout.
+  [[nodiscard]] Ring borrowing_from(const Ring& newer) const;
+  [[nodiscard]] size_t bytes() const;
 
  private:
   struct Roll {
@@ -41,11 +44,15 @@ class Ring {
   [[nodiscard]] std::string_view hashed_part(std::string_view key) const {
     return settings_.hash_tag ? settings_.hash_tag->hashed_part(key) : key;
   }
+  [[nodiscard]] bool is_native_ketama() const {
+    return settings_.style == Style::native && settings_.distribution == Method::ketama;
+  }
   void distribute(const LiveSet& live);
 
   Settings settings_;
   std::shared_ptr<const Roll> roll_;
   std::shared_ptr<const Distribution> distribution_;
+  bool borrows_ = false;  // whether the distribution is a BorrowedContinuum
   size_t copies_ = 0;
   size_t live_zones_ = 0;
 };
