@@ -3,14 +3,18 @@
 #include <algorithm>
 
 #include "ring/dialect.h"
+#include "tests/simulation/words.h"
 
 namespace ketamux::simulation {
 namespace {
 
-conf::Address random_server(World& world, size_t pool) {
+conf::Address named_address(size_t name) { return {host_name(name), conf::kMemcachedPort}; }
+
+// The pools have no address in common.
+conf::Address random_address(World& world, size_t pool) {
   constexpr size_t kOfFirstPool = 6;
-  return {"/" +
-          std::to_string(pool == 0 ? world.below(kOfFirstPool) : kOfFirstPool + world.below(kServers - kOfFirstPool))};
+  if (pool != 0) return {fixed_address(kOfFirstPool + world.below(kFixedServers - kOfFirstPool))};
+  return world.one_in(4) ? named_address(world.below(kNames)) : conf::Address{fixed_address(world.below(kOfFirstPool))};
 }
 
 void choose_ring(World& world, ring::Settings& ring) {
@@ -22,15 +26,24 @@ void choose_ring(World& world, ring::Settings& ring) {
 
 }  // namespace
 
+size_t server_behind(const conf::Backend& backend, const ModelResolver& resolver) {
+  const std::string& host = backend.address.host;
+  return backend.address.is_path() ? number_in(host.substr(1)) : resolver.server_for(name_number(host));
+}
+
 conf::Config random_config(World& world) {
   conf::Config config{.listen = {{"/proxy"}}, .threads = 1 + world.below(3), .routes = {{"", 0}}};
   conf::Pool& pool = config.pools.emplace_back();
   if (world.one_in(4)) config.limits.journal = 1024 + world.below(4096);
   if (world.one_in(3)) config.limits.memory = (256 + world.below(512)) << 10;
   for (size_t i = 2 + world.below(4); i-- > 0;) {
-    pool.backends.push_back({{"/" + std::to_string(pool.backends.size())}, std::to_string(world.below(1U << 30))});
+    const size_t number = pool.backends.size();
+    pool.backends.push_back(
+        {number < kNames && world.one_in(2) ? named_address(number) : conf::Address{fixed_address(number)},
+         std::to_string(world.below(1U << 30))});
     if (world.one_in(4)) pool.backends.back().zone = "zone";
   }
+  config.dns.refresh = std::chrono::milliseconds(20 + world.below(100));
   choose_ring(world, pool.ring);
   if (world.one_in(2)) pool.ring.replicas = 2 + world.below(2);
   pool.warm_up = std::chrono::milliseconds(world.one_in(3) ? 0 : world.below(2000));
@@ -44,7 +57,7 @@ conf::Config random_config(World& world) {
 
 void edit_pool(World& world, conf::Config& config, size_t pool) {
   std::vector<conf::Backend>& backends = config.pools[pool].backends;
-  const conf::Backend other{random_server(world, pool), "name" + std::to_string(world.below(4))};
+  const conf::Backend other{random_address(world, pool), "name" + std::to_string(world.below(4))};
   const bool is_new_name = std::ranges::count(backends, other.name, &conf::Backend::name) == 0;
   const bool is_new_server = std::ranges::count(backends, other.address, &conf::Backend::address) == 0;
   conf::Backend& chosen = backends[world.below(backends.size())];
@@ -76,7 +89,7 @@ void edit_routes(World& world, conf::Config& config) {
   if (config.pools.size() == 1) {
     conf::Pool second = config.pools[0];
     second.name = "second";
-    second.backends = {{random_server(world, 1), "only"}};
+    second.backends = {{random_address(world, 1), "only"}};
     config.pools.push_back(second);
   }
   for (const char* prefix : {"key", "key1", "key11"}) {

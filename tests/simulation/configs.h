@@ -2,11 +2,12 @@
 #pragma once
 
 #include "conf/config.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/model_resolver.h"
 
 namespace ketamux::simulation {
 
-constexpr size_t kServers = 8;
+// The server that its address leads to at present.
+size_t server_behind(const conf::Backend& backend, const ModelResolver& resolver);
 
 conf::Config random_config(World& world);
 // Of backends and ring. Names and servers come from small sets, so that they return in other pairs.

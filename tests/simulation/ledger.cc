@@ -1,60 +1,113 @@
 #include "tests/simulation/ledger.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace ketamux::simulation {
 namespace {
 
+// It implies that `a` has the lower id, which lets searches from the newest write stop early.
 bool precedes(const Operation& a, const Operation& b) {
   return a.ended < b.sent || (a.client == b.client && a.id < b.id);
 }
 
 }  // namespace
 
-Operation& Ledger::begin(size_t client, const std::string& key) {
-  Operation& operation = operations_.emplace_back(Operation{operations_.size(), client, key, ++clock_});
-  by_key_[key].push_back(&operation);
+Operation& Ledger::begin(size_t client, Key& key, bool writes) {
+  Operation& operation = operations_.emplace_back(Operation{operations_.size(), client, &key, ++clock_});
+  if (writes) key.writes.push_back(&operation);
   return operation;
 }
 
-void Ledger::check(const Operation& reader, uint64_t number) const {
+void Ledger::end(Operation& operation) {
+  operation.ended = ++clock_;
+  operation.was_strict = is_strict_for(operation);
+}
+
+void Ledger::book_hit(const Operation& reader, uint64_t number) {
   const size_t id = number / kIncrements;
   require(id < operations_.size() && operations_[id].key == reader.key, "a client got another key's value");
-  const Operation& origin = operations_[id];
+  Operation& origin = operations_[id];
   require(!precedes(reader, origin), "a read saw a write that came after it");
-  for (const std::string& key : {reader.key, std::string()}) {
-    for (const Operation* write : by_key_.at(key)) {
-      if (!precedes(*write, reader)) continue;
-      const bool incremented_since = write->saw / kIncrements == id && write->saw > number;
-      const bool replaced_since = write->overwrites && precedes(origin, *write);
-      if (!incremented_since && !replaced_since) continue;
-      require(false,
-              fmt::format("stale: operation {} read {} from {}, after {}", reader.id, reader.key, id, write->id));
+  require(!origin.was_refused, "operation {} read the value of {}, which was refused", reader.id, id);
+  origin.was_read = true;
+
+  const auto require_not_after = [&](const Operation& write) {
+    require(!precedes(write, reader), "stale: operation {} read {} from {}, after {}", reader.id, reader.key->name, id,
+            write.id);
+  };
+  for (const Key* key : {reader.key, &std::as_const(all_keys_)}) {
+    for (auto write = key->writes.rbegin(); write != key->writes.rend() && (*write)->id > id; ++write) {
+      if ((*write)->overwrites && precedes(origin, **write)) require_not_after(**write);
     }
   }
-}
-
-void Ledger::check_increment(const Operation& increment) const {
-  check(increment, increment.saw - 1);
-  const auto& others = by_key_.at(increment.key);
-  require(std::ranges::count(others, increment.saw, &Operation::saw) == 1,
-          fmt::format("increment {} was counted twice", increment.id));
-}
-
-void Ledger::check_miss(const Operation& reader) const {
-  if (items_can_be_lost) return;
-  for (const Operation* store : by_key_.at(reader.key)) {
-    if (!store->overwrites || store->removes || !precedes(*store, reader)) continue;
-    const auto may_be_between = [&](const Operation* other) {
-      return other != &reader && other->removes && !precedes(*other, *store) && !precedes(reader, *other);
-    };
-    if (std::ranges::any_of(by_key_.at(reader.key), may_be_between) ||
-        std::ranges::any_of(by_key_.at(""), may_be_between))
-      continue;
-    require(false, fmt::format("lost: operation {} missed {}, which {} had stored", reader.id, reader.key, store->id));
+  for (const Operation* increment : origin.increments) {
+    if (increment->saw > number) require_not_after(*increment);
   }
 }
+
+void Ledger::book_increment(Operation& increment, uint64_t number) {
+  book_hit(increment, number - 1);
+  auto& others = operations_[(number - 1) / kIncrements].increments;
+  require(std::ranges::count(others, number, &Operation::saw) == 0, "increment {} was counted twice", increment.id);
+  increment.saw = number;
+  others.push_back(&increment);
+}
+
+// After a restart or a failover an outdated token can match by chance.
+void Ledger::book_swap(const Operation& cas, uint64_t replaced_number) {
+  if (!is_strict_for(cas)) return;
+  book_hit(cas, replaced_number);
+  require(!std::exchange(operations_[replaced_number / kIncrements].was_swapped, true),
+          "cas {} replaced a value that another cas had replaced", cas.id);
+}
+
+void Ledger::book_refusal(Operation& write) {
+  require(!write.was_read, "the value of {} was read, though it was refused", write.id);
+  write.was_refused = true;
+}
+
+void Ledger::book_miss(const Operation& reader) {
+  const auto& writes = reader.key->writes;
+  for (auto each = writes.rbegin(); each != writes.rend() && is_strict_for(**each); ++each) {
+    const Operation& write = **each;
+    if (!precedes(write, reader)) continue;
+    if (write.removes) return;  // it explains the loss of all that was sent before it
+    if (write.overwrites && !may_be_removed_between(write, reader)) unexplained_misses_.emplace_back(&write, &reader);
+  }
+}
+
+bool Ledger::may_be_removed_between(const Operation& store, const Operation& reader) const {
+  const auto may_be_between = [&](const Operation* other) {
+    return other->removes && other != &reader && !precedes(*other, store) && !precedes(reader, *other);
+  };
+  return std::ranges::any_of(all_keys_.writes, may_be_between) ||
+         std::any_of(store.key->writes.rbegin(), store.key->writes.rend(), may_be_between);
+}
+
+void Ledger::check_misses() const {
+  for (const auto& [store, reader] : unexplained_misses_) {
+    require(may_be_removed_between(*store, *reader), "lost: operation {} missed {}, which {} had stored", reader->id,
+            reader->key->name, store->id);
+  }
+}
+
+// Where items can be lost a few adds can win, but not all: that would take a loss between each two.
+bool Ledger::check_contest(const Key& lock) const {
+  const Operation& first = *lock.writes.front();
+  const Operation& last = *std::ranges::max(lock.writes, {}, &Operation::ended);
+  const auto overlaps = [&](const Operation* flush) {
+    return flush->removes && flush->sent < last.ended && flush->ended > first.sent;
+  };
+  if (std::ranges::any_of(lock.writes, &Operation::removes) || std::ranges::any_of(all_keys_.writes, overlaps))
+    return false;
+  const bool is_strict =
+      std::ranges::all_of(lock.writes, [](auto* add) { return add->was_strict && !add->was_refused; });
+  const size_t winners = std::ranges::count(lock.writes, true, &Operation::overwrites);
+  require(is_strict ? winners == 1 : winners < lock.writes.size(), "lock: {} of {} adds won {}", winners,
+          lock.writes.size(), lock.name);
+  return is_strict;
+}
+
+bool Ledger::may_have_flushed() const { return std::ranges::any_of(all_keys_.writes, &Operation::removes); }
 
 }  // namespace ketamux::simulation

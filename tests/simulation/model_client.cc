@@ -1,161 +1,108 @@
 #include "tests/simulation/model_client.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
 
 namespace ketamux::simulation {
-namespace {
 
-bool is_ending_of(const std::string& verb, const std::string& word) {
-  static const std::map<std::string, Words> endings{{"get", {"END"}},
-                                                    {"gets", {"END"}},
-                                                    {"gat 0", {"END"}},
-                                                    {"set", {"STORED"}},
-                                                    {"add", {"STORED", "NOT_STORED"}},
-                                                    {"replace", {"STORED", "NOT_STORED"}},
-                                                    {"append", {"STORED", "NOT_STORED"}},
-                                                    {"delete", {"DELETED", "NOT_FOUND"}},
-                                                    {"incr", {"NOT_FOUND"}},
-                                                    {"mg", {"VA", "EN"}},
-                                                    {"ms", {"HD"}},
-                                                    {"md", {"HD", "NF"}},
-                                                    {"ma", {"VA", "NF"}},
-                                                    {"flush_all", {"OK"}},
-                                                    {"mn", {"MN"}}};
-  return std::ranges::count(endings.at(verb), word) != 0 || (word == "SERVER_ERROR" && verb != "mn") ||
-         (verb == "incr" && std::isdigit(word[0]) != 0);
-}
-
-}  // namespace
-
-Operation& ModelClient::begin(const std::string& verb, const std::string& key, bool silent) {
-  Operation& operation = ledger_.begin(number_, key);
-  operation.removes = verb == "delete" || verb == "md" || verb == "flush_all";
-  operation.overwrites = verb == "set" || verb == "ms" || operation.removes;
-  world_.trace("client {} sends #{}: {} {}{}", number_, operation.id, verb, key, silent ? " noreply" : "");
-  awaited_.push_back({verb, {&operation}, silent});
+Operation& ModelClient::begin(Verb verb, Key& key, bool silent) {
+  using enum VerbRules::Effect;
+  const VerbRules& rules = rules_of(verb);
+  Operation& operation = ledger_.begin(number_, key, rules.effect != reads);
+  operation.removes = rules.effect == removes;
+  operation.overwrites = rules.effect == stores || rules.effect == removes;
+  world_.trace("client {} sends #{}: {} {}{}", number_, operation.id, rules.name, key.name, silent ? " noreply" : "");
+  operations_.push_back(&operation);
+  if (!rules.is_retrieval()) awaited_.push_back({verb, 1, silent});
   return operation;
 }
 
-void ModelClient::act(const Words& keys) {
-  static const std::array<std::string, 16> verbs{"get", "get", "get",     "gets",   "gat 0",  "mg",   "mg", "set",
-                                                 "set", "add", "replace", "append", "delete", "incr", "ms", "md"};
-  const std::string verb = world_.one_in(20) ? "ma" : verbs[world_.below(verbs.size())];
-  Words chosen(verb[0] == 'g' && world_.one_in(2) ? 1 + world_.below(12) : 1);
-  for (std::string& key : chosen) key = keys[world_.below(keys.size())];
-  if (verb[0] == 'g') return get(verb, chosen);
+void ModelClient::end_line(bool silent) { output_ << (silent ? " noreply\r\n" : "\r\n"); }
 
-  const bool silent = verb[0] != 'm' && world_.one_in(4);
-  if (verb == "set" || verb == "add" || verb == "replace" || verb == "append" || verb == "ms") {
-    return store(verb, chosen[0], silent);
+void ModelClient::act(const Keys& keys, size_t most_padding) {
+  using enum Verb;
+  constexpr std::array kMix{get, get, get,     gets,   gets, gat,  mg, mg,    set, set,
+                            ms,  add, replace, append, cas,  incr, ma, touch, del, md};
+  const Verb verb = world_.one_of(kMix);
+  Key& key = verb == cas && last_gets_ != nullptr ? *last_gets_ : *world_.one_of(keys);
+  const bool silent = !rules_of(verb).is_meta() && world_.one_in(4);
+  if (rules_of(verb).is_retrieval()) {
+    Keys chosen{&key};
+    for (size_t i = world_.one_in(2) ? world_.below(12) : 0; i-- > 0;) {
+      if (Key* const other = world_.one_of(keys); verb != gat || other->lifetime == key.lifetime)
+        chosen.push_back(other);
+    }
+    retrieve(verb, chosen);
+  } else if (verb == cas && !tokens_.contains(&key)) {
+    retrieve(gets, {&key});
+  } else if (verb >= set && verb <= cas) {
+    store(verb, key, world_.below(world_.one_in(12) ? most_padding : 30), silent);
+  } else {
+    command(verb, key, silent);
   }
-  const size_t id = begin(verb, chosen[0], silent).id;
-  std::string rest = verb == "incr" ? " 1" : "";
-  if (verb[0] == 'm') rest = fmt::format(" v O{}{}", id, verb == "mg" && world_.one_in(4) ? " T0" : "");
-  send(fmt::format("{} {}{}{}\r\n", verb, chosen[0], rest, silent ? " noreply" : ""));
+  if (world_.one_in(2)) flush();
 }
 
-void ModelClient::store(const std::string& verb, const std::string& key, bool silent) {
+void ModelClient::store(Verb verb, Key& key, size_t padding, bool silent) {
   const size_t id = begin(verb, key, silent).id;
-  const std::string padding(world_.below(world_.one_in(12) ? 100'000 : 30), 'x');
-  const std::string value = verb == "append" ? "x" : fmt::format("{} {} {}", id * Ledger::kIncrements, key, padding);
-  send(verb == "ms"
-           ? fmt::format("ms {} {} O{}\r\n{}\r\n", key, value.size(), id, value)
-           : fmt::format("{} {} 0 0 {}{}\r\n{}\r\n", verb, key, value.size(), silent ? " noreply" : "", value));
+  std::string value = "x";
+  if (verb != Verb::append) {
+    value = std::to_string(id * Ledger::kIncrements);
+    value.append(" ").append(key.name).append(" ").append(padding, 'x');
+  }
+  output_ << rules_of(verb).name << " " << key.name << " ";
+  if (verb == Verb::ms) {
+    output_ << value.size() << " F" << flags_for(id) << " T" << key.lifetime << " O" << id;
+  } else {
+    output_ << flags_for(id) << " " << key.lifetime << " " << value.size();
+  }
+  if (verb == Verb::cas) {
+    output_ << " " << tokens_.at(&key).cas;
+    awaited_.back().expected_number = tokens_.at(&key).number;
+  }
+  end_line(silent);
+  output_ << value << "\r\n";
 }
 
-void ModelClient::get(const std::string& verb, const Words& keys) {
-  Awaited& awaited = awaited_.emplace_back(Awaited{verb});
-  std::string line = verb;
-  for (const std::string& key : keys) {
-    awaited.operations.push_back(&ledger_.begin(number_, key));
-    world_.trace("client {} sends #{}: {} {}", number_, awaited.operations.back()->id, verb, key);
-    line += ' ' + key;
+void ModelClient::command(Verb verb, Key& key, bool silent) {
+  const size_t id = begin(verb, key, silent).id;
+  output_ << rules_of(verb).name << " " << key.name;
+  if (verb == Verb::incr) output_ << " 1";
+  if (verb == Verb::touch) output_ << " " << key.lifetime;
+  if (verb == Verb::mg && world_.one_in(4)) output_ << " T" << key.lifetime;
+  if (verb == Verb::mg) output_ << " v f t";
+  if (verb == Verb::ma) output_ << " v";
+  if (rules_of(verb).is_meta()) output_ << " O" << id;
+  end_line(silent);
+}
+
+void ModelClient::retrieve(Verb verb, const Keys& keys) {
+  awaited_.push_back({verb, keys.size()});
+  if (verb == Verb::gets) last_gets_ = keys.front();
+  output_ << rules_of(verb).name;
+  if (verb == Verb::gat) output_ << " " << keys.front()->lifetime;
+  for (Key* const key : keys) {
+    begin(verb, *key, false);
+    output_ << " " << key->name;
   }
-  send(line + "\r\n");
+  end_line(false);
 }
 
 void ModelClient::flush_all() {
-  begin("flush_all", "", false);
-  send("flush_all\r\n");
+  begin(Verb::flush_all, ledger_.all_keys(), false).removes =
+      expectations_.flushes != Expectations::Flushes::refused_by_all;
+  output_ << "flush_all\r\n";
 }
 
 void ModelClient::end_batch() {
-  awaited_.push_back({"mn"});
-  send("mn\r\n");
+  awaited_.push_back({Verb::mn, 0});
+  output_ << "mn\r\n";
+  flush();
 }
 
-void ModelClient::on_input() {
-  for (size_t end = 0; (end = input_.find("\r\n")) != std::string::npos;) {
-    const Words words = split(std::string_view(input_).substr(0, end));
-    const bool has_value = words[0] == "VALUE" || words[0] == "VA";
-    const size_t size = has_value ? std::stoul(words[words[0] == "VA" ? 1 : 3]) : 0;
-    const size_t length = end + 2 + (has_value ? size + 2 : 0);
-    if (input_.size() < length) return;
-    while (!awaited_.empty() && awaited_.front().silent) pop();
-    require(!awaited_.empty(), "a client got a reply that it did not ask for");
-    const std::string value = input_.substr(end + 2, size);
-    const auto& operations = awaited_.front().operations;
-    world_.trace("client {} gets for #{}: {} {}", number_, operations.empty() ? 0 : operations[0]->id,
-                 input_.substr(0, end), value.substr(0, 8));
-    input_.erase(0, length);
-    words[0] == "VALUE" ? take_value(words, value) : take_ending(words, value);
-  }
-}
-
-// With duplicates in the line, the earliest that fits is taken. They were sent together, so the ledger holds all alike.
-void ModelClient::take_value(const Words& words, const std::string& value) {
-  Awaited& awaited = awaited_.front();
-  require(awaited.verb[0] == 'g' && words.size() == (awaited.verb == "gets" ? 5 : 4), "a VALUE was out of place");
-  std::deque<Operation*>& reads = awaited.operations;
-  for (; !reads.empty() && reads.front()->key != words[1]; reads.pop_front()) ledger_.check_miss(*reads.front());
-  require(!reads.empty(), "a client got a key out of order, or one that it did not ask for");
-  see(*reads.front(), value);
-  reads.pop_front();
-}
-
-void ModelClient::take_ending(const Words& words, const std::string& value) {
-  const std::string& verb = awaited_.front().verb;
-  const std::string& word = words[0];
-  require(is_ending_of(verb, word), fmt::format("{} was answered by {}", verb, word));
-  require(word != "SERVER_ERROR" || ledger_.items_can_be_lost || verb == "flush_all", "a request failed");
-  if (verb[0] == 'g' || word == "EN" || word == "NF" || word == "NOT_FOUND" ||
-      word == (verb == "add" ? "STORED" : "NOT_STORED")) {
-    for (const Operation* miss : awaited_.front().operations) ledger_.check_miss(*miss);
-  }
-  if (verb[0] == 'g' || verb == "mn") return pop();
-
-  Operation& operation = *awaited_.front().operations.front();
-  if (word == "SERVER_ERROR") {
-    operation.overwrites = operation.removes = verb != "mg";
-    return pop();
-  }
-  if (verb[0] == 'm') {
-    const size_t length = word == "VA" ? 3 : 2;
-    require(words.size() == length && words.back() == fmt::format("O{}", operation.id), "a meta reply had wrong flags");
-  }
-  if (word == "STORED" && verb != "append") operation.overwrites = true;
-  if (verb == "mg" && word == "VA") see(operation, value);
-  if ((verb == "ma" && word == "VA") || (verb == "incr" && word != "NOT_FOUND")) {
-    operation.saw = std::stoull(verb == "ma" ? value : word);
-    ledger_.check_increment(operation);
-  }
-  pop();
-}
-
-void ModelClient::see(const Operation& reader, const std::string& value) {
-  const Words parts = split(value);
-  require(parts.size() == 3 && parts[1] == reader.key && parts[2].find_first_not_of('x') == std::string::npos,
-          "a client got bytes that are not its key's");
-  ledger_.check(reader, std::stoull(parts[0]));
-  ++hits_;
-}
-
-void ModelClient::pop() {
-  for (Operation* operation : awaited_.front().operations) ledger_.end(*operation);
-  awaited_.pop_front();
+// The proxy may drop a write half done.
+void ModelClient::leave() {
+  for (Operation* const operation : operations_) operation->removes = true;
+  close();
 }
 
 }  // namespace ketamux::simulation

@@ -1,47 +1,85 @@
 // A client that pipelines commands, and checks that each gets its own reply, once and in order.
 #pragma once
 
+#include <unordered_map>
+
 #include "tests/simulation/ledger.h"
-#include "tests/simulation/model_server.h"
+#include "tests/simulation/peer.h"
+#include "tests/simulation/verbs.h"
+#include "tests/simulation/words.h"
 
 namespace ketamux::simulation {
 
+using Keys = std::vector<Key*>;
+
+// What clients may assume of the servers, and so of the proxy's answers.
+struct Expectations {
+  enum class Flushes : uint8_t { allowed, refused_by_some, refused_by_all };
+
+  Flushes flushes = Flushes::allowed;
+  bool has_old_dialects = false;
+  bool sets_must_succeed = false;
+};
+
 class ModelClient final : public Peer {
  public:
-  ModelClient(World& world, Ledger& ledger, size_t number, std::unique_ptr<net::Socket> socket)
-      : Peer(std::move(socket)), world_(world), ledger_(ledger), number_(number) {}
+  ModelClient(World& world, Ledger& ledger, const Expectations& expectations, size_t number,
+              std::unique_ptr<net::Socket> socket)
+      : Peer(std::move(socket)), world_(world), ledger_(ledger), expectations_(expectations), number_(number) {}
 
-  // One random command on some of `keys`.
-  void act(const Words& keys);
-  void set(const std::string& key) { store("set", key, false); }
-  void get(const std::string& verb, const Words& keys);
+  // Each queues one command, which leaves with end_batch() or sooner. act() draws one, on some of `keys`.
+  void act(const Keys& keys, size_t most_padding);
+  void store(Verb verb, Key& key, size_t padding = 0, bool silent = false);
+  void command(Verb verb, Key& key, bool silent = false);
+  void retrieve(Verb verb, const Keys& keys);
   void flush_all();
   // Ends with a command that is answered, so that every noreply before it is known to be over.
   void end_batch();
+  // Closes the connection without waiting for its replies.
+  void leave();
 
   [[nodiscard]] size_t awaited() const { return awaited_.size(); }
   [[nodiscard]] size_t hits() const { return hits_; }
 
  private:
+  struct Token {
+    uint64_t cas;
+    uint64_t number;  // in the value that came with it
+  };
   struct Awaited {
-    std::string verb;
-    std::deque<Operation*> operations;
+    Verb verb;
+    size_t operations;  // of those in operations_
     bool silent = false;
+    uint64_t expected_number = 0;  // of a cas
   };
 
+  Operation& begin(Verb verb, Key& key, bool silent);
+  void end_line(bool silent);
+
+  // In model_client_replies.cc.
   void on_input() override;
-  void on_end() override { require(false, "the proxy closed a client"); }
-  Operation& begin(const std::string& verb, const std::string& key, bool silent);
-  void store(const std::string& verb, const std::string& key, bool silent);
-  void take_value(const Words& words, const std::string& value);
-  void take_ending(const Words& words, const std::string& value);
-  void see(const Operation& reader, const std::string& value);
-  void pop();
+  void on_end() override { fail("the proxy closed a client"); }
+  void take_value(std::string_view value);
+  void take_ending(std::string_view line, std::string_view value);
+  void take_error(std::string_view line);
+  void take_success(Operation& operation, std::string_view value);
+  void check_meta_flags(const Operation& operation) const;
+  uint64_t see(const Operation& reader, std::string_view value, std::string_view flags);
+  void end_operation();
+  void end_command();
+
+  // A value's client flags follow from its origin, so that a copy's can be checked.
+  static uint32_t flags_for(size_t origin) { return origin % 3 == 0 ? 0 : static_cast<uint32_t>(origin); }
 
   World& world_;
   Ledger& ledger_;
+  const Expectations& expectations_;
   size_t number_;
   std::deque<Awaited> awaited_;
+  std::deque<Operation*> operations_;
+  std::unordered_map<const Key*, Token> tokens_;
+  Key* last_gets_ = nullptr;
+  std::vector<std::string_view> words_;  // of the reply in hand
   size_t hits_ = 0;
 };
 

@@ -1,70 +1,65 @@
 #include "tests/simulation/model_server.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 namespace ketamux::simulation {
-namespace {
 
-std::optional<size_t> body_size(const Words& words) {
-  if (words[0] == "ms") return std::stoul(words[2]);
-  const bool stores = words[0] == "set" || words[0] == "add" || words[0] == "replace" || words[0] == "append";
-  return stores ? std::optional(std::stoul(words[4])) : std::nullopt;
-}
-
-std::optional<std::string> flag_in(const Words& words, char letter) {
-  const auto found = std::find_if(words.begin() + 2, words.end(), [&](const auto& word) { return word[0] == letter; });
-  return found == words.end() ? std::nullopt : std::optional(found->substr(1));
-}
-
-}  // namespace
-
-Words split(std::string_view line) {
-  Words words;
-  for (size_t end = 0; end != std::string_view::npos; line.remove_prefix(end + 1)) {
-    end = line.find(' ');
-    words.emplace_back(line.substr(0, end));
-  }
-  return words;
+void ModelServer::start(const Personality& personality, uint64_t first_cas, Duration age) {
+  world_.trace("server {} starts: 1.6.{}{}{}{}{}{}", number_, personality.release, personality.has_cas ? "" : " -C",
+               personality.evicts ? "" : " -M", personality.allows_flush ? "" : " -F",
+               personality.has_extstore ? " with extstore" : "", personality.is_proxy ? " as a proxy" : "");
+  for (Connection& connection : connections_) connection.close();
+  memcached_ = std::make_shared<ModelMemcached>(world_, personality, first_cas, age);
 }
 
 net::Dialed ModelServer::accept(Thread& from) {
-  if (world_.now() < dead_until_) return {nullptr, ECONNREFUSED};
-  auto [near, far] = connect(from, thread_, path_);
+  if (world_.now() < away_until_) return {nullptr, ECONNREFUSED};
+  auto [near, far] = network_.connect(from, thread_, path_);
   connections_.emplace_back(*this, std::move(far));
   if (world_.now() < frozen_until_) freeze(frozen_until_ - world_.now());
   return {std::move(near)};
 }
 
-bool ModelServer::misbehave(Duration span) {
-  const Time end = world_.now() + span;
-  const size_t fault = world_.below(8);
-  world_.trace("server {}: fault {} for {} ms", number_, fault, span / 1ms);
-  switch (fault) {
-    case 0:
-    case 1: path_.cut_until = std::max(path_.cut_until, end); return false;
-    case 2: freeze(span); return false;
-    case 3: babbles_until_ = end; return false;
-    case 4:
-      path_.latency = world_.up_to(60ms);
-      world_.at(end, [this] { path_.latency = Path().latency; });
-      return false;
-    default: break;
+bool ModelServer::misbehave(Duration span, Hazards hazards) {
+  constexpr auto kFaults =
+      std::to_array<std::string_view>({"cut", "cut", "freeze", "babble", "lag", "drop", "drop", "restart", "pressure"});
+  const Time end = world_.disturb_until(world_.now() + span);
+  const std::string_view fault = world_.one_of(kFaults);
+  world_.trace("server {}: {} for {} ms", number_, fault, span / 1ms);
+  if (fault == "cut") {
+    path_.cut_until = std::max(path_.cut_until, end);
+  } else if (fault == "freeze") {
+    freeze(span);
+  } else if (fault == "babble") {
+    babbles_until_ = end;
+  } else if (fault == "lag") {
+    path_.latency = world_.up_to(60ms);
+    world_.at(end, [this] { path_.latency = Path().latency; });
+  } else if (fault == "pressure") {
+    constexpr std::array<size_t, 3> kLargestRefused{8, 32, SIZE_MAX};
+    memcached_->personality().evicts ? items().evict_some() : items().run_full(end, world_.one_of(kLargestRefused));
+    return true;
+  } else {
+    const bool is_quick = world_.one_in(3);
+    go_away(is_quick ? Duration() : span);
+    if (fault == "drop") return false;
+    world_.count(is_quick ? Event::quick_restarts : Event::restarts);
+    restart(hazards);
+    return true;
   }
-  // It drops its connections, and perhaps refuses new ones for a time, or restarts.
-  for (Connection& connection : connections_) connection.close();
-  if (!world_.one_in(3)) dead_until_ = std::max(dead_until_, end);
-  if (!world_.one_in(3)) return false;
-  items_.clear();
-  last_cas_ = 0;
-  return true;
+  return false;
 }
 
-void ModelServer::die(Duration span) {
-  world_.trace("server {} dies", number_);
+void ModelServer::restart(Hazards hazards) {
+  const Personality& last = memcached_->personality();
+  Personality next = world_.one_in(3) ? random_personality(world_, hazards) : last;
+  next.allows_flush = last.allows_flush;
+  if (next.release != last.release) world_.count(Event::version_changes);
+  start(next);
+}
+
+void ModelServer::go_away(Duration span) {
+  world_.trace("server {} goes away", number_);
   for (Connection& connection : connections_) connection.close();
-  dead_until_ = world_.now() + span;
+  away_until_ = std::max(away_until_, world_.now() + span);
 }
 
 // A real server has several threads, and they wake in any order.
@@ -73,97 +68,90 @@ void ModelServer::freeze(Duration span) {
   for (Connection& connection : connections_) {
     if (!connection.is_open()) continue;
     connection.set_reading(false);
-    world_.at(frozen_until_ + world_.up_to(world_.one_in(2) ? 300ms : 1ms),
+    world_.at(world_.disturb_until(frozen_until_ + world_.up_to(world_.one_in(2) ? 300ms : 1ms)),
               [&connection] { connection.set_reading(true); });
   }
 }
 
+// The tasks keep to this memcached, which a restart may replace meanwhile.
+void ModelServer::move_slab(Duration span, size_t one_in) {
+  if (!memcached_->personality().moves_slabs || items().counters().is_moving_slab) return;
+  world_.trace("server {} moves a slab for {} ms", number_, span / 1ms);
+  items().begin_slab_move();
+  for (int step = 0; step < 3; ++step) {
+    world_.after(world_.up_to(span), [memcached = memcached_, one_in] { memcached->items().rescue(one_in); });
+  }
+  world_.at(world_.disturb_until(world_.now() + span),
+            [memcached = memcached_] { memcached->items().end_slab_move(); });
+}
+
+// Replies leave together or one by one.
 void ModelServer::Connection::on_input() {
-  for (size_t end = 0; is_open() && (end = input_.find("\r\n")) != std::string::npos;) {
-    const Words words = split(std::string_view(input_).substr(0, end));
-    const auto size = body_size(words);
-    const size_t length = end + 2 + (size ? *size + 2 : 0);
-    if (input_.size() < length) return;
-    const std::string answer = server_.run(words, input_.substr(end + 2, size.value_or(0)));
-    server_.world_.trace("server {} connection {}: {} {} -> {}", server_.number_, number_, input_.substr(0, end),
-                         input_.substr(end + 2, std::min<size_t>(size.value_or(0), 8)),
-                         answer.substr(0, answer.find('\r')));
-    input_.erase(0, length);
-    reply(answer, words[0][0] == 'g' || words[0] == "mg");
+  while (is_open() && serve_one()) {
+    if (server_.world_.one_in(4)) flush();
   }
 }
 
-void ModelServer::Connection::reply(const std::string& bytes, bool is_lookup) {
+// False if it can go no further for now.
+bool ModelServer::Connection::serve_one() {
+  const std::string_view input = input_.view();
+  const size_t end = input.find("\r\n");
+  std::optional<size_t> size;
+  if (end != std::string_view::npos) {
+    split(input.substr(0, end), words_);
+    size = server_.memcached_->body_size(input.substr(0, end), words_);
+  }
+  const size_t length = end + 2 + (size ? *size + 2 : 0);
+  const bool is_whole = end != std::string_view::npos && input.size() >= length;
+  if (!is_whole || is_held()) {
+    flush();
+    return false;
+  }
+  require(input.substr(length - 2, 2) == "\r\n", "a backend got a value of another size than was announced");
+  const std::string_view body = input.substr(end + 2, size.value_or(0));
+  const size_t earlier = output_.size();
+  server_.memcached_->count_bytes_read(length);
+  server_.memcached_->run(words_, body, output_);
+  input_.drop(length);
+
   World& world = server_.world_;
-  if (world.now() >= server_.babbles_until_ || !world.one_in(10)) return send(bytes);
+  const std::string_view reply = output_.view().substr(earlier);
+  world.trace("server {} connection {}: {} {} -> {}", server_.number_, number_, input.substr(0, end), body.substr(0, 8),
+              reply.substr(0, reply.find('\r')));
+  if (world.now() < server_.babbles_until_ && world.one_in(10))
+    garble(reply.size(), input[0] == 'g' || words_[0] == "mg");
+  return !is_held();
+}
+
+bool ModelServer::Connection::is_held() {
+  const Task resume = [this] {
+    set_reading(true);
+    on_input();
+  };
+  if (!server_.hold_.stops(words_, resume)) return false;
+  server_.world_.trace("server {} connection {} is held", server_.number_, number_);
+  server_.world_.count(Event::holds);
+  stop_reading();
+  return true;
+}
+
+// Spoils the last reply.
+void ModelServer::Connection::garble(size_t reply_size, bool is_lookup) {
+  World& world = server_.world_;
+  const std::string all(output_.view());
+  const std::string_view reply = std::string_view(all).substr(all.size() - reply_size);
+  output_.drop(all.size());
+  output_ << std::string_view(all).substr(0, all.size() - reply_size);
   if (world.one_in(3)) {
-    send(bytes.substr(0, bytes.size() / 2));
-    return close();
+    output_ << reply.substr(0, reply.size() / 2);
+    flush();
+    close();
+  } else if (!is_lookup || world.one_in(3)) {
+    output_ << "garbage\r\n" << reply;
+  } else {
+    output_ << (world.one_in(2) ? "VALUE intruder 0 10\r\n1 intruder\r\nEND\r\n" : "VA 10 O0\r\n1 intruder\r\n")
+            << reply;
   }
-  if (!is_lookup || world.one_in(3)) return send("garbage\r\n" + bytes);
-  send((world.one_in(2) ? "VALUE intruder 0 10\r\n1 intruder\r\nEND\r\n" : "VA 10 O0\r\n1 intruder\r\n") + bytes);
-}
-
-std::string ModelServer::run(const Words& words, const std::string& body) {
-  const std::string& verb = words[0];
-  if (verb == "version") return "VERSION 1.6.18\r\n";
-  if (verb == "flush_all") {
-    items_.clear();
-    return "OK\r\n";
-  }
-  if (verb[0] == 'g') return retrieve(words);
-  if (verb[0] == 'm') return run_meta(words, body);
-  if (verb == "delete") return items_.erase(words[1]) != 0 ? "DELETED\r\n" : "NOT_FOUND\r\n";
-  if (verb == "incr") return items_.contains(words[1]) ? increment(words[1]) + "\r\n" : "NOT_FOUND\r\n";
-  require(body_size(words).has_value(), "a backend got the unknown command " + verb);
-  return store(verb, words[1], body);
-}
-
-std::string ModelServer::retrieve(const Words& words) {
-  std::string reply;
-  for (size_t i = words[0] == "gat" ? 2 : 1; i < words.size(); ++i) {
-    const auto found = items_.find(words[i]);
-    if (found == items_.end()) continue;
-    const Item& item = found->second;
-    const std::string cas = words[0] == "gets" ? fmt::format(" {}", item.cas) : "";
-    reply += fmt::format("VALUE {} 0 {}{}\r\n{}\r\n", words[i], item.value.size(), cas, item.value);
-  }
-  return reply + "END\r\n";
-}
-
-std::string ModelServer::store(const std::string& verb, const std::string& key, const std::string& body) {
-  if (verb != "set" && items_.contains(key) == (verb == "add")) return "NOT_STORED\r\n";
-  items_[key] = {verb == "append" ? items_[key].value + body : body, ++last_cas_};
-  return "STORED\r\n";
-}
-
-// Unlike memcached, it keeps the text after the number, by which a value is known.
-std::string ModelServer::increment(const std::string& key) {
-  Item& item = items_[key];
-  std::string number = std::to_string(std::stoull(item.value) + 1);
-  item = {number + item.value.substr(item.value.find(' ')), ++last_cas_};
-  return number;
-}
-
-std::string ModelServer::run_meta(const Words& words, const std::string& body) {
-  const std::string& verb = words[0];
-  const std::string& key = words[1];
-  const std::string ending = fmt::format(" O{}\r\n", flag_in(words, 'O').value_or(""));
-  if (verb == "ms")
-    return (store(flag_in(words, 'M') == "E" ? "add" : "set", key, body)[0] == 'S' ? "HD" : "NS") + ending;
-  if (!items_.contains(key)) return verb == "me" ? "EN\r\n" : (verb == "mg" ? "EN" : "NF") + ending;
-
-  const Item& item = items_[key];
-  if (verb == "me") return fmt::format("ME {} exp=-1 la=0 cas={} fetch=no\r\n", key, item.cas);
-  if (verb == "md") {
-    if (const auto cas = flag_in(words, 'C'); cas && std::stoull(*cas) != item.cas) return "EX" + ending;
-    items_.erase(key);
-    return "HD" + ending;
-  }
-  const std::string value = verb == "ma" ? increment(key) : item.value;
-  const std::string flags =
-      (flag_in(words, 't') ? " f0 t-1" : "") + (flag_in(words, 'c') ? fmt::format(" c{}", item.cas) : "");
-  return fmt::format("VA {}{}{}{}\r\n", value.size(), flags, ending, value);
 }
 
 }  // namespace ketamux::simulation

@@ -1,56 +1,61 @@
-// A model of memcached, with the commands that the simulated clients and the proxy use, and its ways of failing.
+// A machine that runs a model memcached: its connections, and its ways of failing.
 #pragma once
 
 #include <list>
 
+#include "tests/simulation/hold.h"
+#include "tests/simulation/model_memcached.h"
 #include "tests/simulation/network.h"
+#include "tests/simulation/peer.h"
 
 namespace ketamux::simulation {
 
-using Words = std::vector<std::string>;
-Words split(std::string_view line);
-
 class ModelServer {
  public:
-  ModelServer(World& world, size_t number) : world_(world), number_(number), thread_(world) {}
+  ModelServer(World& world, Network& network, Hold& hold, size_t number)
+      : world_(world), network_(network), hold_(hold), number_(number), thread_(world) {}
 
+  // Starts a new, empty memcached in place of the last.
+  void start(const Personality& personality, uint64_t first_cas = 0, Duration age = {});
   net::Dialed accept(Thread& from);
-  // Starts one fault, which ends by itself within `span`. True if the server loses its items in it.
-  bool misbehave(Duration span);
-  void die(Duration span);
+  ItemStore& items() { return memcached_->items(); }
+
+  // Starts one random fault, which ends by itself within `span`. True if the server may lose items in it.
+  bool misbehave(Duration span, Hazards hazards);
+  // Drops its connections and refuses new ones, but keeps its items.
+  void go_away(Duration span);
+  void come_back() { away_until_ = {}; }
+  void freeze(Duration span);
+  // Each of its few steps rescues one item in `one_in`.
+  void move_slab(Duration span, size_t one_in);
 
  private:
-  struct Item {
-    std::string value;
-    uint64_t cas;
-  };
   class Connection final : public Peer {
    public:
     Connection(ModelServer& server, std::unique_ptr<net::Socket> socket) : Peer(std::move(socket)), server_(server) {}
 
    private:
     void on_input() override;
-    void reply(const std::string& bytes, bool is_lookup);
+    bool serve_one();
+    bool is_held();
+    void garble(size_t reply_size, bool is_lookup);
 
     ModelServer& server_;
     size_t number_ = server_.connections_.size();
+    std::vector<std::string_view> words_;
   };
 
-  std::string run(const Words& words, const std::string& body);
-  std::string retrieve(const Words& words);
-  std::string store(const std::string& verb, const std::string& key, const std::string& body);
-  std::string increment(const std::string& key);
-  std::string run_meta(const Words& words, const std::string& body);
-  void freeze(Duration span);
+  void restart(Hazards hazards);
 
   World& world_;
+  Network& network_;
+  Hold& hold_;
   size_t number_;
   Thread thread_;
   Path path_;
   std::list<Connection> connections_;
-  std::map<std::string, Item> items_;
-  uint64_t last_cas_ = 0;
-  Time dead_until_;
+  std::shared_ptr<ModelMemcached> memcached_;
+  Time away_until_;
   Time frozen_until_;
   Time babbles_until_;
 };

@@ -1,141 +1,121 @@
 #include "tests/simulation/network.h"
 
-#include <array>
+#include "tests/simulation/byte_queue.h"
+#include "tests/simulation/heap.h"
 
 namespace ketamux::simulation {
-namespace {
 
-constexpr size_t kWindow = 48 << 10;
+// One end of a connection, which outlives its socket.
+struct Network::End {
+  static constexpr size_t kWindow = 48 << 10;
 
-// One end of a connection, which outlives its socket while bytes are on their way.
-struct End : std::enable_shared_from_this<End> {
-  End(Thread& owner, const Path& way) : thread(owner), path(way) {}
+  End(World& its_world, Thread& owner, const Path& way) : world(its_world), thread(owner), path(way) {}
 
-  [[nodiscard]] bool is_readable() const { return reads && (!received.empty() || error != 0); }
-  [[nodiscard]] bool is_writable() const { return writes && (unread_by_peer < kWindow || error > 0); }
+  [[nodiscard]] bool is_readable() const { return reads && (arrived != 0 || error != 0); }
+  [[nodiscard]] bool is_writable() const { return writes && (peer->incoming.size() < kWindow || error > 0); }
 
   // Level-triggered, like epoll.
-  void poll() {
+  void poll(bool may_serve_at_once = false) {
     if (polling || (!is_readable() && !is_writable())) return;
     polling = true;
-    thread.run_at(thread.now() + thread.world().up_to(30us), [self = shared_from_this()] {
-      self->polling = false;
-      if (self->is_readable()) self->handler->on_readable();
-      if (self->is_writable()) self->handler->on_writable();
-      self->poll();
-    });
+    const Task serve = [this] {
+      if (is_readable()) handler->on_readable();
+      if (is_writable()) handler->on_writable();
+      polling = false;
+      poll();
+    };
+    may_serve_at_once && !world.one_in(4) ? thread.take_turn(serve)
+                                          : thread.run_at(world.now() + world.up_to(30us), serve);
   }
 
   // After a partition, each connection takes its own time to get going again.
-  void transmit(std::function<void(End&)> arrival) {
-    World& world = thread.world();
+  Time next_arrival() {
     const Time start = world.now() < path.cut_until ? path.cut_until + retransmit_delay : world.now();
     last_arrival = std::max(last_arrival, start + world.up_to(path.latency));
-    world.at(last_arrival, [to = peer.lock(), arrival = std::move(arrival)] {
-      if (!to) return;
-      arrival(*to);
+    return last_arrival > world.now() + Path().latency ? world.disturb_until(last_arrival) : last_arrival;
+  }
+
+  void send_error(int code) {
+    world.at(next_arrival(), [to = peer, code] {
+      to->error = code;
       to->poll();
     });
   }
 
+  World& world;
   Thread& thread;
   const Path& path;
-  const Duration retransmit_delay = thread.world().up_to(thread.world().one_in(2) ? 400ms : 1ms);
-  std::weak_ptr<End> peer;
+  const Duration retransmit_delay = world.up_to(world.one_in(2) ? 400ms : 1ms);
+  End* peer = nullptr;
   net::SocketHandler* handler = nullptr;
-  std::string received;
+  ByteQueue incoming;  // all that the peer has written and this end has not read
+  size_t arrived = 0;  // of those
   int error = 0;
-  size_t unread_by_peer = 0;
   Time last_arrival;
   bool reads = false;
   bool writes = false;
   bool polling = false;
 };
 
-class SimulatedSocket final : public net::Socket {
+class Network::Socket final : public net::Socket {
  public:
-  explicit SimulatedSocket(std::shared_ptr<End> end) : end_(std::move(end)) {}
-  ~SimulatedSocket() override {
+  explicit Socket(End& end) : end_(end) {}
+  ~Socket() override {
     watch(false, false);
-    end_->transmit([](End& to) { to.error = ECONNRESET; });
+    end_.send_error(ECONNRESET);
   }
 
   net::Transfer read(std::span<char> into) override {
-    if (end_->received.empty()) return {0, end_->error};
-    World& world = end_->thread.world();
-    const size_t most = world.one_in(8) ? 1 + world.below(40) : into.size();
-    const size_t count = end_->received.copy(into.data(), std::min(most, into.size()));
-    end_->received.erase(0, count);
-    if (const auto peer = end_->peer.lock()) {
-      peer->unread_by_peer -= count;
-      peer->poll();
-    }
+    if (end_.arrived == 0) return {0, end_.error};
+    const size_t most = end_.world.one_in(8) ? 1 + end_.world.below(40) : into.size();
+    const size_t count = end_.incoming.view().copy(into.data(), std::min({most, into.size(), end_.arrived}));
+    end_.incoming.drop(count);
+    end_.arrived -= count;
+    end_.peer->poll();
     return {count};
   }
 
   net::Transfer write(std::span<const iovec> pieces) override {
-    if (end_->error > 0) return {0, EPIPE};
-    std::string bytes;
+    if (end_.error > 0) return {0, EPIPE};
+    const HeapCharge charge(false);
+    ByteQueue& queue = end_.peer->incoming;
+    const size_t before = queue.size();
     for (const iovec& piece : pieces) {
-      const size_t room = kWindow - end_->unread_by_peer - bytes.size();
-      bytes.append(static_cast<const char*>(piece.iov_base), std::min(piece.iov_len, room));
+      queue.append({static_cast<const char*>(piece.iov_base), std::min(piece.iov_len, End::kWindow - queue.size())});
     }
-    end_->unread_by_peer += bytes.size();
-    if (!bytes.empty()) end_->transmit([bytes](End& to) { to.received += bytes; });
-    return {bytes.size()};
+    const size_t count = queue.size() - before;
+    if (count == 0) return {};
+    end_.world.at(end_.next_arrival(), [to = end_.peer, count] {
+      to->arrived += count;
+      to->poll(true);
+    });
+    return {count};
   }
 
-  void end_writing() override {
-    end_->transmit([](End& to) { to.error = net::Transfer::kEndOfStream; });
-  }
+  void end_writing() override { end_.send_error(net::Transfer::kEndOfStream); }
   void reset_on_close() override {}
-  void set_handler(net::SocketHandler& handler) override { end_->handler = &handler; }
+  void set_handler(net::SocketHandler& handler) override { end_.handler = &handler; }
   void watch(bool reads, bool writes) override {
-    end_->reads = reads;
-    end_->writes = writes;
-    end_->poll();
+    end_.reads = reads;
+    end_.writes = writes;
+    end_.poll();
   }
   [[nodiscard]] std::string peer() const override { return "a model"; }
   [[nodiscard]] int descriptor() const override { return -1; }
 
  private:
-  std::shared_ptr<End> end_;
+  End& end_;
 };
 
-}  // namespace
+Network::Network(World& world) : world_(world) {}
+Network::~Network() = default;
 
-SocketPair connect(Thread& near, Thread& far, const Path& path) {
-  const auto a = std::make_shared<End>(near, path);
-  const auto b = std::make_shared<End>(far, path);
-  a->peer = b;
-  b->peer = a;
-  return {std::make_unique<SimulatedSocket>(a), std::make_unique<SimulatedSocket>(b)};
-}
-
-Peer::Peer(std::unique_ptr<net::Socket> socket) : socket_(std::move(socket)) {
-  socket_->set_handler(*this);
-  socket_->watch(true, false);
-}
-
-void Peer::send(std::string_view bytes) {
-  if (!socket_) return;
-  output_ += bytes;
-  const iovec piece{output_.data(), output_.size()};
-  const net::Transfer written = socket_->write({&piece, 1});
-  output_.erase(0, written.error == 0 ? written.bytes : output_.size());
-  socket_->watch(reading_, !output_.empty());
-}
-
-void Peer::set_reading(bool reading) {
-  reading_ = reading;
-  send("");
-}
-
-void Peer::on_readable() {
-  std::array<char, 16 << 10> bytes;
-  const net::Transfer got = socket_->read(bytes);
-  input_.append(bytes.data(), got.bytes);
-  got.error == 0 ? on_input() : on_end();
+Network::SocketPair Network::connect(Thread& near, Thread& far, const Path& path) {
+  End& a = *ends_.emplace_back(std::make_unique<End>(world_, near, path));
+  End& b = *ends_.emplace_back(std::make_unique<End>(world_, far, path));
+  a.peer = &b;
+  b.peer = &a;
+  return {std::make_unique<Socket>(a), std::make_unique<Socket>(b)};
 }
 
 }  // namespace ketamux::simulation

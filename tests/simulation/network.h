@@ -12,33 +12,22 @@ struct Path {
   Time cut_until;
 };
 
-using SocketPair = std::pair<std::unique_ptr<net::Socket>, std::unique_ptr<net::Socket>>;
-SocketPair connect(Thread& near, Thread& far, const Path& path);
-
-// A socket with strings for buffers, for the models on both sides of the proxy.
-class Peer : private net::SocketHandler {
+// It must outlive its sockets.
+class Network {
  public:
-  explicit Peer(std::unique_ptr<net::Socket> socket);
-  virtual ~Peer() = default;
+  using SocketPair = std::pair<std::unique_ptr<net::Socket>, std::unique_ptr<net::Socket>>;
 
-  void send(std::string_view bytes);
-  void close() { socket_.reset(); }
-  void set_reading(bool reading);
-  [[nodiscard]] bool is_open() const { return socket_ != nullptr; }
+  explicit Network(World& world);
+  ~Network();
 
- protected:
-  virtual void on_input() = 0;
-  virtual void on_end() { close(); }
-
-  std::string input_;
+  SocketPair connect(Thread& near, Thread& far, const Path& path);
 
  private:
-  void on_readable() override;
-  void on_writable() override { send(""); }
+  struct End;
+  class Socket;
 
-  std::unique_ptr<net::Socket> socket_;
-  std::string output_;
-  bool reading_ = true;
+  World& world_;
+  std::vector<std::unique_ptr<End>> ends_;
 };
 
 }  // namespace ketamux::simulation

@@ -1,30 +1,43 @@
 #include "tests/simulation/thread.h"
 
-namespace ketamux::simulation {
-namespace {
+#include "tests/simulation/heap.h"
 
-class SimulatedTimer final : public net::Timer {
+namespace ketamux::simulation {
+
+class Thread::Timer final : public net::Timer {
  public:
-  SimulatedTimer(Thread& thread, Task callback) : thread_(thread), callback_(std::move(callback)) {}
+  Timer(Thread& thread, Alarm& alarm) : thread_(thread), alarm_(alarm) {}
+  ~Timer() override {
+    stop();
+    alarm_.callback = nullptr;
+    thread_.free_alarms_.push_back(&alarm_);
+  }
 
   void start(Duration delay) override {
-    armed_ = std::make_shared<Task>(callback_);
-    thread_.run_at(thread_.now() + delay, [weak = std::weak_ptr(armed_)] {
-      if (const auto callback = weak.lock()) (*callback)();
+    thread_.run_at(thread_.now() + delay, [&alarm = alarm_, setting = ++alarm_.setting] {
+      if (alarm.setting != setting) return;
+      const Task callback = alarm.callback;  // it may destroy the timer
+      callback();
     });
   }
-  void stop() override { armed_.reset(); }
+  void stop() override { ++alarm_.setting; }
 
  private:
   Thread& thread_;
-  Task callback_;
-  std::shared_ptr<Task> armed_;
+  Alarm& alarm_;
 };
 
-}  // namespace
-
 std::unique_ptr<net::Timer> Thread::make_timer(Task callback) {
-  return std::make_unique<SimulatedTimer>(*this, std::move(callback));
+  if (free_alarms_.empty()) free_alarms_.push_back(&alarms_.emplace_back());
+  Alarm& alarm = *free_alarms_.back();
+  free_alarms_.pop_back();
+  alarm.callback = std::move(callback);
+  return std::make_unique<Timer>(*this, alarm);
+}
+
+net::Dialed Thread::dial(const net::Endpoint& endpoint) {
+  const HeapCharge charge(false);
+  return dialer_(*this, endpoint);
 }
 
 void Thread::post(Task task) {
@@ -35,12 +48,12 @@ void Thread::post(Task task) {
   });
 }
 
-void Thread::run_at(Time time, Task task) {
-  world_.at(time, [this, task = std::move(task)]() mutable {
-    if (now() < paused_until_) return run_at(paused_until_ + world_.up_to(1ms), std::move(task));
-    task();
-    end_turn();
-  });
+void Thread::take_turn(const Task& task) {
+  if (now() < paused_until_) return run_at(paused_until_ + world_.up_to(1ms), task);
+  const HeapCharge charge(check_memory_ != nullptr);
+  task();
+  if (check_memory_) check_memory_();
+  end_turn();
 }
 
 }  // namespace ketamux::simulation

@@ -1,6 +1,8 @@
 // A Loop in the simulated world. The turns of all threads interleave as the seed has it.
 #pragma once
 
+#include <deque>
+
 #include "tests/simulation/world.h"
 
 namespace ketamux::simulation {
@@ -14,19 +16,32 @@ class Thread final : public net::Loop {
 
   Time now() override { return world_.now(); }
   std::unique_ptr<net::Timer> make_timer(Task callback) override;
-  net::Dialed dial(const net::Endpoint& endpoint) override { return dialer_(*this, endpoint); }
+  net::Dialed dial(const net::Endpoint& endpoint) override;
   void post(Task task) override;
 
-  // Runs `task` in a turn of this thread, later if the thread is paused then.
-  void run_at(Time time, Task task);
-  void pause(Duration span) { paused_until_ = std::max(paused_until_, now() + span); }
-  World& world() { return world_; }
+  // Each runs `task` in a turn of this thread, later if the thread is paused then.
+  void run_at(Time time, Task task) { world_.at(time, std::move(task), this); }
+  void take_turn(const Task& task);
+
+  void pause(Duration span) { paused_until_ = world_.disturb_until(std::max(paused_until_, now() + span)); }
+  // Puts the thread's heap down to the workers, and calls `check` in each turn before the output is flushed.
+  void watch_memory(Task check) { check_memory_ = std::move(check); }
 
  private:
+  class Timer;
+  // Outlives its timer, so that a firing which was called off still has something to look at.
+  struct Alarm {
+    Task callback;
+    uint64_t setting = 0;
+  };
+
   World& world_;
   Dialer dialer_;
+  Task check_memory_;
   Time paused_until_;
   std::vector<Task> posted_;
+  std::deque<Alarm> alarms_;
+  std::vector<Alarm*> free_alarms_;
 };
 
 }  // namespace ketamux::simulation

@@ -1,60 +1,87 @@
 // Simulated time and chance, from one seed.
 #pragma once
 
-#include <fmt/core.h>
-
-#include <map>
-#include <random>
-#include <stdexcept>
+#include <queue>
+#include <span>
 
 #include "proxy/net/loop.h"
+#include "tests/simulation/check.h"
+#include "tests/simulation/coverage.h"
 
 namespace ketamux::simulation {
 
 using namespace std::chrono_literals;
 using net::Duration;
 using net::Time;
+// One that captures at most two pointers needs no heap.
 using Task = std::function<void()>;
 
-inline void require(bool condition, std::string_view what) {
-  if (!condition) throw std::logic_error(std::string(what));
-}
+class Thread;
 
 class World {
  public:
-  World(uint64_t seed, bool traced) : random_(seed), traced_(traced) {}
+  World(uint64_t seed, bool traced) : random_(seed), traced_(traced) { random_ = draw(); }
 
   template <typename... Arguments>
   void trace(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
-    if (!traced_) return;
-    const std::chrono::duration<double, std::milli> time = now_ - kStart;
-    fmt::print(stderr, "{:10.3f} ms  {}\n", time.count(), fmt::format(format, std::forward<Arguments>(arguments)...));
+    if (traced_) print(fmt::format(format, std::forward<Arguments>(arguments)...));
   }
+  void count(Event event, size_t times = 1) { coverage_[static_cast<size_t>(event)] += times; }
+  [[nodiscard]] const Coverage& coverage() const { return coverage_; }
 
   [[nodiscard]] Time now() const { return now_; }
-  void at(Time time, Task task) { tasks_.emplace(std::max(time, now_), std::move(task)); }
+  // Tasks for one time run in the order given, each in a turn of its `thread` if it has one.
+  void at(Time time, Task task, Thread* thread = nullptr);
   void after(Duration delay, Task task) { at(now_ + delay, std::move(task)); }
-  void run_for(Duration span) {
-    const Time end = now_ + span;
-    while (!tasks_.empty() && tasks_.begin()->first <= end) {
-      const auto next = tasks_.extract(tasks_.begin());
-      now_ = next.key();
-      next.mapped()();
-    }
-    now_ = end;
-  }
+  void run_for(Duration span);
 
-  size_t below(size_t bound) { return random_() % bound; }
+  // Every fault tells when it will be over, so that a run need not idle for longer.
+  Time disturb_until(Time end) {
+    disturbed_until_ = std::max(disturbed_until_, end);
+    return end;
+  }
+  [[nodiscard]] bool is_disturbed() const { return now_ <= disturbed_until_; }
+
+  size_t below(size_t bound) { return static_cast<size_t>(static_cast<__uint128_t>(draw()) * bound >> 64); }
   bool one_in(size_t chances) { return below(chances) == 0; }
   Duration up_to(Duration most) { return Duration(below(most.count() + 1)); }
+  auto& one_of(auto& choices) { return choices[below(choices.size())]; }
 
  private:
   static constexpr Time kStart{1h};
 
-  std::mt19937_64 random_;
+  struct Due {
+    Time time;
+    uint32_t sequence;
+    uint32_t slot;
+
+    bool operator>(const Due& other) const {
+      return time != other.time ? time > other.time : sequence > other.sequence;
+    }
+  };
+  struct Slot {
+    Task task;
+    Thread* thread;
+  };
+
+  // SplitMix64.
+  uint64_t draw() {
+    uint64_t bits = random_ += 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    return bits ^ (bits >> 31);
+  }
+  void print(std::string_view line) const;
+
+  uint64_t random_;
   bool traced_;
+  Coverage coverage_{};
   Time now_ = kStart;
-  std::multimap<Time, Task> tasks_;
+  Time disturbed_until_;
+  std::priority_queue<Due, std::vector<Due>, std::greater<>> queue_;
+  std::vector<Slot> slots_;
+  std::vector<uint32_t> free_slots_;
+  uint32_t sequence_ = 0;
 };
 
 }  // namespace ketamux::simulation

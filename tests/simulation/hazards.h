@@ -1,0 +1,22 @@
+// The kinds of trouble that can be left out of the draws, to find which one a failure needs. Cuts, freezes, restarts,
+// garbage, evictions and reloads are always drawn.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <string_view>
+
+namespace ketamux::simulation {
+
+enum class Hazard : uint8_t { old_dialects, renumbering, no_cas, proxies, no_room, no_flush, moving_names, bursts };
+constexpr auto kHazardNames = std::to_array<std::string_view>(
+    {"old-dialects", "renumbering", "no-cas", "proxies", "no-room", "no-flush", "moving-names", "bursts"});
+
+struct Hazards {
+  [[nodiscard]] bool has(Hazard hazard) const { return chosen[static_cast<size_t>(hazard)]; }
+
+  std::bitset<kHazardNames.size()> chosen;
+};
+
+}  // namespace ketamux::simulation

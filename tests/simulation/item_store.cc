@@ -1,0 +1,80 @@
+#include "tests/simulation/item_store.h"
+
+#include <ctime>
+
+namespace ketamux::simulation {
+
+ItemStore::ItemStore(World& world, const Personality& personality, uint64_t first_cas)
+    : world_(world), personality_(personality), last_cas_{first_cas, first_cas} {
+  if (personality.is_proxy) world.one_of(last_cas_) += world.below(1000);
+}
+
+Item* ItemStore::find(std::string_view key) {
+  const auto found = items_.find(key);
+  if (found == items_.end()) return nullptr;
+  if (found->second.expires == 0 || found->second.expires > second()) return &found->second;
+  items_.erase(found);
+  return nullptr;
+}
+
+void ItemStore::put(std::string_view key, Item item) {
+  if (!personality_.has_cas) world_.count(Event::stores_without_cas);
+  if (personality_.is_proxy) world_.count(Event::stores_behind_proxy);
+  renumber(key, item);
+  items_.insert_or_assign(std::string(key), std::move(item));
+}
+
+bool ItemStore::erase(std::string_view key) {
+  if (find(key) == nullptr) return false;
+  items_.erase(items_.find(key));
+  return true;
+}
+
+void ItemStore::renumber(std::string_view key, Item& item) {
+  item.cas = personality_.has_cas ? ++last_cas_[personality_.is_proxy ? KeyHash()(key) % 2 : 0] : 0;
+}
+
+void ItemStore::note_read(std::string_view key, Item& item) {
+  if (!personality_.has_extstore || !world_.one_in(4)) return;
+  ++counters_.recaches;
+  if (!personality_.renumbers()) return;
+  renumber(key, item);
+  world_.count(Event::renumbered_by_read);
+}
+
+int64_t ItemStore::expiry_for(int64_t exptime) const {
+  constexpr int64_t kLongestRelative = 30 * 24 * 3600;
+  return exptime == 0 ? 0 : second() + (exptime > kLongestRelative ? exptime - std::time(nullptr) : exptime);
+}
+
+int64_t ItemStore::seconds_left(const Item& item) const { return item.expires == 0 ? -1 : item.expires - second(); }
+
+void ItemStore::evict_some() {
+  const size_t evicted = std::erase_if(items_, [this](const auto& /*entry*/) { return world_.one_in(3); });
+  counters_.evictions += evicted;
+  world_.count(Event::evictions, evicted);
+}
+
+void ItemStore::run_full(Time end, size_t largest_refused) {
+  full_until_ = end;
+  largest_refused_ = largest_refused;
+}
+
+void ItemStore::rescue(size_t one_in) {
+  for (auto& [key, item] : items_) {
+    if (!world_.one_in(one_in)) continue;
+    ++uncounted_rescues_;
+    if (!personality_.renumbers()) continue;
+    renumber(key, item);
+    world_.count(Event::renumbered_by_slab_move);
+  }
+}
+
+void ItemStore::end_slab_move() {
+  counters_.is_moving_slab = false;
+  counters_.rescues += std::exchange(uncounted_rescues_, 0);
+  ++counters_.slabs_moved;
+  world_.count(Event::slab_moves);
+}
+
+}  // namespace ketamux::simulation

@@ -1,0 +1,74 @@
+// The items of one model memcached, their CAS numbers, and what happens to them unasked.
+#pragma once
+
+#include <unordered_map>
+
+#include "tests/simulation/personality.h"
+
+namespace ketamux::simulation {
+
+struct Item {
+  std::string value;
+  uint32_t flags = 0;
+  int64_t expires = 0;  // a second of the simulated clock, or 0 for never
+  uint64_t cas = 0;
+};
+
+class ItemStore {
+ public:
+  // As `stats` shows them.
+  struct Counters {
+    bool is_moving_slab = false;
+    size_t rescues = 0;
+    size_t slabs_moved = 0;
+    size_t recaches = 0;
+    size_t evictions = 0;
+  };
+
+  ItemStore(World& world, const Personality& personality, uint64_t first_cas);
+
+  Item* find(std::string_view key);
+  void put(std::string_view key, Item item);
+  bool erase(std::string_view key);
+  void clear() { items_.clear(); }
+  void renumber(std::string_view key, Item& item);
+  // After its value was read: extstore may bring it back into memory.
+  void note_read(std::string_view key, Item& item);
+
+  [[nodiscard]] int64_t expiry_for(int64_t exptime) const;
+  // Or -1.
+  [[nodiscard]] int64_t seconds_left(const Item& item) const;
+
+  void evict_some();
+  // Until `end` there is no room for a value of at most `largest_refused` bytes.
+  void run_full(Time end, size_t largest_refused);
+  [[nodiscard]] bool has_room_for(size_t bytes) const {
+    return world_.now() >= full_until_ || bytes > largest_refused_;
+  }
+
+  // A slab move rescues items while it runs, and counts them only at its end.
+  void begin_slab_move() { counters_.is_moving_slab = true; }
+  void rescue(size_t one_in);
+  void end_slab_move();
+
+  [[nodiscard]] size_t size() const { return items_.size(); }
+  [[nodiscard]] const Counters& counters() const { return counters_; }
+
+ private:
+  struct KeyHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  [[nodiscard]] int64_t second() const { return world_.now().time_since_epoch() / 1s; }
+
+  World& world_;
+  Personality personality_;
+  std::unordered_map<std::string, Item, KeyHash, std::equal_to<>> items_;
+  std::array<uint64_t, 2> last_cas_;  // the second is that of a proxy's other server
+  Counters counters_;
+  size_t uncounted_rescues_ = 0;
+  Time full_until_;
+  size_t largest_refused_ = 0;
+};
+
+}  // namespace ketamux::simulation

@@ -1,0 +1,247 @@
+#include "tests/simulation/random_run.h"
+
+#include "tests/simulation/configs.h"
+#include "tests/simulation/traffic.h"
+
+namespace ketamux::simulation {
+namespace {
+
+enum class Weather : uint8_t {
+  storm,     // anything fails
+  changes,   // nothing fails, and the operator makes a few changes within the warm-up: no item may be lost
+  one_loss,  // one server of a replicated pool dies: no item may be lost
+  outages,   // a server is out twice, and the others' CAS is of no use: no item may be lost while it is out
+  burst,     // many clients at once ask for more than the memory holds
+};
+
+Weather random_weather(World& world, Hazards hazards) {
+  constexpr std::array kStrict{Weather::changes, Weather::changes, Weather::one_loss, Weather::outages};
+  if (hazards.has(Hazard::bursts) && world.one_in(20)) return Weather::burst;
+  return world.one_in(3) ? world.one_of(kStrict) : Weather::storm;
+}
+
+conf::Config config_for(World& world, Weather weather) {
+  conf::Config config = random_config(world);
+  if (weather == Weather::storm) return config;
+  conf::Pool& pool = config.pools[0];
+  config.limits = {};
+  pool.timeout = 1s;
+  if (weather == Weather::changes || weather == Weather::burst) pool.warm_up = 9s;
+  if (weather == Weather::one_loss) pool.ring.replicas = 2;
+  if (weather == Weather::burst) config.limits.memory = (256 + world.below(256)) << 10;
+  if (weather == Weather::outages) {
+    pool.backends.resize(std::min<size_t>(pool.backends.size(), 3));
+    pool.ring.replicas = 1;
+    pool.on_failure = conf::OnFailure::rehash;
+  }
+  return config;
+}
+
+class RandomRun {
+ public:
+  RandomRun(World& world, Hazards hazards) : world_(world), hazards_(hazards) {}
+
+  void run() {
+    world_.trace("weather {}", static_cast<int>(weather_));
+    start_servers();
+    world_.run_for(50ms);
+    if (weather_ == Weather::changes || weather_ == Weather::one_loss) stage_.ledger.be_strict();
+    ModelClient& auditor = stage_.add_client();
+    const Keys untouched = stage_.add_keys("cold", 20);
+    stage_.write(auditor, untouched);
+
+    storm_ends_ = world_.now() + storm_length();
+    traffic_.start(storm_ends_);
+    begin_weather();
+    world_.run_for(storm_ends_ - world_.now());
+    stage_.control_thread.run_at(world_.now(), [this] { stage_.proxy->end_all_drains(); });
+    stage_.await_calm();
+    stage_.read(auditor, traffic_.keys());
+    stage_.ledger.allow_losses();
+    if (is_long_) outlast_all_timers();
+    audit(auditor, untouched);
+    traffic_.check_locks();
+    stage_.finish();
+  }
+
+ private:
+  [[nodiscard]] Duration storm_length() const {
+    if (is_long_) return 4s;
+    if (weather_ == Weather::burst) return 100ms;
+    return weather_ == Weather::storm || weather_ == Weather::outages ? 1200ms : 600ms;
+  }
+  Duration fault_length() { return world_.up_to(is_long_ ? 700ms : 400ms); }
+
+  // Where no item may be lost, the counters start far apart, so that no server's CAS token fits another's item.
+  void start_servers() {
+    using Flushes = Expectations::Flushes;
+    Expectations& expectations = stage_.expectations;
+    expectations.has_old_dialects = hazards_.has(Hazard::old_dialects);
+    expectations.sets_must_succeed = weather_ == Weather::burst;
+    if (hazards_.has(Hazard::no_flush) && world_.one_in(6)) {
+      expectations.flushes = world_.one_in(3) ? Flushes::refused_by_some : Flushes::refused_by_all;
+    }
+    for (size_t i = 0; i < kServers; ++i) {
+      Personality personality = random_release(world_, hazards_);
+      if (weather_ == Weather::storm) personality = random_personality(world_, hazards_);
+      if (weather_ == Weather::outages && i != first_server(0)) personality = random_stand_in(world_, hazards_);
+      personality.allows_flush = expectations.flushes == Flushes::allowed ||
+                                 (expectations.flushes == Flushes::refused_by_some && world_.one_in(2));
+      const uint64_t first_cas = weather_ == Weather::storm ? 0 : (world_.below(1000) * kServers + i) << 20;
+      stage_.servers[i].start(personality, first_cas, world_.up_to(world_.one_in(2) ? 1s : 1h));
+    }
+  }
+
+  // Of a backend of the first pool.
+  size_t first_server(size_t backend) {
+    return server_behind(stage_.config().pools[0].backends[backend], stage_.resolver);
+  }
+
+  void begin_weather() {
+    switch (weather_) {
+      case Weather::storm: keep_breaking(); return keep_moving_slabs();
+      case Weather::changes: return plan_changes();
+      case Weather::one_loss: return plan_loss();
+      case Weather::outages: keep_moving_slabs(); return run_outages();
+      case Weather::burst: return run_burst();
+    }
+  }
+
+  // Mostly one that is in use.
+  ModelServer& random_server() {
+    if (world_.one_in(5)) return world_.one_of(stage_.servers);
+    const conf::Pool& pool = world_.one_of(stage_.config().pools);
+    return stage_.servers[server_behind(world_.one_of(pool.backends), stage_.resolver)];
+  }
+
+  void keep_breaking() {
+    if (world_.now() >= storm_ends_) return;
+    if (operates_ && world_.one_in(2)) {
+      operate();
+    } else if (world_.one_in(5)) {
+      (world_.one_in(3) ? stage_.control_thread : world_.one_of(stage_.worker_threads)).pause(world_.up_to(300ms));
+    } else if (moves_names_ && world_.one_in(3)) {
+      move_name();
+    } else if (random_server().misbehave(fault_length(), hazards_)) {
+      items_lost_ = true;
+    }
+    world_.after(world_.up_to(operates_ || moves_names_ ? 150ms : 250ms), [this] { keep_breaking(); });
+  }
+
+  void keep_moving_slabs() {
+    if (world_.now() >= storm_ends_) return;
+    random_server().move_slab(world_.up_to(200ms), 1 + world_.below(4));
+    world_.after(world_.up_to(300ms), [this] { keep_moving_slabs(); });
+  }
+
+  void move_name() {
+    if (world_.one_in(4)) return stage_.resolver.falter(fault_length());
+    const size_t name = world_.below(kNames);
+    stage_.resolver.point(name, world_.below(kServersOfName));
+    if (world_.one_in(3)) stage_.servers[stage_.resolver.server_for(name)].freeze(fault_length());
+  }
+
+  void operate() {
+    conf::Config next = stage_.config();
+    if (world_.one_in(4)) return drain(world_.one_of(next.pools[0].backends).name);
+    const bool reroutes = edits_routes_ && world_.one_in(3);
+    reroutes ? edit_routes(world_, next) : edit_pool(world_, next, world_.below(next.pools.size()));
+    stage_.reload(std::move(next));
+  }
+
+  // A paused control thread may run these two in either order, so the undrain is planned by the drain.
+  void drain(const std::string& name) {
+    stage_.control_thread.run_at(world_.now(), [this, name] {
+      world_.trace("drain {}", name);
+      stage_.proxy->set_drained(name, true);
+      stage_.control_thread.run_at(world_.disturb_until(world_.now() + fault_length()),
+                                   [this, name] { stage_.proxy->set_drained(name, false); });
+    });
+  }
+
+  void change_ring() {
+    conf::Config next = stage_.config();
+    edit_pool(world_, next, 0);
+    stage_.reload(std::move(next));
+  }
+
+  void plan_changes() {
+    for (size_t i = 0; i < ProxyUnderTest::kMostWarmUps; ++i) {
+      world_.after(world_.up_to(storm_length()), [this] { change_ring(); });
+    }
+  }
+
+  // It returns after the clients have had their last replies.
+  void plan_loss() {
+    const Time end = world_.disturb_until(storm_ends_ + 100ms);
+    world_.after(world_.up_to(storm_length()),
+                 [this, end] { stage_.servers[first_server(world_.below(2))].go_away(end - world_.now()); });
+  }
+
+  void run_outages() {
+    constexpr auto kTimeToSettle = 50ms;
+    ModelServer& home = stage_.servers[first_server(0)];
+    const Duration period = storm_length() / 2;
+    for (Time end = world_.now() + period; end <= storm_ends_; end += period) {
+      world_.run_for(world_.up_to(period / 3));
+      home.go_away(1h);
+      stage_.await_ejection(0);
+      world_.run_for(kTimeToSettle);
+      world_.trace("no item may be lost from now on");
+      stage_.ledger.be_strict();
+      world_.count(Event::stand_in_outages);
+      world_.run_for(end - period / 3 - world_.now());
+      stage_.ledger.allow_losses();
+      home.come_back();
+      world_.run_for(end - world_.now());
+    }
+  }
+
+  void run_burst() {
+    stage_.watch_heap();
+    if (world_.one_in(2)) {
+      change_ring();
+      stage_.await_reloads();
+    }
+    traffic_.burst();
+  }
+
+  // Warm-ups end, reservations expire, and anything that was merely late shows.
+  void outlast_all_timers() {
+    world_.count(Event::long_storms);
+    world_.run_for(9s);
+    stage_.await_calm(1s);
+  }
+
+  void audit(ModelClient& auditor, const Keys& untouched) {
+    stage_.proxy->report_to(world_);
+    const bool may_be_lost = items_lost_ || stage_.ledger.may_have_flushed() ||
+                             world_.coverage()[static_cast<size_t>(Event::overflows)] != 0;
+    require(stage_.read(auditor, untouched) == untouched.size() || may_be_lost, "an untouched key was lost");
+    stage_.read(auditor, traffic_.keys());
+    stage_.write(auditor, traffic_.keys());
+    require(stage_.read(auditor, traffic_.keys()) == traffic_.keys().size(),
+            "the pool does not work after the faults are over");
+  }
+
+  World& world_;
+  const Hazards hazards_;
+  const Weather weather_ = random_weather(world_, hazards_);
+  // Many short runs find more in a minute than a few long ones, but some faults need a long history.
+  const bool is_long_ = weather_ != Weather::burst && world_.one_in(25);
+  const bool operates_ = weather_ == Weather::storm && world_.one_in(2);
+  const bool edits_routes_ = world_.one_in(2);
+  const bool moves_names_ = weather_ == Weather::storm && hazards_.has(Hazard::moving_names) && world_.one_in(4);
+  Stage stage_{world_, config_for(world_, weather_)};
+  // A dozen long keys make a line that is too long for an old memcached.
+  Traffic traffic_{stage_,
+                   stage_.add_keys(world_.one_in(16) ? "key" + std::string(230, '-') : "key", 4 + world_.below(60))};
+  bool items_lost_ = operates_ || moves_names_ || weather_ == Weather::changes || weather_ == Weather::burst;
+  Time storm_ends_;
+};
+
+}  // namespace
+
+void run_at_random(World& world, Hazards hazards) { RandomRun(world, hazards).run(); }
+
+}  // namespace ketamux::simulation

@@ -1,0 +1,11 @@
+// One run in which the config, the servers, the traffic and the faults are all drawn from the world's seed.
+#pragma once
+
+#include "tests/simulation/hazards.h"
+#include "tests/simulation/world.h"
+
+namespace ketamux::simulation {
+
+void run_at_random(World& world, Hazards hazards);
+
+}  // namespace ketamux::simulation

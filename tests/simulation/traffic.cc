@@ -1,0 +1,66 @@
+#include "tests/simulation/traffic.h"
+
+namespace ketamux::simulation {
+
+Traffic::Traffic(Stage& stage, Keys keys) : stage_(stage), keys_(std::move(keys)) {}
+
+void Traffic::start(Time end) {
+  end_ = end;
+  for (size_t i = 2 + world_.below(4); i-- > 0;) {
+    seats_.push_back(&stage_.add_client());
+    keep_busy(seats_.size() - 1);
+  }
+  keep_contesting_locks();
+}
+
+void Traffic::keep_busy(size_t seat) {
+  if (world_.now() >= end_) return seats_[seat]->set_reading(true);
+  if (world_.one_in(200)) {
+    seats_[seat]->leave();
+    seats_[seat] = &stage_.add_client();
+  }
+  ModelClient& client = *seats_[seat];
+  client.set_reading(!world_.one_in(8));
+  if (client.awaited() < 30) {
+    for (size_t i = world_.one_in(3) ? world_.below(12) + 1 : 1; i-- > 0;) client.act(keys_, most_padding_);
+    if (flushes_ && world_.one_in(100)) client.flush_all();
+    client.end_batch();
+  }
+  world_.after(world_.up_to(world_.one_in(2) ? 2ms : 60ms), [this, seat] { keep_busy(seat); });
+}
+
+void Traffic::keep_contesting_locks() {
+  if (world_.now() >= end_) return;
+  Key& lock = *locks_.emplace_back(&stage_.ledger.add_key("lock" + std::to_string(locks_.size()), 1000));
+  for (int contestant = 0; contestant < 3; ++contestant) {
+    ModelClient& client = *world_.one_of(seats_);
+    client.store(Verb::add, lock);
+    client.store(Verb::add, lock);
+    client.end_batch();
+  }
+  world_.after(world_.up_to(300ms), [this] { keep_contesting_locks(); });
+}
+
+void Traffic::check_locks() const {
+  for (const Key* lock : locks_) {
+    world_.count(stage_.ledger.check_contest(*lock) ? Event::strict_lock_contests : Event::lock_contests);
+  }
+}
+
+void Traffic::burst() {
+  constexpr size_t kClients = 24;
+  constexpr size_t kRequests = 150;
+  world_.count(Event::bursts);
+  const size_t kind = world_.below(3);
+  const Keys keys = stage_.add_keys("burst", kRequests);
+  const size_t large = stage_.config().limits.memory / 8;
+  for (size_t i = 0; i < kClients; ++i) {
+    ModelClient& client = stage_.add_client();
+    for (size_t j = 0; kind == 0 && j < kRequests; ++j) client.store(Verb::set, *world_.one_of(keys), 0, true);
+    if (kind == 1) client.retrieve(Verb::get, keys);
+    for (size_t j = 0; kind == 2 && j < 2; ++j) client.store(Verb::set, *world_.one_of(keys), large);
+    client.end_batch();
+  }
+}
+
+}  // namespace ketamux::simulation
