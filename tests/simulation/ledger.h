@@ -9,6 +9,9 @@
 
 namespace ketamux::simulation {
 
+// A server that has no room for anything smaller still takes all that clients store.
+constexpr size_t kSmallestValue = 16;
+
 struct Operation;
 
 struct Key {

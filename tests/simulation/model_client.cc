@@ -44,10 +44,11 @@ void ModelClient::act(const Keys& keys, size_t most_padding) {
 
 void ModelClient::store(Verb verb, Key& key, size_t padding, bool silent) {
   const size_t id = begin(verb, key, silent).id;
-  std::string value = "x";
+  std::string value(kSmallestValue, 'x');
   if (verb != Verb::append) {
     value = std::to_string(id * Ledger::kIncrements);
     value.append(" ").append(key.name).append(" ").append(padding, 'x');
+    if (value.size() < kSmallestValue) value.resize(kSmallestValue, 'x');
   }
   output_ << rules_of(verb).name << " " << key.name << " ";
   if (verb == Verb::ms) {

@@ -31,10 +31,9 @@ bool ModelServer::misbehave(Duration span, Hazards hazards) {
   } else if (fault == "babble") {
     babbles_until_ = end;
   } else if (fault == "lag") {
-    path_.latency = world_.up_to(60ms);
-    world_.at(end, [this] { path_.latency = Path().latency; });
+    lag(world_.up_to(60ms), span);
   } else if (fault == "pressure") {
-    constexpr std::array<size_t, 3> kLargestRefused{8, 32, SIZE_MAX};
+    constexpr std::array<size_t, 3> kLargestRefused{15, 32, SIZE_MAX};
     memcached_->personality().evicts ? items().evict_some() : items().run_full(end, world_.one_of(kLargestRefused));
     return true;
   } else {
@@ -60,6 +59,11 @@ void ModelServer::go_away(Duration span) {
   world_.trace("server {} goes away", number_);
   for (Connection& connection : connections_) connection.close();
   away_until_ = std::max(away_until_, world_.now() + span);
+}
+
+void ModelServer::lag(Duration latency, Duration span) {
+  path_.latency = latency;
+  world_.after(span, [this] { path_.latency = Path().latency; });
 }
 
 // A real server has several threads, and they wake in any order.

@@ -25,6 +25,7 @@ class ModelServer {
   // Drops its connections and refuses new ones, but keeps its items.
   void go_away(Duration span);
   void come_back() { away_until_ = {}; }
+  void lag(Duration latency, Duration span);
   void freeze(Duration span);
   // Each of its few steps rescues one item in `one_in`.
   void move_slab(Duration span, size_t one_in);

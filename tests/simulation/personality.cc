@@ -22,13 +22,14 @@ Personality random_personality(World& world, Hazards hazards) {
 
 Personality random_stand_in(World& world, Hazards hazards) {
   Personality personality = random_release(world, hazards);
-  const size_t kind = world.below(4);
+  const size_t kind = world.below(5);
   if (kind == 0 && hazards.has(Hazard::proxies)) return {.is_proxy = true};
   if (kind == 1 && hazards.has(Hazard::no_cas)) personality.has_cas = false;
-  if (kind >= 2 && hazards.has(Hazard::renumbering)) {
+  if (kind == 2 && hazards.has(Hazard::no_room)) personality.evicts = false;
+  if (kind >= 3 && hazards.has(Hazard::renumbering)) {
     personality.release = std::min(personality.release, 18);
     personality.moves_slabs = true;
-    personality.has_extstore = kind == 3;
+    personality.has_extstore = kind == 4;
   }
   return personality;
 }

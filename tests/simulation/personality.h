@@ -29,7 +29,7 @@ struct Personality {
 // A server that differs from others only in its dialect.
 Personality random_release(World& world, Hazards hazards);
 Personality random_personality(World& world, Hazards hazards);
-// One whose CAS cannot tell an old item from a new one, if the hazards allow any such.
+// One on which no floor can be read or trusted, if the hazards allow any such.
 Personality random_stand_in(World& world, Hazards hazards);
 
 }  // namespace ketamux::simulation

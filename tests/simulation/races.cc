@@ -126,6 +126,7 @@ void ring_changes_in_mid_copy(World& world, Take take) {
 void pool_is_removed_in_a_hand_over(World& world, Take take) {
   Scene scene(world, config_of(pool_on({0}), pool_on({1, 2}, take.chooses(0) ? 2 : 1)));
   scene.send_and_hold(Verb::set, {take.moment % 2, 0});
+  if (take.chooses(2)) scene.worker_threads[0].pause(20ms);
   scene.reload(config_of(pool_on({0}), pool_on({3})));
   world.run_for(take.moment / 2 * 4ms);
   for (ModelClient* const client : {scene.first, scene.second}) {
@@ -172,7 +173,9 @@ void name_goes_a_b_c_a(World& world, Take take) {
   conf::Pool pool = pool_on({0});
   pool.backends[0].address = {host_name(0), conf::kMemcachedPort};
   if (take.chooses(0)) pool.warm_up = {};
+  if (take.chooses(2)) pool.health.interval = 1s;
   Scene scene(world, config_of(pool));
+  scene.write(*scene.first, Keys(50, &scene.key));  // so that A's CAS is above any floor that is read at C
   scene.resolver.point(0, 1);
   world.run_for(100ms);
   scene.await_calm();
@@ -184,6 +187,7 @@ void name_goes_a_b_c_a(World& world, Take take) {
   world.run_for(60ms);
   scene.read_twice();
   scene.await_calm();
+  world.run_for(2s);
   scene.read_twice();
   scene.finish();
 }
@@ -255,9 +259,9 @@ std::span<const Race> races() {
   static constexpr auto kRaces = std::to_array<Race>({
       {"routes-change-while-a-write-waits", 3, routes_change_while_a_write_waits},
       {"ring-changes-in-mid-copy", 4, ring_changes_in_mid_copy},
-      {"pool-is-removed-in-a-hand-over", 2, pool_is_removed_in_a_hand_over},
+      {"pool-is-removed-in-a-hand-over", 3, pool_is_removed_in_a_hand_over},
       {"reload-is-queued-behind-another", 3, reload_is_queued_behind_another},
-      {"name-goes-a-b-c-a", 2, name_goes_a_b_c_a},
+      {"name-goes-a-b-c-a", 3, name_goes_a_b_c_a},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>},

@@ -13,6 +13,7 @@ enum class Weather : uint8_t {
   outages,   // a server is out twice, and the others' CAS is of no use: no item may be lost while it is out
   burst,     // many clients at once ask for more than the memory holds
 };
+constexpr auto kWeatherNames = std::to_array<std::string_view>({"storm", "changes", "one loss", "outages", "burst"});
 
 Weather random_weather(World& world, Hazards hazards) {
   constexpr std::array kStrict{Weather::changes, Weather::changes, Weather::one_loss, Weather::outages};
@@ -42,7 +43,7 @@ class RandomRun {
   RandomRun(World& world, Hazards hazards) : world_(world), hazards_(hazards) {}
 
   void run() {
-    world_.trace("weather {}", static_cast<int>(weather_));
+    world_.trace("weather {}", kWeatherNames[static_cast<size_t>(weather_)]);
     start_servers();
     world_.run_for(50ms);
     if (weather_ == Weather::changes || weather_ == Weather::one_loss) stage_.ledger.be_strict();
@@ -72,6 +73,12 @@ class RandomRun {
   }
   Duration fault_length() { return world_.up_to(is_long_ ? 700ms : 400ms); }
 
+  // Large values take most of a run's time, so they are kept for where memory is short, and a few other runs.
+  size_t draw_most_padding() {
+    const bool is_memory_short = stage_.config().limits.memory < conf::Limits().memory;
+    return weather_ != Weather::burst && world_.one_in(is_memory_short ? 2 : 16) ? 100'000 : 2000;
+  }
+
   // Where no item may be lost, the counters start far apart, so that no server's CAS token fits another's item.
   void start_servers() {
     using Flushes = Expectations::Flushes;
@@ -89,6 +96,8 @@ class RandomRun {
                                  (expectations.flushes == Flushes::refused_by_some && world_.one_in(2));
       const uint64_t first_cas = weather_ == Weather::storm ? 0 : (world_.below(1000) * kServers + i) << 20;
       stage_.servers[i].start(personality, first_cas, world_.up_to(world_.one_in(2) ? 1s : 1h));
+      if (weather_ == Weather::outages && !personality.evicts)
+        stage_.servers[i].items().run_full(Time::max(), kSmallestValue - 1);
     }
   }
 
@@ -139,6 +148,7 @@ class RandomRun {
     const size_t name = world_.below(kNames);
     stage_.resolver.point(name, world_.below(kServersOfName));
     if (world_.one_in(3)) stage_.servers[stage_.resolver.server_for(name)].freeze(fault_length());
+    if (world_.one_in(2)) world_.at(world_.disturb_until(world_.now() + world_.up_to(200ms)), [this] { move_name(); });
   }
 
   void operate() {
@@ -198,11 +208,11 @@ class RandomRun {
   }
 
   void run_burst() {
-    stage_.watch_heap();
     if (world_.one_in(2)) {
       change_ring();
       stage_.await_reloads();
     }
+    for (ModelServer& server : stage_.servers) server.lag(10ms, 100ms);
     traffic_.burst();
   }
 
@@ -231,11 +241,13 @@ class RandomRun {
   const bool is_long_ = weather_ != Weather::burst && world_.one_in(25);
   const bool operates_ = weather_ == Weather::storm && world_.one_in(2);
   const bool edits_routes_ = world_.one_in(2);
-  const bool moves_names_ = weather_ == Weather::storm && hazards_.has(Hazard::moving_names) && world_.one_in(4);
+  const bool moves_names_ = weather_ == Weather::storm && hazards_.has(Hazard::moving_names) && world_.one_in(3);
   Stage stage_{world_, config_for(world_, weather_)};
+  const size_t most_padding_ = draw_most_padding();
   // A dozen long keys make a line that is too long for an old memcached.
   Traffic traffic_{stage_,
-                   stage_.add_keys(world_.one_in(16) ? "key" + std::string(230, '-') : "key", 4 + world_.below(60))};
+                   stage_.add_keys(world_.one_in(16) ? "key" + std::string(230, '-') : "key", 4 + world_.below(60)),
+                   most_padding_};
   bool items_lost_ = operates_ || moves_names_ || weather_ == Weather::changes || weather_ == Weather::burst;
   Time storm_ends_;
 };

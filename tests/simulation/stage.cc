@@ -108,18 +108,22 @@ Keys Stage::add_keys(const std::string& stem, size_t count) {
 }
 
 // The slack is for what the workers have not yet reported to each other, and for the small read and the small message
-// that every client is always allowed. The heap also has the pieces that each worker keeps for reuse, and its fixtures.
-void Stage::check_memory() const {
+// that every client is always allowed. The heap also has the connections themselves, and spare pieces.
+void Stage::check_memory() {
   const size_t limit = config_->limits.memory;
   const size_t allowed = limit + limit / 8 + proxy->clients() * (4 << 10);
   const size_t counted = proxy->bytes_in_use();
   require(counted <= allowed, "memory: {} bytes are in use, under a limit of {}", counted, limit);
   const size_t heap = HeapCharge::bytes - heap_before_;
-  require(!watches_heap_ || heap <= 2 * allowed + (256 << 10),
+  peak_counted_ = std::max(peak_counted_, counted);
+  peak_heap_ = std::max(peak_heap_, heap);
+  require(!watches_heap_ || heap <= allowed + (192 << 10),
           "heap: the workers hold {} bytes and count {}, under a limit of {}", heap, counted, limit);
 }
 
 void Stage::finish() {
+  world.trace("peak memory: {} counted, {} of heap, under a limit of {}", peak_counted_, peak_heap_,
+              config_->limits.memory);
   ledger.check_misses();
   for (ModelClient& client : clients_) client.close();
   await(100ms, 1ms, [this] {

@@ -51,7 +51,7 @@ class Stage {
   void await(Duration patience, Duration step, const std::function<std::string_view()>& obstacle);
   [[nodiscard]] std::string_view missing_reply() const;
   [[nodiscard]] std::string_view missing_acknowledgement() const;
-  void check_memory() const;
+  void check_memory();
   Thread::Dialer dialer();
 
   Path client_path_;
@@ -61,6 +61,8 @@ class Stage {
   size_t reloads_under_way_ = 0;
   bool watches_heap_ = false;
   size_t heap_before_;
+  size_t peak_counted_ = 0;
+  size_t peak_heap_ = 0;
 
  public:
   std::unique_ptr<ProxyUnderTest> proxy;  // last, so that it ends first

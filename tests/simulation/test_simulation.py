@@ -1,29 +1,54 @@
-"""A few hundred seeds of the simulation. `make simulate` runs many more."""
+"""The scripted races, and the first seeds of the simulation. `make simulate` runs many more."""
 
 import subprocess
 
 import pytest
 
+RACES = [
+    "routes-change-while-a-write-waits",
+    "ring-changes-in-mid-copy",
+    "pool-is-removed-in-a-hand-over",
+    "reload-is-queued-behind-another",
+    "name-goes-a-b-c-a",
+    "slab-moves-in-a-second-outage",
+    "key-moves-back-during-a-delete",
+    "delete-crosses-a-copy",
+    "flush-crosses-a-copy",
+    "set-crosses-a-copy",
+]
+
+# Only scripts hold a connection, and the proxy need not refuse anything.
+OPTIONAL_EVENTS = {"holds", "busy_errors", "too_old_errors"}
+
 
 @pytest.fixture
 def simulate(pytestconfig):
-    def run(first, count):
-        result = subprocess.run([pytestconfig.getoption("build") / "simulate", str(first), str(count)],
+    def run(*arguments):
+        result = subprocess.run([pytestconfig.getoption("build") / "simulate", *map(str, arguments)],
                                 capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, result.stdout + result.stderr
-        return {name: int(number) for name, number in (field.split("=") for field in result.stdout.split())}
+        return result.stdout.split()
     return run
 
 
+def coverage_in(fields):
+    return {name: int(number) for name, number in (field.split("=") for field in fields)}
+
+
 def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
-    coverage = simulate(0, 60 if pytestconfig.getoption("sanitized") else 300)
-    assert min(coverage.values()) > 0
+    coverage = coverage_in(simulate(0, 300 if pytestconfig.getoption("sanitized") else 1500, "--keep-going"))
+    assert {event for event, count in coverage.items() if count == 0} <= OPTIONAL_EVENTS
 
 
-@pytest.mark.parametrize("seed", [16524, 31741], ids=["routes change while a write waits", "ring changes in mid-copy"])
-def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, seed):
-    assert simulate(seed, 1)["reloads"] > 0
+@pytest.mark.parametrize("race", RACES)
+def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, race):
+    coverage = coverage_in(simulate(race))
+    assert coverage["holds"] + coverage["name_moves"] + coverage["renumbered_by_slab_move"] > 0
 
 
-def test_a_seed_replays(simulate):
-    assert simulate(7, 3) == simulate(7, 3)
+def test_every_race_is_played(simulate):
+    assert simulate("--races") == RACES
+
+
+def test_a_seed_replays_in_any_process(simulate):
+    assert simulate(7, 6, "--stable") == simulate(7, 6, "--stable", "--jobs=3")

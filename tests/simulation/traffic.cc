@@ -2,7 +2,8 @@
 
 namespace ketamux::simulation {
 
-Traffic::Traffic(Stage& stage, Keys keys) : stage_(stage), keys_(std::move(keys)) {}
+Traffic::Traffic(Stage& stage, Keys keys, size_t most_padding)
+    : stage_(stage), keys_(std::move(keys)), most_padding_(most_padding) {}
 
 void Traffic::start(Time end) {
   end_ = end;
@@ -51,14 +52,18 @@ void Traffic::burst() {
   constexpr size_t kClients = 24;
   constexpr size_t kRequests = 150;
   world_.count(Event::bursts);
-  const size_t kind = world_.below(3);
+  enum class Kind : uint8_t { silent_sets, wide_gets, large_sets };
+  const auto kind = static_cast<Kind>(world_.below(3));
+  // After large values the heap is mostly pieces that are kept for reuse, which the limit leaves out.
+  if (kind != Kind::large_sets) stage_.watch_heap();
   const Keys keys = stage_.add_keys("burst", kRequests);
   const size_t large = stage_.config().limits.memory / 8;
   for (size_t i = 0; i < kClients; ++i) {
     ModelClient& client = stage_.add_client();
-    for (size_t j = 0; kind == 0 && j < kRequests; ++j) client.store(Verb::set, *world_.one_of(keys), 0, true);
-    if (kind == 1) client.retrieve(Verb::get, keys);
-    for (size_t j = 0; kind == 2 && j < 2; ++j) client.store(Verb::set, *world_.one_of(keys), large);
+    for (size_t j = 0; kind == Kind::silent_sets && j < kRequests; ++j)
+      client.store(Verb::set, *world_.one_of(keys), 0, true);
+    if (kind == Kind::wide_gets) client.retrieve(Verb::get, keys);
+    for (size_t j = 0; kind == Kind::large_sets && j < 2; ++j) client.store(Verb::set, *world_.one_of(keys), large);
     client.end_batch();
   }
 }

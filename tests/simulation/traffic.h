@@ -7,7 +7,7 @@ namespace ketamux::simulation {
 
 class Traffic {
  public:
-  Traffic(Stage& stage, Keys keys);
+  Traffic(Stage& stage, Keys keys, size_t most_padding);
 
   void start(Time end);
   // Many more clients each send all that they have at once.
@@ -23,9 +23,7 @@ class Traffic {
   World& world_ = stage_.world;
   const Keys keys_;
   const bool flushes_ = world_.one_in(4);
-  // Large values take most of a run's time, so they are kept for where memory is short, and a few other runs.
-  const size_t most_padding_ =
-      world_.one_in(stage_.config().limits.memory < conf::Limits().memory ? 2 : 16) ? 100'000 : 2000;
+  const size_t most_padding_;
   Time end_;
   std::vector<ModelClient*> seats_;
   Keys locks_;
