@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "conf/values.h"
@@ -89,6 +90,8 @@ void compare(const Settings& before, const Settings& after, std::vector<std::str
 
 // Half of a file can be a valid config, such as one that ends in `- cache-a:112`.
 bool is_cut_off(const std::string& before, const std::string& after) {
+  // Where the last line had no newline before either, only the loss of lines shows a cut.
+  if (!before.ends_with('\n') && std::ranges::count(after, '\n') >= std::ranges::count(before, '\n')) return false;
   const std::string ending = '\n' + after.substr(after.rfind('\n') + 1);
   const std::string lines = '\n' + before + '\n';
   const auto has = [&](const std::string& text) { return lines.find(text) != std::string::npos; };

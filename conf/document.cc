@@ -9,6 +9,8 @@
 #include <map>
 #include <sstream>
 
+#include "conf/encoding.h"
+#include "conf/quotations.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
@@ -49,6 +51,8 @@ void pair_up(Node& map) {
 // Builds from the parser's events, so that a limit stops the work as soon as it is passed.
 class TreeBuilder final : public YAML::EventHandler {
  public:
+  explicit TreeBuilder(std::string_view yaml) : yaml_(yaml) {}
+
   NodePtr root = std::make_shared<Node>();
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
@@ -59,6 +63,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
+    refuse_open_quotation(yaml_, mark.pos);
     open(Node::Kind::scalar, mark, anchor);
     open_.back().node->text = value;
     close();
@@ -122,6 +127,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
+  std::string_view yaml_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Anchored> anchors_;
   size_t nodes_ = 0;
@@ -149,15 +155,12 @@ void refuse_odd_spaces(const std::string& yaml) {
   }
 }
 
-}  // namespace
-
-NodePtr parse_document(const std::string& yaml) {
-  refuse_odd_spaces(yaml);
+NodePtr build_tree(const std::string& yaml) {
   std::istringstream input(yaml);
   try {
     YAML::Parser parser(input);
-    TreeBuilder first;
-    TreeBuilder second;
+    TreeBuilder first(yaml);
+    TreeBuilder second(yaml);
     parser.HandleNextDocument(first);
     parser.HandleNextDocument(second);
     if (second.root->kind != Node::Kind::null || parser) {
@@ -165,9 +168,22 @@ NodePtr parse_document(const std::string& yaml) {
     }
     return first.root;
   } catch (const YAML::Exception& error) {
+    // An open quotation shows as one of these. The parser tells where it starts only if the text ends after a line.
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) build_tree(yaml.substr(0, error.mark.pos));
+    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR && !yaml.ends_with('\n')) build_tree(yaml + '\n');
+    if (error.msg == YAML::ErrorMsg::END_OF_MAP || error.msg == YAML::ErrorMsg::END_OF_SEQ)
+      refuse_open_quotation(yaml, error.mark.pos);
     const std::string cause = quote(error.msg);  // it may repeat bytes of the file
     throw Mistake(place_of(error.mark), "not valid YAML: " + cause.substr(1, cause.size() - 2));
   }
+}
+
+}  // namespace
+
+NodePtr parse_document(const std::string& yaml) {
+  const std::string text = to_utf8(yaml);
+  refuse_odd_spaces(text);
+  return build_tree(text);
 }
 
 }  // namespace ketamux::conf

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "conf/changes.h"
 #include "conf/load.h"
 
 namespace ketamux::conf {
@@ -109,6 +110,61 @@ TEST_CASE("each mistake is named with its place") {
     CHECK(message.starts_with("f:"));
     CHECK(message.find(expected) != std::string::npos);
   }
+}
+
+TEST_CASE("a quotation that is left open is refused where it opens") {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"backends:\n- address: a\n  zone: \"x\n- address: b\n", "3:9"},
+      {"backends:\n- address: a\n  zone: 'x\n- address: b\n", "3:9"},
+      {"backends:\r\n- address: a\r\n  zone: 'x''\r\n", "3:9"},
+      {"backends:\n- address: a\n  zone: \"x\\\"\n", "3:9"},
+      {"backends:\n- address: a\n  zone: \"x", "3:9"},
+      {"backends:\n- address: a\n  zone: \"", "3:9"},
+      {"backends:\n- address: a\n  zone: \"x\n...\n", "3:9"},
+      {"backends:\n- address: a\n  zone: &z !!str \"x\n", "3:18"},
+      {"\xef\xbb\xbf# \xc3\xa9\nbackends: [a, \"b]\n", "2:15"},
+      {"backends: [a]\n\"threads: 1\n", "2:1"},
+      // A later quotation mark seems to close these.
+      {"backends:\n- address: a\n  zone: \"x\n- address: b\n  zone: \"y\"\n", "3:9"},
+      {"backends:\n- address: a\n  zone: 'x\n- address: b # the others'\n", "3:9"},
+      {"backends:\n- 'a\n- b'\n", "2:3"},
+  };
+  for (const auto& [yaml, place] : cases) {
+    const std::string message = mistake_in(yaml);
+    CAPTURE(message);
+    CHECK(message.starts_with("f:" + place + ": this quotation is not closed"));
+  }
+}
+
+TEST_CASE("quotation marks that open nothing, and folded quotations, are accepted") {
+  for (const auto& [written, zone] : {std::pair{"it's # \"", "it's"},
+                                      {"'it''s'", "it's"},
+                                      {"\"a\\\"\\\\\"", "a\"\\"},
+                                      {"\"a\n    b\"", "a b"},
+                                      {"\n    'a\n    b'", "a b"}}) {
+    CHECK(load_text(std::string("backends:\n- address: a\n  zone: ") + written, "f").pools[0].backends[0].zone == zone);
+  }
+}
+
+TEST_CASE("UTF-16 is read and checked as UTF-8 is") {
+  const auto widen = [](std::string_view ascii) {
+    std::string bytes = "\xff\xfe";
+    for (const char c : ascii) bytes += {c, '\0'};
+    return bytes;
+  };
+  CHECK(load_text(widen("backends: ['a']\r\n"), "f").pools[0].backends[0].name == "a");
+  CHECK(mistake_in(widen("backends:\r\n- 'a\r\n")).starts_with("f:2:3: this quotation is not closed"));
+}
+
+TEST_CASE("a cut file is told from an edit of a file that has no final newline") {
+  const auto reload = [](const char* before, const char* after) {
+    check_reloadable(load_text(before, "f"), load_text(after, "f"));
+  };
+  CHECK_NOTHROW(reload("backends: a\nhealth:\n  failures: 10", "backends: a\nhealth:\n  failures: 1"));
+  CHECK_NOTHROW(reload("backends:\n- c10\n- c2", "backends:\n- c10\n- c2\n- c1"));
+  CHECK_THROWS(reload("backends:\n- c10\n- c2", "backends:\n- c1"));
+  CHECK_THROWS(reload("backends:\n- c2\n- c10\n", "backends:\n- c2\n- c1"));
+  CHECK_THROWS(reload("backends:\n- c10\n", "backends:\n- c2\n- c3\n- c1"));
 }
 
 TEST_CASE("aliases that multiply are refused") {
