@@ -1,31 +1,87 @@
 #include "proxy/base/log.h"
 
-#include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/async_logger.h>
+#include <spdlog/details/thread_pool.h>
+#include <spdlog/sinks/base_sink.h>
+#include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <future>
 #include <utility>
 
 namespace ketamux::log {
 namespace {
+
+constexpr size_t kMostWaitingLines = 2048;
+constexpr std::chrono::seconds kTimeToFlush(1);
 
 spdlog::level::level_enum library_level(Level level) {
   constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err, spdlog::level::off};
   return kLevels[static_cast<size_t>(level)];
 }
 
-spdlog::logger& logger() {
-  static spdlog::logger instance = [] {
-    spdlog::logger made("ketamux", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made.set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l: %v");
-    return made;
-  }();
-  return instance;
+// spdlog's own sink for stderr holds stdio's lock while it waits, and exit() may need that lock.
+class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
+ public:
+  std::atomic<uint64_t> failed_lines = 0;
+  std::promise<void> flushed;
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    for (std::string_view rest(line.data(), line.size()); !rest.empty();) {
+      const ssize_t written = ::write(STDERR_FILENO, rest.data(), rest.size());
+      if (written < 0 && errno != EINTR) {
+        ++failed_lines;
+        return;
+      }
+      if (written > 0) rest.remove_prefix(written);
+    }
+  }
+  void flush_() override { flushed.set_value(); }
+};
+
+struct Output {
+  Output() { sink->set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l: %v"); }
+
+  std::shared_ptr<StderrSink> sink = std::make_shared<StderrSink>();
+  std::shared_ptr<spdlog::details::thread_pool> queue;  // null until write_in_background()
+  std::shared_ptr<spdlog::logger> logger = std::make_shared<spdlog::logger>("ketamux", sink);
+};
+
+// Never destroyed, because that would join a thread that may wait for stderr for ever.
+Output& output() {
+  static auto* const instance = new Output;
+  return *instance;
 }
+
+spdlog::logger& logger() { return *output().logger; }
 
 }  // namespace
 
 void set_level(Level least) { logger().set_level(library_level(least)); }
+
+void write_in_background() {
+  Output& out = output();
+  const auto level = out.logger->level();
+  out.queue = std::make_shared<spdlog::details::thread_pool>(kMostWaitingLines, 1);
+  out.logger = std::make_shared<spdlog::async_logger>("ketamux", out.sink, out.queue,
+                                                      spdlog::async_overflow_policy::overrun_oldest);
+  out.logger->set_level(level);
+}
+
+void flush_before_exit() {
+  const std::future<void> flushed = output().sink->flushed.get_future();
+  logger().flush();
+  flushed.wait_for(kTimeToFlush);
+}
+
+uint64_t dropped_lines() {
+  const Output& out = output();
+  return out.sink->failed_lines + (out.queue ? out.queue->overrun_counter() : 0);
+}
 
 void write(Level level, std::string_view message) {
   const std::string line = printable(message);

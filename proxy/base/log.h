@@ -14,6 +14,14 @@ enum class Level { info, warning, error, off };
 void set_level(Level least);
 void write(Level level, std::string_view message);
 
+// From now on no caller waits for stderr: lines go through a bounded queue, in which the oldest make way. Call it once,
+// before other threads log.
+void write_in_background();
+// Waits until the queue is written, or for a second. Call it once.
+void flush_before_exit();
+// Those that made way, and those that stderr refused.
+uint64_t dropped_lines();
+
 // Writes bytes outside printable ASCII as \xNN.
 std::string printable(std::string_view bytes);
 

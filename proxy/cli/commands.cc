@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <iostream>
 
 #include "conf/advice.h"
 #include "conf/load.h"
 #include "conf/values.h"
+#include "proxy/base/log.h"
 #include "proxy/protocol/command.h"
 #include "proxy/server/server.h"
 #include "ring/dialect.h"
@@ -35,6 +37,9 @@ void sum_up(const conf::Pool& pool, const std::vector<double>& shares) {
 }  // namespace
 
 void serve(const conf::Config& config, const std::string& file, bool takeover) {
+  log::write_in_background();
+  std::at_quick_exit(log::flush_before_exit);
+  std::atexit(log::flush_before_exit);
   server::Server(config, {file, takeover}).run();
 }
 

@@ -237,7 +237,7 @@ def test_a_backend_shows_as_recovering_until_it_is_caught_up(lab):
     assert pool.read(keys) == {NEW}
     pool.relays[0].release()
     pool.proxy.wait_for("b0", "up")
-    assert "is recovering: it answers probes, and missed writes to 20 keys" in pool.proxy.log()
+    wait_until(lambda: "is recovering: it answers probes, and missed writes to 20 keys" in pool.proxy.log())
 
 
 def test_recovery_ends_under_steady_writes_and_nothing_is_stale(lab):

@@ -29,6 +29,7 @@ def test_a_killed_backend_is_ejected_with_no_traffic_and_rejoins(lab, distributi
     clients[1].set_all(ITEMS)
     assert clients[0].get_all(ITEMS) == ITEMS
     assert len(lab.connect(servers[1]).get_all(ITEMS)) > 40
+    wait_until(lambda: "is up" in proxy.log())
     assert proxy.log().count(f"b1 ({servers[1].address}) is down: cannot connect") == 1
     assert proxy.log().count("is up") == 1
 
@@ -38,7 +39,7 @@ def test_a_frozen_backend_is_ejected(lab):
     proxy = lab.proxy(servers, timeout="200ms")
     servers[0].freeze()
     proxy.wait_for("b0", "down")
-    assert "is down: backend timeout" in proxy.log()
+    wait_until(lambda: "is down: backend timeout" in proxy.log())
     lab.connect(proxy).set_all(ITEMS)
     servers[0].thaw()
     proxy.wait_for("b0", "up")

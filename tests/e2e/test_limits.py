@@ -176,6 +176,7 @@ def test_the_client_limit(lab, servers):
     assert [client.ask("mn") for client in clients] == [b"MN\r\n"] * 3
     for _ in range(50):
         assert lab.connect(proxy).read() == b"ERROR Too many open connections\r\n"
+    wait_until(lambda: "limits.clients is reached" in proxy.log())
     assert (proxy.stats()["refused_clients"], proxy.log().count("limits.clients is reached")) == (50, 1)
     clients[0].close()
     wait_until(lambda: proxy.stats()["clients"] == 2)

@@ -111,7 +111,7 @@ def test_a_bad_file_changes_nothing_and_is_shown_everywhere(lab):
             proxy.file.write_text(text)
             status, body = proxy.http("/reload", "POST")
             assert status == 400 and cause in body
-            assert cause in proxy.log() and cause in proxy.stats()["reload_error"]
+            assert wait_until(lambda: cause in proxy.log()) and cause in proxy.stats()["reload_error"]
             assert "ketamux_last_reload_failed 1" in proxy.http("/metrics")[1]
             assert list(proxy.backends()) == [server.address for server in servers]
     assert load.misses == [0]
