@@ -16,7 +16,10 @@ AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Rel
     : guard_(std::move(guard)),
       sources_(sources),
       reload_(std::move(reload)),
-      http_(loop, [this](const HttpRequest& request) { handle(request); }) {}
+      http_(loop, [this](const HttpRequest& request) { handle(request); }),
+      page_writer_(loop),
+      stats_(sources_, page_writer_, stats_json, "application/json"),
+      metrics_(sources_, page_writer_, metrics_text, "text/plain; version=0.0.4; charset=utf-8") {}
 
 void AdminServer::handle(const HttpRequest& request) {
   const auto route = route_for(request.path_segments());
@@ -34,6 +37,9 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
   const auto asset = [&](const char* text, const char* type) {
     return page([=] { return Response{HTTP_OK, text, type}; });
   };
+  const auto figures = [](FiguresPage& served) {
+    return Route{false, false, [&served](const HttpRequest& request) { served.serve(request); }};
+  };
 
   if (path.size() == 5 && path[0] == "pools" && path[2] == "backends" && (path[4] == "drain" || path[4] == "undrain")) {
     return Route{true, true, [this, path](const HttpRequest& request) { drain(request, path); }};
@@ -43,12 +49,9 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
   if (name.empty()) return asset(kDashboardHtml, "text/html; charset=utf-8");
   if (name == "dashboard.css") return asset(kDashboardCss, "text/css; charset=utf-8");
   if (name == "dashboard.js") return asset(kDashboardJs, "text/javascript; charset=utf-8");
-  if (name == "stats") return page([this] { return json(stats_json(sources_)); });
+  if (name == "stats") return figures(stats_);
   if (name == "hotkeys") return page([this] { return json(hot_keys_json(sources_)); }, true);
-  if (name == "metrics")
-    return page([this] {
-      return Response{HTTP_OK, metrics_text(sources_), "text/plain; version=0.0.4; charset=utf-8"};
-    });
+  if (name == "metrics") return figures(metrics_);
   if (name == "healthz") return page([] { return Response{HTTP_OK, "ok\n"}; });
   if (name == "readyz") return page([this] { return readiness(); });
   if (name == "locate")

@@ -1,8 +1,9 @@
 // The routes of the admin port. It runs on the control thread, so it never delays cache traffic.
 #pragma once
 
-#include "proxy/admin/figures.h"
+#include "proxy/admin/figures_page.h"
 #include "proxy/admin/guard.h"
+#include "proxy/net/background_thread.h"
 
 namespace ketamux::admin {
 
@@ -33,6 +34,9 @@ class AdminServer {
   Sources sources_;
   Reloader reload_;
   HttpServer http_;
+  net::BackgroundThread page_writer_;
+  FiguresPage stats_;
+  FiguresPage metrics_;
 };
 
 }  // namespace ketamux::admin

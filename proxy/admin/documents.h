@@ -5,11 +5,13 @@
 
 namespace ketamux::admin {
 
-std::string stats_json(const Sources& sources);
+// These two may run on any thread.
+std::string stats_json(const Figures& figures);
+std::string metrics_text(const Figures& figures);
+
 std::string hot_keys_json(const Sources& sources);
 // `pool` is null if none takes the key.
 std::string locate_json(const control::PoolController* pool, std::string_view key);
-std::string metrics_text(const Sources& sources);
 
 // Bytes as text that JSON and metric labels can hold: UTF-8 as it is, and anything else with \xNN escapes.
 std::string as_text(std::string_view bytes);

@@ -1,11 +1,15 @@
 #include "proxy/admin/figures.h"
 
+#include "proxy/base/log.h"
+#include "proxy/control/announcements.h"
+
 namespace ketamux::admin {
 namespace {
 
 template <typename Name, typename Total>
 std::vector<Figure> read_table(Total total) {
   std::vector<Figure> figures;
+  figures.reserve(describe(Name{}).size());
   for (const stats::Description& description : describe(Name{})) {
     figures.push_back({description, static_cast<double>(total(static_cast<Name>(figures.size())))});
   }
@@ -22,7 +26,12 @@ Figure gauge(std::string_view name, std::string_view help, auto value) {
 BackendFigures gather_backend(const control::BackendStatus& status) {
   const routing::SharedBackend& shared = *status.shared;
   BackendFigures backend{
-      status, read_table<stats::Backend>([&](auto name) { return shared.total(&BackendCounters::counters, name); }),
+      status.backend->name,
+      status.backend->address.text(),
+      status.backend->zone,
+      name_of(status.state),
+      status.last_error,
+      read_table<stats::Backend>([&](auto name) { return shared.total(&BackendCounters::counters, name); }),
       read_table<Failure>([&](auto name) { return shared.total(&BackendCounters::failures, name); })};
   const auto journal = shared.journal.summary();
   backend.figures.insert(
@@ -72,8 +81,16 @@ Figures gather(const Sources& sources) {
           counter("reloads", "Reloads that were applied", sources.reloads.successes),
           counter("reload_failures", "Reloads that were refused", sources.reloads.failures),
           gauge("last_reload_failed", "1 if the latest reload was refused", !sources.reloads.error.empty()),
+          counter("dropped_log_lines", "Lines of the log that were lost because stderr did not take them",
+                  log::dropped_lines()),
       });
   for (control::PoolController* const pool : sources.pools.all()) all.pools.push_back(gather_pool(pool->status()));
+  using control::State;
+  for (const State state : {State::up, State::down, State::recovering, State::drained})
+    all.states.push_back(name_of(state));
+  all.reload_error = sources.reloads.error;
+  for (const auto& event : sources.events.recent())
+    all.events.push_back({event.time, event.level != log::Level::info, event.text});
   return all;
 }
 

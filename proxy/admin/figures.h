@@ -1,4 +1,4 @@
-// All that /stats and /metrics report, gathered once in a form that both can write.
+// All that /stats and /metrics report, in a form that both can write. Figures owns its data, so any thread may read it.
 #pragma once
 
 #include "proxy/control/pools.h"
@@ -26,7 +26,11 @@ struct Figure {
 };
 
 struct BackendFigures {
-  control::BackendStatus status;
+  std::string name;
+  std::string address;
+  std::string zone;
+  std::string_view state;  // one of `Figures::states`
+  std::string last_error;
   std::vector<Figure> figures;
   std::vector<Figure> failures;
   std::array<uint64_t, stats::kLatencyBuckets> latency;
@@ -40,10 +44,19 @@ struct PoolFigures {
   std::vector<BackendFigures> leaving;
 };
 
+struct EventFigures {
+  std::time_t time;
+  bool is_warning;
+  std::string text;
+};
+
 struct Figures {
   std::vector<Figure> proxy;
   std::vector<Figure> commands;
   std::vector<PoolFigures> pools;
+  std::vector<std::string_view> states;  // all that a backend can be in
+  std::string reload_error;
+  std::vector<EventFigures> events;  // the newest first
 };
 
 Figures gather(const Sources& sources);

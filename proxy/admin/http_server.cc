@@ -68,17 +68,19 @@ std::optional<std::string_view> HttpRequest::header(const char* name) const {
   return value == nullptr ? std::nullopt : std::optional<std::string_view>(value);
 }
 
-void HttpRequest::answer(const Response& response) const {
+void HttpRequest::answer(const SharedResponse& response) const {
   evkeyvalq* const headers = evhttp_request_get_output_headers(request_);
-  evhttp_add_header(headers, "Content-Type", response.type);
+  evhttp_add_header(headers, "Content-Type", response->type);
   evhttp_add_header(headers, "Cache-Control", "no-store");
   evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
   evhttp_add_header(headers, "Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'");
-  for (const auto& [name, value] : response.headers) evhttp_add_header(headers, name, value);
+  for (const auto& [name, value] : response->headers) evhttp_add_header(headers, name, value);
   if (evhttp_request_get_command(request_) != EVHTTP_REQ_HEAD) {
-    evbuffer_add(evhttp_request_get_output_buffer(request_), response.body.data(), response.body.size());
+    const auto release = [](const void*, size_t, void* owner) { delete static_cast<SharedResponse*>(owner); };
+    evbuffer_add_reference(evhttp_request_get_output_buffer(request_), response->body.data(), response->body.size(),
+                           release, new SharedResponse(response));
   }
-  evhttp_send_reply(request_, response.status, nullptr, nullptr);
+  evhttp_send_reply(request_, response->status, nullptr, nullptr);
 }
 
 HttpServer::HttpServer(net::EventLoop& loop, Handler handler)

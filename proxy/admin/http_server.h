@@ -18,6 +18,9 @@ struct Response {
   std::vector<std::pair<const char*, const char*>> headers;
 };
 
+// Many requests can be answered with it, and its body is not copied.
+using SharedResponse = std::shared_ptr<const Response>;
+
 // Valid until it is answered, which may be in a later turn.
 class HttpRequest {
  public:
@@ -29,7 +32,8 @@ class HttpRequest {
   [[nodiscard]] std::vector<std::string> path_segments() const;
   [[nodiscard]] std::optional<std::string> parameter(std::string_view name) const;
   [[nodiscard]] std::optional<std::string_view> header(const char* name) const;
-  void answer(const Response& response) const;
+  void answer(Response response) const { answer(std::make_shared<const Response>(std::move(response))); }
+  void answer(const SharedResponse& response) const;
 
  private:
   evhttp_request* request_;

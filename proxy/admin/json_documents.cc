@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proxy/admin/documents.h"
-#include "proxy/control/announcements.h"
+#include "proxy/base/log.h"
 
 namespace ketamux::admin {
 namespace {
@@ -22,12 +22,11 @@ void add_figures(const std::vector<Figure>& figures, Json& object) {
 }
 
 Json describe_backend(const BackendFigures& figures) {
-  const control::BackendStatus& status = figures.status;
-  Json backend{{"name", as_text(status.backend->name)},
-               {"address", as_text(status.backend->address.text())},
-               {"zone", text_or_null(status.backend->zone)},
-               {"state", name_of(status.state)},
-               {"last_error", text_or_null(status.last_error)}};
+  Json backend{{"name", as_text(figures.name)},
+               {"address", as_text(figures.address)},
+               {"zone", text_or_null(figures.zone)},
+               {"state", figures.state},
+               {"last_error", text_or_null(figures.last_error)}};
   add_figures(figures.figures, backend);
   add_figures(figures.failures, backend["failures"]);
   backend["latency"] = {{"counts", figures.latency}, {"sum_seconds", figures.latency_sum_seconds}};
@@ -38,8 +37,7 @@ Json describe_pool(const PoolFigures& figures) {
   Json pool;
   add_figures(figures.figures, pool);
   Json& backends = pool["backends"];
-  for (const BackendFigures& backend : figures.backends)
-    backends[as_text(backend.status.backend->name)] = describe_backend(backend);
+  for (const BackendFigures& backend : figures.backends) backends[as_text(backend.name)] = describe_backend(backend);
   Json& leaving = pool["leaving"] = Json::array();
   for (const BackendFigures& backend : figures.leaving) leaving.push_back(describe_backend(backend));
   return pool;
@@ -74,19 +72,17 @@ std::string as_text(std::string_view bytes) {
   }
 }
 
-std::string stats_json(const Sources& sources) {
-  const Figures figures = gather(sources);
-  Json document{{"version", stats::kRelease}, {"reload_error", text_or_null(sources.reloads.error)}};
+std::string stats_json(const Figures& figures) {
+  Json document{{"version", stats::kRelease}, {"reload_error", text_or_null(figures.reload_error)}};
   add_figures(figures.proxy, document);
   add_figures(figures.commands, document["commands"]);
   for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)
     document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
   for (const PoolFigures& pool : figures.pools) document["pools"][as_text(pool.name)] = describe_pool(pool);
   Json& events = document["events"] = Json::array();
-  for (const control::Events::Event& event : sources.events.recent()) {
-    events.push_back({{"time", event.time},
-                      {"level", event.level == log::Level::info ? "info" : "warning"},
-                      {"text", as_text(event.text)}});
+  for (const EventFigures& event : figures.events) {
+    events.push_back(
+        {{"time", event.time}, {"level", event.is_warning ? "warning" : "info"}, {"text", as_text(event.text)}});
   }
   return dump(document);
 }

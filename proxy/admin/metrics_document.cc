@@ -2,9 +2,9 @@
 #include <prometheus/text_serializer.h>
 
 #include <map>
+#include <span>
 
 #include "proxy/admin/documents.h"
-#include "proxy/control/announcements.h"
 
 namespace ketamux::admin {
 namespace {
@@ -42,17 +42,16 @@ Labels with(Labels labels, const char* name, std::string_view value) {
   return labels;
 }
 
-void add_backend(const BackendFigures& backend, const Labels& labels, Families& families) {
-  using control::State;
+void add_backend(const BackendFigures& backend, const Labels& labels, std::span<const std::string_view> states,
+                 Families& families) {
   for (const Figure& figure : backend.figures) families.add("backend_", figure, labels);
   for (const Figure& failure : backend.failures) {
     families.add("backend_", {{"failures", "Requests that got no reply from it, by cause"}, failure.value},
                  with(labels, "cause", failure.description.name));
   }
-  for (const State state : {State::up, State::down, State::recovering, State::drained}) {
-    families.add("backend_",
-                 {{"state", "1 for the state that it is in", true}, state == backend.status.state ? 1.0 : 0.0},
-                 with(labels, "state", name_of(state)));
+  for (const std::string_view state : states) {
+    families.add("backend_", {{"state", "1 for the state that it is in", true}, state == backend.state ? 1.0 : 0.0},
+                 with(labels, "state", state));
   }
   auto& histogram =
       families
@@ -69,8 +68,7 @@ void add_backend(const BackendFigures& backend, const Labels& labels, Families& 
 
 }  // namespace
 
-std::string metrics_text(const Sources& sources) {
-  const Figures figures = gather(sources);
+std::string metrics_text(const Figures& figures) {
   Families families;
   families.add("", {{"build_info", "The release", true}, 1}, with({}, "version", stats::kRelease));
   for (const Figure& figure : figures.proxy) families.add("", figure, {});
@@ -82,7 +80,7 @@ std::string metrics_text(const Sources& sources) {
     const Labels labels = with({}, "pool", as_text(pool.name));
     for (const Figure& figure : pool.figures) families.add("pool_", figure, labels);
     for (const BackendFigures& backend : pool.backends)
-      add_backend(backend, with(labels, "backend", as_text(backend.status.backend->name)), families);
+      add_backend(backend, with(labels, "backend", as_text(backend.name)), figures.states, families);
   }
   return families.text();
 }
