@@ -3,14 +3,21 @@
 #include <fmt/format.h>
 
 #include <csignal>
-
-#include "conf/changes.h"
-#include "conf/load.h"
+#include <cstdlib>
+#include <future>
 
 namespace ketamux::server {
 namespace {
 
 constexpr auto kTimeToFinish = std::chrono::seconds(5);
+constexpr size_t kMostWaitingReloads = 64;
+constexpr const char* kStopping = "ketamux is stopping";
+
+// A process that starts waits up to each pool's timeout for the addresses of its backends.
+net::Duration time_to_start(const conf::Config& config) {
+  const auto slowest = std::ranges::max_element(config.pools, {}, &conf::Pool::timeout);
+  return slowest->timeout + std::chrono::seconds(5);
+}
 
 std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
   std::vector<std::string> texts;
@@ -24,17 +31,19 @@ std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
 Server::Server(const conf::Config& config, Options options)
     : options_(std::move(options)),
       config_(std::make_shared<conf::Config>(config)),
-      takeover_(options_.takeover ? std::make_unique<Takeover>(config.admin) : nullptr),
-      sockets_(sockets_for(config, takeover_ ? takeover_->estate().sockets : Sockets())),
+      takeover_(options_.takeover ? begin_takeover() : nullptr),
+      sockets_(std::make_shared<Sockets>(sockets_for(config, takeover_ ? takeover_->sockets() : Sockets()))),
       stats_(config.threads),
       memory_(config.limits.memory, config.threads + 1),
-      reserve_(config),
       trimmer_(loop_, memory_),
+      reserve_(config),
       control_(loop_, memory_),
       resolver_(loop_, texts_of(config.dns.servers)),
       pools_(control_, resolver_, events_, config_),
       admin_(loop_, admin::Guard(config), {stats_, memory_, pools_, events_, reloads_},
              [this](const Reloaded& done) { reload(done); }),
+      reload_job_([this](const Reloaded& done) { run_reload(done); }),
+      reload_planner_(loop_),
       workers_(memory_, pools_.bell(), pools_.board(), stats_, reserve_) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
@@ -45,20 +54,38 @@ Server::Server(const conf::Config& config, Options options)
   }
 }
 
+std::unique_ptr<Takeover> Server::begin_takeover() {
+  const auto on_client = [this](net::Descriptor client, const std::string& listener) {
+    workers_.inherit(std::move(client), listener);
+  };
+  const auto on_dismissed = [this] {
+    if (deadline_) return;
+    is_dismissed_ = true;
+    offer_.reset();
+    leave_ports_to_the_other_process();
+    stop("the running process goes on", nullptr);
+  };
+  return std::make_unique<Takeover>(loop_, config_->admin, Takeover::Handlers{on_client, on_dismissed});
+}
+
 void Server::run() {
-  pools_.start(takeover_ ? takeover_->estate().suspect_backends : std::vector<std::string>(),
-               [this] { start_serving(); });
+  pools_.start(takeover_ ? takeover_->suspect_backends() : std::vector<std::string>(), [this] { start_serving(); });
   loop_.run();
+  reload_job_.cancel(kStopping);
+  if (is_planning_) {
+    // The planner's thread cannot be joined, because a read of a file may never end.
+    admin_.listen_on(nullptr);  // removes the file of a Unix socket
+    std::quick_exit(is_dismissed_ ? EXIT_FAILURE : EXIT_SUCCESS);
+  }
+  if (is_dismissed_) throw std::runtime_error("cannot take over: the running ketamux gave up waiting for this one");
 }
 
 void Server::start_serving() {
   if (deadline_) return;
   listen([this] {
+    if (deadline_) return;
     offer_takeover(takeover_ ? takeover_->meeting() : nullptr);
-    if (takeover_)
-      takeover_->complete(loop_, [this](net::Descriptor client, const std::string& listener) {
-        workers_.inherit(std::move(client), listener);
-      });
+    if (takeover_) takeover_->complete();
     events_.add(log::Level::info, fmt::format("ketamux {} is listening on {}; admin: {}, backends: {}, threads: {}",
                                               stats::kRelease, fmt::join(texts_of(config_->listeners()), ", "),
                                               config_->admin.text(), config_->backend_count(), config_->threads));
@@ -66,49 +93,68 @@ void Server::start_serving() {
 }
 
 void Server::listen(std::function<void()> done) {
-  admin_.listen_on(sockets_.at(config_->admin.text()));
-  Sockets listeners = sockets_;
+  admin_.listen_on(sockets_->at(config_->admin.text()));
+  Sockets listeners = *sockets_;
   listeners.erase(config_->admin.text());
   workers_.accept_from(std::move(listeners), [this, done = std::move(done)] { loop_.post(done); });
 }
 
 void Server::offer_takeover(SocketPtr inherited) {
-  const auto estate = [this] { return TakeoverOffer::Estate{sockets_, pools_.suspect_backends()}; };
-  offer_.emplace(loop_, config_->admin, std::move(inherited), estate, [this](auto pass_client) {
-    for (const auto& entry : sockets_) entry.second->own_file("");
-    admin_.listen_on(nullptr);
-    stop("a new process has taken over", std::move(pass_client));
+  const auto terms = [this] {
+    return TakeoverOffer::Terms{*sockets_, pools_.suspect_backends(), time_to_start(*config_)};
+  };
+  offer_.emplace(loop_, config_->admin, std::move(inherited), terms, [this] {
+    leave_ports_to_the_other_process();
+    stop("a new process has taken over",
+         [this](int client, const std::string& listener) { offer_->pass_client(client, listener); });
   });
 }
 
-void Server::reload(const Reloaded& done) {
-  try {
-    apply(done);
-  } catch (const std::exception& error) {
-    ++reloads_.failures;
-    reloads_.error = error.what();
-    events_.add(log::Level::warning, "reload refused, and nothing changed: " + reloads_.error);
-    done(reloads_.error);
-  }
+void Server::leave_ports_to_the_other_process() {
+  for (const auto& entry : *sockets_) entry.second->own_file("");
+  admin_.listen_on(nullptr);
 }
 
-// All that can fail comes before the first change.
-void Server::apply(const Reloaded& done) {
-  if (options_.file.empty()) throw std::runtime_error("ketamux was started without a file");
-  if (deadline_) throw std::runtime_error("ketamux is stopping");
-  const auto next = std::make_shared<const conf::Config>(conf::load_file(options_.file));
-  conf::check_reloadable(*config_, *next);
-  admin::Guard guard(*next);
-  sockets_ = sockets_for(*next, sockets_);
+void Server::reload(const Reloaded& done) {
+  if (deadline_) return done(kStopping);
+  if (reload_job_.waiting() == kMostWaitingReloads) return done("too many reloads wait for one that has not ended");
+  reload_job_.ask([this, done](const std::string& error) {
+    ++(error.empty() ? reloads_.successes : reloads_.failures);
+    done(error);
+  });
+}
 
+void Server::run_reload(const Reloaded& done) {
+  if (deadline_) return done(kStopping);
+  const auto plan = std::make_shared<std::packaged_task<ReloadPlan()>>(
+      [file = options_.file, running = config_, open = std::weak_ptr(sockets_)] {
+        return plan_reload(file, *running, open);
+      });
+  is_planning_ = true;
+  reload_planner_.run([plan] { (*plan)(); },
+                      [this, plan, done] {
+                        is_planning_ = false;
+                        if (deadline_) return done(kStopping);
+                        try {
+                          apply(plan->get_future().get(), done);
+                        } catch (const std::exception& error) {
+                          reloads_.error = error.what();
+                          events_.add(log::Level::warning, "reload refused, and nothing changed: " + reloads_.error);
+                          done(error.what());
+                        }
+                      });
+}
+
+void Server::apply(ReloadPlan plan, const Reloaded& done) {
+  const auto next = plan.config;
+  sockets_ = std::make_shared<Sockets>(std::move(plan.sockets));
   const bool admin_moved = std::exchange(config_, next)->admin != next->admin;
   if (admin_moved) offer_takeover(nullptr);
-  admin_.set_guard(std::move(guard));
+  admin_.set_guard(std::move(plan.guard));
   memory_.limit = next->limits.memory;
   reserve_.fit(*next);
   reloads_.error.clear();
   pools_.reconfigure(next, [this, done] {
-    ++reloads_.successes;
     if (deadline_) return done("");
     listen([done] { done(""); });
   });
@@ -125,10 +171,12 @@ void Server::stop(std::string_view why, worker::Worker::Heir heir) {
   log::info("{}; finishing the requests in flight", why);
   deadline_ = loop_.make_timer([this] { loop_.stop(); });
   deadline_->start(kTimeToFinish);
-  sockets_.clear();
+  sockets_.reset();
   workers_.finish_up(std::move(heir), [this] {
     loop_.post([this] {
-      if (++finished_workers_ == stats_.threads) loop_.stop();
+      if (++finished_workers_ < stats_.threads) return;
+      if (!offer_) return loop_.stop();
+      offer_->when_clients_are_passed([this] { loop_.stop(); });
     });
   });
 }

@@ -3,7 +3,9 @@
 
 #include "proxy/admin/admin_server.h"
 #include "proxy/net/dns_resolver.h"
+#include "proxy/server/reload_plan.h"
 #include "proxy/server/takeover.h"
+#include "proxy/server/takeover_offer.h"
 #include "proxy/server/workers.h"
 
 namespace ketamux::server {
@@ -18,17 +20,20 @@ class Server {
   // Binds every port, or throws std::runtime_error.
   Server(const conf::Config& config, Options options);
 
-  // Becomes the control thread, and returns when told to stop.
+  // Becomes the control thread, and returns when told to stop. Throws std::runtime_error if a takeover fails.
   void run();
 
  private:
   using Reloaded = std::function<void(const std::string& error)>;
 
+  std::unique_ptr<Takeover> begin_takeover();
   void start_serving();
   void listen(std::function<void()> done);
   void offer_takeover(SocketPtr inherited);
   void reload(const Reloaded& done);
-  void apply(const Reloaded& done);
+  void run_reload(const Reloaded& done);
+  void apply(ReloadPlan plan, const Reloaded& done);
+  void leave_ports_to_the_other_process();
   void on_signal(int signal);
   void stop(std::string_view why, worker::Worker::Heir heir);
 
@@ -36,17 +41,21 @@ class Server {
   std::shared_ptr<const conf::Config> config_;
   net::EventLoop loop_;
   std::unique_ptr<Takeover> takeover_;
-  Sockets sockets_;
+  bool is_dismissed_ = false;
+  std::shared_ptr<const Sockets> sockets_;  // null once stopping
   stats::ProxyStats stats_;
   base::MemoryBudget memory_;
-  DescriptorReserve reserve_;
   HeapTrimmer trimmer_;
+  DescriptorReserve reserve_;
   net::ThreadContext control_;
   net::DnsResolver resolver_;
   control::Events events_;
   admin::ReloadStatus reloads_;
   control::Pools pools_;
   admin::AdminServer admin_;
+  admin::SharedJob<std::string> reload_job_;  // its result is the error
+  net::BackgroundThread reload_planner_;
+  bool is_planning_ = false;
   std::optional<TakeoverOffer> offer_;
   std::vector<net::Event> signals_;
   std::unique_ptr<net::Timer> deadline_;

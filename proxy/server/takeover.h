@@ -1,65 +1,38 @@
-// Hands the listening sockets from a running process to its successor, so that no connection is refused in between.
-//
-// They meet on an abstract Unix socket that is named after the admin address, and each checks that the other is the
-// same user or root. The successor gets a message for each socket and each backend that it must not trust, and answers
-// when it is ready. Then it gets each client, between two commands. Later releases must go on understanding these
-// messages.
+// The successor's side of a takeover; takeover_offer.h has the other. Until complete(), the running process is not
+// disturbed, and a failure costs nothing.
 #pragma once
 
-#include "proxy/net/acceptor.h"
 #include "proxy/server/sockets.h"
+#include "proxy/server/takeover_line.h"
 
 namespace ketamux::server {
 
-// The running process's side.
-class TakeoverOffer final : private net::SocketHandler {
- public:
-  struct Estate {
-    Sockets sockets;
-    std::vector<std::string> suspect_backends;  // the addresses of those that may hold stale values
-  };
-
-  // `pass_client` may be called from any thread, while this lives.
-  using TakenHandler =
-      std::function<void(std::function<void(int descriptor, const std::string& listener)> pass_client)>;
-
-  // `inherited` is the meeting socket of the process before, if any. `on_taken` is called when a successor is ready.
-  TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited, std::function<Estate()> estate,
-                TakenHandler on_taken);
-
- private:
-  void on_readable() override;
-  void on_writable() override {}
-  void greet(net::Descriptor successor);
-
-  net::EventLoop& loop_;
-  SocketPtr meeting_;
-  std::function<Estate()> estate_;
-  TakenHandler on_taken_;
-  std::optional<net::Acceptor> acceptor_;
-  std::unique_ptr<net::Socket> successor_;
-};
-
-// The successor's side. Until complete(), the running process is not disturbed, and a failure costs nothing.
 class Takeover {
  public:
-  using ClientHandler = std::function<void(net::Descriptor client, const std::string& listener)>;
+  struct Handlers {
+    std::function<void(net::Descriptor client, const std::string& listener)> on_client;
+    std::function<void()> on_dismissed;  // the running process goes on, so this one must stop
+  };
 
-  // Throws std::runtime_error if no process hands over.
-  explicit Takeover(const conf::Address& admin);
+  // Waits for the offer, so make it before the loop runs. Throws std::runtime_error if no process hands over.
+  Takeover(net::EventLoop& loop, const conf::Address& admin, Handlers handlers);
 
-  [[nodiscard]] const TakeoverOffer::Estate& estate() const { return estate_; }
+  // These two are empty after complete().
+  [[nodiscard]] const Sockets& sockets() const { return sockets_; }
   [[nodiscard]] const SocketPtr& meeting() const { return meeting_; }
-  void complete(net::EventLoop& loop, ClientHandler on_client);
+  // The addresses of the backends that may hold stale values.
+  [[nodiscard]] const std::vector<std::string>& suspect_backends() const { return suspect_backends_; }
+  void complete();
 
  private:
-  void receive_client();
+  void on_message(Message message);
 
-  net::Descriptor predecessor_;
-  net::Event readable_;
-  ClientHandler on_client_;
-  TakeoverOffer::Estate estate_;
+  Handlers handlers_;
+  std::optional<TakeoverLine> predecessor_;
+  bool has_whole_offer_ = false;
+  Sockets sockets_;
   SocketPtr meeting_;
+  std::vector<std::string> suspect_backends_;
 };
 
 }  // namespace ketamux::server

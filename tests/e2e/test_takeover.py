@@ -1,12 +1,13 @@
 """A new process takes the ports and the clients from a running one."""
 
 import json
+import socket
 import subprocess
 
 from harness.load import Load
 from harness.pool import NEW, OLD, Pool
 from harness.servers import free_port
-from harness.wire import PATIENCE, Connection
+from harness.wire import PATIENCE, Connection, wait_until
 
 
 def take_over(proxy):
@@ -17,6 +18,26 @@ def take_over(proxy):
 
 def second_copy(proxy, *flags):
     return subprocess.run([proxy.binary, "-c", proxy.file, *flags], capture_output=True, text=True, timeout=PATIENCE)
+
+
+def meeting_point(proxy):
+    return f"\0ketamux {proxy.config['admin']}"
+
+
+def play_successor(lab, proxy):
+    successor = lab.keep(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+    successor.settimeout(PATIENCE)
+    successor.connect(meeting_point(proxy))
+    return successor
+
+
+def read_offer(successor):
+    """Reading without room for descriptors discards them."""
+    messages = []
+    while (message := successor.recv(512)) != b"E":
+        assert message, "the offer broke off"
+        messages.append(message.decode())
+    return messages
 
 
 def test_no_connection_is_refused_or_closed(lab):
@@ -69,4 +90,72 @@ def test_a_successor_that_fails_leaves_the_running_process_alone(lab):
     assert "cannot take over: no ketamux" in second_copy(proxy, "--takeover").stderr
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
     proxy.reload()
+    take_over(proxy)
+
+
+def test_a_successor_that_is_slow_to_read_the_offer_holds_nothing_up(lab):
+    paths = [str(lab.folder / str(i)) for i in range(600)]  # more messages than the socket holds
+    proxy = lab.proxy([lab.memcached()])
+    proxy.reload(listen=paths)
+    successor = play_successor(lab, proxy)
+    assert successor.recv(512) == b"M"
+    assert proxy.http("/healthz")[0] == 200
+    assert set(read_offer(successor)) == {"L" + address for address in [*paths, proxy.config["admin"]]}
+
+
+def test_a_successor_that_is_slow_to_take_clients_holds_no_worker_and_gets_them_all(lab):
+    fake = lab.fake()
+    proxy = lab.proxy([fake])
+    busy, *idle = [lab.connect(proxy) for _ in range(601)]
+    wait_until(lambda: proxy.stats()["clients"] == 601)
+    busy.send("incr k 1\r\n")
+    backend = fake.accept()
+    successor = play_successor(lab, proxy)
+    read_offer(successor)
+    successor.send(b"R")
+    assert successor.recv(512).startswith(b"C")
+    backend.expect("", "incr k 1\r\n")
+    backend.send("7\r\n")
+    assert busy.line() == b"7\r\n"
+    assert list(iter(lambda: successor.recv(512), b"")) == [f"C{proxy.config['listen']}".encode()] * len(idle)
+    assert proxy.process.wait(PATIENCE) == 0
+
+
+def test_a_successor_that_never_gets_ready_is_dismissed_and_makes_way(lab):
+    proxy = lab.proxy([lab.memcached()], timeout="500ms")
+    stalled = play_successor(lab, proxy)
+    read_offer(stalled)
+    assert stalled.recv(512) == b"D"
+    take_over(proxy)
+
+
+def test_a_successor_that_is_dismissed_does_not_serve_beside_the_running_process(lab):
+    proxy = lab.proxy([lab.memcached()])
+    proxy.close()
+    path = lab.folder / "s"
+    proxy.file.write_text(json.dumps(proxy.config | {"listen": str(path)}))
+    listener, meeting = (lab.keep(socket.socket(socket.AF_UNIX, kind))
+                         for kind in [socket.SOCK_STREAM, socket.SOCK_SEQPACKET])
+    for each, address in [(listener, str(path)), (meeting, meeting_point(proxy))]:
+        each.settimeout(PATIENCE)
+        each.bind(address)
+        each.listen()
+    successor = subprocess.Popen([proxy.binary, "-c", proxy.file, "--takeover"], stderr=subprocess.PIPE, text=True)
+    lab.stack.callback(successor.kill)
+    with meeting.accept()[0] as line:
+        socket.send_fds(line, [f"L{path}".encode()], [listener.fileno()])
+        line.send(b"E")
+        line.recv(1, socket.MSG_PEEK)  # its answer crosses the dismissal
+        line.send(b"D")
+    assert "cannot take over: the running ketamux gave up waiting" in successor.communicate(timeout=PATIENCE)[1]
+    assert successor.returncode == 1 and path.exists()
+
+
+def test_successors_give_up_on_a_frozen_process(lab):
+    proxy = lab.proxy([lab.memcached()])
+    proxy.freeze()
+    for _ in range(3):  # the last finds the queue of connections full
+        assert "cannot take over: the running ketamux" in second_copy(proxy, "--takeover").stderr
+    proxy.thaw()
+    wait_until(lambda: "this one goes on" in proxy.log())
     take_over(proxy)

@@ -1,0 +1,18 @@
+#include "proxy/server/reload_plan.h"
+
+#include "conf/changes.h"
+#include "conf/load.h"
+
+namespace ketamux::server {
+
+ReloadPlan plan_reload(const std::string& file, const conf::Config& running, const std::weak_ptr<const Sockets>& open) {
+  if (file.empty()) throw std::runtime_error("ketamux was started without a file");
+  const auto config = std::make_shared<const conf::Config>(conf::load_file(file));
+  conf::check_reloadable(running, *config);
+  admin::Guard guard(*config);
+  const auto sockets = open.lock();
+  if (!sockets) throw std::runtime_error("the ports are closed");
+  return {config, std::move(guard), sockets_for(*config, *sockets)};
+}
+
+}  // namespace ketamux::server

@@ -1,0 +1,18 @@
+// The first half of a reload: all that can fail or wait, on the disk or on DNS. It changes nothing that is in use.
+#pragma once
+
+#include "proxy/admin/guard.h"
+#include "proxy/server/sockets.h"
+
+namespace ketamux::server {
+
+struct ReloadPlan {
+  std::shared_ptr<const conf::Config> config;
+  admin::Guard guard;
+  Sockets sockets;
+};
+
+// For any thread. `open` is weak so that a slow file keeps no port open after a stop. Throws std::runtime_error.
+ReloadPlan plan_reload(const std::string& file, const conf::Config& running, const std::weak_ptr<const Sockets>& open);
+
+}  // namespace ketamux::server
