@@ -102,9 +102,15 @@ void routes_change_while_a_write_waits(World& world, Take take) {
   scene.send_and_hold(take.chooses(0) ? Verb::incr : Verb::set, take);
   scene.send(scene.second, Verb::set);
   scene.begin_change_to(config_of(replicated, pool_on({2})));
+
+  // The way back waits for a new server that is slow, so the key's old pool has its floors long before it has the key.
+  conf::Config back = config_of(replicated, pool_on({2, 3}));
+  back.routes = {{"", 0}};
+  if (take.chooses(2)) scene.servers[3].freeze(400ms);
+  scene.begin_change_to(back);
+  scene.hold.release();
+  scene.await_replies();
   scene.send(scene.second, take.chooses(1) ? Verb::del : Verb::set);
-  if (take.chooses(2)) scene.release_and_read();
-  scene.begin_change_to(config_of(replicated));
   scene.release_and_read();
   scene.read_at_each_and_finish({0, 1});
 }
@@ -119,6 +125,23 @@ void ring_changes_in_mid_copy(World& world, Take take) {
   if (take.chooses(3)) scene.release_and_read();
   scene.begin_change_to(config_of(pool_on({1})));
   scene.release_and_read();
+  scene.finish();
+}
+
+// Whatever becomes of a copy that the next ring cuts short, the item must survive it.
+void item_outlives_a_copy_cut_short(World& world, Take take) {
+  const std::array next{pool_on({0}), pool_on({2}), pool_on({0, 1}, 2), pool_on({1, 2}, 2)};
+  Scene scene(world, config_of(pool_on({0})));
+  scene.ledger.be_strict();
+  scene.write(*scene.first, {&scene.key});
+  scene.change_to(config_of(take.chooses(2) ? pool_on({1, 3}, 2) : pool_on({1})));
+  scene.send_and_hold(take.chooses(3) ? Verb::incr : Verb::get, take);
+  scene.reload(config_of(next[take.variant % next.size()]));
+  world.run_for(30ms);
+  scene.send(scene.second, Verb::get);
+  scene.release_and_read();
+  scene.change_to(config_of(pool_on({1})));
+  scene.read_twice();
   scene.finish();
 }
 
@@ -259,6 +282,7 @@ std::span<const Race> races() {
   static constexpr auto kRaces = std::to_array<Race>({
       {"routes-change-while-a-write-waits", 3, routes_change_while_a_write_waits},
       {"ring-changes-in-mid-copy", 4, ring_changes_in_mid_copy},
+      {"item-outlives-a-copy-cut-short", 4, item_outlives_a_copy_cut_short},
       {"pool-is-removed-in-a-hand-over", 3, pool_is_removed_in_a_hand_over},
       {"reload-is-queued-behind-another", 3, reload_is_queued_behind_another},
       {"name-goes-a-b-c-a", 3, name_goes_a_b_c_a},

@@ -7,6 +7,7 @@ import pytest
 RACES = [
     "routes-change-while-a-write-waits",
     "ring-changes-in-mid-copy",
+    "item-outlives-a-copy-cut-short",
     "pool-is-removed-in-a-hand-over",
     "reload-is-queued-behind-another",
     "name-goes-a-b-c-a",
