@@ -35,7 +35,7 @@ UNIT_TESTS := $(call objects,$(call sources,tests/unit))
 PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
-.PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio
+.PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(call joined,$(PROGRAM))
@@ -81,7 +81,7 @@ run:
 test:
 	@scripts/install-packages build test
 	@$(MAKE) all $(BUILD)/unit-tests $(BUILD)/simulate
-	@$(PYTHON) -m pytest tests --build=$(BUILD) $(if $(MEMCACHED),--memcached=$(MEMCACHED)) $(PYTEST_FLAGS)
+	@$(PYTHON) -m pytest tests -n 3 --build=$(BUILD) $(if $(MEMCACHED),--memcached=$(MEMCACHED)) $(PYTEST_FLAGS)
 
 test-clients:
 	@scripts/install-packages build test clients
@@ -142,7 +142,7 @@ bench: bench-programs
 bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
-bench-costs bench-fairness bench-scale bench-hit-ratio: bench-%: bench-programs
+bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD)
 
 install: all

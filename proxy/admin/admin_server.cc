@@ -66,7 +66,7 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
 }
 
 Response AdminServer::readiness() const {
-  for (const control::PoolController* const pool : sources_.pools.all()) {
+  for (const auto& pool : sources_.pools.all()) {
     if (!pool->is_ready()) return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
   }
   return {HTTP_OK, "ready\n"};
@@ -76,23 +76,23 @@ Response AdminServer::locate(const HttpRequest& request) const {
   const std::string key = request.parameter("key").value_or("");
   if (key.empty() || key.size() > protocol::kMaxKeyBytes) return {HTTP_BADREQUEST, "give ?key= with 1 to 250 bytes\n"};
   if (const auto name = request.parameter("pool")) {
-    const control::PoolController* const pool = sources_.pools.find(*name);
+    const control::PoolControl* const pool = sources_.pools.find(*name);
     return pool == nullptr ? Response{HTTP_NOTFOUND, "no such pool\n"} : json(locate_json(pool, key));
   }
   const size_t index = sources_.pools.config().likely_pool(key);
-  return json(locate_json(index == conf::Config::kNoPool ? nullptr : sources_.pools.all()[index], key));
+  return json(locate_json(index == conf::Config::kNoPool ? nullptr : sources_.pools.all()[index].get(), key));
 }
 
 void AdminServer::drain(const HttpRequest& request, const std::vector<std::string>& path) const {
-  control::PoolController* const pool = sources_.pools.find(path[1]);
-  const control::Monitor* const chosen = pool == nullptr ? nullptr : pool->roster().find(path[3]);
+  control::PoolControl* const pool = sources_.pools.find(path[1]);
+  const control::Monitor* const chosen = pool == nullptr ? nullptr : pool->membership().find(path[3]);
   if (chosen == nullptr) return request.answer({HTTP_NOTFOUND, "no such pool or backend\n"});
   const bool drained = path[4] == "drain";
   const auto is_up = [](const auto& monitor) { return monitor->state() == control::State::up; };
-  if (drained && is_up(chosen) && std::ranges::count_if(pool->roster().monitors, is_up) == 1) {
+  if (drained && is_up(chosen) && std::ranges::count_if(pool->membership().members, is_up) == 1) {
     return request.answer({kConflict, "this is the last backend in service; draining it would fail every request\n"});
   }
-  pool->set_drained(path[3], drained, [request, drained] {
+  sources_.pools.set_drained(*pool, path[3], drained, [request, drained] {
     request.answer({HTTP_OK, drained ? "drained\n" : "undrained\n"});
   });
 }

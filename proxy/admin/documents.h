@@ -11,7 +11,7 @@ std::string metrics_text(const Figures& figures);
 
 std::string hot_keys_json(const Sources& sources);
 // `pool` is null if none takes the key.
-std::string locate_json(const control::PoolController* pool, std::string_view key);
+std::string locate_json(const control::PoolControl* pool, std::string_view key);
 
 // Bytes as text that JSON and metric labels can hold: UTF-8 as it is, and anything else with \xNN escapes.
 std::string as_text(std::string_view bytes);

@@ -23,28 +23,34 @@ Figure gauge(std::string_view name, std::string_view help, auto value) {
   return {{name, help, true}, static_cast<double>(value)};
 }
 
+int64_t whole_seconds(net::Duration span) { return std::chrono::ceil<std::chrono::seconds>(span).count(); }
+
 BackendFigures gather_backend(const control::BackendStatus& status) {
-  const routing::SharedBackend& shared = *status.shared;
+  const shared::Server& server = *status.server;
   BackendFigures backend{
-      status.backend->name,
-      status.backend->address.text(),
-      status.backend->zone,
+      status.backend.name,
+      status.backend.address.text(),
+      status.backend.zone,
       name_of(status.state),
       status.last_error,
-      read_table<stats::Backend>([&](auto name) { return shared.total(&BackendCounters::counters, name); }),
-      read_table<Failure>([&](auto name) { return shared.total(&BackendCounters::failures, name); })};
-  const auto journal = shared.journal.summary();
+      status.abilities ? status.abilities->version_text : "",
+      status.abilities ? status.abilities->fallbacks() : std::vector<control::Fallback>(),
+      read_table<stats::Backend>([&](auto name) { return server.total(&BackendCounters::counters, name); }),
+      read_table<Failure>([&](auto name) { return server.total(&BackendCounters::failures, name); })};
+  const auto journal = server.journal.summary();
   backend.figures.insert(
       backend.figures.end(),
       {
-          gauge("weight", "Its configured weight", status.backend->weight),
-          gauge("share", "Its part of the ring in use, from 0 to 1", status.share),
+          gauge("weight", "Its configured weight", status.backend.weight),
           counter("ejections", "Times that it went down", status.ejections),
+          counter("restarts", "Times that it was found to have restarted", status.restarts),
+          gauge("refill_seconds_left", "Until reads no longer copy to it from the other replicas",
+                whole_seconds(status.refill_left)),
           gauge("journal_keys", "Keys that it has yet to delete", journal.keys),
           counter("journal_overflows", "Times that its journal was replaced by a floor", journal.overflows),
       });
   const auto latency = [&](auto name) {
-    return shared.total(&BackendCounters::latency, static_cast<stats::Latency>(name));
+    return server.total(&BackendCounters::latency, static_cast<stats::Latency>(name));
   };
   for (size_t i = 0; i < stats::kLatencyBuckets; ++i) backend.latency[i] = latency(i);
   backend.latency_sum_seconds = static_cast<double>(latency(stats::Latency::sum_of_microseconds)) / 1e6;
@@ -52,11 +58,12 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
 }
 
 PoolFigures gather_pool(const control::PoolStatus& status) {
-  PoolFigures pool{status.pool->name,
+  PoolFigures pool{status.name,
+                   status.shares,
                    {
-                       gauge("replicas", "Copies of each key", status.pool->ring.replicas),
+                       gauge("replicas", "Copies of each key", status.replicas),
                        gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
-                             std::chrono::ceil<std::chrono::seconds>(status.warm_up_left).count()),
+                             whole_seconds(status.warm_up_left)),
                    }};
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
@@ -77,14 +84,14 @@ Figures gather(const Sources& sources) {
           gauge("clients", "Client connections open now", stats.clients.load()),
           gauge("buffered_bytes", "Memory of requests and replies, to within 512 KiB a thread",
                 sources.memory.used.load()),
-          gauge("memory_limit_bytes", "limits.memory", sources.memory.limit.load()),
+          gauge("memory_limit_bytes", "limits.memory", sources.pools.config().limits.memory),
           counter("reloads", "Reloads that were applied", sources.reloads.successes),
           counter("reload_failures", "Reloads that were refused", sources.reloads.failures),
           gauge("last_reload_failed", "1 if the latest reload was refused", !sources.reloads.error.empty()),
           counter("dropped_log_lines", "Lines of the log that were lost because stderr did not take them",
                   log::dropped_lines()),
       });
-  for (control::PoolController* const pool : sources.pools.all()) all.pools.push_back(gather_pool(pool->status()));
+  for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(pool->status()));
   using control::State;
   for (const State state : {State::up, State::down, State::recovering, State::drained})
     all.states.push_back(name_of(state));
@@ -92,6 +99,16 @@ Figures gather(const Sources& sources) {
   for (const auto& event : sources.events.recent())
     all.events.push_back({event.time, event.level != log::Level::info, event.text});
   return all;
+}
+
+void add_shares(Figures& figures) {
+  const auto add = [](BackendFigures& backend, double share) {
+    backend.figures.push_back(gauge("share", "Its part of the ring in use, from 0 to 1", share));
+  };
+  for (PoolFigures& pool : figures.pools) {
+    for (size_t i = 0; i < pool.backends.size(); ++i) add(pool.backends[i], pool.shares->get()[i]);
+    for (BackendFigures& backend : pool.leaving) add(backend, 0);
+  }
 }
 
 }  // namespace ketamux::admin

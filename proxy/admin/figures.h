@@ -31,6 +31,8 @@ struct BackendFigures {
   std::string zone;
   std::string_view state;  // one of `Figures::states`
   std::string last_error;
+  std::string version;
+  std::vector<control::Fallback> fallbacks;
   std::vector<Figure> figures;
   std::vector<Figure> failures;
   std::array<uint64_t, stats::kLatencyBuckets> latency;
@@ -39,6 +41,7 @@ struct BackendFigures {
 
 struct PoolFigures {
   std::string name;
+  std::shared_ptr<control::Shares> shares;
   std::vector<Figure> figures;
   std::vector<BackendFigures> backends;
   std::vector<BackendFigures> leaving;
@@ -59,6 +62,9 @@ struct Figures {
   std::vector<EventFigures> events;  // the newest first
 };
 
+// On the control thread.
 Figures gather(const Sources& sources);
+// The one figure that is too slow for a loop.
+void add_shares(Figures& figures);
 
 }  // namespace ketamux::admin

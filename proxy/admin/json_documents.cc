@@ -26,7 +26,11 @@ Json describe_backend(const BackendFigures& figures) {
                {"address", as_text(figures.address)},
                {"zone", text_or_null(figures.zone)},
                {"state", figures.state},
-               {"last_error", text_or_null(figures.last_error)}};
+               {"last_error", text_or_null(figures.last_error)},
+               {"version", text_or_null(figures.version)},
+               {"fallbacks", Json::array()}};
+  for (const auto& [cause, remedy] : figures.fallbacks)
+    backend["fallbacks"].push_back({{"cause", cause}, {"remedy", remedy}});
   add_figures(figures.figures, backend);
   add_figures(figures.failures, backend["failures"]);
   backend["latency"] = {{"counts", figures.latency}, {"sum_seconds", figures.latency_sum_seconds}};
@@ -43,21 +47,20 @@ Json describe_pool(const PoolFigures& figures) {
   return pool;
 }
 
-// By the snapshot that the workers route by, and the same calls that they make.
-Json locate(const control::PoolController* pool, std::string_view key) {
+// By the view that the workers route by.
+Json locate(const control::PoolControl* pool, std::string_view key) {
   Json found{{"key", as_text(key)}, {"pool", {}}, {"backend", {}},
              {"address", {}},       {"home", {}}, {"copies", Json::array()}};
   if (pool == nullptr) return found;
-  const auto snapshot = pool->shared()->board.newest();
-  const std::vector<conf::Backend>& backends = snapshot->pool->backends;
-  const auto placement = snapshot->history.place(key);
+  const shared::Placement& placement = pool->view()->placement;
+  const std::vector<conf::Backend>& backends = pool->membership().settings().backends;
+  const ring::Owners owners = placement.ring.owners(key);
   found["pool"] = as_text(pool->name());
-  found["home"] = as_text(backends[placement.home].name);
-  if (placement.owner == ring::kNobody) return found;
-  found["backend"] = as_text(backends[placement.owner].name);
-  found["address"] = as_text(backends[placement.owner].address.text());
-  const routing::Places places = snapshot->places_of(key);
-  for (const routing::Place& copy : places.copies()) found["copies"].push_back(as_text(backends[copy.backend].name));
+  found["home"] = as_text(backends[placement.layout->ring.owner(key)].name);
+  if (owners.empty()) return found;
+  found["backend"] = as_text(backends[owners[0]].name);
+  found["address"] = as_text(backends[owners[0]].address.text());
+  for (const size_t owner : owners) found["copies"].push_back(as_text(backends[owner].name));
   return found;
 }
 
@@ -97,6 +100,6 @@ std::string hot_keys_json(const Sources& sources) {
   return dump({{"keys", keys}});
 }
 
-std::string locate_json(const control::PoolController* pool, std::string_view key) { return dump(locate(pool, key)); }
+std::string locate_json(const control::PoolControl* pool, std::string_view key) { return dump(locate(pool, key)); }
 
 }  // namespace ketamux::admin

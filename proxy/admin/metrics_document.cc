@@ -49,6 +49,10 @@ void add_backend(const BackendFigures& backend, const Labels& labels, std::span<
     families.add("backend_", {{"failures", "Requests that got no reply from it, by cause"}, failure.value},
                  with(labels, "cause", failure.description.name));
   }
+  families.add("backend_",
+               {{"fallbacks", "Features that it cannot support; /stats names them", true},
+                static_cast<double>(backend.fallbacks.size())},
+               labels);
   for (const std::string_view state : states) {
     families.add("backend_", {{"state", "1 for the state that it is in", true}, state == backend.state ? 1.0 : 0.0},
                  with(labels, "state", state));

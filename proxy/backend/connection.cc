@@ -35,9 +35,13 @@ Connection::Connection(net::ThreadContext& thread, BackendCounters& counters, Ob
       observer_(observer),
       input_(thread.memory, thread.scratch),
       exchange_(thread.memory, counters),
-      timer_(thread.loop.make_timer([this] { check_timeout(); })) {}
+      timer_(thread.loop.make_timer([this] { check_timeout(); })),
+      idle_timer_(thread.loop.make_timer([this] { check_idleness(); })) {}
 
 void Connection::configure(const Settings& settings) {
+  assert(thread_.loop.is_own_thread());
+  exchange_.expect_old_server(settings.expects_old_server);
+  if (socket_ && settings.longest_idle != settings_.longest_idle) idle_timer_->start({});
   if (socket_ && settings.endpoint != settings_.endpoint) {
     endpoint_changed_ = true;
     thread_.loop.flush_later(*this);
@@ -60,10 +64,11 @@ void Connection::flush() {
   counters_.add(stats::Backend::bytes_sent, written.bytes);
   if (written.error != 0) return lose(written.error);
   socket_->watch(true, exchange_.has_output());
-  if (!exchange_.is_owed_a_reply()) return;
+  if (!exchange_.is_owed_a_reply()) return note_depth();
 
   // The kernel takes new requests for a frozen backend too, so only those of the oldest are progress.
   if (was_idle || (was_sending_oldest && written.bytes != 0)) last_progress_ = thread_.loop.now();
+  if (held_since_) last_progress_ = *std::exchange(held_since_, std::nullopt);
   if (!timer_due_) start_timer();
 }
 
@@ -77,19 +82,20 @@ bool Connection::is_busy() {
 }
 
 bool Connection::dial() {
+  last_progress_ = thread_.loop.now();
   if (!settings_.endpoint) {
-    fail({Failure::unresolved, ""});
+    fail(Failure::unresolved, "");
     return false;
   }
   auto [socket, error] = thread_.loop.dial(*settings_.endpoint);
   if (!socket) {
-    fail({error == EMFILE || error == ENFILE ? Failure::out_of_descriptors : Failure::connect_failed, describe(error)});
+    fail(error == EMFILE || error == ENFILE ? Failure::out_of_descriptors : Failure::connect_failed, describe(error));
     return false;
   }
   socket_ = std::move(socket);
   socket_->set_handler(*this);
   counters_.add(stats::Backend::connections);
-  observer_.on_dial();
+  if (settings_.longest_idle != net::Duration()) idle_timer_->start(settings_.longest_idle);
   return true;
 }
 
@@ -100,10 +106,12 @@ void Connection::on_readable() {
   if (got.bytes != 0) {
     last_progress_ = thread_.loop.now();
     is_silent_ = false;
+    if (!std::exchange(has_heard_, true)) observer_.on_connected();
   }
   if (!exchange_.read_from(input_, settings_.most_value_bytes, thread_.loop.now())) {
-    return fail({Failure::bad_reply, describe_bad_reply(input_.view())});
+    return fail(Failure::bad_reply, describe_bad_reply(input_.view()));
   }
+  is_checking_ = is_checking_ && exchange_.awaits_version();
   input_.park();
   note_depth();
   if (exchange_.unsent() != 0 || endpoint_changed_) thread_.loop.flush_later(*this);
@@ -122,30 +130,52 @@ void Connection::check_timeout() {
   if (now - *std::exchange(timer_due_, std::nullopt) > kPause) last_progress_ = now;
   if (is_overdue()) on_readable();  // the reply may have come since the loop last looked
 
-  if (is_overdue()) {
+  if (is_overdue() && is_checking_) {
+    counters_.add(stats::Backend::dead_connections);
+    if (exchange_.unsent() != 0) held_since_ = std::max(last_progress_, exchange_.first_unsent_arrival());
+    socket_->reset_on_close();
+    drop_idle();
+  } else if (is_overdue()) {
     timed_out_at_ = now;
     const auto waited = std::chrono::duration_cast<std::chrono::milliseconds>(settings_.timeout).count();
-    fail({Failure::timeout, fmt::format("no {} in {} ms", exchange_.ever_wrote() ? "reply" : "connection", waited)});
+    fail(Failure::timeout, fmt::format("no {} in {} ms", exchange_.ever_wrote() ? "reply" : "connection", waited));
   } else if (exchange_.is_owed_a_reply()) {
     start_timer();
   }
 }
 
-void Connection::lose(int error) {
-  if (exchange_.awaited() == 0) {
-    // Servers and firewalls close idle connections. Nothing was lost, and the next request dials again.
-    close();
-    thread_.loop.flush_later(*this);
-    return;
-  }
-  if (net::is_closed_by_peer(error)) socket_.reset();
-  fail({exchange_.ever_wrote() ? Failure::connection_lost : Failure::connect_failed, describe(error)});
+void Connection::check_idleness() {
+  if (!socket_ || settings_.longest_idle == net::Duration()) return;
+  const net::Duration left = last_progress_ + settings_.longest_idle - thread_.loop.now();
+  idle_timer_->start(left > net::Duration() ? left : settings_.longest_idle);
+  if (left > net::Duration() || exchange_.is_owed_a_reply() || exchange_.unsent() != 0) return;
+  is_checking_ = true;
+  last_progress_ = thread_.loop.now();
+  exchange_.ask_for_version();
+  thread_.loop.flush_later(*this);
 }
 
-void Connection::fail(const Fault& fault) {
-  observer_.on_fault(fault, exchange_, std::move(socket_));
+// No request was lost, and the next one dials again.
+void Connection::drop_idle() {
+  if (is_checking_) exchange_.give_up_version();
   close();
-  exchange_.fail_all(fault.failure);
+  thread_.loop.flush_later(*this);
+}
+
+void Connection::lose(int error) {
+  if (exchange_.awaited() == 0 || is_checking_) {
+    drop_idle();
+    return observer_.on_idle_close();
+  }
+  if (net::is_closed_by_peer(error)) socket_.reset();
+  fail(exchange_.ever_wrote() ? Failure::connection_lost : Failure::connect_failed, describe(error));
+}
+
+void Connection::fail(Failure failure, std::string detail) {
+  held_since_.reset();
+  observer_.on_fault({failure, std::move(detail), last_progress_, thread_.loop.now()}, exchange_, std::move(socket_));
+  close();
+  exchange_.fail_all(failure);
   note_depth();
 }
 
@@ -153,7 +183,7 @@ void Connection::close() {
   socket_.reset();
   input_.clear();
   exchange_.start_stream();
-  endpoint_changed_ = false;
+  endpoint_changed_ = has_heard_ = is_checking_ = false;
 }
 
 }  // namespace ketamux::backend

@@ -1,7 +1,11 @@
 // One thread's pipelined connection to one backend. It connects when there is something to send, and any fault fails
 // all that it holds.
+//
+// A firewall may forget a connection without a word. So an idle one is checked with a `version`, and replaced if that
+// goes unanswered. Requests that come meanwhile wait, and go by the new connection.
 #pragma once
 
+#include "proxy/backend/call.h"
 #include "proxy/backend/exchange.h"
 #include "proxy/net/thread_context.h"
 
@@ -13,10 +17,15 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     std::optional<net::Endpoint> endpoint;
     net::Duration timeout{};
     size_t most_value_bytes = 0;
+    net::Duration longest_idle{};  // before a check; 0 for none
+    bool expects_old_server = false;
   };
   class Observer {
    public:
-    virtual void on_dial() {}
+    // The first bytes have come over a new connection.
+    virtual void on_connected() {}
+    // The server has closed the connection while it owed nothing.
+    virtual void on_idle_close() {}
     // The connection is given up. Its requests are still in `exchange`, and fail next. The socket is null unless the
     // backend may still be reading from it.
     virtual void on_fault(const Fault& fault, const Exchange& exchange, std::unique_ptr<net::Socket> socket) = 0;
@@ -36,6 +45,8 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     exchange_.submit(request);
     thread_.loop.flush_later(*this);
   }
+  // The connection must outlast the wait for the call.
+  void start(Call& call) { submit(call.join(calls_)); }
 
   [[nodiscard]] const Exchange& exchange() const { return exchange_; }
   // Whether the backend has just run into the timeout, and later than `time`.
@@ -53,8 +64,10 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   bool dial();
   void start_timer();
   void check_timeout();
+  void check_idleness();
+  void drop_idle();
   void lose(int error);
-  void fail(const Fault& fault);
+  void fail(Failure failure, std::string detail);
   void close();
 
   net::ThreadContext& thread_;
@@ -63,7 +76,9 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   Settings settings_;
   std::unique_ptr<net::Socket> socket_;
   bool endpoint_changed_ = false;
+  bool has_heard_ = false;
   net::Inbox input_;
+  PendingCalls calls_;
   Exchange exchange_;
 
   net::Time span_start_;
@@ -76,6 +91,10 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   std::optional<net::Time> timer_due_;
   net::Time last_progress_;
   net::Time timed_out_at_ = net::Time::min();
+
+  std::unique_ptr<net::Timer> idle_timer_;
+  bool is_checking_ = false;
+  std::optional<net::Time> held_since_;  // of requests that waited behind a check that failed
 };
 
 }  // namespace ketamux::backend

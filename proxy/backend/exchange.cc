@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "proxy/protocol/text.h"
+#include "proxy/protocol/own_commands.h"
+#include "proxy/protocol/reservation.h"
 
 namespace ketamux::backend {
 namespace {
@@ -19,8 +20,10 @@ constexpr size_t kLongestReadLine = size_t{8} << 10;
 // A read with a floor asks for the item's CAS, whether or not the client did.
 std::string_view start_of_retrieval(const Request& request) { return request.floor == 0 ? request.line() : "gets"; }
 
-bool is_leftover(const Reply& reply, const Request& request) {
-  return request.floor != 0 && reply.code != Code::error && !reply.is_miss() && reply.cas() <= request.floor;
+// A leftover from under the floor, or a reservation.
+bool counts_as_miss(const Reply& reply, const Request& request) {
+  if (request.floor != 0 && reply.code != Code::error && !reply.is_miss() && reply.cas() <= request.floor) return true;
+  return is_reservation(reply, request.key()) && !request.is_housekeeping;
 }
 
 // Some 1.6 servers echo no opaque on a miss, so a reply may come without a tag.
@@ -34,13 +37,13 @@ bool has_foreign_tag(const Reply& reply, const Request& request) {
 net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
   net::Transfer total;
   do {
-    while (take_new && !unsent_.empty() && output_.size() < kMostEncodedAhead) {
+    while (take_new && can_encode() && output_.size() < kMostEncodedAhead) {
       is_retrieval(unsent_.front()->verb) ? encode_retrievals() : encode_command();
     }
     const net::Transfer written = output_.write_to(socket);
     written_ += written.bytes;
     total = {total.bytes + written.bytes, written.error};
-  } while (take_new && output_.empty() && !unsent_.empty());
+  } while (take_new && output_.empty() && can_encode());
   return total;
 }
 
@@ -49,7 +52,7 @@ net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
 void Exchange::encode_retrievals() {
   const std::string_view start = start_of_retrieval(*unsent_.front());
   // memcached takes a long line only for a read. Past its read buffer of 16 KiB it would gain nothing.
-  const size_t longest = unsent_.front()->writes() ? protocol::kMaxLineBytes : kLongestReadLine;
+  const size_t longest = unsent_.front()->writes() ? protocol::kLongestLineOfAnyServer : kLongestReadLine;
   const size_t limit = output_.size() + longest - protocol::kCrlf.size();
   const auto joins = [&](const Request* next) {
     if (next == nullptr || !is_retrieval(next->verb) || output_.size() + 1 + next->key().size() > limit) return false;
@@ -68,13 +71,29 @@ void Exchange::encode_retrievals() {
 }
 
 void Exchange::encode_command() {
+  const Verb verb = unsent_.front()->verb;
+  const bool is_meta = has_meta_flags(verb) || verb == Verb::me;
+  if (is_meta && !reads_every_command_ && (verb != Verb::mg || expects_old_server_)) return encode_for_old_server();
   Request& request = unsent_.pop();
   protocol::Line line;
-  line << request.line();
-  if (request.floor != 0 && request.verb == Verb::mg && request.echo().find(" c") == std::string_view::npos)
-    line << " c";
+  encode(request, line << request.line());
+}
+
+[[gnu::noinline]] void Exchange::encode_for_old_server() {
+  if (!version_) return ask_for_version();
+  Request& request = unsent_.pop();
+  protocol::Line line;
+  const protocol::Wording wording = reword_for(*version_, request.command(), line);
+  if (wording == protocol::Wording::impossible) return fail(request, Failure::unsupported);
+  request.is_sent_as_classic = wording == protocol::Wording::classic;
+  encode(request, line);
+}
+
+void Exchange::encode(Request& request, protocol::Line& line) {
   // `me` ignores the tag, but newer servers decode its key only if a token follows the b.
-  if (has_meta_flags(request.verb) || request.verb == Verb::me) {
+  if ((has_meta_flags(request.verb) || request.verb == Verb::me) && !request.is_sent_as_classic) {
+    const bool needs_cas = (request.floor != 0 || request.needs_cas) && request.verb == Verb::mg;
+    if (needs_cas && request.echo().find(" c") == std::string_view::npos) line << " c";
     request.tag = ++last_tag_;
     line << " O" << request.tag;
   }
@@ -84,15 +103,28 @@ void Exchange::encode_command() {
   awaited_.push(request);
 }
 
+void Exchange::ask_for_version() {
+  version_question_ = Request::make(output_.pool(), protocol::kVersionCommand, "", *this);
+  version_question_->is_housekeeping = true;
+  protocol::Line line;
+  encode(*version_question_, line << version_question_->line());
+}
+
+void Exchange::on_reply(Request& /*request*/, const Reply& reply, net::Inbox& /*source*/) {
+  version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
+  reads_every_command_ = version_->reads_every_command();
+  version_question_.reset();
+}
+
 [[gnu::flatten]] bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes, net::Time now) {
   now_ = now;
   using Status = protocol::ParsedReply::Status;
   while (!input.view().empty()) {
     if (!is_owed_a_reply()) return false;
-    const auto parsed = protocol::parse_reply(input.view(), line_open_ ? "" : awaited_.front()->key());
+    auto parsed = protocol::parse_reply(input.view(), line_open_ ? "" : awaited_.front()->key());
     if (parsed.status == Status::invalid) return false;
     if (parsed.status == Status::partial_line) break;
-    const Reply& reply = parsed.reply;
+    Reply& reply = parsed.reply;
     if (!find_request(reply, input)) return false;
 
     const bool has_value = reply.code == Code::value || reply.code == Code::va;
@@ -112,10 +144,12 @@ void Exchange::encode_command() {
 }
 
 // Checks that the reply can be the next one, and brings its request to the front.
-bool Exchange::find_request(const Reply& reply, net::Inbox& input) {
+bool Exchange::find_request(Reply& reply, net::Inbox& input) {
   if (line_open_) return reply.code == Code::end;
   const Request& oldest = *awaited_.front();
-  if (!can_answer(oldest.verb, reply.code)) return false;
+  if (!can_answer(oldest.verb, reply.code)) {
+    if (!has_meta_flags(oldest.verb) || !translate_to_meta(reply, oldest.is_sent_as_classic)) return false;
+  }
   // memcached refuses a value that is too large as soon as it has the line.
   if (is_sending_oldest() && (reply.code != Code::error || written_ <= answered_up_to_)) return false;
   if (has_meta_flags(oldest.verb)) return reply.code == Code::error || !has_foreign_tag(reply, oldest);
@@ -146,7 +180,7 @@ bool Exchange::take_value(const protocol::ParsedReply& parsed, size_t most_value
 void Exchange::take_reply(const Reply& reply, net::Inbox& input) {
   if (line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value)) {
     end_line(reply, input);
-  } else if (is_leftover(reply, *awaited_.front())) {
+  } else if (counts_as_miss(reply, *awaited_.front())) {
     complete(reply.code == Code::value ? kMiss : kMetaMiss, input);
   } else {
     complete(reply, input);
@@ -164,12 +198,12 @@ Request& Exchange::take_awaited() {
   line_open_ = request.ends_line && is_retrieval(request.verb);
   answered_up_to_ = request.stream_end;
   count(request, stats::Backend::replies);
-  if (!request.is_errand) record(counters_.latency, now_ - request.arrived);
+  if (!request.is_housekeeping) record(counters_.latency, now_ - request.arrived);
   return request;
 }
 
 void Exchange::count(const Request& request, stats::Backend counter) {
-  if (!request.is_errand) counters_.counters.add(counter);
+  if (!request.is_housekeeping) counters_.counters.add(counter);
 }
 
 void Exchange::complete(const Reply& reply, net::Inbox& input) {
@@ -183,15 +217,18 @@ void Exchange::complete(const Reply& reply, net::Inbox& input) {
 }
 
 void Exchange::fail(Request& request, Failure failure) {
-  if (!request.is_errand) counters_.count_failure(failure);
+  if (!request.is_housekeeping) counters_.count_failure(failure);
   request.requester->on_failure(request, failure);
 }
 
 void Exchange::start_stream() {
   output_.clear();
   written_ = answered_up_to_ = 0;
-  line_open_ = value_accepted_ = false;
+  line_open_ = value_accepted_ = reads_every_command_ = false;
+  version_.reset();
 }
+
+void Exchange::give_up_version() { fail(awaited_.pop(), Failure::timeout); }
 
 void Exchange::fail_all(Failure failure) {
   // Taken out first, because a requester may submit anew.

@@ -2,8 +2,13 @@
 //
 // Replies come in order, but order alone is never trusted: a reply must be of a kind that its request can draw, a VALUE
 // must name a key that was asked for, and a meta reply must not carry another request's tag.
+//
+// Old releases of memcached misread some meta commands. So before the first of those the server is asked for its
+// version, and nothing more is sent until it has answered. Each connection asks for itself, since a server can be
+// replaced between two probes.
 #pragma once
 
+#include "proxy/protocol/server_version.h"
 #include "proxy/request/backend_counters.h"
 #include "proxy/request/request.h"
 
@@ -11,12 +16,17 @@ namespace ketamux::backend {
 
 using Queue = RequestQueue<&Request::next_of_backend>;
 
-class Exchange {
+class Exchange final : private Requester {
  public:
   Exchange(base::MemoryPool& pool, BackendCounters& counters)
       : output_(pool, net::Buffer::Use::stream), counters_(counters) {}
 
   void submit(Request& request) { unsent_.push(request); }
+  // No server misreads an mg, so that needs no question unless the server is expected to refuse some.
+  void expect_old_server(bool is_expected) { expects_old_server_ = is_expected; }
+  void ask_for_version();
+  // When that is all that is awaited.
+  void give_up_version();
   // Turns requests into bytes, a socket's worth ahead at most, and writes them until the socket is full. Without
   // `take_new`, it only finishes those that it has begun.
   net::Transfer write_to(net::Socket& socket, bool take_new);
@@ -26,11 +36,13 @@ class Exchange {
   void start_stream();
   void fail_all(Failure failure);
 
-  // Calls `visit(request, may_run)` for each client's write that has no reply yet. One that the backend does not have
+  // Calls `visit(request, may_run)` for each write of a key that has no reply yet. One that the backend does not have
   // in full cannot run, if nothing more is written.
   template <typename Visit>
   void for_each_write(Visit visit) const {
-    const auto is_wanted = [](const Request& request) { return request.writes() && !request.is_errand; };
+    const auto is_wanted = [](const Request& request) {
+      return request.writes() && !request.is_housekeeping && request.verb != protocol::Verb::flush_all;
+    };
     awaited_.for_each([&](const Request& request) {
       if (is_wanted(request)) visit(request, request.stream_end <= written_);
     });
@@ -41,6 +53,8 @@ class Exchange {
 
   [[nodiscard]] size_t unsent() const { return unsent_.size(); }
   [[nodiscard]] size_t awaited() const { return awaited_.size(); }
+  [[nodiscard]] net::Time first_unsent_arrival() const { return unsent_.front()->arrived; }
+  [[nodiscard]] bool awaits_version() const { return version_question_ != nullptr; }
   [[nodiscard]] bool is_owed_a_reply() const { return !awaited_.empty() || line_open_; }
   [[nodiscard]] bool has_output() const { return !output_.empty(); }
   [[nodiscard]] bool ever_wrote() const { return written_ != 0; }
@@ -48,9 +62,16 @@ class Exchange {
   [[nodiscard]] bool is_sending_oldest() const { return !awaited_.empty() && written_ < awaited_.front()->stream_end; }
 
  private:
+  // For the question of the version.
+  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
+  void on_failure(Request& /*request*/, Failure /*failure*/) override { version_question_.reset(); }
+
+  [[nodiscard]] bool can_encode() const { return !unsent_.empty() && !version_question_; }
   void encode_retrievals();
   void encode_command();
-  bool find_request(const protocol::Reply& reply, net::Inbox& input);
+  void encode_for_old_server();
+  void encode(Request& request, protocol::Line& line);
+  bool find_request(protocol::Reply& reply, net::Inbox& input);
   bool take_value(const protocol::ParsedReply& parsed, size_t most_value_bytes);
   void take_reply(const protocol::Reply& reply, net::Inbox& input);
   void end_line(const protocol::Reply& reply, net::Inbox& input);
@@ -65,6 +86,10 @@ class Exchange {
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;
   net::Time now_;
+  Request::Ptr version_question_;
+  std::optional<protocol::ServerVersion> version_;
+  bool reads_every_command_ = false;  // known by its version
+  bool expects_old_server_ = false;
   uint32_t last_tag_ = 0;
   bool value_accepted_ = false;  // of the reply that is arriving
   bool line_open_ = false;       // every key of a retrieval line is answered, and its END is still to come

@@ -31,9 +31,18 @@ class MemoryPool {
     return bytes > kLargestKept ? bytes : std::bit_ceil(bytes);
   }
 
-  void* take(size_t size) {
+  // Counts memory that is going to be taken later, or that comes from elsewhere.
+  void reserve(size_t size) {
     in_use_ += size;
     if (in_use_ > reported_ + budget_.step) report();
+  }
+  void unreserve(size_t size) {
+    in_use_ -= size;
+    if (in_use_ + budget_.step < reported_) report();
+  }
+
+  void* take(size_t size) {
+    reserve(size);
     if (size > kLargestKept || shelf(size) == nullptr) return allocate(size);
     Spare* const spare = shelf(size);
     shelf(size) = spare->next;
@@ -43,8 +52,7 @@ class MemoryPool {
   }
 
   void give_back(void* piece, size_t size) {
-    in_use_ -= size;
-    if (in_use_ + budget_.step < reported_) report();
+    unreserve(size);
     if (size > kLargestKept || kept_ + size > most_kept_) return deallocate(piece, size);
     shelf(size) = new (piece) Spare{shelf(size)};
     kept_ += size;

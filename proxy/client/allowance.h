@@ -2,7 +2,13 @@
 // long before modest ones notice, and no list of clients is needed.
 //
 // Memory that is of no use until more is granted (a reply out of turn, part of a long line) must leave a margin. Else
-// all of it could be held by clients that wait for each other.
+// all of it could be held by clients that wait for each other. So as memory fills, these stop in turn:
+//
+//   free    what stops
+//   1/2     large reads from sockets, and large replies out of turn
+//   3/8     deep pipelines
+//   1/4     large uploads, and all replies out of turn
+//   1/8     large replies
 #pragma once
 
 #include <utility>
@@ -14,17 +20,30 @@ namespace ketamux::client::allowance {
 constexpr size_t kTinyBytes = 1024;
 constexpr size_t kSmallBytes = size_t{32} << 10;
 
+// What is free beyond so many eighths of the limit.
+inline size_t free_beyond(const base::MemoryPool& pool, size_t eighths) {
+  const size_t free = pool.free();
+  return free - std::min(free, pool.budget().limit / 8 * eighths);
+}
+
 // For the requests that it has under way, and the replies that it has not read.
-inline size_t window(const base::MemoryPool& pool) { return std::min(pool.free() / 16, size_t{4} << 20); }
+inline size_t window(const base::MemoryPool& pool) {
+  return std::min(std::max(free_beyond(pool, 3) / 8, pool.free() / 1024), size_t{4} << 20);
+}
 
 // For one read from its socket, all of which may have to wait in the proxy.
 inline size_t read(const base::MemoryPool& pool) {
-  return std::clamp(pool.free() / 64, size_t{512}, size_t{127} << 10);
+  return std::clamp(std::max(free_beyond(pool, 4) / 64, pool.free() / 32768), size_t{512}, size_t{127} << 10);
 }
 
-// Whether the one message that a client needs in order to go on fits. The last eighth is kept for small ones.
+// Whether the one message that a client needs in order to go on fits.
 inline bool admits(const base::MemoryPool& pool, size_t bytes) {
-  return bytes <= kTinyBytes || bytes + (bytes > kSmallBytes ? pool.budget().limit / 8 : 0) <= pool.free();
+  return bytes <= kTinyBytes || bytes <= free_beyond(pool, bytes > kSmallBytes ? 1 : 0);
+}
+
+// The same for a value that it is about to send, which takes as long as the client likes.
+inline bool admits_upload(const base::MemoryPool& pool, size_t bytes) {
+  return bytes <= kTinyBytes || bytes <= free_beyond(pool, bytes > kSmallBytes ? 2 : 0);
 }
 
 inline bool leaves_margin(const base::MemoryPool& pool, size_t bytes) {

@@ -9,13 +9,13 @@ constexpr size_t kWorthSending = size_t{32} << 10;
 
 }  // namespace
 
-Client::Client(Context& context, const routing::Entrance& entrance, std::unique_ptr<net::Socket> socket,
+Client::Client(Context& context, route::Listener& listener, std::unique_ptr<net::Socket> socket,
                std::function<void()> on_gone)
     : context_(context),
       socket_(std::move(socket)),
       on_gone_(std::move(on_gone)),
       input_(context.thread.memory, context.thread.scratch),
-      replies_(context, entrance, *this),
+      replies_(context, listener, *this),
       intake_(context, input_, replies_) {
   socket_->set_handler(*this);
   socket_->watch(true, false);
@@ -45,6 +45,7 @@ void Client::take_input() {
     case Intake::Stop::needs_input: state_ = State::reading; return input_.park();
     case Intake::Stop::needs_room: state_ = State::paused; return input_.park();
     case Intake::Stop::needs_memory: state_ = State::starved; return input_.park();
+    case Intake::Stop::needs_break: state_ = State::resting; return input_.park();
     case Intake::Stop::finished: break;
     case Intake::Stop::line_too_long:
       context_.counters.add(stats::Proxy::refused_lines);
@@ -57,7 +58,11 @@ void Client::take_input() {
 void Client::flush() {
   write_output(true);
   const bool reply_is_starved = !replies_.resume();
-  if (state_ == State::paused || state_ == State::starved) take_input();
+  if (state_ == State::resting && !context_.thread.loop.gather(*this)) state_ = State::paused;
+  if (state_ == State::paused || state_ == State::starved) {
+    take_input();
+    if (state_ == State::resting) context_.thread.loop.flush_later(*this);
+  }
   if (finishing_up_ && state_ == State::reading && input_.is_between_messages()) {
     is_intact_ = true;
     drain();
@@ -87,6 +92,7 @@ void Client::check_stall() {
     static log::Throttle stalls;
     stalls.warn("closed the client at {}: it held memory that others need, and made no progress", socket_->peer());
     context_.counters.add(stats::Proxy::stalled_clients);
+    if (stall_watch_->waits_for_memory()) context_.counters.add(stats::Proxy::expired_waits);
     socket_->reset_on_close();
     hang_up();
   }

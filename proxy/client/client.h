@@ -9,7 +9,7 @@ namespace ketamux::client {
 class Client final : private net::SocketHandler, private net::Flusher {
  public:
   // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
-  Client(Context& context, const routing::Entrance& entrance, std::unique_ptr<net::Socket> socket,
+  Client(Context& context, route::Listener& listener, std::unique_ptr<net::Socket> socket,
          std::function<void()> on_gone);
   ~Client() override = default;
 
@@ -23,6 +23,7 @@ class Client final : private net::SocketHandler, private net::Flusher {
     reading,
     paused,    // has input that must wait; reads no more, so that TCP slows the peer down
     starved,   // the same, for lack of memory
+    resting,   // the same, until the loop has served others
     draining,  // takes no more commands, and closes when its replies are out
   };
 

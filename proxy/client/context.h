@@ -2,14 +2,14 @@
 #pragma once
 
 #include "proxy/protocol/command_parser.h"
-#include "proxy/routing/dispatcher.h"
+#include "proxy/route/router.h"
 #include "proxy/stats/proxy_stats.h"
 
 namespace ketamux::client {
 
 struct Context {
   net::ThreadContext& thread;
-  routing::Dispatcher& dispatcher;
+  route::Router& router;
   stats::ProxyStats& stats;
   stats::Counters<stats::Proxy>& counters;
   stats::Counters<stats::Command>& commands;

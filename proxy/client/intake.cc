@@ -12,13 +12,18 @@ namespace {
 using protocol::Command;
 using protocol::Verb;
 
+// More than one read brings. Only the rest of a very long line, whose requests all end at once, gets this far.
+constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
+
 }  // namespace
 
 [[gnu::flatten]] Intake::Stop Intake::run(net::Time arrived) {
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
-  context_.dispatcher.refresh();
-  while (!input_.view().empty()) {
+  context_.router.refresh();
+  const size_t at_start = input_.view().size();
+  const size_t pause_at = at_start - std::min(at_start, kMostBytesAtOnce);
+  while (input_.view().size() > pause_at) {
     if (!is_binary_) is_binary_ = input_.view().front() == protocol::kRequestMagic;
     if (!replies_.has_room(window_)) return Stop::needs_room;
     if (retrieval_.key_bytes != 0) {
@@ -27,12 +32,12 @@ using protocol::Verb;
       return *stop;
     }
   }
-  return Stop::needs_input;
+  return input_.view().empty() ? Stop::needs_input : Stop::needs_break;
 }
 
 std::optional<Intake::Stop> Intake::take_command() {
   using Status = protocol::ParsedCommand::Status;
-  const conf::Limits& limits = context_.dispatcher.config().limits;
+  const conf::Limits& limits = context_.router.config().limits;
   const protocol::ParseLimits most{limits.largest_value(), limits.longest_retrieval()};
   const auto parsed = *is_binary_ ? context_.parser.parse_packet(input_.view(), most)
                                   : context_.parser.parse(input_.view(), most, std::exchange(searched_, 0));
@@ -43,7 +48,7 @@ std::optional<Intake::Stop> Intake::take_command() {
       searched_ = input_.view().size();
       return may_read_more_line() ? Stop::needs_input : Stop::needs_memory;
     case Status::partial_body:
-      if (!input_.is_expecting() && !allowance::admits(context_.thread.memory, parsed.length))
+      if (!input_.is_expecting() && !allowance::admits_upload(context_.thread.memory, parsed.length))
         return Stop::needs_memory;
       input_.expect(parsed.length);
       return Stop::needs_input;
@@ -82,7 +87,7 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   } else if (command.verb == Verb::quit) {
     return Stop::finished;
   } else if (reports) {
-    const std::string report = answer_stats(command.key, context_.stats, context_.dispatcher.config(), allows_flush());
+    const std::string report = answer_stats(command.key, context_.stats, context_.router.config(), allows_flush());
     answer(command, command.binary.is_set ? stats_packets(command.binary, report) : report);
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
@@ -101,10 +106,11 @@ void Intake::forward(const Command& command) {
   submit(std::move(request));
 }
 
-// False if it had to stop before the end of the line.
+// False if it had to stop for the reply queue.
 bool Intake::take_keys() {
   const Command& command = retrieval_.command;
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
+  const size_t left_at_pause = keys.size() - std::min(keys.size(), kMostBytesAtOnce);
   do {
     std::string_view rest = keys;
     const std::string_view key = protocol::next_key(rest);
@@ -113,26 +119,26 @@ bool Intake::take_keys() {
     Request::Ptr request = make_request(command, key);
     request->ends_command = keys.empty();
     submit(std::move(request));
-  } while (!keys.empty() && replies_.has_room(window_));
+  } while (keys.size() > left_at_pause && replies_.has_room(window_));
   input_.consume(retrieval_.key_bytes - keys.size() + (keys.empty() ? retrieval_.ending_bytes : 0));
   retrieval_.key_bytes = keys.size();
-  return keys.empty();
+  return keys.size() <= left_at_pause;
 }
 
 bool Intake::allows_flush() const {
-  return std::ranges::all_of(context_.dispatcher.routers_behind(replies_.entrance()),
-                             [](const routing::Router* router) { return router->pool().allow_flush_all; });
+  return std::ranges::all_of(replies_.listener().destinations(),
+                             [](const route::Destination* pool) { return pool->settings->allow_flush_all; });
 }
 
 void Intake::flush_all(const Command& command) {
   context_.counters.add(stats::Proxy::flushes);
   if (!allows_flush()) return replies_.refuse(make_request(command, ""), protocol::answer::kFlushRefused);
-  const std::vector<routing::Router*> routers = context_.dispatcher.routers_behind(replies_.entrance());
-  if (routers.empty()) return replies_.submit(make_request(command, ""));
-  for (routing::Router* const router : routers) {
+  const std::vector<const route::Destination*> pools = replies_.listener().destinations();
+  if (pools.empty()) return replies_.submit(make_request(command, ""));
+  for (const route::Destination* const pool : pools) {
     Request::Ptr request = make_request(command, "");
-    request->ends_command = router == routers.back();
-    replies_.submit_flush(std::move(request), *router);
+    request->ends_command = pool == pools.back();
+    replies_.submit_flush(std::move(request), *pool->handler);
   }
 }
 
@@ -149,8 +155,8 @@ Request::Ptr Intake::make_request(const Command& command, std::string_view key) 
 void Intake::submit(Request::Ptr request) {
   if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
   if (context_.sampler.is_due()) {
-    const routing::Router* const router = context_.dispatcher.router_for(replies_.entrance(), request->key());
-    context_.sampler.take(router == nullptr ? "" : router->pool().name, request->key(), context_.thread.loop.now());
+    const route::Destination* const pool = replies_.listener().destination_of(request->key());
+    context_.sampler.take(pool == nullptr ? "" : pool->settings->name, request->key(), context_.thread.loop.now());
   }
   replies_.submit(std::move(request));
 }

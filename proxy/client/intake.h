@@ -12,9 +12,9 @@ class Intake {
     needs_input,
     needs_room,    // call again when the reply queue has moved
     needs_memory,  // call again in a while
+    needs_break,   // call again once the loop has served others
     finished,      // the client has quit, or sent something that cannot be read past
     line_too_long,
-
   };
 
   Intake(Context& context, net::Inbox& input, ReplyQueue& replies)

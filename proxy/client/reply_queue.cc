@@ -29,15 +29,15 @@ bool can_repeat(const Request& request, const protocol::Reply& start) {
 
 }  // namespace
 
-ReplyQueue::ReplyQueue(Context& context, const routing::Entrance& entrance, net::Flusher& owner)
+ReplyQueue::ReplyQueue(Context& context, route::Listener& listener, net::Flusher& owner)
     : context_(context),
-      entrance_(entrance),
+      listener_(listener),
       owner_(owner),
       output_(context.thread.memory, net::Buffer::Use::stream),
       first_error_(context.thread.memory, net::Buffer::Use::single_message) {}
 
 ReplyQueue::~ReplyQueue() {
-  while (!empty()) Request::Release()(&requests_.pop());
+  while (!empty()) context_.thread.memory.unreserve(Request::Ptr(&requests_.pop())->detour_bytes);
 }
 
 Request& ReplyQueue::add(Request::Ptr request) {
@@ -51,19 +51,38 @@ Request& ReplyQueue::add(Request::Ptr request) {
   return *request.release();
 }
 
-void ReplyQueue::submit(Request::Ptr request) { route(add(std::move(request))); }
+void ReplyQueue::submit(Request::Ptr request) { listener_.submit(add(std::move(request)), *this); }
 
-void ReplyQueue::route(Request& request) {
-  if (routing::Router* const router = context_.dispatcher.router_for(entrance_, request.key())) {
-    if (router->route(request, *this)) may_be_settling_ = true;
-    return;
-  }
-  request.fails_as_miss = context_.dispatcher.config().unrouted_reads == conf::ReadErrors::miss;
-  on_failure(request, Failure::no_pool);
+void ReplyQueue::submit_flush(Request::Ptr request, Handler& pool) { pool.submit(add(std::move(request)), *this); }
+
+void ReplyQueue::on_detour(Request& request, size_t bytes) {
+  request.detour_bytes = static_cast<uint32_t>(bytes);
+  context_.thread.memory.reserve(bytes);
+  held_bytes_ += bytes;
+  ++detours_;
+  if (request.writes()) ++writes_on_detour_;
 }
 
-void ReplyQueue::submit_flush(Request::Ptr request, routing::Router& router) {
-  if (router.route(add(std::move(request)), *this)) may_be_settling_ = true;
+[[gnu::noinline]] void ReplyQueue::end_detour(Request& request) {
+  const size_t bytes = std::exchange(request.detour_bytes, 0);
+  context_.thread.memory.unreserve(bytes);
+  held_bytes_ -= bytes;
+  --detours_;
+  if (request.writes()) --writes_on_detour_;
+  context_.thread.loop.flush_later(owner_);  // a command may be waiting for it
+}
+
+void ReplyQueue::on_moved(Request& request) {
+  end_detour(request);
+  listener_.submit(request, *this);
+}
+
+bool ReplyQueue::drops(Request& request) {
+  if (!abandoned_) return false;
+  context_.counters.add(stats::Proxy::dropped_requests);
+  request.data.clear();
+  finish(request);
+  return true;
 }
 
 void ReplyQueue::refuse(Request::Ptr request, std::string_view line) {
@@ -72,18 +91,19 @@ void ReplyQueue::refuse(Request::Ptr request, std::string_view line) {
   finish(refused);
 }
 
-bool ReplyQueue::find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups) {
+bool ReplyQueue::find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups) const {
+  const bool writes = command.effect != protocol::Effect::reads;
   const bool guards_lookups = spoils_lookups && lookups_ * expected_value_ >= kAtRisk;
-  if (!may_be_settling_ && !guards_lookups) return false;
-  bool any_settling = false;
+  if ((writes ? detours_ : writes_on_detour_) == 0 && !guards_lookups) return false;
+  const auto is_overtaken = [&](const Request& earlier) {
+    if (!writes || !earlier.writes()) return writes || earlier.writes();
+    return key.empty() || earlier.config_number != context_.router.config_number();  // else it joins the same queue
+  };
   for (const Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
-    any_settling = any_settling || request->settling;
-    const bool is_ordered = request->writes() || command.effect != protocol::Effect::reads;
-    const bool is_open =
-        (request->settling && is_ordered) || (guards_lookups && is_lookup(request->verb) && !request->done);
+    const bool is_open = (request->detour_bytes != 0 && is_overtaken(*request)) ||
+                         (guards_lookups && is_lookup(request->verb) && !request->done);
     if (is_open && is_about(key, *request)) return true;
   }
-  may_be_settling_ = any_settling;
   return false;
 }
 
@@ -102,7 +122,8 @@ bool ReplyQueue::can_overdraw(Request& request, const protocol::Reply& start, si
 }
 
 void ReplyQueue::on_declined(Request& request) {
-  if (abandoned_) return finish(request);
+  if (drops(request)) return;
+  if (request.detour_bytes != 0) end_detour(request);
   if (request.put_off_bytes == 0) return on_failure(request, Failure::out_of_memory);
   context_.counters.add(stats::Proxy::refetches);
   request.is_put_off = true;
@@ -122,7 +143,7 @@ bool ReplyQueue::refetch() {
       break;
     }
     take_up(*request);
-    route(*request);
+    listener_.submit(*request, *this);
     context_.thread.loop.flush_later(owner_);  // for the next one: this may already have left the queue
     break;
   }
@@ -132,7 +153,7 @@ bool ReplyQueue::refetch() {
 void ReplyQueue::take_up(Request& request) {
   request.is_put_off = false;
   request.put_off_bytes = 0;
-  request.floor = freshness::kNoFloor;
+  request.floor = request.cas_offset = 0;
   --put_off_;
 }
 
@@ -142,7 +163,7 @@ void ReplyQueue::abandon() {
     Request* request = requests_.front();
     while (!request->is_put_off) request = request->next_of_requester;
     take_up(*request);
-    finish(*request);
+    drops(*request);
   }
   output_.clear();
 }
@@ -154,16 +175,9 @@ void ReplyQueue::add_answer(std::string_view answer) {
 }
 
 // A reply whose turn has come is copied only once.
-net::Buffer& ReplyQueue::place_for(Request& request) {
-  return &request == requests_.front() && !request.settling ? output_ : request.data;
-}
+net::Buffer& ReplyQueue::place_for(Request& request) { return &request == requests_.front() ? output_ : request.data; }
 
 [[gnu::flatten]] void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
-  keep_reply(request, reply, source);
-  finish(request);
-}
-
-void ReplyQueue::keep_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
   if (request.oversized) {
     write_error(request, protocol::answer::kTooLarge);
   } else if (reply.code == Code::error) {
@@ -174,6 +188,7 @@ void ReplyQueue::keep_reply(Request& request, const protocol::Reply& reply, net:
     if (reply.is_miss()) expect_value(0);
     render_reply(request, reply, source, place_for(request));
   }
+  finish(request);
 }
 
 void ReplyQueue::on_failure(Request& request, Failure failure) {
@@ -197,7 +212,9 @@ void ReplyQueue::write_error(Request& request, std::string_view line) {
 }
 
 void ReplyQueue::finish(Request& request) {
+  assert(!request.done);
   request.done = true;
+  if (request.detour_bytes != 0) end_detour(request);
   if (is_lookup(request.verb)) --lookups_;
   held_bytes_ -= std::exchange(request.held_bytes, static_cast<uint32_t>(request.footprint() + request.data.size()));
   held_bytes_ += request.held_bytes;

@@ -12,7 +12,7 @@ namespace ketamux::client {
 class ReplyQueue final : private Caller {
  public:
   // `owner` is flushed whenever the queue moves.
-  ReplyQueue(Context& context, const routing::Entrance& entrance, net::Flusher& owner);
+  ReplyQueue(Context& context, route::Listener& listener, net::Flusher& owner);
   ~ReplyQueue();
   ReplyQueue(const ReplyQueue&) = delete;
   ReplyQueue& operator=(const ReplyQueue&) = delete;
@@ -22,7 +22,7 @@ class ReplyQueue final : private Caller {
   }
   // Each takes the next place, and sends the request on its way. Its body must be in it.
   void submit(Request::Ptr request);
-  void submit_flush(Request::Ptr request, routing::Router& router);
+  void submit_flush(Request::Ptr request, Handler& pool);
   // Takes the next place with an error, given as a text client would get it.
   void refuse(Request::Ptr request, std::string_view line);
   // Takes the next place with a reply that needs no backend.
@@ -40,18 +40,18 @@ class ReplyQueue final : private Caller {
     if (empty() && output_.empty()) return true;
     return put_off_ == 0 && requests_.size() < kMostRequests && bytes_held() + lookups_ * expected_value_ < window;
   }
-  // Whether a request for `key` has to wait: it would overtake one that is settling, or change a value that may have to
-  // be fetched again.
-  bool must_wait(const protocol::Command& command, std::string_view key) {
+  // Whether a request for `key` has to wait: it could overtake one that is on a detour, or change a value that may have
+  // to be fetched again.
+  [[nodiscard]] bool must_wait(const protocol::Command& command, std::string_view key) const {
     const bool spoils_lookups = changes_value(command.verb, command.effect, command.time);
-    return (may_be_settling_ || spoils_lookups) && find_conflict(command, key, spoils_lookups);
+    return (detours_ != 0 || spoils_lookups) && find_conflict(command, key, spoils_lookups);
   }
   // Whether more replies are due for commands that came in together with those already in output().
   [[nodiscard]] bool is_in_mid_batch() const {
     return !empty() && requests_.front()->arrived == last_arrival_ && !requests_.front()->is_behind_silence;
   }
   net::Buffer& output() { return output_; }
-  [[nodiscard]] const routing::Entrance& entrance() const { return entrance_; }
+  [[nodiscard]] const route::Listener& listener() const { return listener_; }
 
  private:
   static constexpr size_t kMostRequests = 1024;
@@ -59,15 +59,15 @@ class ReplyQueue final : private Caller {
 
   void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
   void on_failure(Request& request, Failure failure) override;
-  void on_moved(Request& request) override { route(request); }
+  void on_detour(Request& request, size_t bytes) override;
+  void on_moved(Request& request) override;
+  bool drops(Request& request) override;
   void on_declined(Request& request) override;
-  void keep_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
-  void release(Request& request) override { finish(request); }
   bool has_room_for(Request& request, const protocol::Reply& start, size_t length) override;
 
   Request& add(Request::Ptr request);
-  void route(Request& request);
-  bool find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups);
+  void end_detour(Request& request);
+  [[nodiscard]] bool find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups) const;
   void expect_value(size_t length) {
     expected_value_ = std::max({length, expected_value_ - expected_value_ / 32, kLeastExpected});
   }
@@ -84,7 +84,7 @@ class ReplyQueue final : private Caller {
   void deliver(Request& request);
 
   Context& context_;
-  const routing::Entrance& entrance_;
+  route::Listener& listener_;
   net::Flusher& owner_;
   RequestQueue<&Request::next_of_requester> requests_;
   net::Buffer output_;
@@ -94,7 +94,8 @@ class ReplyQueue final : private Caller {
   size_t lookups_ = 0;
   size_t expected_value_ = 4 * kLeastExpected;
   size_t put_off_ = 0;
-  bool may_be_settling_ = false;
+  uint16_t detours_ = 0;
+  uint16_t writes_on_detour_ = 0;
   bool abandoned_ = false;
   net::Time last_arrival_;
 };

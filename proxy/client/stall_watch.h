@@ -16,6 +16,7 @@ class StallWatch {
   // False when the watch has nothing left to do. `bytes_moved` counts all that the client has read and written.
   bool update(Wait wait, uint64_t bytes_moved);
   bool is_stalled(uint64_t bytes_moved, size_t bytes_held);
+  [[nodiscard]] bool waits_for_memory() const { return wait_ == Wait::memory; }
 
  private:
   void note_progress(uint64_t bytes_moved);
@@ -27,6 +28,8 @@ class StallWatch {
   net::Time since_;
   uint64_t bytes_moved_ = 0;
   size_t shortages_;
+  size_t releases_;
+  net::Time last_release_;  // of memory, by anyone
 };
 
 }  // namespace ketamux::client

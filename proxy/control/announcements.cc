@@ -29,15 +29,15 @@ std::string list_of(std::vector<std::string> items, const char* if_empty) {
   return items.empty() ? if_empty : fmt::format("{}", fmt::join(items, ", "));
 }
 
-std::pair<Level, std::string> cause_of_state(Monitor& monitor) {
-  const auto journal = monitor.shared()->journal.summary();
-  switch (monitor.state()) {
+std::pair<Level, std::string> cause_of_state(const Monitor& monitor, Announced& announced) {
+  const auto journal = monitor.server()->journal.summary();
+  switch (announced.state) {
     case State::down: return {Level::warning, monitor.last_error()};
     case State::drained: return {Level::info, "an operator asked for it"};
     case State::up: return {Level::info, "it answers probes and is caught up"};
     case State::recovering: break;
   }
-  if (std::exchange(monitor.shown.overflows, journal.overflows) != journal.overflows) {
+  if (std::exchange(announced.overflows, journal.overflows) != journal.overflows) {
     return {Level::warning, "its journal overflowed, so all that it holds counts as absent"};
   }
   return {Level::info, fmt::format("it answers probes, and missed writes to {} keys", journal.keys)};
@@ -50,26 +50,33 @@ std::string_view name_of(State state) {
   return kNames[static_cast<size_t>(state)];
 }
 
-void announce_states(const Roster& roster, Events& events) {
-  const auto up = std::ranges::count_if(roster.monitors, [](const auto& each) { return each->state() == State::up; });
-  for (const auto& monitor : roster.monitors) {
-    const State state = monitor->state();
-    const State before = std::exchange(monitor->shown.state, state);
-    if (before == state) continue;
-    if (before == State::up && state != State::drained) ++monitor->shown.ejections;
-    const auto [level, cause] = cause_of_state(*monitor);
-    events.add(level,
-               fmt::format("backend {} is {}: {}; {} of {} in service", label_of(monitor->backend(), *roster.pool),
-                           name_of(state), cause, up, roster.monitors.size()));
+void announce_member(const Monitor& monitor, const ServerReport& report, const conf::Pool& pool, size_t members_up,
+                     Announced& announced, Events& events) {
+  const auto tell = [&](Level level, const std::string& news) {
+    events.add(level, fmt::format("backend {} {}", label_of(monitor.backend(), pool), news));
+  };
+  if (std::exchange(announced.restarts, report.restarts) != report.restarts)
+    tell(Level::warning,
+         pool.ring.replicas > 1 ? "has restarted; reads will refill it from the other copies" : "has restarted");
+
+  const std::vector<Fallback> fallbacks = report.abilities ? report.abilities->fallbacks() : std::vector<Fallback>();
+  for (const Fallback& fallback : fallbacks) {
+    if (std::ranges::count(announced.fallbacks, fallback) != 0) continue;
+    announced.fallbacks.push_back(fallback);
+    tell(Level::warning, fmt::format("needs a fallback: {}. Remedy: {}", fallback.cause, fallback.remedy));
   }
+
+  const State before = std::exchange(announced.state, report.state);
+  if (before == report.state) return;
+  if (before == State::up && report.state != State::drained) ++announced.ejections;
+  const auto [level, cause] = cause_of_state(monitor, announced);
+  tell(level,
+       fmt::format("is {}: {}; {} of {} in service", name_of(report.state), cause, members_up, pool.backends.size()));
 }
 
-void announce_moves(const Roster& roster, Events& events) {
-  for (const auto& old : roster.monitors) {
-    if (old->locator().moved_to().empty()) continue;
-    events.add(Level::info, fmt::format("backend {} has moved to {}", label_of(old->backend(), *roster.pool),
-                                        old->locator().moved_to().front().text()));
-  }
+void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events) {
+  events.add(Level::info, fmt::format("backend {} has moved to {}", label_of(monitor.backend(), pool),
+                                      monitor.name_leads_to().front().text()));
 }
 
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
@@ -80,8 +87,8 @@ void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
                                      of_pool(pool.name)));
 }
 
-void announce_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
-                     const Layouts& new_layouts, Events& events) {
+std::string describe_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
+                            const Layouts& new_layouts) {
   std::vector<std::string> moves;
   for (const auto& [name, layout] : new_layouts) {
     const auto old = old_layouts.find(name);
@@ -90,9 +97,8 @@ void announce_reload(const conf::Config& before, const conf::Config& after, cons
     if (moved.share > 0)
       moves.push_back(fmt::format("about {:.1f}% of the keys{} moved", 100 * moved.share, of_pool(name)));
   }
-  events.add(Level::info,
-             fmt::format("reloaded: {}; {}", list_of(conf::describe_changes(before, after), "nothing changed"),
-                         list_of(moves, "no ring moved a key")));
+  return fmt::format("reloaded: {}; {}", list_of(conf::describe_changes(before, after), "nothing changed"),
+                     list_of(moves, "no ring moved a key"));
 }
 
 }  // namespace ketamux::control

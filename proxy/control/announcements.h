@@ -4,21 +4,31 @@
 #include <map>
 
 #include "proxy/control/events.h"
-#include "proxy/control/roster.h"
+#include "proxy/control/health/monitor.h"
 
 namespace ketamux::control {
 
 std::string_view name_of(State state);
-// One line for each backend whose state is not the one last shown, which it then becomes.
-void announce_states(const Roster& roster, Events& events);
-// One line for each backend whose name leads elsewhere now.
-void announce_moves(const Roster& roster, Events& events);
+
+// What the operator has last been told of one server.
+struct Announced {
+  State state = State::up;
+  uint64_t ejections = 0;
+  uint64_t overflows = 0;
+  uint64_t restarts = 0;
+  std::vector<Fallback> fallbacks;
+};
+
+// A line for each way in which the report differs from `announced`, which it then updates.
+void announce_member(const Monitor& monitor, const ServerReport& report, const conf::Pool& pool, size_t members_up,
+                     Announced& announced, Events& events);
+void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);
 
 // By the pool's name.
-using Layouts = std::map<std::string, freshness::History::LayoutPtr>;
-// What changed, and how many keys that moves.
-void announce_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
-                     const Layouts& new_layouts, Events& events);
+using Layouts = std::map<std::string, shared::LayoutPtr>;
+// What changed, and how many keys that moves. It samples the rings, which takes a while.
+std::string describe_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
+                            const Layouts& new_layouts);
 
 }  // namespace ketamux::control

@@ -1,30 +1,26 @@
-// Reads the floors of many backends at once, ahead of a change of the ring.
+// Reads the floors of many servers at once, ahead of a change of the ring.
 #pragma once
 
-#include <span>
-
-#include "proxy/control/monitor.h"
+#include "proxy/control/health/monitor.h"
 
 namespace ketamux::control {
 
+using Floors = std::unordered_map<shared::ServerId, shared::Floor>;
+
 class FloorSurvey {
  public:
-  // `on_done` is called when all have answered, or after a short time. The rest then have unknown floors.
-  FloorSurvey(net::Loop& loop, std::span<const std::shared_ptr<Monitor>> monitors, std::function<void()> on_done);
+  explicit FloorSurvey(net::ThreadContext& thread) : thread_(thread), all_answered_(thread.loop) {}
 
-  [[nodiscard]] bool is_done() const { return tally_->awaited == 0; }
-  [[nodiscard]] const std::vector<freshness::Floor>& floors() const { return tally_->floors; }
+  // Adds a floor for each to `floors`. That of a server which does not answer soon has an unknown CAS.
+  base::Task<> run(const Monitors& monitors, Floors& floors);
+  [[nodiscard]] base::MemoryPool& memory() const { return thread_.memory; }
 
  private:
-  // Late replies find it gone.
-  struct Tally {
-    std::vector<freshness::Floor> floors;
-    size_t awaited = 0;
-    std::function<void()> on_done;
-  };
+  base::Task<> ask(Monitor& monitor, Floors& floors);
 
-  std::shared_ptr<Tally> tally_;
-  std::unique_ptr<net::Timer> deadline_;
+  net::ThreadContext& thread_;
+  size_t awaited_ = 0;
+  base::Signal all_answered_;
 };
 
 }  // namespace ketamux::control

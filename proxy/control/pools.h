@@ -1,56 +1,62 @@
-// All pools of the process, and the change from one config to the next.
+// All pools of the process. This prepares each change of config or of servers, and hands it to the rollout when its
+// rings are built and its new servers are ready. Failures are dealt with meanwhile as ever.
 #pragma once
 
 #include <set>
 
-#include "proxy/control/announcements.h"
-#include "proxy/control/pool_controller.h"
-#include "proxy/routing/task.h"
+#include "proxy/control/rollout.h"
 
 namespace ketamux::control {
 
 class Pools {
  public:
-  using Done = PoolController::Done;
-  using ConfigPtr = PoolController::ConfigPtr;
+  using Done = Rollout::Done;
+  // Two, so that an ejection does not wait for the rings of a reload.
+  struct Offloaders {
+    base::Offloader& for_views;
+    base::Offloader& for_reloads;
+  };
 
-  Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, ConfigPtr config);
+  // What the `suspect` addresses hold counts as absent.
+  Pools(net::ThreadContext& thread, net::Resolver& resolver, Offloaders offloaders, Events& events, ConfigPtr config,
+        const std::vector<std::string>& suspect = {});
 
-  // Each calls back when the workers route by the newest config. What the `suspect` addresses hold counts as absent.
-  void start(std::vector<std::string> suspect, Done started);
+  // Each calls back when the workers route accordingly.
+  void start(Done started);
   void reconfigure(ConfigPtr config, Done done);
+  void set_drained(PoolControl& pool, std::string_view backend, bool drained, Done done);
 
-  routing::Bell& bell() { return bell_; }
-  routing::Board<routing::Directory>& board() { return board_; }
+  shared::SnapshotChannel& channel() { return rollout_.channel(); }
   // The config that the workers route by, its pools in its order, and one of them or null.
-  [[nodiscard]] const conf::Config& config() const { return *config_; }
-  [[nodiscard]] std::vector<PoolController*> all() const;
-  [[nodiscard]] PoolController* find(std::string_view name) const;
+  [[nodiscard]] const conf::Config& config() const { return *rollout_.config(); }
+  [[nodiscard]] const Rollout::PoolList& all() const { return rollout_.pools(); }
+  [[nodiscard]] PoolControl* find(std::string_view name) const { return rollout_.find(name); }
   [[nodiscard]] std::vector<std::string> suspect_backends() const;
+  [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
  private:
-  routing::Task run(std::vector<std::string> suspect);
-  routing::Task change_to(ConfigPtr next);
-  routing::Task adoption();
-  void publish();
+  void on_news();
+  base::Task<> run();
+  base::Task<> change_to(ConfigPtr next);
+  base::Task<std::string> build_layouts(Rollout::Proposal& proposal);
+  base::Task<> wait_until_decided(const Monitors& monitors, net::Time deadline);
+  base::Task<> take_effect();
+  [[nodiscard]] bool has_a_name_moved() const;
   [[nodiscard]] bool gains_a_listener(const conf::Config& next, size_t pool) const;
   [[nodiscard]] bool has_missed_nothing(const conf::Config& next, size_t pool) const;
   void remember(const conf::Config& config);
-  [[nodiscard]] Layouts layouts() const;
 
-  routing::Bell bell_;
-  RemovedServers removed_;
-  PoolContext context_;
-  routing::Board<routing::Directory> board_;
-  ConfigPtr config_;
-  std::map<std::string, std::unique_ptr<PoolController>, std::less<>> controllers_;
+  MonitorContext context_;
+  base::Offloader& ring_builder_;
+  Events& events_;
+  base::Signal has_news_;
+  Rollout rollout_;
   // Since the start: each listener with its latest pool, which is empty for the routes; and each backend's address.
   std::map<std::string, std::string> listeners_;
   std::set<std::string> backends_;
   ConfigPtr wanted_;
   std::vector<Done> waiting_;
-  std::optional<routing::Signal> news_;  // of an adoption, or of a config that is wanted
-  std::optional<routing::Task> task_;
+  base::TaskGroup tasks_;
 };
 
 }  // namespace ketamux::control

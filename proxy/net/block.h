@@ -9,31 +9,45 @@
 
 namespace ketamux::net {
 
-// The bytes follow the header.
+// The bytes follow the header, unless they are borrowed from another block.
 struct Block {
   struct Release {
-    void operator()(Block* block) const { block->pool->give_back(block, sizeof(Block) + block->capacity); }
+    void operator()(Block* block) const {
+      Block* const lender = block->lender();
+      if (lender != block) block->pool->give_back(block, base::MemoryPool::size_for(sizeof(Block)));
+      if (--lender->users == 0) lender->pool->give_back(lender, sizeof(Block) + lender->capacity);
+    }
   };
   using Ptr = std::unique_ptr<Block, Release>;
 
   static Ptr make(base::MemoryPool& pool, size_t least_capacity) {
     const size_t size = base::MemoryPool::size_for(sizeof(Block) + least_capacity);
-    return Ptr(new (pool.take(size)) Block{&pool, nullptr, static_cast<uint32_t>(size - sizeof(Block)), 0, 0});
+    void* const piece = pool.take(size);
+    return Ptr(new (piece) Block{&pool, nullptr, static_cast<char*>(piece) + sizeof(Block),
+                                 static_cast<uint32_t>(size - sizeof(Block)), 0, 0, 1});
+  }
+  // A block with the same bytes, which are not copied. It has no room for more.
+  [[nodiscard]] Ptr borrow() const {
+    ++lender()->users;
+    return Ptr(new (pool->take(base::MemoryPool::size_for(sizeof(Block))))
+                   Block{pool, nullptr, bytes, end, begin, end, 0});
   }
 
-  char* bytes() { return reinterpret_cast<char*>(this + 1); }
+  [[nodiscard]] Block* lender() const { return reinterpret_cast<Block*>(bytes) - 1; }
   [[nodiscard]] size_t room() const { return capacity - end; }
-  std::string_view view() { return {bytes() + begin, end - begin}; }
+  [[nodiscard]] std::string_view view() const { return {bytes + begin, end - begin}; }
   void append(std::string_view text) {
-    std::copy(text.begin(), text.end(), bytes() + end);
+    std::copy(text.begin(), text.end(), bytes + end);
     end += static_cast<uint32_t>(text.size());
   }
 
   base::MemoryPool* pool;
   Block* next;
+  char* bytes;
   uint32_t capacity;
   uint32_t begin;
   uint32_t end;
+  uint32_t users;  // of its own bytes: itself and its borrowers
 };
 
 }  // namespace ketamux::net

@@ -22,6 +22,18 @@ void Buffer::append(Block::Ptr block) {
   last_ = link = block.release();
 }
 
+void Buffer::append_copy_of(const Buffer& other, size_t skipped) {
+  for (const Block* block = other.first_; block != nullptr; block = block->next, skipped = 0) {
+    if (block->view().size() < kLargeBytes) {
+      append(block->view().substr(skipped));
+      continue;
+    }
+    Block::Ptr borrowed = block->borrow();
+    borrowed->begin += static_cast<uint32_t>(skipped);
+    append(std::move(borrowed));
+  }
+}
+
 void Buffer::take_blocks(Buffer& other) {
   while (other.first_ != nullptr) {
     Block::Ptr block = other.drop_first();
@@ -54,7 +66,7 @@ Transfer Buffer::write_to(Socket& socket) {
     size_t count = 0;
     size_t offered = 0;
     for (Block* block = first_; block != nullptr && count < pieces.size(); block = block->next) {
-      pieces[count++] = {block->bytes() + block->begin, block->view().size()};
+      pieces[count++] = {block->bytes + block->begin, block->view().size()};
       offered += block->view().size();
     }
     const Transfer written = socket.write({pieces.data(), count});

@@ -30,9 +30,8 @@ class Buffer {
     size_ += bytes.size();
   }
   void append(Block::Ptr block);
-  void append_copy_of(const Buffer& other) {
-    for (Block* block = other.first_; block != nullptr; block = block->next) append(block->view());
-  }
+  // Appends all but the first `skipped` bytes, which lie in its first block. Large blocks are borrowed, not copied.
+  void append_copy_of(const Buffer& other, size_t skipped = 0);
   // Leaves `other` empty.
   void take_all(Buffer& other) {
     if (!other.empty()) take_blocks(other);
@@ -40,6 +39,13 @@ class Buffer {
   void clear() {
     while (first_ != nullptr) drop_first();
     size_ = 0;
+  }
+
+  // Of a buffer that was filled by one append.
+  [[nodiscard]] std::string_view view() const { return first_->view(); }
+  Block::Ptr take_only_block() {
+    size_ = 0;
+    return drop_first();
   }
 
   // Writes until the buffer is empty or the socket is full.

@@ -36,11 +36,11 @@ class EventTimer final : public Timer {
 
 }  // namespace
 
-EventLoop::EventLoop() : base_(event_base_new()), bell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
-  if (!base_ || !bell_) throw std::system_error(errno, std::generic_category(), "cannot start an event loop");
-  const auto ring = [](evutil_socket_t, short, void* self) { static_cast<EventLoop*>(self)->run_posted(); };
-  bell_event_.reset(event_new(base(), bell_.get(), EV_READ | EV_PERSIST, ring, this));
-  event_add(bell_event_.get(), nullptr);
+EventLoop::EventLoop() : base_(event_base_new()), wake_up_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  if (!base_ || !wake_up_) throw std::system_error(errno, std::generic_category(), "cannot start an event loop");
+  const auto woken = [](evutil_socket_t, short, void* self) { static_cast<EventLoop*>(self)->run_posted(); };
+  wake_up_event_.reset(event_new(base(), wake_up_.get(), EV_READ | EV_PERSIST, woken, this));
+  event_add(wake_up_event_.get(), nullptr);
 }
 
 Time EventLoop::now() {
@@ -49,6 +49,7 @@ Time EventLoop::now() {
 }
 
 std::unique_ptr<Timer> EventLoop::make_timer(std::function<void()> callback) {
+  assert(is_own_thread());
   return std::make_unique<EventTimer>(base(), std::move(callback));
 }
 
@@ -71,12 +72,12 @@ std::unique_ptr<Socket> EventLoop::adopt(Descriptor connected) {
 void EventLoop::post(std::function<void()> task) {
   const std::lock_guard lock(posted_mutex_);
   posted_.push_back(std::move(task));
-  if (posted_.size() == 1) eventfd_write(bell_.get(), 1);
+  if (posted_.size() == 1) eventfd_write(wake_up_.get(), 1);
 }
 
 void EventLoop::run_posted() {
-  eventfd_t rings = 0;
-  eventfd_read(bell_.get(), &rings);
+  eventfd_t posts = 0;
+  eventfd_read(wake_up_.get(), &posts);
   std::vector<std::function<void()>> tasks;
   {
     const std::lock_guard lock(posted_mutex_);
@@ -86,12 +87,14 @@ void EventLoop::run_posted() {
 }
 
 void EventLoop::run() {
+  set_thread(std::this_thread::get_id());
   end_turn();
   while (running_) {
     now_.reset();
     event_base_loop(base(), EVLOOP_ONCE);
     end_turn();
   }
+  set_thread({});
 }
 
 }  // namespace ketamux::net

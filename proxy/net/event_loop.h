@@ -29,8 +29,8 @@ class EventLoop final : public Loop {
   void run_posted();
 
   std::unique_ptr<event_base, FreeWith<event_base_free>> base_;
-  Descriptor bell_;
-  Event bell_event_;
+  Descriptor wake_up_;
+  Event wake_up_event_;
   std::mutex posted_mutex_;
   std::vector<std::function<void()>> posted_;
   std::optional<Time> now_;

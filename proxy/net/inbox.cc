@@ -19,18 +19,18 @@ Transfer Inbox::fill(Socket& socket, size_t most) {
   // A large message is read exactly to its end, so that its block can be handed on whole.
   const size_t wanted = expected_ > have ? expected_ - have : most;
   if (!held_ || held_->room() < wanted) hold(expected_ > have ? expected_ : have + std::max(have / 2, most));
-  const Transfer got = socket.read({held_->bytes() + held_->end, wanted});
+  const Transfer got = socket.read({held_->bytes + held_->end, wanted});
   held_->end += static_cast<uint32_t>(got.bytes);
-  unread_ = {held_->bytes() + held_->end - have - got.bytes, have + got.bytes};
+  unread_ = {held_->bytes + held_->end - have - got.bytes, have + got.bytes};
   return got;
 }
 
 void Inbox::move_large(Buffer& out, std::string_view part, size_t trailer) {
   // A block goes whole, so it must end with this message.
-  if (!held_ || held_->bytes() + held_->end - (part.data() + part.size()) > static_cast<ptrdiff_t>(trailer))
+  if (!held_ || held_->bytes + held_->end - (part.data() + part.size()) > static_cast<ptrdiff_t>(trailer))
     return out.append(part);
-  held_->end = static_cast<uint32_t>(part.data() + part.size() - held_->bytes());
-  held_->begin = static_cast<uint32_t>(part.data() - held_->bytes());
+  held_->end = static_cast<uint32_t>(part.data() + part.size() - held_->bytes);
+  held_->begin = static_cast<uint32_t>(part.data() - held_->bytes);
   out.append(std::move(held_));
 }
 
@@ -42,7 +42,7 @@ void Inbox::park() {
   }
   const size_t needed = std::max(unread_.size(), expected_);
   const bool mostly_empty = held_ && held_->capacity > kLargeBytes + 4 * needed;
-  if (!held_ || mostly_empty) hold(needed);
+  if (!held_ || mostly_empty || held_->capacity < needed) hold(needed);
 }
 
 void Inbox::clear() {

@@ -11,6 +11,8 @@ namespace ketamux::net {
 class Inbox {
  public:
   Inbox(base::MemoryPool& pool, std::span<char> scratch) : pool_(pool), scratch_(scratch) {}
+  // Holds a message that was received earlier.
+  explicit Inbox(Block::Ptr message) : pool_(*message->pool), unread_(message->view()), held_(std::move(message)) {}
 
   [[nodiscard]] std::string_view view() const { return unread_; }
 
@@ -35,7 +37,7 @@ class Inbox {
     if (part.size() < kLargeBytes) return out.append(part);
     move_large(out, part, trailer);
   }
-  // Gives up the scratch space. Call it before returning to the loop.
+  // Gives up the scratch space, and takes the memory for an expected message. Call it before returning to the loop.
   void park();
   void clear();
 

@@ -7,12 +7,12 @@ namespace ketamux::net {
 bool Loop::gather(Flusher& flusher) {
   if (overdue_ || flusher.due_) return false;
   flusher.gathering_since_ = tick_;
-  flusher.link_before(gathering_);
+  flusher.append_to(gathering_);
   if (std::exchange(timed_tick_, tick_) == tick_) return true;
   if (!gather_timer_) {
     gather_timer_ = make_timer([this] {
       ++tick_;
-      while (gathering_.next_ != &gathering_) flush_later(*gathering_.next_);
+      while (!gathering_.is_alone()) flush_later(static_cast<Flusher&>(gathering_.next()));
     });
   }
   gather_timer_->start(std::chrono::milliseconds(1));
@@ -20,8 +20,8 @@ bool Loop::gather(Flusher& flusher) {
 }
 
 void Loop::end_turn() {
-  while (due_.next_ != &due_) {
-    Flusher& flusher = *due_.next_;
+  for (resume_ready(); !due_.is_alone(); resume_ready()) {
+    auto& flusher = static_cast<Flusher&>(due_.next());
     flusher.unlink();
     flusher.due_ = false;
     const uint64_t since = std::exchange(flusher.gathering_since_, 0);

@@ -1,6 +1,7 @@
 // One thread's view of the world: the clock, timers, sockets and the mail of other threads.
 //
-// A turn has two halves. First handlers read and queue; then everything that has output is flushed, once.
+// A turn has two halves. First handlers and coroutines read and queue; then everything that has output is flushed,
+// once.
 #pragma once
 
 #include <chrono>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "proxy/base/scheduler.h"
 #include "proxy/net/endpoint.h"
 #include "proxy/net/socket.h"
 
@@ -26,33 +28,16 @@ class Timer {
 };
 
 // Something with output, on at most one of its loop's lists.
-class Flusher {
+class Flusher : private base::ListNode {
  public:
-  Flusher() = default;
-  virtual ~Flusher() { unlink(); }
-  Flusher(const Flusher&) = delete;
-  Flusher& operator=(const Flusher&) = delete;
+  virtual ~Flusher() = default;
 
   // May destroy its own object.
-  virtual void flush() {}
+  virtual void flush() = 0;
 
  private:
   friend class Loop;
 
-  void unlink() {
-    previous_->next_ = next_;
-    next_->previous_ = previous_;
-    previous_ = next_ = this;
-  }
-  void link_before(Flusher& other) {
-    unlink();
-    previous_ = other.previous_;
-    next_ = &other;
-    previous_->next_ = other.previous_ = this;
-  }
-
-  Flusher* previous_ = this;
-  Flusher* next_ = this;
   uint64_t gathering_since_ = 0;  // the tick, or 0
   bool due_ = false;
 };
@@ -62,7 +47,7 @@ struct Dialed {
   int error = 0;
 };
 
-class Loop {
+class Loop : public base::Scheduler {
  public:
   virtual ~Loop() = default;
 
@@ -77,7 +62,7 @@ class Loop {
   void flush_later(Flusher& flusher) {
     if (flusher.due_) return;
     flusher.due_ = true;
-    flusher.link_before(due_);
+    flusher.append_to(due_);
   }
   // From flush(): asks to let more output gather. If so, flush() is called again by the kernel's next tick, 1 to 4 ms
   // on, and the answer is then no.
@@ -89,8 +74,8 @@ class Loop {
   void drop_timers() { gather_timer_.reset(); }
 
  private:
-  Flusher due_;
-  Flusher gathering_;
+  base::ListNode due_;
+  base::ListNode gathering_;
   std::unique_ptr<Timer> gather_timer_;
   uint64_t tick_ = 1;
   uint64_t timed_tick_ = 0;

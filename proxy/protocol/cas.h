@@ -8,19 +8,32 @@
 
 namespace ketamux::protocol {
 
+// The value of a meta command's flag, within its line.
+inline std::optional<std::string_view> flag_in(const Command& command, char letter) {
+  const std::array<char, 2> start{' ', letter};
+  const size_t flag = command.line.find({start.data(), start.size()}, 3);  // past the space before the key
+  if (flag == std::string_view::npos) return std::nullopt;
+  return command.line.substr(flag + 2, command.line.find(' ', flag + 2) - flag - 2);
+}
+
 // Its digits within the command's line, or nothing.
 inline std::string_view cas_token_in(const Command& command) {
   if (command.verb == Verb::cas) return command.line.substr(command.line.rfind(' ') + 1);
-  if (!has_meta_flags(command.verb)) return {};
-  const size_t flag = command.line.find(" C", 3);  // past the space before the key
-  if (flag == std::string_view::npos) return {};
-  return command.line.substr(flag + 2, command.line.find(' ', flag + 2) - flag - 2);
+  return has_meta_flags(command.verb) ? flag_in(command, 'C').value_or("") : "";
 }
 
 inline Command with_cas_token(Command command, uint64_t token, Line& line) {
   const std::string_view old = cas_token_in(command);
   const auto at = static_cast<size_t>(old.data() - command.line.data());
   command.line = (line.clear() << command.line.substr(0, at) << token << command.line.substr(at + old.size())).view();
+  return command;
+}
+
+// Of a meta command that has one.
+inline Command without_cas_token(Command command, Line& line) {
+  const std::string_view old = cas_token_in(command);
+  const auto at = static_cast<size_t>(old.data() - command.line.data());
+  command.line = (line.clear() << command.line.substr(0, at - 2) << command.line.substr(at + old.size())).view();
   return command;
 }
 

@@ -148,7 +148,10 @@ BodyBytes parse_classic(const Tokens& tokens, Command& command, Workspace& works
     case Verb::decr:
       parse_key_and_number(tokens, command, line, parse_u64, "CLIENT_ERROR invalid numeric delta argument\r\n");
       break;
-    case Verb::touch: parse_key_and_number(tokens, command, line, parse_i32, answer::kBadExptime); break;
+    case Verb::touch:
+      parse_key_and_number(tokens, command, line, parse_i32, answer::kBadExptime);
+      command.time = parse_i32(tokens[2]).value_or(0);
+      break;
     case Verb::del: parse_delete(tokens, command, line); break;
     case Verb::flush_all: parse_flush_all(tokens, command, line); break;
     case Verb::verbosity: parse_verbosity(tokens, command); break;

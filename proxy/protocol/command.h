@@ -58,7 +58,7 @@ struct Command {
   Effect effect = Effect::reads;
   Quiet quiet = Quiet::no;
   bool oversized = false;  // refused for its size; `line`, if any, removes the old value
-  int32_t time = 0;        // the delay of flush_all, or the new exptime of a lookup
+  int32_t time = 0;        // the delay of flush_all, or the new exptime of a lookup or touch
   BinaryTag binary;
   std::string_view key;     // as stored, so decoded if it was base64; for a retrieval, all the keys with their spaces
   std::string_view line;    // for a backend, without CRLF; for a retrieval, what comes before the keys

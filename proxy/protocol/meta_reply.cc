@@ -8,7 +8,8 @@ namespace ketamux::protocol {
 // lists pairs them up. Its own W, X and Z come last.
 [[gnu::flatten]] void write_meta_line(const Reply& reply, std::string_view echo, uint64_t cas_offset, Line& out) {
   std::string_view rest = reply.line;
-  out << next_token(rest);
+  const std::string_view word = next_token(rest);
+  out << (word.front() == 'O' ? "HD" : word);  // old servers say OK
   if (reply.code == Code::va) out << ' ' << next_token(rest);
 
   std::string_view given = next_token(rest);

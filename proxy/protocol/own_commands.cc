@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "proxy/protocol/keys.h"
+#include "proxy/protocol/verbs.h"
 
 namespace ketamux::protocol {
 
@@ -16,11 +17,21 @@ Command delete_command(std::string_view key, Line& line) {
   return {.verb = text ? Verb::del : Verb::md, .effect = Effect::overwrites, .key = key, .line = line.view()};
 }
 
-Command inspect_command(std::string_view key, Line& line) {
+Command touch_command(std::string_view key, int32_t exptime, Line& line) {
+  line.clear() << "touch " << key << ' ' << exptime;
+  return {.verb = Verb::touch, .effect = Effect::builds_on, .time = exptime, .key = key, .line = line.view()};
+}
+
+Command read_command(std::string_view key, Line& line) {
+  return is_text_key(key) ? Command{.verb = Verb::gets, .key = key, .line = "gets"} : fetch_command(key, line);
+}
+
+Command look_command(std::string_view key, Line& line) {
   return {.verb = Verb::me, .key = key, .line = start_meta("me", key, line).view()};
 }
 
 Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line) {
+  if (cas == 0) return delete_command(key, line);
   start_meta("md", key, line) << " C" << cas;
   return {.verb = Verb::md, .effect = Effect::builds_on, .key = key, .line = line.view()};
 }
@@ -44,17 +55,25 @@ Command fetch_command(std::string_view key, Line& line) {
   return {.verb = Verb::mg, .key = key, .line = line.view(), .echo = " f t c"};
 }
 
-Command store_command(std::string_view key, size_t size, uint32_t flags, int32_t exptime, bool only_if_absent,
-                      Line& line) {
-  start_store(key, size, line) << " F" << flags << " T" << exptime << (only_if_absent ? " ME" : "");
-  return {.verb = Verb::ms,
-          .effect = only_if_absent ? Effect::builds_on : Effect::overwrites,
+Command store_command(std::string_view key, const Store& store, Line& line) {
+  const bool text = is_text_key(key);
+  if (text) {
+    line.clear() << kVerbNames[static_cast<size_t>(store.verb)] << ' ' << key << ' ' << store.flags << ' '
+                 << store.exptime << ' ' << store.size;
+  } else {
+    start_store(key, store.size, line) << " F" << store.flags << " T" << store.exptime;
+    if (store.verb == Verb::add || store.verb == Verb::replace) line << (store.verb == Verb::add ? " ME" : " MR");
+  }
+  if (store.verb == Verb::cas) line << (text ? " " : " C") << store.cas;
+  return {.verb = text ? store.verb : Verb::ms,
+          .effect = store.verb == Verb::set ? Effect::overwrites : Effect::builds_on,
           .key = key,
           .line = line.view()};
 }
 
 Command reopen_command(std::string_view key, uint64_t cas, Line& line) {
-  start_meta("md", key, line) << " I C" << cas;
+  start_meta("md", key, line) << " I";
+  if (cas != 0) line << " C" << cas;
   return {.verb = Verb::md, .effect = Effect::builds_on, .key = key, .line = line.view()};
 }
 

@@ -1,4 +1,5 @@
-// Commands that the proxy sends on its own account. Each borrows the key and writes into `line`.
+// Commands that the proxy sends on its own account. Each borrows the key and writes into `line`. They are classic
+// commands wherever the key allows it, because every release of memcached reads those alike.
 #pragma once
 
 #include "proxy/protocol/command.h"
@@ -7,6 +8,8 @@
 namespace ketamux::protocol {
 
 constexpr Command kVersionCommand{.verb = Verb::version, .line = "version"};
+constexpr Command kStatsCommand{.verb = Verb::stats, .line = "stats"};
+constexpr Command kSettingsCommand{.verb = Verb::stats, .line = "stats settings"};
 
 // The item whose CAS shows where a backend's counter stands.
 constexpr Command kStoreMarker{
@@ -14,17 +17,29 @@ constexpr Command kStoreMarker{
 constexpr Command kReadMarker{.verb = Verb::gets, .key = "ketamux:floor", .line = "gets"};
 
 Command delete_command(std::string_view key, Line& line);
-// Shows an item's CAS without touching it. An mg could use up the item's one "you recache this" token.
-Command inspect_command(std::string_view key, Line& line);
+// Here and below, a CAS of 0 is not compared.
 Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line);
+// For a key that is text.
+Command touch_command(std::string_view key, int32_t exptime, Line& line);
 Command flush_command(int64_t time, Line& line);
 
-// An item with its flags, its remaining seconds and its CAS.
+// An item's CAS alone. Unlike an mg, it does not use up the item's one "you recache this" token.
+Command look_command(std::string_view key, Line& line);
+// An item's CAS and value.
+Command read_command(std::string_view key, Line& line);
+// An item's CAS, value, flags and remaining seconds.
 Command fetch_command(std::string_view key, Line& line);
-Command store_command(std::string_view key, size_t size, uint32_t flags, int32_t exptime, bool only_if_absent,
-                      Line& line);
 // Makes a stale item hand out its "you recache this" token again.
 Command reopen_command(std::string_view key, uint64_t cas, Line& line);
+
+struct Store {
+  Verb verb;  // set, add, replace or cas
+  size_t size;
+  uint32_t flags = 0;
+  int32_t exptime = 0;
+  uint64_t cas = 0;
+};
+Command store_command(std::string_view key, const Store& store, Line& line);
 
 // How memcached is told of a moment that is so many seconds away.
 int32_t time_in(int64_t seconds);

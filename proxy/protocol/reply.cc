@@ -18,7 +18,7 @@ struct Word {
 
 // A bare ERROR is missing on purpose. No request of the proxy earns it, so it means that the stream is out of step, or
 // that the server is turning the connection away.
-constexpr std::array<Word, 18> kWords{{
+constexpr std::array<Word, 19> kWords{{
     {"END", Code::end, true},
     {"STORED", Code::stored, true},
     {"VA", Code::va, false},
@@ -32,9 +32,10 @@ constexpr std::array<Word, 18> kWords{{
     {"NOT_FOUND", Code::not_found, true},
     {"DELETED", Code::deleted, true},
     {"TOUCHED", Code::touched, true},
-    {"OK", Code::ok, true},
+    {"OK", Code::ok, false},
     {"ME", Code::me, false},
     {"VERSION", Code::version, false},
+    {"STAT", Code::stats, false},
     {"CLIENT_ERROR", Code::error, false},
     {"SERVER_ERROR", Code::error, false},
 }};
@@ -81,6 +82,18 @@ size_t past_raw_key(std::string_view input, std::string_view key) {
   return key.starts_with(echoed) ? 3 + echoed.size() : 0;
 }
 
+// `length` is that of the first line, and becomes that of the report.
+ReplyStatus read_stats(std::string_view input, Reply& reply, size_t& length) {
+  constexpr size_t kLongestReport = size_t{64} << 10;
+  constexpr std::string_view kEnding = "\nEND\r\n";
+  const size_t end = input.substr(0, kLongestReport).find(kEnding);
+  if (end == std::string_view::npos)
+    return input.size() < kLongestReport ? ReplyStatus::partial_line : ReplyStatus::invalid;
+  reply.body = input.substr(length, end + kEnding.size() - length);
+  length += reply.body.size();
+  return ReplyStatus::complete;
+}
+
 ReplyStatus parse_into(std::string_view input, std::string_view key, Reply& reply, size_t& length) {
   const size_t end = input.substr(0, kMaxLineBytes).find('\n', past_raw_key(input, key));
   if (end == std::string_view::npos)
@@ -98,7 +111,8 @@ ReplyStatus parse_into(std::string_view input, std::string_view key, Reply& repl
     const auto code = take_code(rest);
     if (!code) return ReplyStatus::invalid;
     reply.code = *code;
-    if (reply.code != Code::va) return ReplyStatus::complete;
+    if (reply.code != Code::va)
+      return reply.code == Code::stats ? read_stats(input, reply, length) : ReplyStatus::complete;
     const char* at = rest.data();
     if (!take_number(at, kMostSizeDigits, size) || (*at != ' ' && at != &input[end - 1])) return ReplyStatus::invalid;
   }
@@ -137,6 +151,7 @@ constexpr uint32_t answers_to(Verb verb) {
     case Verb::me: return bit(me) | bit(en);
     case Verb::flush_all: return bit(ok);
     case Verb::version: return bit(version);
+    case Verb::stats: return bit(stats) | bit(end);
     default: return 0;
   }
 }
@@ -174,6 +189,22 @@ uint32_t Reply::client_flags() const {
   ParsedReply parsed;
   parsed.status = parse_into(input, key, parsed.reply, parsed.length);
   return parsed;
+}
+
+bool translate_to_meta(Reply& reply, bool was_sent_as_classic) {
+  const auto become = [&](Code code, std::string_view line) {
+    reply = {code, line.substr(0, 2)};
+    return was_sent_as_classic;
+  };
+  switch (reply.code) {
+    case Code::ok: reply.code = Code::hd; return !was_sent_as_classic;
+    case Code::stored:
+    case Code::deleted: return become(Code::hd, "HD\r\n");
+    case Code::not_stored: return become(Code::ns, "NS\r\n");
+    case Code::exists: return become(Code::ex, "EX\r\n");
+    case Code::not_found: return become(Code::nf, "NF\r\n");
+    default: return false;
+  }
 }
 
 bool can_answer(Verb verb, Code code) { return code == Code::error || (answers_to(verb) & bit(code)) != 0; }

@@ -9,7 +9,7 @@ namespace ketamux::protocol {
 
 // clang-format off
 enum class Code : uint8_t {
-  value, end, stored, not_stored, exists, not_found, deleted, touched, number, ok, version,
+  value, end, stored, not_stored, exists, not_found, deleted, touched, number, ok, version, stats,
   va, hd, en, ns, ex, nf, me,
   error  // CLIENT_ERROR or SERVER_ERROR
 };
@@ -19,7 +19,7 @@ enum class Code : uint8_t {
 struct Reply {
   Code code = Code::end;
   std::string_view line;  // without CRLF
-  std::string_view body;  // the value and its CRLF
+  std::string_view body;  // the value and its CRLF, or all further lines of a report of stats
   std::string_view key;   // of a VALUE
 
   // The line, its CRLF and the body.
@@ -35,6 +35,10 @@ struct Reply {
 // Misses that no backend sent. Like any reply's, their lines are followed by CRLF.
 constexpr Reply kMiss{Code::end, {"END\r\n", 3}};
 constexpr Reply kMetaMiss{Code::en, {"EN\r\n", 2}};
+
+// What a meta command would have got, in place of the reply of an older server or to the classic command that was sent
+// for it. False if there is no such reply.
+bool translate_to_meta(Reply& reply, bool was_sent_as_classic);
 
 struct ParsedReply {
   enum class Status : uint8_t { complete, partial_line, partial_body, invalid };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -22,6 +23,8 @@ enum class Failure : uint8_t {
   in_doubt,
   out_of_memory,
   refused,
+  unsupported,
+  busy,
 };
 
 struct FailureMeaning {
@@ -44,6 +47,8 @@ constexpr auto kFailures = std::to_array<FailureMeaning>({
     {"in_doubt", "an earlier write is unconfirmed", false},
     {"out_of_memory", "proxy is out of memory", false},
     {"refused", "backend refused the proxy's own command", false},
+    {"unsupported", "backend's memcached is too old for this command", false},
+    {"busy", "key is busy", false},
 });
 
 constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }
@@ -52,6 +57,9 @@ constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_c
 struct Fault {
   Failure failure;
   std::string detail;
+  // From when the backend last did its part, to when that was given up. Faults that overlap are one incident.
+  std::chrono::steady_clock::time_point began;
+  std::chrono::steady_clock::time_point ended;
 
   [[nodiscard]] std::string text() const {
     return std::string(meaning_of(failure).reason) + (detail.empty() ? "" : ": " + detail);

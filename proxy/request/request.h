@@ -1,6 +1,6 @@
 // One command for one key on one backend. A multi-get is several, in a row.
 //
-// A request stands on two queues at once: its requester's, which owns it, and its backend's.
+// A request stands on two queues at once: its requester's, which owns it, and its backend's or its key's.
 #pragma once
 
 #include "proxy/net/inbox.h"
@@ -18,8 +18,6 @@ class Requester {
   // The reply lies in `source`, from which a large one can be moved. A miss of a retrieval is an END.
   virtual void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) = 0;
   virtual void on_failure(Request& request, Failure failure) = 0;
-  // The ring changed while the request waited, and it has not run. It is to be routed anew.
-  virtual void on_moved(Request& request) { on_failure(request, Failure::backend_down); }
   // The reply had a value, and has_room_for() said no. The value is thrown away as it arrives.
   virtual void on_declined(Request& request) { on_failure(request, Failure::out_of_memory); }
 
@@ -28,17 +26,6 @@ class Requester {
 
  protected:
   ~Requester() = default;
-};
-
-// The requester of a client's own request, which may have to visit several backends before it is over.
-class Caller : public Requester {
- public:
-  // In place of on_reply(): the first takes the reply into the request's data, and the second lets it go to the client.
-  virtual void keep_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) = 0;
-  virtual void release(Request& request) = 0;
-
- protected:
-  ~Caller() = default;
 };
 
 // A space, the key, the line and the echo follow the object in one piece of pooled memory.
@@ -79,8 +66,8 @@ class Request {
   const protocol::Quiet quiet;
   const int32_t time;
   const protocol::BinaryTag binary;
-  bool is_errand = false;  // the proxy's own, and not counted
-  bool is_step = false;    // of a tour
+  // A look or a delete of the proxy's own. It is not counted, and does no harm however late it runs.
+  bool is_housekeeping = false;
 
   // The requester's.
   const bool oversized;
@@ -90,13 +77,15 @@ class Request {
   bool is_put_off = false;     // it waits to be sent again
   uint32_t put_off_bytes = 0;  // the length of a value that had to be dropped, if it can be asked for again
   uint32_t held_bytes = 0;
+  uint32_t detour_bytes = 0;  // not 0 while it is on a detour: see Caller
   Request* next_of_requester = nullptr;
   net::Time arrived;
 
-  // The router's.
-  uint64_t floor = 0;       // a hit at or below this CAS is a miss
-  uint64_t cas_offset = 0;  // what the client sees is the backend's CAS plus this
-  bool settling = false;    // its place in the order of its key's requests is still open
+  // The pool's.
+  uint64_t floor = 0;          // a hit at or below this CAS is a miss
+  uint64_t cas_offset = 0;     // what the client sees is the backend's CAS plus this
+  uint32_t config_number = 0;  // of the routes that sent it to the queue that it waits in
+  bool needs_cas = false;      // an mg is to show the CAS, even with no floor
   bool fails_as_miss = false;
 
   // The backend connection's.
@@ -104,7 +93,8 @@ class Request {
   uint64_t stream_end = 0;  // where it ends in the bytes sent
   uint32_t tag = 0;         // the opaque that a meta command was sent with
   bool ends_line = true;
-  bool is_behind_silence = false;  // its backend had stopped answering, so no reply should wait for this one
+  bool is_sent_as_classic = false;  // a meta command that its server is too old for
+  bool is_behind_silence = false;   // its backend had stopped answering, so no reply should wait for this one
 
  private:
   Request(base::MemoryPool& pool, size_t size, const protocol::Command& command, std::string_view key, Requester& owner)

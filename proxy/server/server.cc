@@ -39,12 +39,15 @@ Server::Server(const conf::Config& config, Options options)
       reserve_(config),
       control_(loop_, memory_),
       resolver_(loop_, texts_of(config.dns.servers)),
-      pools_(control_, resolver_, events_, config_),
+      view_maker_(loop_),
+      ring_builder_(loop_),
+      pools_(control_, resolver_, {view_maker_, ring_builder_}, events_, config_,
+             takeover_ ? takeover_->suspect_backends() : std::vector<std::string>()),
       admin_(loop_, admin::Guard(config), {stats_, memory_, pools_, events_, reloads_},
              [this](const Reloaded& done) { reload(done); }),
       reload_job_([this](const Reloaded& done) { run_reload(done); }),
       reload_planner_(loop_),
-      workers_(memory_, pools_.bell(), pools_.board(), stats_, reserve_) {
+      workers_(memory_, pools_.channel(), stats_, reserve_) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
     const auto handler = [](evutil_socket_t number, short, void* self) {
@@ -69,7 +72,7 @@ std::unique_ptr<Takeover> Server::begin_takeover() {
 }
 
 void Server::run() {
-  pools_.start(takeover_ ? takeover_->suspect_backends() : std::vector<std::string>(), [this] { start_serving(); });
+  pools_.start([this] { start_serving(); });
   loop_.run();
   reload_job_.cancel(kStopping);
   if (is_planning_) {
@@ -151,7 +154,6 @@ void Server::apply(ReloadPlan plan, const Reloaded& done) {
   const bool admin_moved = std::exchange(config_, next)->admin != next->admin;
   if (admin_moved) offer_takeover(nullptr);
   admin_.set_guard(std::move(plan.guard));
-  memory_.limit = next->limits.memory;
   reserve_.fit(*next);
   reloads_.error.clear();
   pools_.reconfigure(next, [this, done] {

@@ -51,6 +51,8 @@ class Server {
   net::DnsResolver resolver_;
   control::Events events_;
   admin::ReloadStatus reloads_;
+  net::BackgroundThread view_maker_;
+  net::BackgroundThread ring_builder_;
   control::Pools pools_;
   admin::AdminServer admin_;
   admin::SharedJob<std::string> reload_job_;  // its result is the error

@@ -2,10 +2,10 @@
 
 namespace ketamux::server {
 
-Workers::Workers(base::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
-                 stats::ProxyStats& stats, const DescriptorReserve& reserve)
+Workers::Workers(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats,
+                 const DescriptorReserve& reserve)
     : reserve_(reserve) {
-  for (size_t i = 0; i < stats.threads; ++i) threads_.push_back(std::make_unique<Thread>(memory, bell, board, stats));
+  for (size_t i = 0; i < stats.threads; ++i) threads_.push_back(std::make_unique<Thread>(memory, channel, stats));
 }
 
 Workers::~Workers() {

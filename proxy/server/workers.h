@@ -13,8 +13,8 @@ namespace ketamux::server {
 // Its methods are for the control thread. Their callbacks run on a worker's.
 class Workers {
  public:
-  Workers(base::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
-          stats::ProxyStats& stats, const DescriptorReserve& reserve);
+  Workers(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats,
+          const DescriptorReserve& reserve);
   ~Workers();
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
@@ -28,9 +28,8 @@ class Workers {
 
  private:
   struct Thread {
-    Thread(base::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
-           stats::ProxyStats& stats)
-        : worker(loop, memory, bell, board, stats), thread([this] { loop.run(); }) {}
+    Thread(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats)
+        : worker(loop, memory, channel, stats), thread([this] { loop.run(); }) {}
 
     net::EventLoop loop;
     worker::Worker worker;

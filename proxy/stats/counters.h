@@ -32,6 +32,11 @@ enum class Proxy : uint8_t {
   refused_clients,
   stalled_clients,
   refetches,
+  key_waits,
+  hand_over_waits,
+  memory_waits,
+  expired_waits,
+  dropped_requests,
 };
 
 constexpr auto describe(Proxy /*table*/) {
@@ -48,10 +53,14 @@ constexpr auto describe(Proxy /*table*/) {
       {"failed_requests", "Requests that no backend answered"},
       {"refused_values", "Values over limits.value_size"},
       {"refused_lines", "Clients closed for a line over the limit"},
-
       {"refused_clients", "Connections turned away, at limits.clients or for lack of descriptors"},
       {"stalled_clients", "Clients closed for holding memory and making no progress"},
       {"refetches", "Values dropped for lack of room, to be fetched again in their turn"},
+      {"key_waits", "Writes that waited for other writes of their key"},
+      {"hand_over_waits", "Times that writes waited for all threads to take up a new ring"},
+      {"memory_waits", "Times that a client waited for memory"},
+      {"expired_waits", "Writes and clients that were given up after one of those waits"},
+      {"dropped_requests", "Requests that were not finished because their client had left"},
   });
 }
 
@@ -66,7 +75,8 @@ enum class Backend : uint8_t {
   connections,
   queue_depth,
   copied_to,
-  copied_from
+  copied_from,
+  dead_connections,
 };
 
 constexpr auto describe(Backend /*table*/) {
@@ -82,6 +92,7 @@ constexpr auto describe(Backend /*table*/) {
       {"queue_depth", "Requests that wait for it now", true},
       {"copied_to", "Items that it lacked, and got from an earlier owner or another replica"},
       {"copied_from", "Items that it gave to a backend that lacked them"},
+      {"dead_connections", "Idle connections to it that no longer answered, and were replaced"},
   });
 }
 

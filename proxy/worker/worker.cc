@@ -5,31 +5,30 @@
 
 namespace ketamux::worker {
 
-Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, routing::Bell& bell,
-               routing::Board<routing::Directory>& board, stats::ProxyStats& stats)
+Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats)
     : thread_(loop, memory),
-      dispatcher_(thread_, bell, board),
+      router_(thread_, channel, stats),
       context_{thread_,
-               dispatcher_,
+               router_,
                stats,
-               stats.counters.of(dispatcher_.worker()),
-               stats.commands.of(dispatcher_.worker()),
+               stats.counters.of(router_.worker()),
+               stats.commands.of(router_.worker()),
                {stats.hot_keys, stats.threads},
                {}} {}
 
-void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& listener) {
-  const routing::Entrance* const entrance = dispatcher_.entrance(listener);
-  if (entrance == nullptr) return;  // handed over by a process that had other listeners
-  if (++context_.stats.clients > dispatcher_.config().limits.clients) {
+void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& address) {
+  route::Listener* const listener = router_.listener(address);
+  if (listener == nullptr) return;  // handed over by a process that had other listeners
+  if (++context_.stats.clients > router_.config().limits.clients) {
     --context_.stats.clients;
     return turn_away(*socket, "limits.clients is reached");
   }
   context_.counters.add(stats::Proxy::connections);
   const auto place = clients_.emplace(clients_.end());
-  place->emplace(context_, *entrance, std::move(socket), [this, place, entrance] {
+  place->emplace(context_, *listener, std::move(socket), [this, place, listener] {
     --context_.stats.clients;
     if (const net::Socket* intact = (*place)->intact_socket(); intact != nullptr && heir_)
-      heir_(intact->descriptor(), entrance->address);
+      heir_(intact->descriptor(), listener->address());
     clients_.erase(place);
     report_if_done();
   });

@@ -9,14 +9,13 @@ namespace ketamux::worker {
 
 class Worker {
  public:
-  Worker(net::Loop& loop, base::MemoryBudget& memory, routing::Bell& bell, routing::Board<routing::Directory>& board,
-         stats::ProxyStats& stats);
+  Worker(net::Loop& loop, base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats);
   ~Worker() = default;
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  // `listener` is the address that it came in by. Turns the client away if there are too many.
-  void serve(std::unique_ptr<net::Socket> socket, const std::string& listener);
+  // `address` is that of the listener that it came in by. Turns the client away if there are too many.
+  void serve(std::unique_ptr<net::Socket> socket, const std::string& address);
   void turn_away(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
@@ -27,7 +26,7 @@ class Worker {
   void report_if_done();
 
   net::ThreadContext thread_;
-  routing::Dispatcher dispatcher_;
+  route::Router router_;
   client::Context context_;
   std::list<std::optional<client::Client>> clients_;
   Heir heir_;

@@ -26,6 +26,7 @@ class Thread final : public net::Loop {
   void pause(Duration span) { paused_until_ = world_.disturb_until(std::max(paused_until_, now() + span)); }
   // Puts the thread's heap down to the workers, and calls `check` in each turn before the output is flushed.
   void watch_memory(Task check) { check_memory_ = std::move(check); }
+  World& world() { return world_; }
 
  private:
   class Timer;

@@ -170,6 +170,21 @@ function drawWarmUps(pools) {
   }));
 }
 
+// One notice for each cause, however many backends share it.
+function drawFallbacks(backends) {
+  const labels = new Map();
+  for (const {label, fallbacks} of backends) {
+    for (const {cause, remedy} of fallbacks) {
+      const text = `${cause}. Remedy: ${remedy}.`;
+      labels.set(text, [...labels.get(text) ?? [], label]);
+    }
+  }
+  byId('fallbacks').replaceChildren(...[...labels].map(([text, names]) => {
+    const who = names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${count(names.length - 3)} more` : '');
+    return Object.assign(document.createElement('p'), {className: 'notice', textContent: `Fallback for ${who}: ${text}`});
+  }));
+}
+
 function draw(stats, time) {
   const names = Object.keys(stats.pools);
   const backends = Object.entries(stats.pools).flatMap(([pool, {backends}]) => Object.entries(backends).map(
@@ -181,6 +196,7 @@ function draw(stats, time) {
                                 `${(stats.buffered_bytes / 2 ** 20).toFixed(1)} MiB buffered`;
   showAlert('reload-error', stats.reload_error && `The last reload was refused: ${stats.reload_error}`);
   drawWarmUps(stats.pools);
+  drawFallbacks(backends);
   drawPoolChoice(names);
   byId('pool').onchange = () => drawRing(backends.filter(backend => backend.pool === byId('pool').value));
   byId('pool').onchange();

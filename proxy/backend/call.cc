@@ -1,0 +1,86 @@
+#include "proxy/backend/call.h"
+
+namespace ketamux::backend {
+
+using protocol::Reply;
+
+PendingCalls::~PendingCalls() {
+  while (!head_.is_alone()) {
+    auto& state = static_cast<Call::State&>(head_.next());
+    state.unlink();
+    if (state.is_left_behind) state.free();
+  }
+}
+
+Call::Call(net::ThreadContext& thread, const protocol::Command& command)
+    : state_(new (thread.memory.take(base::MemoryPool::size_for(sizeof(State)))) State(thread.loop)) {
+  state_->request = Request::make(thread.memory, command, command.key, *state_);
+  state_->request->data.append(command.body);
+}
+
+void Call::pass_to(Request& original) {
+  const Outcome& outcome = state_->outcome;
+  if (outcome.failure) return original.requester->on_failure(original, *outcome.failure);
+  if (outcome.is_declined) return original.requester->on_declined(original);
+  original.data.clear();
+  original.floor = request().floor;
+  original.cas_offset = request().cas_offset;
+  net::Inbox source(request().data.take_only_block());
+  original.requester->on_reply(original, outcome.reply, source);
+}
+
+void Call::Leave::operator()(State* state) const {
+  if (state->is_alone()) return state->free();
+  state->is_left_behind = true;
+}
+
+void Call::State::on_reply(Request& sent, const Reply& reply, net::Inbox& source) {
+  if (!is_left_behind) {
+    source.move_to(sent.data, reply.bytes());
+    keep(reply);
+  }
+  end();
+}
+
+void Call::State::on_failure(Request& sent, Failure failure) {
+  sent.data.clear();
+  outcome.failure = failure;
+  end();
+}
+
+void Call::State::on_declined(Request& /*sent*/) {
+  outcome.is_declined = true;
+  end();
+}
+
+bool Call::State::has_room_for(Request& sent, const Reply& start, size_t length) {
+  constexpr size_t kAlwaysFits = 1024;
+  if (is_left_behind) return false;
+  if (original != nullptr) return original->requester->has_room_for(*original, start, length);
+  if (length <= std::max(kAlwaysFits, std::min(longest_value, sent.data.pool().free() / 4))) return true;
+  sent.data.append(start.line);
+  keep({.code = start.code, .line = start.line, .key = start.key});
+  return false;
+}
+
+// Points the reply's views at the request's copy of its bytes.
+void Call::State::keep(const Reply& reply) {
+  const auto moved = [&](std::string_view part) {
+    return part.empty() ? "" : request->data.view().substr(part.data() - reply.line.data(), part.size());
+  };
+  outcome.reply = {reply.code, moved(reply.line), moved(reply.body), moved(reply.key)};
+}
+
+void Call::State::end() {
+  assert(!ended.is_raised());
+  unlink();
+  is_left_behind ? free() : ended.raise();
+}
+
+void Call::State::free() {
+  base::MemoryPool& pool = request->data.pool();
+  this->~State();
+  pool.give_back(this, base::MemoryPool::size_for(sizeof(State)));
+}
+
+}  // namespace ketamux::backend

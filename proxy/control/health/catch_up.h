@@ -1,0 +1,50 @@
+// Works off a server's journal, one step at a time.
+#pragma once
+
+#include "proxy/control/health/examiner.h"
+#include "proxy/shared/journal.h"
+
+namespace ketamux::control {
+
+class CatchUp {
+ public:
+  CatchUp(ControlConnection& connection, Examiner& examiner, shared::Journal& journal)
+      : connection_(connection), examiner_(examiner), journal_(journal) {}
+
+  struct Step {
+    bool has_more = false;
+    std::optional<Failure> failure;
+  };
+  // Every worker must have adopted the newest view, so that any write in flight that could undo the step is in the
+  // journal as a doubt.
+  base::Task<Step> step();
+
+  // The server is out, and has to be caught up before it returns.
+  void fall_behind() { deletes_owed_ = kNotCounted; }
+  // True once as much has been done as was owed at the start. Under steady load the journal never empties while the
+  // server is out, so the rest is left to be done in service, where workers consult the journal key by key.
+  [[nodiscard]] bool is_caught_up() const { return deletes_owed_ == 0; }
+
+  // The floor over all items that the journal last asked for. Until a view with it is published, no step is taken.
+  [[nodiscard]] shared::Floor floor() const { return floor_; }
+  void on_publishing(shared::Floor floor, uint64_t view_number);
+
+  [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
+
+ private:
+  static constexpr size_t kNotCounted = std::numeric_limits<size_t>::max();
+  using Result = base::Task<std::optional<Failure>>;
+
+  Result replay_flush(const shared::Journal::Flush& flush);
+  Result read_floor(shared::Journal::Stamp stamp);
+  Result replay_deletes(const shared::Journal::Work& work);
+
+  ControlConnection& connection_;
+  Examiner& examiner_;
+  shared::Journal& journal_;
+  size_t deletes_owed_ = 0;
+  shared::Floor floor_;
+  std::optional<shared::Journal::Stamp> unpublished_floor_;
+};
+
+}  // namespace ketamux::control

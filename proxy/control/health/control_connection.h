@@ -1,0 +1,44 @@
+// The control thread's own connection to a server.
+#pragma once
+
+#include "proxy/backend/connection.h"
+
+namespace ketamux::control {
+
+class ControlConnection final : private backend::Connection::Observer {
+ public:
+  // `on_loss` is called when a connection has ended, or could not be made.
+  ControlConnection(net::ThreadContext& thread, std::function<void()> on_loss)
+      : thread_(thread), on_loss_(std::move(on_loss)), connection_(thread, uncounted_, *this) {}
+
+  void aim_at(const net::Endpoint& endpoint, net::Duration timeout) { connection_.configure({endpoint, timeout}); }
+  backend::Call call(const protocol::Command& command) {
+    backend::Call call(thread_, command);
+    call.request().is_housekeeping = true;
+    connection_.start(call);
+    return call;
+  }
+  // Tells more of a call that was not accepted.
+  [[nodiscard]] Fault fault_behind(Failure cause) const {
+    return last_fault_.failure == cause ? last_fault_ : Fault{cause, "", thread_.loop.now(), thread_.loop.now()};
+  }
+  [[nodiscard]] net::ThreadContext& thread() const { return thread_; }
+
+ private:
+  void on_idle_close() override { on_loss_(); }
+  void on_fault(const Fault& fault, const backend::Exchange& /*exchange*/,
+                std::unique_ptr<net::Socket> socket) override {
+    last_fault_ = fault;
+    // A delete or flush that ran late would only cost misses, but there is no reason to let the kernel keep trying.
+    if (socket) socket->reset_on_close();
+    on_loss_();
+  }
+
+  net::ThreadContext& thread_;
+  std::function<void()> on_loss_;
+  Fault last_fault_{};
+  BackendCounters uncounted_;
+  backend::Connection connection_;
+};
+
+}  // namespace ketamux::control

@@ -1,0 +1,84 @@
+#include "proxy/control/health/examiner.h"
+
+#include "proxy/protocol/own_commands.h"
+
+namespace ketamux::control {
+
+using backend::Call;
+using protocol::StatsReply;
+using shared::Floor;
+using namespace std::chrono_literals;
+
+base::Task<Examiner::Process> Examiner::greet(std::string version) {
+  Abilities learnt(version);
+  Process process = Process::unknown;
+  const net::Time now = connection_.thread().loop.now();
+  if (learnt.may_be_memcached() && now >= next_stats_) {
+    const Call stats = connection_.call(protocol::kStatsCommand);
+    const Call settings = connection_.call(protocol::kSettingsCommand);
+    co_await stats.wait();
+    co_await settings.wait();
+    if (stats->has_run() && settings->has_run()) {
+      failed_greetings_ = 0;
+      learnt.learn(StatsReply(stats->reply), StatsReply(settings->reply));
+      process = compare_process(StatsReply(stats->reply));
+    } else if (++failed_greetings_ < 2 || stats->failure == Failure::timeout) {
+      co_return process;  // the connection has ended, so the next probe greets again
+    } else {
+      next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
+    }
+  }
+  abilities_ = std::move(learnt);
+  co_return process;
+}
+
+// In a container, each new process has the same pid.
+Examiner::Process Examiner::compare_process(const StatsReply& stats) {
+  const auto uptime = stats.number("uptime");
+  if (!uptime) return Process::unknown;
+  const Sighting now{stats.number("pid"), connection_.thread().loop.now() - std::chrono::seconds(*uptime), *uptime};
+  const Sighting before = std::exchange(last_sighting_, now).value_or(now);
+  const bool is_new = now.pid != before.pid || now.uptime < before.uptime || now.started > before.started + 3s;
+  return is_new ? Process::restarted : Process::same;
+}
+
+base::Task<std::optional<Floor>> Examiner::read_floor() {
+  const Floor floor = unknown_floor();
+  if (!abilities_) co_return std::nullopt;
+  if (abilities_->is_proxy) co_return floor;
+
+  const Call call = connection_.call(protocol::kStatsCommand);
+  co_await call.wait();
+  if (!call->is_accepted()) co_return std::nullopt;
+  const StatsReply stats(call->reply);
+  if (last_sighting_ && stats.number("pid") != last_sighting_->pid) co_return std::nullopt;  // it has yet to be greeted
+  if (stats.number("curr_items") == 0) {
+    news_.emptied_after = std::max(news_.emptied_after, floor.serial);
+    co_return floor;
+  }
+  if (!abilities_->has_counter()) co_return floor;
+  const shared::MoverTally before(stats);
+  co_return co_await read_counter(floor, before);
+}
+
+base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, shared::MoverTally before) {
+  const bool renumbers = !abilities_->version.keeps_cas_of_moved_items();
+  const Call store = connection_.call(protocol::kStoreMarker);
+  const Call marker = connection_.call(protocol::kReadMarker);
+  const Call stats = renumbers ? connection_.call(protocol::kStatsCommand) : Call();
+  co_await (renumbers ? stats : marker).wait();
+  if (!store->has_run() || !marker->has_run() || (renumbers && !stats->is_accepted())) co_return std::nullopt;
+  // If the store failed, an older marker may still be there, and would give a floor that is too low.
+  abilities_->refuses_marker = store->reply.code != protocol::Code::stored;
+  if (abilities_->refuses_marker || marker->reply.cas() == 0) co_return floor;
+
+  floor.notes_keys = floor.may_renumber = renumbers;
+  floor.cas = marker->reply.cas();
+  if (renumbers) renumberings_.record(before, floor.cas, shared::MoverTally(StatsReply(stats->reply)));
+  // A counter that went down has started again, in an empty server.
+  if (floor.cas < news_.reading.cas) news_.emptied_after = std::max(news_.emptied_after, news_.reading.serial);
+  news_.reading = floor;
+  co_return floor;
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,53 @@
+// Asks one server about itself: what it can do, whether it has restarted, and where its CAS counter stands.
+#pragma once
+
+#include "proxy/base/task.h"
+#include "proxy/control/health/abilities.h"
+#include "proxy/control/health/control_connection.h"
+#include "proxy/shared/floor.h"
+#include "proxy/shared/renumberings.h"
+
+namespace ketamux::control {
+
+class Examiner {
+ public:
+  enum class Process : uint8_t { same, restarted, unknown };
+
+  Examiner(ControlConnection& connection, shared::Renumberings& renumberings)
+      : connection_(connection), renumberings_(renumberings) {}
+
+  // For each new connection, with its reply to `version`. Tells whether the server is still the one last greeted.
+  base::Task<Process> greet(std::string version);
+  // A floor under all that the server holds now. Nothing if the connection failed.
+  base::Task<std::optional<shared::Floor>> read_floor();
+  // The same without asking. A later reading fills in its CAS.
+  shared::Floor unknown_floor() {
+    return {.serial = ++last_serial_, .notes_keys = true, .cas = shared::Floor::kUnknown};
+  }
+
+  // Nothing before the first greeting.
+  [[nodiscard]] const std::optional<Abilities>& abilities() const { return abilities_; }
+  [[nodiscard]] const shared::FloorNews& floor_news() const { return news_; }
+  [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
+
+ private:
+  struct Sighting {
+    std::optional<uint64_t> pid;
+    net::Time started;  // to within two seconds
+    uint64_t uptime;
+  };
+
+  Process compare_process(const protocol::StatsReply& stats);
+  base::Task<std::optional<shared::Floor>> read_counter(shared::Floor floor, shared::MoverTally before);
+
+  ControlConnection& connection_;
+  shared::Renumberings& renumberings_;
+  std::optional<Abilities> abilities_;
+  std::optional<Sighting> last_sighting_;
+  int failed_greetings_ = 0;
+  net::Time next_stats_;  // after two such failures in a row
+  uint32_t last_serial_ = 0;
+  shared::FloorNews news_;
+};
+
+}  // namespace ketamux::control

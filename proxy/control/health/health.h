@@ -1,0 +1,43 @@
+// Judges one server by its probes and its traffic. No I/O and no clock.
+#pragma once
+
+#include "conf/config.h"
+#include "proxy/request/failure.h"
+
+namespace ketamux::control {
+
+class Health {
+ public:
+  explicit Health(const conf::Health& settings) : settings_(settings) {}
+
+  void reconfigure(const conf::Health& settings) { settings_ = settings; }
+
+  [[nodiscard]] bool is_up() const { return up_; }
+  // False for a server that was taken to be up at the start, and has only failed since.
+  [[nodiscard]] bool is_credible() const { return ever_answered_ || !is_failing_probes_; }
+  [[nodiscard]] bool is_failing_probes() const { return is_failing_probes_; }
+
+  void probe_answered();
+  // `replies` counts all that the server has given to clients' requests so far.
+  void probe_failed(const Fault& fault, uint64_t replies);
+  void traffic_failed(const Fault& fault, uint64_t replies);
+
+ private:
+  void count(const Fault& fault, uint64_t replies, uint32_t& failures);
+
+  conf::Health settings_;
+  bool up_ = true;
+  bool ever_answered_ = false;
+  bool is_failing_probes_ = false;
+  uint64_t successes_ = 0;
+  // Ejections that each came soon after the last return. Each doubles the answered probes that it takes to rejoin.
+  uint32_t strikes_ = 0;
+  // Two runs of failures, because each kind of success ends only its own: a server that answers probes and nothing
+  // else must still be ejected.
+  uint32_t probe_failures_ = 0;
+  uint32_t traffic_failures_ = 0;
+  uint64_t replies_at_failure_ = 0;
+  std::chrono::steady_clock::time_point last_incident_;  // when it was noticed
+};
+
+}  // namespace ketamux::control

@@ -1,0 +1,200 @@
+#include "proxy/control/health/monitor.h"
+
+#include <algorithm>
+
+#include "proxy/protocol/own_commands.h"
+#include "ring/xxh3.h"
+
+namespace ketamux::control {
+
+Monitor::Monitor(MonitorContext& context, const conf::Config& config, const conf::Pool& pool,
+                 const conf::Backend& backend, std::vector<net::Endpoint> endpoints)
+    : context_(context),
+      id_(shared::ServerId{++context.servers_made}),
+      server_(std::make_shared<shared::Server>(config.threads, context.journal_budget, context.thread.loop,
+                                               static_cast<Watcher&>(*this), alive_)),
+      name_(context.thread.loop, context.resolver, backend.address, std::move(endpoints), [this] { on_lookup(); }),
+      connection_(context.thread, [this] { on_connection_loss(); }),
+      examiner_(connection_, server_->renumberings),
+      catch_up_(connection_, examiner_, server_->journal),
+      health_(pool.health),
+      next_probe_(context.thread.loop),
+      has_work_(context.thread.loop) {
+  if (!name_.is_name()) endpoint_ = name_.endpoints().front();
+  reconfigure(config, pool, backend);
+}
+
+Monitor::~Monitor() {
+  server_->answers_probes = true;  // with nobody left to ask, doubts end by time alone
+}
+
+void Monitor::start(bool is_trusted) {
+  is_trusted_from_start_ = is_trusted;
+  if (!is_trusted) {
+    server_->journal.distrust_all();
+    catch_up_.fall_behind();
+  }
+  next_probe_.set(name_.endpoints().empty() ? timeout_ : net::Duration());
+  name_.look_up();
+  tasks_.start(keep_probing());
+  tasks_.start(keep_catching_up());
+  changed();
+}
+
+void Monitor::reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend) {
+  backend_ = backend;
+  timeout_ = pool.timeout;
+  warm_up_ = pool.warm_up;
+  has_replicas_ = pool.ring.replicas > 1;
+  health_.reconfigure(pool.health);
+  name_.set_interval(config.dns.refresh);
+  if (std::exchange(interval_, pool.health.interval) != pool.health.interval) next_probe_.raise();
+}
+
+void Monitor::set_drained(bool drained) {
+  is_drained_ = drained;
+  changed();
+}
+
+State Monitor::state() const {
+  if (is_drained_) return State::drained;
+  if (!health_.is_up()) return State::down;
+  return catch_up_.is_caught_up() ? State::up : State::recovering;
+}
+
+bool Monitor::has_moved() const { return endpoint_ && std::ranges::count(name_.endpoints(), *endpoint_) == 0; }
+
+ServerReport Monitor::report() const {
+  return {.state = state(),
+          .is_fit = is_fit(),
+          .has_moved = has_moved(),
+          .endpoint = endpoint_,
+          .floor_over_all = catch_up_.floor(),
+          .refilling_since = refill_.since(now()),
+          .abilities = abilities(),
+          .restarts = restarts_,
+          // From the address, so that all proxies agree. Tokens stay below 2^53, for clients that hold them as doubles.
+          .cas_offset = ring::xxh3(backend_.address.text()) >> 12,
+          .floor_news = reported_.floor_news};
+}
+
+ServerReport Monitor::take_report() {
+  has_news_ = false;
+  reported_.floor_news = examiner_.floor_news();
+  return reported_ = report();
+}
+
+void Monitor::on_publishing(uint64_t view_number, std::vector<shared::Floor> floors) {
+  floors_ = std::move(floors);
+  catch_up_.on_publishing(reported_.floor_over_all, view_number);
+  has_work_.raise();
+}
+
+void Monitor::changed() {
+  if (!health_.is_up()) catch_up_.fall_behind();
+  if (std::exchange(last_state_, state()) != State::up && state() == State::up && std::exchange(has_served_, true))
+    refill_.begin(now(), warm_up_);
+  const auto is_outdated = [this](shared::Floor floor) { return examiner_.floor_news().applied_to(floor) != floor; };
+  has_news_ = has_news_ || report() != reported_ || std::ranges::any_of(floors_, is_outdated);
+  if (has_news_) context_.on_news();
+}
+
+base::Task<> Monitor::keep_probing() {
+  for (;;) {
+    co_await next_probe_.wait();
+    const net::Time started = now();
+    const std::optional<Fault> fault = co_await probe();
+    server_->answers_probes = may_call_ = !fault;
+    server_->is_silent = fault && fault->failure == Failure::timeout;
+    if (!fault) {
+      health_.probe_answered();
+      has_work_.raise();
+    } else if (fault->failure != Failure::out_of_descriptors) {
+      last_error_ = fault->text();
+      health_.probe_failed(*fault, server_->total(&BackendCounters::counters, stats::Backend::replies));
+      name_.look_up();
+      context_.on_news();  // it is decided now
+    }
+    next_probe_.set(started + interval_ - now());
+    changed();
+  }
+}
+
+// A name may have several addresses, such as localhost, with a server on only one.
+base::Task<std::optional<Fault>> Monitor::probe() {
+  std::optional<Fault> fault = Fault{Failure::unresolved, name_.error(), now(), now()};
+  for (size_t left = endpoint_ ? 1 : name_.endpoints().size(); left > 0; --left, ++endpoints_tried_) {
+    const net::Endpoint endpoint = endpoint_.value_or(name_.endpoints()[endpoints_tried_ % name_.endpoints().size()]);
+    connection_.aim_at(endpoint, timeout_);
+    const backend::Call call = connection_.call(protocol::kVersionCommand);
+    co_await call.wait();
+    if (call->is_accepted()) {
+      endpoint_ = endpoint;
+      const std::string version(call->reply.line.substr(call->reply.line.find(' ') + 1));
+      co_await examine(version);
+      co_return std::nullopt;
+    }
+    fault = connection_.fault_behind(call->cause());
+    if (fault->failure != Failure::connect_failed) left = 1;  // only a refusal is quick
+  }
+  co_return fault;
+}
+
+base::Task<> Monitor::examine(std::string version) {
+  const bool is_new_connection = !std::exchange(is_greeted_, true);
+  if (is_new_connection) {
+    const bool was_known = abilities().has_value();
+    const Examiner::Process process = co_await examiner_.greet(version);
+    if (process == Examiner::Process::restarted) ++restarts_;
+    if (was_known && process != Examiner::Process::same) refill_.begin(now(), warm_up_);
+    if (is_greeted_) refill_.dismiss_suspicion();
+  }
+  // A reading voids the floors of a server that has restarted, fills in unknown ones, and keeps up with renumberings.
+  const auto needs_reading = [&](shared::Floor floor) {
+    return is_new_connection || floor.may_renumber || floor.cas == shared::Floor::kUnknown;
+  };
+  if (is_greeted_ && std::ranges::any_of(floors_, needs_reading)) co_await examiner_.read_floor();
+}
+
+// A drained server is kept caught up too, so that its journal does not overflow however long it stays out.
+base::Task<> Monitor::keep_catching_up() {
+  for (;;) {
+    co_await has_work_.wait();
+    while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
+    has_work_.lower();
+    if (!health_.is_up() || !may_call_) continue;
+    if (!is_fit() && context_.removed_servers.may_still_write_to(*endpoint_)) continue;
+    const CatchUp::Step step = co_await catch_up_.step();
+    if (step.failure) {
+      may_call_ = false;
+      last_error_ = "cannot catch up: " + connection_.fault_behind(*step.failure).text();
+    }
+    if (step.has_more) has_work_.raise();
+    changed();
+  }
+}
+
+void Monitor::on_fault(const Fault& fault) {
+  if (!meaning_of(fault.failure).blames_backend) return;
+  last_error_ = fault.text();
+  health_.traffic_failed(fault, server_->total(&BackendCounters::counters, stats::Backend::replies));
+  changed();
+}
+
+// A worker has reached a server that may have restarted, and whose floors would then be too high.
+void Monitor::on_connected() {
+  if (!is_greeted_ && health_.is_up() && abilities()) next_probe_.raise();
+}
+
+void Monitor::on_connection_loss() {
+  if (!std::exchange(is_greeted_, false)) return;
+  if (has_replicas_) refill_.suspect(now());
+  changed();
+}
+
+void Monitor::on_lookup() {
+  if (!endpoint_ && !health_.is_failing_probes()) next_probe_.raise();
+  changed();
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,41 @@
+// Keeps track of where a backend's address leads. A resolver that is slow or fails changes nothing that is known.
+#pragma once
+
+#include "conf/address.h"
+#include "proxy/base/alive.h"
+#include "proxy/net/loop.h"
+#include "proxy/net/resolver.h"
+
+namespace ketamux::control {
+
+class NameWatch {
+ public:
+  // `known` is what an earlier watch of the address found. `on_answer` is called after each lookup.
+  NameWatch(net::Loop& loop, net::Resolver& resolver, conf::Address address, std::vector<net::Endpoint> known,
+            std::function<void()> on_answer);
+
+  void set_interval(net::Duration interval);
+  void look_up();
+
+  // False for a number or a path.
+  [[nodiscard]] bool is_name() const { return is_name_; }
+  // Of the last lookup that found any.
+  [[nodiscard]] const std::vector<net::Endpoint>& endpoints() const { return endpoints_; }
+  [[nodiscard]] const std::string& error() const { return error_; }
+
+ private:
+  void take(net::Resolution resolution);
+
+  net::Resolver& resolver_;
+  conf::Address address_;
+  std::function<void()> on_answer_;
+  std::vector<net::Endpoint> endpoints_;
+  std::string error_;
+  bool is_name_;
+  bool is_looking_ = false;
+  net::Duration interval_{};
+  std::unique_ptr<net::Timer> timer_;
+  base::Alive alive_;
+};
+
+}  // namespace ketamux::control

@@ -1,0 +1,37 @@
+// The servers that have left a pool, or whose pool is gone, for as long as a worker still has to do with them.
+//
+// One that is added again, to any pool, may still run writes from before, which would land above its new floor.
+#pragma once
+
+#include <algorithm>
+#include <list>
+
+#include "proxy/shared/server.h"
+
+namespace ketamux::control {
+
+class RemovedServers {
+ public:
+  void add(const net::Endpoint& endpoint, const std::shared_ptr<shared::Server>& server) {
+    removed_.push_back({endpoint, server});
+  }
+
+  // Whether such writes may yet reach this endpoint.
+  [[nodiscard]] bool may_still_write_to(const net::Endpoint& endpoint) {
+    std::erase_if(removed_, [](const Removed& each) { return each.server.expired(); });
+    return std::ranges::any_of(removed_, [&](const Removed& each) {
+      const auto server = each.server.lock();
+      return server && each.endpoint == endpoint && server->journal.summary().has_doubts;
+    });
+  }
+
+ private:
+  struct Removed {
+    net::Endpoint endpoint;
+    std::weak_ptr<shared::Server> server;
+  };
+
+  std::list<Removed> removed_;
+};
+
+}  // namespace ketamux::control

@@ -1,0 +1,20 @@
+// Keeps a view's floors, and the past epochs that say which keys they cover.
+//
+// A server *keeps up* with a key while it is one of the key's places or homes, and the routes send the key to its pool.
+// If it did not during some epoch, only what it has stored since the floor at that epoch's end counts.
+#pragma once
+
+#include "proxy/control/views/report.h"
+
+namespace ketamux::control {
+
+// Adds the epoch of `last`, with the report's new floors.
+void end_epoch(const shared::PoolView& last, const PoolReport& report, std::vector<shared::Epoch>& past);
+
+// Applies the report to the floors of `next`, and forgets the epochs that are not needed or are too many.
+void update_floors(const shared::PoolView& last, const PoolReport& report, shared::PoolView& next);
+
+// All that the view has for one server.
+std::vector<shared::Floor> floors_of(const shared::PoolView& view, shared::ServerId server);
+
+}  // namespace ketamux::control

@@ -1,0 +1,127 @@
+#include "proxy/control/views/next_view.h"
+
+#include <algorithm>
+#include <set>
+
+#include "proxy/control/views/history.h"
+#include "proxy/control/views/warm_ups.h"
+
+namespace ketamux::control {
+namespace {
+
+using shared::Placement;
+using shared::PoolView;
+using shared::ServerId;
+using shared::ServerView;
+
+bool has_same_homes(const Placement& last, const PoolReport& report) {
+  return last.has_layout(*report.layout) && last.servers == report.members;
+}
+
+bool is_same_ring(const PoolView& last, const PoolReport& report) {
+  return has_same_homes(last.placement, report) && last.placement.live == report.live() && last.keys == report.keys;
+}
+
+// Whether each member is the server that had its name before, or one that is new to the pool. A new one has a floor
+// over all of its items.
+bool keeps_its_servers(const PoolView& last, const PoolReport& report) {
+  const std::vector<size_t> by_name = report.layout->positions_in(*last.placement.layout);
+  for (size_t i = 0; i < by_name.size(); ++i) {
+    const ServerId member = report.members[i];
+    if (last.servers.contains(member) && (by_name[i] == ring::kNobody || last.placement.servers[by_name[i]] != member))
+      return false;
+  }
+  return true;
+}
+
+ServerView view_of(const ServerReport& report, bool has_replicas) {
+  return {.endpoint = report.endpoint,
+          .is_up = report.is_fit,
+          .floor_over_all = report.floor_over_all,
+          .refilling_since = has_replicas ? report.refilling_since : std::nullopt,
+          .version = report.abilities ? std::optional(report.abilities->version) : std::nullopt,
+          .is_proxy = report.abilities && report.abilities->is_proxy,
+          .cas_offset = report.cas_offset};
+}
+
+void add_servers(PoolView& next, const Placement& placement, const PoolReport& report) {
+  for (const ServerId id : placement.servers) {
+    if (id != ServerId::none)
+      next.servers.try_emplace(id, view_of(report.servers.at(id), report.layout->settings.replicas > 1));
+  }
+}
+
+bool has_same_places(const PoolView& last, const PoolView& next) {
+  const auto is_unchanged = [&](const auto& entry) {
+    const auto before = last.servers.find(entry.first);
+    return before != last.servers.end() && before->second.is_up == entry.second.is_up &&
+           before->second.refilling_since == entry.second.refilling_since;
+  };
+  return last.placement == next.placement && std::ranges::all_of(next.servers, is_unchanged) &&
+         std::ranges::equal(last.warm_ups, next.warm_ups, {}, &shared::WarmUp::sources, &shared::WarmUp::sources);
+}
+
+void for_each_earlier_placement(auto& view, const auto& visit) {
+  for (auto& warm_up : view.warm_ups) visit(warm_up.sources);
+  for (auto& then : view.past) {
+    visit(then.placement);
+    for (auto& sources : then.sources) visit(sources);
+  }
+}
+
+// A native ring takes 100 KB for each member. The earlier ones keep only the points that the present one lacks.
+void share_points(PoolView& view) {
+  const shared::LayoutPtr& present = view.placement.layout;
+  std::map<shared::LayoutPtr, shared::LayoutPtr> replacements;
+  for_each_earlier_placement(view, [&](Placement& placement) {
+    shared::LayoutPtr& layout = replacements[placement.layout];
+    if (!layout)
+      layout = placement.has_layout(*present)
+                   ? present
+                   : std::make_shared<ring::Layout>(placement.layout->borrowing_from(*present));
+    placement = Placement(layout, placement.servers, placement.live);
+  });
+}
+
+}  // namespace
+
+PoolView first_view(const PoolReport& report) {
+  PoolView view{Placement(report.layout, report.members, ring::LiveSet(report.members.size(), true)), report.keys};
+  add_servers(view, view.placement, report);
+  return view;
+}
+
+bool needs_floors(const PoolView& last, const PoolReport& report) {
+  if (report.distrusts_all) return true;
+  if (is_same_ring(last, report)) return false;
+  return report.keys->gains_over(*last.keys) || std::ranges::count(report.live(), false) != 0 ||
+         !report.layout->only_adds_to(*last.placement.layout) || !keeps_its_servers(last, report);
+}
+
+PoolView next_view(const PoolView& last, const PoolReport& report, uint64_t number) {
+  const bool is_same = is_same_ring(last, report);
+  PoolView next{is_same ? last.placement : Placement(report.layout, report.members, report.live()), report.keys};
+  next.warm_ups = next_warm_ups(last, next.placement, report);
+  add_servers(next, next.placement, report);
+  for (const shared::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report);
+
+  next.past = last.past;
+  if (!is_same && needs_floors(last, report)) end_epoch(last, report, next.past);
+  update_floors(last, report, next);
+  if (next.placement.layout != last.placement.layout) share_points(next);
+
+  next.places_changed_in = report.is_new_config || !has_same_places(last, next) ? number : last.places_changed_in;
+  next.has_changed_homes = last.has_changed_homes || !has_same_homes(last.placement, report) ||
+                           last.keys != next.keys || report.distrusts_all;
+  return next;
+}
+
+size_t bytes_of_rings(const PoolView& view) {
+  std::set<const ring::Layout*> layouts{view.placement.layout.get()};
+  for_each_earlier_placement(view, [&](const Placement& placement) { layouts.insert(placement.layout.get()); });
+  size_t bytes = 0;
+  for (const ring::Layout* const layout : layouts) bytes += layout->bytes();
+  return bytes;
+}
+
+}  // namespace ketamux::control

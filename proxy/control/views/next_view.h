@@ -1,0 +1,20 @@
+// A pool's next view, as a pure function of its last view and a report.
+#pragma once
+
+#include "proxy/control/views/report.h"
+
+namespace ketamux::control {
+
+// With every member up, and no past.
+shared::PoolView first_view(const PoolReport& report);
+
+// Whether some server gains keys that it may hold leftovers of.
+bool needs_floors(const shared::PoolView& last, const PoolReport& report);
+
+// It may build rings, which takes a while.
+shared::PoolView next_view(const shared::PoolView& last, const PoolReport& report, uint64_t number);
+
+// About the heap that its rings take.
+size_t bytes_of_rings(const shared::PoolView& view);
+
+}  // namespace ketamux::control

@@ -1,0 +1,53 @@
+// What is known of a pool at one moment, as plain values. Its next view follows from this and the last view alone.
+#pragma once
+
+#include <map>
+
+#include "proxy/control/health/abilities.h"
+#include "proxy/shared/view.h"
+
+namespace ketamux::control {
+
+enum class State : uint8_t { up, down, recovering, drained };
+
+struct ServerReport {
+  bool operator==(const ServerReport&) const = default;
+
+  State state = State::up;
+  bool is_fit = true;      // up, or drained and otherwise fit to be
+  bool has_moved = false;  // its name leads elsewhere now, so its endpoint may soon be someone else's
+  std::optional<net::Endpoint> endpoint;
+  shared::Floor floor_over_all;
+  std::optional<shared::Time> refilling_since;
+  std::optional<Abilities> abilities;
+  uint64_t restarts = 0;
+  uint64_t cas_offset = 0;
+  shared::FloorNews floor_news;
+};
+
+struct PoolReport {
+  // Which members are to be on the ring.
+  [[nodiscard]] ring::LiveSet live() const {
+    ring::LiveSet live;
+    for (const shared::ServerId member : members) {
+      const State state = servers.at(member).state;
+      live.push_back(keeps_failed_members ? state != State::drained : state == State::up);
+    }
+    return live;
+  }
+
+  shared::Time now;
+  shared::LayoutPtr layout;
+  std::shared_ptr<const shared::RoutedKeys> keys;
+  std::vector<shared::ServerId> members;             // in the layout's order
+  std::map<shared::ServerId, ServerReport> servers;  // those, and all of the last view
+  bool keeps_failed_members = false;
+  std::chrono::milliseconds warm_up{};
+  bool is_new_config = false;
+  // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
+  bool distrusts_all = false;
+  // For each member, if needs_floors(). They were read after every worker had adopted the last view.
+  std::unordered_map<shared::ServerId, shared::Floor> new_floors;
+};
+
+}  // namespace ketamux::control

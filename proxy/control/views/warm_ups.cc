@@ -1,0 +1,68 @@
+#include "proxy/control/views/warm_ups.h"
+
+#include <algorithm>
+#include <set>
+
+#include "proxy/shared/places.h"
+#include "ring/dialect.h"
+
+namespace ketamux::control {
+namespace {
+
+using shared::Placement;
+using shared::ServerId;
+using shared::WarmUp;
+
+// Whether a key may leave a server that can still be asked for it.
+bool moves_keys(const Placement& before, const Placement& after, const PoolReport& report) {
+  if (!before.has_layout(*after.layout)) return true;
+  for (size_t i = 0; i < before.servers.size(); ++i) {
+    if (before.live[i] != after.live[i] && (after.live[i] || !keeps_places_on_failure(after.layout->settings)))
+      return true;
+    const ServerReport& server = report.servers.at(before.servers[i]);
+    const bool can_be_asked = before.live[i] && server.is_fit && !server.has_moved;
+    if (can_be_asked && (!after.live[i] || after.servers[i] != before.servers[i])) return true;
+  }
+  return false;
+}
+
+void begin(std::vector<WarmUp>& warm_ups, Placement sources, shared::Time now) {
+  for (size_t i = 0; i < sources.servers.size(); ++i) {
+    if (!sources.live[i]) sources.servers[i] = ServerId::none;
+  }
+  const auto same = std::ranges::find(warm_ups, sources, &WarmUp::sources);
+  if (same != warm_ups.end()) {
+    same->start = now;  // so that a server which comes and goes does not push out the other warm-ups
+    return;
+  }
+  if (warm_ups.size() == shared::kMostWarmUps) warm_ups.erase(warm_ups.begin());
+  warm_ups.push_back({std::move(sources), now});
+}
+
+// A removed server is given up if its endpoint may be another's now, or is in the pool again under another spelling.
+void give_up_doubtful_sources(std::vector<WarmUp>& warm_ups, const PoolReport& report) {
+  const std::set<ServerId> members(report.members.begin(), report.members.end());
+  const auto is_doubtful = [&](ServerId id) {
+    if (id == ServerId::none || members.contains(id)) return false;
+    const ServerReport& source = report.servers.at(id);
+    return source.has_moved || std::ranges::any_of(members, [&](ServerId member) {
+             return report.servers.at(member).endpoint == source.endpoint;
+           });
+  };
+  for (WarmUp& warm_up : warm_ups) std::ranges::replace_if(warm_up.sources.servers, is_doubtful, ServerId::none);
+}
+
+}  // namespace
+
+std::vector<WarmUp> next_warm_ups(const shared::PoolView& last, const Placement& placement, const PoolReport& report) {
+  // The sources have missed the writes that were routed to another pool.
+  if (report.distrusts_all || report.keys->gains_over(*last.keys)) return {};
+
+  std::vector<WarmUp> warm_ups = last.warm_ups;
+  if (moves_keys(last.placement, placement, report)) begin(warm_ups, last.placement, report.now);
+  std::erase_if(warm_ups, [&](const WarmUp& each) { return each.start + report.warm_up <= report.now; });
+  give_up_doubtful_sources(warm_ups, report);
+  return warm_ups;
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,17 @@
+// Copies an item forward, to the owners in later stages that lack it. That is all there is to a warm-up, and to the
+// refilling of a replica.
+//
+// A copy first reserves its target, then fetches, and then fills the reservation by its CAS. A write visits the source
+// before the target, so it either comes before the fetch or spoils the reservation. That holds across proxies too.
+#pragma once
+
+#include "proxy/pool/inspection.h"
+
+namespace ketamux::pool {
+
+inline bool is_target(const Place& place, const Place& holder) { return place.is_owner && place.stage > holder.stage; }
+
+// The key's lock must be held. With Question::none, the targets are expected to lack the item.
+base::Task<> copy_forward(KeyPlaces& places, const Place& holder, Question question);
+
+}  // namespace ketamux::pool

@@ -1,0 +1,113 @@
+#include "proxy/pool/flush.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "proxy/base/pooled.h"
+#include "proxy/pool/key_lock.h"
+
+namespace ketamux::pool {
+namespace {
+
+using backend::Call;
+
+class Flush {
+ public:
+  Flush(ViewKeeper& keeper, Request& request) : keeper_(keeper), request_(request), visits_(keeper.memory()) {}
+
+  base::Task<> run();
+  void journal_everywhere();
+  [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
+
+ private:
+  struct Visit {
+    Link* link;
+    bool is_on_ring;
+    Call call;
+  };
+
+  [[nodiscard]] size_t count_stages() const;
+  [[nodiscard]] net::Time due() const;
+  void send(Visit& visit);
+  void journal(const Link& link) const { link.journal().record_flush({request_.time, request_.arrived}); }
+  void answer();
+
+  ViewKeeper& keeper_;
+  Request& request_;
+  const std::shared_ptr<const LinkedView> view_ = keeper_.current();
+  base::PooledVector<Visit> visits_;
+};
+
+base::Task<> Flush::run() {
+  const shared::Placement& placement = view_->pool->placement;
+  std::unordered_map<shared::ServerId, bool> is_on_ring;
+  for (size_t i = 0; i < placement.servers.size(); ++i) is_on_ring[placement.servers[i]] = placement.live[i];
+  for (const auto& entry : view_->links) visits_.push_back({entry.second.get(), is_on_ring[entry.first]});
+
+  const net::Time due_before = keeper_.state().flush_due.exchange(due());
+  // Another proxy may copy an item from a server that is not yet flushed to one that is, but only by one stage a round.
+  for (size_t rounds = count_stages(); rounds > 0; --rounds) {
+    for (Visit& visit : visits_) send(visit);
+    for (const Visit& visit : visits_) co_await visit.call.wait();
+  }
+
+  const auto any = [this](auto test) { return std::ranges::any_of(visits_, test, &Visit::call); };
+  const bool is_refused = any([](const Call& call) { return call->is_error(); }) &&
+                          !any([](const Call& call) { return call->is_accepted(); });
+  if (is_refused) keeper_.state().flush_due = due_before;
+  for (const Visit& visit : visits_) {
+    // An older flush that is still to be replayed must not undo this one.
+    if (!is_refused && (visit.call->failure || visit.link->journal().has_missed_flush())) journal(*visit.link);
+  }
+  answer();
+}
+
+size_t Flush::count_stages() const {
+  const auto refilled = static_cast<size_t>(std::ranges::count_if(
+      view_->pool->servers, [](const auto& entry) { return entry.second.refilling_since.has_value(); }));
+  return 1 + view_->pool->warm_ups.size() + std::min(refilled, view_->settings.ring.replicas - 1);
+}
+
+net::Time Flush::due() const {
+  const int64_t delay = request_.time > protocol::kLongestDelay ? request_.time - std::time(nullptr) : request_.time;
+  return delay > 0 ? request_.arrived + std::chrono::seconds(delay) : net::Time::min();
+}
+
+void Flush::send(Visit& visit) {
+  if (visit.call && !visit.call->is_accepted()) return;
+  visit.call = Call(keeper_.worker().thread, request_.command());
+  visit.call.request().arrived = request_.arrived;
+  const auto refusal = visit.link->refusal(request_.arrived);
+  refusal ? visit.call.fail(*refusal) : visit.link->start(visit.call);
+}
+
+// OK if all that are in service said so. One that is off the ring gets the flush before it serves again.
+void Flush::answer() {
+  Call* verdict = nullptr;
+  for (Visit& visit : visits_) {
+    if (visit.is_on_ring && (verdict == nullptr || (*verdict)->is_accepted())) verdict = &visit.call;
+  }
+  verdict != nullptr ? verdict->pass_to(request_) : request_.requester->on_failure(request_, Failure::no_backend);
+}
+
+void Flush::journal_everywhere() {
+  for (const auto& entry : view_->links) journal(*entry.second);
+}
+
+}  // namespace
+
+// With all keys locked, no write of this proxy can pass an item on from before the flush to after it.
+base::Task<> flush(ViewKeeper& keeper, Request& request) {
+  KeyLock lock(keeper, "");
+  const bool has_lock = co_await lock.take();
+  Flush operation(keeper, request);
+  if (has_lock) {
+    co_await operation.run();
+    co_return;
+  }
+  operation.journal_everywhere();
+  keeper.worker().counters.add(stats::Proxy::expired_waits);
+  request.requester->on_failure(request, Failure::busy);
+}
+
+}  // namespace ketamux::pool

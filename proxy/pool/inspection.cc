@@ -1,0 +1,74 @@
+#include "proxy/pool/inspection.h"
+
+#include "proxy/protocol/reservation.h"
+
+namespace ketamux::pool {
+namespace {
+
+// An item that changes between the look and the delete this often is being written by another proxy.
+constexpr int kMostLooks = 3;
+
+base::Task<Finding> delete_unseen(KeyPlaces& places, const Place& place) {
+  const auto stamp = places.stamp(place);
+  const Call call = places.housekeep(place, protocol::delete_command);
+  co_await call.wait();
+  if (!call->is_accepted()) co_return Finding{call->cause()};
+  places.note_cleared(place, stamp);
+  co_return Finding();
+}
+
+}  // namespace
+
+Call look_at(KeyPlaces& places, const Place& place, bool must_tell_reservation) {
+  const shared::ServerView& server = places.server(place);
+  const bool has_me = server.version && server.version->has_meta() && !server.is_proxy;
+  Call look =
+      places.housekeep(place, has_me && !must_tell_reservation ? protocol::look_command : protocol::read_command);
+  look.limit_value_to(sizeof(protocol::ReservationBody));
+  return look;
+}
+
+base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question question) {
+  if (const auto failure = places.refusal(place)) co_return Finding{failure};
+  const Trust trust = places.trust(place);
+  if (trust == Trust::in_doubt) co_return Finding{Failure::in_doubt};
+  if (trust == Trust::none) co_return co_await delete_unseen(places, place);
+  if (trust == Trust::whole && question == Question::none) co_return Finding{.may_hold_item = true};
+
+  for (int looks = 0; looks < kMostLooks; ++looks) {
+    const Call look = look_at(places, place, place.stage != 0);
+    co_await look.wait();
+    if (!look->has_run() || look->is_error()) co_return Finding{look->cause()};
+    bool is_good = look->is_miss() || !is_reservation(look->reply, places.key());
+    if (is_good && !look->is_miss() && trust == Trust::by_cas)
+      is_good = co_await is_above_floor(places, place, look->reply.cas());
+    if (!is_good) {
+      // With the item's CAS, the delete cannot remove what another proxy has stored in the meantime.
+      const Call removal = places.housekeep(place, protocol::delete_if_unchanged_command,
+                                            places.token_for_delete(place, look->reply.cas()));
+      co_await removal.wait();
+      if (!removal->is_accepted()) co_return Finding{removal->cause()};
+      if (removal->reply.code == protocol::Code::ex) continue;
+    }
+    places.note_cleared(place);
+    co_return Finding{.may_hold_item = is_good && !look->is_miss()};
+  }
+  co_return Finding{Failure::refused};
+}
+
+base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t cas) {
+  if (cas <= place.floor.cas) co_return false;
+  if (!place.floor.may_renumber) co_return true;
+  const shared::Renumberings::Verdict verdict = places.link(place).server().renumberings.judge(cas);
+  if (!verdict.unless_quiet_since) co_return !verdict.is_suspect;
+
+  const Call stats = places.housekeep(place, protocol::kStatsCommand);
+  co_await stats.wait();
+  if (!stats->is_accepted()) co_return false;
+  const shared::MoverTally tally((protocol::StatsReply(stats->reply)));
+  if (!tally.is_quiet_since(*verdict.unless_quiet_since)) co_return false;
+  places.note_cleared(place);
+  co_return true;
+}
+
+}  // namespace ketamux::pool

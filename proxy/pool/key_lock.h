@@ -1,0 +1,31 @@
+// A worker's hold on a key's lock, or on those of all keys.
+#pragma once
+
+#include "proxy/pool/view_keeper.h"
+
+namespace ketamux::pool {
+
+class KeyLock {
+ public:
+  // The empty key stands for all. The key must outlast this.
+  KeyLock(ViewKeeper& keeper, std::string_view key) : keeper_(keeper), claim_{key} {}
+  ~KeyLock();
+  KeyLock(const KeyLock&) = delete;
+  KeyLock& operator=(const KeyLock&) = delete;
+
+  // Only if that needs no wait, and writes may go.
+  bool try_take();
+  // Waits until it is held and writes may go. False if that takes too long.
+  base::Task<bool> take();
+
+  [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
+
+ private:
+  void count(stats::Proxy counter) { keeper_.worker().counters.add(counter); }
+
+  ViewKeeper& keeper_;
+  shared::KeyLocks::Claim claim_;
+  bool is_claimed_ = false;
+};
+
+}  // namespace ketamux::pool

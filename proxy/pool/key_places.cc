@@ -1,0 +1,95 @@
+#include "proxy/pool/key_places.h"
+
+#include "proxy/protocol/cas.h"
+
+namespace ketamux::pool {
+
+using Standing = shared::Journal::Standing;
+
+Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key) {
+  const Standing::Kind standing = link.journal().standing_of(key, view.number).kind;
+  if (standing != Standing::Kind::current) return standing == Standing::Kind::stale ? Trust::none : Trust::in_doubt;
+  if (!place.floor || (place.floor.notes_keys && view.cleared_keys->contains(place, key))) return Trust::whole;
+  return place.floor.cas == shared::Floor::kUnknown ? Trust::none : Trust::by_cas;
+}
+
+KeyPlaces::KeyPlaces(ViewKeeper& keeper, std::string_view key, net::Time arrived)
+    : keeper_(keeper), view_(keeper.current()), key_(key), arrived_(arrived), places_(keeper.memory()) {
+  const shared::Places places = places_of(*view_->pool, key);
+  places_.assign(places.all.begin(), places.all.end());
+  other_homes_ = places.other_homes;
+}
+
+Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
+  protocol::Line line;
+  protocol::Command command = original.command();
+  if (const auto token = protocol::parse_digits(cas_token_in(command))) {
+    // `mg C` says "unchanged" for a token that matches, so one of an earlier home must never be tried.
+    command = command.verb == protocol::Verb::mg && view_->pool->has_changed_homes
+                  ? without_cas_token(command, line)
+                  : with_cas_token(command, protocol::shifted(*token, -place.cas_offset), line);
+  }
+  Call call = make_call(command);
+  call.stand_in_for(original);
+  call.request().data.append_copy_of(original.data);
+  call.request().floor = floor;
+  call.request().needs_cas = !original.writes();
+  call.request().cas_offset = place.cas_offset;
+  return start(place, std::move(call));
+}
+
+Call KeyPlaces::write(const Place& place, const protocol::Command& command) { return start(place, make_call(command)); }
+
+Call KeyPlaces::store(const Place& place, const protocol::Store& store, const net::Buffer& value) {
+  protocol::Line line;
+  Call call = make_call(store_command(key_, store, line));
+  call.request().data.append_copy_of(value);
+  return start(place, std::move(call));
+}
+
+Call KeyPlaces::housekeep(const Place& place, const protocol::Command& command) {
+  Call call = make_call(command);
+  call.request().is_housekeeping = true;
+  return start(place, std::move(call));
+}
+
+Call KeyPlaces::make_call(const protocol::Command& command) const {
+  Call call(keeper_.worker().thread, command);
+  call.request().arrived = arrived_;
+  return call;
+}
+
+Call KeyPlaces::start(const Place& place, Call call) const {
+  const Request& request = call.request();
+  std::optional<Failure> failure = refusal(place);
+  if (request.writes() && is_cut_off()) failure = Failure::backend_down;
+  if (!failure) {
+    link(place).start(call);
+    return call;
+  }
+  if (!request.is_housekeeping) link(place).count_failure(*failure);
+  if (!request.is_housekeeping && request.writes()) journal(place);
+  call.fail(*failure);
+  return call;
+}
+
+shared::Journal::Stamp KeyPlaces::stamp(const Place& place) const {
+  const Standing standing = link(place).journal().standing_of(key_, view_->number);
+  return standing.kind == Standing::Kind::stale ? standing.stamp : 0;
+}
+
+void KeyPlaces::note_cleared(const Place& place, shared::Journal::Stamp stamp) const {
+  if (stamp != 0) link(place).journal().deleted(key_, stamp);
+  if (place.floor.notes_keys) view_->cleared_keys->add(place, key_);
+}
+
+void KeyPlaces::journal_all() const {
+  for (const Place& place : places_) journal(place);
+  journal_other_homes();
+}
+
+void KeyPlaces::journal_other_homes() const {
+  for (const shared::ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
+}
+
+}  // namespace ketamux::pool

@@ -1,0 +1,88 @@
+// One key's places under one view, and the calls that go to them. Reads, writes and copies are all made of these.
+#pragma once
+
+#include <span>
+
+#include "proxy/base/pooled.h"
+#include "proxy/pool/view_keeper.h"
+#include "proxy/protocol/own_commands.h"
+
+namespace ketamux::pool {
+
+using backend::Call;
+using shared::Place;
+
+// How far the item that a place holds for a key can be believed.
+enum class Trust : uint8_t {
+  whole,
+  by_cas,    // if it is above the floor
+  none,      // it may be a leftover that nothing tells apart, or it has missed a write
+  in_doubt,  // not even deleting it would help, because an earlier write may still land
+};
+
+Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key);
+
+class KeyPlaces {
+ public:
+  // Under the keeper's present view. The key must outlast this.
+  KeyPlaces(ViewKeeper& keeper, std::string_view key, net::Time arrived);
+
+  [[nodiscard]] std::string_view key() const { return key_; }
+  [[nodiscard]] std::span<const Place> all() const { return places_; }
+  [[nodiscard]] Link& link(const Place& place) const { return *view_->links.at(place.server); }
+  [[nodiscard]] const shared::ServerView& server(const Place& place) const {
+    return view_->pool->servers.at(place.server);
+  }
+  [[nodiscard]] Trust trust(const Place& place) const { return trust_in(*view_, link(place), place, key_); }
+  [[nodiscard]] std::optional<Failure> refusal(const Place& place) const { return link(place).refusal(arrived_); }
+  // The token for a delete that is to spare a newer item, or 0 if the server cannot compare.
+  [[nodiscard]] uint64_t token_for_delete(const Place& place, uint64_t cas) const {
+    return server(place).version && server(place).version->compares_on_delete() ? cas : 0;
+  }
+  [[nodiscard]] bool is_cut_off() const { return keeper_.is_cut_off(*view_); }
+  [[nodiscard]] const LinkedView& view() const { return *view_; }
+  [[nodiscard]] ViewKeeper& keeper() const { return keeper_; }
+  [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
+
+  // Each starts a call, which fails at once if the place cannot be used. A write that fails is in the place's journal.
+  //
+  // The client's own command, with its CAS token as this server knows it. A hit at or below `floor` is a miss.
+  Call forward(const Place& place, Request& original, uint64_t floor = 0);
+  // A write of the proxy's own.
+  Call write(const Place& place, const protocol::Command& command);
+  Call store(const Place& place, const protocol::Store& store, const net::Buffer& value);
+  // A look or a delete of the proxy's own, which is neither counted nor journalled.
+  Call housekeep(const Place& place, const protocol::Command& command);
+  // The same, for a command that `make` builds from the key and `arguments`. A Line is too large for a coroutine.
+  template <typename Make, typename... Arguments>
+  Call housekeep(const Place& place, Make* make, Arguments... arguments) {
+    protocol::Line line;
+    return housekeep(place, make(key_, arguments..., line));
+  }
+  template <typename Make, typename... Arguments>
+  Call write(const Place& place, Make* make, Arguments... arguments) {
+    protocol::Line line;
+    return write(place, make(key_, arguments..., line));
+  }
+
+  // Take it before a command that overwrites or deletes the key there is sent, and give it to note_cleared() after.
+  [[nodiscard]] shared::Journal::Stamp stamp(const Place& place) const;
+  // The place holds nothing from before its floor, nor from before the missed write with this stamp.
+  void note_cleared(const Place& place, shared::Journal::Stamp stamp = 0) const;
+  void journal(const Place& place) const { link(place).journal().record(key_); }
+  void journal_all() const;
+  void journal_other_homes() const;
+
+ private:
+  Call make_call(const protocol::Command& command) const;
+  Call start(const Place& place, Call call) const;
+
+  ViewKeeper& keeper_;
+  std::shared_ptr<const LinkedView> view_;
+  std::string_view key_;
+  net::Time arrived_;
+  base::PooledVector<Place> places_;
+  decltype(shared::Places::other_homes) other_homes_;
+};
+
+}  // namespace ketamux::pool

@@ -1,0 +1,83 @@
+#include "proxy/pool/link.h"
+
+#include "proxy/protocol/own_commands.h"
+
+namespace ketamux::pool {
+namespace {
+
+constexpr size_t kMostAbandoned = 8;
+// Idle connections are checked as often as the server is probed, but a short interval is not to multiply by the
+// threads.
+constexpr std::chrono::milliseconds kShortestIdleCheck(500);
+
+}  // namespace
+
+Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Server> server)
+    : thread_(thread),
+      server_(std::move(server)),
+      counters_(server_->counters[worker]),
+      connection_(thread, counters_, *this) {}
+
+void Link::configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits) {
+  is_up_ = view.is_up;
+  connection_.configure({.endpoint = view.endpoint,
+                         .timeout = pool.timeout,
+                         .most_value_bytes = limits.largest_value(),
+                         .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
+                         .expects_old_server = view.version && !view.version->has_final_meta_syntax()});
+}
+
+void Link::start(backend::Call& call) {
+  if (!call.request().is_housekeeping) count(stats::Backend::requests);
+  connection_.start(call);
+}
+
+void Link::count_failure(Failure failure) {
+  count(stats::Backend::requests);
+  counters_.count_failure(failure);
+}
+
+backend::Call Link::call_behind_writes() {
+  bool has_writes = false;
+  connection_.exchange().for_each_write([&](const Request& /*write*/, bool /*may_run*/) { has_writes = true; });
+  if (!has_writes) return {};
+  backend::Call call(thread_, protocol::kVersionCommand);
+  call.request().is_housekeeping = true;
+  start(call);
+  return call;
+}
+
+void Link::doubt_writes(const std::function<bool(std::string_view key)>& has_left) {
+  auto doubt = std::make_unique<shared::Doubt>(journal());
+  connection_.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
+    if (has_left(write.key())) doubt->add(write.key());
+  });
+  if (!doubt->empty()) doubts_.start(hold_doubt(std::move(doubt)));
+}
+
+base::Task<> Link::hold_doubt(std::unique_ptr<shared::Doubt> doubt) {
+  const backend::Call behind = call_behind_writes();
+  co_await behind.wait();
+  doubt.reset();
+}
+
+void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
+  const auto place = abandoned_.emplace(abandoned_.end());
+  AbandonedConnection& old = place->emplace(thread_, *server_, [this, place] { abandoned_.erase(place); });
+  exchange.for_each_write([&](const Request& write, bool may_run) {
+    if (may_run && socket) return old.doubt().add(write.key());
+    journal().record(write.key());
+  });
+  if (old.doubt().empty()) {
+    abandoned_.erase(place);
+  } else {
+    old.watch(std::move(socket));
+  }
+  if (abandoned_.size() > kMostAbandoned) {
+    (*std::next(abandoned_.begin()))->absorb(*abandoned_.front());
+    abandoned_.pop_front();
+  }
+  server_->report([fault](shared::Server::Watcher& watcher) { watcher.on_fault(fault); });
+}
+
+}  // namespace ketamux::pool

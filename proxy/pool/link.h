@@ -1,0 +1,67 @@
+// One worker's connection to one server, guarded by that server's journal: every write that the server does not confirm
+// is in the journal before the client hears of it.
+#pragma once
+
+#include <list>
+
+#include "proxy/backend/connection.h"
+#include "proxy/base/task.h"
+#include "proxy/pool/abandoned_connection.h"
+#include "proxy/shared/view.h"
+
+namespace ketamux::pool {
+
+class Link final : private backend::Connection::Observer {
+ public:
+  Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Server> server);
+
+  void configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits);
+
+  [[nodiscard]] shared::Server& server() const { return *server_; }
+  [[nodiscard]] shared::Journal& journal() const { return server_->journal; }
+  [[nodiscard]] bool is_up() const { return is_up_; }
+  [[nodiscard]] bool is_idle() const {
+    return connection_.exchange().awaited() + connection_.exchange().unsent() == 0 && abandoned_.empty();
+  }
+
+  // Why a request that arrived then is not to be sent, if so.
+  [[nodiscard]] std::optional<Failure> refusal(net::Time arrived) const {
+    if (!is_up_) return Failure::backend_down;
+    // The rest of a long multi-get or pipeline fails with its first part, and does not wait out the timeout again.
+    if (connection_.timed_out_since(arrived)) return Failure::timeout;
+    return std::nullopt;
+  }
+  // A client's own request, on the plain path.
+  void send(Request& request) {
+    count(stats::Backend::requests);
+    connection_.submit(request);
+  }
+  void start(backend::Call& call);
+  void count(stats::Backend counter) { counters_.counters.add(counter); }
+  // For a request that was not sent.
+  void count_failure(Failure failure);
+
+  // A call that ends after all the writes now in flight. No call if there are none.
+  backend::Call call_behind_writes();
+  // A write in flight for a key that has left this server could land after newer writes, and after the delete or the
+  // floor that should cover those. So it is in doubt until a command behind it is answered.
+  void doubt_writes(const std::function<bool(std::string_view key)>& has_left);
+
+  base::MemoryPool& memory() { return thread_.memory; }
+
+ private:
+  void on_connected() override { server_->report(&shared::Server::Watcher::on_connected); }
+  void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override;
+
+  base::Task<> hold_doubt(std::unique_ptr<shared::Doubt> doubt);
+
+  net::ThreadContext& thread_;
+  std::shared_ptr<shared::Server> server_;
+  BackendCounters& counters_;
+  backend::Connection connection_;
+  std::list<std::optional<AbandonedConnection>> abandoned_;
+  base::TaskGroup doubts_;
+  bool is_up_ = true;
+};
+
+}  // namespace ketamux::pool

@@ -1,0 +1,97 @@
+#include "proxy/pool/pool.h"
+
+#include <algorithm>
+
+#include "proxy/pool/flush.h"
+#include "proxy/pool/key_places.h"
+#include "proxy/pool/read.h"
+#include "proxy/protocol/cas.h"
+
+namespace ketamux::pool {
+namespace {
+
+using protocol::Effect;
+using protocol::Verb;
+
+constexpr uint32_t bit(Verb verb) { return uint32_t{1} << static_cast<unsigned>(verb); }
+
+uint32_t plain_verbs_under(const shared::PoolView& view) {
+  const auto has_floor = [](const auto& entry) { return static_cast<bool>(entry.second.floor_over_all); };
+  if (view.spreads_keys() || !view.placement.is_full || !view.past.empty() ||
+      std::ranges::any_of(view.servers, has_floor))
+    return 0;
+  return ~(bit(Verb::flush_all) | (view.has_changed_homes ? bit(Verb::mg) : 0));
+}
+
+// What a detour may yet take: its coroutines, its lock, and a call for each place. Large values are not copied.
+size_t detour_bytes(const Request& request, size_t places) {
+  constexpr size_t kFixed = 2048;
+  constexpr size_t kPerCall = 256;
+  return kFixed + places * (kPerCall + request.footprint() + std::min(request.data.size(), net::kLargeBytes));
+}
+
+}  // namespace
+
+void Pool::take_up(const shared::Snapshot& snapshot, size_t index) {
+  keeper_.take_up(snapshot, index);
+  const LinkedView& view = *keeper_.current();
+  if (view.number == view_number_) return;
+  view_number_ = view.number;
+  plain_verbs_ = plain_verbs_under(*view.pool);
+  ring_ = &view.pool->placement.ring;
+  reads_fail_as_misses_ = view.settings.read_errors == conf::ReadErrors::miss;
+  member_links_.clear();
+  for (const shared::ServerId id : view.pool->placement.servers) member_links_.push_back(view.links.at(id).get());
+}
+
+[[gnu::flatten]] void Pool::submit(Request& request, Caller& caller) {
+  request.requester = &caller;
+  request.fails_as_miss = reads_fail_as_misses_;
+  if ((plain_verbs_ & bit(request.verb)) != 0 && keeper_.writes_may_go().is_raised() &&
+      (writes_.empty() || !request.writes())) {
+    Link& link = *member_links_[ring_->owner(request.key())];
+    if (link.journal().is_clear(view_number_) && !link.refusal(request.arrived)) return link.send(request);
+  }
+  submit_with_care(request, caller);
+}
+
+[[gnu::noinline]] void Pool::submit_with_care(Request& request, Caller& caller) {
+  const LinkedView& view = *keeper_.current();
+  if (request.verb == Verb::flush_all) {
+    caller.on_detour(request, detour_bytes(request, view.links.size()));
+    return tasks_.start(flush(keeper_, request));
+  }
+  size_t places = view.settings.ring.replicas * (1 + view.pool->warm_ups.size());
+  if (view.settings.ring.replicas == 1) {
+    const shared::Places found = places_of(*view.pool, request.key());
+    if (send_if_plain(request, found)) return;
+    places = found.all.size();
+  }
+  caller.on_detour(request, detour_bytes(request, places));
+  request.writes() ? writes_.add(request) : tasks_.start(read(keeper_, request, caller));
+}
+
+bool Pool::send_if_plain(Request& request, const shared::Places& places) {
+  const LinkedView& view = *keeper_.current();
+  if (places.all.size() != 1) return false;
+  const Place& place = places.all[0];
+  Link& link = *view.links.at(place.server);
+  if (link.refusal(request.arrived) || !cas_token_in(request.command()).empty()) return false;
+  // During a hand-over only a reply with a value is sure to show a reservation.
+  if (!keeper_.writes_may_go().is_raised() && (request.writes() || !is_retrieval(request.verb))) return false;
+  if (request.writes() && writes_.has(request.key())) return false;
+
+  const Trust trust = trust_in(view, link, place, request.key());
+  const bool cas_is_enough = !place.floor.notes_keys && request.effect != Effect::builds_on;
+  if (trust != Trust::whole && !(trust == Trust::by_cas && cas_is_enough)) return false;
+  if (request.writes()) {
+    for (const shared::ServerId home : places.other_homes) view.links.at(home)->journal().record(request.key());
+  } else if (trust == Trust::by_cas) {
+    request.floor = place.floor.cas;
+  }
+  request.cas_offset = place.cas_offset;
+  link.send(request);
+  return true;
+}
+
+}  // namespace ketamux::pool

@@ -1,0 +1,129 @@
+#include "proxy/pool/read.h"
+
+#include "proxy/pool/copy.h"
+#include "proxy/pool/key_lock.h"
+#include "proxy/protocol/reservation.h"
+
+namespace ketamux::pool {
+namespace {
+
+class Read {
+ public:
+  Read(ViewKeeper& keeper, Request& request, Caller& caller)
+      : places_(keeper, request.key(), request.arrived), request_(request), caller_(caller), looks_(keeper.memory()) {}
+
+  base::Task<> run();
+  [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
+
+ private:
+  struct Look {
+    const Place* place;
+    Call call;
+  };
+
+  void look_at_later_owners();
+  base::Task<Call> ask(const Place& place);
+  [[nodiscard]] bool may_be_reservation(const Place& place, const protocol::Reply& reply) const;
+  base::Task<> fill_later_owners(const Place& holder);
+  void report_absence();
+
+  KeyPlaces places_;
+  Request& request_;
+  Caller& caller_;
+  const bool is_in_hand_over_ = !places_.keeper().writes_may_go().is_raised();
+  base::PooledVector<Look> looks_;
+  Failure failure_ = Failure::no_backend;
+  bool has_missed_ = false;
+};
+
+base::Task<> Read::run() {
+  look_at_later_owners();
+  for (const Place& place : places_.all()) {
+    if (&place != places_.all().data() && caller_.drops(request_)) co_return;
+    Call answer = co_await ask(place);
+    if (!answer) continue;
+    if (answer->is_hit() && !looks_.empty()) co_await fill_later_owners(place);
+    answer.pass_to(request_);
+    co_return;
+  }
+  report_absence();
+}
+
+// Beside the read itself, so that a key which is already in place costs no further round trip.
+void Read::look_at_later_owners() {
+  for (const Place& place : places_.all()) {
+    if (is_target(place, places_.all().front()) && !places_.link(place).server().is_silent)
+      looks_.push_back({&place, look_at(places_, place, false)});
+  }
+}
+
+// Gives no call if the next place is to be asked.
+base::Task<Call> Read::ask(const Place& place) {
+  const Trust trust = places_.trust(place);
+  if (const auto refusal = places_.refusal(place); refusal || trust == Trust::in_doubt) {
+    failure_ = refusal.value_or(Failure::in_doubt);
+    places_.link(place).count_failure(failure_);
+    co_return Call();
+  }
+  for (int tries = 1; trust != Trust::none; ++tries) {
+    Call call = places_.forward(place, request_, trust == Trust::by_cas ? place.floor.cas : 0);
+    co_await call.wait();
+    if (call->failure) {
+      failure_ = *call->failure;
+      co_return Call();
+    }
+    if (call->is_miss()) break;
+    if (!call->is_hit()) co_return call;
+    if (trust == Trust::by_cas) {
+      const bool is_good = co_await is_above_floor(places_, place, call->reply.cas());
+      if (!is_good) break;
+    }
+    if (!may_be_reservation(place, call->reply)) co_return call;
+
+    const Call look = look_at(places_, place, true);
+    co_await look.wait();
+    if (!look->has_run() || look->is_error() || look->is_miss() || is_reservation(look->reply, places_.key())) break;
+    // It is asked again if the item has changed since, as when a reservation is filled. A token is handed out only
+    // once.
+    if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries == 2) co_return call;
+  }
+  has_missed_ = true;
+  co_return Call();
+}
+
+// A reply with a value shows that by itself. During a hand-over, a copy under the view before may be unfinished.
+bool Read::may_be_reservation(const Place& place, const protocol::Reply& reply) const {
+  return reply.body.empty() && (place.stage != 0 || is_in_hand_over_);
+}
+
+base::Task<> Read::fill_later_owners(const Place& holder) {
+  bool is_lacking = false;
+  for (const auto& [place, look] : looks_) {
+    if (!is_target(*place, holder)) continue;
+    co_await look.wait();
+    if (!look->has_run() || look->is_error()) continue;
+    const Trust trust = places_.trust(*place);
+    const bool may_be_leftover = place->floor.may_renumber || look->reply.cas() <= place->floor.cas;
+    is_lacking = is_lacking || look->is_miss() || trust == Trust::none || (trust == Trust::by_cas && may_be_leftover);
+  }
+  // Whoever holds the lock is copying or writing the item, and will bring it there.
+  KeyLock lock(places_.keeper(), places_.key());
+  if (!is_lacking || places_.is_cut_off() || !lock.try_take()) co_return;
+  const ViewKeeper::Change change(places_.keeper(), places_.key());
+  co_await copy_forward(places_, holder, Question::none);
+}
+
+void Read::report_absence() {
+  if (!has_missed_) return caller_.on_failure(request_, failure_);
+  net::Inbox nothing(memory(), {});
+  caller_.on_reply(request_, is_retrieval(request_.verb) ? protocol::kMiss : protocol::kMetaMiss, nothing);
+}
+
+}  // namespace
+
+base::Task<> read(ViewKeeper& keeper, Request& request, Caller& caller) {
+  Read operation(keeper, request, caller);
+  co_await operation.run();
+}
+
+}  // namespace ketamux::pool

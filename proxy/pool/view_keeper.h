@@ -1,0 +1,100 @@
+// One worker's hold on one pool's view: the links to its servers, and the hand-over from each view to the next.
+//
+// A worker routes by a new view at once. It has *adopted* the view when its earlier writes and copies have ended, or
+// are in doubt. If keys have several places before or after the change, new writes wait until every worker has adopted
+// it, so that none can cross a copy that is made under the other view.
+#pragma once
+
+#include "proxy/pool/link.h"
+#include "proxy/shared/snapshot.h"
+#include "proxy/stats/counters.h"
+
+namespace ketamux::pool {
+
+// What all pools of one worker share.
+struct WorkerContext {
+  net::ThreadContext& thread;
+  size_t number;
+  stats::Counters<stats::Proxy>& counters;
+};
+
+// A pool's view, with this worker's link to each of its servers. Work that has begun under it goes on under it.
+struct LinkedView {
+  uint64_t number;
+  uint32_t config_number;
+  std::shared_ptr<const conf::Config> config;
+  const conf::Pool& settings;
+  std::shared_ptr<const shared::PoolView> pool;
+  std::shared_ptr<shared::ClearedKeys> cleared_keys;
+  std::unordered_map<shared::ServerId, std::shared_ptr<Link>> links;
+};
+
+class ViewKeeper {
+ public:
+  // A write or a copy that takes several calls. A hand-over waits for it, up to a point.
+  class Change : private base::ListNode {
+   public:
+    Change(ViewKeeper& keeper, std::string_view key);
+    ~Change();
+    Change(const Change&) = delete;
+    Change& operator=(const Change&) = delete;
+
+    // While a reservation of it stands at this link. If the change is cut off then, the key is journalled there.
+    Link* reserved_at = nullptr;
+
+   private:
+    friend class ViewKeeper;
+
+    ViewKeeper& keeper_;
+    std::string_view key_;
+  };
+
+  ViewKeeper(WorkerContext& worker, std::shared_ptr<shared::PoolState> state);
+
+  // Routes by the pool with this index from now on, and begins the hand-over.
+  void take_up(const shared::Snapshot& snapshot, size_t index);
+  base::Signal& handed_over() { return handed_over_; }
+  // Every worker has adopted the view.
+  void release_writes() { writes_may_go_.raise(); }
+  // The pool is gone. Waiting writes are to be routed anew, and those in flight are in doubt.
+  void retire();
+  // Frees the links of removed servers that have nothing left to do. False if some remain.
+  bool free_idle_links();
+  [[nodiscard]] bool is_idle() const;
+
+  [[nodiscard]] const std::shared_ptr<const LinkedView>& current() const { return current_; }
+  // Whether the routes that were in effect under this config still are.
+  [[nodiscard]] bool is_routed_by(uint32_t config_number) const {
+    return config_number == current_->config_number && cut_off_below_ != kAllViews;
+  }
+  // A hand-over has stopped waiting for the changes under this view. They may send no further write.
+  [[nodiscard]] bool is_cut_off(const LinkedView& view) const { return view.number < cut_off_below_; }
+  base::Signal& writes_may_go() { return writes_may_go_; }
+
+  [[nodiscard]] WorkerContext& worker() const { return worker_; }
+  [[nodiscard]] shared::PoolState& state() const { return *state_; }
+  [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
+
+ private:
+  static constexpr uint64_t kAllViews = UINT64_MAX;
+
+  std::shared_ptr<Link> link_to(shared::ServerId id, const shared::Snapshot& snapshot);
+  base::Task<> hand_over();
+  base::Task<> wait_for_earlier_writes();
+  void cut_off_below(uint64_t view_number);
+  [[nodiscard]] bool stays_at(shared::ServerId server, std::string_view key) const;
+
+  WorkerContext& worker_;
+  std::shared_ptr<shared::PoolState> state_;
+  std::shared_ptr<const LinkedView> current_;
+  std::shared_ptr<const LinkedView> previous_;  // during a hand-over
+  std::vector<std::shared_ptr<Link>> removed_;  // they still answer what they owe
+  uint64_t cut_off_below_ = 0;
+  base::Signal writes_may_go_;
+  base::ListNode changes_;
+  base::Signal has_no_changes_;
+  base::Signal handed_over_;
+  base::TaskGroup hand_over_;
+};
+
+}  // namespace ketamux::pool

@@ -1,0 +1,221 @@
+#include "proxy/pool/write_batch.h"
+
+#include <algorithm>
+
+#include "proxy/pool/copy.h"
+#include "proxy/pool/item.h"
+#include "proxy/protocol/cas.h"
+#include "proxy/protocol/keys.h"
+
+namespace ketamux::pool {
+namespace {
+
+using protocol::Code;
+using protocol::Verb;
+
+bool says_absent(const Call& call) {
+  return call->is_miss() || call->reply.code == Code::not_found || call->reply.code == Code::nf;
+}
+
+// The server would not have understood the command, so it was not sent. That is an answer, not a fault of the place.
+bool is_unsupported(const Call& call) { return call->failure == Failure::unsupported; }
+
+bool has_failed(const Call& call) { return call->failure && meaning_of(*call->failure).blames_backend; }
+
+bool changed_nothing(const Call& call) {
+  const Code code = call->reply.code;
+  return is_unsupported(call) || code == Code::not_stored || code == Code::exists || code == Code::ns ||
+         code == Code::ex;
+}
+
+// Of the places' answers to a set or delete, the client gets the first of the best kind.
+int merit_of(const Call& call) {
+  if (!call || !call->is_answered()) return call ? 1 : 0;
+  if (call->is_error()) return 2;
+  return says_absent(call) ? 3 : 4;
+}
+
+}  // namespace
+
+WriteBatch::WriteBatch(ViewKeeper& keeper, std::string_view key, std::span<Request* const> requests,
+                       bool is_at_first_place)
+    : places_(keeper, key, requests.back()->arrived),
+      change_(keeper, key),
+      requests_(requests),
+      answers_(requests.size(), keeper.memory()),
+      is_at_first_place_(is_at_first_place) {}
+
+base::Task<bool> WriteBatch::run() {
+  places_.journal_other_homes();
+  if (requests_.front()->effect == protocol::Effect::overwrites) {
+    co_await overwrite();
+  } else {
+    const bool has_run = co_await build_on();
+    if (!has_run) co_return false;
+  }
+  for (size_t i = 0; i < requests_.size(); ++i) {
+    Request& request = *requests_[i];
+    answers_[i] ? answers_[i].pass_to(request) : request.requester->on_failure(request, failure_);
+  }
+  co_return true;
+}
+
+WriteBatch::Calls WriteBatch::forward_all(const Place& place) {
+  Calls calls(memory());
+  calls.reserve(requests_.size());
+  for (Request* const request : requests_) calls.push_back(places_.forward(place, *request));
+  return calls;
+}
+
+// `send` starts the calls for one place.
+template <typename Send>
+base::Task<> WriteBatch::visit_in_stages(const Place* skipped, Visits& visits, Send send) {
+  const std::span<const Place> all = places_.all();
+  size_t ended = 0;
+  for (const Place& place : all) {
+    if (&place != skipped) {
+      const auto stamp = places_.stamp(place);
+      visits.push_back({&place, stamp, send(place)});
+    }
+    if (&place != &all.back() && std::next(&place)->stage == place.stage) continue;
+    for (; ended < visits.size(); ++ended) {
+      const Visit& visit = visits[ended];
+      for (const Call& call : visit.calls) co_await call.wait();
+      if (visit.calls.back()->is_accepted()) {
+        places_.note_cleared(*visit.place, visit.stamp);
+      } else {
+        places_.journal(*visit.place);
+      }
+    }
+  }
+}
+
+base::Task<> WriteBatch::overwrite() {
+  is_at_first_place_ = false;
+  Visits visits(memory());
+  co_await visit_in_stages(nullptr, visits, [this](const Place& place) {
+    // So that a delete says NOT_FOUND of a value that has missed a write.
+    if (places_.stamp(place) != 0) places_.housekeep(place, protocol::delete_command);
+    return forward_all(place);
+  });
+  for (Visit& visit : visits) {
+    for (size_t i = 0; i < answers_.size(); ++i) {
+      if (merit_of(visit.calls[i]) > merit_of(answers_[i])) answers_[i] = std::move(visit.calls[i]);
+    }
+  }
+}
+
+// A leader that fails has the key in its journal, so whatever it did with the commands, the next can start afresh.
+base::Task<bool> WriteBatch::build_on() {
+  for (;;) {
+    const Place* const leader = co_await find_leader();
+    if (places_.is_cut_off() && (leader != nullptr || !answers_.front())) co_return false;
+    if (leader == nullptr) break;
+    const bool has_led = co_await lead(*leader);
+    if (has_led) co_return true;
+  }
+  co_await give_up();
+  co_return true;
+}
+
+base::Task<const Place*> WriteBatch::find_leader() {
+  const Place* first_usable = nullptr;
+  const bool knows_leader = std::exchange(is_at_first_place_, false) || places_.all().size() == 1;
+  for (const Place& place : places_.all()) {
+    const auto index = static_cast<size_t>(&place - places_.all().data());
+    if ((ruled_out_ >> index & 1) != 0) continue;
+    const Question question = knows_leader && index == 0 ? Question::none : Question::presence;
+    const Finding finding = co_await inspect(places_, place, question);
+    if (places_.is_cut_off()) co_return &place;
+    if (finding.failure) {
+      places_.link(place).count_failure(*finding.failure);
+      rule_out(place, *finding.failure);
+    } else if (finding.may_hold_item) {
+      co_return &place;
+    } else if (first_usable == nullptr) {
+      first_usable = &place;
+    }
+  }
+  co_return first_usable;
+}
+
+void WriteBatch::rule_out(const Place& place, Failure failure) {
+  places_.journal(place);
+  ruled_out_ |= uint64_t{1} << (&place - places_.all().data());
+  failure_ = failure;
+}
+
+// False if the leader failed before the others could follow.
+base::Task<bool> WriteBatch::lead(const Place& leader) {
+  const bool has_followers = places_.all().size() > 1;
+  answers_ = forward_all(leader);
+  Call fetch;
+  if (has_followers && !only_touches()) fetch = places_.housekeep(leader, protocol::fetch_command);
+  for (const Call& answer : answers_) co_await answer.wait();
+  if (fetch) co_await fetch.wait();
+
+  const auto failed =
+      std::ranges::find_if(answers_, [](const Call& call) { return call->failure && !is_unsupported(call); });
+  if (failed != answers_.end() || (fetch && has_failed(fetch))) {
+    rule_out(leader, (failed != answers_.end() ? *failed : fetch)->cause());
+    co_return false;
+  }
+  if (!has_followers) co_return true;
+  const bool holds_item = fetch ? fetch->reply.code == Code::va : !says_absent(answers_.back());
+  is_at_first_place_ = holds_item && &leader == places_.all().data();
+  if (std::ranges::all_of(answers_, changed_nothing)) {
+    if (fetch) Item(places_, leader, std::move(fetch));  // to give back a token that it took
+  } else if (fetch || !holds_item) {
+    co_await pass_on(leader, std::move(fetch));
+    co_return true;
+  } else {
+    co_await touch_followers(leader);
+  }
+  if (holds_item) co_await copy_forward(places_, leader, Question::presence);
+  co_return true;
+}
+
+bool WriteBatch::only_touches() const {
+  return protocol::is_text_key(places_.key()) && std::ranges::all_of(requests_, [](const Request* request) {
+           return request->verb == Verb::touch ||
+                  (is_lookup(request->verb) && !(request->verb == Verb::mg && flag_in(request->command(), 'N')));
+         });
+}
+
+// With no item to give them, the followers delete theirs.
+base::Task<> WriteBatch::pass_on(const Place& leader, Call fetch) {
+  std::optional<Item> item;
+  if (fetch) item.emplace(places_, leader, std::move(fetch));
+  Visits visits(memory());
+  co_await visit_in_stages(&leader, visits, [&](const Place& place) {
+    Calls calls(memory());
+    calls.push_back(item && item->can_be_copied() ? item->store_at(place, Verb::set)
+                                                  : places_.write(place, protocol::delete_command));
+    return calls;
+  });
+}
+
+base::Task<> WriteBatch::touch_followers(const Place& leader) {
+  Calls touches(memory());
+  for (const Place& place : places_.all()) {
+    touches.push_back(&place == &leader ? Call()
+                                        : places_.write(place, protocol::touch_command, requests_.back()->time));
+  }
+  for (size_t i = 0; i < touches.size(); ++i) {
+    if (!touches[i]) continue;
+    co_await touches[i].wait();
+    if (touches[i]->is_error()) places_.journal(places_.all()[i]);
+  }
+}
+
+// Every place has the key in its journal. But the journal's delete goes by another connection, and could overtake an
+// earlier set that is still on its way by this one.
+base::Task<> WriteBatch::give_up() {
+  for (const Place& place : places_.all()) {
+    if (places_.trust(place) != Trust::in_doubt || answers_.front()) continue;
+    const Call removal = places_.housekeep(place, protocol::delete_command);
+    co_await removal.wait();
+  }
+}
+
+}  // namespace ketamux::pool

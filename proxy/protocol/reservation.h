@@ -1,0 +1,24 @@
+// A reservation is a short-lived item that keeps a key's place while its item is copied there. The copy is stored with
+// the reservation's CAS, so any write or delete in between, by any proxy, makes it fail. No client is shown one.
+//
+// It is known by its value, which holds a hash of its key so that no user's value is taken for one by chance.
+#pragma once
+
+#include <array>
+
+#include "proxy/protocol/reply.h"
+
+namespace ketamux::protocol {
+
+constexpr int32_t kReservationSeconds = 2;
+
+// With its CRLF.
+using ReservationBody = std::array<char, 35>;
+ReservationBody reservation_body(std::string_view key);
+
+inline bool is_reservation(const Reply& reply, std::string_view key) {
+  return reply.body.size() == sizeof(ReservationBody) &&
+         reply.body == std::string_view(reservation_body(key).data(), sizeof(ReservationBody));
+}
+
+}  // namespace ketamux::protocol

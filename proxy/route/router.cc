@@ -1,0 +1,76 @@
+#include "proxy/route/router.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ketamux::route {
+
+Router::Router(net::ThreadContext& thread, shared::SnapshotChannel& channel, stats::ProxyStats& stats)
+    : channel_(channel),
+      worker_(join(*this, thread, stats)),
+      free_idle_timer_(thread.loop.make_timer([this] { free_idle(); })) {
+  take_news();
+}
+
+pool::WorkerContext Router::join(Router& router, net::ThreadContext& thread, stats::ProxyStats& stats) {
+  const size_t number = router.channel_.join([&] { thread.loop.post([&router] { router.refresh(); }); });
+  return {thread, number, stats.counters.of(number)};
+}
+
+[[gnu::noinline]] void Router::take_news() {
+  news_seen_ = channel_.news();
+  const auto snapshot = channel_.newest();
+  if (snapshot->view.number != view_number_) take_up(*snapshot);
+  if (channel_.view_adopted_by_all() < view_number_) return;
+  for (const auto& pool : pools_) pool->keeper().release_writes();
+}
+
+void Router::take_up(const shared::Snapshot& snapshot) {
+  view_number_ = snapshot.view.number;
+  if (snapshot.view.config_number != routes_.config_number) take_up_config(snapshot);
+  for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->take_up(snapshot, i);
+  adoption_.start(adopt());
+}
+
+void Router::take_up_config(const shared::Snapshot& snapshot) {
+  std::map<const shared::PoolState*, std::unique_ptr<pool::Pool>> known;
+  for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
+  routes_ = {snapshot.view.config_number, snapshot.view.config};
+  for (const auto& state : snapshot.pools) {
+    auto found = known.extract(state.get());
+    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<pool::Pool>(worker_, state));
+    routes_.pools.push_back({&config().pools[routes_.pools.size()], pools_.back().get()});
+  }
+  for (auto& entry : known) removed_pools_.emplace_back(std::move(entry.second))->keeper().retire();
+
+  const auto lead = [this](const conf::Address& address, std::optional<std::string> pool) {
+    listeners_.try_emplace(address.text(), routes_, address.text()).first->second.lead_to(std::move(pool));
+  };
+  for (const conf::Address& address : config().listen) lead(address, std::nullopt);
+  for (const conf::Pool& pool : config().pools) {
+    for (const conf::Address& address : pool.listen) lead(address, pool.name);
+  }
+  for (auto& entry : listeners_) entry.second.update();
+}
+
+base::Task<> Router::adopt() {
+  for (const auto& pool : pools_) co_await pool->keeper().handed_over().wait();
+  channel_.adopted(view_number_);
+  free_idle_timer_->start({});
+}
+
+void Router::free_idle() {
+  bool is_done = true;
+  for (const auto* pools : {&pools_, &removed_pools_}) {
+    for (const auto& pool : *pools) is_done = pool->keeper().free_idle_links() && is_done;
+  }
+  std::erase_if(removed_pools_, [](const auto& pool) { return pool->is_idle(); });
+  if (!is_done || !removed_pools_.empty()) free_idle_timer_->start(std::chrono::milliseconds(50));
+}
+
+Listener* Router::listener(const std::string& address) {
+  const auto found = listeners_.find(address);
+  return found == listeners_.end() ? nullptr : &found->second;
+}
+
+}  // namespace ketamux::route

@@ -1,0 +1,54 @@
+// Keeps one worker's pools and listeners in step with the newest view.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proxy/pool/pool.h"
+#include "proxy/route/listener.h"
+#include "proxy/stats/proxy_stats.h"
+
+namespace ketamux::route {
+
+class Router {
+ public:
+  Router(net::ThreadContext& thread, shared::SnapshotChannel& channel, stats::ProxyStats& stats);
+
+  // Call it after receiving commands and before submitting them. Then a command that is sent after another was answered
+  // is never routed by an older view.
+  void refresh() {
+    if (channel_.news() != news_seen_) take_news();
+  }
+
+  [[nodiscard]] size_t worker() const { return worker_.number; }
+  [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
+  [[nodiscard]] uint32_t config_number() const { return routes_.config_number; }
+  // Null for an address that was never in the config.
+  Listener* listener(const std::string& address);
+
+  [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
+
+ private:
+  static pool::WorkerContext join(Router& router, net::ThreadContext& thread, stats::ProxyStats& stats);
+
+  void take_news();
+  void take_up(const shared::Snapshot& snapshot);
+  void take_up_config(const shared::Snapshot& snapshot);
+  base::Task<> adopt();
+  void free_idle();
+
+  shared::SnapshotChannel& channel_;
+  pool::WorkerContext worker_;
+  uint64_t news_seen_ = 0;
+  uint64_t view_number_ = 0;
+  Routes routes_;
+  std::vector<std::unique_ptr<pool::Pool>> pools_;  // in the config's order
+  std::vector<std::unique_ptr<pool::Pool>> removed_pools_;
+  std::map<std::string, Listener> listeners_;
+  std::unique_ptr<net::Timer> free_idle_timer_;
+  base::TaskGroup adoption_;
+};
+
+}  // namespace ketamux::route

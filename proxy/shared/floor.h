@@ -1,0 +1,42 @@
+// When a server gains keys, it may still hold old values of them, its *leftovers*. A *floor* is the moment of that
+// gain: for those keys, whatever the server held then counts as absent.
+//
+// There are two ways to tell that an item came later. memcached numbers every change from one rising counter, the CAS,
+// so a floor holds a reading of that counter. Where that is not enough, the proxy also notes each key that it has
+// written or found absent there since: see cleared_keys.h.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace ketamux::shared {
+
+struct Floor {
+  // The counter could not be read, or the server has none to rely on. No item is above it.
+  static constexpr uint64_t kUnknown = std::numeric_limits<uint64_t>::max();
+
+  explicit operator bool() const { return serial != 0; }
+  bool operator==(const Floor&) const = default;
+
+  uint32_t serial = 0;        // counts one server's floors and readings; 0 for no floor
+  bool notes_keys = false;    // the CAS alone is not enough, or was not at first
+  bool may_renumber = false;  // the server can renumber a leftover: see renumberings.h
+  uint64_t cas = 0;           // leftovers are at or below it
+};
+
+constexpr Floor later_of(Floor one, Floor other) { return one.serial >= other.serial ? one : other; }
+
+// What has been learnt of a server since its floors were laid.
+struct FloorNews {
+  [[nodiscard]] constexpr Floor applied_to(Floor floor) const {
+    if (floor.serial <= emptied_after) return {};
+    if (floor.cas != Floor::kUnknown || reading.serial < floor.serial) return floor;
+    return {floor.serial, true, reading.may_renumber, reading.cas};
+  }
+  bool operator==(const FloorNews&) const = default;
+
+  uint32_t emptied_after = 0;  // the floors up to this serial have nothing left under them
+  Floor reading;               // the latest, which fills in earlier floors whose CAS is unknown
+};
+
+}  // namespace ketamux::shared

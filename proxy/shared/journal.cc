@@ -1,0 +1,178 @@
+#include "proxy/shared/journal.h"
+
+#include <utility>
+
+namespace ketamux::shared {
+namespace {
+
+// What the table and the allocator spend on a key.
+ptrdiff_t cost_of(std::string_view key) { return static_cast<ptrdiff_t>(key.size()) + 104; }
+
+}  // namespace
+
+// Holds the lock, and afterwards brings the lock-free flag and the control thread up to date.
+class Journal::Change {
+ public:
+  explicit Change(Journal& journal) : journal_(journal), lock_(journal.mutex_) {}
+  ~Change() {
+    Journal& j = journal_;
+    j.is_empty_ = j.entries_.empty() && !j.flush_ && j.coverage_ == Coverage::complete && j.doubts_of_all_ == 0;
+    if (j.entries_.empty() && j.entries_.bucket_count() > 1024) j.entries_.rehash(0);
+    const bool is_news = j.has_work() && !std::exchange(j.announced_, true);
+    lock_.unlock();
+    if (is_news) j.on_work_();
+  }
+  Change(const Change&) = delete;
+  Change& operator=(const Change&) = delete;
+
+ private:
+  Journal& journal_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+Journal::Standing Journal::look_up(std::string_view key, uint64_t view) const {
+  using Kind = Standing::Kind;
+  const std::lock_guard lock(mutex_);
+  if (flush_ || coverage_ != Coverage::complete || doubts_of_all_ != 0 || view < floor_laid_in_)
+    return {Kind::in_doubt};
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return {};
+  return {found->second.doubts == 0 ? Kind::stale : Kind::in_doubt, found->second.stamp};
+}
+
+Journal::Summary Journal::summary() const {
+  const std::lock_guard lock(mutex_);
+  return {entries_.size(), overflows_, has_work(), keys_in_doubt_ + doubts_of_all_ != 0};
+}
+
+bool Journal::has_missed_flush() const {
+  const std::lock_guard lock(mutex_);
+  return flush_.has_value();
+}
+
+bool Journal::has_work() const { return flush_ || coverage_ != Coverage::complete || entries_.size() > keys_in_doubt_; }
+
+void Journal::record(std::string_view key) {
+  const Change change(*this);
+  if (coverage_ == Coverage::lost) return;
+  if (!has_room(key) && !entries_.contains(key)) return give_up_keys();
+  entry_for(key).stamp = ++last_stamp_;
+}
+
+void Journal::record_flush(Flush flush) {
+  const Change change(*this);
+  // memcached keeps one flush time, so the earlier flush cannot be replayed along with one that is still to come.
+  if (flush_ && flush.time != 0) give_up_keys();
+  flush.stamp = ++last_stamp_;
+  flush_ = flush;
+}
+
+Journal::Work Journal::next_work(size_t most_deletes) {
+  const std::lock_guard lock(mutex_);
+  announced_ = has_work();  // whoever takes work comes back for more
+  if (flush_) return {.flush = flush_};
+  if (coverage_ != Coverage::complete) {
+    coverage_ = Coverage::flooring;
+    return {.floor = floor_stamp_ = ++last_stamp_};
+  }
+  Work work;
+  for (auto it = entries_.begin(); it != entries_.end() && work.deletes.size() < most_deletes; ++it) {
+    if (it->second.doubts == 0) work.deletes.emplace_back(it->first, it->second.stamp);
+  }
+  return work;
+}
+
+void Journal::deleted(std::string_view key, Stamp stamp) {
+  const Change change(*this);
+  const auto found = entries_.find(key);
+  if (found == entries_.end() || found->second.stamp != stamp || found->second.doubts != 0) return;
+  charge(-cost_of(key));
+  entries_.erase(found);
+}
+
+void Journal::flushed(Stamp stamp, bool accepted) {
+  const Change change(*this);
+  if (!accepted) give_up_keys();
+  if (flush_ && flush_->stamp == stamp) flush_.reset();
+}
+
+void Journal::floor_laid(Stamp stamp, uint64_t view) {
+  const Change change(*this);
+  if (coverage_ != Coverage::flooring || stamp != floor_stamp_) return;
+  floor_laid_in_ = view;
+  coverage_ = Coverage::complete;
+}
+
+void Journal::distrust_all() {
+  const Change change(*this);
+  coverage_ = Coverage::lost;
+}
+
+// An eighth of the limit is dealt out evenly, so that one backend's long outage cannot overflow another's few keys.
+bool Journal::has_room(std::string_view key) const {
+  const size_t bytes = 2 * cost_of(key);
+  const size_t guaranteed = budget_->limit / 8;
+  return bytes_ + bytes <= guaranteed / budget_->journals || budget_->used + bytes <= budget_->limit - guaranteed;
+}
+
+Journal::Entry& Journal::entry_for(std::string_view key) {
+  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+  charge(cost_of(key));
+  return entries_[std::string(key)];
+}
+
+void Journal::charge(ptrdiff_t bytes) {
+  bytes_ += bytes;
+  budget_->used += bytes;
+}
+
+// Keys in doubt stay: a write that lands after the floor is read would be above it.
+void Journal::give_up_keys() {
+  if (std::exchange(coverage_, Coverage::lost) == Coverage::complete) ++overflows_;
+  std::erase_if(entries_, [this](const auto& entry) {
+    if (entry.second.doubts == 0) charge(-cost_of(entry.first));
+    return entry.second.doubts == 0;
+  });
+}
+
+// Without room for the key, all keys are held.
+bool Journal::hold(std::string_view key) {
+  const Change change(*this);
+  if (!has_room(key)) give_up_keys();
+  if (!has_room(key)) {
+    ++doubts_of_all_;
+    return false;
+  }
+  charge(cost_of(key));  // the holder's copy
+  if (entry_for(key).doubts++ == 0) ++keys_in_doubt_;
+  return true;
+}
+
+void Journal::release(const std::vector<std::string>& keys, bool all) {
+  const Change change(*this);
+  for (const std::string& key : keys) {
+    charge(-cost_of(key));
+    Entry& entry = entry_for(key);
+    entry.stamp = ++last_stamp_;
+    if (--entry.doubts == 0) --keys_in_doubt_;
+  }
+  if (!all) return;
+  --doubts_of_all_;
+  give_up_keys();
+}
+
+void Doubt::add(std::string_view key) {
+  if (covers_all_) return;
+  if (journal_.hold(key)) {
+    keys_.emplace_back(key);
+  } else {
+    covers_all_ = true;
+  }
+}
+
+void Doubt::take_over(Doubt& other) {
+  for (std::string& key : std::exchange(other.keys_, {})) keys_.push_back(std::move(key));
+  if (!covers_all_) std::swap(covers_all_, other.covers_all_);
+}
+
+}  // namespace ketamux::shared

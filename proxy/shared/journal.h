@@ -1,0 +1,149 @@
+// What one server holds that must not be served: the keys whose writes it missed, and a missed flush_all.
+//
+// Workers write it, and consult it for every request; while it is empty that takes no lock. The control thread works it
+// off. When it outgrows its limit it forgets its keys, and a floor over all of the server's items takes their place.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace ketamux::shared {
+
+// The memory that the journals of all backends share.
+struct JournalBudget {
+  std::atomic<size_t> limit = 0;
+  std::atomic<size_t> journals = 1;
+  std::atomic<size_t> used = 0;
+};
+
+class Journal {
+ public:
+  // Tells one missed write of a key from the next, so that a delete clears only those that came before it.
+  using Stamp = uint64_t;
+
+  struct Standing {
+    enum class Kind : uint8_t {
+      current,
+      stale,     // until it is deleted
+      in_doubt,  // deleting it now would not be enough
+    };
+    Kind kind = Kind::current;
+    Stamp stamp = 0;
+  };
+  struct Flush {
+    int32_t time;  // as the client gave it
+    std::chrono::steady_clock::time_point asked;
+    Stamp stamp = 0;
+  };
+  // At most one of these is set.
+  struct Work {
+    std::optional<Flush> flush;
+    std::optional<Stamp> floor;  // asks for a floor over all items, and then for floor_laid()
+    std::vector<std::pair<std::string, Stamp>> deletes;
+  };
+  struct Summary {
+    size_t keys;
+    uint64_t overflows;
+    bool has_work;
+    bool has_doubts;
+  };
+
+  // `on_work` is called from any thread when there is new work, and not again before next_work().
+  Journal(std::shared_ptr<JournalBudget> budget, std::function<void()> on_work)
+      : budget_(std::move(budget)), on_work_(std::move(on_work)) {}
+
+  ~Journal() { budget_->used -= bytes_; }
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+
+  // Each is for a request that goes by the view with this number.
+  [[nodiscard]] bool is_clear(uint64_t view) const { return is_empty_.load() && view >= floor_laid_in_.load(); }
+  [[nodiscard]] Standing standing_of(std::string_view key, uint64_t view) const {
+    return is_clear(view) ? Standing() : look_up(key, view);
+  }
+  [[nodiscard]] Summary summary() const;
+  [[nodiscard]] bool has_missed_flush() const;
+
+  void record(std::string_view key);
+  void record_flush(Flush flush);
+
+  Work next_work(size_t most_deletes);
+  // The server has deleted or overwritten the key, by a command that was sent after the stamp was read.
+  void deleted(std::string_view key, Stamp stamp);
+  // A flush that the backend refused is replaced by a floor.
+  void flushed(Stamp stamp, bool accepted);
+  // Call it just before the view with the floor is published.
+  void floor_laid(Stamp stamp, uint64_t view);
+  // Asks for a floor over all that the backend holds, as after an overflow.
+  void distrust_all();
+
+ private:
+  friend class Doubt;
+
+  struct Entry {
+    Stamp stamp = 0;
+    uint32_t doubts = 0;
+  };
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+  enum class Coverage : uint8_t {
+    complete,
+    lost,      // records nothing: the floor to come covers it all
+    flooring,  // records again, because the reading may already have been taken
+  };
+  class Change;
+
+  [[nodiscard]] Standing look_up(std::string_view key, uint64_t view) const;
+  bool hold(std::string_view key);
+  void release(const std::vector<std::string>& keys, bool all);
+  [[nodiscard]] bool has_work() const;
+  [[nodiscard]] bool has_room(std::string_view key) const;
+  Entry& entry_for(std::string_view key);
+  void charge(ptrdiff_t bytes);
+  void give_up_keys();
+
+  std::shared_ptr<JournalBudget> budget_;
+  std::function<void()> on_work_;
+  std::atomic<bool> is_empty_ = true;
+  std::atomic<uint64_t> floor_laid_in_ = 0;  // under older views, all keys stay in doubt
+
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, Entry, Hash, std::equal_to<>> entries_;
+  std::optional<Flush> flush_;
+  Coverage coverage_ = Coverage::complete;
+  size_t keys_in_doubt_ = 0;
+  size_t doubts_of_all_ = 0;
+  size_t bytes_ = 0;
+  Stamp last_stamp_ = 0;
+  Stamp floor_stamp_ = 0;
+  uint64_t overflows_ = 0;
+  bool announced_ = false;
+};
+
+// Writes that a backend has been sent and may yet run. While this lives their keys are in doubt; then they are stale.
+class Doubt {
+ public:
+  explicit Doubt(Journal& journal) : journal_(journal) {}
+  ~Doubt() { journal_.release(keys_, covers_all_); }
+  Doubt(const Doubt&) = delete;
+  Doubt& operator=(const Doubt&) = delete;
+
+  void add(std::string_view key);
+  void take_over(Doubt& other);
+  [[nodiscard]] bool empty() const { return keys_.empty() && !covers_all_; }
+
+ private:
+  Journal& journal_;
+  std::vector<std::string> keys_;
+  bool covers_all_ = false;  // the journal had no room for a key
+};
+
+}  // namespace ketamux::shared

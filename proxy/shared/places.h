@@ -1,0 +1,32 @@
+// The servers that may hold a key under a view, in the one order in which they are visited.
+//
+// Every write reaches all of a key's places, or their journals, and is journalled for its other homes. So what any
+// place holds above its floor is the key's newest value.
+#pragma once
+
+#include "proxy/shared/view.h"
+
+namespace ketamux::shared {
+
+constexpr size_t kMostWarmUps = 4;
+
+struct Place {
+  ServerId server;
+  Floor floor;
+  // Added to the CAS that clients see. Servers count alike, so a token of one could match at another by chance; far
+  // apart, they cannot. Only a key's single home has none.
+  uint64_t cas_offset;
+  // Replicas that have had the key equally long share a stage, and older stages come first. A write ends one stage
+  // before it begins the next, and an item is only ever copied to a later stage.
+  uint8_t stage;
+  bool is_owner;  // and not only a source
+};
+
+struct Places {
+  ring::Few<Place, (1 + kMostWarmUps) * ring::kMostReplicas> all;
+  ring::Few<ServerId, ring::kMostReplicas> other_homes;  // off the ring for now
+};
+
+Places places_of(const PoolView& view, std::string_view key);
+
+}  // namespace ketamux::shared

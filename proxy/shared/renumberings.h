@@ -1,0 +1,53 @@
+// Before 1.6.24, memcached's slab mover gives the items that it moves a new CAS, which lifts a leftover over its floor.
+// The server's stats show when the mover has been at work. So each reading of the CAS counter is taken between two
+// tallies of those stats, and the ranges of CAS in which they differ are remembered as suspect.
+//
+// The control thread writes this, and workers read it.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "proxy/protocol/stats_reply.h"
+
+namespace ketamux::shared {
+
+struct MoverTally {
+  explicit MoverTally(const protocol::StatsReply& stats);
+
+  // Whether no item can have been renumbered between the two.
+  [[nodiscard]] bool is_quiet_since(const MoverTally& earlier) const;
+
+  std::optional<uint64_t> pid;
+  uint64_t rescues;     // items renumbered, which is added to only when a move ends
+  uint64_t bytes_read;  // falls if the stats are reset
+  bool is_moving;
+};
+
+class Renumberings {
+ public:
+  struct Verdict {
+    bool is_suspect = false;
+    // Set if the CAS is newer than the last reading. It is good if a new tally is quiet since this one.
+    std::optional<MoverTally> unless_quiet_since;
+  };
+
+  void record(const MoverTally& before, uint64_t counter, const MoverTally& after);
+  [[nodiscard]] Verdict judge(uint64_t cas) const;
+
+ private:
+  struct Range {
+    uint64_t above;
+    uint64_t up_to;
+  };
+
+  void merge_closest();
+
+  mutable std::mutex mutex_;
+  std::vector<Range> suspect_;  // ascending
+  uint64_t counter_ = 0;
+  std::optional<MoverTally> before_counter_;
+};
+
+}  // namespace ketamux::shared

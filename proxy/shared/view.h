@@ -1,0 +1,92 @@
+// The view: all that decides where a request goes. It is a plain value, with no pointer to anything that changes. The
+// control thread makes each from the one before, and workers only read it.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "conf/config.h"
+#include "proxy/net/endpoint.h"
+#include "proxy/protocol/server_version.h"
+#include "proxy/shared/floor.h"
+#include "proxy/shared/routed_keys.h"
+
+namespace ketamux::shared {
+
+using Time = std::chrono::steady_clock::time_point;
+
+// A *backend* is an entry of the config. A *server* is the memcached that it leads to, at one endpoint, in one pool.
+// Journals and floors are about what a server holds, so a backend that leads elsewhere has a server with a new id.
+enum class ServerId : uint32_t { none };
+
+using LayoutPtr = std::shared_ptr<const ring::Layout>;
+
+// A ring, with the server behind each of its members.
+struct Placement {
+  Placement(LayoutPtr full, std::vector<ServerId> of_members, ring::LiveSet on_ring);
+
+  [[nodiscard]] bool has_layout(const ring::Layout& other) const {
+    return layout.get() == &other || (layout->settings == other.settings && layout->members == other.members);
+  }
+  bool operator==(const Placement& other) const {
+    return servers == other.servers && live == other.live && has_layout(*other.layout);
+  }
+
+  LayoutPtr layout;  // its ring gives a key's *homes*: the owners when all members are live
+  std::vector<ServerId> servers;
+  ring::LiveSet live;
+  // These follow from the rest.
+  bool is_full;
+  ring::Ring ring;
+};
+
+// A time that is over, and the floors that were laid at its end.
+struct Epoch {
+  Placement placement;
+  std::vector<Placement> sources;  // of the warm-ups that lasted through all of it
+  std::shared_ptr<const RoutedKeys> keys;
+  std::unordered_map<ServerId, Floor> floors;
+};
+
+// An earlier ring whose owners, the *sources*, go on holding their keys for a while beside the new owners.
+struct WarmUp {
+  Placement sources;  // with ServerId::none for a member that cannot be one
+  Time start;
+};
+
+struct ServerView {
+  std::optional<net::Endpoint> endpoint;  // none until a name has led to a server that answers
+  bool is_up = true;                      // it answers, and is caught up
+  Floor floor_over_all;
+  // A replica that may have lost items stands behind the others, so that reads copy to it.
+  std::optional<Time> refilling_since;
+  std::optional<protocol::ServerVersion> version;
+  bool is_proxy = false;
+  uint64_t cas_offset = 0;  // see Place
+};
+
+struct PoolView {
+  // Whether a key can have more than one place.
+  [[nodiscard]] bool spreads_keys() const { return placement.layout->settings.replicas > 1 || !warm_ups.empty(); }
+
+  Placement placement;
+  std::shared_ptr<const RoutedKeys> keys;
+  std::unordered_map<ServerId, ServerView> servers;  // the members, and the removed ones that are still sources
+  std::vector<Epoch> past;                           // the newest first
+  std::vector<WarmUp> warm_ups;                      // the oldest first
+  uint64_t places_changed_in = 0;                    // the last view that changed where a write goes
+  // Since the start, some key has had two homes, whose CAS tokens may be alike.
+  bool has_changed_homes = false;
+};
+
+struct View {
+  uint64_t number = 0;
+  uint32_t config_number = 0;
+  std::shared_ptr<const conf::Config> config;
+  std::vector<std::shared_ptr<const PoolView>> pools;  // in the config's order
+};
+
+}  // namespace ketamux::shared
