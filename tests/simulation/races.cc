@@ -117,13 +117,14 @@ void routes_change_while_a_write_waits(World& world, Take take) {
 
 // A copy that was planned for one ring must not land after a write that went by the next.
 void ring_changes_in_mid_copy(World& world, Take take) {
+  const conf::Config second_ring = config_of(take.chooses(4) ? pool_on({0, 1}, 2) : pool_on({1}));
   Scene scene(world, config_of(pool_on({0})));
-  scene.change_to(config_of(pool_on({1})));
+  scene.change_to(second_ring);
   scene.send_and_hold(take.chooses(0) ? Verb::incr : Verb::get, take);
   scene.begin_change_to(config_of(take.chooses(1) ? pool_on({0}) : pool_on({2})));
   scene.send(scene.second, take.chooses(2) ? Verb::del : Verb::set);
   if (take.chooses(3)) scene.release_and_read();
-  scene.begin_change_to(config_of(pool_on({1})));
+  scene.begin_change_to(second_ring);
   scene.release_and_read();
   scene.finish();
 }
@@ -135,6 +136,7 @@ void item_outlives_a_copy_cut_short(World& world, Take take) {
   scene.ledger.be_strict();
   scene.write(*scene.first, {&scene.key});
   scene.change_to(config_of(take.chooses(2) ? pool_on({1, 3}, 2) : pool_on({1})));
+  if (take.chooses(4)) scene.change_to(config_of(pool_on({0})));  // the source is then the target too
   scene.send_and_hold(take.chooses(3) ? Verb::incr : Verb::get, take);
   scene.reload(config_of(next[take.variant % next.size()]));
   world.run_for(30ms);
@@ -281,8 +283,8 @@ void write_crosses_a_copy(World& world, Take take) {
 std::span<const Race> races() {
   static constexpr auto kRaces = std::to_array<Race>({
       {"routes-change-while-a-write-waits", 3, routes_change_while_a_write_waits},
-      {"ring-changes-in-mid-copy", 4, ring_changes_in_mid_copy},
-      {"item-outlives-a-copy-cut-short", 4, item_outlives_a_copy_cut_short},
+      {"ring-changes-in-mid-copy", 5, ring_changes_in_mid_copy},
+      {"item-outlives-a-copy-cut-short", 5, item_outlives_a_copy_cut_short},
       {"pool-is-removed-in-a-hand-over", 3, pool_is_removed_in_a_hand_over},
       {"reload-is-queued-behind-another", 3, reload_is_queued_behind_another},
       {"name-goes-a-b-c-a", 3, name_goes_a_b_c_a},

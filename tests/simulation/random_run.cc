@@ -55,6 +55,7 @@ class RandomRun {
     traffic_.start(storm_ends_);
     begin_weather();
     world_.run_for(storm_ends_ - world_.now());
+    stage_.await_reloads();  // one may yet hand a drained server to another name
     stage_.control_thread.run_at(world_.now(), [this] { stage_.proxy->end_all_drains(); });
     stage_.await_calm();
     stage_.read(auditor, traffic_.keys());
