@@ -13,10 +13,7 @@ struct MemoryBudget {
         step(std::min(size_t{512} << 10, bytes / 16 / threads)),
         kept_per_thread((size_t{12} << 20) / threads) {}
 
-  // `tables` is what rings and other long-lived tables take of limits.memory. Requests keep at least half of it.
-  void set_limit(size_t bytes, size_t tables) { limit = bytes - std::min(tables, bytes / 2); }
-
-  std::atomic<size_t> limit;  // for requests and replies
+  std::atomic<size_t> limit;  // limits.memory, less what large rings and tables take
   const size_t step;          // a thread reports its use in changes this large, so that threads seldom write here
   const size_t kept_per_thread;
   std::atomic<size_t> used = 0;

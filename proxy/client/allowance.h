@@ -31,6 +31,11 @@ inline size_t window(const base::MemoryPool& pool) {
   return std::min(std::max(free_beyond(pool, 3) / 8, pool.free() / 1024), size_t{4} << 20);
 }
 
+// With no window left, a client may still have one request under way, unless it is such requests that fill the memory.
+inline bool admits_lone_request(const base::MemoryPool& pool, size_t detour_bytes_of_all_threads) {
+  return detour_bytes_of_all_threads <= pool.budget().limit / 16;
+}
+
 // For one read from its socket, all of which may have to wait in the proxy.
 inline size_t read(const base::MemoryPool& pool) {
   return std::clamp(std::max(free_beyond(pool, 4) / 64, pool.free() / 32768), size_t{512}, size_t{127} << 10);

@@ -58,6 +58,7 @@ void ReplyQueue::submit_flush(Request::Ptr request, Handler& pool) { pool.submit
 void ReplyQueue::on_detour(Request& request, size_t bytes) {
   request.detour_bytes = static_cast<uint32_t>(bytes);
   context_.thread.memory.reserve(bytes);
+  context_.detour_bytes += bytes;
   held_bytes_ += bytes;
   ++detours_;
   if (request.writes()) ++writes_on_detour_;
@@ -66,6 +67,7 @@ void ReplyQueue::on_detour(Request& request, size_t bytes) {
 [[gnu::noinline]] void ReplyQueue::end_detour(Request& request) {
   const size_t bytes = std::exchange(request.detour_bytes, 0);
   context_.thread.memory.unreserve(bytes);
+  context_.detour_bytes -= bytes;
   held_bytes_ -= bytes;
   --detours_;
   if (request.writes()) --writes_on_detour_;

@@ -17,6 +17,13 @@ bool notes_keys(const shared::PoolView& view) {
          std::ranges::any_of(view.servers, [](const auto& entry) { return entry.second.floor_over_all.notes_keys; });
 }
 
+// Rings and tables beyond a few megabytes come out of limits.memory. Requests keep half, and room for the largest value.
+size_t memory_for_requests(const conf::Limits& limits, size_t table_bytes) {
+  constexpr size_t kUncounted = size_t{4} << 20;
+  const size_t least = std::max(limits.memory / 2, 2 * limits.largest_value());
+  return limits.memory - std::min(std::max(table_bytes, kUncounted) - kUncounted, limits.memory - least);
+}
+
 }  // namespace
 
 Rollout::Rollout(MonitorContext& context, Events& events, base::Offloader& offloader, size_t workers)
@@ -131,7 +138,7 @@ void Rollout::publish(ConfigPtr config, PoolList pools) {
     pool->add_to(*snapshot);
     table_bytes += bytes_of_rings(*pool->view());
   }
-  memory().budget().set_limit(config_->limits.memory, table_bytes);
+  memory().budget().limit = memory_for_requests(config_->limits, table_bytes);
   context_.view_is_adopted.lower();
   channel_.publish(std::move(snapshot));
 }

@@ -51,13 +51,15 @@ base::Task<> Flush::run() {
     for (const Visit& visit : visits_) co_await visit.call.wait();
   }
 
-  const auto any = [this](auto test) { return std::ranges::any_of(visits_, test, &Visit::call); };
-  const bool is_refused = any([](const Call& call) { return call->is_error(); }) &&
-                          !any([](const Call& call) { return call->is_accepted(); });
-  if (is_refused) keeper_.state().flush_due = due_before;
+  const auto refuses_in_service = [](const Visit& visit) { return visit.is_on_ring && visit.call->is_error(); };
+  const auto accepts = [](const Visit& visit) { return visit.call->is_accepted(); };
+  if (std::ranges::any_of(visits_, refuses_in_service) && std::ranges::none_of(visits_, accepts)) {
+    keeper_.state().flush_due = due_before;
+    co_return answer();
+  }
   for (const Visit& visit : visits_) {
     // An older flush that is still to be replayed must not undo this one.
-    if (!is_refused && (visit.call->failure || visit.link->journal().has_missed_flush())) journal(*visit.link);
+    if ((!accepts(visit) && !refuses_in_service(visit)) || visit.link->journal().has_missed_flush()) journal(*visit.link);
   }
   answer();
 }

@@ -230,9 +230,12 @@ class RandomRun {
                              world_.coverage()[static_cast<size_t>(Event::overflows)] != 0;
     require(stage_.read(auditor, untouched) == untouched.size() || may_be_lost, "an untouched key was lost");
     stage_.read(auditor, traffic_.keys());
-    stage_.write(auditor, traffic_.keys());
-    require(stage_.read(auditor, traffic_.keys()) == traffic_.keys().size(),
-            "the pool does not work after the faults are over");
+    // With a tiny journal, a server whose CAS is of no use keeps only a few of the keys that it has gained.
+    const Keys& all = traffic_.keys();
+    const size_t count = stage_.config().limits.journal < conf::Limits().journal ? 4 : all.size();
+    const Keys keys(all.begin(), all.begin() + static_cast<ptrdiff_t>(count));
+    stage_.write(auditor, keys);
+    require(stage_.read(auditor, keys) == keys.size(), "the pool does not work after the faults are over");
   }
 
   World& world_;
