@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "proxy/protocol/keys.h"
 #include "proxy/protocol/own_commands.h"
 #include "proxy/protocol/reservation.h"
 
@@ -84,7 +85,11 @@ void Exchange::encode_command() {
   Request& request = unsent_.pop();
   protocol::Line line;
   const protocol::Wording wording = reword_for(*version_, request.command(), line);
-  if (wording == protocol::Wording::impossible) return fail(request, Failure::unsupported);
+  if (wording == protocol::Wording::impossible) {
+    if (request.writes() || protocol::is_text_key(request.key())) return fail(request, Failure::unsupported);
+    net::Inbox nothing(output_.pool(), {});
+    return request.requester->on_reply(request, kMetaMiss, nothing);  // no such key can have been stored there
+  }
   request.is_sent_as_classic = wording == protocol::Wording::classic;
   encode(request, line);
 }

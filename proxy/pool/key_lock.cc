@@ -4,12 +4,6 @@
 #include "proxy/net/alarm.h"
 
 namespace ketamux::pool {
-namespace {
-
-// The holder may have to wait out the timeout of one silent server after another. Then comes a hand-over.
-net::Duration longest_wait(const conf::Pool& pool) { return 3 * pool.timeout + std::chrono::milliseconds(200); }
-
-}  // namespace
 
 KeyLock::~KeyLock() {
   if (is_claimed_) keeper_.state().locks.remove(claim_);
@@ -22,7 +16,7 @@ bool KeyLock::try_take() {
 base::Task<bool> KeyLock::take() {
   if (try_take()) co_return true;
   net::Loop& loop = keeper_.worker().thread.loop;
-  net::Alarm deadline(loop, longest_wait(keeper_.current()->settings));
+  net::Alarm deadline(loop, longest_wait_for_key(keeper_.current()->settings));
   base::Signal granted(loop);
   const base::Alive alive;
   claim_.on_grant = [&loop, raise = alive.guard([&granted] { granted.raise(); })] { loop.post(raise); };

@@ -5,6 +5,11 @@
 
 namespace ketamux::pool {
 
+// The holder may have to wait out the timeout of one silent server after another, and then a hand-over.
+inline net::Duration longest_wait_for_key(const conf::Pool& pool) {
+  return 3 * pool.timeout + std::chrono::milliseconds(200);
+}
+
 class KeyLock {
  public:
   // The empty key stands for all. The key must outlast this.

@@ -67,7 +67,7 @@ Call KeyPlaces::start(const Place& place, Call call) const {
     link(place).start(call);
     return call;
   }
-  if (!request.is_housekeeping) link(place).count_failure(*failure);
+  if (!request.is_housekeeping) count_failure(place, *failure);
   if (!request.is_housekeeping && request.writes()) journal(place);
   call.fail(*failure);
   return call;
@@ -81,6 +81,11 @@ shared::Journal::Stamp KeyPlaces::stamp(const Place& place) const {
 void KeyPlaces::note_cleared(const Place& place, shared::Journal::Stamp stamp) const {
   if (stamp != 0) link(place).journal().deleted(key_, stamp);
   if (place.floor.notes_keys) view_->cleared_keys->add(place, key_);
+}
+
+// A source that is down is out of service, and so fails nobody.
+void KeyPlaces::count_failure(const Place& place, Failure failure) const {
+  if (place.is_owner || link(place).is_up()) link(place).count_failure(failure);
 }
 
 void KeyPlaces::journal_all() const {

@@ -69,6 +69,8 @@ class KeyPlaces {
   [[nodiscard]] shared::Journal::Stamp stamp(const Place& place) const;
   // The place holds nothing from before its floor, nor from before the missed write with this stamp.
   void note_cleared(const Place& place, shared::Journal::Stamp stamp = 0) const;
+  // For a request that was not sent there.
+  void count_failure(const Place& place, Failure failure) const;
   void journal(const Place& place) const { link(place).journal().record(key_); }
   void journal_all() const;
   void journal_other_homes() const;

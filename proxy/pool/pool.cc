@@ -68,7 +68,7 @@ void Pool::take_up(const shared::Snapshot& snapshot, size_t index) {
     places = found.all.size();
   }
   caller.on_detour(request, detour_bytes(request, places));
-  request.writes() ? writes_.add(request) : tasks_.start(read(keeper_, request, caller));
+  request.writes() ? writes_.add(request, caller) : tasks_.start(read(keeper_, request, caller));
 }
 
 bool Pool::send_if_plain(Request& request, const shared::Places& places) {

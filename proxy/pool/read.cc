@@ -62,11 +62,14 @@ base::Task<Call> Read::ask(const Place& place) {
   const Trust trust = places_.trust(place);
   if (const auto refusal = places_.refusal(place); refusal || trust == Trust::in_doubt) {
     failure_ = refusal.value_or(Failure::in_doubt);
-    places_.link(place).count_failure(failure_);
+    places_.count_failure(place, failure_);
     co_return Call();
   }
-  for (int tries = 1; trust != Trust::none; ++tries) {
-    Call call = places_.forward(place, request_, trust == Trust::by_cas ? place.floor.cas : 0);
+  // A place that cannot be believed is asked all the same, to tell a miss from a server that fails.
+  uint64_t floor = trust == Trust::by_cas ? place.floor.cas : 0;
+  if (trust == Trust::none) floor = shared::Floor::kUnknown;
+  for (int tries = 1;; ++tries) {
+    Call call = places_.forward(place, request_, floor);
     co_await call.wait();
     if (call->failure) {
       failure_ = *call->failure;

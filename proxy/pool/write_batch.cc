@@ -128,7 +128,7 @@ base::Task<const Place*> WriteBatch::find_leader() {
     const Finding finding = co_await inspect(places_, place, question);
     if (places_.is_cut_off()) co_return &place;
     if (finding.failure) {
-      places_.link(place).count_failure(*finding.failure);
+      places_.count_failure(place, *finding.failure);
       rule_out(place, *finding.failure);
     } else if (finding.may_hold_item) {
       co_return &place;

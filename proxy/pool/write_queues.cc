@@ -10,73 +10,89 @@ using protocol::Effect;
 
 // Other workers wait for the key meanwhile.
 constexpr size_t kLargestBatch = 256;
-
-Caller& caller_of(Request& request) { return static_cast<Caller&>(*request.requester); }
-
-// A client that has left may still count on a set, a delete or a noreply to run.
-bool is_dropped(Request* request) {
-  return request->effect == Effect::builds_on && request->quiet == protocol::Quiet::no &&
-         caller_of(*request).drops(*request);
-}
+constexpr std::chrono::milliseconds kWeedingInterval(100);
 
 }  // namespace
 
-void WriteQueues::add(Request& request) {
+WriteQueues::WriteQueues(ViewKeeper& keeper)
+    : keeper_(keeper),
+      queues_(keeper.memory()),
+      weed_timer_(keeper.worker().thread.loop.make_timer([this] { weed_all(); })) {}
+
+void WriteQueues::add(Request& request, Caller& caller) {
   request.config_number = keeper_.current()->config_number;
+  if (!std::exchange(is_weeding_due_, true)) weed_timer_->start(kWeedingInterval);
+  const Write write{&request, &caller, keeper_.worker().thread.loop.now()};
   const auto queue = queues_.find(request.key());
-  if (queue == queues_.end()) return tasks_.start(serve(request));
+  if (queue == queues_.end()) return tasks_.start(serve(write));
   keeper_.worker().counters.add(stats::Proxy::key_waits);
-  queue->second->push(request);
+  queue->second->waiting.push_back(write);
 }
 
-base::Task<> WriteQueues::serve(Request& first) {
+base::Task<> WriteQueues::serve(Write first) {
   std::array<char, protocol::kMaxKeyBytes> key_bytes;
-  const std::string_view key(key_bytes.data(), first.key().copy(key_bytes.data(), key_bytes.size()));
-  backend::Queue waiting;
-  waiting.push(first);
-  queues_.emplace(key, &waiting);
+  const std::string_view key(key_bytes.data(), first.request->key().copy(key_bytes.data(), key_bytes.size()));
+  Queue queue{base::PooledVector<Write>(1, first, memory())};
+  queues_.emplace(key, &queue);
 
-  Batch batch(memory());
-  std::optional<uint64_t> at_first_place_in;  // the view under which the last batch left the item there
-  while (!batch.empty() || !waiting.empty()) {
+  uint64_t at_first_place_in = 0;  // the view under which the last batch left the item there
+  while (!queue.waiting.empty()) {
     KeyLock lock(keeper_, key);
     const bool has_lock = co_await lock.take();
-    const Request& oldest = batch.empty() ? *waiting.front() : *batch.front();
-    if (!keeper_.is_routed_by(oldest.config_number)) break;
-    top_up(batch, waiting);
-    if (!has_lock) expire(key, batch);
-    if (has_lock && !batch.empty()) {
-      const uint64_t view = keeper_.current()->number;
-      WriteBatch writes(keeper_, key, batch, at_first_place_in == view);
-      const bool has_run = co_await writes.run();
-      at_first_place_in = writes.is_at_first_place() ? std::optional(view) : std::nullopt;
-      if (!has_run) continue;
-    }
-    batch.clear();
+    if (queue.waiting.empty() || !keeper_.is_routed_by(queue.waiting.front().request->config_number)) break;
+    if (!has_lock) continue;
+    const uint64_t view = keeper_.current()->number;
+    const bool is_at_first_place = co_await run_batch(key, queue, at_first_place_in == view);
+    at_first_place_in = is_at_first_place ? view : 0;
   }
 
   // If any are left, the key may belong to another pool now.
   queues_.erase(key);
-  for (Request* const request : batch) caller_of(*request).on_moved(*request);
-  while (!waiting.empty()) {
-    Request& request = waiting.pop();
-    caller_of(request).on_moved(request);
-  }
+  for (const Write& write : queue.waiting) write.caller->on_moved(*write.request);
 }
 
-void WriteQueues::top_up(Batch& batch, backend::Queue& waiting) {
-  while (!waiting.empty() && batch.size() < kLargestBatch &&
-         (batch.empty() || waiting.front()->effect == batch.front()->effect)) {
-    batch.push_back(&waiting.pop());
+// Tells whether the item is at the key's first place afterwards.
+base::Task<bool> WriteQueues::run_batch(std::string_view key, Queue& queue, bool is_at_first_place) {
+  base::PooledVector<Write>& waiting = queue.waiting;
+  base::PooledVector<Request*> requests(memory());
+  for (const Write& write : waiting) {
+    if (requests.size() == kLargestBatch || write.request->effect != waiting.front().request->effect) break;
+    requests.push_back(write.request);
   }
-  std::erase_if(batch, is_dropped);
+  const auto end = waiting.begin() + static_cast<ptrdiff_t>(requests.size());
+  const base::PooledVector<Write> taken(waiting.begin(), end, memory());
+  waiting.erase(waiting.begin(), end);
+
+  queue.has_failed_overwrite = false;
+  WriteBatch batch(keeper_, key, requests, is_at_first_place);
+  const bool has_run = co_await batch.run();
+  if (!has_run) waiting.insert(waiting.begin(), taken.begin(), taken.end());
+  if (queue.has_failed_overwrite) KeyPlaces(keeper_, key, {}).journal_all();
+  co_return batch.is_at_first_place();
 }
 
-// A set or delete that fails removes its key. Any other has not run, and changes nothing.
-void WriteQueues::expire(std::string_view key, const Batch& batch) {
-  if (!batch.empty() && batch.front()->effect == Effect::overwrites) KeyPlaces(keeper_, key, {}).journal_all();
-  keeper_.worker().counters.add(stats::Proxy::expired_waits, batch.size());
-  for (Request* const request : batch) request->requester->on_failure(*request, Failure::busy);
+// Ends the writes that have waited too long, or that nobody waits for any more. A client that has left may still count
+// on a set, a delete or a noreply to run.
+void WriteQueues::weed(std::string_view key, Queue& queue) {
+  const net::Time overdue = keeper_.worker().thread.loop.now() - longest_wait_for_key(keeper_.current()->settings);
+  std::erase_if(queue.waiting, [&](const Write& write) {
+    Request& request = *write.request;
+    const bool overwrites = request.effect == Effect::overwrites;
+    if (!overwrites && request.quiet == protocol::Quiet::no && write.caller->drops(request)) return true;
+    if (write.queued > overdue) return false;
+    // A set or delete that fails removes its key. Any other has not run, and changes nothing.
+    if (overwrites) KeyPlaces(keeper_, key, {}).journal_all();
+    queue.has_failed_overwrite = queue.has_failed_overwrite || overwrites;
+    keeper_.worker().counters.add(stats::Proxy::expired_waits);
+    write.caller->on_failure(request, Failure::busy);
+    return true;
+  });
+}
+
+void WriteQueues::weed_all() {
+  for (const auto& [key, queue] : queues_) weed(key, *queue);
+  is_weeding_due_ = !queues_.empty();
+  if (is_weeding_due_) weed_timer_->start(kWeedingInterval);
 }
 
 }  // namespace ketamux::pool

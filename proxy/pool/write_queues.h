@@ -10,24 +10,34 @@ namespace ketamux::pool {
 
 class WriteQueues {
  public:
-  explicit WriteQueues(ViewKeeper& keeper) : keeper_(keeper), queues_(keeper.memory()) {}
+  explicit WriteQueues(ViewKeeper& keeper);
 
   [[nodiscard]] bool empty() const { return queues_.empty(); }
   [[nodiscard]] bool has(std::string_view key) const { return queues_.contains(key); }
-  // The request's requester is its Caller.
-  void add(Request& request);
+  void add(Request& request, Caller& caller);
 
   [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
 
  private:
-  using Batch = base::PooledVector<Request*>;
+  struct Write {
+    Request* request;
+    Caller* caller;
+    net::Time queued;
+  };
+  struct Queue {
+    base::PooledVector<Write> waiting;
+    bool has_failed_overwrite = false;  // while a batch ran, whose writes must not outlast that failure
+  };
 
-  base::Task<> serve(Request& first);
-  static void top_up(Batch& batch, backend::Queue& waiting);
-  void expire(std::string_view key, const Batch& batch);
+  base::Task<> serve(Write first);
+  base::Task<bool> run_batch(std::string_view key, Queue& queue, bool is_at_first_place);
+  void weed(std::string_view key, Queue& queue);
+  void weed_all();
 
   ViewKeeper& keeper_;
-  base::PooledMap<std::string_view, backend::Queue*> queues_;  // each lives in the task that serves it
+  base::PooledMap<std::string_view, Queue*> queues_;  // each lives in the task that serves it
+  std::unique_ptr<net::Timer> weed_timer_;
+  bool is_weeding_due_ = false;
   base::TaskGroup tasks_;
 };
 

@@ -1,6 +1,6 @@
 // One command for one key on one backend. A multi-get is several, in a row.
 //
-// A request stands on two queues at once: its requester's, which owns it, and its backend's or its key's.
+// A request stands on two queues at once: its requester's, which owns it, and its backend's.
 #pragma once
 
 #include "proxy/net/inbox.h"
