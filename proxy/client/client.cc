@@ -88,7 +88,8 @@ void Client::watch_for_stall(bool waits_for_memory) {
 
 void Client::check_stall() {
   write_output(false);  // the kernel reports room only when there is much of it
-  if (socket_ && stall_watch_->is_stalled(bytes_moved_, input_.bytes_held() + replies_.bytes_held())) {
+  const size_t held = input_.bytes_held() + replies_.bytes_held() + replies_.output().bytes_spent();
+  if (socket_ && stall_watch_->is_stalled(bytes_moved_, held)) {
     static log::Throttle stalls;
     stalls.warn("closed the client at {}: it held memory that others need, and made no progress", socket_->peer());
     context_.counters.add(stats::Proxy::stalled_clients);

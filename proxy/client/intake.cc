@@ -20,7 +20,8 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
 [[gnu::flatten]] Intake::Stop Intake::run(net::Time arrived) {
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
-  if (window_ == 0 && replies_.empty() && !allowance::admits_lone_request(context_.thread.memory, context_.detour_bytes * context_.stats.threads))
+  if (window_ == 0 && replies_.empty() &&
+      !allowance::admits_lone_request(context_.thread.memory, context_.detour_bytes * context_.stats.threads))
     return Stop::needs_memory;
   context_.router.refresh();
   const size_t at_start = input_.view().size();

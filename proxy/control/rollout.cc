@@ -17,7 +17,8 @@ bool notes_keys(const shared::PoolView& view) {
          std::ranges::any_of(view.servers, [](const auto& entry) { return entry.second.floor_over_all.notes_keys; });
 }
 
-// Rings and tables beyond a few megabytes come out of limits.memory. Requests keep half, and room for the largest value.
+// Rings and tables beyond a few megabytes come out of limits.memory. Requests keep half, and room for the largest
+// value.
 size_t memory_for_requests(const conf::Limits& limits, size_t table_bytes) {
   constexpr size_t kUncounted = size_t{4} << 20;
   const size_t least = std::max(limits.memory / 2, 2 * limits.largest_value());

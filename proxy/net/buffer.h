@@ -22,6 +22,8 @@ class Buffer {
 
   [[nodiscard]] base::MemoryPool& pool() const { return pool_; }
   [[nodiscard]] size_t size() const { return size_; }
+  // Written already, but held until the rest of their block is.
+  [[nodiscard]] size_t bytes_spent() const { return first_ == nullptr ? 0 : first_->begin; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
   void append(std::string_view bytes) {

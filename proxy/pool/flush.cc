@@ -59,7 +59,8 @@ base::Task<> Flush::run() {
   }
   for (const Visit& visit : visits_) {
     // An older flush that is still to be replayed must not undo this one.
-    if ((!accepts(visit) && !refuses_in_service(visit)) || visit.link->journal().has_missed_flush()) journal(*visit.link);
+    if ((!accepts(visit) && !refuses_in_service(visit)) || visit.link->journal().has_missed_flush())
+      journal(*visit.link);
   }
   answer();
 }

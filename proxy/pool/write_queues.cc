@@ -63,11 +63,15 @@ base::Task<bool> WriteQueues::run_batch(std::string_view key, Queue& queue, bool
   const base::PooledVector<Write> taken(waiting.begin(), end, memory());
   waiting.erase(waiting.begin(), end);
 
-  queue.has_failed_overwrite = false;
+  queue.is_running = true;
   WriteBatch batch(keeper_, key, requests, is_at_first_place);
   const bool has_run = co_await batch.run();
-  if (!has_run) waiting.insert(waiting.begin(), taken.begin(), taken.end());
-  if (queue.has_failed_overwrite) KeyPlaces(keeper_, key, {}).journal_all();
+  if (!has_run) {
+    waiting.insert(waiting.begin(), taken.begin(), taken.end());
+    co_return false;
+  }
+  queue.is_running = false;
+  if (std::exchange(queue.has_failed_overwrite, false)) KeyPlaces(keeper_, key, {}).journal_all();
   co_return batch.is_at_first_place();
 }
 
@@ -82,7 +86,7 @@ void WriteQueues::weed(std::string_view key, Queue& queue) {
     if (write.queued > overdue) return false;
     // A set or delete that fails removes its key. Any other has not run, and changes nothing.
     if (overwrites) KeyPlaces(keeper_, key, {}).journal_all();
-    queue.has_failed_overwrite = queue.has_failed_overwrite || overwrites;
+    queue.has_failed_overwrite = queue.has_failed_overwrite || (overwrites && queue.is_running);
     keeper_.worker().counters.add(stats::Proxy::expired_waits);
     write.caller->on_failure(request, Failure::busy);
     return true;

@@ -26,7 +26,8 @@ class WriteQueues {
   };
   struct Queue {
     base::PooledVector<Write> waiting;
-    bool has_failed_overwrite = false;  // while a batch ran, whose writes must not outlast that failure
+    bool is_running = false;            // a batch has begun and not ended
+    bool has_failed_overwrite = false;  // meanwhile; the batch's writes must not outlast that failure
   };
 
   base::Task<> serve(Write first);

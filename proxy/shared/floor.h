@@ -30,13 +30,15 @@ constexpr Floor later_of(Floor one, Floor other) { return one.serial >= other.se
 struct FloorNews {
   [[nodiscard]] constexpr Floor applied_to(Floor floor) const {
     if (floor.serial <= emptied_after) return {};
+    if (is_counter_lost) return {.serial = floor.serial, .notes_keys = true, .cas = Floor::kUnknown};
     if (floor.cas != Floor::kUnknown || reading.serial < floor.serial) return floor;
     return {floor.serial, true, reading.may_renumber, reading.cas};
   }
   bool operator==(const FloorNews&) const = default;
 
-  uint32_t emptied_after = 0;  // the floors up to this serial have nothing left under them
-  Floor reading;               // the latest, which fills in earlier floors whose CAS is unknown
+  uint32_t emptied_after = 0;    // the floors up to this serial have nothing left under them
+  bool is_counter_lost = false;  // it has none, or has restarted and not been read since
+  Floor reading;                 // the latest, which fills in earlier floors whose CAS is unknown
 };
 
 }  // namespace ketamux::shared

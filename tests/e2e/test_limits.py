@@ -12,7 +12,7 @@ from functools import cache
 import pytest
 from harness.memory import MB, assert_within_limit
 from harness.modes import PLAIN, REPLICAS, THREADS, WARM_UP, first_in_every_mode, only_in
-from harness.wire import wait_until
+from harness.wire import Connection, wait_until
 
 LIMIT = 64 << 20
 VALUE = os.urandom(MB)
@@ -90,6 +90,23 @@ def test_a_crowd_that_never_reads_is_closed_when_others_need_the_memory(lab, lim
     wait_until(lambda: limited.stats()["stalled_clients"] > 0)
     assert_others_go_on(limited)
     assert limited.log().count("made no progress") <= 2
+
+
+def test_a_reader_that_stops_just_short_of_a_values_end_is_seen_to_hold_all_of_it(lab):
+    """A Unix socket's buffer has a fixed size, so the test knows how much of the value stays in the proxy."""
+    path, size = str(lab.folder / "s"), 4 * MB
+    proxy = lab.proxy([lab.memcached("-I", "8m")], limits={"memory": LIMIT})
+    proxy.reload(listen=[proxy.config["listen"], path])
+    client = lab.connect(proxy)
+    client.set_all({"huge": "x" * size})
+    with socket.socket(socket.AF_UNIX) as sample:
+        buffered = sample.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
+    for _ in range(12):
+        reader = lab.keep(Connection(path))
+        reader.send("get huge\r\n")
+        reader.read(size - buffered - 200_000)
+    assert client.set("huge", "y" * size) == b"STORED\r\n"
+    assert proxy.stats()["stalled_clients"] > 0
 
 
 @only_in(THREADS, REPLICAS)

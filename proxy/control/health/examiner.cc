@@ -28,6 +28,7 @@ base::Task<Examiner::Process> Examiner::greet(std::string version) {
       next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
     }
   }
+  if (process == Process::restarted || !learnt.has_counter()) news_.is_counter_lost = true;
   abilities_ = std::move(learnt);
   co_return process;
 }
@@ -78,6 +79,7 @@ base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, shared::Mov
   // A counter that went down has started again, in an empty server.
   if (floor.cas < news_.reading.cas) news_.emptied_after = std::max(news_.emptied_after, news_.reading.serial);
   news_.reading = floor;
+  news_.is_counter_lost = false;
   co_return floor;
 }
 
