@@ -101,9 +101,9 @@ soak:
 	@$(MAKE) all
 	@SOAK_SECONDS=$(SOAK_SECONDS) $(PYTHON) -m pytest -s tests/e2e/test_soak.py --build=$(BUILD)
 
-SEEDS ?= 20000
+SEEDS ?= 100000
 simulate: $(BUILD)/simulate
-	@$< 0 $(SEEDS)
+	@$< 0 $(SEEDS) --jobs=$$(nproc) --keep-going
 
 FUZZ_SECONDS ?= 60
 fuzz:

@@ -81,7 +81,7 @@ void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& event
 
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
   events.add(Level::info,
-             has_begun ? fmt::format("warm-up{} has begun: for {}, keys that moved are fetched from where they were",
+             has_begun ? fmt::format("warm-up{} has begun: for {}, keys that moved are copied from where they were",
                                      of_pool(pool.name), conf::format_duration(pool.warm_up))
                        : fmt::format("warm-up{} is over: backends that are removed or drained can be switched off",
                                      of_pool(pool.name)));
