@@ -14,7 +14,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collect_file(parent, file_path):
-    if file_path.name.endswith("_test.cc"):
+    if file_path.parent.name == "unit" and file_path.name.endswith("_test.cc"):
         return DoctestFile.from_parent(parent, path=file_path)
 
 

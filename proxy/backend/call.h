@@ -55,7 +55,7 @@ class Call {
   // By itself, a call takes a value if that is at most a quarter of the free memory.
   void limit_value_to(size_t bytes) { state_->longest_value = bytes; }
   // Its value is meant for `original`, whose requester is to say whether there is room.
-  void stand_in_for(Request& original) { state_->original = &original; }
+  void fetch_for(Request& original) { state_->original = &original; }
   void fail(Failure failure) { state_->on_failure(*state_->request, failure); }
   Request& join(PendingCalls& pending) {
     state_->append_to(pending.head_);

@@ -157,7 +157,7 @@ void Connection::check_idleness() {
 
 // No request was lost, and the next one dials again.
 void Connection::drop_idle() {
-  if (is_checking_) exchange_.give_up_version();
+  if (is_checking_) exchange_.drop_version_question();
   close();
   thread_.loop.flush_later(*this);
 }

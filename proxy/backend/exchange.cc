@@ -233,7 +233,7 @@ void Exchange::start_stream() {
   version_.reset();
 }
 
-void Exchange::give_up_version() { fail(awaited_.pop(), Failure::timeout); }
+void Exchange::drop_version_question() { fail(awaited_.pop(), Failure::timeout); }
 
 void Exchange::fail_all(Failure failure) {
   // Taken out first, because a requester may submit anew.

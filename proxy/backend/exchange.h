@@ -26,7 +26,7 @@ class Exchange final : private Requester {
   void expect_old_server(bool is_expected) { expects_old_server_ = is_expected; }
   void ask_for_version();
   // When that is all that is awaited.
-  void give_up_version();
+  void drop_version_question();
   // Turns requests into bytes, a socket's worth ahead at most, and writes them until the socket is full. Without
   // `take_new`, it only finishes those that it has begun.
   net::Transfer write_to(net::Socket& socket, bool take_new);

@@ -32,17 +32,17 @@ class MemoryPool {
   }
 
   // Counts memory that is going to be taken later, or that comes from elsewhere.
-  void reserve(size_t size) {
+  void charge(size_t size) {
     in_use_ += size;
     if (in_use_ > reported_ + budget_.step) report();
   }
-  void unreserve(size_t size) {
+  void discharge(size_t size) {
     in_use_ -= size;
     if (in_use_ + budget_.step < reported_) report();
   }
 
   void* take(size_t size) {
-    reserve(size);
+    charge(size);
     if (size > kLargestKept || shelf(size) == nullptr) return allocate(size);
     Spare* const spare = shelf(size);
     shelf(size) = spare->next;
@@ -52,7 +52,7 @@ class MemoryPool {
   }
 
   void give_back(void* piece, size_t size) {
-    unreserve(size);
+    discharge(size);
     if (size > kLargestKept || kept_ + size > most_kept_) return deallocate(piece, size);
     shelf(size) = new (piece) Spare{shelf(size)};
     kept_ += size;

@@ -13,7 +13,7 @@
 
 #include <utility>
 
-#include "proxy/base/memory_pool.h"
+#include "proxy/net/block.h"
 
 namespace ketamux::client::allowance {
 
@@ -43,16 +43,16 @@ inline size_t read(const base::MemoryPool& pool) {
 
 // Whether the one message that a client needs in order to go on fits.
 inline bool admits(const base::MemoryPool& pool, size_t bytes) {
-  return bytes <= kTinyBytes || bytes <= free_beyond(pool, bytes > kSmallBytes ? 1 : 0);
+  return bytes <= kTinyBytes || net::Block::footprint(bytes) <= free_beyond(pool, bytes > kSmallBytes ? 1 : 0);
 }
 
 // The same for a value that it is about to send, which takes as long as the client likes.
 inline bool admits_upload(const base::MemoryPool& pool, size_t bytes) {
-  return bytes <= kTinyBytes || bytes <= free_beyond(pool, bytes > kSmallBytes ? 2 : 0);
+  return bytes <= kTinyBytes || net::Block::footprint(bytes) <= free_beyond(pool, bytes > kSmallBytes ? 2 : 0);
 }
 
 inline bool leaves_margin(const base::MemoryPool& pool, size_t bytes) {
-  return bytes <= kTinyBytes || bytes + pool.budget().limit / (bytes > kSmallBytes ? 2 : 4) <= pool.free();
+  return bytes <= kTinyBytes || net::Block::footprint(bytes) <= free_beyond(pool, bytes > kSmallBytes ? 4 : 2);
 }
 
 // Whether a client that holds `held` may keep a reply that it cannot pass on yet.

@@ -15,7 +15,7 @@ struct Context {
   stats::Counters<stats::Command>& commands;
   stats::KeySampler sampler;
   protocol::CommandParser parser;
-  size_t detour_bytes = 0;  // reserved for all their requests that are on a detour
+  size_t detour_bytes = 0;  // charged for all their requests that are on a detour
 };
 
 }  // namespace ketamux::client

@@ -37,7 +37,7 @@ ReplyQueue::ReplyQueue(Context& context, route::Listener& listener, net::Flusher
       first_error_(context.thread.memory, net::Buffer::Use::single_message) {}
 
 ReplyQueue::~ReplyQueue() {
-  while (!empty()) context_.thread.memory.unreserve(Request::Ptr(&requests_.pop())->detour_bytes);
+  while (!empty()) context_.thread.memory.discharge(Request::Ptr(&requests_.pop())->detour_bytes);
 }
 
 Request& ReplyQueue::add(Request::Ptr request) {
@@ -57,7 +57,7 @@ void ReplyQueue::submit_flush(Request::Ptr request, Handler& pool) { pool.submit
 
 void ReplyQueue::on_detour(Request& request, size_t bytes) {
   request.detour_bytes = static_cast<uint32_t>(bytes);
-  context_.thread.memory.reserve(bytes);
+  context_.thread.memory.charge(bytes);
   context_.detour_bytes += bytes;
   held_bytes_ += bytes;
   ++detours_;
@@ -66,7 +66,7 @@ void ReplyQueue::on_detour(Request& request, size_t bytes) {
 
 [[gnu::noinline]] void ReplyQueue::end_detour(Request& request) {
   const size_t bytes = std::exchange(request.detour_bytes, 0);
-  context_.thread.memory.unreserve(bytes);
+  context_.thread.memory.discharge(bytes);
   context_.detour_bytes -= bytes;
   held_bytes_ -= bytes;
   --detours_;
@@ -144,7 +144,7 @@ bool ReplyQueue::refetch() {
     } else if (planned > allowance::window(pool) || !allowance::may_keep(pool, bytes_held(), request->put_off_bytes)) {
       break;
     }
-    take_up(*request);
+    clear_put_off(*request);
     listener_.submit(*request, *this);
     context_.thread.loop.flush_later(owner_);  // for the next one: this may already have left the queue
     break;
@@ -152,7 +152,7 @@ bool ReplyQueue::refetch() {
   return true;
 }
 
-void ReplyQueue::take_up(Request& request) {
+void ReplyQueue::clear_put_off(Request& request) {
   request.is_put_off = false;
   request.put_off_bytes = 0;
   request.floor = request.cas_offset = 0;
@@ -164,7 +164,7 @@ void ReplyQueue::abandon() {
   while (put_off_ != 0) {
     Request* request = requests_.front();
     while (!request->is_put_off) request = request->next_of_requester;
-    take_up(*request);
+    clear_put_off(*request);
     drops(*request);
   }
   output_.clear();

@@ -73,7 +73,7 @@ class ReplyQueue final : private Caller {
   }
   bool can_overdraw(Request& request, const protocol::Reply& start, size_t length);
   bool refetch();
-  void take_up(Request& request);
+  void clear_put_off(Request& request);
   [[nodiscard]] bool is_awaited_now(const Request& request) const {
     return &request == requests_.front() && output_.empty();
   }

@@ -23,7 +23,10 @@ void PoolControl::propose(Membership next) {
     if (member->state() == State::drained) drained.insert(member->backend().name);
   }
   for (const auto& member : next.members) {
-    if (!servers_.contains(member->id()) && drained.contains(member->backend().name)) member->set_drained(true);
+    if (servers_.contains(member->id())) continue;
+    if (drained.contains(member->backend().name)) member->set_drained(true);
+    // A source whose warm-up ended while the proposal was prepared has missed writes unnoticed.
+    if (member->was_in_a_view()) member->distrust();
   }
   proposed_ = std::move(next);
 }
@@ -61,10 +64,10 @@ void PoolControl::take_view(std::shared_ptr<const shared::PoolView> view, const 
   if (proposed_) take_membership();
   std::erase_if(servers_, [this](const auto& entry) {
     const bool is_gone = !view_->servers.contains(entry.first);
-    if (is_gone) let_go(*entry.second.monitor);
+    if (is_gone) remove_server(*entry.second.monitor);
     return is_gone;
   });
-  for (const auto& [id, known] : servers_) known.monitor->on_publishing(number, floors_of(*view_, id));
+  for (const auto& [id, known] : servers_) known.monitor->on_publishing(number, floors_of(*view_, id), state_);
   if (before->placement != view_->placement) shares_ = std::make_shared<Shares>(view_->placement.ring);
   if (before->warm_ups.empty() != view_->warm_ups.empty())
     announce_warm_up(membership_.settings(), before->warm_ups.empty(), events_);
@@ -96,12 +99,12 @@ void PoolControl::announce(const PoolReport& report) {
   for (auto& [id, known] : servers_) known.announced.state = report.servers.at(id).state;
 }
 
-void PoolControl::let_go(const Monitor& monitor) {
+void PoolControl::remove_server(const Monitor& monitor) {
   if (monitor.endpoint()) context_.removed_servers.add(*monitor.endpoint(), monitor.server());
 }
 
 void PoolControl::retire() {
-  for (const auto& entry : servers_) let_go(*entry.second.monitor);
+  for (const auto& entry : servers_) remove_server(*entry.second.monitor);
 }
 
 std::optional<net::Time> PoolControl::first_end_of_warm_up() const {

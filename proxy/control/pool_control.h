@@ -47,7 +47,7 @@ class PoolControl {
 
   void take_membership();
   void announce(const PoolReport& report);
-  void let_go(const Monitor& monitor);
+  void remove_server(const Monitor& monitor);
   [[nodiscard]] BackendStatus status_of(shared::ServerId id) const;
 
   MonitorContext& context_;

@@ -56,14 +56,14 @@ base::Task<> Rollout::run() {
     const std::vector<Done> waiting = std::exchange(waiting_, {});
     const ConfigPtr config = proposal_ ? proposal_->config : config_;
     PoolList pools = proposal_ ? pools_for(std::exchange(proposal_, std::nullopt)->pools) : pools_;
-    Changes changes;
+    Updates updates;
     for (const auto& pool : pools) {
-      if (pool->has_news()) changes.push_back({pool.get(), pool->view()});
+      if (pool->has_news()) updates.push_back({pool.get(), pool->view()});
     }
-    if (!changes.empty()) {
-      co_await gather_reports(changes);
-      co_await make_views(changes);
-      for (Change& change : changes) change.pool->take_view(std::move(change.view), change.report, view_number_ + 1);
+    if (!updates.empty()) {
+      co_await gather_reports(updates);
+      co_await make_views(updates);
+      for (Update& update : updates) update.pool->take_view(std::move(update.view), update.report, view_number_ + 1);
       publish(config, std::move(pools));
       co_await context_.view_is_adopted.wait();
     }
@@ -86,11 +86,11 @@ Rollout::PoolList Rollout::pools_for(std::vector<Membership> memberships) {
 }
 
 // More may happen while floors are read, so the reports are then taken anew.
-base::Task<> Rollout::gather_reports(Changes& changes) {
+base::Task<> Rollout::gather_reports(Updates& updates) {
   Floors floors;
   for (;;) {
     Monitors unsurveyed;
-    for (auto& [pool, last, report] : changes) {
+    for (auto& [pool, last, report] : updates) {
       report = pool->report();
       if (!needs_floors(*last, report)) continue;
       for (const auto& member : pool->next_members()) {
@@ -107,14 +107,14 @@ base::Task<> Rollout::gather_reports(Changes& changes) {
   }
 }
 
-base::Task<> Rollout::make_views(Changes& changes) {
-  const auto work = std::make_shared<Changes>(std::move(changes));
+base::Task<> Rollout::make_views(Updates& updates) {
+  const auto work = std::make_shared<Updates>(std::move(updates));
   const std::function<void()> make = [work, number = view_number_ + 1] {
-    for (Change& change : *work)
-      change.view = std::make_shared<shared::PoolView>(next_view(*change.view, change.report, number));
+    for (Update& update : *work)
+      update.view = std::make_shared<shared::PoolView>(next_view(*update.view, update.report, number));
   };
   co_await offload(context_, offloader_, make);
-  changes = std::move(*work);
+  updates = std::move(*work);
 }
 
 void Rollout::publish(ConfigPtr config, PoolList pools) {
@@ -125,7 +125,7 @@ void Rollout::publish(ConfigPtr config, PoolList pools) {
   const ConfigPtr before = std::exchange(config_, std::move(config));
   if (config_ != before) ++config_number_;
 
-  // They have half of limits.journal, on top of the journals' own.
+  // The cleared keys get half as much as the journals, on top of that.
   const size_t cleared_keys_bytes = config_->limits.journal / 2;
   const bool notes = std::ranges::any_of(pools_, [](const auto& pool) { return notes_keys(*pool->view()); });
   if (!notes || (before && before->limits.journal != config_->limits.journal)) cleared_keys_.reset();

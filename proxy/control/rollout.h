@@ -36,17 +36,17 @@ class Rollout {
   [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
  private:
-  struct Change {
+  struct Update {
     PoolControl* pool;
     std::shared_ptr<const shared::PoolView> view;  // the last, and then the next
     PoolReport report;
   };
-  using Changes = std::vector<Change>;
+  using Updates = std::vector<Update>;
 
   base::Task<> run();
   PoolList pools_for(std::vector<Membership> memberships);
-  base::Task<> gather_reports(Changes& changes);
-  base::Task<> make_views(Changes& changes);
+  base::Task<> gather_reports(Updates& updates);
+  base::Task<> make_views(Updates& updates);
   void publish(ConfigPtr config, PoolList pools);
   void set_warm_up_alarm();
 

@@ -20,8 +20,10 @@ struct Block {
   };
   using Ptr = std::unique_ptr<Block, Release>;
 
+  // The memory that make() takes, which may be nearly twice as much.
+  static size_t footprint(size_t least_capacity) { return base::MemoryPool::size_for(sizeof(Block) + least_capacity); }
   static Ptr make(base::MemoryPool& pool, size_t least_capacity) {
-    const size_t size = base::MemoryPool::size_for(sizeof(Block) + least_capacity);
+    const size_t size = footprint(least_capacity);
     void* const piece = pool.take(size);
     return Ptr(new (piece) Block{&pool, nullptr, static_cast<char*>(piece) + sizeof(Block),
                                  static_cast<uint32_t>(size - sizeof(Block)), 0, 0, 1});

@@ -9,8 +9,12 @@ void Buffer::append_to_new_block(std::string_view bytes) {
   if (bytes.empty()) return;
   constexpr size_t kLeastAhead = 1024 - sizeof(Block);
   constexpr size_t kMostAhead = size_t{16} << 10;
-  const size_t ahead = std::clamp(std::max<size_t>(3 * size_, last_written_), kLeastAhead, kMostAhead - sizeof(Block));
-  Block::Ptr block = Block::make(pool_, std::max(bytes.size(), use_ == Use::stream ? ahead : 0));
+  size_t ahead = 0;
+  if (use_ == Use::stream) {
+    const size_t likely = std::min(std::max<size_t>(3 * size_, last_written_), pool_.free() / 64);
+    ahead = std::clamp(likely, kLeastAhead, kMostAhead - sizeof(Block));
+  }
+  Block::Ptr block = Block::make(pool_, std::max(bytes.size(), ahead));
   block->append(bytes);
   append(std::move(block));
 }

@@ -9,6 +9,8 @@ namespace {
 using protocol::Code;
 using protocol::Verb;
 
+enum class Result : uint8_t { copied, not_copied, token_returned };
+
 Call add_reservation(KeyPlaces& places, const Place& target) {
   const protocol::ReservationBody body = protocol::reservation_body(places.key());
   net::Buffer value(places.memory(), net::Buffer::Use::single_message);
@@ -28,44 +30,49 @@ base::Task<std::optional<uint64_t>> reserve(KeyPlaces& places, const Place& targ
   co_return look->reply.cas();
 }
 
-base::Task<bool> fill(KeyPlaces& places, const Place& holder, const Place& target, uint64_t reservation) {
+base::Task<Result> fill(KeyPlaces& places, const Place& holder, const Place& target, uint64_t reservation) {
   const Trust trust = places.trust(holder);
-  if (trust == Trust::none || trust == Trust::in_doubt) co_return false;
-  Call fetch = places.housekeep(holder, protocol::fetch_command);
+  if (trust == Trust::none || trust == Trust::in_doubt) co_return Result::not_copied;
+  const Call fetch = places.housekeep(holder, protocol::fetch_command);
   co_await fetch.wait();
-  const Item item(places, holder, std::move(fetch));
-  if (!item.can_be_copied()) co_return false;
+  if (return_recache_token(places, holder, fetch->reply)) co_return Result::token_returned;
+  const Item item(places, fetch);
+  if (!item.can_be_copied()) co_return Result::not_copied;
   // With CAS turned off, a delete still spoils the reservation, and the key's lock keeps this proxy's writes away.
   const Call store = item.store_at(target, reservation == 0 ? Verb::replace : Verb::cas, reservation);
   co_await store.wait();
-  co_return store->is_accepted() && (store->reply.code == Code::stored || store->reply.code == Code::hd);
+  const bool is_stored = store->reply.code == Code::stored || store->reply.code == Code::hd;
+  co_return is_stored ? Result::copied : Result::not_copied;
 }
 
-base::Task<> copy_to(KeyPlaces& places, const Place& holder, const Place& target) {
-  ViewKeeper::Change change(places.keeper(), places.key());
-  change.reserved_at = &places.link(target);
+base::Task<Result> copy_to(KeyPlaces& places, const Place& holder, const Place& target) {
+  ViewKeeper::WriteInFlight in_flight(places.keeper(), places.key());
+  in_flight.reserved_at = &places.link(target);
   const std::optional<uint64_t> reservation = co_await reserve(places, target);
-  if (!reservation) co_return;
-  const bool is_filled = co_await fill(places, holder, target, *reservation);
-  if (is_filled) {
+  if (!reservation) co_return Result::not_copied;
+  const Result result = co_await fill(places, holder, target, *reservation);
+  if (result == Result::copied) {
     places.link(holder).count(stats::Backend::copied_from);
     places.link(target).count(stats::Backend::copied_to);
-    co_return;
+    co_return result;
   }
   const Finding after = co_await inspect(places, target, Question::presence);  // which removes the reservation
   if (after.failure) places.journal(target);
+  co_return result;
 }
 
 }  // namespace
 
-base::Task<> copy_forward(KeyPlaces& places, const Place& holder, Question question) {
+base::Task<bool> copy_forward(KeyPlaces& places, const Place& holder, Question question) {
   for (const Place& target : places.all()) {
     if (!is_target(target, holder)) continue;
     const Finding finding = co_await inspect(places, target, question);
-    if (places.is_cut_off()) co_return;
+    if (places.is_cut_off()) break;
     if (finding.failure || (finding.may_hold_item && question == Question::presence)) continue;
-    co_await copy_to(places, holder, target);
+    const Result result = co_await copy_to(places, holder, target);
+    if (result == Result::token_returned) co_return true;
   }
+  co_return false;
 }
 
 }  // namespace ketamux::pool

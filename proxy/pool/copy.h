@@ -11,7 +11,8 @@ namespace ketamux::pool {
 
 inline bool is_target(const Place& place, const Place& holder) { return place.is_owner && place.stage > holder.stage; }
 
-// The key's lock must be held. With Question::none, the targets are expected to lack the item.
-base::Task<> copy_forward(KeyPlaces& places, const Place& holder, Question question);
+// The key's lock must be held. With Question::none, the targets are expected to lack the item. True if the holder's
+// item has a new CAS afterwards: see return_recache_token().
+base::Task<bool> copy_forward(KeyPlaces& places, const Place& holder, Question question);
 
 }  // namespace ketamux::pool

@@ -19,6 +19,12 @@ base::Task<Finding> delete_unseen(KeyPlaces& places, const Place& place) {
 
 }  // namespace
 
+bool return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply) {
+  if (reply.code != protocol::Code::va || !reply.flag('W')) return false;
+  places.housekeep(place, protocol::reopen_command, places.token_for_delete(place, reply.cas()));
+  return true;
+}
+
 Call look_at(KeyPlaces& places, const Place& place, bool must_tell_reservation) {
   const shared::ServerView& server = places.server(place);
   const bool has_me = server.version && server.version->has_meta() && !server.is_proxy;
@@ -51,7 +57,9 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
       if (removal->reply.code == protocol::Code::ex) continue;
     }
     places.note_cleared(place);
-    co_return Finding{.may_hold_item = is_good && !look->is_miss()};
+    if (!is_good || look->is_miss()) co_return Finding();
+    return_recache_token(places, place, look->reply);
+    co_return Finding{.may_hold_item = true, .cas = look->reply.cas()};
   }
   co_return Finding{Failure::refused};
 }
@@ -60,7 +68,7 @@ base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t 
   if (cas <= place.floor.cas) co_return false;
   if (!place.floor.may_renumber) co_return true;
   const shared::Renumberings::Verdict verdict = places.link(place).server().renumberings.judge(cas);
-  if (!verdict.unless_quiet_since) co_return !verdict.is_suspect;
+  if (!verdict.unless_quiet_since) co_return !verdict.may_be_renumbered;
 
   const Call stats = places.housekeep(place, protocol::kStatsCommand);
   co_await stats.wait();

@@ -8,6 +8,7 @@ namespace ketamux::pool {
 struct Finding {
   std::optional<Failure> failure;  // the place cannot be used
   bool may_hold_item = false;
+  uint64_t cas = 0;  // of the item, if it was looked at
 };
 
 enum class Question : uint8_t {
@@ -20,6 +21,10 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
 
 // Whether the item with this CAS was stored after the place's floor was laid.
 base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t cas);
+
+// An mg of the proxy's own may have taken a stale item's one "you recache this" token, which is meant for a client. If
+// so, this gives it back, which changes the item's CAS, and returns true.
+bool return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply);
 
 // Starts a call whose reply has the item's CAS, and its value only if that is needed to tell a reservation.
 Call look_at(KeyPlaces& places, const Place& place, bool must_tell_reservation);

@@ -23,14 +23,12 @@ int64_t seconds_to_live(const protocol::Reply& reply, ViewKeeper& keeper) {
 
 }  // namespace
 
-Item::Item(KeyPlaces& places, const Place& holder, Call fetch)
+Item::Item(KeyPlaces& places, const Call& fetch)
     : places_(places), value_(places.memory(), net::Buffer::Use::single_message) {
   const protocol::Reply& reply = fetch->reply;
   if (reply.code != protocol::Code::va) return;
-  if (reply.flag('W')) places.housekeep(holder, protocol::reopen_command, places.token_for_delete(holder, reply.cas()));
   const int64_t seconds = seconds_to_live(reply, places.keeper());
-  const bool is_marked = reply.flag('W') || reply.flag('X') || reply.flag('Z');
-  if (fetch->is_declined || seconds <= 0 || is_marked || is_reservation(reply, places.key())) return;
+  if (fetch->is_declined || seconds <= 0 || is_marked(reply) || is_reservation(reply, places.key())) return;
 
   flags_ = reply.client_flags();
   exptime_ = seconds == kForEver ? 0 : protocol::time_in(seconds);

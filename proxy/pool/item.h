@@ -5,13 +5,18 @@
 
 namespace ketamux::pool {
 
+// Whether an mg shows that the item is stale or being recached. No copy could carry that mark.
+inline bool is_marked(const protocol::Reply& reply) {
+  const bool has_flags = reply.code == protocol::Code::va || reply.code == protocol::Code::hd;
+  return has_flags && (reply.flag('W') || reply.flag('X') || reply.flag('Z'));
+}
+
 class Item {
  public:
-  // Takes over an ended call of a fetch_command. If that took the "you recache this" token, it is given back.
-  Item(KeyPlaces& places, const Place& holder, Call fetch);
+  // From an ended call of a fetch_command.
+  Item(KeyPlaces& places, const Call& fetch);
 
-  // False for a miss, for an item that is about to end or found no room, and for one that is marked to be recached,
-  // because no copy could carry that mark.
+  // False for a miss, and for an item that is about to end, found no room, or is marked.
   [[nodiscard]] bool can_be_copied() const { return !value_.empty(); }
   // `verb` is set, replace, or cas with `token`.
   Call store_at(const Place& place, protocol::Verb verb, uint64_t token = 0) const;

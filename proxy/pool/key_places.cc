@@ -14,10 +14,22 @@ Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std
 }
 
 KeyPlaces::KeyPlaces(ViewKeeper& keeper, std::string_view key, net::Time arrived)
-    : keeper_(keeper), view_(keeper.current()), key_(key), arrived_(arrived), places_(keeper.memory()) {
+    : keeper_(keeper),
+      view_(keeper.current()),
+      key_(key),
+      arrived_(arrived),
+      places_(keeper.memory()),
+      asking_order_(keeper.memory()) {
   const shared::Places places = places_of(*view_->pool, key);
   places_.assign(places.all.begin(), places.all.end());
   other_homes_ = places.other_homes;
+  asking_order_.reserve(places_.size());
+  for (const Place& place : places_) {
+    if (place.is_owner) asking_order_.push_back(&place);
+  }
+  for (size_t i = places_.size(); i-- > 0;) {
+    if (!places_[i].is_owner) asking_order_.push_back(&places_[i]);
+  }
 }
 
 Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
@@ -30,7 +42,7 @@ Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
                   : with_cas_token(command, protocol::shifted(*token, -place.cas_offset), line);
   }
   Call call = make_call(command);
-  call.stand_in_for(original);
+  call.fetch_for(original);
   call.request().data.append_copy_of(original.data);
   call.request().floor = floor;
   call.request().needs_cas = !original.writes();

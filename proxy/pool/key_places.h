@@ -29,6 +29,9 @@ class KeyPlaces {
 
   [[nodiscard]] std::string_view key() const { return key_; }
   [[nodiscard]] std::span<const Place> all() const { return places_; }
+  // For finding the item: the owners first, and then the sources, the newest first. Another proxy that is not in the
+  // same warm-up writes only to the owners, and what it wrote must win.
+  [[nodiscard]] std::span<const Place* const> in_order_of_asking() const { return asking_order_; }
   [[nodiscard]] Link& link(const Place& place) const { return *view_->links.at(place.server); }
   [[nodiscard]] const shared::ServerView& server(const Place& place) const {
     return view_->pool->servers.at(place.server);
@@ -84,6 +87,7 @@ class KeyPlaces {
   std::string_view key_;
   net::Time arrived_;
   base::PooledVector<Place> places_;
+  base::PooledVector<const Place*> asking_order_;
   decltype(shared::Places::other_homes) other_homes_;
 };
 

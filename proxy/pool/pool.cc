@@ -13,14 +13,10 @@ namespace {
 using protocol::Effect;
 using protocol::Verb;
 
-constexpr uint32_t bit(Verb verb) { return uint32_t{1} << static_cast<unsigned>(verb); }
-
-uint32_t plain_verbs_under(const shared::PoolView& view) {
+bool is_plain(const shared::PoolView& view) {
   const auto has_floor = [](const auto& entry) { return static_cast<bool>(entry.second.floor_over_all); };
-  if (view.spreads_keys() || !view.placement.is_full || !view.past.empty() ||
-      std::ranges::any_of(view.servers, has_floor))
-    return 0;
-  return ~(bit(Verb::flush_all) | (view.has_changed_homes ? bit(Verb::mg) : 0));
+  return !view.spreads_keys() && view.placement.is_full && view.past.empty() &&
+         std::ranges::none_of(view.servers, has_floor);
 }
 
 // What a detour may yet take: its coroutines, its lock, and a call for each place. Large values are not copied.
@@ -32,22 +28,28 @@ size_t detour_bytes(const Request& request, size_t places) {
 
 }  // namespace
 
-void Pool::take_up(const shared::Snapshot& snapshot, size_t index) {
-  keeper_.take_up(snapshot, index);
+void Pool::route_by(const shared::Snapshot& snapshot, size_t index) {
+  keeper_.route_by(snapshot, index);
   const LinkedView& view = *keeper_.current();
   if (view.number == view_number_) return;
   view_number_ = view.number;
-  plain_verbs_ = plain_verbs_under(*view.pool);
+  is_plain_ = is_plain(*view.pool);
+  has_changed_homes_ = view.pool->has_changed_homes;
   ring_ = &view.pool->placement.ring;
   reads_fail_as_misses_ = view.settings.read_errors == conf::ReadErrors::miss;
   member_links_.clear();
   for (const shared::ServerId id : view.pool->placement.servers) member_links_.push_back(view.links.at(id).get());
 }
 
+bool Pool::needs_care(const Request& request) const {
+  if (request.verb == Verb::mg) return has_changed_homes_ && !cas_token_in(request.command()).empty();
+  return request.verb == Verb::flush_all;
+}
+
 [[gnu::flatten]] void Pool::submit(Request& request, Caller& caller) {
   request.requester = &caller;
   request.fails_as_miss = reads_fail_as_misses_;
-  if ((plain_verbs_ & bit(request.verb)) != 0 && keeper_.writes_may_go().is_raised() &&
+  if (is_plain_ && !needs_care(request) && keeper_.writes_may_go().is_raised() &&
       (writes_.empty() || !request.writes())) {
     Link& link = *member_links_[ring_->owner(request.key())];
     if (link.journal().is_clear(view_number_) && !link.refusal(request.arrived)) return link.send(request);

@@ -19,11 +19,12 @@ class Pool final : public Handler {
   void submit(Request& request, Caller& caller) override;
 
   // See ViewKeeper.
-  void take_up(const shared::Snapshot& snapshot, size_t index);
+  void route_by(const shared::Snapshot& snapshot, size_t index);
   ViewKeeper& keeper() { return keeper_; }
   [[nodiscard]] bool is_idle() const { return tasks_.empty() && writes_.empty() && keeper_.is_idle(); }
 
  private:
+  [[nodiscard]] bool needs_care(const Request& request) const;
   void submit_with_care(Request& request, Caller& caller);
   bool send_if_plain(Request& request, const shared::Places& places);
 
@@ -32,7 +33,8 @@ class Pool final : public Handler {
   base::TaskGroup tasks_;
 
   // What the plain path needs of the view while each key has its home as its only place, and there is no floor.
-  uint32_t plain_verbs_ = 0;  // a bit for each; none under any other view
+  bool is_plain_ = false;
+  bool has_changed_homes_ = false;
   uint64_t view_number_ = 0;
   const ring::Ring* ring_ = nullptr;
   std::vector<Link*> member_links_;

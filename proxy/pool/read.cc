@@ -1,6 +1,9 @@
 #include "proxy/pool/read.h"
 
+#include <algorithm>
+
 #include "proxy/pool/copy.h"
+#include "proxy/pool/item.h"
 #include "proxy/pool/key_lock.h"
 #include "proxy/protocol/reservation.h"
 
@@ -24,7 +27,8 @@ class Read {
   void look_at_later_owners();
   base::Task<Call> ask(const Place& place);
   [[nodiscard]] bool may_be_reservation(const Place& place, const protocol::Reply& reply) const;
-  base::Task<> fill_later_owners(const Place& holder);
+  [[nodiscard]] bool has_later_owners(const Place& holder) const;
+  base::Task<bool> fill_later_owners(const Place& holder);
   void report_absence();
 
   KeyPlaces places_;
@@ -34,25 +38,31 @@ class Read {
   base::PooledVector<Look> looks_;
   Failure failure_ = Failure::no_backend;
   bool has_missed_ = false;
+  const Place* last_owner_to_miss_ = nullptr;
 };
 
 base::Task<> Read::run() {
   look_at_later_owners();
-  for (const Place& place : places_.all()) {
-    if (&place != places_.all().data() && caller_.drops(request_)) co_return;
-    Call answer = co_await ask(place);
-    if (!answer) continue;
-    if (answer->is_hit() && !looks_.empty()) co_await fill_later_owners(place);
-    answer.pass_to(request_);
-    co_return;
+  for (const Place* const place : places_.in_order_of_asking()) {
+    if (place != places_.in_order_of_asking().front() && caller_.drops(request_)) co_return;
+    Call answer = co_await ask(*place);
+    if (answer && answer->is_hit() && !is_marked(answer->reply) && has_later_owners(*place)) {
+      const bool has_new_cas = co_await fill_later_owners(*place);
+      if (has_new_cas) answer = co_await ask(*place);
+    }
+    if (answer) co_return answer.pass_to(request_);
   }
   report_absence();
+}
+
+bool Read::has_later_owners(const Place& holder) const {
+  return std::ranges::any_of(places_.all(), [&](const Place& place) { return is_target(place, holder); });
 }
 
 // Beside the read itself, so that a key which is already in place costs no further round trip.
 void Read::look_at_later_owners() {
   for (const Place& place : places_.all()) {
-    if (is_target(place, places_.all().front()) && !places_.link(place).server().is_silent)
+    if (is_target(place, *places_.in_order_of_asking().front()) && !places_.link(place).server().is_silent)
       looks_.push_back({&place, look_at(places_, place, false)});
   }
 }
@@ -85,12 +95,14 @@ base::Task<Call> Read::ask(const Place& place) {
 
     const Call look = look_at(places_, place, true);
     co_await look.wait();
+    return_recache_token(places_, place, look->reply);
     if (!look->has_run() || look->is_error() || look->is_miss() || is_reservation(look->reply, places_.key())) break;
     // It is asked again if the item has changed since, as when a reservation is filled. A token is handed out only
     // once.
     if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries == 2) co_return call;
   }
   has_missed_ = true;
+  if (place.is_owner) last_owner_to_miss_ = &place;
   co_return Call();
 }
 
@@ -99,11 +111,13 @@ bool Read::may_be_reservation(const Place& place, const protocol::Reply& reply) 
   return reply.body.empty() && (place.stage != 0 || is_in_hand_over_);
 }
 
-base::Task<> Read::fill_later_owners(const Place& holder) {
-  bool is_lacking = false;
+// True if the holder's item has a new CAS afterwards.
+base::Task<bool> Read::fill_later_owners(const Place& holder) {
+  bool is_lacking = last_owner_to_miss_ != nullptr && is_target(*last_owner_to_miss_, holder);
   for (const auto& [place, look] : looks_) {
     if (!is_target(*place, holder)) continue;
     co_await look.wait();
+    return_recache_token(places_, *place, look->reply);
     if (!look->has_run() || look->is_error()) continue;
     const Trust trust = places_.trust(*place);
     const bool may_be_leftover = place->floor.may_renumber || look->reply.cas() <= place->floor.cas;
@@ -111,9 +125,11 @@ base::Task<> Read::fill_later_owners(const Place& holder) {
   }
   // Whoever holds the lock is copying or writing the item, and will bring it there.
   KeyLock lock(places_.keeper(), places_.key());
-  if (!is_lacking || places_.is_cut_off() || !lock.try_take()) co_return;
-  const ViewKeeper::Change change(places_.keeper(), places_.key());
-  co_await copy_forward(places_, holder, Question::none);
+  if (!is_lacking || places_.is_cut_off() || !lock.try_take()) co_return false;
+  const ViewKeeper::WriteInFlight in_flight(places_.keeper(), places_.key());
+  // With one owner, it is known which lacks the item.
+  const Question question = places_.view().settings.ring.replicas == 1 ? Question::none : Question::presence;
+  co_return co_await copy_forward(places_, holder, question);
 }
 
 void Read::report_absence() {

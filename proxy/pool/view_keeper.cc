@@ -18,24 +18,24 @@ bool is_only_place(const LinkedView& view, shared::ServerId server, std::string_
 
 }  // namespace
 
-ViewKeeper::Change::Change(ViewKeeper& keeper, std::string_view key) : keeper_(keeper), key_(key) {
-  append_to(keeper.changes_);
-  keeper.has_no_changes_.lower();
+ViewKeeper::WriteInFlight::WriteInFlight(ViewKeeper& keeper, std::string_view key) : keeper_(keeper), key_(key) {
+  append_to(keeper.writes_);
+  keeper.has_no_writes_.lower();
 }
 
-ViewKeeper::Change::~Change() {
+ViewKeeper::WriteInFlight::~WriteInFlight() {
   unlink();
-  if (keeper_.changes_.is_alone()) keeper_.has_no_changes_.raise();
+  if (keeper_.writes_.is_alone()) keeper_.has_no_writes_.raise();
 }
 
 ViewKeeper::ViewKeeper(WorkerContext& worker, std::shared_ptr<shared::PoolState> state)
     : worker_(worker),
       state_(std::move(state)),
       writes_may_go_(worker.thread.loop, true),
-      has_no_changes_(worker.thread.loop, true),
+      has_no_writes_(worker.thread.loop, true),
       handed_over_(worker.thread.loop, true) {}
 
-void ViewKeeper::take_up(const shared::Snapshot& snapshot, size_t index) {
+void ViewKeeper::route_by(const shared::Snapshot& snapshot, size_t index) {
   const shared::View& view = snapshot.view;
   release_writes();  // all have adopted the view before, or this one would not be out
   if (current_ && current_->pool == view.pools[index]) return;
@@ -57,7 +57,7 @@ std::shared_ptr<Link> ViewKeeper::link_to(shared::ServerId id, const shared::Sna
   auto link = std::make_shared<Link>(worker_.thread, worker_.number, snapshot.servers.at(id));
   // A server that joins while a delayed flush_all is pending has missed it.
   const net::Time now = worker_.thread.loop.now();
-  if (const net::Time due = state_->flush_due; due > now) {
+  if (const net::Time due = state_->flush_due; due > now && link->server().flush_joined.exchange(due) != due) {
     link->journal().record_flush({protocol::time_in(std::chrono::ceil<std::chrono::seconds>(due - now).count()), now});
   }
   return link;
@@ -84,14 +84,15 @@ base::Task<> ViewKeeper::wait_for_earlier_writes() {
     if (backend::Call call = entry.second->call_behind_writes()) calls.push_back(std::move(call));
   }
   for (const backend::Call& call : calls) co_await first_of(call.ended(), deadline);
-  co_await first_of(has_no_changes_, deadline);
+  co_await first_of(has_no_writes_, deadline);
 }
 
 void ViewKeeper::cut_off_below(uint64_t view_number) {
   cut_off_below_ = view_number;
-  for (base::ListNode* node = &changes_.next(); node != &changes_; node = &node->next()) {
-    auto& change = static_cast<Change&>(*node);
-    if (change.reserved_at != nullptr) std::exchange(change.reserved_at, nullptr)->journal().record(change.key_);
+  for (base::ListNode* node = &writes_.next(); node != &writes_; node = &node->next()) {
+    auto& in_flight = static_cast<WriteInFlight&>(*node);
+    if (in_flight.reserved_at != nullptr)
+      std::exchange(in_flight.reserved_at, nullptr)->journal().record(in_flight.key_);
   }
 }
 

@@ -32,14 +32,14 @@ struct LinkedView {
 class ViewKeeper {
  public:
   // A write or a copy that takes several calls. A hand-over waits for it, up to a point.
-  class Change : private base::ListNode {
+  class WriteInFlight : private base::ListNode {
    public:
-    Change(ViewKeeper& keeper, std::string_view key);
-    ~Change();
-    Change(const Change&) = delete;
-    Change& operator=(const Change&) = delete;
+    WriteInFlight(ViewKeeper& keeper, std::string_view key);
+    ~WriteInFlight();
+    WriteInFlight(const WriteInFlight&) = delete;
+    WriteInFlight& operator=(const WriteInFlight&) = delete;
 
-    // While a reservation of it stands at this link. If the change is cut off then, the key is journalled there.
+    // While a reservation of it stands at this link. If it is cut off then, the key is journalled there.
     Link* reserved_at = nullptr;
 
    private:
@@ -52,7 +52,7 @@ class ViewKeeper {
   ViewKeeper(WorkerContext& worker, std::shared_ptr<shared::PoolState> state);
 
   // Routes by the pool with this index from now on, and begins the hand-over.
-  void take_up(const shared::Snapshot& snapshot, size_t index);
+  void route_by(const shared::Snapshot& snapshot, size_t index);
   base::Signal& handed_over() { return handed_over_; }
   // Every worker has adopted the view.
   void release_writes() { writes_may_go_.raise(); }
@@ -67,7 +67,7 @@ class ViewKeeper {
   [[nodiscard]] bool is_routed_by(uint32_t config_number) const {
     return config_number == current_->config_number && cut_off_below_ != kAllViews;
   }
-  // A hand-over has stopped waiting for the changes under this view. They may send no further write.
+  // A hand-over has stopped waiting for the writes under this view. They may send no further write.
   [[nodiscard]] bool is_cut_off(const LinkedView& view) const { return view.number < cut_off_below_; }
   base::Signal& writes_may_go() { return writes_may_go_; }
 
@@ -91,8 +91,8 @@ class ViewKeeper {
   std::vector<std::shared_ptr<Link>> removed_;  // they still answer what they owe
   uint64_t cut_off_below_ = 0;
   base::Signal writes_may_go_;
-  base::ListNode changes_;
-  base::Signal has_no_changes_;
+  base::ListNode writes_;
+  base::Signal has_no_writes_;
   base::Signal handed_over_;
   base::TaskGroup hand_over_;
 };

@@ -5,7 +5,6 @@
 #include "proxy/pool/copy.h"
 #include "proxy/pool/item.h"
 #include "proxy/protocol/cas.h"
-#include "proxy/protocol/keys.h"
 
 namespace ketamux::pool {
 namespace {
@@ -22,10 +21,23 @@ bool is_unsupported(const Call& call) { return call->failure == Failure::unsuppo
 
 bool has_failed(const Call& call) { return call->failure && meaning_of(*call->failure).blames_backend; }
 
-bool changed_nothing(const Call& call) {
+bool is_refused(const Call& call) {
   const Code code = call->reply.code;
   return is_unsupported(call) || code == Code::not_stored || code == Code::exists || code == Code::ns ||
          code == Code::ex;
+}
+
+bool may_store(const Request* request) { return request->verb != Verb::touch && !is_lookup(request->verb); }
+
+// An mg that creates its item hands out the token to recache it.
+bool has_changed_item(const Request& request, const Call& answer) {
+  if (may_store(&request)) return answer->is_accepted() && !is_refused(answer) && !says_absent(answer);
+  return request.verb == Verb::mg && answer->is_hit() && answer->reply.flag('W');
+}
+
+bool has_touched_item(const Request& request, const Call& answer) {
+  const bool touches = request.verb == Verb::mg ? flag_in(request.command(), 'T').has_value() : !may_store(&request);
+  return touches && answer->has_run() && !answer->is_error() && !says_absent(answer);
 }
 
 // Of the places' answers to a set or delete, the client gets the first of the best kind.
@@ -37,10 +49,14 @@ int merit_of(const Call& call) {
 
 }  // namespace
 
+bool can_share_batch(const Request& one, const Request& other) {
+  return one.effect == other.effect && cas_token_in(one.command()) == cas_token_in(other.command());
+}
+
 WriteBatch::WriteBatch(ViewKeeper& keeper, std::string_view key, std::span<Request* const> requests,
                        bool is_at_first_place)
     : places_(keeper, key, requests.back()->arrived),
-      change_(keeper, key),
+      in_flight_(keeper, key),
       requests_(requests),
       answers_(requests.size(), keeper.memory()),
       is_at_first_place_(is_at_first_place) {}
@@ -114,29 +130,32 @@ base::Task<bool> WriteBatch::build_on() {
     const bool has_led = co_await lead(*leader);
     if (has_led) co_return true;
   }
-  co_await give_up();
+  co_await delete_where_in_doubt();
   co_return true;
 }
 
+// Each write gives the item a new CAS at every place, so a token of any of them is good for as long as it is unchanged.
 base::Task<const Place*> WriteBatch::find_leader() {
+  const auto token = protocol::parse_digits(cas_token_in(requests_.front()->command()));
+  const bool knows_leader = (std::exchange(is_at_first_place_, false) && !token) || places_.all().size() == 1;
   const Place* first_usable = nullptr;
-  const bool knows_leader = std::exchange(is_at_first_place_, false) || places_.all().size() == 1;
-  for (const Place& place : places_.all()) {
-    const auto index = static_cast<size_t>(&place - places_.all().data());
-    if ((ruled_out_ >> index & 1) != 0) continue;
-    const Question question = knows_leader && index == 0 ? Question::none : Question::presence;
-    const Finding finding = co_await inspect(places_, place, question);
-    if (places_.is_cut_off()) co_return &place;
+  const Place* first_holder = nullptr;
+  for (const Place* const place : places_.in_order_of_asking()) {
+    if ((ruled_out_ >> (place - places_.all().data()) & 1) != 0) continue;
+    const bool is_known = knows_leader && place == places_.in_order_of_asking().front();
+    const Finding finding = co_await inspect(places_, *place, is_known ? Question::none : Question::presence);
+    if (places_.is_cut_off()) co_return place;
     if (finding.failure) {
-      places_.count_failure(place, *finding.failure);
-      rule_out(place, *finding.failure);
-    } else if (finding.may_hold_item) {
-      co_return &place;
-    } else if (first_usable == nullptr) {
-      first_usable = &place;
+      places_.count_failure(*place, *finding.failure);
+      rule_out(*place, *finding.failure);
+      continue;
     }
+    if (finding.may_hold_item && (!token || token == protocol::shifted(finding.cas, place->cas_offset)))
+      co_return place;
+    if (first_usable == nullptr) first_usable = place;
+    if (first_holder == nullptr && finding.may_hold_item) first_holder = place;
   }
-  co_return first_usable;
+  co_return first_holder != nullptr ? first_holder : first_usable;
 }
 
 void WriteBatch::rule_out(const Place& place, Failure failure) {
@@ -150,7 +169,8 @@ base::Task<bool> WriteBatch::lead(const Place& leader) {
   const bool has_followers = places_.all().size() > 1;
   answers_ = forward_all(leader);
   Call fetch;
-  if (has_followers && !only_touches()) fetch = places_.housekeep(leader, protocol::fetch_command);
+  if (has_followers && std::ranges::any_of(requests_, may_store))
+    fetch = places_.housekeep(leader, protocol::fetch_command);
   for (const Call& answer : answers_) co_await answer.wait();
   if (fetch) co_await fetch.wait();
 
@@ -160,34 +180,40 @@ base::Task<bool> WriteBatch::lead(const Place& leader) {
     rule_out(leader, (failed != answers_.end() ? *failed : fetch)->cause());
     co_return false;
   }
-  if (!has_followers) co_return true;
-  const bool holds_item = fetch ? fetch->reply.code == Code::va : !says_absent(answers_.back());
-  is_at_first_place_ = holds_item && &leader == places_.all().data();
-  if (std::ranges::all_of(answers_, changed_nothing)) {
-    if (fetch) Item(places_, leader, std::move(fetch));  // to give back a token that it took
-  } else if (fetch || !holds_item) {
-    co_await pass_on(leader, std::move(fetch));
-    co_return true;
-  } else {
-    co_await touch_followers(leader);
-  }
-  if (holds_item) co_await copy_forward(places_, leader, Question::presence);
+  if (has_followers) co_await follow(leader, fetch);
   co_return true;
 }
 
-bool WriteBatch::only_touches() const {
-  return protocol::is_text_key(places_.key()) && std::ranges::all_of(requests_, [](const Request* request) {
-           return request->verb == Verb::touch ||
-                  (is_lookup(request->verb) && !(request->verb == Verb::mg && flag_in(request->command(), 'N')));
-         });
+// Only a change is passed on. An item that is merely found goes by a copy, which cannot cross another proxy's delete.
+base::Task<> WriteBatch::follow(const Place& leader, const Call& fetch) {
+  bool is_changed = false;
+  std::optional<int32_t> new_exptime;
+  for (size_t i = 0; i < requests_.size(); ++i) {
+    is_changed = is_changed || has_changed_item(*requests_[i], answers_[i]);
+    if (has_touched_item(*requests_[i], answers_[i])) new_exptime = requests_[i]->time;
+  }
+  const bool is_gone = fetch ? fetch->is_miss() : says_absent(answers_.back());
+  if (fetch) return_recache_token(places_, leader, fetch->reply);
+  is_at_first_place_ = !is_gone && &leader == places_.in_order_of_asking().front();
+
+  if (is_gone) {
+    // Once its sources have lost the item, the leader deletes it again, in case it was copied back meanwhile.
+    if (!std::ranges::all_of(answers_, is_refused)) co_await pass_on(leader.stage == 0 ? &leader : nullptr, fetch);
+  } else if (is_changed || (fetch && fetch->reply.code != Code::va && !std::ranges::all_of(answers_, is_refused))) {
+    co_await pass_on(&leader, fetch);
+  } else {
+    if (new_exptime) co_await touch_followers(leader, *new_exptime);
+    if (!is_marked((fetch ? fetch : answers_.back())->reply))
+      co_await copy_forward(places_, leader, Question::presence);
+  }
 }
 
-// With no item to give them, the followers delete theirs.
-base::Task<> WriteBatch::pass_on(const Place& leader, Call fetch) {
+// With no item to give them, the places delete theirs.
+base::Task<> WriteBatch::pass_on(const Place* skipped, const Call& fetch) {
   std::optional<Item> item;
-  if (fetch) item.emplace(places_, leader, std::move(fetch));
+  if (fetch) item.emplace(places_, fetch);
   Visits visits(memory());
-  co_await visit_in_stages(&leader, visits, [&](const Place& place) {
+  co_await visit_in_stages(skipped, visits, [&](const Place& place) {
     Calls calls(memory());
     calls.push_back(item && item->can_be_copied() ? item->store_at(place, Verb::set)
                                                   : places_.write(place, protocol::delete_command));
@@ -195,11 +221,10 @@ base::Task<> WriteBatch::pass_on(const Place& leader, Call fetch) {
   });
 }
 
-base::Task<> WriteBatch::touch_followers(const Place& leader) {
+base::Task<> WriteBatch::touch_followers(const Place& leader, int32_t exptime) {
   Calls touches(memory());
   for (const Place& place : places_.all()) {
-    touches.push_back(&place == &leader ? Call()
-                                        : places_.write(place, protocol::touch_command, requests_.back()->time));
+    touches.push_back(&place == &leader ? Call() : places_.write(place, protocol::touch_command, exptime));
   }
   for (size_t i = 0; i < touches.size(); ++i) {
     if (!touches[i]) continue;
@@ -210,7 +235,7 @@ base::Task<> WriteBatch::touch_followers(const Place& leader) {
 
 // Every place has the key in its journal. But the journal's delete goes by another connection, and could overtake an
 // earlier set that is still on its way by this one.
-base::Task<> WriteBatch::give_up() {
+base::Task<> WriteBatch::delete_where_in_doubt() {
   for (const Place& place : places_.all()) {
     if (places_.trust(place) != Trust::in_doubt || answers_.front()) continue;
     const Call removal = places_.housekeep(place, protocol::delete_command);

@@ -2,6 +2,7 @@
 
 #include "proxy/pool/key_lock.h"
 #include "proxy/pool/write_batch.h"
+#include "proxy/protocol/binary.h"
 
 namespace ketamux::pool {
 namespace {
@@ -10,18 +11,22 @@ using protocol::Effect;
 
 // Other workers wait for the key meanwhile.
 constexpr size_t kLargestBatch = 256;
-constexpr std::chrono::milliseconds kWeedingInterval(100);
+constexpr std::chrono::milliseconds kExpiryInterval(100);
+
+bool awaits_reply(const Request& request) {
+  return request.quiet == protocol::Quiet::no && !(request.binary.is_set && operation_of(request.binary).is_quiet);
+}
 
 }  // namespace
 
 WriteQueues::WriteQueues(ViewKeeper& keeper)
     : keeper_(keeper),
       queues_(keeper.memory()),
-      weed_timer_(keeper.worker().thread.loop.make_timer([this] { weed_all(); })) {}
+      expiry_timer_(keeper.worker().thread.loop.make_timer([this] { expire_all(); })) {}
 
 void WriteQueues::add(Request& request, Caller& caller) {
   request.config_number = keeper_.current()->config_number;
-  if (!std::exchange(is_weeding_due_, true)) weed_timer_->start(kWeedingInterval);
+  if (!std::exchange(is_expiry_due_, true)) expiry_timer_->start(kExpiryInterval);
   const Write write{&request, &caller, keeper_.worker().thread.loop.now()};
   const auto queue = queues_.find(request.key());
   if (queue == queues_.end()) return tasks_.start(serve(write));
@@ -56,7 +61,7 @@ base::Task<bool> WriteQueues::run_batch(std::string_view key, Queue& queue, bool
   base::PooledVector<Write>& waiting = queue.waiting;
   base::PooledVector<Request*> requests(memory());
   for (const Write& write : waiting) {
-    if (requests.size() == kLargestBatch || write.request->effect != waiting.front().request->effect) break;
+    if (requests.size() == kLargestBatch || !can_share_batch(*write.request, *waiting.front().request)) break;
     requests.push_back(write.request);
   }
   const auto end = waiting.begin() + static_cast<ptrdiff_t>(requests.size());
@@ -76,13 +81,13 @@ base::Task<bool> WriteQueues::run_batch(std::string_view key, Queue& queue, bool
 }
 
 // Ends the writes that have waited too long, or that nobody waits for any more. A client that has left may still count
-// on a set, a delete or a noreply to run.
-void WriteQueues::weed(std::string_view key, Queue& queue) {
+// on a set, a delete or a quiet command to run.
+void WriteQueues::expire_waiting(std::string_view key, Queue& queue) {
   const net::Time overdue = keeper_.worker().thread.loop.now() - longest_wait_for_key(keeper_.current()->settings);
   std::erase_if(queue.waiting, [&](const Write& write) {
     Request& request = *write.request;
     const bool overwrites = request.effect == Effect::overwrites;
-    if (!overwrites && request.quiet == protocol::Quiet::no && write.caller->drops(request)) return true;
+    if (!overwrites && awaits_reply(request) && write.caller->drops(request)) return true;
     if (write.queued > overdue) return false;
     // A set or delete that fails removes its key. Any other has not run, and changes nothing.
     if (overwrites) KeyPlaces(keeper_, key, {}).journal_all();
@@ -93,10 +98,10 @@ void WriteQueues::weed(std::string_view key, Queue& queue) {
   });
 }
 
-void WriteQueues::weed_all() {
-  for (const auto& [key, queue] : queues_) weed(key, *queue);
-  is_weeding_due_ = !queues_.empty();
-  if (is_weeding_due_) weed_timer_->start(kWeedingInterval);
+void WriteQueues::expire_all() {
+  for (const auto& [key, queue] : queues_) expire_waiting(key, *queue);
+  is_expiry_due_ = !queues_.empty();
+  if (is_expiry_due_) expiry_timer_->start(kExpiryInterval);
 }
 
 }  // namespace ketamux::pool

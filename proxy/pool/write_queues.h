@@ -32,13 +32,13 @@ class WriteQueues {
 
   base::Task<> serve(Write first);
   base::Task<bool> run_batch(std::string_view key, Queue& queue, bool is_at_first_place);
-  void weed(std::string_view key, Queue& queue);
-  void weed_all();
+  void expire_waiting(std::string_view key, Queue& queue);
+  void expire_all();
 
   ViewKeeper& keeper_;
   base::PooledMap<std::string_view, Queue*> queues_;  // each lives in the task that serves it
-  std::unique_ptr<net::Timer> weed_timer_;
-  bool is_weeding_due_ = false;
+  std::unique_ptr<net::Timer> expiry_timer_;
+  bool is_expiry_due_ = false;
   base::TaskGroup tasks_;
 };
 

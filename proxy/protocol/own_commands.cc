@@ -18,8 +18,13 @@ Command delete_command(std::string_view key, Line& line) {
 }
 
 Command touch_command(std::string_view key, int32_t exptime, Line& line) {
-  line.clear() << "touch " << key << ' ' << exptime;
-  return {.verb = Verb::touch, .effect = Effect::builds_on, .time = exptime, .key = key, .line = line.view()};
+  const bool text = is_text_key(key);
+  (text ? line.clear() << "touch " << key << ' ' : start_meta("mg", key, line) << " T") << exptime;
+  return {.verb = text ? Verb::touch : Verb::mg,
+          .effect = Effect::builds_on,
+          .time = exptime,
+          .key = key,
+          .line = line.view()};
 }
 
 Command read_command(std::string_view key, Line& line) {

@@ -19,7 +19,6 @@ constexpr Command kReadMarker{.verb = Verb::gets, .key = "ketamux:floor", .line 
 Command delete_command(std::string_view key, Line& line);
 // Here and below, a CAS of 0 is not compared.
 Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line);
-// For a key that is text.
 Command touch_command(std::string_view key, int32_t exptime, Line& line);
 Command flush_command(int64_t time, Line& line);
 

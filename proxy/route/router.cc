@@ -20,19 +20,19 @@ pool::WorkerContext Router::join(Router& router, net::ThreadContext& thread, sta
 [[gnu::noinline]] void Router::take_news() {
   news_seen_ = channel_.news();
   const auto snapshot = channel_.newest();
-  if (snapshot->view.number != view_number_) take_up(*snapshot);
+  if (snapshot->view.number != view_number_) route_by(*snapshot);
   if (channel_.view_adopted_by_all() < view_number_) return;
   for (const auto& pool : pools_) pool->keeper().release_writes();
 }
 
-void Router::take_up(const shared::Snapshot& snapshot) {
+void Router::route_by(const shared::Snapshot& snapshot) {
   view_number_ = snapshot.view.number;
-  if (snapshot.view.config_number != routes_.config_number) take_up_config(snapshot);
-  for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->take_up(snapshot, i);
+  if (snapshot.view.config_number != routes_.config_number) switch_config(snapshot);
+  for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->route_by(snapshot, i);
   adoption_.start(adopt());
 }
 
-void Router::take_up_config(const shared::Snapshot& snapshot) {
+void Router::switch_config(const shared::Snapshot& snapshot) {
   std::map<const shared::PoolState*, std::unique_ptr<pool::Pool>> known;
   for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
   routes_ = {snapshot.view.config_number, snapshot.view.config};
@@ -66,6 +66,11 @@ void Router::free_idle() {
   }
   std::erase_if(removed_pools_, [](const auto& pool) { return pool->is_idle(); });
   if (!is_done || !removed_pools_.empty()) free_idle_timer_->start(std::chrono::milliseconds(50));
+}
+
+void Router::abandon_all() {
+  pools_.clear();
+  removed_pools_.clear();
 }
 
 Listener* Router::listener(const std::string& address) {

@@ -22,6 +22,9 @@ class Router {
     if (channel_.news() != news_seen_) take_news();
   }
 
+  // Ends all work where it stands. Call it before the clients are destroyed, whose requests that work refers to.
+  void abandon_all();
+
   [[nodiscard]] size_t worker() const { return worker_.number; }
   [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
   [[nodiscard]] uint32_t config_number() const { return routes_.config_number; }
@@ -34,8 +37,8 @@ class Router {
   static pool::WorkerContext join(Router& router, net::ThreadContext& thread, stats::ProxyStats& stats);
 
   void take_news();
-  void take_up(const shared::Snapshot& snapshot);
-  void take_up_config(const shared::Snapshot& snapshot);
+  void route_by(const shared::Snapshot& snapshot);
+  void switch_config(const shared::Snapshot& snapshot);
   base::Task<> adopt();
   void free_idle();
 

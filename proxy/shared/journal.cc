@@ -11,10 +11,10 @@ ptrdiff_t cost_of(std::string_view key) { return static_cast<ptrdiff_t>(key.size
 }  // namespace
 
 // Holds the lock, and afterwards brings the lock-free flag and the control thread up to date.
-class Journal::Change {
+class Journal::Guard {
  public:
-  explicit Change(Journal& journal) : journal_(journal), lock_(journal.mutex_) {}
-  ~Change() {
+  explicit Guard(Journal& journal) : journal_(journal), lock_(journal.mutex_) {}
+  ~Guard() {
     Journal& j = journal_;
     j.is_empty_ = j.entries_.empty() && !j.flush_ && j.coverage_ == Coverage::complete && j.doubts_of_all_ == 0;
     if (j.entries_.empty() && j.entries_.bucket_count() > 1024) j.entries_.rehash(0);
@@ -22,8 +22,8 @@ class Journal::Change {
     lock_.unlock();
     if (is_news) j.on_work_();
   }
-  Change(const Change&) = delete;
-  Change& operator=(const Change&) = delete;
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
 
  private:
   Journal& journal_;
@@ -53,16 +53,16 @@ bool Journal::has_missed_flush() const {
 bool Journal::has_work() const { return flush_ || coverage_ != Coverage::complete || entries_.size() > keys_in_doubt_; }
 
 void Journal::record(std::string_view key) {
-  const Change change(*this);
+  const Guard guard(*this);
   if (coverage_ == Coverage::lost) return;
-  if (!has_room(key) && !entries_.contains(key)) return give_up_keys();
+  if (!has_room(key) && !entries_.contains(key)) return forget_keys();
   entry_for(key).stamp = ++last_stamp_;
 }
 
 void Journal::record_flush(Flush flush) {
-  const Change change(*this);
+  const Guard guard(*this);
   // memcached keeps one flush time, so the earlier flush cannot be replayed along with one that is still to come.
-  if (flush_ && flush.time != 0) give_up_keys();
+  if (flush_ && flush.time != 0) forget_keys();
   flush.stamp = ++last_stamp_;
   flush_ = flush;
 }
@@ -83,7 +83,7 @@ Journal::Work Journal::next_work(size_t most_deletes) {
 }
 
 void Journal::deleted(std::string_view key, Stamp stamp) {
-  const Change change(*this);
+  const Guard guard(*this);
   const auto found = entries_.find(key);
   if (found == entries_.end() || found->second.stamp != stamp || found->second.doubts != 0) return;
   charge(-cost_of(key));
@@ -91,20 +91,20 @@ void Journal::deleted(std::string_view key, Stamp stamp) {
 }
 
 void Journal::flushed(Stamp stamp, bool accepted) {
-  const Change change(*this);
-  if (!accepted) give_up_keys();
+  const Guard guard(*this);
+  if (!accepted) forget_keys();
   if (flush_ && flush_->stamp == stamp) flush_.reset();
 }
 
 void Journal::floor_laid(Stamp stamp, uint64_t view) {
-  const Change change(*this);
+  const Guard guard(*this);
   if (coverage_ != Coverage::flooring || stamp != floor_stamp_) return;
   floor_laid_in_ = view;
   coverage_ = Coverage::complete;
 }
 
 void Journal::distrust_all() {
-  const Change change(*this);
+  const Guard guard(*this);
   coverage_ = Coverage::lost;
 }
 
@@ -127,7 +127,7 @@ void Journal::charge(ptrdiff_t bytes) {
 }
 
 // Keys in doubt stay: a write that lands after the floor is read would be above it.
-void Journal::give_up_keys() {
+void Journal::forget_keys() {
   if (std::exchange(coverage_, Coverage::lost) == Coverage::complete) ++overflows_;
   std::erase_if(entries_, [this](const auto& entry) {
     if (entry.second.doubts == 0) charge(-cost_of(entry.first));
@@ -137,8 +137,8 @@ void Journal::give_up_keys() {
 
 // Without room for the key, all keys are held.
 bool Journal::hold(std::string_view key) {
-  const Change change(*this);
-  if (!has_room(key)) give_up_keys();
+  const Guard guard(*this);
+  if (!has_room(key)) forget_keys();
   if (!has_room(key)) {
     ++doubts_of_all_;
     return false;
@@ -149,7 +149,7 @@ bool Journal::hold(std::string_view key) {
 }
 
 void Journal::release(const std::vector<std::string>& keys, bool all) {
-  const Change change(*this);
+  const Guard guard(*this);
   for (const std::string& key : keys) {
     charge(-cost_of(key));
     Entry& entry = entry_for(key);
@@ -158,7 +158,7 @@ void Journal::release(const std::vector<std::string>& keys, bool all) {
   }
   if (!all) return;
   --doubts_of_all_;
-  give_up_keys();
+  forget_keys();
 }
 
 void Doubt::add(std::string_view key) {

@@ -99,7 +99,7 @@ class Journal {
     lost,      // records nothing: the floor to come covers it all
     flooring,  // records again, because the reading may already have been taken
   };
-  class Change;
+  class Guard;
 
   [[nodiscard]] Standing look_up(std::string_view key, uint64_t view) const;
   bool hold(std::string_view key);
@@ -108,7 +108,7 @@ class Journal {
   [[nodiscard]] bool has_room(std::string_view key) const;
   Entry& entry_for(std::string_view key);
   void charge(ptrdiff_t bytes);
-  void give_up_keys();
+  void forget_keys();
 
   std::shared_ptr<JournalBudget> budget_;
   std::function<void()> on_work_;

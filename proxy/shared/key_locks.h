@@ -1,5 +1,5 @@
-// Lets one worker at a time change a key that has several places, or a leftover. Nobody blocks: a waiter is called
-// back. Any worker may call it.
+// Lets one thread at a time change a key that has several places, a leftover or a missed write. Nobody blocks: a waiter
+// is called back. Any thread may call it.
 #pragma once
 
 #include <functional>

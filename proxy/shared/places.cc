@@ -14,7 +14,7 @@ bool is_owner(const ring::Ring& ring, const Placement& placement, std::string_vi
 }
 
 // Whether the server got every write of the key throughout the epoch: as a place, or as a home through its journal.
-bool kept_up(const Epoch& then, const PoolView& now, std::string_view key, ServerId server) {
+bool got_every_write(const Epoch& then, const PoolView& now, std::string_view key, ServerId server) {
   if (then.keys != now.keys && !then.keys->covers(key) && now.keys->covers(key)) return false;
   const auto was_place = [&](const Placement& each) { return is_owner(each.ring, each, key, server); };
   const Placement& placement = then.placement;
@@ -25,7 +25,7 @@ bool kept_up(const Epoch& then, const PoolView& now, std::string_view key, Serve
 Floor floor_of(const PoolView& view, std::string_view key, ServerId server) {
   for (const Epoch& then : view.past) {
     const auto floor = then.floors.find(server);
-    if (floor != then.floors.end() && !kept_up(then, view, key, server)) return floor->second;
+    if (floor != then.floors.end() && !got_every_write(then, view, key, server)) return floor->second;
   }
   return {};
 }

@@ -1,4 +1,4 @@
-// The servers that may hold a key under a view, in the one order in which they are visited.
+// The servers that may hold a key under a view, in the one order in which writes visit them.
 //
 // Every write reaches all of a key's places, or their journals, and is journalled for its other homes. So what any
 // place holds above its floor is the key's newest value.

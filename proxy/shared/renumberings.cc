@@ -22,31 +22,31 @@ bool MoverTally::is_quiet_since(const MoverTally& earlier) const {
 void Renumberings::record(const MoverTally& before, uint64_t counter, const MoverTally& after) {
   const std::lock_guard lock(mutex_);
   if (counter < counter_) {
-    suspect_.clear();  // the server has started again, empty
+    renumbered_.clear();  // the server has started again, empty
   } else if (before_counter_ && !after.is_quiet_since(*before_counter_)) {
-    suspect_.push_back({counter_, counter});
-    if (suspect_.size() > kMostRanges) merge_closest();
+    renumbered_.push_back({counter_, counter});
+    if (renumbered_.size() > kMostRanges) merge_closest();
   }
   counter_ = counter;
   before_counter_ = before;
 }
 
-// That makes the fewest good items suspect.
+// That makes the fewest good items miss.
 void Renumberings::merge_closest() {
   const auto gap_before = [](auto range) { return range->above - std::prev(range)->up_to; };
-  auto closest = suspect_.begin() + 1;
-  for (auto range = closest; range != suspect_.end(); ++range) {
+  auto closest = renumbered_.begin() + 1;
+  for (auto range = closest; range != renumbered_.end(); ++range) {
     if (gap_before(range) < gap_before(closest)) closest = range;
   }
   std::prev(closest)->up_to = closest->up_to;
-  suspect_.erase(closest);
+  renumbered_.erase(closest);
 }
 
 Renumberings::Verdict Renumberings::judge(uint64_t cas) const {
   const std::lock_guard lock(mutex_);
   if (cas > counter_) return {!before_counter_, before_counter_};
-  const auto range = std::ranges::lower_bound(suspect_, cas, {}, &Range::up_to);
-  return {range != suspect_.end() && range->above < cas};
+  const auto range = std::ranges::lower_bound(renumbered_, cas, {}, &Range::up_to);
+  return {range != renumbered_.end() && range->above < cas};
 }
 
 }  // namespace ketamux::shared

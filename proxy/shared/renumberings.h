@@ -1,6 +1,6 @@
 // Before 1.6.24, memcached's slab mover gives the items that it moves a new CAS, which lifts a leftover over its floor.
 // The server's stats show when the mover has been at work. So each reading of the CAS counter is taken between two
-// tallies of those stats, and the ranges of CAS in which they differ are remembered as suspect.
+// tallies of those stats, and the ranges of CAS in which they differ are not trusted.
 //
 // The control thread writes this, and workers read it.
 #pragma once
@@ -28,7 +28,7 @@ struct MoverTally {
 class Renumberings {
  public:
   struct Verdict {
-    bool is_suspect = false;
+    bool may_be_renumbered = false;
     // Set if the CAS is newer than the last reading. It is good if a new tally is quiet since this one.
     std::optional<MoverTally> unless_quiet_since;
   };
@@ -45,7 +45,7 @@ class Renumberings {
   void merge_closest();
 
   mutable std::mutex mutex_;
-  std::vector<Range> suspect_;  // ascending
+  std::vector<Range> renumbered_;  // ascending
   uint64_t counter_ = 0;
   std::optional<MoverTally> before_counter_;
 };

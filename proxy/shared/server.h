@@ -51,6 +51,7 @@ class Server {
 
   std::vector<BackendCounters> counters;  // each worker writes its own
   Journal journal;                        // any thread writes
+  std::atomic<net::Time> flush_joined{};  // the delayed flush_all that a worker has journalled for it as it joined
   // The control thread writes these.
   Renumberings renumberings;
   std::atomic<bool> answers_probes = false;

@@ -13,10 +13,10 @@
 
 namespace ketamux::shared {
 
-// What all threads share of one pool. Workers write both.
+// What all threads share of one pool.
 struct PoolState {
-  KeyLocks locks;
-  std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all
+  KeyLocks locks;                             // any thread takes them
+  std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all; workers write it
 };
 
 // A view, with the shared state that it names. Immutable once published.

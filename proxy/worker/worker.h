@@ -10,7 +10,7 @@ namespace ketamux::worker {
 class Worker {
  public:
   Worker(net::Loop& loop, base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats);
-  ~Worker() = default;
+  ~Worker() { router_.abandon_all(); }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 

@@ -25,12 +25,15 @@ def replies(server, stream, cuts, version):
     lines = exchange(server, stream, cuts).split(b"\r\n")
     if version >= (1, 6, 18):
         return lines
+    if version < (1, 6, 10):
+        lines = map(as_since_1_6_10, lines)
     # Older ones echo no flags with EN, and may put in a space too many. The proxy gives the later form.
     return [b"EN" if line.startswith(b"EN ") else re.sub(rb"^(HD|NF|EX|NS) ( |$)", rb"\1\2", line) for line in lines]
 
 
 def as_since_1_6_10(line):
-    return b"HD" + line[2:].replace(b"  ", b" ").rstrip(b" ") if line.startswith(b"OK ") else line
+    """A bare OK may also answer `verbosity`, so this is done to both sides."""
+    return b"HD" + line[2:].replace(b"  ", b" ").rstrip(b" ") if re.match(b"OK( |$)", line) else line
 
 
 def binary_replies(server, stream, cuts, version):
@@ -57,8 +60,6 @@ def compare(proxy, reference, version, seed, name):
     stream = commands.stream(1500) + b"\r\n" * 1000 * commands.errs + b"quit\r\n"
     cuts = sorted(generator.sample(range(len(stream)), 200))
     expected = replies(reference, stream, [], version)
-    if version < (1, 6, 10):
-        expected = list(map(as_since_1_6_10, expected))
     assert len(expected) > 1500
     assert replies(proxy, stream, cuts, version) == expected, f"seed {seed}"
 

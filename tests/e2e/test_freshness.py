@@ -218,6 +218,22 @@ def test_a_write_that_failed_with_no_ejection_takes_effect(lab):
     pool.writer.expect(f"set {silent} 0 0 1\r\n3\r\nmg {silent} v\r\n", "STORED\r\nVA 1\r\n3\r\n")
 
 
+def test_a_late_delete_from_the_journal_does_not_remove_a_newer_write(lab):
+    pool = Pool(lab, count=1, health={"interval": "30ms", "failures": 100000})
+    key, = pool.fill(1)
+    relay = pool.relays[0]
+    relay.cut()
+    assert pool.writer.ask(f"delete {key}").startswith(b"SERVER_ERROR")
+    relay.holds = lambda data: data.startswith(b"delete") and not relay.held.is_set()
+    relay.mend()
+    wait_until(relay.held.is_set, "the journal's delete")
+    pool.writer.send(f"add {key} 0 0 3\r\n200\r\n")
+    wait_until(lambda: pool.proxy.stats()["key_waits"] == 1)
+    relay.release()
+    assert pool.writer.line() == b"STORED\r\n"
+    assert pool.reader.set(key, "300", "add") == b"NOT_STORED\r\n"
+
+
 def test_a_missed_flush_is_replayed(lab, mode):
     pool = Pool(lab, mode=mode)
     keys = pool.fill(20)

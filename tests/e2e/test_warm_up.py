@@ -110,6 +110,55 @@ def test_a_copy_that_crosses_another_proxys_delete_does_not_revive_the_key(lab):
     assert [client.get("k") for client in (reader, writer, lab.connect(new))] == [None] * 3
 
 
+def test_what_another_proxy_writes_to_the_owner_wins_over_the_source(lab, pool):
+    """The other never saw the outage, so it has no warm-up."""
+    other = lab.connect(lab.proxy(pool.servers))
+    with pool.outage(0):
+        read, counted = pool.fill(2)
+    other.set_all({read: NEW, counted: NEW})
+    assert pool.reader.get(read) == NEW
+    assert pool.writer.ask(f"incr {counted} 1") == b"201\r\n"
+
+
+def test_a_stale_item_that_cannot_be_copied_still_takes_a_cas_and_keeps_its_token(lab, pool):
+    swapped, recached = pool.fill(2)
+    pool.writer.expect(f"md {swapped} I\r\nmd {recached} I\r\n", "HD\r\n" * 2)
+    move_all(lab, pool)
+    pool.reader.send(f"gets {swapped} {recached}\r\n")
+    token = pool.reader.line().split()[4].decode()
+    list(iter(pool.reader.line, b"END\r\n"))
+    pool.reader.expect(f"cas {swapped} 0 0 1 {token}\r\n1\r\nmg {recached} s\r\n", "STORED\r\nHD s3 X W\r\n")
+
+
+def test_a_server_whose_warm_up_ends_while_it_is_being_added_again_is_not_trusted(lab):
+    """The reload waits a second for a new server that is silent."""
+    pool = Pool(lab, count=2, warm_up="1h")
+    keys, silent = pool.fill(20), lab.memcached()
+    silent.freeze()
+    pool.proxy.reload(backends=named([None, pool.relays[1]]), warm_up="500ms")
+    with ThreadPoolExecutor(1) as thread:
+        reload = thread.submit(pool.proxy.reload, backends=named([*pool.relays, silent]), warm_up="0s")
+        wait_until(lambda: not pool.proxy.pool()["leaving"])
+        pool.delete(keys)
+        reload.result()
+    silent.thaw()
+    pool.proxy.wait_for("b0", "up")
+    assert pool.hits(keys) == 0
+
+
+def test_the_proxy_can_be_stopped_in_the_middle_of_a_copy(lab, pool):
+    key, = pool.fill(1)
+    target, = lab.relays(1)
+    pool.proxy.reload(backends=named([None, None, target]))
+    target.holds = lambda data: data.startswith(b"cas")
+    pool.reader.send(f"get {key}\r\n")
+    wait_until(target.held.is_set)
+    pool.proxy.process.terminate()
+    wait_until(lambda: "asked to stop" in pool.proxy.log())
+    pool.proxy.process.terminate()
+    assert pool.proxy.process.wait() == 0
+
+
 @pytest.mark.parametrize("read_between", [False, True])
 def test_a_cas_token_from_before_the_move_works_once(lab, pool, read_between):
     pool.store(KEYS, OLD)

@@ -1,19 +1,21 @@
 """Requests with the exact bytes that memcached answers."""
 
+import base64
 import json
+import re
 from pathlib import Path
 
 import pytest
-from harness.dialect import TOO_OLD
 
 CASES = json.loads((Path(__file__).parent.parent / "data" / "wire_cases.json").read_text())
 
 
 def check(case, version, received):
-    if case["name"] == "base64-longest-key" and version < (1, 6, 10):
-        assert received.startswith(TOO_OLD.encode() + b"\r\nEN")
-    else:
-        assert received.decode("latin-1") == case["expect"], case["name"]
+    expected = case["expect"]
+    if case["name"] in ("base64-longest-key", "base64-write-plain-read") and version < (1, 6, 10):
+        # Its keys are stored as text, and `k` returns a key as it is stored.
+        expected = re.sub(r" k(\S+) b", lambda echo: " k" + base64.b64decode(echo[1]).decode("latin-1"), expected)
+    assert received.decode("latin-1") == expected, case["name"]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])

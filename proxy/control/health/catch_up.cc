@@ -1,5 +1,7 @@
 #include "proxy/control/health/catch_up.h"
 
+#include <deque>
+
 #include "proxy/protocol/own_commands.h"
 
 namespace ketamux::control {
@@ -8,6 +10,21 @@ namespace {
 using backend::Call;
 
 constexpr size_t kDeletesPerStep = 512;
+
+// One key of the journal, with its lock if that is needed.
+struct Deletion {
+  Deletion(std::string_view key, shared::Journal::Stamp of_write) : claim{key}, stamp(of_write) {}
+  ~Deletion() {
+    if (locks != nullptr) locks->remove(claim);
+  }
+  Deletion(const Deletion&) = delete;
+  Deletion& operator=(const Deletion&) = delete;
+
+  shared::KeyLocks::Claim claim;
+  shared::Journal::Stamp stamp;
+  shared::KeyLocks* locks = nullptr;
+  Call call;
+};
 
 }  // namespace
 
@@ -20,7 +37,7 @@ base::Task<CatchUp::Step> CatchUp::step() {
   } else if (work.floor) {
     step.failure = co_await read_floor(*work.floor);
   } else if (!work.deletes.empty()) {
-    step.failure = co_await replay_deletes(work);
+    step = co_await replay_deletes(work);
   } else {
     deletes_owed_ = 0;
     step.has_more = false;
@@ -49,28 +66,41 @@ CatchUp::Result CatchUp::read_floor(shared::Journal::Stamp stamp) {
   co_return std::nullopt;
 }
 
-void CatchUp::on_publishing(shared::Floor floor, uint64_t view_number) {
+void CatchUp::on_publishing(shared::Floor floor, uint64_t view_number, std::shared_ptr<shared::PoolState> pool) {
+  pool_ = std::move(pool);
   if (unpublished_floor_ && floor == floor_)
     journal_.floor_laid(*std::exchange(unpublished_floor_, std::nullopt), view_number);
 }
 
-CatchUp::Result CatchUp::replay_deletes(const shared::Journal::Work& work) {
+// In service, a delete holds its key's lock, or it could land after a client's new write and remove that. A key whose
+// lock is taken is left for later.
+base::Task<CatchUp::Step> CatchUp::replay_deletes(const shared::Journal::Work& work) {
+  const bool is_in_service = is_caught_up() && pool_;
   if (deletes_owed_ == kNotCounted) deletes_owed_ = journal_.summary().keys;
-  std::vector<Call> calls;
+  std::deque<Deletion> deletions;
   protocol::Line line;
-  for (const auto& entry : work.deletes) calls.push_back(connection_.call(delete_command(entry.first, line)));
-  std::optional<Failure> failure;
-  for (size_t i = 0; i < calls.size(); ++i) {
-    co_await calls[i].wait();
+  for (const auto& [key, stamp] : work.deletes) {
+    Deletion& deletion = deletions.emplace_back(key, stamp);
+    if (is_in_service && pool_->locks.add(deletion.claim)) deletion.locks = &pool_->locks;
+    if (is_in_service && (deletion.locks == nullptr || journal_.standing_of(key, UINT64_MAX).stamp != stamp)) {
+      deletions.pop_back();
+    } else {
+      deletion.call = connection_.call(delete_command(key, line));
+    }
+  }
+  Step step{.has_more = !deletions.empty()};
+  for (; !deletions.empty(); deletions.pop_front()) {
+    const Deletion& deletion = deletions.front();
+    co_await deletion.call.wait();
     // A server that cannot be told of a key that is not text has never been given it.
-    if (!calls[i]->is_accepted() && calls[i]->failure != Failure::unsupported) {
-      failure = calls[i]->cause();
+    if (!deletion.call->is_accepted() && deletion.call->failure != Failure::unsupported) {
+      step.failure = deletion.call->cause();
       continue;
     }
-    journal_.deleted(work.deletes[i].first, work.deletes[i].second);
+    journal_.deleted(deletion.claim.key, deletion.stamp);
     if (deletes_owed_ != 0 && deletes_owed_ != kNotCounted) --deletes_owed_;
   }
-  co_return failure;
+  co_return step;
 }
 
 }  // namespace ketamux::control

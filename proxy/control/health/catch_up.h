@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/control/health/examiner.h"
-#include "proxy/shared/journal.h"
+#include "proxy/shared/snapshot.h"
 
 namespace ketamux::control {
 
@@ -27,7 +27,7 @@ class CatchUp {
 
   // The floor over all items that the journal last asked for. Until a view with it is published, no step is taken.
   [[nodiscard]] shared::Floor floor() const { return floor_; }
-  void on_publishing(shared::Floor floor, uint64_t view_number);
+  void on_publishing(shared::Floor floor, uint64_t view_number, std::shared_ptr<shared::PoolState> pool);
 
   [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
 
@@ -37,11 +37,12 @@ class CatchUp {
 
   Result replay_flush(const shared::Journal::Flush& flush);
   Result read_floor(shared::Journal::Stamp stamp);
-  Result replay_deletes(const shared::Journal::Work& work);
+  base::Task<Step> replay_deletes(const shared::Journal::Work& work);
 
   ControlConnection& connection_;
   Examiner& examiner_;
   shared::Journal& journal_;
+  std::shared_ptr<shared::PoolState> pool_;  // null until it is in a view
   size_t deletes_owed_ = 0;
   shared::Floor floor_;
   std::optional<shared::Journal::Stamp> unpublished_floor_;

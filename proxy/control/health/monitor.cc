@@ -30,14 +30,17 @@ Monitor::~Monitor() {
 
 void Monitor::start(bool is_trusted) {
   is_trusted_from_start_ = is_trusted;
-  if (!is_trusted) {
-    server_->journal.distrust_all();
-    catch_up_.fall_behind();
-  }
+  if (!is_trusted) distrust();
   next_probe_.set(name_.endpoints().empty() ? timeout_ : net::Duration());
   name_.look_up();
   tasks_.start(keep_probing());
   tasks_.start(keep_catching_up());
+  changed();
+}
+
+void Monitor::distrust() {
+  server_->journal.distrust_all();
+  catch_up_.fall_behind();
   changed();
 }
 
@@ -84,9 +87,11 @@ ServerReport Monitor::take_report() {
   return reported_ = report();
 }
 
-void Monitor::on_publishing(uint64_t view_number, std::vector<shared::Floor> floors) {
+void Monitor::on_publishing(uint64_t view_number, std::vector<shared::Floor> floors,
+                            std::shared_ptr<shared::PoolState> pool) {
+  was_in_a_view_ = true;
   floors_ = std::move(floors);
-  catch_up_.on_publishing(reported_.floor_over_all, view_number);
+  catch_up_.on_publishing(reported_.floor_over_all, view_number, std::move(pool));
   has_work_.raise();
 }
 
@@ -147,7 +152,7 @@ base::Task<> Monitor::examine(std::string version) {
     const Examiner::Process process = co_await examiner_.greet(version);
     if (process == Examiner::Process::restarted) ++restarts_;
     if (was_known && process != Examiner::Process::same) refill_.begin(now(), warm_up_);
-    if (is_greeted_) refill_.dismiss_suspicion();
+    if (is_greeted_) refill_.note_same_process();
   }
   // A reading voids the floors of a server that has restarted, fills in unknown ones, and keeps up with renumberings.
   const auto needs_reading = [&](shared::Floor floor) {
@@ -188,7 +193,7 @@ void Monitor::on_connected() {
 
 void Monitor::on_connection_loss() {
   if (!std::exchange(is_greeted_, false)) return;
-  if (has_replicas_) refill_.suspect(now());
+  if (has_replicas_) refill_.note_lost_connection(now());
   changed();
 }
 

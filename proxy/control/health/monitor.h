@@ -41,13 +41,14 @@ class Monitor final : private shared::Server::Watcher {
   void start(bool is_trusted);
   // The address stays the same.
   void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);
+  void distrust();
   void set_drained(bool drained);
 
   // Whether the next view would differ for its sake. take_report() makes it false.
   [[nodiscard]] bool has_news() const { return has_news_; }
   ServerReport take_report();
-  // A view made from that report is about to be published, with these floors for the server.
-  void on_publishing(uint64_t view_number, std::vector<shared::Floor> floors);
+  // A view made from that report is about to be published, with these floors for the server in this pool.
+  void on_publishing(uint64_t view_number, std::vector<shared::Floor> floors, std::shared_ptr<shared::PoolState> pool);
   // A floor under all that it holds now. If it cannot be asked, or is too slow, take unknown_floor().
   [[nodiscard]] bool can_read_floor() const { return may_call_ && health_.is_up(); }
   base::Task<std::optional<shared::Floor>> read_floor() { return examiner_.read_floor(); }
@@ -59,6 +60,7 @@ class Monitor final : private shared::Server::Watcher {
   [[nodiscard]] bool is_decided() const { return health_.is_failing_probes() || (endpoint_ && is_fit()); }
   // Its name no longer leads to its endpoint.
   [[nodiscard]] bool has_moved() const;
+  [[nodiscard]] bool was_in_a_view() const { return was_in_a_view_; }
   [[nodiscard]] bool is_trusted_from_start() const { return is_trusted_from_start_; }
   [[nodiscard]] const conf::Backend& backend() const { return backend_; }
   [[nodiscard]] const std::optional<net::Endpoint>& endpoint() const { return endpoint_; }
@@ -108,6 +110,7 @@ class Monitor final : private shared::Server::Watcher {
   Refill refill_;
 
   bool is_trusted_from_start_ = true;
+  bool was_in_a_view_ = false;
   bool is_drained_ = false;
   bool is_greeted_ = false;  // on the present connection
   bool may_call_ = false;    // after a failure, not before the next answered probe

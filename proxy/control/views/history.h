@@ -1,7 +1,7 @@
 // Keeps a view's floors, and the past epochs that say which keys they cover.
 //
-// A server *keeps up* with a key while it is one of the key's places or homes, and the routes send the key to its pool.
-// If it did not during some epoch, only what it has stored since the floor at that epoch's end counts.
+// A server gets every write of a key while it is one of the key's places or homes, and the routes send the key to its
+// pool. If it did not during some epoch, only what it has stored since the floor at that epoch's end counts.
 #pragma once
 
 #include "proxy/control/views/report.h"

@@ -40,16 +40,16 @@ void begin(std::vector<WarmUp>& warm_ups, Placement sources, shared::Time now) {
 }
 
 // A removed server is given up if its endpoint may be another's now, or is in the pool again under another spelling.
-void give_up_doubtful_sources(std::vector<WarmUp>& warm_ups, const PoolReport& report) {
+void drop_unsure_sources(std::vector<WarmUp>& warm_ups, const PoolReport& report) {
   const std::set<ServerId> members(report.members.begin(), report.members.end());
-  const auto is_doubtful = [&](ServerId id) {
+  const auto is_unsure = [&](ServerId id) {
     if (id == ServerId::none || members.contains(id)) return false;
     const ServerReport& source = report.servers.at(id);
     return source.has_moved || std::ranges::any_of(members, [&](ServerId member) {
              return report.servers.at(member).endpoint == source.endpoint;
            });
   };
-  for (WarmUp& warm_up : warm_ups) std::ranges::replace_if(warm_up.sources.servers, is_doubtful, ServerId::none);
+  for (WarmUp& warm_up : warm_ups) std::ranges::replace_if(warm_up.sources.servers, is_unsure, ServerId::none);
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ std::vector<WarmUp> next_warm_ups(const shared::PoolView& last, const Placement&
   std::vector<WarmUp> warm_ups = last.warm_ups;
   if (moves_keys(last.placement, placement, report)) begin(warm_ups, last.placement, report.now);
   std::erase_if(warm_ups, [&](const WarmUp& each) { return each.start + report.warm_up <= report.now; });
-  give_up_doubtful_sources(warm_ups, report);
+  drop_unsure_sources(warm_ups, report);
   return warm_ups;
 }
 

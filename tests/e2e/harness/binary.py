@@ -55,6 +55,8 @@ def random_packets(random, prefix, number, version):
         fields = {"opaque": opaque, "cas": 1 << 60 if random.random() < 0.1 else 0}
         if version < (1, 6, 13) and name.startswith("delete"):  # whose `md` cannot compare
             fields["cas"] = 0
+        if version < (1, 6, 10) and "pend" in name:  # as a classic command, it cannot compare
+            fields["cas"] = 0
         if random.random() < 0.05:
             packets.append(packet(random.choice(["noop", "verbosity", "sasl_list", 0x70]), opaque=opaque))
         elif name.startswith("gat"):
