@@ -50,15 +50,22 @@ std::optional<Intake::Stop> Intake::take_command() {
     case Status::partial_line:
       searched_ = input_.view().size();
       return may_read_more_line() ? Stop::needs_input : Stop::needs_memory;
-    case Status::partial_body:
-      if (!input_.is_expecting() && !allowance::admits_upload(context_.thread.memory, parsed.length))
-        return Stop::needs_memory;
-      input_.expect(parsed.length);
-      return Stop::needs_input;
+    case Status::partial_body: return expect_value(parsed.length);
     case Status::line_too_long: replies_.add_answer(protocol::answer::kLineTooLong); return Stop::line_too_long;
     case Status::last: replies_.add_answer(parsed.command.answer); break;
   }
   return Stop::finished;
+}
+
+Intake::Stop Intake::expect_value(size_t length) {
+  const base::MemoryPool& pool = context_.thread.memory;
+  if (!input_.is_expecting()) {
+    // The value may have to wait for an earlier reply, and must not take the memory that this needs.
+    if (!replies_.empty() && !allowance::leaves_margin(pool, length)) return Stop::needs_room;
+    if (!allowance::admits_upload(pool, length)) return Stop::needs_memory;
+  }
+  input_.expect(length);
+  return Stop::needs_input;
 }
 
 bool Intake::may_read_more_line() {

@@ -36,6 +36,7 @@ class Intake {
 
   std::optional<Stop> take_command();
   std::optional<Stop> execute(const protocol::Command& command, size_t length);
+  Stop expect_value(size_t length);
   bool may_read_more_line();
   void forward(const protocol::Command& command);
   bool take_keys();

@@ -32,9 +32,11 @@ ServerVersion ServerVersion::parse(std::string_view text) {
   ServerVersion version;
   const char* at = text.data();
   const char* const end = at + text.size();
-  for (unsigned* const part : {&version.major, &version.minor, &version.patch}) {
-    const auto [next, error] = std::from_chars(at, end, *part);
-    if (error != std::errc()) return {};
+  for (int parts = 0; parts < 3; ++parts) {
+    unsigned part = 0;
+    const auto [next, error] = std::from_chars(at, end, part);
+    if (error != std::errc() || part > 999) return {};
+    version.number = 1000 * version.number + part;
     at = next == end ? end : next + 1;
   }
   return version;

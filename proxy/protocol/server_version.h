@@ -1,7 +1,6 @@
 // The release of memcached that a backend runs, and what that release does differently.
 #pragma once
 
-#include <compare>
 #include <string_view>
 
 #include "proxy/protocol/command.h"
@@ -13,20 +12,18 @@ struct ServerVersion {
   // From text such as "1.6.14 Ubuntu". A server that gives no number counts as the oldest.
   static ServerVersion parse(std::string_view text);
 
-  [[nodiscard]] bool has_meta() const { return *this >= ServerVersion{1, 6, 0}; }
+  [[nodiscard]] bool has_meta() const { return number >= 1'006'000; }
   // Before, `ms` took its size as a flag, and keys could not be base64.
-  [[nodiscard]] bool has_final_meta_syntax() const { return *this >= ServerVersion{1, 6, 10}; }
+  [[nodiscard]] bool has_final_meta_syntax() const { return number >= 1'006'010; }
   // Before, `md` compared with zero instead of its C flag.
-  [[nodiscard]] bool compares_on_delete() const { return *this >= ServerVersion{1, 6, 13}; }
+  [[nodiscard]] bool compares_on_delete() const { return number >= 1'006'013; }
   // Before, the slab mover and extstore gave an item a new CAS when they moved it.
-  [[nodiscard]] bool keeps_cas_of_moved_items() const { return *this >= ServerVersion{1, 6, 24}; }
+  [[nodiscard]] bool keeps_cas_of_moved_items() const { return number >= 1'006'024; }
   [[nodiscard]] bool reads_every_command() const { return compares_on_delete(); }
 
-  auto operator<=>(const ServerVersion&) const = default;
+  bool operator==(const ServerVersion&) const = default;
 
-  unsigned major = 0;
-  unsigned minor = 0;
-  unsigned patch = 0;
+  uint64_t number = 0;  // with three digits for each part
 };
 
 // Before 1.6.14, a longer line that arrives in pieces closes the connection, unless it is a get or gets.

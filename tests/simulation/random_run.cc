@@ -77,7 +77,9 @@ class RandomRun {
   // Large values take most of a run's time, so they are kept for where memory is short, and a few other runs.
   size_t draw_most_padding() {
     const bool is_memory_short = stage_.config().limits.memory < conf::Limits().memory;
-    return weather_ != Weather::burst && world_.one_in(is_memory_short ? 2 : 16) ? 100'000 : 2000;
+    // Clients that all wait for values of over a quarter of the memory may block each other, and are then closed.
+    const size_t large = stage_.config().limits.memory < (512 << 10) ? 60'000 : 100'000;
+    return weather_ != Weather::burst && world_.one_in(is_memory_short ? 2 : 16) ? large : 2000;
   }
 
   // Where no item may be lost, the counters start far apart, so that no server's CAS token fits another's item.
