@@ -23,7 +23,8 @@ bool is_plain(const shared::PoolView& view) {
 size_t detour_bytes(const Request& request, size_t places) {
   constexpr size_t kFixed = 2048;
   constexpr size_t kPerCall = 256;
-  return kFixed + places * (kPerCall + request.footprint() + std::min(request.data.size(), net::kLargeBytes));
+  const size_t copied = request.data.size() < net::kLargeBytes ? request.data.size() : 0;
+  return kFixed + places * (kPerCall + request.footprint() + copied);
 }
 
 }  // namespace
@@ -63,7 +64,7 @@ bool Pool::needs_care(const Request& request) const {
     caller.on_detour(request, detour_bytes(request, view.links.size()));
     return tasks_.start(flush(keeper_, request));
   }
-  size_t places = view.settings.ring.replicas * (1 + view.pool->warm_ups.size());
+  size_t places = std::min(view.settings.ring.replicas * (1 + view.pool->warm_ups.size()), view.links.size());
   if (view.settings.ring.replicas == 1) {
     const shared::Places found = places_of(*view.pool, request.key());
     if (send_if_plain(request, found)) return;
