@@ -88,7 +88,9 @@ void Client::watch_for_stall(bool waits_for_memory) {
 
 void Client::check_stall() {
   write_output(false);  // the kernel reports room only when there is much of it
-  const size_t held = input_.bytes_held() + replies_.bytes_held() + replies_.output().bytes_spent();
+  // A client that is slow to send is not to blame for its requests that wait for a backend.
+  size_t held = input_.bytes_held();
+  if (socket_full_ || stall_watch_->waits_for_memory()) held += replies_.bytes_held() + replies_.output().bytes_spent();
   if (socket_ && stall_watch_->is_stalled(bytes_moved_, held)) {
     static log::Throttle stalls;
     stalls.warn("closed the client at {}: it held memory that others need, and made no progress", socket_->peer());

@@ -92,6 +92,23 @@ def test_a_crowd_that_never_reads_is_closed_when_others_need_the_memory(lab, lim
     assert limited.log().count("made no progress") <= 2
 
 
+@only_in(PLAIN, REPLICAS)
+def test_a_client_in_mid_command_is_not_closed_for_what_waits_at_a_backend(lab, mode):
+    servers = lab.servers(2)
+    proxy = mode.start(lab, servers, limits={"memory": "16MiB"}, timeout="1h")
+    for server in servers:
+        server.freeze()
+    patient = lab.connect(proxy)
+    patient.send(f"set a 0 0 800000\r\n{'x' * 800000}\r\nm")
+    wait_until(lambda: proxy.stats()["sets"] == 1)
+    for _ in range(5):
+        lab.connect(proxy).send(f"set held 0 0 {5 * MB}\r\nx")
+    wait_until(lambda: proxy.stats()["stalled_clients"] > 3)
+    for server in servers:
+        server.thaw()
+    patient.expect("n\r\n", "STORED\r\nMN\r\n")
+
+
 def test_a_reader_that_stops_just_short_of_a_values_end_is_seen_to_hold_all_of_it(lab):
     """A Unix socket's buffer has a fixed size, so the test knows how much of the value stays in the proxy."""
     path, size = str(lab.folder / "s"), 4 * MB

@@ -58,7 +58,8 @@ struct Checker final : Requester {
 
 }  // namespace
 
-// The first byte gives the size of each read, the next six the requests, and the rest is what the backend sends.
+// The first byte gives the size of each read and the server's version, the next six the requests, and the rest is what
+// the backend sends.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr size_t kHeader = 7;
   if (size < kHeader) return 0;
@@ -68,6 +69,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   BackendCounters counters;
   Checker checker;
   backend::Exchange exchange(pool, counters);
+  ScriptedSocket socket;
+  net::Inbox input(pool, scratch);
+  exchange.ask_for_version();
+  exchange.write_to(socket, true);
+  socket.script = data[0] % 2 == 0 ? "VERSION 1.6.18\r\n" : "VERSION 1.6.12\r\n";
+  input.fill(socket, scratch.size());
+  require(exchange.read_from(input, 0, {}));
+
   protocol::CommandParser parser;
   for (size_t i = 1; i < kHeader; ++i) {
     const protocol::Command command = parser.parse(kCommands[data[i] % 8], {64, 64}).command;
@@ -77,10 +86,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     exchange.submit(request);
   }
 
-  ScriptedSocket socket;
   socket.script = {reinterpret_cast<const char*>(data) + kHeader, size - kHeader};
   exchange.write_to(socket, true);
-  net::Inbox input(pool, scratch);
   while (input.fill(socket, 1 + data[0]).bytes != 0 && exchange.read_from(input, 20'000, {})) input.park();
   input.clear();
   exchange.fail_all(Failure::bad_reply);
