@@ -30,7 +30,7 @@ joined = $(if $(LTO),$(patsubst %/,$(BUILD)/%.lto.o,$(sort $(dir $(1)))),$(call 
 
 PROGRAM := $(call sources,conf proxy ring)
 # What the tests link: all but the process around the workers and the control code.
-CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/server/%,$(PROGRAM)))
+CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/process/%,$(PROGRAM)))
 UNIT_TESTS := $(call objects,$(call sources,tests/unit))
 PRECOMPILED := $(BUILD)/precompiled.h
 

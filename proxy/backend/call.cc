@@ -25,8 +25,8 @@ void Call::pass_to(Request& original) {
   original.data.clear();
   original.floor = request().floor;
   original.cas_offset = request().cas_offset;
-  net::Inbox source(request().data.take_only_block());
-  original.requester->on_reply(original, outcome.reply, source);
+  net::Inbox input(request().data.take_only_block());
+  original.requester->on_reply(original, outcome.reply, input);
 }
 
 void Call::Leave::operator()(State* state) const {
@@ -34,9 +34,9 @@ void Call::Leave::operator()(State* state) const {
   state->is_left_behind = true;
 }
 
-void Call::State::on_reply(Request& sent, const Reply& reply, net::Inbox& source) {
+void Call::State::on_reply(Request& sent, const Reply& reply, net::Inbox& input) {
   if (!is_left_behind) {
-    source.move_to(sent.data, reply.bytes());
+    input.move_to(sent.data, reply.bytes());
     keep(reply);
   }
   end();

@@ -77,7 +77,7 @@ class Call {
   struct State final : Requester, base::ListNode {
     explicit State(net::Loop& loop) : ended(loop) {}
 
-    void on_reply(Request& sent, const protocol::Reply& reply, net::Inbox& source) override;
+    void on_reply(Request& sent, const protocol::Reply& reply, net::Inbox& input) override;
     void on_failure(Request& sent, Failure failure) override;
     void on_declined(Request& sent) override;
     bool has_room_for(Request& sent, const protocol::Reply& start, size_t length) override;

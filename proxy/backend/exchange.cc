@@ -115,7 +115,7 @@ void Exchange::ask_for_version() {
   encode(*version_question_, line << version_question_->line());
 }
 
-void Exchange::on_reply(Request& /*request*/, const Reply& reply, net::Inbox& /*source*/) {
+void Exchange::on_reply(Request& /*request*/, const Reply& reply, net::Inbox& /*input*/) {
   version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
   reads_every_command_ = version_->reads_every_command();
   version_question_.reset();

@@ -63,7 +63,7 @@ class Exchange final : private Requester {
 
  private:
   // For the question of the version.
-  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
+  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) override;
   void on_failure(Request& /*request*/, Failure /*failure*/) override { version_question_.reset(); }
 
   [[nodiscard]] bool can_encode() const { return !unsent_.empty() && !version_question_; }

@@ -10,8 +10,8 @@
 #include "conf/load.h"
 #include "conf/values.h"
 #include "proxy/base/log.h"
+#include "proxy/process/process.h"
 #include "proxy/protocol/command.h"
-#include "proxy/server/server.h"
 #include "ring/dialect.h"
 
 namespace ketamux::cli {
@@ -40,7 +40,7 @@ void serve(const conf::Config& config, const std::string& file, bool takeover) {
   log::write_in_background();
   std::at_quick_exit(log::flush_before_exit);
   std::atexit(log::flush_before_exit);
-  server::Server(config, {file, takeover}).run();
+  process::Process(config, {file, takeover}).run();
 }
 
 void check(const std::string& file, const conf::Config& config) {

@@ -61,12 +61,12 @@ inline bool may_keep(const base::MemoryPool& pool, size_t held, size_t bytes) {
 }
 
 // The right of one client at a time to read a long line into the margin.
-class LineTurn {
+class MarginClaim {
  public:
-  explicit LineTurn(base::MemoryBudget& budget) : budget_(budget) {}
-  ~LineTurn() { give_up(); }
-  LineTurn(const LineTurn&) = delete;
-  LineTurn& operator=(const LineTurn&) = delete;
+  explicit MarginClaim(base::MemoryBudget& budget) : budget_(budget) {}
+  ~MarginClaim() { give_up(); }
+  MarginClaim(const MarginClaim&) = delete;
+  MarginClaim& operator=(const MarginClaim&) = delete;
 
   bool take() { return held_ = held_ || !budget_.margin_taken.exchange(true); }
   void give_up() {

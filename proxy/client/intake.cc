@@ -44,7 +44,7 @@ std::optional<Intake::Stop> Intake::take_command() {
   const protocol::ParseLimits most{limits.largest_value(), limits.longest_retrieval()};
   const auto parsed = *is_binary_ ? context_.parser.parse_packet(input_.view(), most)
                                   : context_.parser.parse(input_.view(), most, std::exchange(searched_, 0));
-  if (parsed.status != Status::partial_line) line_turn_.give_up();
+  if (parsed.status != Status::partial_line) margin_claim_.give_up();
   switch (parsed.status) {
     case Status::complete: return execute(parsed.command, parsed.length);
     case Status::partial_line:
@@ -72,7 +72,7 @@ bool Intake::may_read_more_line() {
   const base::MemoryPool& pool = context_.thread.memory;
   const size_t room_to_grow = 2 * input_.view().size();
   if (!allowance::admits(pool, room_to_grow)) return false;
-  return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || line_turn_.take();
+  return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || margin_claim_.take();
 }
 
 std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {

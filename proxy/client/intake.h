@@ -1,4 +1,4 @@
-// Turns a client's bytes into requests, gives each its place among the replies, and routes it.
+// Turns a client's bytes into requests, gives each its position among the replies, and routes it.
 #pragma once
 
 #include "proxy/client/reply_queue.h"
@@ -23,7 +23,7 @@ class Intake {
   // `arrived` is when the input was last filled.
   Stop run(net::Time arrived);
   // The input is thrown away.
-  void stop() { line_turn_.give_up(); }
+  void stop() { margin_claim_.give_up(); }
 
  private:
   // The part of a retrieval line that is not yet requests. It stays in the input, so its length costs no more memory.
@@ -50,7 +50,7 @@ class Intake {
   net::Inbox& input_;
   ReplyQueue& replies_;
   Retrieval retrieval_{};
-  allowance::LineTurn line_turn_{context_.thread.memory.budget()};
+  allowance::MarginClaim margin_claim_{context_.thread.memory.budget()};
   size_t searched_ = 0;  // of an unfinished line
   net::Time arrived_;
   size_t window_ = 0;

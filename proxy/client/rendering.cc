@@ -25,22 +25,22 @@ bool rewrite_cas(const Request& request, const Reply& reply, Line& line) {
 
 }  // namespace
 
-void render_reply(const Request& request, const Reply& reply, net::Inbox& source, net::Buffer& out) {
+void render_reply(const Request& request, const Reply& reply, net::Inbox& input, net::Buffer& out) {
   Line line;
   if (request.binary.is_set) {
     if (reply.code == Code::ok) return;
     const std::string_view value = write_binary_reply(request.binary, request.key(), reply, request.cas_offset, line);
     out.append(line.view());
-    return source.move_to(out, value, protocol::kCrlf.size());
+    return input.move_to(out, value, protocol::kCrlf.size());
   }
   if (reply.code == Code::end || reply.code == Code::ok || is_hidden(request.verb, request.quiet, reply.code)) return;
   if (has_meta_flags(request.verb)) {
     write_meta_line(reply, request.echo(), request.cas_offset, line);
   } else if (reply.code != Code::value || !rewrite_cas(request, reply, line)) {
-    return source.move_to(out, reply.bytes());
+    return input.move_to(out, reply.bytes());
   }
   out.append(line.view());
-  source.move_to(out, reply.body);
+  input.move_to(out, reply.body);
 }
 
 void render_miss(const Request& request, net::Buffer& out) {

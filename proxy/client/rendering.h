@@ -6,7 +6,7 @@
 namespace ketamux::client {
 
 // Nothing where the client asked for silence, or where the ending says it all.
-void render_reply(const Request& request, const protocol::Reply& reply, net::Inbox& source, net::Buffer& out);
+void render_reply(const Request& request, const protocol::Reply& reply, net::Inbox& input, net::Buffer& out);
 // For a read that no backend could answer.
 void render_miss(const Request& request, net::Buffer& out);
 // `line` is the error as a text client would get it.

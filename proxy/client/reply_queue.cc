@@ -172,14 +172,14 @@ void ReplyQueue::abandon() {
 
 void ReplyQueue::add_answer(std::string_view answer) {
   Request& request = add(make_request({}, ""));
-  place_for(request).append(answer);
+  buffer_for(request).append(answer);
   finish(request);
 }
 
 // A reply whose turn has come is copied only once.
-net::Buffer& ReplyQueue::place_for(Request& request) { return &request == requests_.front() ? output_ : request.data; }
+net::Buffer& ReplyQueue::buffer_for(Request& request) { return &request == requests_.front() ? output_ : request.data; }
 
-[[gnu::flatten]] void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) {
+[[gnu::flatten]] void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
   if (request.oversized) {
     write_error(request, protocol::answer::kTooLarge);
   } else if (reply.code == Code::error) {
@@ -188,7 +188,7 @@ net::Buffer& ReplyQueue::place_for(Request& request) { return &request == reques
     if (is_lookup(request.verb))
       context_.counters.add(reply.is_miss() ? stats::Proxy::get_misses : stats::Proxy::get_hits);
     if (reply.is_miss()) expect_value(0);
-    render_reply(request, reply, source, place_for(request));
+    render_reply(request, reply, input, buffer_for(request));
   }
   finish(request);
 }
@@ -203,7 +203,7 @@ void ReplyQueue::on_failure(Request& request, Failure failure) {
   } else if (!can_miss || !request.fails_as_miss) {
     write_error(request, (line << "SERVER_ERROR " << meaning_of(failure).reason << protocol::kCrlf).view());
   } else {
-    render_miss(request, place_for(request));
+    render_miss(request, buffer_for(request));
   }
   finish(request);
 }

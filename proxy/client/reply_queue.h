@@ -20,12 +20,12 @@ class ReplyQueue final : private Caller {
   Request::Ptr make_request(const protocol::Command& command, std::string_view key) {
     return Request::make(context_.thread.memory, command, key, *this);
   }
-  // Each takes the next place, and sends the request on its way. Its body must be in it.
+  // Each takes the next position, and sends the request on its way. Its body must be in it.
   void submit(Request::Ptr request);
   void submit_flush(Request::Ptr request, Handler& pool);
-  // Takes the next place with an error, given as a text client would get it.
+  // Takes the next position with an error, given as a text client would get it.
   void refuse(Request::Ptr request, std::string_view line);
-  // Takes the next place with a reply that needs no backend.
+  // Takes the next position with a reply that needs no backend.
   void add_answer(std::string_view answer);
 
   // Sends again what was put off, as far as there is room now. False if the very next reply waits for memory.
@@ -57,7 +57,7 @@ class ReplyQueue final : private Caller {
   static constexpr size_t kMostRequests = 1024;
   static constexpr size_t kLeastExpected = size_t{8} << 10;
 
-  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) override;
+  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) override;
   void on_failure(Request& request, Failure failure) override;
   void on_detour(Request& request, size_t bytes) override;
   void on_moved(Request& request) override;
@@ -77,7 +77,7 @@ class ReplyQueue final : private Caller {
   [[nodiscard]] bool is_awaited_now(const Request& request) const {
     return &request == requests_.front() && output_.empty();
   }
-  net::Buffer& place_for(Request& request);
+  net::Buffer& buffer_for(Request& request);
 
   static void write_error(Request& request, std::string_view line);
   void finish(Request& request);

@@ -62,14 +62,14 @@ base::Task<> Link::hold_doubt(std::unique_ptr<shared::Doubt> doubt) {
 }
 
 void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
-  const auto place = abandoned_.emplace(abandoned_.end());
-  AbandonedConnection& old = place->emplace(thread_, *server_, [this, place] { abandoned_.erase(place); });
+  const auto entry = abandoned_.emplace(abandoned_.end());
+  AbandonedConnection& old = entry->emplace(thread_, *server_, [this, entry] { abandoned_.erase(entry); });
   exchange.for_each_write([&](const Request& write, bool may_run) {
     if (may_run && socket) return old.doubt().add(write.key());
     journal().record(write.key());
   });
   if (old.doubt().empty()) {
-    abandoned_.erase(place);
+    abandoned_.erase(entry);
   } else {
     old.watch(std::move(socket));
   }

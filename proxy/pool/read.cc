@@ -97,8 +97,7 @@ base::Task<Call> Read::ask(const Place& place) {
     co_await look.wait();
     return_recache_token(places_, place, look->reply);
     if (!look->has_run() || look->is_error() || look->is_miss() || is_reservation(look->reply, places_.key())) break;
-    // It is asked again if the item has changed since, as when a reservation is filled. A token is handed out only
-    // once.
+    // Ask again if the item has changed since, as when a reservation is filled; but a recache token comes only once.
     if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries == 2) co_return call;
   }
   has_missed_ = true;
@@ -127,7 +126,7 @@ base::Task<bool> Read::fill_later_owners(const Place& holder) {
   KeyLock lock(places_.keeper(), places_.key());
   if (!is_lacking || places_.is_cut_off() || !lock.try_take()) co_return false;
   const ViewKeeper::WriteInFlight in_flight(places_.keeper(), places_.key());
-  // With one owner, it is known which lacks the item.
+  // A single owner is known to lack the item. Of several, some may have it.
   const Question question = places_.view().settings.ring.replicas == 1 ? Question::none : Question::presence;
   co_return co_await copy_forward(places_, holder, question);
 }

@@ -15,8 +15,8 @@ class Request;
 // Gets exactly one on_ call for each request that a backend connection took, and never from within submit().
 class Requester {
  public:
-  // The reply lies in `source`, from which a large one can be moved. A miss of a retrieval is an END.
-  virtual void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& source) = 0;
+  // The reply lies in `input`, from which a large one can be moved. A miss of a retrieval is an END.
+  virtual void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) = 0;
   virtual void on_failure(Request& request, Failure failure) = 0;
   // The reply had a value, and has_room_for() said no. The value is thrown away as it arrives.
   virtual void on_declined(Request& request) { on_failure(request, Failure::out_of_memory); }

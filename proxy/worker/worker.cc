@@ -24,12 +24,12 @@ void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& addre
     return turn_away(*socket, "limits.clients is reached");
   }
   context_.counters.add(stats::Proxy::connections);
-  const auto place = clients_.emplace(clients_.end());
-  place->emplace(context_, *listener, std::move(socket), [this, place, listener] {
+  const auto entry = clients_.emplace(clients_.end());
+  entry->emplace(context_, *listener, std::move(socket), [this, entry, listener] {
     --context_.stats.clients;
-    if (const net::Socket* intact = (*place)->intact_socket(); intact != nullptr && heir_)
+    if (const net::Socket* intact = (*entry)->intact_socket(); intact != nullptr && heir_)
       heir_(intact->descriptor(), listener->address());
-    clients_.erase(place);
+    clients_.erase(entry);
     report_if_done();
   });
 }

@@ -38,7 +38,7 @@ struct ScriptedSocket final : net::Socket {
 };
 
 struct Checker final : Requester {
-  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& /*source*/) override {
+  void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& /*input*/) override {
     require(can_answer(request.verb, reply.code) && reply.bytes().ends_with("\r\n"));
     require(reply.code != protocol::Code::value || reply.key == request.key());
     if (has_meta_flags(request.verb) && reply.code != protocol::Code::error) {

@@ -9,9 +9,9 @@ using protocol::StatsReply;
 using shared::Floor;
 using namespace std::chrono_literals;
 
-base::Task<Examiner::Process> Examiner::greet(std::string version) {
+base::Task<Examiner::Sameness> Examiner::greet(std::string version) {
   Abilities learnt(version);
-  Process process = Process::unknown;
+  Sameness process = Sameness::unknown;
   const net::Time now = connection_.thread().loop.now();
   if (learnt.may_be_memcached() && now >= next_stats_) {
     const Call stats = connection_.call(protocol::kStatsCommand);
@@ -28,19 +28,19 @@ base::Task<Examiner::Process> Examiner::greet(std::string version) {
       next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
     }
   }
-  if (process == Process::restarted || !learnt.has_counter()) news_.is_counter_lost = true;
+  if (process == Sameness::restarted || !learnt.has_counter()) news_.is_counter_lost = true;
   abilities_ = std::move(learnt);
   co_return process;
 }
 
 // In a container, each new process has the same pid.
-Examiner::Process Examiner::compare_process(const StatsReply& stats) {
+Examiner::Sameness Examiner::compare_process(const StatsReply& stats) {
   const auto uptime = stats.number("uptime");
-  if (!uptime) return Process::unknown;
+  if (!uptime) return Sameness::unknown;
   const Sighting now{stats.number("pid"), connection_.thread().loop.now() - std::chrono::seconds(*uptime), *uptime};
   const Sighting before = std::exchange(last_sighting_, now).value_or(now);
   const bool is_new = now.pid != before.pid || now.uptime < before.uptime || now.started > before.started + 3s;
-  return is_new ? Process::restarted : Process::same;
+  return is_new ? Sameness::restarted : Sameness::same;
 }
 
 base::Task<std::optional<Floor>> Examiner::read_floor() {

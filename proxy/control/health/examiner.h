@@ -11,13 +11,13 @@ namespace ketamux::control {
 
 class Examiner {
  public:
-  enum class Process : uint8_t { same, restarted, unknown };
+  enum class Sameness : uint8_t { same, restarted, unknown };
 
   Examiner(ControlConnection& connection, shared::Renumberings& renumberings)
       : connection_(connection), renumberings_(renumberings) {}
 
   // For each new connection, with its reply to `version`. Tells whether the server is still the one last greeted.
-  base::Task<Process> greet(std::string version);
+  base::Task<Sameness> greet(std::string version);
   // A floor under all that the server holds now. Nothing if the connection failed.
   base::Task<std::optional<shared::Floor>> read_floor();
   // The same without asking. A later reading fills in its CAS.
@@ -37,7 +37,7 @@ class Examiner {
     uint64_t uptime;
   };
 
-  Process compare_process(const protocol::StatsReply& stats);
+  Sameness compare_process(const protocol::StatsReply& stats);
   base::Task<std::optional<shared::Floor>> read_counter(shared::Floor floor, shared::MoverTally before);
 
   ControlConnection& connection_;

@@ -149,9 +149,9 @@ base::Task<> Monitor::examine(std::string version) {
   const bool is_new_connection = !std::exchange(is_greeted_, true);
   if (is_new_connection) {
     const bool was_known = abilities().has_value();
-    const Examiner::Process process = co_await examiner_.greet(version);
-    if (process == Examiner::Process::restarted) ++restarts_;
-    if (was_known && process != Examiner::Process::same) refill_.begin(now(), warm_up_);
+    const Examiner::Sameness process = co_await examiner_.greet(version);
+    if (process == Examiner::Sameness::restarted) ++restarts_;
+    if (was_known && process != Examiner::Sameness::same) refill_.begin(now(), warm_up_);
     if (is_greeted_) refill_.note_same_process();
   }
   // A reading voids the floors of a server that has restarted, fills in unknown ones, and keeps up with renumberings.

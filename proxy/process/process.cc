@@ -1,4 +1,4 @@
-#include "proxy/server/server.h"
+#include "proxy/process/process.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <future>
 
-namespace ketamux::server {
+namespace ketamux::process {
 namespace {
 
 constexpr auto kTimeToFinish = std::chrono::seconds(5);
@@ -28,7 +28,7 @@ std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
 
 }  // namespace
 
-Server::Server(const conf::Config& config, Options options)
+Process::Process(const conf::Config& config, Options options)
     : options_(std::move(options)),
       config_(std::make_shared<conf::Config>(config)),
       takeover_(options_.takeover ? begin_takeover() : nullptr),
@@ -51,13 +51,13 @@ Server::Server(const conf::Config& config, Options options)
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
     const auto handler = [](evutil_socket_t number, short, void* self) {
-      static_cast<Server*>(self)->on_signal(number);
+      static_cast<Process*>(self)->on_signal(number);
     };
     event_add(signals_.emplace_back(evsignal_new(loop_.base(), signal, handler, this)).get(), nullptr);
   }
 }
 
-std::unique_ptr<Takeover> Server::begin_takeover() {
+std::unique_ptr<Takeover> Process::begin_takeover() {
   const auto on_client = [this](net::Descriptor client, const std::string& listener) {
     workers_.inherit(std::move(client), listener);
   };
@@ -71,7 +71,7 @@ std::unique_ptr<Takeover> Server::begin_takeover() {
   return std::make_unique<Takeover>(loop_, config_->admin, Takeover::Handlers{on_client, on_dismissed});
 }
 
-void Server::run() {
+void Process::run() {
   pools_.start([this] { start_serving(); });
   loop_.run();
   reload_job_.cancel(kStopping);
@@ -83,7 +83,7 @@ void Server::run() {
   if (is_dismissed_) throw std::runtime_error("cannot take over: the running ketamux gave up waiting for this one");
 }
 
-void Server::start_serving() {
+void Process::start_serving() {
   if (deadline_) return;
   listen([this] {
     if (deadline_) return;
@@ -95,14 +95,14 @@ void Server::start_serving() {
   });
 }
 
-void Server::listen(std::function<void()> done) {
+void Process::listen(std::function<void()> done) {
   admin_.listen_on(sockets_->at(config_->admin.text()));
   Sockets listeners = *sockets_;
   listeners.erase(config_->admin.text());
   workers_.accept_from(std::move(listeners), [this, done = std::move(done)] { loop_.post(done); });
 }
 
-void Server::offer_takeover(SocketPtr inherited) {
+void Process::offer_takeover(SocketPtr inherited) {
   const auto terms = [this] {
     return TakeoverOffer::Terms{*sockets_, pools_.suspect_backends(), time_to_start(*config_)};
   };
@@ -113,12 +113,12 @@ void Server::offer_takeover(SocketPtr inherited) {
   });
 }
 
-void Server::leave_ports_to_the_other_process() {
+void Process::leave_ports_to_the_other_process() {
   for (const auto& entry : *sockets_) entry.second->own_file("");
   admin_.listen_on(nullptr);
 }
 
-void Server::reload(const Reloaded& done) {
+void Process::reload(const Reloaded& done) {
   if (deadline_) return done(kStopping);
   if (reload_job_.waiting() == kMostWaitingReloads) return done("too many reloads wait for one that has not ended");
   reload_job_.ask([this, done](const std::string& error) {
@@ -127,7 +127,7 @@ void Server::reload(const Reloaded& done) {
   });
 }
 
-void Server::run_reload(const Reloaded& done) {
+void Process::run_reload(const Reloaded& done) {
   if (deadline_) return done(kStopping);
   const auto plan = std::make_shared<std::packaged_task<ReloadPlan()>>(
       [file = options_.file, running = config_, open = std::weak_ptr(sockets_)] {
@@ -148,7 +148,7 @@ void Server::run_reload(const Reloaded& done) {
                       });
 }
 
-void Server::apply(ReloadPlan plan, const Reloaded& done) {
+void Process::apply(ReloadPlan plan, const Reloaded& done) {
   const auto next = plan.config;
   sockets_ = std::make_shared<Sockets>(std::move(plan.sockets));
   const bool admin_moved = std::exchange(config_, next)->admin != next->admin;
@@ -162,14 +162,14 @@ void Server::apply(ReloadPlan plan, const Reloaded& done) {
   });
 }
 
-void Server::on_signal(int signal) {
+void Process::on_signal(int signal) {
   if (signal == SIGHUP) return reload([](const std::string& /*error*/) {});
   if (deadline_) return loop_.stop();  // asked twice
   offer_.reset();
   stop("asked to stop", nullptr);
 }
 
-void Server::stop(std::string_view why, worker::Worker::Heir heir) {
+void Process::stop(std::string_view why, worker::Worker::Heir heir) {
   log::info("{}; finishing the requests in flight", why);
   deadline_ = loop_.make_timer([this] { loop_.stop(); });
   deadline_->start(kTimeToFinish);
@@ -183,4 +183,4 @@ void Server::stop(std::string_view why, worker::Worker::Heir heir) {
   });
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

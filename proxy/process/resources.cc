@@ -1,11 +1,11 @@
-#include "proxy/server/resources.h"
+#include "proxy/process/resources.h"
 
 #include <malloc.h>
 #include <sys/resource.h>
 
 #include "proxy/base/log.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 namespace {
 
 constexpr std::chrono::seconds kTrimInterval(1);
@@ -53,4 +53,4 @@ void HeapTrimmer::tick() {
   timer_->start(kTrimInterval);
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

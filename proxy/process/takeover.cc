@@ -1,6 +1,6 @@
-#include "proxy/server/takeover.h"
+#include "proxy/process/takeover.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 namespace {
 
 constexpr std::chrono::seconds kPatienceForEachMessage(2);
@@ -55,4 +55,4 @@ void Takeover::complete() {
   if (predecessor_) predecessor_->send(MessageKind::ready);
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

@@ -1,4 +1,4 @@
-#include "proxy/server/takeover_line.h"
+#include "proxy/process/takeover_line.h"
 
 #include <poll.h>
 #include <sys/un.h>
@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-namespace ketamux::server {
+namespace ketamux::process {
 namespace {
 
 constexpr size_t kMostMessageBytes = 512;
@@ -109,4 +109,4 @@ bool TakeoverLine::wait_for_message(std::chrono::milliseconds patience) const {
   return poll(&watched, 1, static_cast<int>(patience.count())) > 0;
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

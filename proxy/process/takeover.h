@@ -2,10 +2,10 @@
 // disturbed, and a failure costs nothing.
 #pragma once
 
-#include "proxy/server/sockets.h"
-#include "proxy/server/takeover_line.h"
+#include "proxy/process/sockets.h"
+#include "proxy/process/takeover_line.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 class Takeover {
  public:
@@ -35,4 +35,4 @@ class Takeover {
   std::vector<std::string> suspect_backends_;
 };
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

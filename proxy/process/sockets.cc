@@ -1,9 +1,9 @@
-#include "proxy/server/sockets.h"
+#include "proxy/process/sockets.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 Sockets sockets_for(const conf::Config& config, const Sockets& open) {
   Sockets sockets;
@@ -24,4 +24,4 @@ Sockets sockets_for(const conf::Config& config, const Sockets& open) {
   return sockets;
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "proxy/admin/guard.h"
-#include "proxy/server/sockets.h"
+#include "proxy/process/sockets.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 struct ReloadPlan {
   std::shared_ptr<const conf::Config> config;
@@ -15,4 +15,4 @@ struct ReloadPlan {
 // For any thread. `open` is weak so that a slow file keeps no port open after a stop. Throws std::runtime_error.
 ReloadPlan plan_reload(const std::string& file, const conf::Config& running, const std::weak_ptr<const Sockets>& open);
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

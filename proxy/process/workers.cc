@@ -1,6 +1,6 @@
-#include "proxy/server/workers.h"
+#include "proxy/process/workers.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 Workers::Workers(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats,
                  const DescriptorReserve& reserve)
@@ -53,4 +53,4 @@ void Workers::finish_up(worker::Worker::Heir heir, std::function<void()> done) {
   });
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

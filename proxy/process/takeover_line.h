@@ -10,7 +10,7 @@
 #include "proxy/net/endpoint.h"
 #include "proxy/net/event_loop.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 net::Endpoint meeting_point(const conf::Address& admin);
 net::Descriptor make_meeting_socket();
@@ -68,4 +68,4 @@ class TakeoverLine {
   net::Event writable_;
 };
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

@@ -1,9 +1,9 @@
-#include "proxy/server/reload_plan.h"
+#include "proxy/process/reload_plan.h"
 
 #include "conf/changes.h"
 #include "conf/load.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 ReloadPlan plan_reload(const std::string& file, const conf::Config& running, const std::weak_ptr<const Sockets>& open) {
   if (file.empty()) throw std::runtime_error("ketamux was started without a file");
@@ -15,4 +15,4 @@ ReloadPlan plan_reload(const std::string& file, const conf::Config& running, con
   return {config, std::move(guard), sockets_for(*config, *sockets)};
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

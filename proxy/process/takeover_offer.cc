@@ -1,10 +1,10 @@
-#include "proxy/server/takeover_offer.h"
+#include "proxy/process/takeover_offer.h"
 
 #include <fcntl.h>
 
 #include "proxy/base/log.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 TakeoverOffer::TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited,
                              std::function<Terms()> terms, std::function<void()> on_taken)
@@ -61,4 +61,4 @@ void TakeoverOffer::pass_client(int descriptor, const std::string& listener) {
   loop_.post([this, client, listener] { successor_->send(MessageKind::client, listener, client->get(), client); });
 }
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

@@ -6,7 +6,7 @@
 #include "conf/config.h"
 #include "proxy/net/listening_socket.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 using SocketPtr = std::shared_ptr<net::ListeningSocket>;
 using Sockets = std::map<std::string, SocketPtr>;
@@ -14,4 +14,4 @@ using Sockets = std::map<std::string, SocketPtr>;
 // The sockets of `listen` and `admin`: those of `open` that fit, and new ones. Throws std::runtime_error.
 Sockets sockets_for(const conf::Config& config, const Sockets& open);
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

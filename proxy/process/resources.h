@@ -5,7 +5,7 @@
 #include "proxy/base/memory_budget.h"
 #include "proxy/net/loop.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 // Keeps the highest descriptor numbers from clients, so that backends and the admin port can always be served.
 class DescriptorReserve {
@@ -35,4 +35,4 @@ class HeapTrimmer {
   std::unique_ptr<net::Timer> timer_;
 };
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

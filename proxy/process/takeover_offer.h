@@ -5,10 +5,10 @@
 #pragma once
 
 #include "proxy/net/acceptor.h"
-#include "proxy/server/sockets.h"
-#include "proxy/server/takeover_line.h"
+#include "proxy/process/sockets.h"
+#include "proxy/process/takeover_line.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 class TakeoverOffer {
  public:
@@ -41,4 +41,4 @@ class TakeoverOffer {
   bool is_taken_ = false;
 };
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

@@ -4,11 +4,11 @@
 #include <thread>
 
 #include "proxy/net/acceptor.h"
-#include "proxy/server/resources.h"
-#include "proxy/server/sockets.h"
+#include "proxy/process/resources.h"
+#include "proxy/process/sockets.h"
 #include "proxy/worker/worker.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 // Its methods are for the control thread. Their callbacks run on a worker's.
 class Workers {
@@ -45,4 +45,4 @@ class Workers {
   size_t next_ = 0;
 };
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process

@@ -3,22 +3,22 @@
 
 #include "proxy/admin/admin_server.h"
 #include "proxy/net/dns_resolver.h"
-#include "proxy/server/reload_plan.h"
-#include "proxy/server/takeover.h"
-#include "proxy/server/takeover_offer.h"
-#include "proxy/server/workers.h"
+#include "proxy/process/reload_plan.h"
+#include "proxy/process/takeover.h"
+#include "proxy/process/takeover_offer.h"
+#include "proxy/process/workers.h"
 
-namespace ketamux::server {
+namespace ketamux::process {
 
 struct Options {
   std::string file;  // to reload from; empty if there is none
   bool takeover = false;
 };
 
-class Server {
+class Process {
  public:
   // Binds every port, or throws std::runtime_error.
-  Server(const conf::Config& config, Options options);
+  Process(const conf::Config& config, Options options);
 
   // Becomes the control thread, and returns when told to stop. Throws std::runtime_error if a takeover fails.
   void run();
@@ -65,4 +65,4 @@ class Server {
   Workers workers_;
 };
 
-}  // namespace ketamux::server
+}  // namespace ketamux::process
