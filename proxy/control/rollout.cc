@@ -122,6 +122,10 @@ void Rollout::publish(ConfigPtr config, PoolList pools) {
     if (std::ranges::count(pools, pool) == 0) pool->retire();
   }
   pools_ = std::move(pools);
+  const std::vector<net::Endpoint> removed = context_.removed_servers.take_just_removed();
+  for (const auto& pool : pools_) {
+    for (const auto& monitor : pool->monitors()) monitor->succeed(removed);
+  }
   const ConfigPtr before = std::exchange(config_, std::move(config));
   if (config_ != before) ++config_number_;
 

@@ -217,6 +217,24 @@ void name_goes_a_b_c_a(World& world, Take take) {
   scene.finish();
 }
 
+// A write to a server times out, and lands after a newer one. In between, the server has got a successor at the same
+// endpoint: here by a rename of its pool, but a name that leads elsewhere for a moment does the same.
+void late_write_meets_a_successor(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.timeout = 100ms;
+  Scene scene(world, config_of(pool));
+  scene.send_and_hold(take.chooses(0) ? Verb::set : Verb::incr, {0, 0});
+  world.run_for(8ms * take.moment);
+  pool.name = "renamed";
+  scene.change_to(config_of(pool));
+  world.run_for(200ms);
+  scene.send(scene.second, Verb::set);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.read_twice();
+  scene.finish();
+}
+
 // The stand-in gives what is left of the first outage a new CAS, and tells of that only when the move is over.
 void slab_moves_in_a_second_outage(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
@@ -288,6 +306,7 @@ std::span<const Race> races() {
       {"pool-is-removed-in-a-hand-over", 3, pool_is_removed_in_a_hand_over},
       {"reload-is-queued-behind-another", 3, reload_is_queued_behind_another},
       {"name-goes-a-b-c-a", 3, name_goes_a_b_c_a},
+      {"late-write-meets-a-successor", 1, late_write_meets_a_successor},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>},

@@ -11,6 +11,7 @@ RACES = [
     "pool-is-removed-in-a-hand-over",
     "reload-is-queued-behind-another",
     "name-goes-a-b-c-a",
+    "late-write-meets-a-successor",
     "slab-moves-in-a-second-outage",
     "key-moves-back-during-a-delete",
     "delete-crosses-a-copy",

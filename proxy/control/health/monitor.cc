@@ -95,6 +95,14 @@ void Monitor::on_publishing(uint64_t view_number, std::vector<shared::Floor> flo
   has_work_.raise();
 }
 
+void Monitor::succeed(const std::vector<net::Endpoint>& removed) {
+  if (!has_been_routed_to_ && endpoint_ && std::ranges::count(removed, *endpoint_) != 0) {
+    is_successor_ = true;
+    server_->journal.distrust_all();
+  }
+  has_been_routed_to_ = has_been_routed_to_ || (reported_.is_fit && reported_.endpoint);
+}
+
 void Monitor::changed() {
   if (!health_.is_up()) catch_up_.fall_behind();
   if (std::exchange(last_state_, state()) != State::up && state() == State::up && std::exchange(has_served_, true))
@@ -168,7 +176,8 @@ base::Task<> Monitor::keep_catching_up() {
     while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
     has_work_.lower();
     if (!health_.is_up() || !may_call_) continue;
-    if (!is_fit() && context_.removed_servers.may_still_write_to(*endpoint_)) continue;
+    if ((!is_fit() || is_successor_) && context_.removed_servers.may_still_write_to(*endpoint_)) continue;
+    is_successor_ = false;
     const CatchUp::Step step = co_await catch_up_.step();
     if (step.failure) {
       may_call_ = false;

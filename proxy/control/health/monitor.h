@@ -49,6 +49,9 @@ class Monitor final : private shared::Server::Watcher {
   ServerReport take_report();
   // A view made from that report is about to be published, with these floors for the server in this pool.
   void on_publishing(uint64_t view_number, std::vector<shared::Floor> floors, std::shared_ptr<shared::PoolState> pool);
+  // The same view drops servers at these endpoints. If this one follows one of them into service, its floor was read
+  // while that still took writes, and so is read again.
+  void succeed(const std::vector<net::Endpoint>& removed);
   // A floor under all that it holds now. If it cannot be asked, or is too slow, take unknown_floor().
   [[nodiscard]] bool can_read_floor() const { return may_call_ && health_.is_up(); }
   base::Task<std::optional<shared::Floor>> read_floor() { return examiner_.read_floor(); }
@@ -115,6 +118,8 @@ class Monitor final : private shared::Server::Watcher {
   bool is_greeted_ = false;  // on the present connection
   bool may_call_ = false;    // after a failure, not before the next answered probe
   bool has_served_ = false;
+  bool has_been_routed_to_ = false;
+  bool is_successor_ = false;
   bool has_news_ = true;
   uint64_t restarts_ = 0;
   std::string last_error_;

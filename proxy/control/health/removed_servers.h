@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "proxy/shared/server.h"
 
@@ -14,7 +15,10 @@ class RemovedServers {
  public:
   void add(const net::Endpoint& endpoint, const std::shared_ptr<shared::Server>& server) {
     removed_.push_back({endpoint, server});
+    just_removed_.push_back(endpoint);
   }
+  // The endpoints of those that were added since the last call.
+  std::vector<net::Endpoint> take_just_removed() { return std::exchange(just_removed_, {}); }
 
   // Whether such writes may yet reach this endpoint.
   [[nodiscard]] bool may_still_write_to(const net::Endpoint& endpoint) {
@@ -32,6 +36,7 @@ class RemovedServers {
   };
 
   std::list<Removed> removed_;
+  std::vector<net::Endpoint> just_removed_;
 };
 
 }  // namespace ketamux::control
