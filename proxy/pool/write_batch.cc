@@ -83,13 +83,23 @@ WriteBatch::Calls WriteBatch::forward_all(const Place& place) {
   return calls;
 }
 
+// An unanswered incr could build on the new value there and then be confirmed, while the other places lack its result.
+bool WriteBatch::passes_over(const Place& place) const {
+  const auto is_sound = [this](const Place& other) {
+    return places_.trust(other) != Trust::in_doubt && !places_.refusal(other);
+  };
+  return places_.trust(place) == Trust::in_doubt && std::ranges::any_of(places_.all(), is_sound);
+}
+
 // `send` starts the calls for one place.
 template <typename Send>
 base::Task<> WriteBatch::visit_in_stages(const Place* skipped, Visits& visits, Send send) {
   const std::span<const Place> all = places_.all();
   size_t ended = 0;
   for (const Place& place : all) {
-    if (&place != skipped) {
+    if (&place != skipped && passes_over(place)) {
+      places_.journal(place);
+    } else if (&place != skipped) {
       const auto stamp = places_.stamp(place);
       visits.push_back({&place, stamp, send(place)});
     }

@@ -37,6 +37,7 @@ class WriteBatch {
   using Visits = base::PooledVector<Visit>;
 
   base::Task<> overwrite();
+  [[nodiscard]] bool passes_over(const Place& place) const;
   template <typename Send>
   base::Task<> visit_in_stages(const Place* skipped, Visits& visits, Send send);
 

@@ -235,6 +235,17 @@ void late_write_meets_a_successor(World& world, Take take) {
   scene.finish();
 }
 
+// An increment that went to a key's only place is held up there, while the key gains a place and a new value.
+void late_increment_meets_a_new_place(World& world, Take take) {
+  Scene scene(world, config_of(pool_on({0})));
+  scene.send_and_hold(Verb::incr, {0, 0});
+  scene.begin_change_to(config_of(take.chooses(0) ? pool_on({0, 1}, 2) : pool_on({1})));
+  world.run_for(10ms * take.moment);
+  scene.send(scene.second, Verb::set);
+  scene.release_and_read();
+  scene.read_at_each_and_finish({0, 1});
+}
+
 // The stand-in gives what is left of the first outage a new CAS, and tells of that only when the move is over.
 void slab_moves_in_a_second_outage(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
@@ -307,6 +318,7 @@ std::span<const Race> races() {
       {"reload-is-queued-behind-another", 3, reload_is_queued_behind_another},
       {"name-goes-a-b-c-a", 3, name_goes_a_b_c_a},
       {"late-write-meets-a-successor", 1, late_write_meets_a_successor},
+      {"late-increment-meets-a-new-place", 1, late_increment_meets_a_new_place},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>},

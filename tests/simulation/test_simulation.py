@@ -12,6 +12,7 @@ RACES = [
     "reload-is-queued-behind-another",
     "name-goes-a-b-c-a",
     "late-write-meets-a-successor",
+    "late-increment-meets-a-new-place",
     "slab-moves-in-a-second-outage",
     "key-moves-back-during-a-delete",
     "delete-crosses-a-copy",

@@ -25,8 +25,10 @@ bool had_the_homes_of(const Epoch& older, const Placement& placement, const shar
 // If so, `newer` covers every key that `older` does, with a later floor.
 bool is_repeated_by(const Epoch& older, const Epoch& newer) {
   const auto was_source = [&](const Placement& sources) { return std::ranges::count(older.sources, sources) != 0; };
+  // A server that was removed at the end of `newer` got no floor then, and may still be a source.
+  const auto has_later_floor = [&](const auto& entry) { return newer.floors.contains(entry.first); };
   return had_the_homes_of(older, newer.placement, *newer.keys) && older.placement.live == newer.placement.live &&
-         std::ranges::all_of(newer.sources, was_source);
+         std::ranges::all_of(newer.sources, was_source) && std::ranges::all_of(older.floors, has_later_floor);
 }
 
 void drop_repeats(std::vector<Epoch>& past) {
