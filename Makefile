@@ -30,7 +30,7 @@ joined = $(if $(LTO),$(patsubst %/,$(BUILD)/%.lto.o,$(sort $(dir $(1)))),$(call 
 
 PROGRAM := $(call sources,conf proxy ring)
 # What the tests link: all but the process around the workers and the control code.
-CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/process/%,$(PROGRAM)))
+CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/etcd/% proxy/process/%,$(PROGRAM)))
 UNIT_TESTS := $(call objects,$(call sources,tests/unit))
 PRECOMPILED := $(BUILD)/precompiled.h
 
@@ -105,11 +105,12 @@ SEEDS ?= 100000
 simulate: $(BUILD)/simulate
 	@$< 0 $(SEEDS) --jobs=$$(nproc) --keep-going
 
+# clang 14 cannot compile a coroutine with the function check.
 FUZZ_SECONDS ?= 60
 fuzz:
 	@scripts/install-packages build fuzz
 	@$(MAKE) $(patsubst tests/fuzz/%.cc,run-%,$(wildcard tests/fuzz/*.cc)) BUILD=$(BUILD)/fuzz CXX=clang++ \
-	  CXXFLAGS='-O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all'
+	  CXXFLAGS='-O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize=function -fno-sanitize-recover=all'
 
 .PRECIOUS: $(BUILD)/%_fuzzer
 $(BUILD)/%_fuzzer: $(BUILD)/tests/fuzz/%_fuzzer.o $(CORE)

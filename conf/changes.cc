@@ -21,7 +21,13 @@ std::string list_of(const std::vector<Address>& addresses) {
 }
 
 Settings settings_of(const Config& config) {
+  const Fleet fleet = config.fleet.value_or(Fleet());
   return {
+      {"state_dir", quote(config.state_dir)},
+      {"fleet.etcd", list_of(fleet.etcd)},
+      {"fleet.name", quote(fleet.name)},
+      {"fleet.member", quote(fleet.member)},
+      {"fleet.lease", format_duration(fleet.lease)},
       {"listen", list_of(config.listen)},
       {"socket_mode", config.socket_mode ? fmt::format("{:04o}", *config.socket_mode) : "none"},
       {"admin", config.admin.text()},
@@ -123,7 +129,7 @@ void check_reloadable(const Config& before, const Config& after) {
   }
   const Settings old_settings = settings_of(before);
   const Settings new_settings = settings_of(after);
-  for (const char* name : {"threads", "dns.servers"}) {
+  for (const char* name : {"threads", "dns.servers", "state_dir", "fleet.etcd", "fleet.name", "fleet.member", "fleet.lease"}) {
     if (old_settings.at(name) == new_settings.at(name)) continue;
     throw std::runtime_error(fmt::format("changing '{}' from {} to {} needs a restart, or a start with --takeover",
                                          name, old_settings.at(name), new_settings.at(name)));

@@ -26,4 +26,24 @@ size_t Config::backend_count() const {
   return count;
 }
 
+Config Config::with_layout_of(const Config& other) const {
+  Config mixed = *this;
+  mixed.routes = other.routes;
+  mixed.pools.clear();
+  for (const Pool& theirs : other.pools) {
+    const size_t own = pool_named(theirs.name);
+    Pool& pool = mixed.pools.emplace_back(pools[own == kNoPool ? 0 : own]);
+    if (own == kNoPool) pool.listen.clear();
+    pool.name = theirs.name;
+    pool.backends = theirs.backends;
+    pool.ring = theirs.ring;
+    pool.on_failure = theirs.on_failure;
+    pool.warm_up = theirs.warm_up;
+  }
+  for (const Pool& pool : pools) {
+    if (other.pool_named(pool.name) == kNoPool) mixed.absent_pools.push_back(pool);
+  }
+  return mixed;
+}
+
 }  // namespace ketamux::conf

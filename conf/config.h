@@ -20,6 +20,8 @@ struct Backend {
   uint32_t weight = 1;
   std::string label;  // what the ring hashes, if not the name
   std::string zone;
+
+  bool operator==(const Backend&) const = default;
 };
 
 struct Health {
@@ -68,6 +70,13 @@ struct Dns {
   std::chrono::milliseconds refresh{5000};
 };
 
+struct Fleet {
+  std::vector<Address> etcd;
+  std::string name = "ketamux";
+  std::string member;  // empty for the host's name and the admin port
+  std::chrono::milliseconds lease{5000};
+};
+
 struct Config {
   static constexpr size_t kNoPool = SIZE_MAX;
 
@@ -77,9 +86,12 @@ struct Config {
   std::string admin_token_file;
   std::optional<unsigned> socket_mode;
   size_t threads = 1;
+  std::string state_dir;  // empty for none
+  std::optional<Fleet> fleet;
   Dns dns;
   Limits limits;
   std::vector<Pool> pools;
+  std::vector<Pool> absent_pools;  // of the file, but not in the layout in effect; their listeners lead nowhere
   std::vector<Route> routes;  // the longest prefix first; the default pool has the empty one
   ReadErrors unrouted_reads = ReadErrors::miss;
 
@@ -96,6 +108,9 @@ struct Config {
   // Those of `listen` and of every pool.
   [[nodiscard]] std::vector<Address> listeners() const;
   [[nodiscard]] size_t backend_count() const;
+  // A config's *layout* is what decides where keys go: the routes, and each pool's name, backends, ring, on_failure
+  // and warm_up. This gives the layout of `other` with all else from here.
+  [[nodiscard]] Config with_layout_of(const Config& other) const;
 };
 
 }  // namespace ketamux::conf

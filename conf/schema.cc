@@ -21,6 +21,8 @@ constexpr size_t kMaxRoutes = 1024;
 constexpr size_t kMaxPrefixBytes = 250;
 constexpr size_t kMaxListeners = 1024;
 constexpr size_t kMaxThreads = 256;
+constexpr size_t kMaxEtcdServers = 16;
+constexpr uint16_t kEtcdPort = 2379;
 
 constexpr uint64_t kMaxClients = 10'000'000;
 constexpr uint64_t kMiB = 1 << 20;
@@ -76,6 +78,39 @@ void read_dns(const Setting& setting, Dns& dns) {
   setting.read({{"servers", read_servers},
                 {"refresh", [&](const Setting& s) { dns.refresh = s.as(parse_duration, 1ms, 24h); }}});
 }
+
+Address read_etcd_url(const Setting& setting) {
+  constexpr std::string_view kScheme = "http://";
+  std::string_view rest = setting.text();
+  if (lower_case(rest).starts_with(kScheme)) rest.remove_prefix(kScheme.size());
+  if (rest.find("://") != std::string_view::npos) setting.refuse("etcd is reached by http://, and by no other scheme");
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  if (rest.find('/') != std::string_view::npos) setting.refuse("expected a URL such as http://10.0.0.5:2379");
+  return setting.as([rest](std::string_view /*url*/) { return parse_address(rest, kEtcdPort); });
+}
+
+std::optional<Fleet> read_fleet(const Setting& setting) {
+  if (setting.is(Node::Kind::null)) return std::nullopt;
+  Fleet fleet;
+  const auto read_etcd = [&](const Setting& urls) {
+    for (const Setting& url : urls.items()) {
+      if (fleet.etcd.size() == kMaxEtcdServers) url.refuse(fmt::format("more than {} servers", kMaxEtcdServers));
+      fleet.etcd.push_back(read_etcd_url(url));
+    }
+  };
+  const auto read_fleet_name = [&](const Setting& s) {
+    fleet.name = read_name(s);
+    if (fleet.name.find('/') != std::string::npos) s.refuse("a fleet's name holds no '/'");
+  };
+  setting.read({{"etcd", read_etcd},
+                {"name", read_fleet_name},
+                {"member", [&](const Setting& s) { fleet.member = read_name(s); }},
+                {"lease", [&](const Setting& s) { fleet.lease = s.as(parse_duration, 1s, 5min); }}});
+  if (fleet.etcd.empty()) setting.refuse("'etcd' is missing: list its URLs, as in [\"http://10.0.0.5:2379\"]");
+  return fleet;
+}
+
+std::string read_optional_path(const Setting& setting) { return setting.is(Node::Kind::null) ? "" : setting.text(); }
 
 // Its top-level keys are the names of pools, each with `servers`.
 void refuse_twemproxy_file(const Node& root) {
@@ -152,8 +187,9 @@ Config read_config(const NodePtr& root) {
                 {
                     {"listen", [&](const Setting& s) { config.listen = read_listeners(s, own_addresses); }},
                     {"admin", [&](const Setting& s) { config.admin = admin.emplace(s).as(parse_address, kAdminPort); }},
-                    {"admin_token_file",
-                     [&](const Setting& s) { config.admin_token_file = s.is(Node::Kind::null) ? "" : s.text(); }},
+                    {"admin_token_file", [&](const Setting& s) { config.admin_token_file = read_optional_path(s); }},
+                    {"state_dir", [&](const Setting& s) { config.state_dir = read_optional_path(s); }},
+                    {"fleet", [&](const Setting& s) { config.fleet = read_fleet(s); }},
                     {"socket_mode", [&](const Setting& s) { config.socket_mode = read_mode(s); }},
                     {"dns", [&](const Setting& s) { read_dns(s, config.dns); }},
                     {"threads", [&](const Setting& s) { config.threads = read_threads(s); }},

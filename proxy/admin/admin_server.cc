@@ -2,6 +2,7 @@
 
 #include "proxy/admin/assets.h"
 #include "proxy/admin/documents.h"
+#include "proxy/fleet/member.h"
 
 namespace ketamux::admin {
 namespace {
@@ -19,7 +20,10 @@ AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Rel
       http_(loop, [this](const HttpRequest& request) { handle(request); }),
       page_writer_(loop),
       stats_(sources_, page_writer_, stats_json, "application/json"),
-      metrics_(sources_, page_writer_, metrics_text, "text/plain; version=0.0.4; charset=utf-8") {}
+      metrics_(sources_, page_writer_, metrics_text, "text/plain; version=0.0.4; charset=utf-8"),
+      fleet_([this](const auto& done) {
+        sources_.member->ask_for_status([done](const fleet::Status& status) { done(std::make_shared<Response>(json(fleet_json(status)))); });
+      }) {}
 
 void AdminServer::handle(const HttpRequest& request) {
   const auto route = route_for(request.path_segments());
@@ -52,6 +56,7 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
   if (name == "stats") return figures(stats_);
   if (name == "hotkeys") return page([this] { return json(hot_keys_json(sources_)); }, true);
   if (name == "metrics") return figures(metrics_);
+  if (name == "fleet") return Route{false, false, [this](const HttpRequest& request) { show_fleet(request); }};
   if (name == "healthz") return page([] { return Response{HTTP_OK, "ok\n"}; });
   if (name == "readyz") return page([this] { return readiness(); });
   if (name == "locate")
@@ -65,7 +70,13 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
       }};
 }
 
+void AdminServer::show_fleet(const HttpRequest& request) {
+  if (sources_.member == nullptr) return request.answer({HTTP_NOTFOUND, "this proxy is in no fleet\n"});
+  fleet_.ask([request](const SharedResponse& response) { request.answer(response); });
+}
+
 Response AdminServer::readiness() const {
+  if (sources_.member != nullptr && !sources_.member->is_serving()) return {HTTP_SERVUNAVAIL, "this member is cut off from its fleet\n"};
   for (const auto& pool : sources_.pools.all()) {
     if (!pool->is_ready()) return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
   }
@@ -88,11 +99,14 @@ void AdminServer::drain(const HttpRequest& request, const std::vector<std::strin
   const control::Monitor* const chosen = pool == nullptr ? nullptr : pool->membership().find(path[3]);
   if (chosen == nullptr) return request.answer({HTTP_NOTFOUND, "no such pool or backend\n"});
   const bool drained = path[4] == "drain";
-  const auto is_up = [](const auto& monitor) { return monitor->state() == control::State::up; };
+  const auto is_up = [pool, this](const auto& monitor) {
+    return (sources_.member != nullptr ? pool->view()->servers.at(monitor->id()).state : monitor->state()) == control::State::up;
+  };
   if (drained && is_up(chosen) && std::ranges::count_if(pool->membership().members, is_up) == 1) {
     return request.answer({kConflict, "this is the last backend in service; draining it would fail every request\n"});
   }
-  sources_.pools.set_drained(*pool, path[3], drained, [request, drained] {
+  sources_.governor.set_drained(pool->name(), path[3], drained, [request, drained](const std::string& obstacle) {
+    if (!obstacle.empty()) return request.answer({HTTP_SERVUNAVAIL, obstacle + '\n'});
     request.answer({HTTP_OK, drained ? "drained\n" : "undrained\n"});
   });
 }

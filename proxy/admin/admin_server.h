@@ -28,6 +28,7 @@ class AdminServer {
   std::optional<Route> route_for(const std::vector<std::string>& path);
   [[nodiscard]] Response readiness() const;
   [[nodiscard]] Response locate(const HttpRequest& request) const;
+  void show_fleet(const HttpRequest& request);
   void drain(const HttpRequest& request, const std::vector<std::string>& path) const;
 
   Guard guard_;
@@ -37,6 +38,7 @@ class AdminServer {
   net::BackgroundThread page_writer_;
   FiguresPage stats_;
   FiguresPage metrics_;
+  SharedJob<SharedResponse> fleet_;
 };
 
 }  // namespace ketamux::admin

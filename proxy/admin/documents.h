@@ -9,6 +9,7 @@ namespace ketamux::admin {
 std::string stats_json(const Figures& figures);
 std::string metrics_text(const Figures& figures);
 
+std::string fleet_json(const fleet::Status& status);
 std::string hot_keys_json(const Sources& sources);
 // `pool` is null if none takes the key.
 std::string locate_json(const control::PoolControl* pool, std::string_view key);

@@ -2,6 +2,7 @@
 
 #include "proxy/base/log.h"
 #include "proxy/control/announcements.h"
+#include "proxy/fleet/member.h"
 
 namespace ketamux::admin {
 namespace {
@@ -31,7 +32,7 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
       status.backend.name,
       status.backend.address.text(),
       status.backend.zone,
-      name_of(status.state),
+      control::name_of(status.state),
       status.last_error,
       status.abilities ? status.abilities->version_text : "",
       status.abilities ? status.abilities->fallbacks() : std::vector<control::Fallback>(),
@@ -64,6 +65,7 @@ PoolFigures gather_pool(const control::PoolStatus& status) {
                        gauge("replicas", "Copies of each key", status.replicas),
                        gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
                              whole_seconds(status.warm_up_left)),
+                       gauge("has_other_proxies", "1 if proxies that are in no fleet with this one use its backends", status.has_strangers),
                    }};
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
@@ -91,10 +93,18 @@ Figures gather(const Sources& sources) {
           counter("dropped_log_lines", "Lines of the log that were lost because stderr did not take them",
                   log::dropped_lines()),
       });
+  if (const fleet::Member* const member = sources.member) {
+    all.proxy.insert(all.proxy.end(), {
+        gauge("fleet_view", "The number of the fleet's view that this member routes by", member->view_number()),
+        gauge("fleet_serving", "1 unless this member is cut off from its fleet", member->is_serving()),
+        gauge("fleet_has_lease", "1 while etcd renews this member's lease", member->has_lease()),
+        gauge("fleet_file_is_behind", "1 if this member's file asks for another layout than the fleet's", member->is_file_behind()),
+    });
+  }
   for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(pool->status()));
   using control::State;
   for (const State state : {State::up, State::down, State::recovering, State::drained})
-    all.states.push_back(name_of(state));
+    all.states.push_back(control::name_of(state));
   all.reload_error = sources.reloads.error;
   for (const auto& event : sources.events.recent())
     all.events.push_back({event.time, event.level != log::Level::info, event.text});

@@ -1,8 +1,13 @@
 // All that /stats and /metrics report, in a form that both can write. Figures owns its data, so any thread may read it.
 #pragma once
 
-#include "proxy/control/pools.h"
+#include "proxy/control/governor.h"
 #include "proxy/stats/proxy_stats.h"
+
+namespace ketamux::fleet {
+class Member;
+struct Status;
+}
 
 namespace ketamux::admin {
 
@@ -16,6 +21,8 @@ struct Sources {
   stats::ProxyStats& stats;
   const base::MemoryBudget& memory;
   control::Pools& pools;
+  control::Governor& governor;
+  fleet::Member* member;  // null without a fleet
   const control::Events& events;
   const ReloadStatus& reloads;
 };

@@ -2,6 +2,7 @@
 
 #include "proxy/admin/documents.h"
 #include "proxy/base/log.h"
+#include "proxy/fleet/status.h"
 
 namespace ketamux::admin {
 namespace {
@@ -13,6 +14,12 @@ constexpr size_t kHotKeysShown = 20;
 std::string dump(const Json& document) { return document.dump(2) + '\n'; }
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(as_text(text)); }
+
+Json texts_of(const std::vector<std::string>& names) {
+  Json texts = Json::array();
+  for (const std::string& name : names) texts.push_back(as_text(name));
+  return texts;
+}
 
 void add_figures(const std::vector<Figure>& figures, Json& object) {
   for (const auto& [description, value] : figures) {
@@ -86,6 +93,20 @@ std::string stats_json(const Figures& figures) {
   for (const EventFigures& event : figures.events) {
     events.push_back(
         {{"time", event.time}, {"level", event.is_warning ? "warning" : "info"}, {"text", as_text(event.text)}});
+  }
+  return dump(document);
+}
+
+std::string fleet_json(const fleet::Status& status) {
+  const auto hash_text = [](uint64_t hash) { return fmt::format("{:016x}", hash); };
+  Json document{{"name", as_text(status.name)}, {"member", as_text(status.member)}, {"serving", status.is_serving},
+                {"trouble", text_or_null(status.trouble)}, {"view", status.view}, {"config_hash", hash_text(status.layout)},
+                {"leader", text_or_null(status.leader)}, {"waiting", text_or_null(status.waiting)},
+                {"waiting_for", texts_of(status.waiting_for)}, {"members", Json::array()}};
+  for (const auto& [name, state, report, is_behind] : status.members) {
+    document["members"].push_back({{"name", as_text(name)}, {"state", state}, {"view", report ? Json(report->view) : Json()},
+                                   {"config_hash", report ? Json(hash_text(report->layout)) : Json()}, {"file_is_behind", is_behind},
+                                   {"unreachable", report ? texts_of(report->unreachable) : Json::array()}});
   }
   return dump(document);
 }

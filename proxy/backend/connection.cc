@@ -51,6 +51,7 @@ void Connection::configure(const Settings& settings) {
 }
 
 void Connection::flush() {
+  if (is_forbidden()) return fail(Failure::cut_off_from_fleet, "");
   note_depth();
   if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
   if (!socket_ && (exchange_.unsent() == 0 || !dial())) return;
@@ -102,6 +103,7 @@ bool Connection::dial() {
 void Connection::on_readable() {
   const net::Transfer got = input_.fill(*socket_, thread_.scratch.size());
   if (got.error != 0) return lose(got.error);
+  if (is_forbidden()) return fail(Failure::cut_off_from_fleet, "");
   counters_.add(stats::Backend::bytes_received, got.bytes);
   if (got.bytes != 0) {
     last_progress_ = thread_.loop.now();

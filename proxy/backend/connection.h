@@ -7,6 +7,7 @@
 
 #include "proxy/backend/call.h"
 #include "proxy/backend/exchange.h"
+#include "proxy/backend/permit.h"
 #include "proxy/net/thread_context.h"
 
 namespace ketamux::backend {
@@ -19,6 +20,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     size_t most_value_bytes = 0;
     net::Duration longest_idle{};  // before a check; 0 for none
     bool expects_old_server = false;
+    const Permit* permit = nullptr;  // null if none is needed
   };
   class Observer {
    public:
@@ -61,6 +63,9 @@ class Connection final : private net::SocketHandler, private net::Flusher {
 
   void note_depth() { counters_.set(stats::Backend::queue_depth, exchange_.awaited() + exchange_.unsent()); }
   bool is_busy();
+  [[nodiscard]] bool is_forbidden() const {
+    return settings_.permit != nullptr && exchange_.awaited() + exchange_.unsent() != 0 && !settings_.permit->holds(thread_.loop);
+  }
   bool dial();
   void start_timer();
   void check_timeout();

@@ -18,6 +18,11 @@ class Signal {
   }
   // Those who were woken still go on, so a waiter for a signal that can be lowered looks again.
   void lower() { is_raised_ = false; }
+  // Wakes only those who wait now.
+  void pulse() {
+    raise();
+    lower();
+  }
 
   // Waits until any of its signals is raised. Destroying it ends the wait.
   template <size_t count>

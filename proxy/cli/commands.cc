@@ -47,6 +47,9 @@ void check(const std::string& file, const conf::Config& config) {
   fmt::print("{}: ok\n", file);
   for (const conf::Address& address : config.listen) fmt::print("listen   {}\n", address.text());
   fmt::print("admin    {}\nthreads  {}\n", config.admin.text(), config.threads);
+  if (!config.state_dir.empty()) fmt::print("state    {}\n", conf::quote(config.state_dir));
+  for (size_t i = 0; config.fleet && i < config.fleet->etcd.size(); ++i)
+    fmt::print("fleet    {}, by etcd at {}\n", conf::quote(config.fleet->name), config.fleet->etcd[i].text());
   for (const conf::Route& route : config.routes) {
     if (!route.prefix.empty())
       fmt::print("route    {} to pool {}\n", conf::quote(route.prefix), config.pools[route.pool].name);

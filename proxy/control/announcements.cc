@@ -32,7 +32,7 @@ std::string list_of(std::vector<std::string> items, const char* if_empty) {
 std::pair<Level, std::string> cause_of_state(const Monitor& monitor, Announced& announced) {
   const auto journal = monitor.server()->journal.summary();
   switch (announced.state) {
-    case State::down: return {Level::warning, monitor.last_error()};
+    case State::down: return {Level::warning, monitor.health().is_up() ? "others have found it so" : monitor.last_error()};
     case State::drained: return {Level::info, "an operator asked for it"};
     case State::up: return {Level::info, "it answers probes and is caught up"};
     case State::recovering: break;
@@ -50,33 +50,40 @@ std::string_view name_of(State state) {
   return kNames[static_cast<size_t>(state)];
 }
 
-void announce_member(const Monitor& monitor, const ServerReport& report, const conf::Pool& pool, size_t members_up,
+void announce_member(const Monitor& monitor, State state, const conf::Pool& pool, size_t members_up,
                      Announced& announced, Events& events) {
   const auto tell = [&](Level level, const std::string& news) {
     events.add(level, fmt::format("backend {} {}", label_of(monitor.backend(), pool), news));
   };
-  if (std::exchange(announced.restarts, report.restarts) != report.restarts)
+  if (std::exchange(announced.restarts, monitor.restarts()) != monitor.restarts())
     tell(Level::warning,
          pool.ring.replicas > 1 ? "has restarted; reads will refill it from the other copies" : "has restarted");
 
-  const std::vector<Fallback> fallbacks = report.abilities ? report.abilities->fallbacks() : std::vector<Fallback>();
+  const std::vector<Fallback> fallbacks = monitor.abilities() ? monitor.abilities()->fallbacks() : std::vector<Fallback>();
   for (const Fallback& fallback : fallbacks) {
     if (std::ranges::count(announced.fallbacks, fallback) != 0) continue;
     announced.fallbacks.push_back(fallback);
     tell(Level::warning, fmt::format("needs a fallback: {}. Remedy: {}", fallback.cause, fallback.remedy));
   }
 
-  const State before = std::exchange(announced.state, report.state);
-  if (before == report.state) return;
-  if (before == State::up && report.state != State::drained) ++announced.ejections;
+  const State before = std::exchange(announced.state, state);
+  if (before == state) return;
+  if (before == State::up && state != State::drained) ++announced.ejections;
   const auto [level, cause] = cause_of_state(monitor, announced);
   tell(level,
-       fmt::format("is {}: {}; {} of {} in service", name_of(report.state), cause, members_up, pool.backends.size()));
+       fmt::format("is {}: {}; {} of {} in service", name_of(state), cause, members_up, pool.backends.size()));
 }
 
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events) {
   events.add(Level::info, fmt::format("backend {} has moved to {}", label_of(monitor.backend(), pool),
                                       monitor.name_leads_to().front().text()));
+}
+
+void announce_strangers(const conf::Pool& pool, bool have_come, Events& events) {
+  if (!have_come) return events.add(Level::info, fmt::format("the backends{} show no other proxy any more", of_pool(pool.name)));
+  events.add(Level::warning,
+             fmt::format("other proxies use the backends{}: a failover can show stale values, and nothing is warmed up. "
+                         "Remedy: set 'fleet' in the file of each", of_pool(pool.name)));
 }
 
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
@@ -85,6 +92,10 @@ void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
                                      of_pool(pool.name), conf::format_duration(pool.warm_up))
                        : fmt::format("warm-up{} is over: backends that are removed or drained can be switched off",
                                      of_pool(pool.name)));
+}
+
+std::string list_changes(const conf::Config& before, const conf::Config& after) {
+  return list_of(conf::describe_changes(before, after), "nothing changed");
 }
 
 std::string describe_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
@@ -97,7 +108,7 @@ std::string describe_reload(const conf::Config& before, const conf::Config& afte
     if (moved.share > 0)
       moves.push_back(fmt::format("about {:.1f}% of the keys{} moved", 100 * moved.share, of_pool(name)));
   }
-  return fmt::format("reloaded: {}; {}", list_of(conf::describe_changes(before, after), "nothing changed"),
+  return fmt::format("{}; {}", list_changes(before, after),
                      list_of(moves, "no ring moved a key"));
 }
 

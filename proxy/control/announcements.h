@@ -19,11 +19,14 @@ struct Announced {
   std::vector<Fallback> fallbacks;
 };
 
-// A line for each way in which the report differs from `announced`, which it then updates.
-void announce_member(const Monitor& monitor, const ServerReport& report, const conf::Pool& pool, size_t members_up,
+// A line for each way in which the member differs from `announced`, which it then updates.
+void announce_member(const Monitor& monitor, State state, const conf::Pool& pool, size_t members_up,
                      Announced& announced, Events& events);
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events);
+void announce_strangers(const conf::Pool& pool, bool have_come, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);
+
+std::string list_changes(const conf::Config& before, const conf::Config& after);
 
 // By the pool's name.
 using Layouts = std::map<std::string, shared::LayoutPtr>;

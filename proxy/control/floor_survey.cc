@@ -2,12 +2,12 @@
 
 namespace ketamux::control {
 
-base::Task<> FloorSurvey::run(const Monitors& monitors, Floors& floors) {
+base::Task<> FloorSurvey::run(const Monitors& monitors, std::optional<Occasion> occasion, Floors& floors) {
   // Requests keep failing until the ring changes, so one silent server must not hold it up for long.
   net::Alarm deadline(thread_.loop, std::chrono::milliseconds(250));
   base::TaskGroup readings;
   for (const auto& monitor : monitors) {
-    if (monitor->can_read_floor()) readings.start(ask(*monitor, floors));
+    if (monitor->can_read_floor()) readings.start(ask(*monitor, occasion, floors));
   }
   all_answered_.lower();
   if (awaited_ != 0) co_await first_of(all_answered_, deadline);
@@ -16,9 +16,9 @@ base::Task<> FloorSurvey::run(const Monitors& monitors, Floors& floors) {
   }
 }
 
-base::Task<> FloorSurvey::ask(Monitor& monitor, Floors& floors) {
+base::Task<> FloorSurvey::ask(Monitor& monitor, std::optional<Occasion> occasion, Floors& floors) {
   ++awaited_;
-  const std::optional<shared::Floor> floor = co_await monitor.read_floor();
+  const std::optional<shared::Floor> floor = co_await monitor.read_floor(occasion);
   if (floor) floors[monitor.id()] = *floor;
   if (--awaited_ == 0) all_answered_.raise();
 }

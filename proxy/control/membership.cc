@@ -5,17 +5,18 @@
 
 namespace ketamux::control {
 
-Monitors Membership::find_members(MonitorContext& context, const Monitors& known) {
+Monitors Membership::find_members(MonitorContext& context, const Monitors& known, const WhereMoved& where_moved) {
   // A monitor goes with its server, not with the backend's name: the journal and the floors are about what it holds.
   std::unordered_map<std::string, std::shared_ptr<Monitor>> by_address;
   for (const auto& monitor : known) by_address[monitor->backend().address.text()] = monitor;
   Monitors made;
   for (const conf::Backend& backend : settings().backends) {
     std::shared_ptr<Monitor> monitor = by_address[backend.address.text()];
-    if (!monitor || monitor->has_moved()) {
-      auto endpoints = monitor ? monitor->name_leads_to() : std::vector<net::Endpoint>();
-      monitor =
-          made.emplace_back(std::make_shared<Monitor>(context, *config, settings(), backend, std::move(endpoints)));
+    const auto endpoints = monitor ? where_moved(*monitor) : std::vector<net::Endpoint>();
+    if (!monitor || !endpoints.empty()) {
+      monitor = made.emplace_back(std::make_shared<Monitor>(context, context.next_id(), *config, settings(), backend, endpoints));
+      // The leader's own resolver has no more say than any other.
+      if (context.is_in_fleet && !endpoints.empty()) monitor->pin(endpoints.front());
     }
     members.push_back(std::move(monitor));
   }

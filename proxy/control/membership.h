@@ -9,7 +9,9 @@ using ConfigPtr = std::shared_ptr<const conf::Config>;
 
 struct Membership {
   // Gives each backend the monitor of `known` that still fits, or else a new one. Returns the new ones, not started.
-  Monitors find_members(MonitorContext& context, const Monitors& known);
+  // `where_moved` gives the endpoints to which a known server's name leads now, or none if it has not moved.
+  using WhereMoved = std::function<std::vector<net::Endpoint>(const Monitor&)>;
+  Monitors find_members(MonitorContext& context, const Monitors& known, const WhereMoved& where_moved);
 
   [[nodiscard]] const conf::Pool& settings() const { return config->pools[index]; }
   // Null if no backend has that name.

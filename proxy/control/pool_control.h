@@ -1,4 +1,4 @@
-// The control thread's side of one pool: its members, its published view, and the report for the next.
+// The control thread's side of one pool: its published view, and the monitors of that view's servers.
 #pragma once
 
 #include "proxy/control/announcements.h"
@@ -8,28 +8,25 @@
 
 namespace ketamux::control {
 
+// The server's monitor. If another process has made the view, one is started for it.
+std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const shared::View& view, size_t pool, shared::ServerId id);
+
 class PoolControl {
  public:
-  // Its first view is yet to be published.
-  PoolControl(MonitorContext& context, Events& events, Membership membership);
+  // It is of no use before take_view().
+  PoolControl(MonitorContext& context, Events& events) : context_(context), events_(events) {}
 
-  // For the rollout. A view is made in three steps: report(), next_view() and take_view().
-  void propose(Membership next);
-  void begin_serving() { is_serving_ = true; }
-  [[nodiscard]] bool has_news() const;
-  PoolReport report();
-  // Just before it is published.
-  void take_view(std::shared_ptr<const shared::PoolView> view, const PoolReport& report, uint64_t number);
+  // Just before the view is published under this number.
+  void take_view(const shared::View& view, size_t index, uint64_t number);
   void retire();
-  // The members of the next view.
-  [[nodiscard]] const Monitors& next_members() const { return (proposed_ ? *proposed_ : membership_).members; }
-  [[nodiscard]] std::optional<net::Time> first_end_of_warm_up() const;
   void add_to(shared::Snapshot& snapshot) const;
+  // Logs what has changed about the members since the last call.
+  void announce();
 
-  // These go by the published view.
   [[nodiscard]] const std::shared_ptr<const shared::PoolView>& view() const { return view_; }
   [[nodiscard]] const Membership& membership() const { return membership_; }
   [[nodiscard]] const std::string& name() const { return membership_.settings().name; }
+  [[nodiscard]] shared::PoolState& state() const { return *state_; }
   // Of the members, and of removed servers that are still sources.
   [[nodiscard]] Monitors monitors() const;
   [[nodiscard]] bool is_ready() const;
@@ -37,28 +34,24 @@ class PoolControl {
   // The addresses of the backends that hold stale values of which only this process knows.
   [[nodiscard]] std::vector<std::string> suspect_backends() const;
 
-  void set_drained(std::string_view backend, bool drained);
-
  private:
   struct Known {
     std::shared_ptr<Monitor> monitor;
     Announced announced;
   };
 
-  void take_membership();
-  void announce(const PoolReport& report);
+  void take_membership(const shared::View& view, size_t index);
+  void assign_roles(uint64_t number);
   void remove_server(const Monitor& monitor);
   [[nodiscard]] BackendStatus status_of(shared::ServerId id) const;
 
   MonitorContext& context_;
   Events& events_;
-  Membership membership_;
-  std::optional<Membership> proposed_;
+  Membership membership_{};
   std::map<shared::ServerId, Known> servers_;
   std::shared_ptr<const shared::PoolView> view_;
   std::shared_ptr<shared::PoolState> state_ = std::make_shared<shared::PoolState>();
   std::shared_ptr<Shares> shares_;
-  bool is_serving_ = false;  // before, a change of its ring begins no warm-up
 };
 
 }  // namespace ketamux::control

@@ -2,190 +2,114 @@
 
 #include <algorithm>
 
-#include "proxy/control/offload.h"
+#include "proxy/control/views/next_view.h"
 
 namespace ketamux::control {
 namespace {
 
-bool is_routed_to(const conf::Config& config, size_t pool) {
-  return std::ranges::count(config.routes, pool, &conf::Route::pool) != 0;
+bool notes_keys(const shared::PoolView& view) {
+  const auto notes_in = [](const shared::Epoch& then) {
+    return std::ranges::any_of(then.floors, [](const auto& entry) { return entry.second.notes_keys; });
+  };
+  return std::ranges::any_of(view.past, notes_in) ||
+         std::ranges::any_of(view.servers, [](const auto& entry) { return entry.second.floor_over_all.notes_keys; });
 }
 
-std::vector<std::string> addresses_of(const conf::Pool& pool) {
-  std::vector<std::string> addresses;
-  for (const conf::Backend& backend : pool.backends) addresses.push_back(backend.address.text());
-  return addresses;
+// Rings and tables beyond a few megabytes come out of limits.memory. Requests keep half, and room for the largest
+// value.
+size_t memory_for_requests(const conf::Limits& limits, size_t table_bytes) {
+  constexpr size_t kUncounted = size_t{4} << 20;
+  const size_t least = std::max(limits.memory / 2, 2 * limits.largest_value());
+  return limits.memory - std::min(std::max(table_bytes, kUncounted) - kUncounted, limits.memory - least);
 }
 
 }  // namespace
 
-Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Offloaders offloaders, Events& events,
-             ConfigPtr config, const std::vector<std::string>& suspect)
-    : context_{thread, resolver, [this] { on_news(); }, base::Signal(thread.loop)},
-      ring_builder_(offloaders.for_reloads),
+Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config, uint64_t seed)
+    : context_{thread, resolver, seed, config.fleet.has_value(), base::Signal(thread.loop)},
       events_(events),
-      has_news_(thread.loop),
-      rollout_(context_, events, offloaders.for_views, config->threads) {
-  remember(*config);
-  std::vector<Membership> pools;
-  for (size_t i = 0; i < config->pools.size(); ++i) {
-    pools.push_back({config, i, std::make_shared<ring::Layout>(config->pools[i].layout())});
-    for (const auto& monitor : pools.back().find_members(context_, {}))
-      monitor->start(std::ranges::count(suspect, monitor->backend().address.text()) == 0);
+      channel_(config.threads, [&loop = thread.loop,
+                         adopted = alive_.guard([this] { context_.view_is_adopted.raise(); })] { loop.post(adopted); }) {
+  context_.used_notes.born = thread.loop.now().time_since_epoch() + thread.loop.calendar_offset();
+}
+
+void Pools::publish(shared::View view) {
+  const shared::View before = std::exchange(view_, std::move(view));
+  ++number_;
+  if (view_.config != before.config) ++config_number_;
+  context_.journal_budget->limit = config().limits.journal;
+  context_.journal_budget->journals = config().backend_count();
+  take_pools();
+  if (on_publishing_) on_publishing_();
+  publish_snapshot(before.config.get());
+}
+
+void Pools::take_pools() {
+  List next;
+  for (size_t i = 0; i < view_.pools.size(); ++i) {
+    const auto known = std::ranges::find(pools_, config().pools[i].name, &PoolControl::name);
+    next.push_back(known != pools_.end() ? *known : std::make_shared<PoolControl>(context_, events_));
+    next.back()->take_view(view_, i, number_);
   }
-  rollout_.publish_first({std::move(config), std::move(pools)});
-}
-
-void Pools::start(Done started) {
-  waiting_.push_back(std::move(started));
-  rollout_.start();
-  tasks_.start(run());
-}
-
-void Pools::reconfigure(ConfigPtr config, Done done) {
-  wanted_ = std::move(config);
-  waiting_.push_back(std::move(done));
-  has_news_.raise();
-}
-
-void Pools::set_drained(PoolControl& pool, std::string_view backend, bool drained, Done done) {
-  pool.set_drained(backend, drained);
-  rollout_.when_in_effect(std::move(done));
-}
-
-void Pools::on_news() {
-  has_news_.raise();
-  rollout_.on_news();
-}
-
-base::Task<> Pools::run() {
-  std::vector<Done> waiting = std::exchange(waiting_, {});
-  const net::Time started = context_.thread.loop.now();
-  for (size_t i = 0; i < all().size(); ++i) {
-    const Monitors members = all()[i]->membership().members;
-    co_await wait_until_decided(members, started + config().pools[i].timeout);
+  for (const auto& pool : pools_) {
+    if (std::ranges::count(next, pool) == 0) pool->retire();
   }
-  co_await take_effect();
-  for (;;) {
-    for (const auto& pool : all()) pool->begin_serving();
-    for (const Done& done : waiting) done();
-    while (!wanted_ && !has_a_name_moved()) {
-      has_news_.lower();
-      co_await has_news_.wait();
-    }
-    waiting = std::exchange(waiting_, {});
-    const ConfigPtr next = wanted_ ? std::exchange(wanted_, nullptr) : rollout_.config();
-    co_await change_to(next);
+  pools_ = std::move(next);
+  const std::vector<net::Endpoint> removed = context_.removed_servers.take_just_removed();
+  for (const auto& monitor : monitors()) monitor->succeed(removed);
+
+  Monitors awaited;
+  for (size_t i = 0; view_.bridge_to && i < view_.bridge_to->pools.size(); ++i) {
+    for (const auto& entry : view_.bridge_to->pools[i]->servers)
+      awaited.push_back(monitor_for(context_, *view_.bridge_to, i, entry.first));
   }
+  awaited_ = std::move(awaited);
 }
 
-base::Task<> Pools::change_to(ConfigPtr next) {
-  const bool is_reload = next != rollout_.config();
-  const net::Time started = context_.thread.loop.now();
-  Rollout::Proposal proposal{next};
-  std::vector<Monitors> newcomers;
-  for (size_t i = 0; i < next->pools.size(); ++i) {
-    const PoolControl* const known = find(next->pools[i].name);
-    Membership& pool = proposal.pools.emplace_back(Membership{next, i});
-    pool.distrusts_all = known != nullptr && gains_a_listener(*next, i);
-    // Whatever a new server holds, it did not keep up with the writes of its pool.
-    const bool is_trusted = known == nullptr && has_missed_nothing(*next, i);
-    newcomers.push_back(pool.find_members(context_, known != nullptr ? known->monitors() : Monitors()));
-    for (const auto& monitor : newcomers.back()) monitor->start(is_trusted);
+void Pools::publish_snapshot(const conf::Config* config_before) {
+  const conf::Limits& limits = config().limits;
+  // The cleared keys get half as much as the journals, on top of that.
+  const size_t cleared_keys_bytes = limits.journal / 2;
+  const bool notes = std::ranges::any_of(view_.pools, [](const auto& pool) { return notes_keys(*pool); });
+  if (!notes || (config_before != nullptr && config_before->limits.journal != limits.journal)) cleared_keys_.reset();
+  if (notes && !cleared_keys_) cleared_keys_ = std::make_shared<shared::ClearedKeys>(cleared_keys_bytes);
+
+  auto snapshot = std::make_shared<shared::Snapshot>(
+      shared::Snapshot{number_, config_number_, view_, context_.is_in_fleet ? &permit_ : nullptr});
+  snapshot->cleared_keys = cleared_keys_;
+  size_t table_bytes = notes ? cleared_keys_bytes : 0;
+  for (const auto& pool : pools_) {
+    pool->add_to(*snapshot);
+    table_bytes += bytes_of_rings(*pool->view());
   }
-  remember(*next);
-  const std::string summary = co_await build_layouts(proposal);
-  for (size_t i = 0; i < newcomers.size(); ++i) {
-    // A new server that does not answer is not waited for long.
-    const net::Duration patience = std::min<net::Duration>(next->pools[i].timeout, std::chrono::seconds(1));
-    co_await wait_until_decided(newcomers[i], started + patience);
-  }
-  rollout_.propose(std::move(proposal));
-  co_await take_effect();
-  if (is_reload) events_.add(log::Level::info, summary);
+  memory().budget().limit = memory_for_requests(limits, table_bytes);
+  context_.view_is_adopted.lower();
+  channel_.publish(std::move(snapshot));
 }
 
-// Gives the line for the log.
-base::Task<std::string> Pools::build_layouts(Rollout::Proposal& proposal) {
-  struct Work {
-    ConfigPtr before;
-    ConfigPtr after;
-    Layouts old_layouts;
-    Layouts new_layouts;
-    std::string summary;
-  };
-  const auto work = std::make_shared<Work>();
-  work->before = rollout_.config();
-  work->after = proposal.config;
-  for (const auto& pool : all()) work->old_layouts[pool->name()] = pool->membership().layout;
-  const std::function<void()> build = [work] {
-    for (const conf::Pool& pool : work->after->pools) {
-      const auto old = work->old_layouts.find(pool.name);
-      const bool is_same = old != work->old_layouts.end() && old->second->settings == pool.ring &&
-                           old->second->members == pool.members();
-      work->new_layouts[pool.name] = is_same ? old->second : std::make_shared<ring::Layout>(pool.layout());
-    }
-    work->summary = describe_reload(*work->before, *work->after, work->old_layouts, work->new_layouts);
-  };
-  co_await offload(context_, ring_builder_, build);
-  for (Membership& pool : proposal.pools) pool.layout = work->new_layouts.at(pool.settings().name);
-  co_return work->summary;
+base::Task<> Pools::wait_until_adopted() {
+  while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
 }
 
-base::Task<> Pools::wait_until_decided(const Monitors& monitors, net::Time deadline) {
-  net::Alarm alarm(context_.thread.loop, deadline - context_.thread.loop.now());
-  while (!alarm.is_raised() && !std::ranges::all_of(monitors, &Monitor::is_decided)) {
-    has_news_.lower();
-    co_await first_of(has_news_, alarm);
-  }
+PoolControl* Pools::find(std::string_view name) const {
+  const auto found = std::ranges::find(pools_, name, &PoolControl::name);
+  return found == pools_.end() ? nullptr : found->get();
 }
 
-base::Task<> Pools::take_effect() {
-  base::Signal is_in_effect(context_.thread.loop);
-  rollout_.when_in_effect([&is_in_effect] { is_in_effect.raise(); });
-  co_await is_in_effect.wait();
+Monitor* Pools::monitor(shared::ServerId id) const {
+  const auto found = context_.monitors.find(id);
+  return found == context_.monitors.end() ? nullptr : found->second;
 }
 
-bool Pools::has_a_name_moved() const {
-  return std::ranges::any_of(
-      all(), [](const auto& pool) { return std::ranges::any_of(pool->membership().members, &Monitor::has_moved); });
-}
-
-// One that led elsewhere before, so that the pool has missed the writes of its clients.
-bool Pools::gains_a_listener(const conf::Config& next, size_t pool) const {
-  const std::string& name = next.pools[pool].name;
-  const auto led_elsewhere = [&](const conf::Address& address, const std::string& owner) {
-    const auto known = listeners_.find(address.text());
-    return known != listeners_.end() && known->second != owner && known->second != name;
-  };
-  return std::ranges::any_of(next.pools[pool].listen,
-                             [&](const auto& address) { return led_elsewhere(address, name); }) ||
-         (is_routed_to(next, pool) &&
-          std::ranges::any_of(next.listen, [&](const auto& address) { return led_elsewhere(address, ""); }));
-}
-
-// A new pool that shares nothing with the past keeps what its servers hold, as at the start.
-bool Pools::has_missed_nothing(const conf::Config& next, size_t pool) const {
-  return !is_routed_to(next, pool) && std::ranges::none_of(next.pools[pool].listen, [&](const auto& address) {
-    return listeners_.contains(address.text());
-  }) && std::ranges::none_of(addresses_of(next.pools[pool]), [&](const auto& address) {
-    return backends_.contains(address);
-  });
-}
-
-void Pools::remember(const conf::Config& config) {
-  context_.journal_budget->limit = config.limits.journal;
-  context_.journal_budget->journals = config.backend_count();
-  for (const conf::Address& address : config.listen) listeners_[address.text()] = "";
-  for (const conf::Pool& pool : config.pools) {
-    for (const conf::Address& address : pool.listen) listeners_[address.text()] = pool.name;
-    for (const conf::Backend& backend : pool.backends) backends_.insert(backend.address.text());
-  }
+Monitors Pools::monitors() const {
+  Monitors all;
+  for (const auto& pool : pools_) std::ranges::move(pool->monitors(), std::back_inserter(all));
+  return all;
 }
 
 std::vector<std::string> Pools::suspect_backends() const {
   std::vector<std::string> addresses;
-  for (const auto& pool : all()) std::ranges::copy(pool->suspect_backends(), std::back_inserter(addresses));
+  for (const auto& pool : pools_) std::ranges::copy(pool->suspect_backends(), std::back_inserter(addresses));
   return addresses;
 }
 

@@ -1,62 +1,57 @@
-// All pools of the process. This prepares each change of config or of servers, and hands it to the rollout when its
-// rings are built and its new servers are ready. Failures are dealt with meanwhile as ever.
+// The view that this process routes by: its pools, their monitors, and the channel to the workers. Who makes the views
+// is the Governor's matter.
 #pragma once
 
-#include <set>
-
-#include "proxy/control/rollout.h"
+#include "proxy/control/pool_control.h"
 
 namespace ketamux::control {
 
 class Pools {
  public:
-  using Done = Rollout::Done;
-  // Two, so that an ejection does not wait for the rings of a reload.
-  struct Offloaders {
-    base::Offloader& for_views;
-    base::Offloader& for_reloads;
-  };
+  using List = std::vector<std::shared_ptr<PoolControl>>;
 
-  // What the `suspect` addresses hold counts as absent.
-  Pools(net::ThreadContext& thread, net::Resolver& resolver, Offloaders offloaders, Events& events, ConfigPtr config,
-        const std::vector<std::string>& suspect = {});
+  // `seed` is drawn at random. It is of no use before the first publish().
+  Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config, uint64_t seed);
 
-  // Each calls back when the workers route accordingly.
-  void start(Done started);
-  void reconfigure(ConfigPtr config, Done done);
-  void set_drained(PoolControl& pool, std::string_view backend, bool drained, Done done);
+  // Every worker must have adopted the last view.
+  void publish(shared::View view);
+  // Calls `listener` just before each later view reaches the workers.
+  void on_publishing(std::function<void()> listener) { on_publishing_ = std::move(listener); }
+  base::Task<> wait_until_adopted();
 
-  shared::SnapshotChannel& channel() { return rollout_.channel(); }
-  // The config that the workers route by, its pools in its order, and one of them or null.
-  [[nodiscard]] const conf::Config& config() const { return *rollout_.config(); }
-  [[nodiscard]] const Rollout::PoolList& all() const { return rollout_.pools(); }
-  [[nodiscard]] PoolControl* find(std::string_view name) const { return rollout_.find(name); }
+  [[nodiscard]] const shared::View& view() const { return view_; }
+  [[nodiscard]] const conf::Config& config() const { return *view_.config; }
+  // In the config's order.
+  [[nodiscard]] const List& all() const { return pools_; }
+  // Each gives null if there is none. The monitors include those of the view that a bridge leads to.
+  [[nodiscard]] PoolControl* find(std::string_view name) const;
+  [[nodiscard]] Monitor* monitor(shared::ServerId id) const;
+  [[nodiscard]] Monitors monitors() const;
   [[nodiscard]] std::vector<std::string> suspect_backends() const;
+
+  shared::SnapshotChannel& channel() { return channel_; }
+  backend::Permit& permit() { return permit_; }
+  MonitorContext& context() { return context_; }
+  Events& events() { return events_; }
+  [[nodiscard]] net::Loop& loop() const { return context_.thread.loop; }
   [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
  private:
-  void on_news();
-  base::Task<> run();
-  base::Task<> change_to(ConfigPtr next);
-  base::Task<std::string> build_layouts(Rollout::Proposal& proposal);
-  base::Task<> wait_until_decided(const Monitors& monitors, net::Time deadline);
-  base::Task<> take_effect();
-  [[nodiscard]] bool has_a_name_moved() const;
-  [[nodiscard]] bool gains_a_listener(const conf::Config& next, size_t pool) const;
-  [[nodiscard]] bool has_missed_nothing(const conf::Config& next, size_t pool) const;
-  void remember(const conf::Config& config);
+  void take_pools();
+  void publish_snapshot(const conf::Config* config_before);
 
   MonitorContext context_;
-  base::Offloader& ring_builder_;
   Events& events_;
-  base::Signal has_news_;
-  Rollout rollout_;
-  // Since the start: each listener with its latest pool, which is empty for the routes; and each backend's address.
-  std::map<std::string, std::string> listeners_;
-  std::set<std::string> backends_;
-  ConfigPtr wanted_;
-  std::vector<Done> waiting_;
-  base::TaskGroup tasks_;
+  base::Alive alive_;
+  backend::Permit permit_;
+  shared::SnapshotChannel channel_;
+  uint64_t number_ = 0;
+  uint32_t config_number_ = 0;
+  shared::View view_;
+  List pools_;
+  Monitors awaited_;  // of the view that a bridge leads to
+  std::shared_ptr<shared::ClearedKeys> cleared_keys_;
+  std::function<void()> on_publishing_;
 };
 
 }  // namespace ketamux::control

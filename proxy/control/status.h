@@ -43,6 +43,7 @@ struct PoolStatus {
   std::shared_ptr<Shares> shares;      // of those
   std::vector<BackendStatus> leaving;  // removed, and sources until the warm-up ends
   net::Duration warm_up_left;
+  bool has_strangers;
 };
 
 }  // namespace ketamux::control

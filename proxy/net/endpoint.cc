@@ -27,16 +27,28 @@ std::optional<Endpoint> Endpoint::literal(const std::string& host, uint16_t port
   return Endpoint(found->ai_addr, found->ai_addrlen);
 }
 
+std::optional<Endpoint> Endpoint::parse(const std::string& text) {
+  if (text.starts_with('/')) return literal(text, 0);
+  const size_t colon = text.rfind(':');
+  if (colon == std::string::npos) return std::nullopt;
+  const std::string host = text.starts_with('[') ? text.substr(1, colon - 2) : text.substr(0, colon);
+  return literal(host, static_cast<uint16_t>(std::strtoul(text.c_str() + colon + 1, nullptr, 10)));
+}
+
 std::string Endpoint::text() const {
   if (family() == AF_UNIX) {
     const std::string path = reinterpret_cast<const sockaddr_un*>(&storage_)->sun_path;
     return path.empty() ? "a Unix socket" : path;
   }
+  const auto [host, port] = host_and_port();
+  return family() == AF_INET6 ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+std::pair<std::string, uint16_t> Endpoint::host_and_port() const {
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
   getnameinfo(address(), size_, host.data(), host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
-  return family() == AF_INET6 ? fmt::format("[{}]:{}", host.data(), port.data())
-                              : fmt::format("{}:{}", host.data(), port.data());
+  return {host.data(), static_cast<uint16_t>(std::strtoul(port.data(), nullptr, 10))};
 }
 
 bool Endpoint::operator==(const Endpoint& other) const {

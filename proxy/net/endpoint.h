@@ -15,9 +15,14 @@ class Endpoint {
   // For a numeric host or a path, which need no resolver.
   static std::optional<Endpoint> literal(const std::string& host, uint16_t port);
 
+  // The opposite of text().
+  static std::optional<Endpoint> parse(const std::string& text);
+
   [[nodiscard]] const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&storage_); }
   [[nodiscard]] socklen_t size() const { return size_; }
   [[nodiscard]] int family() const { return storage_.ss_family; }
+  // Not for a path.
+  [[nodiscard]] std::pair<std::string, uint16_t> host_and_port() const;
   [[nodiscard]] std::string text() const;
   bool operator==(const Endpoint& other) const;
 

@@ -48,6 +48,18 @@ Time EventLoop::now() {
   return *now_;
 }
 
+Duration EventLoop::boot_time() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+Duration EventLoop::calendar_offset() {
+  static const Duration offset =
+      std::chrono::system_clock::now().time_since_epoch() - std::chrono::steady_clock::now().time_since_epoch();
+  return offset;
+}
+
 std::unique_ptr<Timer> EventLoop::make_timer(std::function<void()> callback) {
   assert(is_own_thread());
   return std::make_unique<EventTimer>(base(), std::move(callback));

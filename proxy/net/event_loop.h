@@ -15,6 +15,8 @@ class EventLoop final : public Loop {
   ~EventLoop() override { drop_timers(); }
 
   Time now() override;
+  Duration boot_time() override;
+  Duration calendar_offset() override;
   std::unique_ptr<Timer> make_timer(std::function<void()> callback) override;
   Dialed dial(const Endpoint& endpoint) override;
   void post(std::function<void()> task) override;

@@ -53,6 +53,10 @@ class Loop : public base::Scheduler {
 
   // The same throughout a turn.
   virtual Time now() = 0;
+  // Read afresh, from a clock that also counts the time in which the machine slept. It has an origin of its own.
+  virtual Duration boot_time() = 0;
+  // What to add to a Time for the time since 1970. It never changes, so that stored times convert back exactly.
+  virtual Duration calendar_offset() = 0;
   virtual std::unique_ptr<Timer> make_timer(std::function<void()> callback) = 0;
   // The socket takes no bytes until it is connected; a failure to connect comes from a read or write.
   virtual Dialed dial(const Endpoint& endpoint) = 0;

@@ -9,24 +9,24 @@ namespace {
 using protocol::Code;
 using protocol::Verb;
 
-enum class Result : uint8_t { copied, not_copied, token_returned };
+enum class Result : uint8_t { copied, not_copied, spoilt, token_returned };
 
-Call add_reservation(KeyPlaces& places, const Place& target) {
+// `verb` is add or set.
+Call store_reservation(KeyPlaces& places, const Place& target, Verb verb) {
   const protocol::ReservationBody body = protocol::reservation_body(places.key());
   net::Buffer value(places.memory(), net::Buffer::Use::single_message);
   value.append({body.data(), body.size()});
   const size_t size = body.size() - protocol::kCrlf.size();
-  return places.store(target, {.verb = Verb::add, .size = size, .exptime = protocol::kReservationSeconds}, value);
+  return places.store(target, {.verb = verb, .size = size, .exptime = protocol::kReservationSeconds}, value);
 }
 
 // Gives the reservation's CAS. One that another proxy has made is shared.
-base::Task<std::optional<uint64_t>> reserve(KeyPlaces& places, const Place& target) {
-  const Call add = add_reservation(places, target);
+base::Task<std::optional<uint64_t>> find_reservation(KeyPlaces& places, const Place& target, const Call& store) {
   const Call look = look_at(places, target, true);
-  co_await add.wait();
+  co_await store.wait();
   co_await look.wait();
   if (!look->has_run() || look->is_error()) places.journal(target);
-  if (!add->is_accepted() || !is_reservation(look->reply, places.key())) co_return std::nullopt;
+  if (!store->is_accepted() || !is_reservation(look->reply, places.key())) co_return std::nullopt;
   co_return look->reply.cas();
 }
 
@@ -38,26 +38,32 @@ base::Task<Result> fill(KeyPlaces& places, const Place& holder, const Place& tar
   if (return_recache_token(places, holder, fetch->reply)) co_return Result::token_returned;
   const Item item(places, fetch);
   if (!item.can_be_copied()) co_return Result::not_copied;
-  // With CAS turned off, a delete still spoils the reservation, and the key's lock keeps this proxy's writes away.
+  // With CAS turned off, a delete still spoils the reservation, but only the key's lock keeps other writes away.
+  if (reservation == 0 && places.view().is_in_fleet()) co_return Result::not_copied;
   const Call store = item.store_at(target, reservation == 0 ? Verb::replace : Verb::cas, reservation);
   co_await store.wait();
-  const bool is_stored = store->reply.code == Code::stored || store->reply.code == Code::hd;
-  co_return is_stored ? Result::copied : Result::not_copied;
+  if (store->failure) places.keeper().note_unanswered_copy(target.server);
+  if (!store->is_accepted()) co_return Result::not_copied;
+  co_return store->reply.code == Code::stored || store->reply.code == Code::hd ? Result::copied : Result::spoilt;
 }
 
-base::Task<Result> copy_to(KeyPlaces& places, const Place& holder, const Place& target) {
-  ViewKeeper::WriteInFlight in_flight(places.keeper(), places.key());
+// `store` is the call that makes the reservation.
+base::Task<Result> copy_to(KeyPlaces& places, const Place& holder, const Place& target, const Call& store) {
+  ViewKeeper::WriteInFlight in_flight = places.begin_write();
   in_flight.reserved_at = &places.link(target);
-  const std::optional<uint64_t> reservation = co_await reserve(places, target);
+  const std::optional<uint64_t> reservation = co_await find_reservation(places, target, store);
   if (!reservation) co_return Result::not_copied;
   const Result result = co_await fill(places, holder, target, *reservation);
   if (result == Result::copied) {
     places.link(holder).count(stats::Backend::copied_from);
     places.link(target).count(stats::Backend::copied_to);
-    co_return result;
   }
-  const Finding after = co_await inspect(places, target, Question::presence);  // which removes the reservation
-  if (after.failure) places.journal(target);
+  if (result == Result::copied || result == Result::spoilt) co_return result;
+  // By its CAS, so that a later one of another proxy is left to be filled.
+  const Call removal = places.housekeep(target, protocol::delete_if_unchanged_command,
+                                        places.token_for_delete(target, *reservation));
+  co_await removal.wait();
+  if (!removal->is_accepted()) places.journal(target);
   co_return result;
 }
 
@@ -69,10 +75,25 @@ base::Task<bool> copy_forward(KeyPlaces& places, const Place& holder, Question q
     const Finding finding = co_await inspect(places, target, question);
     if (places.is_cut_off()) break;
     if (finding.failure || (finding.may_hold_item && question == Question::presence)) continue;
-    const Result result = co_await copy_to(places, holder, target);
+    const Call store = store_reservation(places, target, Verb::add);
+    const Result result = co_await copy_to(places, holder, target, store);
     if (result == Result::token_returned) co_return true;
   }
   co_return false;
+}
+
+base::Task<std::optional<Failure>> copy_anew(KeyPlaces& places, const Place& holder, const Place& target) {
+  const auto stamp = places.stamp(target);
+  const Call store = store_reservation(places, target, Verb::set);
+  co_await copy_to(places, holder, target, store);
+  if (store->failure) co_return store->failure;
+  if (store->is_error()) {  // a server with no room for the reservation can still delete
+    const Call removal = places.write(target, protocol::delete_command);
+    co_await removal.wait();
+    if (!removal->is_accepted()) co_return removal->cause();
+  }
+  places.note_cleared(target, stamp);
+  co_return std::nullopt;
 }
 
 }  // namespace ketamux::pool

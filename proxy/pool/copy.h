@@ -15,4 +15,9 @@ inline bool is_target(const Place& place, const Place& holder) { return place.is
 // item has a new CAS afterwards: see return_recache_token().
 base::Task<bool> copy_forward(KeyPlaces& places, const Place& holder, Question question);
 
+// In a fleet, the way in which a later place follows a change at `holder`: a copy whose reservation takes the place of
+// whatever is there. Of members that do so at once, the last to reserve fetches all their changes, and only its copy is
+// stored. If the target may still hold its old item afterwards, this tells why.
+base::Task<std::optional<Failure>> copy_anew(KeyPlaces& places, const Place& holder, const Place& target);
+
 }  // namespace ketamux::pool

@@ -22,7 +22,7 @@ class Flush {
  private:
   struct Visit {
     Link* link;
-    bool is_on_ring;
+    bool must_confirm;  // no journal can stand in for it
     Call call;
   };
 
@@ -42,7 +42,10 @@ base::Task<> Flush::run() {
   const shared::Placement& placement = view_->pool->placement;
   std::unordered_map<shared::ServerId, bool> is_on_ring;
   for (size_t i = 0; i < placement.servers.size(); ++i) is_on_ring[placement.servers[i]] = placement.live[i];
-  for (const auto& entry : view_->links) visits_.push_back({entry.second.get(), is_on_ring[entry.first]});
+  for (const auto& [id, link] : view_->links) {
+    visits_.push_back({link.get(), is_on_ring[id] || (view_->is_in_fleet() && link->is_up())});
+  }
+  const ViewKeeper::WriteInFlight in_flight(keeper_, "", view_->number, {});
 
   const net::Time due_before = keeper_.state().flush_due.exchange(due());
   // Another proxy may copy an item from a server that is not yet flushed to one that is, but only by one stage a round.
@@ -51,13 +54,14 @@ base::Task<> Flush::run() {
     for (const Visit& visit : visits_) co_await visit.call.wait();
   }
 
-  const auto refuses_in_service = [](const Visit& visit) { return visit.is_on_ring && visit.call->is_error(); };
+  const auto refuses_in_service = [](const Visit& visit) { return visit.must_confirm && visit.call->is_error(); };
   const auto accepts = [](const Visit& visit) { return visit.call->is_accepted(); };
   if (std::ranges::any_of(visits_, refuses_in_service) && std::ranges::none_of(visits_, accepts)) {
     keeper_.state().flush_due = due_before;
     co_return answer();
   }
   for (const Visit& visit : visits_) {
+    visit.link->journal().record_those_in_doubt([](std::string_view /*key*/) { return true; });
     // An older flush that is still to be replayed must not undo this one.
     if ((!accepts(visit) && !refuses_in_service(visit)) || visit.link->journal().has_missed_flush())
       journal(*visit.link);
@@ -66,6 +70,8 @@ base::Task<> Flush::run() {
 }
 
 size_t Flush::count_stages() const {
+  // In a fleet, an item can go forward from any place to the next.
+  if (view_->is_in_fleet()) return view_->settings.ring.replicas * (1 + view_->pool->warm_ups.size());
   const auto refilled = static_cast<size_t>(std::ranges::count_if(
       view_->pool->servers, [](const auto& entry) { return entry.second.refilling_since.has_value(); }));
   return 1 + view_->pool->warm_ups.size() + std::min(refilled, view_->settings.ring.replicas - 1);
@@ -88,7 +94,7 @@ void Flush::send(Visit& visit) {
 void Flush::answer() {
   Call* verdict = nullptr;
   for (Visit& visit : visits_) {
-    if (visit.is_on_ring && (verdict == nullptr || (*verdict)->is_accepted())) verdict = &visit.call;
+    if (visit.must_confirm && (verdict == nullptr || (*verdict)->is_accepted())) verdict = &visit.call;
   }
   verdict != nullptr ? verdict->pass_to(request_) : request_.requester->on_failure(request_, Failure::no_backend);
 }
@@ -101,6 +107,10 @@ void Flush::journal_everywhere() {
 
 // With all keys locked, no write of this proxy can pass an item on from before the flush to after it.
 base::Task<> flush(ViewKeeper& keeper, Request& request) {
+  // A flush also removes the marks, which a member without a lease depends on.
+  const backend::Permit* const permit = keeper.current()->permit;
+  if (permit != nullptr && !permit->has_lease(keeper.worker().thread.loop))
+    co_return request.requester->on_failure(request, Failure::cut_off_from_fleet);
   KeyLock lock(keeper, "");
   const bool has_lock = co_await lock.take();
   Flush operation(keeper, request);

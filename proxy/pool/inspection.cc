@@ -42,7 +42,7 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
   if (trust == Trust::whole && question == Question::none) co_return Finding{.may_hold_item = true};
 
   for (int looks = 0; looks < kMostLooks; ++looks) {
-    const Call look = look_at(places, place, place.stage != 0);
+    const Call look = look_at(places, place, places.may_hold_reservation(place));
     co_await look.wait();
     if (!look->has_run() || look->is_error()) co_return Finding{look->cause()};
     bool is_good = look->is_miss() || !is_reservation(look->reply, places.key());
@@ -67,14 +67,13 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
 base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t cas) {
   if (cas <= place.floor.cas) co_return false;
   if (!place.floor.may_renumber) co_return true;
-  const shared::Renumberings::Verdict verdict = places.link(place).server().renumberings.judge(cas);
+  const shared::Renumberings::Verdict verdict = places.link(place).server().renumberings.judge(cas, place.floor);
   if (!verdict.unless_quiet_since) co_return !verdict.may_be_renumbered;
 
   const Call stats = places.housekeep(place, protocol::kStatsCommand);
   co_await stats.wait();
   if (!stats->is_accepted()) co_return false;
-  const shared::MoverTally tally((protocol::StatsReply(stats->reply)));
-  if (!tally.is_quiet_since(*verdict.unless_quiet_since)) co_return false;
+  if (!shared::tally_in(protocol::StatsReply(stats->reply)).is_quiet_since(*verdict.unless_quiet_since)) co_return false;
   places.note_cleared(place);
   co_return true;
 }

@@ -9,27 +9,32 @@ KeyLock::~KeyLock() {
   if (is_claimed_) keeper_.state().locks.remove(claim_);
 }
 
-bool KeyLock::try_take() {
-  return is_claimed_ = keeper_.writes_may_go().is_raised() && keeper_.state().locks.add(claim_);
-}
+bool KeyLock::try_take() { return is_claimed_ = keeper_.may_write(claim_.key) && keeper_.state().locks.add(claim_); }
 
+// The lock is not held while writes may not go, because the journal's deletes need it to finish a hand-over.
 base::Task<bool> KeyLock::take() {
   if (try_take()) co_return true;
   net::Loop& loop = keeper_.worker().thread.loop;
   net::Alarm deadline(loop, longest_wait_for_key(keeper_.current()->settings));
-  base::Signal granted(loop);
-  const base::Alive alive;
-  claim_.on_grant = [&loop, raise = alive.guard([&granted] { granted.raise(); })] { loop.post(raise); };
-  is_claimed_ = true;
-  if (!keeper_.state().locks.add(claim_)) {
-    count(stats::Proxy::key_waits);
-    co_await first_of(granted, deadline);
-    if (!granted.is_raised()) co_return false;
+  for (;;) {
+    if (!keeper_.may_write(claim_.key)) count(stats::Proxy::hand_over_waits);
+    while (!keeper_.may_write(claim_.key)) {
+      if (deadline.is_raised()) co_return false;
+      co_await first_of(keeper_.gate_moved(), deadline);
+    }
+    base::Signal granted(loop);
+    const base::Alive alive;
+    claim_.on_grant = [&loop, raise = alive.guard([&granted] { granted.raise(); })] { loop.post(raise); };
+    is_claimed_ = true;
+    if (!keeper_.state().locks.add(claim_)) {
+      count(stats::Proxy::key_waits);
+      co_await first_of(granted, deadline);
+      if (!granted.is_raised()) co_return false;
+    }
+    if (keeper_.may_write(claim_.key)) co_return true;
+    keeper_.state().locks.remove(claim_);
+    is_claimed_ = false;
   }
-  base::Signal& may_go = keeper_.writes_may_go();
-  if (!may_go.is_raised()) count(stats::Proxy::hand_over_waits);
-  while (!may_go.is_raised() && !deadline.is_raised()) co_await first_of(may_go, deadline);
-  co_return may_go.is_raised();
 }
 
 }  // namespace ketamux::pool

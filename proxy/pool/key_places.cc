@@ -20,14 +20,15 @@ KeyPlaces::KeyPlaces(ViewKeeper& keeper, std::string_view key, net::Time arrived
       arrived_(arrived),
       places_(keeper.memory()),
       asking_order_(keeper.memory()) {
-  const shared::Places places = places_of(*view_->pool, key);
+  shared::Places places;
+  is_crossing_ = view_->find_places(key, places);
   places_.assign(places.all.begin(), places.all.end());
   other_homes_ = places.other_homes;
   asking_order_.reserve(places_.size());
   for (const Place& place : places_) {
-    if (place.is_owner) asking_order_.push_back(&place);
+    if (place.is_owner || view_->is_in_fleet()) asking_order_.push_back(&place);
   }
-  for (size_t i = places_.size(); i-- > 0;) {
+  for (size_t i = places_.size(); asking_order_.size() < places_.size() && i-- > 0;) {
     if (!places_[i].is_owner) asking_order_.push_back(&places_[i]);
   }
 }
@@ -80,7 +81,7 @@ Call KeyPlaces::start(const Place& place, Call call) const {
     return call;
   }
   if (!request.is_housekeeping) count_failure(place, *failure);
-  if (!request.is_housekeeping && request.writes()) journal(place);
+  if (!request.is_housekeeping && request.writes() && !fails_harmlessly(request.command())) journal(place);
   call.fail(*failure);
   return call;
 }

@@ -29,8 +29,8 @@ class KeyPlaces {
 
   [[nodiscard]] std::string_view key() const { return key_; }
   [[nodiscard]] std::span<const Place> all() const { return places_; }
-  // For finding the item: the owners first, and then the sources, the newest first. Another proxy that is not in the
-  // same warm-up writes only to the owners, and what it wrote must win.
+  // For finding the item. In a fleet it is the order of all(), so that every member lets the same place lead. Else the
+  // owners come first: a proxy that has not been noticed yet writes only to them, and what it wrote must win.
   [[nodiscard]] std::span<const Place* const> in_order_of_asking() const { return asking_order_; }
   [[nodiscard]] Link& link(const Place& place) const { return *view_->links.at(place.server); }
   [[nodiscard]] const shared::ServerView& server(const Place& place) const {
@@ -42,12 +42,19 @@ class KeyPlaces {
   [[nodiscard]] uint64_t token_for_delete(const Place& place, uint64_t cas) const {
     return server(place).version && server(place).version->compares_on_delete() ? cas : 0;
   }
+  // See LinkedView. Such a key is only read, and not copied.
+  [[nodiscard]] bool is_crossing() const { return is_crossing_; }
+  [[nodiscard]] bool may_hold_reservation(const Place& place) const {
+    return place.stage != 0 || is_crossing_ || (view_->is_in_fleet() && &place != places_.data());
+  }
+  [[nodiscard]] ViewKeeper::WriteInFlight begin_write() const { return {keeper_, key_, view_->number, places_}; }
   [[nodiscard]] bool is_cut_off() const { return keeper_.is_cut_off(*view_); }
   [[nodiscard]] const LinkedView& view() const { return *view_; }
   [[nodiscard]] ViewKeeper& keeper() const { return keeper_; }
   [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
 
-  // Each starts a call, which fails at once if the place cannot be used. A write that fails is in the place's journal.
+  // Each starts a call, which fails at once if the place cannot be used. A write that fails is in the place's journal,
+  // unless it fails harmlessly.
   //
   // The client's own command, with its CAS token as this server knows it. A hit at or below `floor` is a miss.
   Call forward(const Place& place, Request& original, uint64_t floor = 0);
@@ -86,6 +93,7 @@ class KeyPlaces {
   std::shared_ptr<const LinkedView> view_;
   std::string_view key_;
   net::Time arrived_;
+  bool is_crossing_;
   base::PooledVector<Place> places_;
   base::PooledVector<const Place*> asking_order_;
   decltype(shared::Places::other_homes) other_homes_;

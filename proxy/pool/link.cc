@@ -1,5 +1,6 @@
 #include "proxy/pool/link.h"
 
+#include "proxy/protocol/cas.h"
 #include "proxy/protocol/own_commands.h"
 
 namespace ketamux::pool {
@@ -18,13 +19,14 @@ Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Se
       counters_(server_->counters[worker]),
       connection_(thread, counters_, *this) {}
 
-void Link::configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits) {
+void Link::configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits, const backend::Permit* permit) {
   is_up_ = view.is_up;
   connection_.configure({.endpoint = view.endpoint,
                          .timeout = pool.timeout,
                          .most_value_bytes = limits.largest_value(),
                          .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
-                         .expects_old_server = view.version && !view.version->has_final_meta_syntax()});
+                         .expects_old_server = view.version && !view.version->has_final_meta_syntax(),
+.permit = permit});
 }
 
 void Link::start(backend::Call& call) {
@@ -65,8 +67,9 @@ void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::
   const auto entry = abandoned_.emplace(abandoned_.end());
   AbandonedConnection& old = entry->emplace(thread_, *server_, [this, entry] { abandoned_.erase(entry); });
   exchange.for_each_write([&](const Request& write, bool may_run) {
-    if (may_run && socket) return old.doubt().add(write.key());
-    journal().record(write.key());
+    const bool is_harmless = fails_harmlessly(write.command());
+    if (may_run && socket) return old.doubt().add(write.key(), is_harmless);
+    if (!is_harmless) journal().record(write.key());
   });
   if (old.doubt().empty()) {
     abandoned_.erase(entry);

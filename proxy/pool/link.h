@@ -1,5 +1,5 @@
-// One worker's connection to one server, guarded by that server's journal: every write that the server does not confirm
-// is in the journal before the client hears of it.
+// One worker's connection to one server, guarded by that server's journal: a write that the server does not confirm is
+// in the journal before the client hears of it, unless it fails harmlessly.
 #pragma once
 
 #include <list>
@@ -15,7 +15,8 @@ class Link final : private backend::Connection::Observer {
  public:
   Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Server> server);
 
-  void configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits);
+  void configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits,
+                 const backend::Permit* permit);
 
   [[nodiscard]] shared::Server& server() const { return *server_; }
   [[nodiscard]] shared::Journal& journal() const { return server_->journal; }
@@ -26,7 +27,7 @@ class Link final : private backend::Connection::Observer {
 
   // Why a request that arrived then is not to be sent, if so.
   [[nodiscard]] std::optional<Failure> refusal(net::Time arrived) const {
-    if (!is_up_) return Failure::backend_down;
+    if (!is_up_ || server_->is_unreachable.load(std::memory_order_relaxed)) return Failure::backend_down;
     // The rest of a long multi-get or pipeline fails with its first part, and does not wait out the timeout again.
     if (connection_.timed_out_since(arrived)) return Failure::timeout;
     return std::nullopt;

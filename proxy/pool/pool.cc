@@ -34,7 +34,7 @@ void Pool::route_by(const shared::Snapshot& snapshot, size_t index) {
   const LinkedView& view = *keeper_.current();
   if (view.number == view_number_) return;
   view_number_ = view.number;
-  is_plain_ = is_plain(*view.pool);
+  is_plain_ = is_plain(*view.pool) && !view.is_bridge();
   has_changed_homes_ = view.pool->has_changed_homes;
   ring_ = &view.pool->placement.ring;
   reads_fail_as_misses_ = view.settings.read_errors == conf::ReadErrors::miss;
@@ -50,7 +50,7 @@ bool Pool::needs_care(const Request& request) const {
 [[gnu::flatten]] void Pool::submit(Request& request, Caller& caller) {
   request.requester = &caller;
   request.fails_as_miss = reads_fail_as_misses_;
-  if (is_plain_ && !needs_care(request) && keeper_.writes_may_go().is_raised() &&
+  if (is_plain_ && !needs_care(request) && !keeper_.holds_writes() &&
       (writes_.empty() || !request.writes())) {
     Link& link = *member_links_[ring_->owner(request.key())];
     if (link.journal().is_clear(view_number_) && !link.refusal(request.arrived)) return link.send(request);
@@ -66,8 +66,9 @@ bool Pool::needs_care(const Request& request) const {
   }
   size_t places = std::min(view.settings.ring.replicas * (1 + view.pool->warm_ups.size()), view.links.size());
   if (view.settings.ring.replicas == 1) {
-    const shared::Places found = places_of(*view.pool, request.key());
-    if (send_if_plain(request, found)) return;
+    shared::Places found;
+    const bool is_crossing = view.find_places(request.key(), found);
+    if (!is_crossing && send_if_plain(request, found)) return;
     places = found.all.size();
   }
   caller.on_detour(request, detour_bytes(request, places));
@@ -81,7 +82,7 @@ bool Pool::send_if_plain(Request& request, const shared::Places& places) {
   Link& link = *view.links.at(place.server);
   if (link.refusal(request.arrived) || !cas_token_in(request.command()).empty()) return false;
   // During a hand-over only a reply with a value is sure to show a reservation.
-  if (!keeper_.writes_may_go().is_raised() && (request.writes() || !is_retrieval(request.verb))) return false;
+  if (keeper_.holds_writes() && (request.writes() || !is_retrieval(request.verb))) return false;
   if (request.writes() && writes_.has(request.key())) return false;
 
   const Trust trust = trust_in(view, link, place, request.key());

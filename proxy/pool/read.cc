@@ -34,7 +34,7 @@ class Read {
   KeyPlaces places_;
   Request& request_;
   Caller& caller_;
-  const bool is_in_hand_over_ = !places_.keeper().writes_may_go().is_raised();
+  const bool is_in_hand_over_ = places_.keeper().holds_writes();
   base::PooledVector<Look> looks_;
   Failure failure_ = Failure::no_backend;
   bool has_missed_ = false;
@@ -51,16 +51,19 @@ base::Task<> Read::run() {
       if (has_new_cas) answer = co_await ask(*place);
     }
     if (answer) co_return answer.pass_to(request_);
+    if (has_missed_ && places_.view().pool->has_strangers) break;
   }
   report_absence();
 }
 
 bool Read::has_later_owners(const Place& holder) const {
-  return std::ranges::any_of(places_.all(), [&](const Place& place) { return is_target(place, holder); });
+  return !places_.is_crossing() &&
+         std::ranges::any_of(places_.all(), [&](const Place& place) { return is_target(place, holder); });
 }
 
 // Beside the read itself, so that a key which is already in place costs no further round trip.
 void Read::look_at_later_owners() {
+  if (places_.is_crossing()) return;
   for (const Place& place : places_.all()) {
     if (is_target(place, *places_.in_order_of_asking().front()) && !places_.link(place).server().is_silent)
       looks_.push_back({&place, look_at(places_, place, false)});
@@ -107,7 +110,7 @@ base::Task<Call> Read::ask(const Place& place) {
 
 // A reply with a value shows that by itself. During a hand-over, a copy under the view before may be unfinished.
 bool Read::may_be_reservation(const Place& place, const protocol::Reply& reply) const {
-  return reply.body.empty() && (place.stage != 0 || is_in_hand_over_);
+  return reply.body.empty() && (places_.may_hold_reservation(place) || is_in_hand_over_);
 }
 
 // True if the holder's item has a new CAS afterwards.
@@ -125,14 +128,14 @@ base::Task<bool> Read::fill_later_owners(const Place& holder) {
   // Whoever holds the lock is copying or writing the item, and will bring it there.
   KeyLock lock(places_.keeper(), places_.key());
   if (!is_lacking || places_.is_cut_off() || !lock.try_take()) co_return false;
-  const ViewKeeper::WriteInFlight in_flight(places_.keeper(), places_.key());
+  const ViewKeeper::WriteInFlight in_flight = places_.begin_write();
   // A single owner is known to lack the item. Of several, some may have it.
   const Question question = places_.view().settings.ring.replicas == 1 ? Question::none : Question::presence;
   co_return co_await copy_forward(places_, holder, question);
 }
 
 void Read::report_absence() {
-  if (!has_missed_) return caller_.on_failure(request_, failure_);
+  if (!has_missed_ && !(places_.is_crossing() && places_.all().empty())) return caller_.on_failure(request_, failure_);
   net::Inbox nothing(memory(), {});
   caller_.on_reply(request_, is_retrieval(request_.verb) ? protocol::kMiss : protocol::kMetaMiss, nothing);
 }

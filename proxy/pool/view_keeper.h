@@ -2,10 +2,13 @@
 //
 // A worker routes by a new view at once. It has *adopted* the view when its earlier writes and copies have ended, or
 // are in doubt. If keys have several places before or after the change, new writes wait until every worker has adopted
-// it, so that none can cross a copy that is made under the other view.
+// it, so that none can cross a copy that is made under the other view. In a fleet, a bridge sees to that instead.
 #pragma once
 
+#include <span>
+
 #include "proxy/pool/link.h"
+#include "proxy/shared/places.h"
 #include "proxy/shared/snapshot.h"
 #include "proxy/stats/counters.h"
 
@@ -20,11 +23,21 @@ struct WorkerContext {
 
 // A pool's view, with this worker's link to each of its servers. Work that has begun under it goes on under it.
 struct LinkedView {
+  [[nodiscard]] bool is_in_fleet() const { return permit != nullptr; }
+  [[nodiscard]] bool is_bridge() const { return next_pool != pool; }
+  // Tells whether the key is *crossing*: its places differ at the two ends of a bridge.
+  bool find_places(std::string_view key, shared::Places& places) const {
+    places = places_of(*pool, key);
+    return is_bridge() && narrow_to_bridge(places, *pool, next_pool.get(), key);
+  }
+
   uint64_t number;
   uint32_t config_number;
   std::shared_ptr<const conf::Config> config;
   const conf::Pool& settings;
   std::shared_ptr<const shared::PoolView> pool;
+  std::shared_ptr<const shared::PoolView> next_pool;  // the same, unless a bridge leads to another or to none
+  const backend::Permit* permit;
   std::shared_ptr<shared::ClearedKeys> cleared_keys;
   std::unordered_map<shared::ServerId, std::shared_ptr<Link>> links;
 };
@@ -34,7 +47,7 @@ class ViewKeeper {
   // A write or a copy that takes several calls. A hand-over waits for it, up to a point.
   class WriteInFlight : private base::ListNode {
    public:
-    WriteInFlight(ViewKeeper& keeper, std::string_view key);
+    WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number, std::span<const shared::Place> places);
     ~WriteInFlight();
     WriteInFlight(const WriteInFlight&) = delete;
     WriteInFlight& operator=(const WriteInFlight&) = delete;
@@ -47,6 +60,8 @@ class ViewKeeper {
 
     ViewKeeper& keeper_;
     std::string_view key_;
+    uint64_t view_number_;
+    std::span<const shared::Place> places_;
   };
 
   ViewKeeper(WorkerContext& worker, std::shared_ptr<shared::PoolState> state);
@@ -55,7 +70,7 @@ class ViewKeeper {
   void route_by(const shared::Snapshot& snapshot, size_t index);
   base::Signal& handed_over() { return handed_over_; }
   // Every worker has adopted the view.
-  void release_writes() { writes_may_go_.raise(); }
+  void release_writes();
   // The pool is gone. Waiting writes are to be routed anew, and those in flight are in doubt.
   void retire();
   // Frees the links of removed servers that have nothing left to do. False if some remain.
@@ -69,7 +84,13 @@ class ViewKeeper {
   }
   // A hand-over has stopped waiting for the writes under this view. They may send no further write.
   [[nodiscard]] bool is_cut_off(const LinkedView& view) const { return view.number < cut_off_below_; }
-  base::Signal& writes_may_go() { return writes_may_go_; }
+  // During a lone proxy's hand-over.
+  [[nodiscard]] bool holds_writes() const { return holds_writes_; }
+  // The empty key stands for all. When the answer may have changed, those who wait for gate_moved() are woken.
+  [[nodiscard]] bool may_write(std::string_view key) const;
+  base::Signal& gate_moved() { return gate_moved_; }
+  // The server may yet store a copy that is on its way, for as long as the copy's reservation lasts.
+  void note_unanswered_copy(shared::ServerId target);
 
   [[nodiscard]] WorkerContext& worker() const { return worker_; }
   [[nodiscard]] shared::PoolState& state() const { return *state_; }
@@ -81,7 +102,12 @@ class ViewKeeper {
   std::shared_ptr<Link> link_to(shared::ServerId id, const shared::Snapshot& snapshot);
   base::Task<> hand_over();
   base::Task<> wait_for_earlier_writes();
+  base::Task<> hand_over_in_fleet();
+  void end_hand_over();
   void cut_off_below(uint64_t view_number);
+  [[nodiscard]] bool is_going_out(shared::ServerId server) const;
+  [[nodiscard]] bool has_earlier_writes_to_wait_for();
+  [[nodiscard]] bool has_left(shared::ServerId server, std::string_view key) const;
   [[nodiscard]] bool stays_at(shared::ServerId server, std::string_view key) const;
 
   WorkerContext& worker_;
@@ -90,9 +116,11 @@ class ViewKeeper {
   std::shared_ptr<const LinkedView> previous_;  // during a hand-over
   std::vector<std::shared_ptr<Link>> removed_;  // they still answer what they owe
   uint64_t cut_off_below_ = 0;
-  base::Signal writes_may_go_;
+  bool holds_writes_ = false;
+  base::Signal gate_moved_;
   base::ListNode writes_;
-  base::Signal has_no_writes_;
+  base::Signal write_ended_;
+  std::unordered_map<shared::ServerId, net::Time> copies_may_land_until_;
   base::Signal handed_over_;
   base::TaskGroup hand_over_;
 };

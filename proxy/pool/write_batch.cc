@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "proxy/pool/answers.h"
 #include "proxy/pool/copy.h"
 #include "proxy/pool/item.h"
-#include "proxy/protocol/cas.h"
 
 namespace ketamux::pool {
 namespace {
@@ -12,35 +12,8 @@ namespace {
 using protocol::Code;
 using protocol::Verb;
 
-bool says_absent(const Call& call) {
-  return call->is_miss() || call->reply.code == Code::not_found || call->reply.code == Code::nf;
-}
-
-// The server would not have understood the command, so it was not sent. That is an answer, not a fault of the place.
-bool is_unsupported(const Call& call) { return call->failure == Failure::unsupported; }
-
 bool has_failed(const Call& call) { return call->failure && meaning_of(*call->failure).blames_backend; }
 
-bool is_refused(const Call& call) {
-  const Code code = call->reply.code;
-  return is_unsupported(call) || code == Code::not_stored || code == Code::exists || code == Code::ns ||
-         code == Code::ex;
-}
-
-bool may_store(const Request* request) { return request->verb != Verb::touch && !is_lookup(request->verb); }
-
-// An mg that creates its item hands out the token to recache it.
-bool has_changed_item(const Request& request, const Call& answer) {
-  if (may_store(&request)) return answer->is_accepted() && !is_refused(answer) && !says_absent(answer);
-  return request.verb == Verb::mg && answer->is_hit() && answer->reply.flag('W');
-}
-
-bool has_touched_item(const Request& request, const Call& answer) {
-  const bool touches = request.verb == Verb::mg ? flag_in(request.command(), 'T').has_value() : !may_store(&request);
-  return touches && answer->has_run() && !answer->is_error() && !says_absent(answer);
-}
-
-// Of the places' answers to a set or delete, the client gets the first of the best kind.
 int merit_of(const Call& call) {
   if (!call || !call->is_answered()) return call ? 1 : 0;
   if (call->is_error()) return 2;
@@ -56,24 +29,52 @@ bool can_share_batch(const Request& one, const Request& other) {
 WriteBatch::WriteBatch(ViewKeeper& keeper, std::string_view key, std::span<Request* const> requests,
                        bool is_at_first_place)
     : places_(keeper, key, requests.back()->arrived),
-      in_flight_(keeper, key),
+      in_flight_(places_.begin_write()),
       requests_(requests),
       answers_(requests.size(), keeper.memory()),
       is_at_first_place_(is_at_first_place) {}
 
 base::Task<bool> WriteBatch::run() {
-  places_.journal_other_homes();
+  if (!fails_harmlessly()) places_.journal_other_homes();
   if (requests_.front()->effect == protocol::Effect::overwrites) {
-    co_await overwrite();
+    auto task = places_.view().is_in_fleet() ? overwrite_in_fleet() : overwrite();
+    co_await task;
   } else {
-    const bool has_run = co_await build_on();
+    auto task = places_.view().is_in_fleet() ? build_on_in_fleet() : build_on();
+    const bool has_run = co_await task;
     if (!has_run) co_return false;
   }
   for (size_t i = 0; i < requests_.size(); ++i) {
     Request& request = *requests_[i];
-    answers_[i] ? answers_[i].pass_to(request) : request.requester->on_failure(request, failure_);
+    answers_[i] && !has_failed_ ? answers_[i].pass_to(request) : request.requester->on_failure(request, failure_);
   }
   co_return true;
+}
+
+bool WriteBatch::fails_harmlessly() const {
+  return std::ranges::all_of(requests_, [](const Request* each) { return protocol::fails_harmlessly(each->command()); });
+}
+
+// Of the places' answers to a set or delete, the client gets the first of the best kind.
+void WriteBatch::keep_best_answers(Calls& calls) {
+  for (size_t i = 0; i < answers_.size(); ++i) {
+    if (merit_of(calls[i]) > merit_of(answers_[i])) answers_[i] = std::move(calls[i]);
+  }
+}
+
+WriteBatch::Effects WriteBatch::effects() const {
+  Effects effects;
+  for (size_t i = 0; i < requests_.size(); ++i) {
+    effects.is_changed = effects.is_changed || has_changed_item(*requests_[i], answers_[i]);
+    if (has_touched_item(*requests_[i], answers_[i])) effects.new_exptime = requests_[i]->time;
+  }
+  return effects;
+}
+
+WriteBatch::Calls WriteBatch::overwrite_at(const Place& place) {
+  // So that a delete says NOT_FOUND of a value that has missed a write.
+  if (places_.stamp(place) != 0) places_.housekeep(place, protocol::delete_command);
+  return forward_all(place);
 }
 
 WriteBatch::Calls WriteBatch::forward_all(const Place& place) {
@@ -101,6 +102,7 @@ base::Task<> WriteBatch::visit_in_stages(const Place* skipped, Visits& visits, S
       places_.journal(place);
     } else if (&place != skipped) {
       const auto stamp = places_.stamp(place);
+      places_.link(place).journal().record_if_in_doubt(places_.key());
       visits.push_back({&place, stamp, send(place)});
     }
     if (&place != &all.back() && std::next(&place)->stage == place.stage) continue;
@@ -119,19 +121,11 @@ base::Task<> WriteBatch::visit_in_stages(const Place* skipped, Visits& visits, S
 base::Task<> WriteBatch::overwrite() {
   is_at_first_place_ = false;
   Visits visits(memory());
-  co_await visit_in_stages(nullptr, visits, [this](const Place& place) {
-    // So that a delete says NOT_FOUND of a value that has missed a write.
-    if (places_.stamp(place) != 0) places_.housekeep(place, protocol::delete_command);
-    return forward_all(place);
-  });
-  for (Visit& visit : visits) {
-    for (size_t i = 0; i < answers_.size(); ++i) {
-      if (merit_of(visit.calls[i]) > merit_of(answers_[i])) answers_[i] = std::move(visit.calls[i]);
-    }
-  }
+  co_await visit_in_stages(nullptr, visits, [this](const Place& place) { return overwrite_at(place); });
+  for (Visit& visit : visits) keep_best_answers(visit.calls);
 }
 
-// A leader that fails has the key in its journal, so whatever it did with the commands, the next can start afresh.
+// A leader that fails after it was sent the commands has the key in its journal, so whatever it did with the commands, the next can start afresh.
 base::Task<bool> WriteBatch::build_on() {
   for (;;) {
     const Place* const leader = co_await find_leader();
@@ -140,7 +134,7 @@ base::Task<bool> WriteBatch::build_on() {
     const bool has_led = co_await lead(*leader);
     if (has_led) co_return true;
   }
-  co_await delete_where_in_doubt();
+  if (!fails_harmlessly()) co_await delete_where_in_doubt();
   co_return true;
 }
 
@@ -160,6 +154,7 @@ base::Task<const Place*> WriteBatch::find_leader() {
       rule_out(*place, *finding.failure);
       continue;
     }
+    if (places_.view().pool->has_strangers && !token) co_return place;
     if (finding.may_hold_item && (!token || token == protocol::shifted(finding.cas, place->cas_offset)))
       co_return place;
     if (first_usable == nullptr) first_usable = place;
@@ -169,7 +164,7 @@ base::Task<const Place*> WriteBatch::find_leader() {
 }
 
 void WriteBatch::rule_out(const Place& place, Failure failure) {
-  places_.journal(place);
+  if (!fails_harmlessly()) places_.journal(place);
   ruled_out_ |= uint64_t{1} << (&place - places_.all().data());
   failure_ = failure;
 }
@@ -177,6 +172,7 @@ void WriteBatch::rule_out(const Place& place, Failure failure) {
 // False if the leader failed before the others could follow.
 base::Task<bool> WriteBatch::lead(const Place& leader) {
   const bool has_followers = places_.all().size() > 1;
+  places_.journal_other_homes();
   answers_ = forward_all(leader);
   Call fetch;
   if (has_followers && std::ranges::any_of(requests_, may_store))
@@ -187,6 +183,7 @@ base::Task<bool> WriteBatch::lead(const Place& leader) {
   const auto failed =
       std::ranges::find_if(answers_, [](const Call& call) { return call->failure && !is_unsupported(call); });
   if (failed != answers_.end() || (fetch && has_failed(fetch))) {
+    if (has_followers) places_.journal(leader);
     rule_out(leader, (failed != answers_.end() ? *failed : fetch)->cause());
     co_return false;
   }
@@ -196,12 +193,7 @@ base::Task<bool> WriteBatch::lead(const Place& leader) {
 
 // Only a change is passed on. An item that is merely found goes by a copy, which cannot cross another proxy's delete.
 base::Task<> WriteBatch::follow(const Place& leader, const Call& fetch) {
-  bool is_changed = false;
-  std::optional<int32_t> new_exptime;
-  for (size_t i = 0; i < requests_.size(); ++i) {
-    is_changed = is_changed || has_changed_item(*requests_[i], answers_[i]);
-    if (has_touched_item(*requests_[i], answers_[i])) new_exptime = requests_[i]->time;
-  }
+  const auto [is_changed, new_exptime] = effects();
   const bool is_gone = fetch ? fetch->is_miss() : says_absent(answers_.back());
   if (fetch) return_recache_token(places_, leader, fetch->reply);
   is_at_first_place_ = !is_gone && &leader == places_.in_order_of_asking().front();
@@ -231,7 +223,9 @@ base::Task<> WriteBatch::pass_on(const Place* skipped, const Call& fetch) {
   });
 }
 
-base::Task<> WriteBatch::touch_followers(const Place& leader, int32_t exptime) {
+// Tells why a place that is in service has not followed, if so.
+base::Task<std::optional<Failure>> WriteBatch::touch_followers(const Place& leader, int32_t exptime) {
+  std::optional<Failure> failure;
   Calls touches(memory());
   for (const Place& place : places_.all()) {
     touches.push_back(&place == &leader ? Call() : places_.write(place, protocol::touch_command, exptime));
@@ -239,8 +233,11 @@ base::Task<> WriteBatch::touch_followers(const Place& leader, int32_t exptime) {
   for (size_t i = 0; i < touches.size(); ++i) {
     if (!touches[i]) continue;
     co_await touches[i].wait();
-    if (touches[i]->is_error()) places_.journal(places_.all()[i]);
+    if (touches[i]->has_run() && !touches[i]->is_error()) continue;
+    places_.journal(places_.all()[i]);
+    if (places_.link(places_.all()[i]).is_up()) failure = touches[i]->cause();
   }
+  co_return failure;
 }
 
 // Every place has the key in its journal. But the journal's delete goes by another connection, and could overtake an

@@ -5,6 +5,10 @@
 //                 the item, or else the first. The others *follow*: they are touched too, or get the resulting item
 //
 // A write is confirmed when one place has run it, and each other has followed or has the key in its journal.
+//
+// In a fleet the key's lock does not reach other members, nor does this one's journal. So there the places are visited
+// one by one, the followers get a copy and never the item itself, and every place in service must answer:
+// write_batch_in_fleet.cc.
 #pragma once
 
 #include "proxy/pool/key_places.h"
@@ -36,6 +40,12 @@ class WriteBatch {
   };
   using Visits = base::PooledVector<Visit>;
 
+  // What the leader's answers say has become of the item.
+  struct Effects {
+    bool is_changed = false;
+    std::optional<int32_t> new_exptime;
+  };
+
   base::Task<> overwrite();
   [[nodiscard]] bool passes_over(const Place& place) const;
   template <typename Send>
@@ -46,18 +56,31 @@ class WriteBatch {
   base::Task<bool> lead(const Place& leader);
   base::Task<> follow(const Place& leader, const Call& fetch);
   base::Task<> pass_on(const Place* skipped, const Call& fetch);
-  base::Task<> touch_followers(const Place& leader, int32_t exptime);
+  base::Task<std::optional<Failure>> touch_followers(const Place& leader, int32_t exptime);
   base::Task<> delete_where_in_doubt();
   void rule_out(const Place& place, Failure failure);
 
+  base::Task<> overwrite_in_fleet();
+  base::Task<bool> build_on_in_fleet();
+  base::Task<const Place*> find_first_holder(const Place* end);
+  base::Task<const Place*> find_leader_in_fleet();
+  base::Task<> follow_in_fleet(const Place& leader);
+  base::Task<> delete_from(const Place& first);
+  void fail_at(const Place& place, Failure failure);
+
   Calls forward_all(const Place& place);
+  Calls overwrite_at(const Place& place);
+  void keep_best_answers(Calls& calls);
+  [[nodiscard]] Effects effects() const;
+  [[nodiscard]] bool fails_harmlessly() const;
 
   KeyPlaces places_;
   ViewKeeper::WriteInFlight in_flight_;
   std::span<Request* const> requests_;
   Calls answers_;           // for each request, the call whose outcome the client gets
   uint64_t ruled_out_ = 0;  // a bit for each place that has failed, and has the key in its journal
-  Failure failure_ = Failure::no_backend;
+  Failure failure_ = Failure::no_backend;  // for requests with no answer
+  bool has_failed_ = false;                // in a fleet: at a place in service, so that no answer counts
   bool is_at_first_place_;
 };
 

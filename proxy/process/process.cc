@@ -4,7 +4,9 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <future>
+#include <random>
 
 namespace ketamux::process {
 namespace {
@@ -26,6 +28,19 @@ std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
   return texts;
 }
 
+uint64_t random_seed() {
+  std::random_device random;
+  return std::uniform_int_distribution<uint64_t>()(random);
+}
+
+// systemd lists a unit's state directories with colons between them.
+std::unique_ptr<state::StateFolder> state_folder_for(const conf::Config& config, net::Loop& loop, control::Events& events) {
+  const char* const of_unit = std::getenv("STATE_DIRECTORY");  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  std::string folder = config.state_dir;
+  if (folder.empty() && of_unit != nullptr) folder.assign(of_unit, std::strcspn(of_unit, ":"));
+  return folder.empty() ? nullptr : std::make_unique<state::StateFolder>(loop, events, folder);
+}
+
 }  // namespace
 
 Process::Process(const conf::Config& config, Options options)
@@ -39,11 +54,10 @@ Process::Process(const conf::Config& config, Options options)
       reserve_(config),
       control_(loop_, memory_),
       resolver_(loop_, texts_of(config.dns.servers)),
-      view_maker_(loop_),
-      ring_builder_(loop_),
-      pools_(control_, resolver_, {view_maker_, ring_builder_}, events_, config_,
-             takeover_ ? takeover_->suspect_backends() : std::vector<std::string>()),
-      admin_(loop_, admin::Guard(config), {stats_, memory_, pools_, events_, reloads_},
+      pools_(control_, resolver_, events_, config, random_seed()),
+      state_folder_(state_folder_for(config, loop_, events_)),
+      government_(loop_, pools_, config_, inherit()),
+      admin_(loop_, admin::Guard(config), {stats_, memory_, pools_, government_.governor(), government_.member(), events_, reloads_},
              [this](const Reloaded& done) { reload(done); }),
       reload_job_([this](const Reloaded& done) { run_reload(done); }),
       reload_planner_(loop_),
@@ -68,11 +82,26 @@ std::unique_ptr<Takeover> Process::begin_takeover() {
     leave_ports_to_the_other_process();
     stop("the running process goes on", nullptr);
   };
-  return std::make_unique<Takeover>(loop_, config_->admin, Takeover::Handlers{on_client, on_dismissed});
+  const auto on_journals = [this](const control::Journals& journals) { inherit_journals(pools_, journals); };
+  return std::make_unique<Takeover>(loop_, config_->admin, Takeover::Handlers{on_client, on_dismissed, on_journals, [this] { on_predecessor_gone(); }});
+}
+
+// A member of a fleet that takes over joins as a new one, and gets the view from the fleet.
+control::Inheritance Process::inherit() {
+  if (takeover_) return takeover_->inherit(!config_->fleet);
+  return state_folder_ ? state_folder_->open(*config_) : control::Inheritance();
+}
+
+void Process::on_predecessor_gone() {
+  if (is_dismissed_ || is_finishing_) return;
+  if (state_folder_) state_folder_->keep_up_with(pools_, government_.governor());
+  if (government_.alone() != nullptr) government_.alone()->on_predecessor_gone();
+  pools_.context().has_predecessor = false;
 }
 
 void Process::run() {
-  pools_.start([this] { start_serving(); });
+  if (state_folder_ && !takeover_) state_folder_->keep_up_with(pools_, government_.governor());
+  government_.governor().start([this] { start_serving(); });
   loop_.run();
   reload_job_.cancel(kStopping);
   if (is_planning_) {
@@ -104,10 +133,15 @@ void Process::listen(std::function<void()> done) {
 
 void Process::offer_takeover(SocketPtr inherited) {
   const auto terms = [this] {
-    return TakeoverOffer::Terms{*sockets_, pools_.suspect_backends(), time_to_start(*config_)};
+    TakeoverOffer::Terms offered{*sockets_, pools_.suspect_backends(), time_to_start(*config_)};
+    if (control::Alone* const alone = government_.alone()) {
+      offered.feed_state = [this, alone](TakeoverLine& line) { return std::make_unique<StateFeed>(pools_, *alone, line); };
+    }
+    return offered;
   };
   offer_.emplace(loop_, config_->admin, std::move(inherited), terms, [this] {
     leave_ports_to_the_other_process();
+    if (state_folder_) state_folder_->leave_to_successor();
     stop("a new process has taken over",
          [this](int client, const std::string& listener) { offer_->pass_client(client, listener); });
   });
@@ -156,7 +190,7 @@ void Process::apply(ReloadPlan plan, const Reloaded& done) {
   admin_.set_guard(std::move(plan.guard));
   reserve_.fit(*next);
   reloads_.error.clear();
-  pools_.reconfigure(next, [this, done] {
+  government_.governor().reconfigure(next, [this, done] {
     if (deadline_) return done("");
     listen([done] { done(""); });
   });
@@ -171,15 +205,24 @@ void Process::on_signal(int signal) {
 
 void Process::stop(std::string_view why, worker::Worker::Heir heir) {
   log::info("{}; finishing the requests in flight", why);
-  deadline_ = loop_.make_timer([this] { loop_.stop(); });
+  deadline_ = loop_.make_timer([this] { is_finishing_ ? loop_.stop() : finish(); });
   deadline_->start(kTimeToFinish);
   sockets_.reset();
   workers_.finish_up(std::move(heir), [this] {
     loop_.post([this] {
-      if (++finished_workers_ < stats_.threads) return;
-      if (!offer_) return loop_.stop();
-      offer_->when_clients_are_passed([this] { loop_.stop(); });
+      if (++finished_workers_ == stats_.threads && !is_finishing_) finish();
     });
+  });
+}
+
+void Process::finish() {
+  is_finishing_ = true;
+  deadline_->start(kTimeToFinish);
+  workers_.halt();
+  government_.governor().leave([this] {
+    if (state_folder_) state_folder_->close();
+    state_folder_.reset();  // its lock must be free before a successor sees the end of this process
+    offer_ ? offer_->when_all_is_passed([this] { loop_.stop(); }) : loop_.stop();
   });
 }
 

@@ -3,10 +3,12 @@
 
 #include "proxy/admin/admin_server.h"
 #include "proxy/net/dns_resolver.h"
+#include "proxy/process/government.h"
 #include "proxy/process/reload_plan.h"
 #include "proxy/process/takeover.h"
 #include "proxy/process/takeover_offer.h"
 #include "proxy/process/workers.h"
+#include "proxy/state/state_folder.h"
 
 namespace ketamux::process {
 
@@ -27,6 +29,8 @@ class Process {
   using Reloaded = std::function<void(const std::string& error)>;
 
   std::unique_ptr<Takeover> begin_takeover();
+  control::Inheritance inherit();
+  void on_predecessor_gone();
   void start_serving();
   void listen(std::function<void()> done);
   void offer_takeover(SocketPtr inherited);
@@ -36,6 +40,7 @@ class Process {
   void leave_ports_to_the_other_process();
   void on_signal(int signal);
   void stop(std::string_view why, worker::Worker::Heir heir);
+  void finish();
 
   Options options_;
   std::shared_ptr<const conf::Config> config_;
@@ -51,9 +56,9 @@ class Process {
   net::DnsResolver resolver_;
   control::Events events_;
   admin::ReloadStatus reloads_;
-  net::BackgroundThread view_maker_;
-  net::BackgroundThread ring_builder_;
   control::Pools pools_;
+  std::unique_ptr<state::StateFolder> state_folder_;  // null if there is none, or a successor has it
+  Government government_;
   admin::AdminServer admin_;
   admin::SharedJob<std::string> reload_job_;  // its result is the error
   net::BackgroundThread reload_planner_;
@@ -62,6 +67,7 @@ class Process {
   std::vector<net::Event> signals_;
   std::unique_ptr<net::Timer> deadline_;
   size_t finished_workers_ = 0;
+  bool is_finishing_ = false;
   Workers workers_;
 };
 

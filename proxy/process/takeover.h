@@ -2,6 +2,7 @@
 // disturbed, and a failure costs nothing.
 #pragma once
 
+#include "proxy/control/saved_state.h"
 #include "proxy/process/sockets.h"
 #include "proxy/process/takeover_line.h"
 
@@ -12,6 +13,8 @@ class Takeover {
   struct Handlers {
     std::function<void(net::Descriptor client, const std::string& listener)> on_client;
     std::function<void()> on_dismissed;  // the running process goes on, so this one must stop
+    std::function<void(const control::Journals&)> on_journals;
+    std::function<void()> on_predecessor_gone;
   };
 
   // Waits for the offer, so make it before the loop runs. Throws std::runtime_error if no process hands over.
@@ -20,19 +23,25 @@ class Takeover {
   // These two are empty after complete().
   [[nodiscard]] const Sockets& sockets() const { return sockets_; }
   [[nodiscard]] const SocketPtr& meeting() const { return meeting_; }
-  // The addresses of the backends that may hold stale values.
-  [[nodiscard]] const std::vector<std::string>& suspect_backends() const { return suspect_backends_; }
+  // Waits for the state, so call it before the loop runs. The running process's view stands still from then on.
+  control::Inheritance inherit(bool wants_state);
   void complete();
 
  private:
   void on_message(Message message);
+  void wait_until(const bool& is_done);
 
+  net::Loop& loop_;
   Handlers handlers_;
   std::optional<TakeoverLine> predecessor_;
+  bool is_waiting_ = false;  // the loop does not run yet
   bool has_whole_offer_ = false;
   Sockets sockets_;
   SocketPtr meeting_;
   std::vector<std::string> suspect_backends_;
+  bool is_state_on_offer_ = false;
+  bool has_state_ = false;
+  std::string state_;
 };
 
 }  // namespace ketamux::process

@@ -9,7 +9,7 @@
 namespace ketamux::process {
 namespace {
 
-constexpr size_t kMostMessageBytes = 512;
+constexpr size_t kMostTextBytes = 16 << 10;
 
 struct Packet {
   explicit Packet(std::span<char> bytes) : piece{bytes.data(), bytes.size()} {
@@ -69,9 +69,10 @@ TakeoverLine::TakeoverLine(net::EventLoop& loop, net::Descriptor connected, Hand
   event_add(readable_.get(), nullptr);
 }
 
-void TakeoverLine::send(MessageKind kind, const std::string& address, int descriptor,
+void TakeoverLine::send(MessageKind kind, std::string_view text, int descriptor,
                         std::shared_ptr<const void> owner) {
-  waiting_.push_back({static_cast<char>(kind) + address, descriptor, std::move(owner)});
+  for (; text.size() > kMostTextBytes; text.remove_prefix(kMostTextBytes)) send(MessageKind::part, text.substr(0, kMostTextBytes));
+  waiting_.push_back({static_cast<char>(kind) + std::string(text), descriptor, std::move(owner)});
   if (waiting_.size() == 1) send_waiting();
 }
 
@@ -93,13 +94,15 @@ void TakeoverLine::send_waiting() {
 }
 
 void TakeoverLine::receive() {
-  std::string bytes(kMostMessageBytes, '\0');
+  std::string bytes(1 + kMostTextBytes, '\0');
   Packet packet(bytes);
   const ssize_t size = recvmsg(socket_.get(), &packet.header, MSG_CMSG_CLOEXEC);
   // A peer that closes with a message unread causes one ECONNRESET, ahead of the messages that it has sent.
   if (size < 0 && (errno == EAGAIN || errno == ECONNRESET)) return;
   const Handler on_message = on_message_;  // a copy, which outlives the line
-  if (size > 0) return on_message(Message{MessageKind{bytes[0]}, bytes.substr(1, size - 1), descriptor_in(packet)});
+  if (size > 0) parts_.append(bytes, 1, size - 1);
+  if (size > 0 && MessageKind{bytes[0]} == MessageKind::part) return;
+  if (size > 0) return on_message(Message{MessageKind{bytes[0]}, std::exchange(parts_, {}), descriptor_in(packet)});
   event_del(readable_.get());
   on_message(std::nullopt);
 }

@@ -17,20 +17,25 @@ net::Descriptor make_meeting_socket();
 // Whether the process at the other end belongs to this user or to root.
 bool is_trusted_peer(int fd);
 
-// A message's first byte. The rest is an address, and a descriptor may come with it.
+// A message's first byte. The rest is its text, and a descriptor may come with it.
 enum class MessageKind : char {
   meeting = 'M',   // the socket on which they met
   listener = 'L',  // a listening socket
   suspect = 'S',   // a backend that may hold stale values
+  has_state = 'K',  // the first release has none, and takes any answer but `ready` for a refusal
   end_of_offer = 'E',
-  ready = 'R',      // the successor's only message
+  wants_state = 'W',  // from the successor
+  part = 'P',         // of the text of the next message, which is too long for one
+  state = 'T',
+  journals = 'J',  // what has been added to them since
+  ready = 'R',      // from the successor
   dismissed = 'D',  // it took too long to get ready, and must not serve
   client = 'C',     // a client, with the listener that it came in by
 };
 
 struct Message {
   MessageKind kind;
-  std::string address;
+  std::string text;  // mostly an address
   net::Descriptor descriptor;
 };
 
@@ -42,7 +47,7 @@ class TakeoverLine {
   TakeoverLine(net::EventLoop& loop, net::Descriptor connected, Handler on_message);
 
   // Messages that the socket has no room for wait, in order. `owner` keeps `descriptor` open until then.
-  void send(MessageKind kind, const std::string& address = "", int descriptor = -1,
+  void send(MessageKind kind, std::string_view text = "", int descriptor = -1,
             std::shared_ptr<const void> owner = nullptr);
   // Calls `done` when no message waits any more, because all are sent or the peer has gone.
   void when_sent(std::function<void()> done);
@@ -63,6 +68,7 @@ class TakeoverLine {
   net::Descriptor socket_;
   Handler on_message_;
   std::deque<Outgoing> waiting_;
+  std::string parts_;
   std::function<void()> when_sent_;
   net::Event readable_;
   net::Event writable_;

@@ -33,14 +33,20 @@ void TakeoverOffer::greet(net::Descriptor successor) {
   for (const auto& [address, socket] : terms.sockets)
     successor_->send(MessageKind::listener, address, socket->fd(), socket);
   for (const std::string& address : terms.suspect_backends) successor_->send(MessageKind::suspect, address);
+  if (terms.feed_state) successor_->send(MessageKind::has_state);
   successor_->send(MessageKind::end_of_offer);
   deadline_->start(terms.time_to_get_ready);
 }
 
 void TakeoverOffer::on_answer(const std::optional<Message>& answer) {
-  if (is_taken_ || (answer && answer->kind != MessageKind::ready)) return;
+  if (is_taken_) return;
+  if (answer && answer->kind == MessageKind::wants_state && !feed_) {
+    if (const auto feed_state = terms_().feed_state) feed_ = feed_state(*successor_);
+  }
+  if (answer && answer->kind != MessageKind::ready) return;
   deadline_->stop();
   if (!answer) {
+    feed_.reset();
     successor_.reset();
     return log::warn("a new process began to take over, and gave up; this one goes on");
   }
@@ -50,9 +56,15 @@ void TakeoverOffer::on_answer(const std::optional<Message>& answer) {
 }
 
 void TakeoverOffer::dismiss() {
+  feed_.reset();
   successor_->send(MessageKind::dismissed);
   successor_.reset();
   log::warn("a new process began to take over, and was not ready in time; this one goes on");
+}
+
+void TakeoverOffer::when_all_is_passed(std::function<void()> done) {
+  if (feed_) feed_->send_additions();
+  successor_->when_sent(std::move(done));
 }
 
 void TakeoverOffer::pass_client(int descriptor, const std::string& listener) {

@@ -1,12 +1,12 @@
 // The running process's side of a takeover.
 //
-// A successor gets each listening socket and each backend that it must not trust, and answers when it is ready. Then it
-// gets each client, between two commands. No connection is refused in between.
+// A successor gets each listening socket, may ask for the state, and answers when it is ready. Then it gets each
+// client, between two commands. No connection is refused in between.
 #pragma once
 
 #include "proxy/net/acceptor.h"
 #include "proxy/process/sockets.h"
-#include "proxy/process/takeover_line.h"
+#include "proxy/process/state_feed.h"
 
 namespace ketamux::process {
 
@@ -14,8 +14,9 @@ class TakeoverOffer {
  public:
   struct Terms {
     Sockets sockets;
-    std::vector<std::string> suspect_backends;  // the addresses of those that may hold stale values
+    std::vector<std::string> suspect_backends;  // their addresses, for a successor that takes no state
     net::Duration time_to_get_ready;
+    std::function<std::unique_ptr<StateFeed>(TakeoverLine&)> feed_state;  // null if there is none to give
   };
 
   // `inherited` is the meeting socket of the process before, if any. `on_taken` is called when a successor is ready.
@@ -24,7 +25,7 @@ class TakeoverOffer {
 
   // These two are for after `on_taken`. Any thread may pass a client, and then close its own descriptor.
   void pass_client(int descriptor, const std::string& listener);
-  void when_clients_are_passed(std::function<void()> done) { successor_->when_sent(std::move(done)); }
+  void when_all_is_passed(std::function<void()> done);
 
  private:
   void greet(net::Descriptor successor);
@@ -37,6 +38,7 @@ class TakeoverOffer {
   std::function<void()> on_taken_;
   std::optional<net::Acceptor> acceptor_;
   std::optional<TakeoverLine> successor_;
+  std::unique_ptr<StateFeed> feed_;
   std::unique_ptr<net::Timer> deadline_;
   bool is_taken_ = false;
 };

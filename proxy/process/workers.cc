@@ -8,10 +8,12 @@ Workers::Workers(base::MemoryBudget& memory, shared::SnapshotChannel& channel, s
   for (size_t i = 0; i < stats.threads; ++i) threads_.push_back(std::make_unique<Thread>(memory, channel, stats));
 }
 
-Workers::~Workers() {
+void Workers::halt() {
   for (const auto& each : threads_) {
+    if (!each->thread.joinable()) continue;
     each->loop.post([&loop = each->loop] { loop.stop(); });
     each->thread.join();
+    each->worker.doubt_unfinished_writes();
   }
 }
 

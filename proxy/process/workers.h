@@ -15,7 +15,7 @@ class Workers {
  public:
   Workers(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats,
           const DescriptorReserve& reserve);
-  ~Workers();
+  ~Workers() { halt(); }
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 
@@ -23,6 +23,8 @@ class Workers {
   void accept_from(Sockets listeners, std::function<void()> done);
   // Stops accepting, and calls `done` for each worker when its last client has gone.
   void finish_up(worker::Worker::Heir heir, std::function<void()> done);
+  // Ends the threads, and puts the writes that they had not finished in the journals.
+  void halt();
   // Serves a client that another process has accepted.
   void inherit(net::Descriptor client, const std::string& listener);
 

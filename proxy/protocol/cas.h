@@ -1,4 +1,4 @@
-// The CAS token that a command compares with.
+// What a command's line says of it: its flags, and the CAS token that it compares with.
 #pragma once
 
 #include <optional>
@@ -20,6 +20,14 @@ inline std::optional<std::string_view> flag_in(const Command& command, char lett
 inline std::string_view cas_token_in(const Command& command) {
   if (command.verb == Verb::cas) return command.line.substr(command.line.rfind(' ') + 1);
   return has_meta_flags(command.verb) ? flag_in(command, 'C').value_or("") : "";
+}
+
+// Whether the key is left as it is if this write fails: add, incr, decr, touch and their kin. They take and keep locks
+// and counters, which must not be lost to one who merely asked for them.
+inline bool fails_harmlessly(const Command& command) {
+  if (command.effect != Effect::builds_on || command.time < 0) return false;
+  if (command.verb == Verb::ms) return flag_in(command, 'M').value_or("").starts_with('E');
+  return command.verb == Verb::add || !(is_storage(command.verb) || command.verb == Verb::md);
 }
 
 inline Command with_cas_token(Command command, uint64_t token, Line& line) {

@@ -27,6 +27,11 @@ Command touch_command(std::string_view key, int32_t exptime, Line& line) {
           .line = line.view()};
 }
 
+Command increment_command(std::string_view key, uint64_t amount, Line& line) {
+  line.clear() << "incr " << key << ' ' << amount;
+  return {.verb = Verb::incr, .effect = Effect::builds_on, .key = key, .line = line.view()};
+}
+
 Command read_command(std::string_view key, Line& line) {
   return is_text_key(key) ? Command{.verb = Verb::gets, .key = key, .line = "gets"} : fetch_command(key, line);
 }

@@ -22,6 +22,8 @@ Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& li
 Command touch_command(std::string_view key, int32_t exptime, Line& line);
 Command flush_command(int64_t time, Line& line);
 
+Command increment_command(std::string_view key, uint64_t amount, Line& line);
+
 // An item's CAS alone. Unlike an mg, it does not use up the item's one "you recache this" token.
 Command look_command(std::string_view key, Line& line);
 // An item's CAS and value.

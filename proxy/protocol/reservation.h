@@ -17,8 +17,15 @@ using ReservationBody = std::array<char, 35>;
 ReservationBody reservation_body(std::string_view key);
 
 inline bool is_reservation(const Reply& reply, std::string_view key) {
-  return reply.body.size() == sizeof(ReservationBody) &&
-         reply.body == std::string_view(reservation_body(key).data(), sizeof(ReservationBody));
+  const std::string_view body = reply.body;
+  constexpr size_t kSize = sizeof(ReservationBody);
+  constexpr std::string_view kStart = "ketamux:";
+  if (body.size() < kSize || !(body.starts_with(kStart) || body.substr(body.size() - kSize).starts_with(kStart)))
+    return false;
+  // Another proxy's append or prepend may have come upon it.
+  const ReservationBody whole = reservation_body(key);
+  return body.starts_with(std::string_view(whole.data(), kSize - kCrlf.size())) ||
+         body.ends_with(std::string_view(whole.data(), kSize));
 }
 
 }  // namespace ketamux::protocol

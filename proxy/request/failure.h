@@ -25,6 +25,7 @@ enum class Failure : uint8_t {
   refused,
   unsupported,
   busy,
+  cut_off_from_fleet,
 };
 
 struct FailureMeaning {
@@ -49,6 +50,7 @@ constexpr auto kFailures = std::to_array<FailureMeaning>({
     {"refused", "backend refused the proxy's own command", false},
     {"unsupported", "backend's memcached is too old for this command", false},
     {"busy", "key is busy", false},
+    {"cut_off_from_fleet", "proxy is cut off from its fleet", false},
 });
 
 constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }

@@ -20,14 +20,14 @@ pool::WorkerContext Router::join(Router& router, net::ThreadContext& thread, sta
 [[gnu::noinline]] void Router::take_news() {
   news_seen_ = channel_.news();
   const auto snapshot = channel_.newest();
-  if (snapshot->view.number != view_number_) route_by(*snapshot);
+  if (snapshot->number != view_number_) route_by(*snapshot);
   if (channel_.view_adopted_by_all() < view_number_) return;
   for (const auto& pool : pools_) pool->keeper().release_writes();
 }
 
 void Router::route_by(const shared::Snapshot& snapshot) {
-  view_number_ = snapshot.view.number;
-  if (snapshot.view.config_number != routes_.config_number) switch_config(snapshot);
+  view_number_ = snapshot.number;
+  if (snapshot.config_number != routes_.config_number) switch_config(snapshot);
   for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->route_by(snapshot, i);
   adoption_.start(adopt());
 }
@@ -35,7 +35,7 @@ void Router::route_by(const shared::Snapshot& snapshot) {
 void Router::switch_config(const shared::Snapshot& snapshot) {
   std::map<const shared::PoolState*, std::unique_ptr<pool::Pool>> known;
   for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
-  routes_ = {snapshot.view.config_number, snapshot.view.config};
+  routes_ = {snapshot.config_number, snapshot.view.config};
   for (const auto& state : snapshot.pools) {
     auto found = known.extract(state.get());
     pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<pool::Pool>(worker_, state));
@@ -47,8 +47,10 @@ void Router::switch_config(const shared::Snapshot& snapshot) {
     listeners_.try_emplace(address.text(), routes_, address.text()).first->second.lead_to(std::move(pool));
   };
   for (const conf::Address& address : config().listen) lead(address, std::nullopt);
-  for (const conf::Pool& pool : config().pools) {
-    for (const conf::Address& address : pool.listen) lead(address, pool.name);
+  for (const auto* pools : {&config().pools, &config().absent_pools}) {
+    for (const conf::Pool& pool : *pools) {
+      for (const conf::Address& address : pool.listen) lead(address, pool.name);
+    }
   }
   for (auto& entry : listeners_) entry.second.update();
 }
@@ -66,6 +68,10 @@ void Router::free_idle() {
   }
   std::erase_if(removed_pools_, [](const auto& pool) { return pool->is_idle(); });
   if (!is_done || !removed_pools_.empty()) free_idle_timer_->start(std::chrono::milliseconds(50));
+}
+
+void Router::doubt_unfinished_writes() {
+  for (const auto& pool : pools_) pool->keeper().retire();
 }
 
 void Router::abandon_all() {

@@ -22,6 +22,8 @@ class Router {
     if (channel_.news() != news_seen_) take_news();
   }
 
+  // For a process that stops, so that its journals are complete.
+  void doubt_unfinished_writes();
   // Ends all work where it stands. Call it before the clients are destroyed, whose requests that work refers to.
   void abandon_all();
 

@@ -8,7 +8,7 @@ namespace ketamux::shared {
 
 bool ClearedKeys::find(const Place& place, std::string_view key, bool adds) {
   // An entry under an earlier floor matches no more, and ages out.
-  const uint64_t seed = uint64_t{static_cast<uint32_t>(place.server)} << 32 | place.floor.serial;
+  const uint64_t seed = static_cast<uint64_t>(place.server) * 0x9e3779b97f4a7c15 + place.floor.serial;
   const XXH128_hash_t hash = XXH3_128bits_withSeed(key.data(), key.size(), seed);
   const size_t index = hash.high64 % buckets_.size();
   const std::lock_guard lock(mutexes_[index % mutexes_.size()]);

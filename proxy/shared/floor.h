@@ -11,6 +11,20 @@
 
 namespace ketamux::shared {
 
+// The work that a server's slab mover had done at one moment: see renumberings.h.
+struct MoverTally {
+  // Whether no item can have been renumbered between the two.
+  [[nodiscard]] bool is_quiet_since(const MoverTally& earlier) const {
+    return pid != 0 && pid == earlier.pid && rescues == earlier.rescues && bytes_read >= earlier.bytes_read && !is_moving;
+  }
+  bool operator==(const MoverTally&) const = default;
+
+  uint32_t pid = 0;  // 0 if it is not known
+  bool is_moving = false;
+  uint64_t rescues = 0;     // items renumbered, which is added to only when a move ends
+  uint64_t bytes_read = 0;  // falls if the stats are reset
+};
+
 struct Floor {
   // The counter could not be read, or the server has none to rely on. No item is above it.
   static constexpr uint64_t kUnknown = std::numeric_limits<uint64_t>::max();
@@ -22,6 +36,7 @@ struct Floor {
   bool notes_keys = false;    // the CAS alone is not enough, or was not at first
   bool may_renumber = false;  // the server can renumber a leftover: see renumberings.h
   uint64_t cas = 0;           // leftovers are at or below it
+  MoverTally tally;           // from just before the counter was read
 };
 
 constexpr Floor later_of(Floor one, Floor other) { return one.serial >= other.serial ? one : other; }
@@ -31,8 +46,11 @@ struct FloorNews {
   [[nodiscard]] constexpr Floor applied_to(Floor floor) const {
     if (floor.serial <= emptied_after) return {};
     if (is_counter_lost) return {.serial = floor.serial, .notes_keys = true, .cas = Floor::kUnknown};
-    if (floor.cas != Floor::kUnknown || reading.serial < floor.serial) return floor;
-    return {floor.serial, true, reading.may_renumber, reading.cas};
+    if (reading.serial < floor.serial) return floor;
+    if (floor.cas == Floor::kUnknown) return {floor.serial, true, reading.may_renumber, reading.cas, reading.tally};
+    // No later tally is quiet since that of another process.
+    if (floor.tally.pid != reading.tally.pid) floor.tally = reading.tally;
+    return floor;
   }
   bool operator==(const FloorNews&) const = default;
 

@@ -1,5 +1,6 @@
 #include "proxy/shared/journal.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace ketamux::shared {
@@ -17,6 +18,7 @@ class Journal::Guard {
   ~Guard() {
     Journal& j = journal_;
     j.is_empty_ = j.entries_.empty() && !j.flush_ && j.coverage_ == Coverage::complete && j.doubts_of_all_ == 0;
+    if (!j.is_empty_ && j.marker_ && !std::exchange(j.is_marked_, true)) j.marker_(true);
     if (j.entries_.empty() && j.entries_.bucket_count() > 1024) j.entries_.rehash(0);
     const bool is_news = j.has_work() && !std::exchange(j.announced_, true);
     lock_.unlock();
@@ -42,7 +44,7 @@ Journal::Standing Journal::look_up(std::string_view key, uint64_t view) const {
 
 Journal::Summary Journal::summary() const {
   const std::lock_guard lock(mutex_);
-  return {entries_.size(), overflows_, has_work(), keys_in_doubt_ + doubts_of_all_ != 0};
+  return {entries_.size(), overflows_, has_work(), keys_in_doubt_ + doubts_of_all_ != 0, coverage_ != Coverage::complete};
 }
 
 bool Journal::has_missed_flush() const {
@@ -54,9 +56,35 @@ bool Journal::has_work() const { return flush_ || coverage_ != Coverage::complet
 
 void Journal::record(std::string_view key) {
   const Guard guard(*this);
-  if (coverage_ == Coverage::lost) return;
-  if (!has_room(key) && !entries_.contains(key)) return forget_keys();
-  entry_for(key).stamp = ++last_stamp_;
+  if (!entries_.contains(key)) {
+    if (coverage_ == Coverage::lost) return;
+    if (!has_room(key)) return forget_keys();
+  }
+  make_stale(key, entry_for(key));
+}
+
+void Journal::record_if_in_doubt(std::string_view key) {
+  if (is_empty_) return;
+  const Guard guard(*this);
+  const auto found = entries_.find(key);
+  if (found != entries_.end() && found->second.doubts != 0) make_stale(key, found->second);
+}
+
+void Journal::record_those_in_doubt(const std::function<bool(std::string_view key)>& is_affected) {
+  const Guard guard(*this);
+  if (keys_in_doubt_ == 0) return;
+  for (auto& [key, entry] : entries_) {
+    if (!entry.is_stale && is_affected(key)) make_stale(key, entry);
+  }
+}
+
+void Journal::make_stale(std::string_view key, Entry& entry) {
+  entry.stamp = ++last_stamp_;
+  entry.is_stale = true;
+  if (!follower_) return;
+  Contents added;
+  (entry.doubts == 0 ? added.stale : added.in_doubt).emplace_back(key);
+  follower_(std::move(added));
 }
 
 void Journal::record_flush(Flush flush) {
@@ -65,6 +93,7 @@ void Journal::record_flush(Flush flush) {
   if (flush_ && flush.time != 0) forget_keys();
   flush.stamp = ++last_stamp_;
   flush_ = flush;
+  if (follower_) follower_({.flush = flush});
 }
 
 Journal::Work Journal::next_work(size_t most_deletes) {
@@ -105,7 +134,49 @@ void Journal::floor_laid(Stamp stamp, uint64_t view) {
 
 void Journal::distrust_all() {
   const Guard guard(*this);
+  lose_coverage();
+}
+
+void Journal::waive_floor() {
+  const Guard guard(*this);
+  coverage_ = Coverage::complete;
+}
+
+// A key in doubt must be deleted afterwards, since its write may land above the floor.
+void Journal::lose_coverage() {
   coverage_ = Coverage::lost;
+  for (auto& [key, entry] : entries_) {
+    if (!entry.is_stale) make_stale(key, entry);
+  }
+  if (follower_) follower_({.needs_floor = true});
+}
+
+void Journal::Contents::append(Contents more) {
+  std::ranges::move(more.stale, std::back_inserter(stale));
+  std::ranges::move(more.in_doubt, std::back_inserter(in_doubt));
+  needs_floor = needs_floor || more.needs_floor || (flush && more.flush && more.flush->time != 0);
+  if (more.flush) flush = more.flush;
+}
+
+Journal::Contents Journal::copy_and_follow(std::function<void(Contents)> follower) {
+  const std::lock_guard lock(mutex_);
+  follower_ = std::move(follower);
+  Contents all{.flush = flush_, .needs_floor = coverage_ != Coverage::complete || doubts_of_all_ != 0};
+  for (const auto& [key, entry] : entries_) {
+    if (entry.is_stale) (entry.doubts == 0 ? all.stale : all.in_doubt).push_back(key);
+  }
+  return all;
+}
+
+void Journal::mark_by(std::function<void(bool is_marked)> marker) {
+  const Guard guard(*this);
+  marker_ = std::move(marker);
+  is_marked_ = false;
+}
+
+void Journal::unmark_if_empty() {
+  const std::lock_guard lock(mutex_);
+  if (is_empty_ && std::exchange(is_marked_, false)) marker_(false);
 }
 
 // An eighth of the limit is dealt out evenly, so that one backend's long outage cannot overflow another's few keys.
@@ -128,7 +199,8 @@ void Journal::charge(ptrdiff_t bytes) {
 
 // Keys in doubt stay: a write that lands after the floor is read would be above it.
 void Journal::forget_keys() {
-  if (std::exchange(coverage_, Coverage::lost) == Coverage::complete) ++overflows_;
+  if (coverage_ == Coverage::complete) ++overflows_;
+  lose_coverage();
   std::erase_if(entries_, [this](const auto& entry) {
     if (entry.second.doubts == 0) charge(-cost_of(entry.first));
     return entry.second.doubts == 0;
@@ -136,7 +208,7 @@ void Journal::forget_keys() {
 }
 
 // Without room for the key, all keys are held.
-bool Journal::hold(std::string_view key) {
+bool Journal::hold(std::string_view key, bool is_harmless) {
   const Guard guard(*this);
   if (!has_room(key)) forget_keys();
   if (!has_room(key)) {
@@ -144,7 +216,9 @@ bool Journal::hold(std::string_view key) {
     return false;
   }
   charge(cost_of(key));  // the holder's copy
-  if (entry_for(key).doubts++ == 0) ++keys_in_doubt_;
+  Entry& entry = entry_for(key);
+  if (entry.doubts++ == 0) ++keys_in_doubt_;
+  if (!is_harmless || entry.is_stale || coverage_ != Coverage::complete) make_stale(key, entry);
   return true;
 }
 
@@ -154,16 +228,20 @@ void Journal::release(const std::vector<std::string>& keys, bool all) {
     charge(-cost_of(key));
     Entry& entry = entry_for(key);
     entry.stamp = ++last_stamp_;
-    if (--entry.doubts == 0) --keys_in_doubt_;
+    if (--entry.doubts != 0) continue;
+    --keys_in_doubt_;
+    if (entry.is_stale) continue;
+    charge(-cost_of(key));
+    entries_.erase(key);
   }
   if (!all) return;
   --doubts_of_all_;
   forget_keys();
 }
 
-void Doubt::add(std::string_view key) {
+void Doubt::add(std::string_view key, bool is_harmless) {
   if (covers_all_) return;
-  if (journal_.hold(key)) {
+  if (journal_.hold(key, is_harmless)) {
     keys_.emplace_back(key);
   } else {
     covers_all_ = true;

@@ -48,11 +48,21 @@ class Journal {
     std::optional<Stamp> floor;  // asks for a floor over all items, and then for floor_laid()
     std::vector<std::pair<std::string, Stamp>> deletes;
   };
+  // What one process tells another of a journal.
+  struct Contents {
+    void append(Contents more);
+
+    std::vector<std::string> stale;
+    std::vector<std::string> in_doubt;  // and stale afterwards
+    std::optional<Flush> flush;
+    bool needs_floor = false;
+  };
   struct Summary {
     size_t keys;
     uint64_t overflows;
     bool has_work;
     bool has_doubts;
+    bool needs_floor;
   };
 
   // `on_work` is called from any thread when there is new work, and not again before next_work().
@@ -64,6 +74,7 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
 
   // Each is for a request that goes by the view with this number.
+  [[nodiscard]] bool is_empty() const { return is_empty_.load(); }
   [[nodiscard]] bool is_clear(uint64_t view) const { return is_empty_.load() && view >= floor_laid_in_.load(); }
   [[nodiscard]] Standing standing_of(std::string_view key, uint64_t view) const {
     return is_clear(view) ? Standing() : look_up(key, view);
@@ -73,6 +84,10 @@ class Journal {
 
   void record(std::string_view key);
   void record_flush(Flush flush);
+  // A key whose only doubts are harmless writes is current again when they end, unless it is written or leaves the
+  // server meanwhile. These two record the keys of which that is true.
+  void record_if_in_doubt(std::string_view key);
+  void record_those_in_doubt(const std::function<bool(std::string_view key)>& is_affected);
 
   Work next_work(size_t most_deletes);
   // The server has deleted or overwritten the key, by a command that was sent after the stamp was read.
@@ -83,6 +98,15 @@ class Journal {
   void floor_laid(Stamp stamp, uint64_t view);
   // Asks for a floor over all that the backend holds, as after an overflow.
   void distrust_all();
+  // For a server of which the journal need not be complete: gives up the wish for a floor.
+  void waive_floor();
+
+  // Gives all that it holds, and from then on each addition to `follower`, if there is one. Both that and `marker` are
+  // called under the journal's lock, on any thread, and so before a client hears of the write.
+  Contents copy_and_follow(std::function<void(Contents)> follower);
+  // `marker` hears true when the journal stops being empty, and false at the first unmark_if_empty() after that ends.
+  void mark_by(std::function<void(bool is_marked)> marker);
+  void unmark_if_empty();
 
  private:
   friend class Doubt;
@@ -90,6 +114,7 @@ class Journal {
   struct Entry {
     Stamp stamp = 0;
     uint32_t doubts = 0;
+    bool is_stale = false;  // else it only has doubts about harmless writes
   };
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
@@ -102,7 +127,9 @@ class Journal {
   class Guard;
 
   [[nodiscard]] Standing look_up(std::string_view key, uint64_t view) const;
-  bool hold(std::string_view key);
+  bool hold(std::string_view key, bool is_harmless);
+  void make_stale(std::string_view key, Entry& entry);
+  void lose_coverage();
   void release(const std::vector<std::string>& keys, bool all);
   [[nodiscard]] bool has_work() const;
   [[nodiscard]] bool has_room(std::string_view key) const;
@@ -126,6 +153,9 @@ class Journal {
   Stamp floor_stamp_ = 0;
   uint64_t overflows_ = 0;
   bool announced_ = false;
+  std::function<void(Contents)> follower_;
+  std::function<void(bool)> marker_;
+  bool is_marked_ = false;
 };
 
 // Writes that a backend has been sent and may yet run. While this lives their keys are in doubt; then they are stale.
@@ -136,7 +166,8 @@ class Doubt {
   Doubt(const Doubt&) = delete;
   Doubt& operator=(const Doubt&) = delete;
 
-  void add(std::string_view key);
+  // See protocol::fails_harmlessly().
+  void add(std::string_view key, bool is_harmless = false);
   void take_over(Doubt& other);
   [[nodiscard]] bool empty() const { return keys_.empty() && !covers_all_; }
 

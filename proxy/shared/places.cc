@@ -104,4 +104,25 @@ Places places_of(const PoolView& view, std::string_view key) {
   return places;
 }
 
+bool narrow_to_bridge(Places& places, const PoolView& view, const PoolView* next, std::string_view key) {
+  if (next == &view) return false;
+  const bool stays_in_pool = next != nullptr && (next->keys->covers(key) || !view.keys->covers(key));
+  const Places after = stays_in_pool ? places_of(*next, key) : Places();
+  const auto is_alike = [&](const Place& one, const Place& other) {
+    return one.server == other.server && view.servers.at(one.server).is_up == next->servers.at(one.server).is_up;
+  };
+  // A home that is off the ring has its journal only while the view has it.
+  if (stays_in_pool && std::ranges::equal(places.all, after.all, is_alike) &&
+      std::ranges::equal(places.other_homes, after.other_homes))
+    return false;
+
+  Places common;
+  for (const Place& place : places.all) {
+    if (std::ranges::any_of(after.all, [&](const Place& other) { return is_alike(place, other); }))
+      common.all.push_back(place);
+  }
+  places.all = common.all;
+  return true;
+}
+
 }  // namespace ketamux::shared

@@ -29,4 +29,8 @@ struct Places {
 
 Places places_of(const PoolView& view, std::string_view key);
 
+// For a bridge from `view`, under which the key has these places, to `next`, which is null if the pool ends. Leaves
+// only the places that serve the key in both, and tells whether the two differ at all.
+bool narrow_to_bridge(Places& places, const PoolView& view, const PoolView* next, std::string_view key);
+
 }  // namespace ketamux::shared

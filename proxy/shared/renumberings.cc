@@ -9,21 +9,20 @@ constexpr size_t kMostRanges = 256;
 
 }  // namespace
 
-MoverTally::MoverTally(const protocol::StatsReply& stats)
-    : pid(stats.number("pid")),
-      rescues(stats.number("slab_reassign_rescues").value_or(0)),
-      bytes_read(stats.number("bytes_read").value_or(0)),
-      is_moving(stats.number("slab_reassign_running").value_or(0) != 0) {}
-
-bool MoverTally::is_quiet_since(const MoverTally& earlier) const {
-  return pid && pid == earlier.pid && rescues == earlier.rescues && bytes_read >= earlier.bytes_read && !is_moving;
+MoverTally tally_in(const protocol::StatsReply& stats) {
+  return {.pid = static_cast<uint32_t>(stats.number("pid").value_or(0)),
+          .is_moving = stats.number("slab_reassign_running").value_or(0) != 0,
+          .rescues = stats.number("slab_reassign_rescues").value_or(0),
+          .bytes_read = stats.number("bytes_read").value_or(0)};
 }
 
 void Renumberings::record(const MoverTally& before, uint64_t counter, const MoverTally& after) {
   const std::lock_guard lock(mutex_);
-  if (counter < counter_) {
-    renumbered_.clear();  // the server has started again, empty
-  } else if (before_counter_ && !after.is_quiet_since(*before_counter_)) {
+  if (!before_counter_ || counter < counter_ || before.pid != before_counter_->pid) {
+    renumbered_.clear();  // the server is new, or has started again
+    first_counter_ = counter;
+    after_first_counter_ = after;
+  } else if (!after.is_quiet_since(*before_counter_)) {
     renumbered_.push_back({counter_, counter});
     if (renumbered_.size() > kMostRanges) merge_closest();
   }
@@ -42,9 +41,11 @@ void Renumberings::merge_closest() {
   renumbered_.erase(closest);
 }
 
-Renumberings::Verdict Renumberings::judge(uint64_t cas) const {
+Renumberings::Verdict Renumberings::judge(uint64_t cas, const Floor& floor) const {
   const std::lock_guard lock(mutex_);
-  if (cas > counter_) return {!before_counter_, before_counter_};
+  if (!before_counter_ || before_counter_->pid != floor.tally.pid || floor.cas > counter_) return {false, floor.tally};
+  if (cas > counter_) return {false, before_counter_};
+  if (cas <= first_counter_) return {!after_first_counter_.is_quiet_since(floor.tally)};
   const auto range = std::ranges::lower_bound(renumbered_, cas, {}, &Range::up_to);
   return {range != renumbered_.end() && range->above < cas};
 }

@@ -10,20 +10,11 @@
 #include <vector>
 
 #include "proxy/protocol/stats_reply.h"
+#include "proxy/shared/floor.h"
 
 namespace ketamux::shared {
 
-struct MoverTally {
-  explicit MoverTally(const protocol::StatsReply& stats);
-
-  // Whether no item can have been renumbered between the two.
-  [[nodiscard]] bool is_quiet_since(const MoverTally& earlier) const;
-
-  std::optional<uint64_t> pid;
-  uint64_t rescues;     // items renumbered, which is added to only when a move ends
-  uint64_t bytes_read;  // falls if the stats are reset
-  bool is_moving;
-};
+MoverTally tally_in(const protocol::StatsReply& stats);
 
 class Renumberings {
  public:
@@ -34,7 +25,8 @@ class Renumberings {
   };
 
   void record(const MoverTally& before, uint64_t counter, const MoverTally& after);
-  [[nodiscard]] Verdict judge(uint64_t cas) const;
+  // Of an item above the floor, which another process may have laid before this one's first reading.
+  [[nodiscard]] Verdict judge(uint64_t cas, const Floor& floor) const;
 
  private:
   struct Range {
@@ -46,6 +38,8 @@ class Renumberings {
 
   mutable std::mutex mutex_;
   std::vector<Range> renumbered_;  // ascending
+  uint64_t first_counter_ = 0;
+  MoverTally after_first_counter_;
   uint64_t counter_ = 0;
   std::optional<MoverTally> before_counter_;
 };

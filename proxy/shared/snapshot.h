@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "proxy/backend/permit.h"
 #include "proxy/shared/cleared_keys.h"
 #include "proxy/shared/key_locks.h"
 #include "proxy/shared/server.h"
@@ -21,7 +22,10 @@ struct PoolState {
 
 // A view, with the shared state that it names. Immutable once published.
 struct Snapshot {
+  uint64_t number = 0;  // counts this process's snapshots
+  uint32_t config_number = 0;
   View view;
+  const backend::Permit* permit = nullptr;  // set in a fleet
   std::vector<std::shared_ptr<PoolState>> pools;  // in the view's order
   std::unordered_map<ServerId, std::shared_ptr<Server>> servers;
   std::shared_ptr<ClearedKeys> cleared_keys;  // null while no floor needs it

@@ -20,7 +20,10 @@ using Time = std::chrono::steady_clock::time_point;
 
 // A *backend* is an entry of the config. A *server* is the memcached that it leads to, at one endpoint, in one pool.
 // Journals and floors are about what a server holds, so a backend that leads elsewhere has a server with a new id.
-enum class ServerId : uint32_t { none };
+// No two processes give out the same id, so that a view means the same to all who read it.
+enum class ServerId : uint64_t { none };
+
+enum class State : uint8_t { up, down, recovering, drained };
 
 using LayoutPtr = std::shared_ptr<const ring::Layout>;
 
@@ -58,9 +61,13 @@ struct WarmUp {
 };
 
 struct ServerView {
+  conf::Address address;
+  std::string name;  // of its backend
+  State state = State::up;
   std::optional<net::Endpoint> endpoint;  // none until a name has led to a server that answers
   bool is_up = true;                      // it answers, and is caught up
   Floor floor_over_all;
+  uint32_t last_serial = 0;  // no floor of it has had a higher one
   // A replica that may have lost items stands behind the others, so that reads copy to it.
   std::optional<Time> refilling_since;
   std::optional<protocol::ServerVersion> version;
@@ -77,16 +84,26 @@ struct PoolView {
   std::unordered_map<ServerId, ServerView> servers;  // the members, and the removed ones that are still sources
   std::vector<Epoch> past;                           // the newest first
   std::vector<WarmUp> warm_ups;                      // the oldest first
-  uint64_t places_changed_in = 0;                    // the last view that changed where a write goes
+  uint64_t changes_of_places = 0;                    // counts the views that changed where a write goes
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
+  // Other proxies use its servers, and are not in a fleet with this one. Then no item may be taken from a place that
+  // their deletes could have missed: nothing is copied, and a miss at the first owner stands.
+  bool has_strangers = false;
 };
 
 struct View {
-  uint64_t number = 0;
-  uint32_t config_number = 0;
+  // Null if there is none of that name.
+  [[nodiscard]] std::shared_ptr<const PoolView> pool_named(std::string_view name) const {
+    const size_t index = config->pool_named(name);
+    return index == conf::Config::kNoPool ? nullptr : pools[index];
+  }
+
   std::shared_ptr<const conf::Config> config;
   std::vector<std::shared_ptr<const PoolView>> pools;  // in the config's order
+  // Set if this is a *bridge*: the step between two views of a fleet, in which some members may be in either. Keys
+  // whose places differ between the two are not written, and are read only at the places that both have.
+  std::shared_ptr<const View> bridge_to;
 };
 
 }  // namespace ketamux::shared

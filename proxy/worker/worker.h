@@ -21,6 +21,8 @@ class Worker {
   // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
   using Heir = std::function<void(int descriptor, const std::string& listener)>;
   void finish_up(Heir heir, std::function<void()> done);
+  // Once its loop has ended.
+  void doubt_unfinished_writes() { router_.doubt_unfinished_writes(); }
 
  private:
   void report_if_done();

@@ -13,14 +13,17 @@ enum class Event : uint8_t {
   strict_lock_contests, stand_in_outages, bursts, long_storms, restarts, quick_restarts, version_changes, evictions,
   slab_moves, renumbered_by_slab_move, renumbered_by_read, stores_without_room, stores_without_cas,
   stores_behind_proxy, commands_in_old_dialect, refused_flushes, name_moves, failed_lookups, stats_readings,
-  reservations, too_old_errors, busy_errors, holds
+  reservations, too_old_errors, busy_errors, proxy_restarts, proxy_crashes, fleet_views, elections, expulsions,
+  lapsed_leases, store_outages, member_cuts, cut_off_errors, holds
 };
 constexpr auto kEventNames = std::to_array<std::string_view>({
   "runs", "hits", "ejections", "overflows", "refetches", "reloads", "copies", "touches", "cas_wins", "cas_losses",
   "lock_contests", "strict_lock_contests", "stand_in_outages", "bursts", "long_storms", "restarts", "quick_restarts",
   "version_changes", "evictions", "slab_moves", "renumbered_by_slab_move", "renumbered_by_read",
   "stores_without_room", "stores_without_cas", "stores_behind_proxy", "commands_in_old_dialect", "refused_flushes",
-  "name_moves", "failed_lookups", "stats_readings", "reservations", "too_old_errors", "busy_errors", "holds"
+  "name_moves", "failed_lookups", "stats_readings", "reservations", "too_old_errors", "busy_errors",
+  "proxy_restarts", "proxy_crashes", "fleet_views", "elections", "expulsions", "lapsed_leases", "store_outages",
+  "member_cuts", "cut_off_errors", "holds"
 });
 // clang-format on
 static_assert(kEventNames.size() == static_cast<size_t>(Event::holds) + 1);

@@ -30,6 +30,7 @@ void Ledger::book_hit(const Operation& reader, uint64_t number) {
   require(!precedes(reader, origin), "a read saw a write that came after it");
   require(!origin.was_refused, "operation {} read the value of {}, which was refused", reader.id, id);
   origin.was_read = true;
+  if (origin.is_unconfirmed) return;
 
   const auto require_not_after = [&](const Operation& write) {
     require(!precedes(write, reader), "stale: operation {} read {} from {}, after {}", reader.id, reader.key->name, id,
@@ -47,7 +48,10 @@ void Ledger::book_hit(const Operation& reader, uint64_t number) {
 
 void Ledger::book_increment(Operation& increment, uint64_t number) {
   book_hit(increment, number - 1);
-  auto& others = operations_[(number - 1) / kIncrements].increments;
+  Operation& origin = operations_[(number - 1) / kIncrements];
+  // A set that is still on its way may overwrite the increment at a later place.
+  if (origin.is_unconfirmed || (origin.may_race && !origin.is_conditional && !precedes(origin, increment))) return;
+  auto& others = origin.increments;
   require(std::ranges::count(others, number, &Operation::saw) == 0, "increment {} was counted twice", increment.id);
   increment.saw = number;
   others.push_back(&increment);

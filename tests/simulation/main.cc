@@ -18,6 +18,7 @@ int print_usage() {
 simulate RACE [TAKE]         all takes of a scripted race, or one with a trace
 simulate --races             lists the races
 
+  --fleet        the random runs are of a fleet, and not of one proxy
   --keep-going   go on after a failure, and list all that failed
   --jobs=N       in N processes
   --stable       draw only well-behaved, modern servers, and no bursts
@@ -63,10 +64,13 @@ int simulate(Words arguments) {
   Batch batch{.label = "seed"};
   Hazards hazards;
   hazards.chosen.set();
+  auto* run = run_at_random;
   std::vector<std::string_view> operands;
   for (const std::string_view argument : arguments) {
     if (!argument.starts_with('-')) {
       operands.push_back(argument);
+    } else if (argument == "--fleet") {
+      run = run_fleet_at_random;
     } else if (!take_option(argument, batch, hazards)) {
       return print_usage();
     }
@@ -76,7 +80,7 @@ int simulate(Words arguments) {
   if (starts_with_digit(operands[0])) {
     batch.first = number_in(operands[0]);
     batch.count = operands.size() == 2 ? number_in(operands[1]) : 1;
-    batch.play = [hazards](World& world, uint64_t /*seed*/) { run_at_random(world, hazards); };
+    batch.play = [run, hazards](World& world, uint64_t /*seed*/) { run(world, hazards); };
     return play_and_report(batch);
   }
   const auto race = std::ranges::find(races(), operands[0], &Race::name);
@@ -84,7 +88,7 @@ int simulate(Words arguments) {
   batch.label = fmt::format("{} take", race->name);
   batch.first = operands.size() == 2 ? number_in(operands[1]) : 0;
   batch.count = operands.size() == 2 ? 1 : race->takes();
-  batch.play = [race](World& world, uint64_t take) { race->play(world, Race::take(take)); };
+  batch.play = [race](World& world, uint64_t take) { race->play(world, race->take(take)); };
   return play_and_report(batch);
 }
 

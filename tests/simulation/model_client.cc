@@ -10,6 +10,8 @@ Operation& ModelClient::begin(Verb verb, Key& key, bool silent) {
   Operation& operation = ledger_.begin(number_, key, rules.effect != reads);
   operation.removes = rules.effect == removes;
   operation.overwrites = rules.effect == stores || rules.effect == removes;
+  operation.is_conditional = rules.effect == conditional;
+  operation.may_race = expectations_.is_fleet;
   world_.trace("client {} sends #{}: {} {}{}", number_, operation.id, rules.name, key.name, silent ? " noreply" : "");
   operations_.push_back(&operation);
   if (!rules.is_retrieval()) awaited_.push_back({verb, 1, silent});
@@ -24,7 +26,7 @@ void ModelClient::act(const Keys& keys, size_t most_padding) {
                             ms,  add, replace, append, cas,  incr, ma, touch, del, md};
   const Verb verb = world_.one_of(kMix);
   Key& key = verb == cas && last_gets_ != nullptr ? *last_gets_ : *world_.one_of(keys);
-  const bool silent = !rules_of(verb).is_meta() && world_.one_in(4);
+  const bool silent = !rules_of(verb).is_meta() && !expectations_.is_fleet && world_.one_in(4);
   if (rules_of(verb).is_retrieval()) {
     Keys chosen{&key};
     for (size_t i = world_.one_in(2) ? world_.below(12) : 0; i-- > 0;) {

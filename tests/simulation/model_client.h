@@ -17,6 +17,7 @@ struct Expectations {
   enum class Flushes : uint8_t { allowed, refused_by_some, refused_by_all };
 
   Flushes flushes = Flushes::allowed;
+  bool is_fleet = false;  // a write that fails then promises nothing
   bool has_old_dialects = false;
   bool sets_must_succeed = false;
 };
@@ -38,6 +39,7 @@ class ModelClient final : public Peer {
   // Closes the connection without waiting for its replies.
   void leave();
 
+  [[nodiscard]] size_t number() const { return number_; }
   [[nodiscard]] size_t awaited() const { return awaited_.size(); }
   [[nodiscard]] size_t hits() const { return hits_; }
 

@@ -81,7 +81,8 @@ void ModelClient::take_error(std::string_view line) {
   require(!is_too_old || expectations_.has_old_dialects, "{} was refused as too new for a modern memcached",
           rules.name);
   if (is_busy || is_too_old) world_.count(is_busy ? Event::busy_errors : Event::too_old_errors);
-  const bool may_fail = is_busy || is_too_old || awaited.verb == Verb::flush_all;
+  if (line == "SERVER_ERROR proxy is cut off from its fleet") world_.count(Event::cut_off_errors);
+  const bool may_fail = (is_busy && !expectations_.is_fleet) || is_too_old || awaited.verb == Verb::flush_all;
   for (size_t i = 0; i < awaited.operations && !may_fail; ++i) {
     require(!ledger_.is_strict_for(*operations_[i]) && !(expectations_.sets_must_succeed && awaited.verb == Verb::set),
             "a request failed: {} #{} got {}", rules.name, operations_[i]->id, line);
@@ -92,8 +93,10 @@ void ModelClient::take_error(std::string_view line) {
   const bool is_conditional = rules.effect == Effect::conditional;
   if (is_conditional && (is_busy || is_too_old)) return Ledger::book_refusal(write);
   write.removes = true;
+  write.is_unconfirmed = expectations_.is_fleet;
+  const bool fails_harmlessly = awaited.verb == Verb::add || awaited.verb == Verb::incr || awaited.verb == Verb::ma;
   // A full memcached keeps the old item if it has no room for anything but a set.
-  write.overwrites = !flush_can_be_refused && !(is_conditional && line.ends_with("out of memory storing object"));
+  write.overwrites = !write.is_unconfirmed && !fails_harmlessly && !flush_can_be_refused && !(is_conditional && line.ends_with("out of memory storing object"));
 }
 
 void ModelClient::take_success(Operation& operation, std::string_view value) {

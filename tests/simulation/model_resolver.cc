@@ -16,7 +16,7 @@ size_t server_at(const net::Endpoint& endpoint) {
   return ntohl(reinterpret_cast<const sockaddr_in*>(endpoint.address())->sin_addr.s_addr) - kDocumentationNet;
 }
 
-void ModelResolver::resolve(const std::string& host, uint16_t port, Callback callback) {
+void ModelResolver::resolve(const std::string& host, uint16_t port, Thread& thread, net::Resolver::Callback callback) {
   if (const auto path = host.starts_with('/') ? net::Endpoint::literal(host, port) : std::nullopt) {
     return callback({{*path}, ""});
   }
@@ -29,7 +29,7 @@ void ModelResolver::resolve(const std::string& host, uint16_t port, Callback cal
     if (world_.one_in(2)) answer = {{}, "server failure"};
     if (answer.endpoints.empty()) world_.count(Event::failed_lookups);
   }
-  thread_.run_at(due, [callback = std::move(callback), answer] { callback(answer); });
+  thread.run_at(due, [callback = std::move(callback), answer] { callback(answer); });
 }
 
 void ModelResolver::point(size_t name, size_t choice) {

@@ -18,12 +18,20 @@ inline size_t name_number(std::string_view host) { return host.back() - '0'; }
 inline std::string fixed_address(size_t server) { return "/" + std::to_string(server); }
 size_t server_at(const net::Endpoint& endpoint);
 
-class ModelResolver final : public net::Resolver {
+class ModelResolver {
  public:
-  // It answers in turns of `thread`.
-  ModelResolver(World& world, Thread& thread) : world_(world), thread_(thread) {}
+  // One process's way to it, which answers in turns of `thread`.
+  class Stub final : public net::Resolver {
+   public:
+    Stub(ModelResolver& dns, Thread& thread) : dns_(dns), thread_(thread) {}
+    void resolve(const std::string& host, uint16_t port, Callback callback) override { dns_.resolve(host, port, thread_, std::move(callback)); }
 
-  void resolve(const std::string& host, uint16_t port, Callback callback) override;
+   private:
+    ModelResolver& dns_;
+    Thread& thread_;
+  };
+
+  explicit ModelResolver(World& world) : world_(world) {}
 
   void point(size_t name, size_t choice);
   [[nodiscard]] size_t server_for(size_t name) const { return server_of_name(name, choices_[name]); }
@@ -31,8 +39,9 @@ class ModelResolver final : public net::Resolver {
   void falter(Duration span) { falters_until_ = world_.disturb_until(world_.now() + span); }
 
  private:
+  void resolve(const std::string& host, uint16_t port, Thread& thread, net::Resolver::Callback callback);
+
   World& world_;
-  Thread& thread_;
   std::array<size_t, kNames> choices_{};
   Time falters_until_;
 };

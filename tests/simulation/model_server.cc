@@ -10,9 +10,9 @@ void ModelServer::start(const Personality& personality, uint64_t first_cas, Dura
   memcached_ = std::make_shared<ModelMemcached>(world_, personality, first_cas, age);
 }
 
-net::Dialed ModelServer::accept(Thread& from) {
+net::Dialed ModelServer::accept(Thread& from, const Path& own_path) {
   if (world_.now() < away_until_) return {nullptr, ECONNREFUSED};
-  auto [near, far] = network_.connect(from, thread_, path_);
+  auto [near, far] = network_.connect(from, thread_, path_, own_path);
   connections_.emplace_back(*this, std::move(far));
   if (world_.now() < frozen_until_) freeze(frozen_until_ - world_.now());
   return {std::move(near)};

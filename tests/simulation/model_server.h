@@ -17,7 +17,7 @@ class ModelServer {
 
   // Starts a new, empty memcached in place of the last.
   void start(const Personality& personality, uint64_t first_cas = 0, Duration age = {});
-  net::Dialed accept(Thread& from);
+  net::Dialed accept(Thread& from, const Path& own_path);
   ItemStore& items() { return memcached_->items(); }
 
   // Starts one random fault, which ends by itself within `span`. True if the server may lose items in it.

@@ -9,7 +9,7 @@ namespace ketamux::simulation {
 struct Network::End {
   static constexpr size_t kWindow = 48 << 10;
 
-  End(World& its_world, Thread& owner, const Path& way) : world(its_world), thread(owner), path(way) {}
+  End(World& its_world, Thread& owner, const Path& way, const Path& own_way) : world(its_world), thread(owner), path(way), own_path(own_way) {}
 
   [[nodiscard]] bool is_readable() const { return reads && (arrived != 0 || error != 0); }
   [[nodiscard]] bool is_writable() const { return writes && (peer->incoming.size() < kWindow || error > 0); }
@@ -30,7 +30,8 @@ struct Network::End {
 
   // After a partition, each connection takes its own time to get going again.
   Time next_arrival() {
-    const Time start = world.now() < path.cut_until ? path.cut_until + retransmit_delay : world.now();
+    const Time cut_until = std::max(path.cut_until, own_path.cut_until);
+    const Time start = world.now() < cut_until ? cut_until + retransmit_delay : world.now();
     last_arrival = std::max(last_arrival, start + world.up_to(path.latency));
     return last_arrival > world.now() + Path().latency ? world.disturb_until(last_arrival) : last_arrival;
   }
@@ -45,6 +46,7 @@ struct Network::End {
   World& world;
   Thread& thread;
   const Path& path;
+  const Path& own_path;
   const Duration retransmit_delay = world.up_to(world.one_in(2) ? 400ms : 1ms);
   End* peer = nullptr;
   net::SocketHandler* handler = nullptr;
@@ -110,9 +112,9 @@ class Network::Socket final : public net::Socket {
 Network::Network(World& world) : world_(world) {}
 Network::~Network() = default;
 
-Network::SocketPair Network::connect(Thread& near, Thread& far, const Path& path) {
-  End& a = *ends_.emplace_back(std::make_unique<End>(world_, near, path));
-  End& b = *ends_.emplace_back(std::make_unique<End>(world_, far, path));
+Network::SocketPair Network::connect(Thread& near, Thread& far, const Path& path, const Path& own_path) {
+  End& a = *ends_.emplace_back(std::make_unique<End>(world_, near, path, own_path));
+  End& b = *ends_.emplace_back(std::make_unique<End>(world_, far, path, own_path));
   a.peer = &b;
   b.peer = &a;
   return {std::make_unique<Socket>(a), std::make_unique<Socket>(b)};

@@ -20,7 +20,8 @@ class Network {
   explicit Network(World& world);
   ~Network();
 
-  SocketPair connect(Thread& near, Thread& far, const Path& path);
+  // A cut of either path holds the connection up. `path` has the latency.
+  SocketPair connect(Thread& near, Thread& far, const Path& path, const Path& own_path);
 
  private:
   struct End;

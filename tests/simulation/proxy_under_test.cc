@@ -1,6 +1,8 @@
 #include "tests/simulation/proxy_under_test.h"
 
-#include "proxy/control/pools.h"
+#include "proxy/control/alone.h"
+#include "proxy/fleet/member.h"
+#include "proxy/state/saved_state_documents.h"
 #include "proxy/worker/worker.h"
 
 namespace ketamux::simulation {
@@ -29,12 +31,27 @@ class SimulatedOffloader final : public base::Offloader {
 const size_t ProxyUnderTest::kMostWarmUps = shared::kMostWarmUps;
 
 struct ProxyUnderTest::Parts {
-  Parts(const ConfigPtr& config, Thread& thread, net::Resolver& resolver)
+  Parts(const ConfigPtr& config, const Surroundings& around, const std::string& saved)
       : memory(config->limits.memory, config->threads),
         stats(config->threads),
-        control(thread, memory),
-        offloader(thread),
-        pools(control, resolver, {offloader, offloader}, events, config) {}
+        control(around.control, memory),
+        offloader(around.control),
+        pools(control, around.resolver, events, *config, around.control.world().below(SIZE_MAX)) {
+    control::Inheritance inheritance;
+    if (!saved.empty()) inheritance.state = state::read_state(saved, {}).state;
+    const control::Offloaders offloaders{offloader, offloader};
+    if (config->fleet) {
+      store = around.store.link(around.control, control.memory, around.path_to_store, config->fleet->lease / 4);
+      auto joining = std::make_unique<fleet::Member>(pools, offloaders, *store, config, inheritance, around.name);
+      member = joining.get();
+      governor = std::move(joining);
+    } else {
+      governor = std::make_unique<control::Alone>(pools, offloaders, config, inheritance);
+    }
+    pools.on_publishing([this, around] {
+      around.control.world().trace("{} routes by view {}{}", around.name, member != nullptr ? member->view_number() : 0, pools.view().bridge_to ? ", a bridge" : "");
+    });
+  }
 
   [[nodiscard]] std::vector<control::BackendStatus> backends() const {
     std::vector<control::BackendStatus> all;
@@ -48,36 +65,58 @@ struct ProxyUnderTest::Parts {
   SimulatedOffloader offloader;
   control::Events events;
   control::Pools pools;
+  std::unique_ptr<fleet::Store> store;
+  std::unique_ptr<control::Governor> governor;
+  fleet::Member* member = nullptr;
   std::deque<worker::Worker> workers;
+  bool has_started = false;
 };
 
-ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, Thread& control, std::deque<Thread>& threads,
-                               net::Resolver& resolver)
-    : parts_(std::make_unique<Parts>(config, control, resolver)) {
-  for (Thread& thread : threads) {
+ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, const Surroundings& surroundings, const std::string& saved)
+    : parts_(std::make_unique<Parts>(config, surroundings, saved)) {
+  for (Thread& thread : surroundings.workers) {
     parts_->workers.emplace_back(thread, parts_->memory, parts_->pools.channel(), parts_->stats);
   }
-  control.run_at(control.now(), [this] { parts_->pools.start([] {}); });
+  surroundings.control.run_at(surroundings.control.now(), [this] { parts_->governor->start([this] { parts_->has_started = true; }); });
 }
 
 ProxyUnderTest::~ProxyUnderTest() = default;
+
+bool ProxyUnderTest::has_started() const { return parts_->has_started; }
 
 void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client) {
   parts_->workers[worker].serve(std::move(client), "/proxy");
 }
 
 void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {
-  parts_->pools.reconfigure(std::move(config), std::move(acknowledge));
+  parts_->governor->reconfigure(std::move(config), std::move(acknowledge));
 }
 
 void ProxyUnderTest::set_drained(const std::string& backend, bool drained) {
-  parts_->pools.all().front()->set_drained(backend, drained);
+  parts_->governor->set_drained(parts_->pools.all().front()->name(), backend, drained, [](const std::string& /*obstacle*/) {});
 }
 
 void ProxyUnderTest::end_all_drains() {
   for (const auto& pool : parts_->pools.all()) {
-    for (const conf::Backend& backend : pool->membership().settings().backends) pool->set_drained(backend.name, false);
+    for (const conf::Backend& backend : pool->membership().settings().backends)
+      parts_->governor->set_drained(pool->name(), backend.name, false, [](const std::string& /*obstacle*/) {});
   }
+}
+
+void ProxyUnderTest::stop(std::function<void(std::string saved)> done) {
+  for (worker::Worker& worker : parts_->workers) worker.doubt_unfinished_writes();
+  parts_->governor->leave([this, done = std::move(done)] {
+    state::NumberedState numbered{parts_->governor->state()};
+    numbered.state.journals = copy_journals(parts_->pools);
+    done(write_state(numbered, {}));
+  });
+}
+
+std::string ProxyUnderTest::saved_at_crash() const {
+  state::NumberedState numbered{parts_->governor->state()};
+  for (const auto& monitor : parts_->pools.monitors())
+    numbered.state.journals[monitor->id()].needs_floor = !monitor->server()->journal.is_empty();
+  return write_state(numbered, {});
 }
 
 size_t ProxyUnderTest::clients() const { return parts_->stats.clients; }
@@ -92,10 +131,27 @@ bool ProxyUnderTest::has_ejected(size_t backend) const {
   return parts_->backends()[backend].state == control::State::down;
 }
 
+bool ProxyUnderTest::is_warming_up() const { return !parts_->pools.view().pools.front()->warm_ups.empty(); }
+
+bool ProxyUnderTest::has_drains() const {
+  return std::ranges::count(parts_->backends(), control::State::drained, &control::BackendStatus::state) != 0;
+}
+
+bool ProxyUnderTest::has_doubts() const {
+  return std::ranges::any_of(parts_->pools.monitors(), [](const auto& each) { return each->server()->journal.summary().has_doubts; });
+}
+
+bool ProxyUnderTest::has_its_layout() const {
+  return parts_->member == nullptr || (!parts_->member->is_file_behind() && !parts_->pools.view().bridge_to);
+}
+
 std::string_view ProxyUnderTest::unfinished_recovery() const {
+  if (!has_started()) return "a proxy did not start";
+  if (parts_->member != nullptr && !(parts_->member->is_serving() && parts_->member->has_lease())) return "a member did not rejoin";
+  if (!has_its_layout()) return "the fleet did not take the layout";
   for (const control::BackendStatus& backend : parts_->backends()) {
     const auto journal = backend.server->journal.summary();
-    if (backend.state != control::State::up) return "a healthy backend did not rejoin";
+    if (backend.state != control::State::up || backend.server->is_unreachable) return "a healthy backend did not rejoin";
     if (journal.keys != 0 || journal.has_work) return "a journal was not worked off";
   }
   return {};

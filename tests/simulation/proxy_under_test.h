@@ -2,8 +2,8 @@
 #pragma once
 
 #include "conf/config.h"
-#include "proxy/net/resolver.h"
-#include "tests/simulation/thread.h"
+#include "tests/simulation/model_resolver.h"
+#include "tests/simulation/model_store.h"
 
 namespace ketamux::simulation {
 
@@ -14,21 +14,40 @@ class ProxyUnderTest {
   // How many changes of the ring in a row a warm-up covers.
   static const size_t kMostWarmUps;
 
-  // It starts in the next turn of `control`. There is one thread for each worker.
-  ProxyUnderTest(const ConfigPtr& config, Thread& control, std::deque<Thread>& threads, net::Resolver& resolver);
+  struct Surroundings {
+    Thread& control;
+    std::deque<Thread>& workers;
+    net::Resolver& resolver;
+    ModelStore& store;
+    const Path& path_to_store;
+    std::string name;
+  };
+
+  // It starts in the next turn of the control thread. `saved` is what an earlier one has left, or empty.
+  ProxyUnderTest(const ConfigPtr& config, const Surroundings& surroundings, const std::string& saved);
   ~ProxyUnderTest();
 
+  [[nodiscard]] bool has_started() const;
   void serve(size_t worker, std::unique_ptr<net::Socket> client);
 
   // For turns of the control thread. Only backends of the first pool are drained.
   void reload(ConfigPtr config, Task acknowledge);
   void set_drained(const std::string& backend, bool drained);
   void end_all_drains();
+  // The workers' threads must have ended. `done` gets what it saves.
+  void stop(std::function<void(std::string saved)> done);
+  // What its state folder would say if it were killed now.
+  [[nodiscard]] std::string saved_at_crash() const;
 
   [[nodiscard]] size_t clients() const;
   [[nodiscard]] size_t bytes_in_use() const;
   // Of the first pool.
   [[nodiscard]] bool has_ejected(size_t backend) const;
+  [[nodiscard]] bool is_warming_up() const;
+  [[nodiscard]] bool has_drains() const;
+  [[nodiscard]] bool has_doubts() const;
+  // It routes by its own file.
+  [[nodiscard]] bool has_its_layout() const;
   // What it has yet to do to get over all faults, or nothing.
   [[nodiscard]] std::string_view unfinished_recovery() const;
   // Counts its ejections, overflows, refetches and copies.

@@ -1,104 +1,15 @@
 #include "tests/simulation/races.h"
 
-#include "tests/simulation/stage.h"
+#include "tests/simulation/fleet_races.h"
+#include "tests/simulation/scene.h"
 
 namespace ketamux::simulation {
 namespace {
 
-conf::Pool pool_on(std::initializer_list<size_t> servers, size_t replicas = 1) {
-  conf::Pool pool{.health = {20ms, 2, 1}};
-  for (const size_t server : servers) pool.backends.push_back({{fixed_address(server)}, std::to_string(server)});
-  pool.ring.replicas = replicas;
-  return pool;
-}
-
-// With a second pool, the keys go there.
-conf::Config config_of(conf::Pool pool, std::optional<conf::Pool> second = std::nullopt) {
-  conf::Config config{.listen = {{"/proxy"}}, .threads = 2, .dns = {.refresh = 20ms}, .routes = {{"", 0}}};
-  config.pools.push_back(std::move(pool));
-  if (!second) return config;
-  second->name = "second";
-  config.pools.push_back(std::move(*second));
-  config.routes.insert(config.routes.begin(), {"key", 1});
-  return config;
-}
-
-// A stage with a client on each of two workers, and one key that is stored.
-class Scene : public Stage {
- public:
-  Scene(World& its_world, const conf::Config& first_config, const Personality& personality = {})
-      : Stage(its_world, first_config) {
-    for (ModelServer& server : servers) server.start(personality);
-    world.run_for(50ms);
-    first = &add_client();
-    second = &add_client();
-    write(*first, {&key});
-  }
-
-  void change_to(conf::Config next) {
-    reload(std::move(next));
-    await_reloads();
-  }
-
-  // Gives the command time to get as far as it can, though not enough to time out.
-  void send(ModelClient* client, Verb verb) {
-    if (verb == Verb::flush_all) {
-      client->flush_all();
-    } else if (verb == Verb::get) {
-      client->retrieve(verb, {&key});
-    } else {
-      verb == Verb::set ? client->store(verb, key) : client->command(verb, key);
-    }
-    client->end_batch();
-    world.run_for(30ms);
-  }
-
-  // The first client's command is held at the take's moment, if it has that many.
-  void send_and_hold(Verb verb, Take take) {
-    hold.arm(verb == Verb::flush_all ? "flush_all" : key.name, take.moment);
-    send(first, verb);
-    hold.disarm();
-  }
-
-  // A reload may rightly wait for what is held.
-  void begin_change_to(conf::Config next) {
-    reload(std::move(next));
-    world.run_for(150ms);
-  }
-
-  void release_and_read() {
-    hold.release();
-    await_replies();
-    await_reloads();
-    read_twice();
-  }
-
-  // The first read may itself bring an old value back.
-  void read_twice() {
-    read(*second, {&key});
-    read(*first, {&key});
-  }
-
-  // What any of its servers holds then comes to light.
-  void read_at_each_and_finish(std::initializer_list<size_t> replicas) {
-    for (const size_t server : replicas) {
-      servers[server].go_away(100ms);
-      read_twice();
-      world.run_for(100ms);
-      await_calm();
-    }
-    finish();
-  }
-
-  Key& key = ledger.add_key("key", 0);
-  ModelClient* first;
-  ModelClient* second;
-};
-
 // A write that waited must not land in a pool that its key has left, where it could pass for new when the key returns.
 void routes_change_while_a_write_waits(World& world, Take take) {
   const conf::Pool replicated = pool_on({0, 1}, 2);
-  Scene scene(world, config_of(replicated));
+  Scene scene(world, take, config_of(replicated));
   scene.send_and_hold(take.chooses(0) ? Verb::incr : Verb::set, take);
   scene.send(scene.second, Verb::set);
   scene.begin_change_to(config_of(replicated, pool_on({2})));
@@ -118,7 +29,7 @@ void routes_change_while_a_write_waits(World& world, Take take) {
 // A copy that was planned for one ring must not land after a write that went by the next.
 void ring_changes_in_mid_copy(World& world, Take take) {
   const conf::Config second_ring = config_of(take.chooses(4) ? pool_on({0, 1}, 2) : pool_on({1}));
-  Scene scene(world, config_of(pool_on({0})));
+  Scene scene(world, take, config_of(pool_on({0})));
   scene.change_to(second_ring);
   scene.send_and_hold(take.chooses(0) ? Verb::incr : Verb::get, take);
   scene.begin_change_to(config_of(take.chooses(1) ? pool_on({0}) : pool_on({2})));
@@ -132,7 +43,7 @@ void ring_changes_in_mid_copy(World& world, Take take) {
 // Whatever becomes of a copy that the next ring cuts short, the item must survive it.
 void item_outlives_a_copy_cut_short(World& world, Take take) {
   const std::array next{pool_on({0}), pool_on({2}), pool_on({0, 1}, 2), pool_on({1, 2}, 2)};
-  Scene scene(world, config_of(pool_on({0})));
+  Scene scene(world, take, config_of(pool_on({0})));
   scene.ledger.be_strict();
   scene.write(*scene.first, {&scene.key});
   scene.change_to(config_of(take.chooses(2) ? pool_on({1, 3}, 2) : pool_on({1})));
@@ -149,9 +60,9 @@ void item_outlives_a_copy_cut_short(World& world, Take take) {
 
 // Writes pause while a new ring is taken up. They must go on when the pool ends meanwhile.
 void pool_is_removed_in_a_hand_over(World& world, Take take) {
-  Scene scene(world, config_of(pool_on({0}), pool_on({1, 2}, take.chooses(0) ? 2 : 1)));
+  Scene scene(world, take, config_of(pool_on({0}), pool_on({1, 2}, take.chooses(0) ? 2 : 1)));
   scene.send_and_hold(Verb::set, {take.moment % 2, 0});
-  if (take.chooses(2)) scene.worker_threads[0].pause(20ms);
+  if (take.chooses(2)) scene.first_machine.workers()[0].pause(20ms);
   scene.reload(config_of(pool_on({0}), pool_on({3})));
   world.run_for(take.moment / 2 * 4ms);
   for (ModelClient* const client : {scene.first, scene.second}) {
@@ -173,10 +84,10 @@ void reload_is_queued_behind_another(World& world, Take take) {
     if (take.chooses(0)) pool.warm_up = {};
     return take.chooses(1) ? config_of(pool_on({7}), pool) : config_of(pool);
   };
-  Scene scene(world, config_on(0));
+  Scene scene(world, take, config_on(0));
   const Keys later = scene.add_keys("key-after", 2);
   scene.send_and_hold(Verb::set, {0, 0});
-  if (take.chooses(2)) scene.worker_threads[1].pause(60ms);
+  if (take.chooses(2)) scene.first_machine.workers()[1].pause(60ms);
   scene.reload(config_on(1));
   world.run_for(100us * (1 << take.moment) / 16);
   scene.reload(config_on(2), [&] {
@@ -199,7 +110,7 @@ void name_goes_a_b_c_a(World& world, Take take) {
   pool.backends[0].address = {host_name(0), conf::kMemcachedPort};
   if (take.chooses(0)) pool.warm_up = {};
   if (take.chooses(2)) pool.health.interval = 1s;
-  Scene scene(world, config_of(pool));
+  Scene scene(world, take, config_of(pool));
   scene.write(*scene.first, Keys(50, &scene.key));  // so that A's CAS is above any floor that is read at C
   scene.resolver.point(0, 1);
   world.run_for(100ms);
@@ -222,7 +133,7 @@ void name_goes_a_b_c_a(World& world, Take take) {
 void late_write_meets_a_successor(World& world, Take take) {
   conf::Pool pool = pool_on({0});
   pool.timeout = 100ms;
-  Scene scene(world, config_of(pool));
+  Scene scene(world, take, config_of(pool));
   scene.send_and_hold(take.chooses(0) ? Verb::set : Verb::incr, {0, 0});
   world.run_for(8ms * take.moment);
   pool.name = "renamed";
@@ -237,7 +148,7 @@ void late_write_meets_a_successor(World& world, Take take) {
 
 // An increment that went to a key's only place is held up there, while the key gains a place and a new value.
 void late_increment_meets_a_new_place(World& world, Take take) {
-  Scene scene(world, config_of(pool_on({0})));
+  Scene scene(world, take, config_of(pool_on({0})));
   scene.send_and_hold(Verb::incr, {0, 0});
   scene.begin_change_to(config_of(take.chooses(0) ? pool_on({0, 1}, 2) : pool_on({1})));
   world.run_for(10ms * take.moment);
@@ -250,7 +161,7 @@ void late_increment_meets_a_new_place(World& world, Take take) {
 void slab_moves_in_a_second_outage(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
   if (take.chooses(0)) pool.warm_up = {};
-  Scene scene(world, config_of(pool), {.release = 18, .moves_slabs = true});
+  Scene scene(world, take, config_of(pool), {.release = 18, .moves_slabs = true});
   const Keys keys = scene.add_keys("key", 20);
   scene.servers[0].go_away(1h);
   scene.await_ejection(0);
@@ -274,7 +185,7 @@ void slab_moves_in_a_second_outage(World& world, Take take) {
 
 // A delete passes the old owner, the key moves back and is copied there from the new one, and the delete passes that.
 void key_moves_back_during_a_delete(World& world, Take take) {
-  Scene scene(world, config_of(pool_on({0})));
+  Scene scene(world, take, config_of(pool_on({0})));
   scene.change_to(config_of(pool_on({1})));
   if (take.chooses(0)) scene.read_twice();
   if (take.chooses(1)) scene.write(*scene.first, {&scene.key});
@@ -290,7 +201,7 @@ void key_moves_back_during_a_delete(World& world, Take take) {
 template <Verb write>
 void write_crosses_a_copy(World& world, Take take) {
   const bool is_warm_up = take.chooses(0);
-  Scene scene(world, config_of(is_warm_up ? pool_on({0}) : pool_on({0, 1}, 2)));
+  Scene scene(world, take, config_of(is_warm_up ? pool_on({0}) : pool_on({0, 1}, 2)));
   if (is_warm_up) scene.change_to(config_of(pool_on({1})));
   const auto evict = [&] { scene.servers[take.chooses(1) ? 1 : 0].items().erase(scene.key.name); };
   if (take.chooses(2)) {
@@ -324,6 +235,18 @@ std::span<const Race> races() {
       {"delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>},
       {"flush-crosses-a-copy", 4, write_crosses_a_copy<Verb::flush_all>},
       {"set-crosses-a-copy", 4, write_crosses_a_copy<Verb::set>},
+      {"fleet-one-member-ends-its-warm-up-first", 2, one_member_ends_its_warm_up_first, 3},
+      {"fleet-key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete, 2},
+      {"fleet-one-member-ejects-first", 2, one_member_ejects_first, 3},
+      {"fleet-member-dies-with-its-journal", 1, member_dies_with_its_journal, 3},
+      {"fleet-delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>, 2},
+      {"fleet-adds-meet-at-two-places", 2, adds_meet_at_two_places, 2},
+      {"fleet-add-meets-a-reservation", 2, add_meets_a_reservation, 2},
+      {"fleet-flush-crosses-a-copy", 4, write_crosses_a_copy<Verb::flush_all>, 2},
+      {"fleet-set-crosses-a-copy", 4, write_crosses_a_copy<Verb::set>, 2},
+      {"fleet-two-writes-cross-at-the-end-of-a-warm-up", 3, two_writes_cross_at_the_end_of_a_warm_up, 2},
+      {"fleet-ring-changes-in-mid-copy", 5, ring_changes_in_mid_copy, 2},
+      {"fleet-member-is-expelled-unawares", 2, member_is_expelled_unawares, 3},
   });
   return kRaces;
 }

@@ -13,6 +13,7 @@ struct Take {
 
   size_t moment;   // see Hold
   size_t variant;  // each script reads its own choices from the bits
+  size_t members = 1;  // more than one are a fleet
   [[nodiscard]] bool chooses(size_t bit) const { return (variant >> bit & 1) != 0; }
 };
 
@@ -20,9 +21,10 @@ struct Race {
   std::string_view name;
   size_t choices;
   void (*play)(World& world, Take take);
+  size_t members = 1;
 
   [[nodiscard]] size_t takes() const { return Take::kMoments << choices; }
-  static Take take(size_t number) { return {number % Take::kMoments, number / Take::kMoments}; }
+  [[nodiscard]] Take take(size_t number) const { return {number % Take::kMoments, number / Take::kMoments, members}; }
 };
 
 std::span<const Race> races();

@@ -46,18 +46,20 @@ class RandomRun {
     world_.trace("weather {}", kWeatherNames[static_cast<size_t>(weather_)]);
     start_servers();
     world_.run_for(50ms);
+    stage_.await_start();
     if (weather_ == Weather::changes || weather_ == Weather::one_loss) stage_.ledger.be_strict();
-    ModelClient& auditor = stage_.add_client();
     const Keys untouched = stage_.add_keys("cold", 20);
-    stage_.write(auditor, untouched);
+    stage_.write(*stage_.add_client(), untouched);
 
     storm_ends_ = world_.now() + storm_length();
     traffic_.start(storm_ends_);
     begin_weather();
     world_.run_for(storm_ends_ - world_.now());
+    stage_.await_start();
     stage_.await_reloads();  // one may yet hand a drained server to another name
-    stage_.control_thread.run_at(world_.now(), [this] { stage_.proxy->end_all_drains(); });
+    machine_.in_control_turn([this] { machine_.proxy->end_all_drains(); });
     stage_.await_calm();
+    ModelClient& auditor = *stage_.add_client();
     stage_.read(auditor, traffic_.keys());
     stage_.ledger.allow_losses();
     if (is_long_) outlast_all_timers();
@@ -128,16 +130,27 @@ class RandomRun {
 
   void keep_breaking() {
     if (world_.now() >= storm_ends_) return;
-    if (operates_ && world_.one_in(2)) {
+    if (restarts_ && machine_.is_running() && world_.one_in(4)) {
+      restart();
+    } else if (operates_ && world_.one_in(2)) {
       operate();
     } else if (world_.one_in(5)) {
-      (world_.one_in(3) ? stage_.control_thread : world_.one_of(stage_.worker_threads)).pause(world_.up_to(300ms));
+      (world_.one_in(3) ? machine_.control() : world_.one_of(machine_.workers())).pause(world_.up_to(300ms));
     } else if (moves_names_ && world_.one_in(3)) {
       move_name();
     } else if (random_server().misbehave(fault_length(), hazards_)) {
       items_lost_ = true;
     }
     world_.after(world_.up_to(operates_ || moves_names_ ? 150ms : 250ms), [this] { keep_breaking(); });
+  }
+
+  // The promise ends where a crash leaves a write that may still land.
+  void restart() {
+    const Task start = [this] { world_.at(world_.disturb_until(world_.now() + world_.up_to(100ms)), [this] { machine_.start(); }); };
+    if (world_.one_in(2) || machine_.proxy->has_doubts()) return machine_.stop(start);
+    machine_.crash(true);
+    items_lost_ = true;
+    start();
   }
 
   void keep_moving_slabs() {
@@ -164,11 +177,11 @@ class RandomRun {
 
   // A paused control thread may run these two in either order, so the undrain is planned by the drain.
   void drain(const std::string& name) {
-    stage_.control_thread.run_at(world_.now(), [this, name] {
+    machine_.in_control_turn([this, name] {
       world_.trace("drain {}", name);
-      stage_.proxy->set_drained(name, true);
-      stage_.control_thread.run_at(world_.disturb_until(world_.now() + fault_length()),
-                                   [this, name] { stage_.proxy->set_drained(name, false); });
+      machine_.proxy->set_drained(name, true);
+      machine_.control().run_at(world_.disturb_until(world_.now() + fault_length()),
+                                   [this, name] { machine_.proxy->set_drained(name, false); });
     });
   }
 
@@ -227,7 +240,7 @@ class RandomRun {
   }
 
   void audit(ModelClient& auditor, const Keys& untouched) {
-    stage_.proxy->report_to(world_);
+    machine_.proxy->report_to(world_);
     const bool may_be_lost = items_lost_ || stage_.ledger.may_have_flushed() ||
                              world_.coverage()[static_cast<size_t>(Event::overflows)] != 0;
     require(stage_.read(auditor, untouched) == untouched.size() || may_be_lost, "an untouched key was lost");
@@ -248,7 +261,9 @@ class RandomRun {
   const bool operates_ = weather_ == Weather::storm && world_.one_in(2);
   const bool edits_routes_ = world_.one_in(2);
   const bool moves_names_ = weather_ == Weather::storm && hazards_.has(Hazard::moving_names) && world_.one_in(3);
+  const bool restarts_ = weather_ == Weather::storm && world_.one_in(4);
   Stage stage_{world_, config_for(world_, weather_)};
+  Machine& machine_ = stage_.machines.front();
   const size_t most_padding_ = draw_most_padding();
   // A dozen long keys make a line that is too long for an old memcached.
   Traffic traffic_{stage_,

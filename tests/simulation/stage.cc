@@ -4,43 +4,34 @@
 
 namespace ketamux::simulation {
 
-Stage::Stage(World& its_world, const conf::Config& first_config)
-    : world(its_world),
-      control_thread(world, dialer()),
-      config_(std::make_shared<conf::Config>(first_config)),
-      heap_before_(HeapCharge::bytes) {
+Stage::Stage(World& its_world, const conf::Config& first_config, size_t proxies)
+    : world(its_world), config_(std::make_shared<conf::Config>(first_config)), heap_before_(HeapCharge::bytes) {
+  expectations.is_fleet = config_->fleet.has_value();
   for (size_t i = 0; i < kServers; ++i) servers.emplace_back(world, network, hold, i);
-  for (size_t i = 0; i < config_->threads; ++i) {
-    worker_threads.emplace_back(world, dialer()).watch_memory([this] { check_memory(); });
+  while (machines.size() < proxies) machines.emplace_back(*this, machines.size(), config_);
+}
+
+ModelClient* Stage::add_client() {
+  for (size_t i = 0; i < machines.size(); ++i) {
+    Machine& machine = machines[(clients_.size() + i) % machines.size()];
+    if (machine.is_open()) return &machine.add_client();
   }
-  proxy = std::make_unique<ProxyUnderTest>(config_, control_thread, worker_threads, resolver);
+  return nullptr;
 }
 
-Thread::Dialer Stage::dialer() {
-  return [this](Thread& from, const net::Endpoint& to) { return servers[server_at(to)].accept(from); };
+std::pair<ModelClient&, std::unique_ptr<net::Socket>> Stage::connect_client(Thread& worker) {
+  auto [near, far] = network.connect(client_thread_, worker, client_path_, client_path_);
+  return {clients_.emplace_back(world, ledger, expectations, clients_.size(), std::move(near)), std::move(far)};
 }
 
-ModelClient& Stage::add_client() {
-  const size_t worker = clients_.size() % worker_threads.size();
-  auto [near, far] = network.connect(client_thread_, worker_threads[worker], client_path_);
-  const auto socket = std::make_shared<std::unique_ptr<net::Socket>>(std::move(far));
-  worker_threads[worker].take_turn([this, worker, socket] { proxy->serve(worker, std::move(*socket)); });
-  return clients_.emplace_back(world, ledger, expectations, clients_.size(), std::move(near));
+ConfigPtr Stage::set_config(conf::Config next) {
+  next.fleet = config_->fleet;
+  return config_ = std::make_shared<conf::Config>(std::move(next));
 }
 
-// A paused thread runs its turns in any order, so each takes the newest config, as it would read the newest file.
-void Stage::reload(conf::Config next, Task acknowledge) {
-  config_ = std::make_shared<conf::Config>(std::move(next));
-  ++reloads_under_way_;
-  control_thread.run_at(world.now(), [this, acknowledge = std::move(acknowledge)] {
-    world.trace("reload");
-    proxy->reload(std::make_shared<conf::Config>(*config_), [this, acknowledge] {
-      world.trace("reload acknowledged");
-      world.count(Event::reloads);
-      --reloads_under_way_;
-      if (acknowledge) acknowledge();
-    });
-  });
+void Stage::reload(conf::Config next, const Task& acknowledge) {
+  set_config(std::move(next));
+  for (Machine& machine : machines) machine.reload(config_, &machine == &machines.front() ? acknowledge : nullptr);
 }
 
 void Stage::await(Duration patience, Duration step, const std::function<std::string_view()>& obstacle) {
@@ -56,7 +47,20 @@ std::string_view Stage::missing_reply() const {
 }
 
 std::string_view Stage::missing_acknowledgement() const {
-  return reloads_under_way_ != 0 ? "a reload was not acknowledged" : "";
+  const auto is_behind = [](const Machine& each) { return each.is_running() && (each.is_reloading() || !each.proxy->has_its_layout()); };
+  return std::ranges::any_of(machines, is_behind) ? "a reload was not acknowledged, or the fleet did not take it" : "";
+}
+
+std::string_view Stage::unfinished_recovery() const {
+  for (const Machine& machine : machines) {
+    const std::string_view reason = machine.is_running() ? machine.proxy->unfinished_recovery() : "a proxy is not running";
+    if (!reason.empty()) return reason;
+  }
+  return {};
+}
+
+void Stage::await_start(Duration patience) {
+  await(patience, 1ms, [this] { return std::ranges::all_of(machines, &Machine::is_open) ? "" : "a proxy did not start"; });
 }
 
 void Stage::await_replies(Duration patience) {
@@ -68,15 +72,18 @@ void Stage::await_reloads(Duration patience) {
 }
 
 void Stage::await_ejection(size_t backend, Duration patience) {
-  await(patience, 10ms, [&] { return proxy->has_ejected(backend) ? "" : "a dead backend was not ejected"; });
+  await(patience, 10ms, [&] { return machines.front().proxy->has_ejected(backend) ? "" : "a dead backend was not ejected"; });
 }
 
 // One calm look is not enough: a probe that is about to fail, or a name's next lookup, may still change things.
 void Stage::await_calm(Duration patience) {
   constexpr auto kCalmForAtLeast = 200ms;
+  // A doubt whose connection had to be dropped ends only by time.
+  const auto has_doubts = [](const Machine& machine) { return machine.is_running() && machine.proxy->has_doubts(); };
+  await(70s, 50ms, [&] { return std::ranges::any_of(machines, has_doubts) || world.is_disturbed() ? "a doubt or a fault did not end" : ""; });
   Time calm_since = world.now();
   await(patience, 50ms, [&]() -> std::string_view {
-    for (const std::string_view reason : {missing_reply(), missing_acknowledgement(), proxy->unfinished_recovery(),
+    for (const std::string_view reason : {missing_reply(), missing_acknowledgement(), unfinished_recovery(),
                                           std::string_view(world.is_disturbed() ? "a fault did not end" : "")}) {
       if (reason.empty()) continue;
       calm_since = world.now();
@@ -109,10 +116,10 @@ Keys Stage::add_keys(const std::string& stem, size_t count) {
 
 // The slack is for what the workers have not yet reported to each other, and for the small read and the small message
 // that every client is always allowed. The heap also has the connections themselves, and spare pieces.
-void Stage::check_memory() {
+void Stage::check_memory(const ProxyUnderTest& proxy) {
   const size_t limit = config_->limits.memory;
-  const size_t allowed = limit + limit / 8 + proxy->clients() * (4 << 10);
-  const size_t counted = proxy->bytes_in_use();
+  const size_t allowed = limit + limit / 8 + proxy.clients() * (4 << 10);
+  const size_t counted = proxy.bytes_in_use();
   require(counted <= allowed, "memory: {} bytes are in use, under a limit of {}", counted, limit);
   const size_t heap = HeapCharge::bytes - heap_before_;
   peak_counted_ = std::max(peak_counted_, counted);
@@ -127,8 +134,11 @@ void Stage::finish() {
   ledger.check_misses();
   for (ModelClient& client : clients_) client.close();
   await(100ms, 1ms, [this] {
-    if (proxy->clients() != 0) return "a client was never let go";
-    return proxy->bytes_in_use() != 0 ? "a buffer did not come back" : "";
+    for (const Machine& machine : machines) {
+      if (machine.proxy->clients() != 0) return "a client was never let go";
+      if (machine.proxy->bytes_in_use() != 0) return "a buffer did not come back";
+    }
+    return "";
   });
 }
 

@@ -49,6 +49,7 @@ void Thread::post(Task task) {
 }
 
 void Thread::take_turn(const Task& task) {
+  if (has_ended_) return;
   if (now() < paused_until_) return run_at(paused_until_ + world_.up_to(1ms), task);
   const HeapCharge charge(check_memory_ != nullptr);
   task();

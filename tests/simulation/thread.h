@@ -15,6 +15,8 @@ class Thread final : public net::Loop {
   ~Thread() override { drop_timers(); }
 
   Time now() override { return world_.now(); }
+  Duration boot_time() override { return now().time_since_epoch(); }
+  Duration calendar_offset() override { return {}; }
   std::unique_ptr<net::Timer> make_timer(Task callback) override;
   net::Dialed dial(const net::Endpoint& endpoint) override;
   void post(Task task) override;
@@ -23,6 +25,8 @@ class Thread final : public net::Loop {
   void run_at(Time time, Task task) { world_.at(time, std::move(task), this); }
   void take_turn(const Task& task);
 
+  // It takes no more turns.
+  void end() { has_ended_ = true; }
   void pause(Duration span) { paused_until_ = world_.disturb_until(std::max(paused_until_, now() + span)); }
   // Puts the thread's heap down to the workers, and calls `check` in each turn before the output is flushed.
   void watch_memory(Task check) { check_memory_ = std::move(check); }
@@ -40,6 +44,7 @@ class Thread final : public net::Loop {
   Dialer dialer_;
   Task check_memory_;
   Time paused_until_;
+  bool has_ended_ = false;
   std::vector<Task> posted_;
   std::deque<Alarm> alarms_;
   std::vector<Alarm*> free_alarms_;

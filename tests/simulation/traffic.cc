@@ -7,8 +7,8 @@ Traffic::Traffic(Stage& stage, Keys keys, size_t most_padding)
 
 void Traffic::start(Time end) {
   end_ = end;
-  for (size_t i = 2 + world_.below(4); i-- > 0;) {
-    seats_.push_back(&stage_.add_client());
+  for (size_t i = 1 + stage_.machines.size() + world_.below(4); i-- > 0;) {
+    seats_.push_back(stage_.add_client());
     keep_busy(seats_.size() - 1);
   }
   keep_contesting_locks();
@@ -16,13 +16,12 @@ void Traffic::start(Time end) {
 
 void Traffic::keep_busy(size_t seat) {
   if (world_.now() >= end_) return seats_[seat]->set_reading(true);
-  if (world_.one_in(200)) {
-    seats_[seat]->leave();
-    seats_[seat] = &stage_.add_client();
-  }
+  if (world_.one_in(200)) seats_[seat]->leave();
+  ModelClient* const next = seats_[seat]->is_open() ? nullptr : stage_.add_client();
+  if (next != nullptr) seats_[seat] = next;
   ModelClient& client = *seats_[seat];
   client.set_reading(!world_.one_in(8));
-  if (client.awaited() < 30) {
+  if (client.is_open() && client.awaited() < 30) {
     for (size_t i = world_.one_in(3) ? world_.below(12) + 1 : 1; i-- > 0;) client.act(keys_, most_padding_);
     if (flushes_ && world_.one_in(100)) client.flush_all();
     client.end_batch();
@@ -35,6 +34,7 @@ void Traffic::keep_contesting_locks() {
   Key& lock = *locks_.emplace_back(&stage_.ledger.add_key("lock" + std::to_string(locks_.size()), 1000));
   for (int contestant = 0; contestant < 3; ++contestant) {
     ModelClient& client = *world_.one_of(seats_);
+    if (!client.is_open()) continue;
     client.store(Verb::add, lock);
     client.store(Verb::add, lock);
     client.end_batch();
@@ -44,6 +44,7 @@ void Traffic::keep_contesting_locks() {
 
 void Traffic::check_locks() const {
   for (const Key* lock : locks_) {
+    if (lock->writes.empty()) continue;
     world_.count(stage_.ledger.check_contest(*lock) ? Event::strict_lock_contests : Event::lock_contests);
   }
 }
@@ -59,7 +60,7 @@ void Traffic::burst() {
   const Keys keys = stage_.add_keys("burst", kRequests);
   const size_t large = stage_.config().limits.memory / 8;
   for (size_t i = 0; i < kClients; ++i) {
-    ModelClient& client = stage_.add_client();
+    ModelClient& client = *stage_.add_client();
     for (size_t j = 0; kind == Kind::silent_sets && j < kRequests; ++j)
       client.store(Verb::set, *world_.one_of(keys), 0, true);
     if (kind == Kind::wide_gets) client.retrieve(Verb::get, keys);

@@ -28,14 +28,14 @@ struct Deletion {
 
 }  // namespace
 
-base::Task<CatchUp::Step> CatchUp::step() {
+base::Task<CatchUp::Step> CatchUp::step(std::optional<Examiner::Sharing> sharing) {
   if (unpublished_floor_) co_return Step();
   const shared::Journal::Work work = journal_.next_work(kDeletesPerStep);
   Step step{.has_more = true};
   if (work.flush) {
     step.failure = co_await replay_flush(*work.flush);
   } else if (work.floor) {
-    step.failure = co_await read_floor(*work.floor);
+    step.failure = co_await read_floor(*work.floor, sharing);
   } else if (!work.deletes.empty()) {
     step = co_await replay_deletes(work);
   } else {
@@ -57,8 +57,9 @@ CatchUp::Result CatchUp::replay_flush(const shared::Journal::Flush& flush) {
   co_return call->failure;
 }
 
-CatchUp::Result CatchUp::read_floor(shared::Journal::Stamp stamp) {
-  const std::optional<shared::Floor> floor = co_await examiner_.read_floor();
+CatchUp::Result CatchUp::read_floor(shared::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing) {
+  auto reading = sharing ? examiner_.read_shared_floor(*sharing) : examiner_.read_floor();
+  const std::optional<shared::Floor> floor = co_await reading;
   if (!floor) co_return Failure::refused;
   floor_ = *floor;
   unpublished_floor_ = stamp;

@@ -17,7 +17,8 @@ class CatchUp {
   };
   // Every worker must have adopted the newest view, so that any write in flight that could undo the step is in the
   // journal as a doubt.
-  base::Task<Step> step();
+  // A floor that the journal asks for is shared if `sharing` says how.
+  base::Task<Step> step(std::optional<Examiner::Sharing> sharing);
 
   // The server is out, and has to be caught up before it returns.
   void fall_behind() { deletes_owed_ = kNotCounted; }
@@ -27,6 +28,13 @@ class CatchUp {
 
   // The floor over all items that the journal last asked for. Until a view with it is published, no step is taken.
   [[nodiscard]] shared::Floor floor() const { return floor_; }
+  [[nodiscard]] bool has_read_its_floor() const { return unpublished_floor_ || !journal_.summary().needs_floor; }
+  // In a fleet, the leader lays floors for the servers of the view.
+  void forget_floor() {
+    floor_ = {};
+    unpublished_floor_.reset();
+  }
+  void count_as_caught_up() { deletes_owed_ = 0; }
   void on_publishing(shared::Floor floor, uint64_t view_number, std::shared_ptr<shared::PoolState> pool);
 
   [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
@@ -36,7 +44,7 @@ class CatchUp {
   using Result = base::Task<std::optional<Failure>>;
 
   Result replay_flush(const shared::Journal::Flush& flush);
-  Result read_floor(shared::Journal::Stamp stamp);
+  Result read_floor(shared::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing);
   base::Task<Step> replay_deletes(const shared::Journal::Work& work);
 
   ControlConnection& connection_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/backend/connection.h"
+#include "proxy/protocol/own_commands.h"
 
 namespace ketamux::control {
 
@@ -12,6 +13,19 @@ class ControlConnection final : private backend::Connection::Observer {
       : thread_(thread), on_loss_(std::move(on_loss)), connection_(thread, uncounted_, *this) {}
 
   void aim_at(const net::Endpoint& endpoint, net::Duration timeout) { connection_.configure({endpoint, timeout}); }
+  backend::Call store(std::string_view key, protocol::Store how, std::string value) {
+    protocol::Line line;
+    how.size = value.size();
+    protocol::Command command = store_command(key, how, line);
+    command.body = value.append(protocol::kCrlf);
+    return call(command);
+  }
+  // For a command that `make` builds from `arguments`. A Line is too large for a coroutine.
+  template <typename Make, typename... Arguments>
+  backend::Call call(Make* make, Arguments... arguments) {
+    protocol::Line line;
+    return call(make(arguments..., line));
+  }
   backend::Call call(const protocol::Command& command) {
     backend::Call call(thread_, command);
     call.request().is_housekeeping = true;

@@ -9,6 +9,14 @@ using protocol::StatsReply;
 using shared::Floor;
 using namespace std::chrono_literals;
 
+void Examiner::resume(uint32_t last_serial, const std::vector<Floor>& floors) {
+  resumed_after_ = last_serial_ = std::max(last_serial_, last_serial);
+  news_ = {.is_counter_lost = abilities_ && !abilities_->has_counter()};
+  for (const Floor& floor : floors) {
+    if (floor.cas != Floor::kUnknown) news_.reading = later_of(news_.reading, floor);
+  }
+}
+
 base::Task<Examiner::Sameness> Examiner::greet(std::string version) {
   Abilities learnt(version);
   Sameness process = Sameness::unknown;
@@ -50,7 +58,7 @@ base::Task<std::optional<Floor>> Examiner::read_floor() {
 
   const Call call = connection_.call(protocol::kStatsCommand);
   co_await call.wait();
-  if (!call->is_accepted()) co_return std::nullopt;
+  if (!call->is_accepted() || floor.serial <= resumed_after_) co_return std::nullopt;
   const StatsReply stats(call->reply);
   if (last_sighting_ && stats.number("pid") != last_sighting_->pid) co_return std::nullopt;  // it has yet to be greeted
   if (stats.number("curr_items") == 0) {
@@ -58,8 +66,33 @@ base::Task<std::optional<Floor>> Examiner::read_floor() {
     co_return floor;
   }
   if (!abilities_->has_counter()) co_return floor;
-  const shared::MoverTally before(stats);
+  const shared::MoverTally before = shared::tally_in(stats);
   co_return co_await read_counter(floor, before);
+}
+
+base::Task<std::optional<Floor>> Examiner::read_shared_floor(Sharing sharing) {
+  const bool has_counter = abilities_ && abilities_->has_counter();
+  const std::string key = sharing.occasion.key();
+  const Call left = has_counter ? connection_.call(protocol::read_command, key) : Call();
+  std::optional<Floor> floor = co_await read_floor();
+  const bool is_empty = floor && floor->serial <= news_.emptied_after;
+  if (!has_counter || !floor || (floor->cas == Floor::kUnknown && !is_empty)) co_return floor;
+
+  co_await left.wait();
+  const std::string_view body = left->is_hit() ? left->reply.body : "";
+  std::optional<FloorNote> note = FloorNote::parse(body.substr(0, body.find(protocol::kCrlf)));
+  if (note && !is_empty && note->cas >= sharing.least_cas && note->cas <= floor->cas &&
+      sharing.used->allows(sharing.id, *note)) {
+    floor->cas = note->cas;
+    if (note->cas != 0) floor->tally = note->tally;
+    if (note->cas == 0) floor->notes_keys = floor->may_renumber = false;
+  } else {
+    net::Loop& loop = connection_.thread().loop;
+    note = {loop.now().time_since_epoch() + loop.calendar_offset(), is_empty ? 0 : floor->cas, floor->tally};
+    connection_.store(key, {.verb = protocol::Verb::set, .exptime = sharing.occasion.seconds}, note->text());
+  }
+  sharing.used->add(sharing.id, *note);
+  co_return floor;
 }
 
 base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, shared::MoverTally before) {
@@ -68,14 +101,17 @@ base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, shared::Mov
   const Call marker = connection_.call(protocol::kReadMarker);
   const Call stats = renumbers ? connection_.call(protocol::kStatsCommand) : Call();
   co_await (renumbers ? stats : marker).wait();
-  if (!store->has_run() || !marker->has_run() || (renumbers && !stats->is_accepted())) co_return std::nullopt;
+  if (!store->has_run() || !marker->has_run() || (renumbers && !stats->is_accepted()) || floor.serial <= resumed_after_) co_return std::nullopt;
   // If the store failed, an older marker may still be there, and would give a floor that is too low.
   abilities_->refuses_marker = store->reply.code != protocol::Code::stored;
   if (abilities_->refuses_marker || marker->reply.cas() == 0) co_return floor;
 
   floor.notes_keys = floor.may_renumber = renumbers;
   floor.cas = marker->reply.cas();
-  if (renumbers) renumberings_.record(before, floor.cas, shared::MoverTally(StatsReply(stats->reply)));
+  if (renumbers) {
+    floor.tally = before;
+    renumberings_.record(before, floor.cas, shared::tally_in(StatsReply(stats->reply)));
+  }
   // A counter that went down has started again, in an empty server.
   if (floor.cas < news_.reading.cas) news_.emptied_after = std::max(news_.emptied_after, news_.reading.serial);
   news_.reading = floor;

@@ -4,6 +4,7 @@
 #include "proxy/base/task.h"
 #include "proxy/control/health/abilities.h"
 #include "proxy/control/health/control_connection.h"
+#include "proxy/control/health/floor_notes.h"
 #include "proxy/shared/floor.h"
 #include "proxy/shared/renumberings.h"
 
@@ -13,13 +14,26 @@ class Examiner {
  public:
   enum class Sameness : uint8_t { same, restarted, unknown };
 
+  // How a floor is to be shared with other proxies.
+  struct Sharing {
+    Occasion occasion;
+    uint64_t id;         // see UsedNotes
+    uint64_t least_cas;  // of a note that can be taken: no floor may be lower than an earlier one
+    UsedNotes* used;
+  };
+
   Examiner(ControlConnection& connection, shared::Renumberings& renumberings)
       : connection_(connection), renumberings_(renumberings) {}
+
+  // Goes on from the floors that another process has laid, and forgets all news of earlier ones.
+  void resume(uint32_t last_serial, const std::vector<shared::Floor>& floors);
 
   // For each new connection, with its reply to `version`. Tells whether the server is still the one last greeted.
   base::Task<Sameness> greet(std::string version);
   // A floor under all that the server holds now. Nothing if the connection failed.
   base::Task<std::optional<shared::Floor>> read_floor();
+  // The same, or the floor that another proxy has laid for the same change.
+  base::Task<std::optional<shared::Floor>> read_shared_floor(Sharing sharing);
   // The same without asking. A later reading fills in its CAS.
   shared::Floor unknown_floor() {
     return {.serial = ++last_serial_, .notes_keys = true, .cas = shared::Floor::kUnknown};
@@ -47,6 +61,7 @@ class Examiner {
   int failed_greetings_ = 0;
   net::Time next_stats_;  // after two such failures in a row
   uint32_t last_serial_ = 0;
+  uint32_t resumed_after_ = 0;  // readings up to this serial began too early to say anything of the floors
   shared::FloorNews news_;
 };
 

@@ -12,6 +12,13 @@ class Health {
 
   void reconfigure(const conf::Health& settings) { settings_ = settings; }
 
+  // For one that an earlier process had ejected. Its first answer is enough.
+  void begin_down() {
+    up_ = false;
+    successes_ = settings_.successes - 1;
+  }
+
+  [[nodiscard]] bool has_ever_answered() const { return ever_answered_; }
   [[nodiscard]] bool is_up() const { return up_; }
   // False for a server that was taken to be up at the start, and has only failed since.
   [[nodiscard]] bool is_credible() const { return ever_answered_ || !is_failing_probes_; }

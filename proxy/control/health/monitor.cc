@@ -6,11 +6,18 @@
 #include "ring/xxh3.h"
 
 namespace ketamux::control {
+namespace {
 
-Monitor::Monitor(MonitorContext& context, const conf::Config& config, const conf::Pool& pool,
+constexpr Occasion kJoining{0, Occasion::kReloadSeconds};
+// An earlier process reset its connections as it ended, so a server runs only what had reached it, and does so at once.
+constexpr std::chrono::seconds kInheritedDoubt(2);
+
+}  // namespace
+
+Monitor::Monitor(MonitorContext& context, shared::ServerId id, const conf::Config& config, const conf::Pool& pool,
                  const conf::Backend& backend, std::vector<net::Endpoint> endpoints)
     : context_(context),
-      id_(shared::ServerId{++context.servers_made}),
+      id_(id),
       server_(std::make_shared<shared::Server>(config.threads, context.journal_budget, context.thread.loop,
                                                static_cast<Watcher&>(*this), alive_)),
       name_(context.thread.loop, context.resolver, backend.address, std::move(endpoints), [this] { on_lookup(); }),
@@ -18,24 +25,50 @@ Monitor::Monitor(MonitorContext& context, const conf::Config& config, const conf
       examiner_(connection_, server_->renumberings),
       catch_up_(connection_, examiner_, server_->journal),
       health_(pool.health),
+      lookout_(connection_, context.seed),
       next_probe_(context.thread.loop),
       has_work_(context.thread.loop) {
   if (!name_.is_name()) endpoint_ = name_.endpoints().front();
   reconfigure(config, pool, backend);
+  context_.monitors[id_] = this;
 }
 
 Monitor::~Monitor() {
+  context_.monitors.erase(id_);
   server_->answers_probes = true;  // with nobody left to ask, doubts end by time alone
 }
 
-void Monitor::start(bool is_trusted) {
-  is_trusted_from_start_ = is_trusted;
-  if (!is_trusted) distrust();
-  next_probe_.set(name_.endpoints().empty() ? timeout_ : net::Duration());
+void Monitor::start(Trust trust) {
+  trust_at_start_ = trust;
+  if (trust != Trust::whole) distrust();
+  next_probe_.set(name_.endpoints().empty() && !endpoint_ ? timeout_ : net::Duration());
   name_.look_up();
   tasks_.start(keep_probing());
   tasks_.start(keep_catching_up());
   changed();
+}
+
+void Monitor::resume(const shared::ServerView& view) {
+  examiner_.resume(view.last_serial, role_.floors);
+  catch_up_.forget_floor();
+  is_greeted_ = false;  // so that the next probe reads the counter
+  next_probe_.raise();
+  if (context_.is_in_fleet) return;
+  is_drained_ = view.state == State::drained;
+  has_served_ = true;
+  last_state_ = view.state;
+  if (!view.is_up) health_.begin_down();
+  if (view.refilling_since) refill_.resume(*view.refilling_since, warm_up_);
+  changed();
+}
+
+void Monitor::inherit(const shared::Journal::Contents& journal) {
+  for (const std::string& key : journal.stale) server_->journal.record(key);
+  if (!journal.in_doubt.empty()) answering_since_.reset();
+  if (!journal.in_doubt.empty() && !inherited_doubt_) inherited_doubt_.emplace(server_->journal);
+  for (const std::string& key : journal.in_doubt) inherited_doubt_->add(key);
+  if (journal.flush) server_->journal.record_flush(*journal.flush);
+  if (journal.needs_floor) server_->journal.distrust_all();
 }
 
 void Monitor::distrust() {
@@ -65,12 +98,38 @@ State Monitor::state() const {
   return catch_up_.is_caught_up() ? State::up : State::recovering;
 }
 
-bool Monitor::has_moved() const { return endpoint_ && std::ranges::count(name_.endpoints(), *endpoint_) == 0; }
+Monitor::Opinion Monitor::opinion() const {
+  if (!health_.is_up()) return Opinion::down;
+  if (!health_.has_ever_answered()) return Opinion::none;
+  return catch_up_.is_caught_up() && !server_->journal.summary().has_doubts ? Opinion::fit : Opinion::recovering;
+}
+
+bool Monitor::is_decided() const {
+  return health_.is_failing_probes() || (endpoint_ && name_.has_an_answer() && is_fit() && catch_up_.has_read_its_floor());
+}
+
+bool Monitor::has_moved() const {
+  return endpoint_ && !name_.endpoints().empty() && std::ranges::count(name_.endpoints(), *endpoint_) == 0;
+}
+
+base::Task<std::optional<shared::Floor>> Monitor::read_floor(std::optional<Occasion> occasion) {
+  const auto sharing = sharing_for(occasion);
+  return sharing ? examiner_.read_shared_floor(*sharing) : examiner_.read_floor();
+}
+
+std::optional<Examiner::Sharing> Monitor::sharing_for(std::optional<Occasion> occasion) {
+  if (!occasion || context_.is_in_fleet) return std::nullopt;
+  uint64_t least_cas = 0;
+  for (const shared::Floor& floor : role_.floors) least_cas = std::max(least_cas, floor.cas);
+  return Examiner::Sharing{*occasion, occasion->hash ^ ring::xxh3(endpoint_->text()), least_cas, &context_.used_notes};
+}
 
 ServerReport Monitor::report() const {
-  return {.state = state(),
+  return {.address = backend_.address,
+          .state = state(),
           .is_fit = is_fit(),
           .has_moved = has_moved(),
+          .has_strangers = has_seen_strangers() && !context_.is_in_fleet,
           .endpoint = endpoint_,
           .floor_over_all = catch_up_.floor(),
           .refilling_since = refill_.since(now()),
@@ -87,12 +146,24 @@ ServerReport Monitor::take_report() {
   return reported_ = report();
 }
 
-void Monitor::on_publishing(uint64_t view_number, std::vector<shared::Floor> floors,
+void Monitor::on_publishing(uint64_t view_number, const shared::ServerView& view, Role role,
                             std::shared_ptr<shared::PoolState> pool) {
   was_in_a_view_ = true;
-  floors_ = std::move(floors);
+  role_ = std::move(role);
+  is_routed_to_ = view.is_up && view.endpoint;
+  if (view.endpoint) pin(*view.endpoint);
+  waits_for_leaders_floor();
   catch_up_.on_publishing(reported_.floor_over_all, view_number, std::move(pool));
   has_work_.raise();
+}
+
+// In a fleet, what a server in service has missed was confirmed to nobody, so no floor is needed for it. One that is
+// out gets its floor as it returns.
+bool Monitor::waits_for_leaders_floor() {
+  if (!context_.is_in_fleet || !was_in_a_view_) return false;
+  catch_up_.forget_floor();
+  if (role_.is_in_service) server_->journal.waive_floor();
+  return server_->journal.summary().needs_floor;
 }
 
 void Monitor::succeed(const std::vector<net::Endpoint>& removed) {
@@ -100,7 +171,7 @@ void Monitor::succeed(const std::vector<net::Endpoint>& removed) {
     is_successor_ = true;
     server_->journal.distrust_all();
   }
-  has_been_routed_to_ = has_been_routed_to_ || (reported_.is_fit && reported_.endpoint);
+  has_been_routed_to_ = has_been_routed_to_ || is_routed_to_;
 }
 
 void Monitor::changed() {
@@ -108,8 +179,10 @@ void Monitor::changed() {
   if (std::exchange(last_state_, state()) != State::up && state() == State::up && std::exchange(has_served_, true))
     refill_.begin(now(), warm_up_);
   const auto is_outdated = [this](shared::Floor floor) { return examiner_.floor_news().applied_to(floor) != floor; };
-  has_news_ = has_news_ || report() != reported_ || std::ranges::any_of(floors_, is_outdated);
-  if (has_news_) context_.on_news();
+  const bool has_changed = report() != reported_ || std::ranges::any_of(role_.floors, is_outdated);
+  has_news_ = has_news_ || has_changed;
+  server_->is_unreachable = context_.is_in_fleet && !health_.is_up() && health_.is_failing_probes();
+  if (std::exchange(last_opinion_, opinion()) != opinion() || has_changed) context_.news.raise();
 }
 
 base::Task<> Monitor::keep_probing() {
@@ -121,13 +194,17 @@ base::Task<> Monitor::keep_probing() {
     server_->is_silent = fault && fault->failure == Failure::timeout;
     if (!fault) {
       health_.probe_answered();
+      answering_since_ = context_.has_predecessor ? now() : answering_since_.value_or(now());
+      if (now() - *answering_since_ >= kInheritedDoubt) inherited_doubt_.reset();
       has_work_.raise();
     } else if (fault->failure != Failure::out_of_descriptors) {
       last_error_ = fault->text();
       health_.probe_failed(*fault, server_->total(&BackendCounters::counters, stats::Backend::replies));
       name_.look_up();
-      context_.on_news();  // it is decided now
+      answering_since_.reset();
+      context_.news.raise();  // it is decided now
     }
+    server_->journal.unmark_if_empty();
     next_probe_.set(started + interval_ - now());
     changed();
   }
@@ -166,7 +243,9 @@ base::Task<> Monitor::examine(std::string version) {
   const auto needs_reading = [&](shared::Floor floor) {
     return is_new_connection || floor.may_renumber || floor.cas == shared::Floor::kUnknown;
   };
-  if (is_greeted_ && std::ranges::any_of(floors_, needs_reading)) co_await examiner_.read_floor();
+  if (is_greeted_ && std::ranges::any_of(role_.floors, needs_reading)) co_await examiner_.read_floor();
+  if (is_greeted_ && role_.is_lookout && !context_.is_handing_over && abilities() && !abilities()->is_proxy)
+    co_await lookout_.look();
 }
 
 // A drained server is kept caught up too, so that its journal does not overflow however long it stays out.
@@ -175,10 +254,18 @@ base::Task<> Monitor::keep_catching_up() {
     co_await has_work_.wait();
     while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
     has_work_.lower();
-    if (!health_.is_up() || !may_call_) continue;
+    if (!health_.is_up() || !may_call_ || context_.is_handing_over) continue;
+    if (waits_for_leaders_floor()) {
+      catch_up_.count_as_caught_up();
+      changed();
+      continue;
+    }
     if ((!is_fit() || is_successor_) && context_.removed_servers.may_still_write_to(*endpoint_)) continue;
     is_successor_ = false;
-    const CatchUp::Step step = co_await catch_up_.step();
+    std::optional<Occasion> occasion;
+    if (trust_at_start_ == Trust::joining && !has_been_routed_to_) occasion = kJoining;
+    const auto sharing = sharing_for(occasion);
+    const CatchUp::Step step = co_await catch_up_.step(sharing);
     if (step.failure) {
       may_call_ = false;
       last_error_ = "cannot catch up: " + connection_.fault_behind(*step.failure).text();
@@ -208,6 +295,7 @@ void Monitor::on_connection_loss() {
 
 void Monitor::on_lookup() {
   if (!endpoint_ && !health_.is_failing_probes()) next_probe_.raise();
+  if (!std::exchange(has_looked_up_, true)) context_.news.raise();  // it may be decided now
   changed();
 }
 

@@ -7,38 +7,40 @@
 
 #include "proxy/control/health/catch_up.h"
 #include "proxy/control/health/health.h"
+#include "proxy/control/health/lookout.h"
+#include "proxy/control/health/monitor_context.h"
 #include "proxy/control/health/name_watch.h"
 #include "proxy/control/health/refill.h"
-#include "proxy/control/health/removed_servers.h"
 #include "proxy/control/views/report.h"
 #include "proxy/net/alarm.h"
 
 namespace ketamux::control {
 
-// What all monitors share.
-struct MonitorContext {
-  [[nodiscard]] base::MemoryPool& memory() const { return thread.memory; }
-
-  net::ThreadContext& thread;
-  net::Resolver& resolver;
-  std::function<void()> on_news;  // some monitor has_news()
-  base::Signal view_is_adopted;   // by every worker
-  std::shared_ptr<shared::JournalBudget> journal_budget = std::make_shared<shared::JournalBudget>();
-  RemovedServers removed_servers;
-  uint32_t servers_made = 0;
-};
-
-class Monitor final : private shared::Server::Watcher {
+class Monitor final : private shared::Server::Watcher, public std::enable_shared_from_this<Monitor> {
  public:
+  // Of what a server holds when its monitor starts.
+  enum class Trust : uint8_t {
+    whole,
+    none,     // it counts as absent, and the server does not serve before its floor is read
+    joining,  // the same, but the floor may be that of another proxy which has added the server already
+  };
+  // What this process alone would say of the server.
+  enum class Opinion : uint8_t { none, down, recovering, fit };
+
   // `endpoints` are where the backend's name is known to lead, if it is.
-  Monitor(MonitorContext& context, const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend,
-          std::vector<net::Endpoint> endpoints = {});
+  Monitor(MonitorContext& context, shared::ServerId id, const conf::Config& config, const conf::Pool& pool,
+          const conf::Backend& backend, std::vector<net::Endpoint> endpoints = {});
   ~Monitor();
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
 
-  // Without trust, all that the server holds counts as absent, and it does not serve before its floor is read.
-  void start(bool is_trusted);
+  void start(Trust trust);
+  // Takes the endpoint that others have chosen.
+  void pin(const net::Endpoint& endpoint) { endpoint_ = endpoint; }
+  // Goes on from a published view that another process made: its floors, and for a lone proxy its state too.
+  void resume(const shared::ServerView& view);
+  // Adds the journal of an earlier process. Its doubts last until that has ended, and the server has answered a while.
+  void inherit(const shared::Journal::Contents& journal);
   // The address stays the same.
   void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);
   void distrust();
@@ -47,24 +49,36 @@ class Monitor final : private shared::Server::Watcher {
   // Whether the next view would differ for its sake. take_report() makes it false.
   [[nodiscard]] bool has_news() const { return has_news_; }
   ServerReport take_report();
-  // A view made from that report is about to be published, with these floors for the server in this pool.
-  void on_publishing(uint64_t view_number, std::vector<shared::Floor> floors, std::shared_ptr<shared::PoolState> pool);
+  // A view with the server is about to be published.
+  struct Role {
+    std::vector<shared::Floor> floors;
+    bool is_in_service;  // up, and on the ring
+    bool is_lookout;     // it is one of those at which the pool looks for other proxies
+  };
+  void on_publishing(uint64_t view_number, const shared::ServerView& view, Role role,
+                     std::shared_ptr<shared::PoolState> pool);
   // The same view drops servers at these endpoints. If this one follows one of them into service, its floor was read
   // while that still took writes, and so is read again.
   void succeed(const std::vector<net::Endpoint>& removed);
   // A floor under all that it holds now. If it cannot be asked, or is too slow, take unknown_floor().
   [[nodiscard]] bool can_read_floor() const { return may_call_ && health_.is_up(); }
-  base::Task<std::optional<shared::Floor>> read_floor() { return examiner_.read_floor(); }
+  base::Task<std::optional<shared::Floor>> read_floor(std::optional<Occasion> occasion = std::nullopt);
   shared::Floor unknown_floor() { return examiner_.unknown_floor(); }
 
+  // Works off the journal now, and not only after the next probe.
+  void hurry() { has_work_.raise(); }
+  ControlConnection& connection() { return connection_; }
+
+  [[nodiscard]] Opinion opinion() const;
+  [[nodiscard]] const shared::FloorNews& floor_news() const { return examiner_.floor_news(); }
   [[nodiscard]] shared::ServerId id() const { return id_; }
   [[nodiscard]] State state() const;
   // It is ready to serve, or is known not to be. A start or a reload waits a moment for that.
-  [[nodiscard]] bool is_decided() const { return health_.is_failing_probes() || (endpoint_ && is_fit()); }
+  [[nodiscard]] bool is_decided() const;
   // Its name no longer leads to its endpoint.
   [[nodiscard]] bool has_moved() const;
   [[nodiscard]] bool was_in_a_view() const { return was_in_a_view_; }
-  [[nodiscard]] bool is_trusted_from_start() const { return is_trusted_from_start_; }
+  [[nodiscard]] bool is_trusted_from_start() const { return trust_at_start_ == Trust::whole; }
   [[nodiscard]] const conf::Backend& backend() const { return backend_; }
   [[nodiscard]] const std::optional<net::Endpoint>& endpoint() const { return endpoint_; }
   [[nodiscard]] const std::vector<net::Endpoint>& name_leads_to() const { return name_.endpoints(); }
@@ -72,7 +86,7 @@ class Monitor final : private shared::Server::Watcher {
   [[nodiscard]] const std::optional<Abilities>& abilities() const { return examiner_.abilities(); }
   [[nodiscard]] const std::string& last_error() const { return last_error_; }
   [[nodiscard]] uint64_t restarts() const { return restarts_; }
-  [[nodiscard]] net::Duration refill_left() const { return has_replicas_ ? refill_.left(now()) : net::Duration(); }
+  [[nodiscard]] bool has_seen_strangers() const { return lookout_.has_seen_strangers(now()); }
   [[nodiscard]] const std::shared_ptr<shared::Server>& server() const { return server_; }
   [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
@@ -87,7 +101,9 @@ class Monitor final : private shared::Server::Watcher {
   base::Task<std::optional<Fault>> probe();
   base::Task<> examine(std::string version);
   base::Task<> keep_catching_up();
+  bool waits_for_leaders_floor();
   void changed();
+  std::optional<Examiner::Sharing> sharing_for(std::optional<Occasion> occasion);
 
   [[nodiscard]] ServerReport report() const;
   [[nodiscard]] bool is_fit() const { return health_.is_up() && catch_up_.is_caught_up(); }
@@ -111,8 +127,11 @@ class Monitor final : private shared::Server::Watcher {
   CatchUp catch_up_;
   Health health_;
   Refill refill_;
+  Lookout lookout_;
+  std::optional<shared::Doubt> inherited_doubt_;
+  std::optional<net::Time> answering_since_;
 
-  bool is_trusted_from_start_ = true;
+  Trust trust_at_start_ = Trust::whole;
   bool was_in_a_view_ = false;
   bool is_drained_ = false;
   bool is_greeted_ = false;  // on the present connection
@@ -120,12 +139,15 @@ class Monitor final : private shared::Server::Watcher {
   bool has_served_ = false;
   bool has_been_routed_to_ = false;
   bool is_successor_ = false;
+  bool has_looked_up_ = false;
   bool has_news_ = true;
   uint64_t restarts_ = 0;
   std::string last_error_;
   ServerReport reported_;
   State last_state_ = State::recovering;
-  std::vector<shared::Floor> floors_;  // of the published view
+  Opinion last_opinion_ = Opinion::none;
+  Role role_{};
+  bool is_routed_to_ = false;
 
   net::Alarm next_probe_;
   base::Signal has_work_;

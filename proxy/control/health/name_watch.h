@@ -19,6 +19,7 @@ class NameWatch {
 
   // False for a number or a path.
   [[nodiscard]] bool is_name() const { return is_name_; }
+  [[nodiscard]] bool has_an_answer() const { return !endpoints_.empty() || !error_.empty(); }
   // Of the last lookup that found any.
   [[nodiscard]] const std::vector<net::Endpoint>& endpoints() const { return endpoints_; }
   [[nodiscard]] const std::string& error() const { return error_; }

@@ -15,19 +15,23 @@ class Refill {
   // It has restarted, or has returned after missing writes.
   void begin(net::Time now, net::Duration warm_up) {
     since_ = std::exchange(lost_since_, std::nullopt).value_or(now);
-    until_ = now + std::max<net::Duration>(warm_up, kShortest);
+    until_ = now + length(warm_up);
+  }
+
+  void resume(net::Time since, net::Duration warm_up) {
+    lost_since_.reset();
+    begin(since, warm_up);
   }
 
   // Nothing if no refill is under way.
   [[nodiscard]] std::optional<net::Time> since(net::Time now) const {
     return lost_since_ || now >= until_ ? lost_since_ : since_;
   }
-  [[nodiscard]] net::Duration left(net::Time now) const { return std::max(until_, now) - now; }
+
+  // Those who turn warm-up off still want their copies back.
+  static net::Duration length(net::Duration warm_up) { return std::max<net::Duration>(warm_up, std::chrono::minutes(5)); }
 
  private:
-  // Those who turn warm-up off still want their copies back.
-  static constexpr std::chrono::minutes kShortest{5};
-
   std::optional<net::Time> lost_since_;
   net::Time since_;
   net::Time until_;

@@ -92,6 +92,9 @@ void update_floors(const PoolView& last, const PoolReport& report, PoolView& nex
     return then.floors.empty() || (has_only_homes && had_the_homes_of(then, next.placement, *next.keys));
   });
   shorten(next);
+  for (auto& [id, server] : next.servers) {
+    for (const Floor& floor : floors_of(next, id)) server.last_serial = std::max(server.last_serial, floor.serial);
+  }
 }
 
 std::vector<Floor> floors_of(const PoolView& view, shared::ServerId server) {

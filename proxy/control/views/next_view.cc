@@ -34,31 +34,26 @@ bool keeps_its_servers(const PoolView& last, const PoolReport& report) {
   return true;
 }
 
-ServerView view_of(const ServerReport& report, bool has_replicas) {
-  return {.endpoint = report.endpoint,
-          .is_up = report.is_fit,
-          .floor_over_all = report.floor_over_all,
-          .refilling_since = has_replicas ? report.refilling_since : std::nullopt,
-          .version = report.abilities ? std::optional(report.abilities->version) : std::nullopt,
-          .is_proxy = report.abilities && report.abilities->is_proxy,
-          .cas_offset = report.cas_offset};
-}
-
-void add_servers(PoolView& next, const Placement& placement, const PoolReport& report) {
-  for (const ServerId id : placement.servers) {
-    if (id != ServerId::none)
-      next.servers.try_emplace(id, view_of(report.servers.at(id), report.layout->settings.replicas > 1));
+void add_servers(PoolView& next, const Placement& placement, const PoolReport& report, const PoolView* last) {
+  const bool refills = report.layout->settings.replicas > 1 && !next.has_strangers;
+  for (size_t i = 0; i < placement.servers.size(); ++i) {
+    const ServerId id = placement.servers[i];
+    if (id == ServerId::none || next.servers.contains(id)) continue;
+    const ServerReport& news = report.servers.at(id);
+    // What was known stands until the server has been asked again.
+    ServerView& server = next.servers[id] = last != nullptr && last->servers.contains(id) ? last->servers.at(id) : ServerView();
+    server.address = news.address;
+    server.name = placement.layout->members[i].name;
+    server.state = news.state;
+    server.endpoint = news.endpoint;
+    server.is_up = news.is_fit;
+    server.floor_over_all = news.floor_over_all;
+    server.refilling_since = refills ? news.refilling_since : std::nullopt;
+    server.cas_offset = news.cas_offset;
+    if (!news.abilities) continue;
+    server.version = news.abilities->version;
+    server.is_proxy = news.abilities->is_proxy;
   }
-}
-
-bool has_same_places(const PoolView& last, const PoolView& next) {
-  const auto is_unchanged = [&](const auto& entry) {
-    const auto before = last.servers.find(entry.first);
-    return before != last.servers.end() && before->second.is_up == entry.second.is_up &&
-           before->second.refilling_since == entry.second.refilling_since;
-  };
-  return last.placement == next.placement && std::ranges::all_of(next.servers, is_unchanged) &&
-         std::ranges::equal(last.warm_ups, next.warm_ups, {}, &shared::WarmUp::sources, &shared::WarmUp::sources);
 }
 
 void for_each_earlier_placement(auto& view, const auto& visit) {
@@ -85,9 +80,19 @@ void share_points(PoolView& view) {
 
 }  // namespace
 
+bool has_same_places(const PoolView& last, const PoolView& next) {
+  const auto is_unchanged = [&](const auto& entry) {
+    const auto before = last.servers.find(entry.first);
+    return before != last.servers.end() && before->second.is_up == entry.second.is_up &&
+           before->second.refilling_since == entry.second.refilling_since;
+  };
+  return last.placement == next.placement && !last.keys->differs_from(*next.keys) && std::ranges::all_of(next.servers, is_unchanged) &&
+         std::ranges::equal(last.warm_ups, next.warm_ups, {}, &shared::WarmUp::sources, &shared::WarmUp::sources);
+}
+
 PoolView first_view(const PoolReport& report) {
   PoolView view{Placement(report.layout, report.members, ring::LiveSet(report.members.size(), true)), report.keys};
-  add_servers(view, view.placement, report);
+  add_servers(view, view.placement, report, nullptr);
   return view;
 }
 
@@ -98,19 +103,20 @@ bool needs_floors(const PoolView& last, const PoolReport& report) {
          !report.layout->only_adds_to(*last.placement.layout) || !keeps_its_servers(last, report);
 }
 
-PoolView next_view(const PoolView& last, const PoolReport& report, uint64_t number) {
+PoolView next_view(const PoolView& last, const PoolReport& report) {
   const bool is_same = is_same_ring(last, report);
   PoolView next{is_same ? last.placement : Placement(report.layout, report.members, report.live()), report.keys};
-  next.warm_ups = next_warm_ups(last, next.placement, report);
-  add_servers(next, next.placement, report);
-  for (const shared::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report);
+  next.has_strangers = report.has_strangers();
+  if (!next.has_strangers) next.warm_ups = next_warm_ups(last, next.placement, report);
+  add_servers(next, next.placement, report, &last);
+  for (const shared::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report, &last);
 
   next.past = last.past;
   if (!is_same && needs_floors(last, report)) end_epoch(last, report, next.past);
   update_floors(last, report, next);
   if (next.placement.layout != last.placement.layout) share_points(next);
 
-  next.places_changed_in = report.is_new_config || !has_same_places(last, next) ? number : last.places_changed_in;
+  next.changes_of_places = last.changes_of_places + (report.is_new_config || !has_same_places(last, next) ? 1 : 0);
   next.has_changed_homes = last.has_changed_homes || !has_same_homes(last.placement, report) ||
                            last.keys != next.keys || report.distrusts_all;
   return next;

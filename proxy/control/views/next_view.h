@@ -12,7 +12,10 @@ shared::PoolView first_view(const PoolReport& report);
 bool needs_floors(const shared::PoolView& last, const PoolReport& report);
 
 // It may build rings, which takes a while.
-shared::PoolView next_view(const shared::PoolView& last, const PoolReport& report, uint64_t number);
+shared::PoolView next_view(const shared::PoolView& last, const PoolReport& report);
+
+// Whether every key has the same places in both, in the same order.
+bool has_same_places(const shared::PoolView& last, const shared::PoolView& next);
 
 // About the heap that its rings take.
 size_t bytes_of_rings(const shared::PoolView& view);

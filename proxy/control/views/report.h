@@ -8,14 +8,16 @@
 
 namespace ketamux::control {
 
-enum class State : uint8_t { up, down, recovering, drained };
+using shared::State;
 
 struct ServerReport {
   bool operator==(const ServerReport&) const = default;
 
+  conf::Address address;
   State state = State::up;
   bool is_fit = true;      // up, or drained and otherwise fit to be
   bool has_moved = false;  // its name leads elsewhere now, so its endpoint may soon be someone else's
+  bool has_strangers = false;  // other proxies use it
   std::optional<net::Endpoint> endpoint;
   shared::Floor floor_over_all;
   std::optional<shared::Time> refilling_since;
@@ -36,6 +38,10 @@ struct PoolReport {
     return live;
   }
 
+  [[nodiscard]] bool has_strangers() const {
+    return std::ranges::any_of(servers, [](const auto& entry) { return entry.second.has_strangers; });
+  }
+
   shared::Time now;
   shared::LayoutPtr layout;
   std::shared_ptr<const shared::RoutedKeys> keys;
@@ -46,7 +52,7 @@ struct PoolReport {
   bool is_new_config = false;
   // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
   bool distrusts_all = false;
-  // For each member, if needs_floors(). They were read after every worker had adopted the last view.
+  // For each member, if needs_floors(). They were read after everyone had adopted the last view.
   std::unordered_map<shared::ServerId, shared::Floor> new_floors;
 };
 

@@ -1,0 +1,36 @@
+// What all monitors share.
+#pragma once
+
+#include <unordered_map>
+
+#include "proxy/base/broadcast.h"
+#include "proxy/control/health/floor_notes.h"
+#include "proxy/control/health/removed_servers.h"
+#include "proxy/net/resolver.h"
+#include "proxy/net/thread_context.h"
+#include "proxy/shared/view.h"
+
+namespace ketamux::control {
+
+class Monitor;
+
+struct MonitorContext {
+  [[nodiscard]] base::MemoryPool& memory() const { return thread.memory; }
+  shared::ServerId next_id() { return shared::ServerId{(seed | 1) << 24 ^ ++servers_made}; }
+
+  net::ThreadContext& thread;
+  net::Resolver& resolver;
+  const uint64_t seed;  // drawn at random for each process
+  const bool is_in_fleet;
+  base::Signal view_is_adopted;  // by every worker
+  base::Broadcast news;          // of any monitor
+  bool is_handing_over = false;  // to a successor, which looks after the servers from now on
+  bool has_predecessor = false;  // which still serves its last requests
+  std::shared_ptr<shared::JournalBudget> journal_budget = std::make_shared<shared::JournalBudget>();
+  RemovedServers removed_servers;
+  UsedNotes used_notes;
+  std::unordered_map<shared::ServerId, Monitor*> monitors;  // all that exist
+  uint32_t servers_made = 0;
+};
+
+}  // namespace ketamux::control

@@ -1,0 +1,222 @@
+#include "proxy/control/planner.h"
+
+#include <algorithm>
+#include <set>
+
+#include "proxy/control/floor_survey.h"
+#include "proxy/control/offload.h"
+#include "proxy/control/views/next_view.h"
+#include "ring/xxh3.h"
+
+namespace ketamux::control {
+namespace {
+
+// All but what the council has to say.
+PoolReport plain_report(const Membership& next, const Monitors& others, net::Time now) {
+  PoolReport report{.now = now,
+                    .layout = next.layout,
+                    .keeps_failed_members = next.settings().on_failure == conf::OnFailure::fail};
+  for (const auto& member : next.members) {
+    report.members.push_back(member->id());
+    report.servers[member->id()] = member->take_report();
+  }
+  for (const auto& other : others) {
+    if (!report.servers.contains(other->id())) report.servers[other->id()] = other->take_report();
+  }
+  return report;
+}
+
+std::optional<net::Time> first_end_of_warm_up(const PoolControl& pool) {
+  const std::vector<shared::WarmUp>& warm_ups = pool.view()->warm_ups;
+  if (warm_ups.empty()) return std::nullopt;
+  return std::ranges::min_element(warm_ups, {}, &shared::WarmUp::start)->start + pool.membership().settings().warm_up;
+}
+
+Occasion occasion_of(const PoolReport& report) {
+  const ring::Settings& ring = report.layout->settings;
+  std::string outcome = fmt::format("{} {} {} {}", static_cast<int>(ring.style), static_cast<int>(ring.distribution),
+                                    static_cast<int>(ring.hash), ring.replicas);
+  const ring::LiveSet live = report.live();
+  for (size_t i = 0; i < live.size(); ++i) {
+    const ring::Member& member = report.layout->members[i];
+    if (live[i]) outcome += fmt::format(" {} {} {}", member.name, member.weight, report.servers.at(report.members[i]).address.text());
+  }
+  for (const auto& [prefix, is_covered] : report.keys->rules()) outcome += fmt::format(" {} {}", prefix, is_covered);
+  return {ring::xxh3(outcome), report.is_new_config ? Occasion::kReloadSeconds : Occasion::kFailureSeconds};
+}
+
+}  // namespace
+
+void publish_first_view(Pools& pools, const ConfigPtr& config, const std::vector<std::string>& suspect) {
+  shared::View view{config};
+  std::vector<Membership> memberships;  // they keep the monitors until the pools have them
+  for (size_t i = 0; i < config->pools.size(); ++i) {
+    Membership& pool = memberships.emplace_back(Membership{config, i, std::make_shared<ring::Layout>(config->pools[i].layout())});
+    for (const auto& monitor : pool.find_members(pools.context(), {}, nullptr)) {
+      const bool is_suspect = std::ranges::count(suspect, monitor->backend().address.text()) != 0;
+      monitor->start(is_suspect ? Monitor::Trust::none : Monitor::Trust::whole);
+    }
+    PoolReport report = plain_report(pool, {}, pools.loop().now());
+    report.keys = std::make_shared<shared::RoutedKeys>(*config, i);
+    view.pools.push_back(std::make_shared<shared::PoolView>(first_view(report)));
+  }
+  pools.publish(std::move(view));
+}
+
+Planner::Planner(Pools& pools, Council& council, base::Offloader& offloader)
+    : pools_(pools),
+      council_(council),
+      offloader_(offloader),
+      has_news_(pools.loop(), pools.context().news),
+      warm_up_timer_(pools.loop().make_timer([this] { has_news_.raise(); })) {}
+
+// A drain stays with its server, and passes to a new one that takes the name.
+void Planner::propose(Proposal proposal) {
+  for (const Membership& next : proposal.pools) {
+    const PoolControl* const last = pools_.find(next.settings().name);
+    if (last == nullptr) continue;
+    std::set<std::string_view> drained;
+    for (const auto& member : last->membership().members) {
+      if (member->state() == State::drained) drained.insert(member->backend().name);
+    }
+    for (const auto& member : next.members) {
+      if (!member->was_in_a_view() && drained.contains(member->backend().name)) member->set_drained(true);
+    }
+  }
+  proposal_ = std::move(proposal);
+  has_news_.raise();
+}
+
+void Planner::when_in_effect(Done done) {
+  waiting_.push_back(std::move(done));
+  has_news_.raise();
+}
+
+void Planner::pause(Done done) {
+  on_paused_ = std::move(done);
+  is_paused_ = true;
+  has_news_.raise();
+}
+
+void Planner::resume() {
+  on_paused_ = nullptr;
+  is_paused_ = false;
+  has_news_.raise();
+}
+
+void Planner::set_drained(std::string_view pool, std::string_view backend, bool drained) {
+  const auto set_in = [&](const Membership& membership) {
+    Monitor* const monitor = membership.settings().name == pool ? membership.find(backend) : nullptr;
+    if (monitor != nullptr) monitor->set_drained(drained);
+  };
+  for (const auto& each : pools_.all()) set_in(each->membership());
+  for (const auto* proposal : {&proposal_, &taken_up_}) {
+    if (*proposal) std::ranges::for_each((*proposal)->pools, set_in);
+  }
+}
+
+base::Task<> Planner::run() {
+  for (;;) {
+    co_await has_news_.wait();
+    co_await council_.wait_until_adopted();
+    has_news_.lower();
+    if (on_paused_) std::exchange(on_paused_, nullptr)();
+    if (is_paused_) continue;
+    const std::vector<Done> waiting = std::exchange(waiting_, {});
+    co_await make_next_view();
+    set_warm_up_alarm();
+    for (const Done& done : waiting) done();
+  }
+}
+
+const Membership& Planner::next_membership(size_t index) const {
+  return taken_up_ ? taken_up_->pools[index] : pools_.all()[index]->membership();
+}
+
+base::Task<> Planner::make_next_view() {
+  taken_up_ = std::exchange(proposal_, std::nullopt);
+  shared::View next{taken_up_ ? taken_up_->config : pools_.view().config};
+  const bool is_all_news = council_.take_news() || taken_up_ || std::exchange(is_first_round_, false);
+  Updates updates;
+  for (size_t i = 0; i < next.config->pools.size(); ++i) {
+    const PoolControl* const last = pools_.find(next.config->pools[i].name);
+    next.pools.push_back(last != nullptr ? last->view() : nullptr);
+    if (is_all_news || has_news(*last)) updates.push_back({i, next.pools[i]});
+    // A source whose warm-up ended while the proposal was prepared has missed writes unnoticed.
+    for (const auto& member : next_membership(i).members) {
+      if (member->was_in_a_view() && (last == nullptr || !last->view()->servers.contains(member->id()))) member->distrust();
+    }
+  }
+  if (!updates.empty()) {
+    co_await gather_reports(updates);
+    co_await make_views(updates);
+    for (Update& update : updates) next.pools[update.index] = std::move(update.view);
+    co_await council_.enact(next);
+  }
+  taken_up_.reset();
+}
+
+bool Planner::has_news(const PoolControl& pool) const {
+  const auto end = first_end_of_warm_up(pool);
+  return (end && *end <= pools_.loop().now()) || std::ranges::any_of(pool.monitors(), &Monitor::has_news);
+}
+
+PoolReport Planner::report_on(const Membership& next, const PoolControl* last) {
+  PoolReport report = plain_report(next, last != nullptr ? last->monitors() : Monitors(), pools_.loop().now());
+  for (auto& [id, server] : report.servers) council_.judge(next.settings().name, *pools_.monitor(id), server);
+  report.warm_up = is_serving_ && last != nullptr ? next.settings().warm_up : std::chrono::milliseconds();
+  report.is_new_config = taken_up_.has_value();
+  report.distrusts_all = next.distrusts_all;
+  report.keys = last != nullptr ? last->view()->keys : nullptr;
+  if (taken_up_) {
+    const auto keys = std::make_shared<shared::RoutedKeys>(*next.config, next.index);
+    if (!report.keys || keys->differs_from(*report.keys)) report.keys = keys;
+  }
+  return report;
+}
+
+// More may happen while floors are read, so the reports are then taken anew.
+base::Task<> Planner::gather_reports(Updates& updates) {
+  Floors floors;
+  for (size_t i = 0; i < updates.size();) {
+    auto& [index, last, report] = updates[i++];
+    const Membership& next = next_membership(index);
+    report = report_on(next, pools_.find(next.settings().name));
+    if (!last) last = std::make_shared<shared::PoolView>(first_view(report));
+    if (!needs_floors(*last, report)) continue;
+    Monitors unsurveyed;
+    for (const auto& member : next.members) {
+      if (floors.contains(member->id())) continue;
+      if (report.servers.at(member->id()).state == State::down) {
+        floors[member->id()] = member->unknown_floor();
+      } else {
+        unsurveyed.push_back(member);
+      }
+    }
+    if (unsurveyed.empty()) {
+      for (const shared::ServerId id : report.members) report.new_floors[id] = floors.at(id);
+      continue;
+    }
+    const Occasion occasion = occasion_of(report);
+    FloorSurvey survey(pools_.context().thread);
+    co_await survey.run(unsurveyed, occasion, floors);
+    --i;
+  }
+}
+
+base::Task<> Planner::make_views(Updates& updates) {
+  const auto work = std::make_shared<Updates>(std::move(updates));
+  const std::function<void()> make = [work] {
+    for (Update& update : *work) update.view = std::make_shared<shared::PoolView>(next_view(*update.view, update.report));
+  };
+  co_await offload(pools_.context(), offloader_, make);
+  updates = std::move(*work);
+}
+
+void Planner::set_warm_up_alarm() {
+  net::Time first = net::Time::max();
+  for (const auto& pool : pools_.all()) first = std::min(first, first_end_of_warm_up(*pool).value_or(first));
+  first == net::Time::max() ? warm_up_timer_->stop() : warm_up_timer_->start(first - pools_.loop().now());
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,119 @@
+#include "proxy/control/proposer.h"
+
+#include <algorithm>
+
+#include "proxy/control/offload.h"
+
+namespace ketamux::control {
+
+Proposer::Proposer(Pools& pools, Planner& planner, Council& council, base::Offloader& ring_builder, ConfigHistory* history)
+    : pools_(pools),
+      planner_(planner),
+      council_(council),
+      ring_builder_(ring_builder),
+      history_(history),
+      has_news_(pools.loop(), pools.context().news) {}
+
+void Proposer::reconfigure(ConfigPtr config, Done done) {
+  if (config) wanted_ = std::move(config);
+  waiting_.push_back(std::move(done));
+  has_news_.raise();
+}
+
+base::Task<> Proposer::run() {
+  const net::Time started = pools_.loop().now();
+  const Pools::List first_pools = pools_.all();
+  for (const auto& pool : first_pools) {
+    const Monitors members = pool->membership().members;
+    co_await wait_until_decided(members, started + pool->membership().settings().timeout);
+  }
+  co_await take_effect();
+  planner_.begin_serving();
+  for (;;) {
+    const std::vector<Done> waiting = std::exchange(waiting_, {});
+    std::string summary;
+    if (wanted_ || has_a_name_moved()) {
+      const ConfigPtr next = wanted_ ? std::exchange(wanted_, nullptr) : pools_.view().config;
+      summary = co_await change_to(next);
+    }
+    for (const Done& done : waiting) done(summary);
+    while (waiting_.empty() && !has_a_name_moved()) {
+      has_news_.lower();
+      co_await has_news_.wait();
+    }
+  }
+}
+
+base::Task<std::string> Proposer::change_to(ConfigPtr next) {
+  const bool is_reload = next != pools_.view().config;
+  const net::Time started = pools_.loop().now();
+  const Membership::WhereMoved where_moved = [this](const Monitor& monitor) { return council_.where_moved(monitor); };
+  Planner::Proposal proposal{next};
+  std::vector<Monitors> newcomers;
+  for (size_t i = 0; i < next->pools.size(); ++i) {
+    const PoolControl* const known = pools_.find(next->pools[i].name);
+    Membership& pool = proposal.pools.emplace_back(Membership{next, i});
+    pool.distrusts_all = known != nullptr && history_ != nullptr && history_->gains_a_listener(*next, i);
+    // Whatever a new server holds, it did not keep up with the writes of its pool.
+    const bool is_trusted = known == nullptr && history_ != nullptr && history_->has_missed_nothing(*next, i);
+    newcomers.push_back(pool.find_members(pools_.context(), known != nullptr ? known->monitors() : Monitors(), where_moved));
+    for (const auto& monitor : newcomers.back()) monitor->start(is_trusted ? Monitor::Trust::whole : Monitor::Trust::joining);
+  }
+  const std::string summary = co_await build_layouts(proposal);
+  for (size_t i = 0; i < newcomers.size(); ++i) {
+    // A new server that does not answer is not waited for long.
+    const net::Duration patience = std::min<net::Duration>(next->pools[i].timeout, std::chrono::seconds(1));
+    co_await wait_until_decided(newcomers[i], started + patience);
+  }
+  planner_.propose(std::move(proposal));
+  co_await take_effect();
+  co_return is_reload ? summary : "";
+}
+
+// Gives the line for the log.
+base::Task<std::string> Proposer::build_layouts(Planner::Proposal& proposal) {
+  struct Work {
+    ConfigPtr before;
+    ConfigPtr after;
+    Layouts old_layouts;
+    Layouts new_layouts;
+    std::string summary;
+  };
+  const auto work = std::make_shared<Work>();
+  work->before = pools_.view().config;
+  work->after = proposal.config;
+  for (const auto& pool : pools_.all()) work->old_layouts[pool->name()] = pool->membership().layout;
+  const std::function<void()> build = [work] {
+    for (const conf::Pool& pool : work->after->pools) {
+      const auto old = work->old_layouts.find(pool.name);
+      const bool is_same = old != work->old_layouts.end() && old->second->settings == pool.ring &&
+                           old->second->members == pool.members();
+      work->new_layouts[pool.name] = is_same ? old->second : std::make_shared<ring::Layout>(pool.layout());
+    }
+    work->summary = describe_reload(*work->before, *work->after, work->old_layouts, work->new_layouts);
+  };
+  co_await offload(pools_.context(), ring_builder_, build);
+  for (Membership& pool : proposal.pools) pool.layout = work->new_layouts.at(pool.settings().name);
+  co_return work->summary;
+}
+
+base::Task<> Proposer::wait_until_decided(const Monitors& monitors, net::Time deadline) {
+  net::Alarm alarm(pools_.loop(), deadline - pools_.loop().now());
+  while (!alarm.is_raised() && !std::ranges::all_of(monitors, &Monitor::is_decided)) {
+    has_news_.lower();
+    co_await first_of(has_news_, alarm);
+  }
+}
+
+base::Task<> Proposer::take_effect() {
+  base::Signal is_in_effect(pools_.loop());
+  planner_.when_in_effect([&is_in_effect] { is_in_effect.raise(); });
+  co_await is_in_effect.wait();
+}
+
+bool Proposer::has_a_name_moved() const {
+  const auto has_moved = [this](const auto& monitor) { return !council_.where_moved(*monitor).empty(); };
+  return std::ranges::any_of(pools_.all(), [&](const auto& pool) { return std::ranges::any_of(pool->membership().members, has_moved); });
+}
+
+}  // namespace ketamux::control

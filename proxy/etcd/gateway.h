@@ -1,0 +1,43 @@
+// Carries JSON to and from the HTTP gateway of an etcd cluster. It stays with one server until that fails.
+#pragma once
+
+#include "conf/config.h"
+#include "proxy/base/task.h"
+#include "proxy/net/http_call.h"
+#include "proxy/net/resolver.h"
+#include "proxy/net/thread_context.h"
+
+namespace ketamux::etcd {
+
+class Gateway {
+ public:
+  Gateway(net::EventLoop& loop, base::MemoryPool& memory, net::Resolver& resolver, const conf::Fleet& settings);
+
+  // Gives the body of the reply, whatever its status, or nothing.
+  base::Task<std::optional<std::string>> post(std::string path, std::string body);
+  // Passes on each line of the reply, until that ends or `on_line` gives false.
+  base::Task<> stream(std::string path, std::string body, const std::function<bool(std::string_view)>& on_line);
+  // The server has answered that it cannot serve.
+  void blame(std::string_view why) { fail(turn_, why); }
+
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+  [[nodiscard]] base::MemoryPool& memory() const { return memory_; }
+
+ private:
+  base::Task<net::HttpConnection> connect(base::Signal& deadline);
+  [[nodiscard]] net::HttpCall::Request request_for(std::string path, std::string body) const;
+  [[nodiscard]] const conf::Address& server() const { return servers_[turn_ % servers_.size()]; }
+  void fail(size_t turn, std::string_view why);
+
+  net::EventLoop& loop_;
+  base::MemoryPool& memory_;
+  net::Resolver& resolver_;
+  std::vector<conf::Address> servers_;
+  net::Duration patience_;
+  size_t turn_ = 0;  // counts the failures, and so chooses the server
+  base::Signal has_turned_{loop_};
+  std::vector<net::HttpConnection> idle_;
+  std::string trouble_;
+};
+
+}  // namespace ketamux::etcd

@@ -1,0 +1,33 @@
+// Makes this member the leader when there is none, and ends that when it has to.
+#pragma once
+
+#include "proxy/fleet/leader.h"
+
+namespace ketamux::fleet {
+
+class Candidate {
+ public:
+  Candidate(Context& context, const Mirror& agreed, Follower& follower, const Session& session)
+      : context_(context), agreed_(agreed), follower_(follower), session_(session), has_news_(context.loop(), context.news()) {
+    tasks_.start(run());
+  }
+
+  [[nodiscard]] base::MemoryPool& memory() const { return context_.memory(); }
+
+ private:
+  base::Task<> run();
+  base::Task<> stand();
+  base::Task<> lead();
+  [[nodiscard]] bool is_able() const;
+  [[nodiscard]] bool is_elected() const;
+
+  Context& context_;
+  const Mirror& agreed_;
+  Follower& follower_;
+  const Session& session_;
+  Revision announced_term_ = 0;
+  base::Broadcast::Listener has_news_;
+  base::TaskGroup tasks_;
+};
+
+}  // namespace ketamux::fleet

@@ -1,0 +1,19 @@
+// What a change from one view to the next amounts to.
+#pragma once
+
+#include "proxy/fleet/records.h"
+
+namespace ketamux::fleet {
+
+// Up, and on the ring. No other server can be journalled for a write that is confirmed.
+Servers in_service(const shared::View& view);
+Servers out_of_service(const shared::View& view);
+// Those that are read again in `next`, and so must have caught up.
+Servers returning(const shared::View& last, const shared::View& next);
+
+// Whether some key's places differ, so that a bridge must stand between the two.
+bool needs_bridge(const shared::View& last, const shared::View& next);
+// Whether requests fail until the change is made.
+bool is_failover(const shared::View& last, const shared::View& next);
+
+}  // namespace ketamux::fleet

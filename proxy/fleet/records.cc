@@ -1,0 +1,117 @@
+#include "proxy/fleet/records.h"
+
+#include <fmt/core.h>
+
+#include "proxy/state/envelope.h"
+
+namespace ketamux::fleet {
+namespace {
+
+using state::Json;
+using state::seal;
+
+template <typename Record>
+std::optional<Record> read_record(std::string_view kind, const Entry& entry, Record (*read)(const Json&)) {
+  if (entry.revision == 0) return std::nullopt;
+  try {
+    return state::read_sealed(kind, entry.value, read);
+  } catch (const state::Unreadable&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Keys::Keys(const std::string& fleet)
+    : agreed("ketamux/" + fleet + "/agreed/"),
+      view(agreed + "view"),
+      era(agreed + "era"),
+      leader(agreed + "leader"),
+      said("ketamux/" + fleet + "/said/"),
+      members(said + "members/"),
+      layouts(said + "layouts/"),
+      drains(said + "drains/"),
+      suspects(said + "suspects") {}
+
+std::string Keys::seat(SessionId session) const { return fmt::format("{}{:016x}/seat", members, session); }
+std::string Keys::report(SessionId session) const { return fmt::format("{}{:016x}/report", members, session); }
+std::string Keys::layout(uint64_t hash) const { return fmt::format("{}{:016x}", layouts, hash); }
+
+std::string Keys::drain(const std::string& pool, const std::string& backend) const {
+  return fmt::format("{}{:016x}", drains, state::hash_of(Json::array({pool, backend})));
+}
+
+uint64_t Keys::number_in(const std::string& key, const std::string& prefix) {
+  return std::strtoull(key.c_str() + prefix.size(), nullptr, 16);
+}
+
+std::string write_seat(const SeatRecord& seat) {
+  return seal("seat", {{"name", seat.name}, {"standing", seat.standing}, {"lease", seat.lease}, {"lease_ns", seat.lease_length.count()},
+                       {"era", seat.era}, {"owed", seat.owed}, {"format", seat.format}});
+}
+
+std::optional<SeatRecord> read_seat(const Entry& entry) {
+  return read_record<SeatRecord>("seat", entry, [](const Json& seat) {
+    return SeatRecord{seat.at("name"), seat.at("standing"), seat.at("lease"), net::Duration(seat.at("lease_ns").get<int64_t>()),
+                      seat.at("era"), seat.at("owed").get<Servers>(), seat.at("format")};
+  });
+}
+
+std::string write_report(const Report& report) {
+  return seal("report", {{"view", report.view}, {"era", report.era}, {"layout", report.layout}, {"down", report.down},
+                         {"recovering", report.recovering}, {"unprobed", report.unprobed}, {"owed", report.owed},
+                         {"moved", report.moved}, {"unreachable", report.unreachable}});
+}
+
+std::optional<Report> read_report(const Entry& entry) {
+  return read_record<Report>("report", entry, [](const Json& written) {
+    Report report{written.at("view"), written.at("era"), written.at("layout")};
+    written.at("down").get_to(report.down);
+    written.at("recovering").get_to(report.recovering);
+    written.at("unprobed").get_to(report.unprobed);
+    written.at("owed").get_to(report.owed);
+    written.at("moved").get_to(report.moved);
+    written.at("unreachable").get_to(report.unreachable);
+    return report;
+  });
+}
+
+std::string write_leader(const LeaderRecord& leader) { return seal("leader", {{"session", leader.session}, {"lease", leader.lease}, {"name", leader.name}}); }
+
+std::optional<LeaderRecord> read_leader(const Entry& entry) {
+  return read_record<LeaderRecord>("leader", entry, [](const Json& leader) { return LeaderRecord{leader.at("session"), leader.at("lease"), leader.at("name")}; });
+}
+
+std::string write_drain(const Drain& drain) { return seal("drain", {{"pool", drain.pool}, {"backend", drain.backend}}); }
+
+std::optional<Drain> read_drain(const Entry& entry) {
+  return read_record<Drain>("drain", entry, [](const Json& drain) { return Drain{drain.at("pool"), drain.at("backend")}; });
+}
+
+std::string write_era(uint64_t era) { return seal("era", {{"era", era}}); }
+
+std::optional<uint64_t> read_era(const Entry& entry) {
+  return read_record<uint64_t>("era", entry, [](const Json& era) { return era.at("era").get<uint64_t>(); });
+}
+
+std::string write_suspects(const Servers& servers) { return seal("suspects", {{"servers", servers}}); }
+
+std::optional<Servers> read_suspects(const Entry& entry) {
+  return read_record<Servers>("suspects", entry, [](const Json& suspects) { return suspects.at("servers").get<Servers>(); });
+}
+
+std::string write_asked_layout(const conf::Config& config) { return seal("layout", state::write_layout(config)); }
+
+std::optional<conf::Config> read_asked_layout(const Entry& entry) { return read_record("layout", entry, state::read_layout); }
+
+std::string write_numbered_view(const NumberedView& numbered, net::Duration calendar_offset) {
+  Json document = state::write_view(numbered.view, calendar_offset);
+  document["number"] = numbered.number;
+  return seal("view", document);
+}
+
+NumberedView read_numbered_view(std::string_view bytes, state::ViewReader& reader) {
+  return state::read_sealed("view", bytes, [&](const Json& document) { return NumberedView{document.at("number"), reader.read(document)}; });
+}
+
+}  // namespace ketamux::fleet

@@ -1,0 +1,47 @@
+#include "proxy/fleet/roster.h"
+
+#include <algorithm>
+
+namespace ketamux::fleet {
+
+void Roster::take(const Keys& keys, const std::string& key, const Entry& entry) {
+  if (key.starts_with(keys.drains)) {
+    drains.erase(key);
+    if (const auto drain = read_drain(entry)) drains[key] = *drain;
+  } else if (key.starts_with(keys.layouts)) {
+    const uint64_t hash = Keys::number_in(key, keys.layouts);
+    layouts.erase(hash);
+    if (entry.revision != 0) layouts.insert(hash);
+  } else if (key.starts_with(keys.members)) {
+    const SessionId session = Keys::number_in(key, keys.members);
+    key == keys.seat(session) ? take_seat(session, entry) : take_report(session, entry);
+  }
+}
+
+// A seat that cannot be read is still waited for, and then expelled.
+void Roster::take_seat(SessionId session, const Entry& entry) {
+  if (entry.revision == 0) {
+    members.erase(session);
+    return;
+  }
+  Member& member = members[session];
+  member.seat = read_seat(entry).value_or(SeatRecord{.name = "unreadable"});
+  member.seat_revision = entry.revision;
+  if (auto early = unseated_.extract(session)) member.report = std::move(early.mapped());
+}
+
+void Roster::take_report(SessionId session, const Entry& entry) {
+  const std::optional<Report> report = read_report(entry);
+  unseated_.erase(session);
+  if (members.contains(session)) {
+    members[session].report = report;
+  } else if (report) {
+    unseated_[session] = *report;
+  }
+}
+
+bool Roster::is_adopted_by_all(uint64_t view) const {
+  return std::ranges::all_of(members, [view](const auto& entry) { return entry.second.is_present() && entry.second.report->view == view; });
+}
+
+}  // namespace ketamux::fleet

@@ -1,0 +1,33 @@
+// The members and what they have said, as read from the store.
+#pragma once
+
+#include "proxy/fleet/records.h"
+
+namespace ketamux::fleet {
+
+struct Roster {
+  struct Member {
+    // One that the fleet waits for, and that has its lease.
+    [[nodiscard]] bool is_present() const { return seat.standing == Standing::member && report; }
+
+    SeatRecord seat;
+    Revision seat_revision = 0;
+    std::optional<Report> report;
+  };
+
+  // Takes one key under "said/", or its deletion.
+  void take(const Keys& keys, const std::string& key, const Entry& entry);
+  [[nodiscard]] bool is_adopted_by_all(uint64_t view) const;
+
+  std::map<SessionId, Member> members;  // each has a seat
+  std::map<std::string, Drain> drains;  // by key
+  std::set<uint64_t> layouts;
+
+ private:
+  void take_seat(SessionId session, const Entry& entry);
+  void take_report(SessionId session, const Entry& entry);
+
+  std::map<SessionId, Report> unseated_;  // a listing has a member's report before its seat
+};
+
+}  // namespace ketamux::fleet

@@ -1,0 +1,34 @@
+#include "proxy/fleet/status.h"
+
+#include <algorithm>
+
+namespace ketamux::fleet {
+namespace {
+
+std::string_view state_of(const Roster::Member& member) {
+  if (member.seat.standing != Standing::member) return member.seat.standing == Standing::gone ? "gone" : "expelled";
+  if (!member.report) return "silent";
+  return member.report->view == 0 ? "joining" : "serving";
+}
+
+}  // namespace
+
+void add_members(const Roster& roster, Status& status) {
+  std::vector<std::string> with_old_file;
+  for (const auto& [session, member] : roster.members) {
+    const bool is_behind = member.report && member.report->layout != status.layout;
+    status.members.push_back({member.seat.name, state_of(member), member.report, is_behind});
+    if (!member.is_present() || member.report->view < status.view) status.waiting_for.push_back(member.seat.name);
+    if (!is_behind) with_old_file.push_back(member.seat.name);
+  }
+  std::ranges::stable_sort(status.members, {}, &MemberStatus::name);
+  if (!status.waiting_for.empty()) {
+    status.waiting = "no change can be made until these have adopted the view, or have been expelled";
+  } else if (with_old_file.size() < status.members.size()) {
+    status.waiting = "another layout is taken only when more than half ask for it, and these do not";
+    status.waiting_for = std::move(with_old_file);
+  }
+  std::ranges::sort(status.waiting_for);
+}
+
+}  // namespace ketamux::fleet

@@ -1,0 +1,84 @@
+#include "proxy/fleet/votes.h"
+
+#include <algorithm>
+
+#include "proxy/control/health/refill.h"
+
+namespace ketamux::fleet {
+
+using shared::ServerId;
+using shared::State;
+
+bool Votes::count(const Roster& roster, const shared::View& view, const std::function<uint64_t(ServerId)>& restarts, net::Time now) {
+  std::map<ServerId, Tally> tallies;
+  for (const auto& entry : roster.members) {
+    const Report& report = *entry.second.report;
+    for (const ServerId id : report.down) ++tallies[id].down;
+    for (const ServerId id : report.recovering) ++tallies[id].recovering;
+    for (const ServerId id : report.unprobed) ++tallies[id].unprobed;
+    for (const auto& [id, endpoint] : report.moved) ++tallies[id].moved_to[endpoint];
+  }
+  std::set<Drain> drains;
+  for (const auto& entry : roster.drains) drains.insert(entry.second);
+
+  bool has_changed = false;
+  std::map<ServerId, Case> cases;
+  for (size_t i = 0; i < view.pools.size(); ++i) {
+    const conf::Pool& settings = view.config->pools[i];
+    const Servers on_ring(view.pools[i]->placement.servers.begin(), view.pools[i]->placement.servers.end());
+    for (const auto& [id, server] : view.pools[i]->servers) {
+      const Case first{{server.state, server.is_up, server.refilling_since}, {}, restarts(id)};
+      Case& each = cases[id] = cases_.contains(id) ? cases_[id] : first;
+      const Verdict before = each.verdict;
+      Verdict& verdict = each.verdict;
+      const State health = health_of(each, tallies[id], server.is_up, roster.members.size(), now);
+      verdict.is_fit = health == State::up;
+      verdict.state = on_ring.contains(id) && drains.contains({settings.name, server.name}) ? State::drained : health;
+      verdict.moved_to = new_endpoint(tallies[id], roster.members.size());
+
+      const bool has_restarted = std::exchange(each.restarts, first.restarts) != first.restarts;
+      if (has_restarted || (verdict.state == State::up && before.state != State::up)) verdict.refilling_since = now;
+      if (verdict.refilling_since <= now - control::Refill::length(settings.warm_up)) verdict.refilling_since.reset();
+      has_changed = has_changed || verdict != before;
+    }
+  }
+  cases_ = std::move(cases);
+  return has_changed;
+}
+
+// With a tie, or while most have not probed it, a server stays as it is.
+State Votes::health_of(Case& each, const Tally& tally, bool is_up, size_t seats, net::Time now) const {
+  const size_t probed = seats - tally.unprobed;
+  const size_t fit = probed - tally.down - tally.recovering;
+  const bool is_probed_by_most = 2 * probed > seats;
+  each.fit_for_most_since = !is_up && 2 * fit > seats ? std::optional(each.fit_for_most_since.value_or(now)) : std::nullopt;
+  if (is_up) return is_probed_by_most && 2 * tally.down > probed ? State::down : State::up;
+  if (each.fit_for_most_since && (fit == seats || now - *each.fit_for_most_since >= patience_)) return State::up;
+  return is_probed_by_most && 2 * tally.down < probed ? State::recovering : State::down;
+}
+
+std::string Votes::new_endpoint(const Tally& tally, size_t seats) {
+  size_t votes = 0;
+  for (const auto& entry : tally.moved_to) votes += entry.second;
+  if (2 * votes <= seats) return "";
+  return std::ranges::max_element(tally.moved_to, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+const Verdict* Votes::verdict_on(ServerId server) const {
+  const auto found = cases_.find(server);
+  return found == cases_.end() ? nullptr : &found->second.verdict;
+}
+
+// A rolling deploy hovers around half for a while, so a bare majority has to last.
+std::optional<uint64_t> Votes::chosen_layout(const Roster& roster, net::Time now) {
+  std::map<uint64_t, size_t> asked;
+  std::optional<uint64_t> leading;
+  for (const auto& [session, member] : roster.members) {
+    if (member.is_present() && 2 * ++asked[member.report->layout] > roster.members.size()) leading = member.report->layout;
+  }
+  if (std::exchange(leading_layout_, leading) != leading) leading_since_ = now;
+  if (!leading || (asked[*leading] < roster.members.size() && now - leading_since_ < patience_)) return std::nullopt;
+  return leading;
+}
+
+}  // namespace ketamux::fleet

@@ -1,0 +1,167 @@
+#include "tests/simulation/fleet_races.h"
+
+#include "tests/simulation/scene.h"
+
+namespace ketamux::simulation {
+namespace {
+
+conf::Config warming_up_on(size_t server, Duration span) {
+  conf::Pool pool = pool_on({server});
+  pool.warm_up = std::chrono::ceil<std::chrono::milliseconds>(span);
+  return config_of(pool);
+}
+
+size_t server_with_the_key(Scene& scene) { return scene.servers[0].items().find(scene.key.name) != nullptr ? 0 : 1; }
+
+// From the take's moment on, the last member hears nothing of the store for a while, and so stays in its view.
+void hold_back_last_member(Scene& scene, Duration from, Take take) {
+  scene.world.after(from + 3ms * take.moment, [&scene] {
+    scene.world.count(Event::holds);
+    scene.machines.back().path_to_store.cut_until = scene.world.disturb_until(scene.world.now() + 300ms);
+  });
+}
+
+// One member writes, again and again, and the other reads.
+void write_and_read_for(Scene& scene, Duration span, Verb verb) {
+  for (const Time end = scene.world.now() + span; scene.world.now() < end;) {
+    scene.send(scene.first, verb);
+    scene.send(scene.second, Verb::get);
+  }
+  scene.await_calm();
+  scene.read_twice();
+}
+
+void await_end_of_warm_up(Scene& scene) {
+  const auto is_warming_up = [](const Machine& machine) { return machine.proxy->is_warming_up(); };
+  scene.await(5s, 10ms, [&] { return std::ranges::any_of(scene.machines, is_warming_up) ? "a warm-up did not end" : ""; });
+}
+
+void add_by(Scene& scene, ModelClient* client, Key& lock) {
+  client->store(Verb::add, lock);
+  client->end_batch();
+  scene.world.run_for(30ms);
+}
+
+}  // namespace
+
+// One member has ended its warm-up and writes to the new owner only. Another misses there, and asks the old one.
+void one_member_ends_its_warm_up_first(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 300ms));
+  scene.change_to(warming_up_on(1, 300ms));
+  hold_back_last_member(scene, take.chooses(0) ? 250ms : 290ms, take);
+  world.run_for(240ms);
+  if (take.chooses(1)) scene.send(scene.first, Verb::set);
+  world.run_for(take.chooses(1) ? 100ms : 130ms);
+  write_and_read_for(scene, 300ms, Verb::del);
+  scene.finish();
+}
+
+// Two members cannot reach a server. One journals a write and confirms it, while the third still reads that server.
+void one_member_ejects_first(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, take.chooses(0) ? 2 : 1);
+  pool.timeout = 20ms;
+  Scene scene(world, take, config_of(pool));
+  const size_t home = take.chooses(0) ? take.moment % 2 : server_with_the_key(scene);
+  for (size_t i = 0; i < 2; ++i) scene.machines[i].paths_to_servers[home].cut_until = world.disturb_until(world.now() + 600ms);
+  hold_back_last_member(scene, 30ms, take);
+  write_and_read_for(scene, 600ms, take.chooses(1) ? Verb::del : Verb::set);
+  scene.read_at_each_and_finish({0, 1});
+}
+
+// A member journals a write for a server that is out, confirms it, and ends before anyone knows of that.
+void member_dies_with_its_journal(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  const size_t home = server_with_the_key(scene);
+  scene.servers[home].go_away(1h);
+  scene.await_ejection(home);
+  world.run_for(50ms);
+  scene.send(scene.first, Verb::set);
+  world.after(5ms * take.moment, [&] { scene.servers[home].come_back(); });
+  world.run_for(20ms);
+  world.count(Event::holds);
+  take.chooses(0) ? scene.first_machine.stop([] {}) : scene.first_machine.crash(false);
+  world.run_for(3s);
+  scene.read(*scene.second, {&scene.key});
+  scene.first_machine.start();
+  scene.await_calm();
+  scene.read(*scene.second, {&scene.key});
+  scene.finish();
+}
+
+// One member's add must not win at the old owner while another's wins at the new, nor after the warm-up.
+void adds_meet_at_two_places(World& world, Take take) {
+  Scene scene(world, take, take.chooses(0) ? config_of(pool_on({0, 2}, 2)) : warming_up_on(0, 300ms));
+  scene.ledger.be_strict();
+  Key& lock = scene.ledger.add_key("lock", 0);
+  scene.reload(warming_up_on(1, 300ms));
+  take.chooses(1) ? scene.await_reloads() : world.run_for(10ms);
+  scene.hold.arm(lock.name, take.moment);
+  add_by(scene, scene.first, lock);
+  scene.hold.disarm();
+  add_by(scene, scene.second, lock);
+  scene.hold.release();
+  scene.await_reloads();
+  add_by(scene, scene.second, lock);
+  await_end_of_warm_up(scene);
+  add_by(scene, scene.second, lock);
+  require(scene.ledger.check_contest(lock), "the contest was not strict");
+  scene.finish();
+}
+
+// A member must not take another's reservation for the absence of a lock that is held.
+void add_meets_a_reservation(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0})));
+  scene.ledger.be_strict();
+  Key& lock = scene.ledger.add_key("lock", 0);
+  add_by(scene, scene.first, lock);
+  scene.change_to(config_of(pool_on({1})));
+  if (take.chooses(0)) scene.change_to(config_of(pool_on({2})));
+  scene.hold.arm(lock.name, take.moment);
+  take.chooses(1) ? scene.first->retrieve(Verb::get, {&lock}) : scene.first->store(Verb::add, lock);
+  scene.first->end_batch();
+  world.run_for(30ms);
+  scene.hold.disarm();
+  add_by(scene, scene.second, lock);
+  scene.hold.release();
+  scene.await_replies();
+  add_by(scene, scene.second, lock);
+  require(scene.ledger.check_contest(lock), "the contest was not strict");
+  scene.finish();
+}
+
+// Whatever two members do to a counter side by side, the new owner must end up with the outcome.
+void two_writes_cross_at_the_end_of_a_warm_up(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 400ms));
+  scene.ledger.be_strict();
+  scene.write(*scene.first, {&scene.key});
+  scene.change_to(warming_up_on(1, 400ms));
+  if (take.chooses(0)) scene.read_twice();
+  const bool starts_anew = take.chooses(1) && take.chooses(2);
+  scene.send_and_hold(starts_anew ? Verb::del : Verb::incr, take);
+  if (starts_anew) add_by(scene, scene.second, scene.key);
+  scene.send(scene.second, take.chooses(1) ? Verb::incr : take.chooses(2) ? Verb::del : Verb::set);
+  if (take.chooses(1) != take.chooses(2)) scene.send(scene.second, take.chooses(1) ? Verb::incr : Verb::get);
+  scene.hold.release();
+  scene.await_replies();
+  const bool was_there = scene.servers[0].items().find(scene.key.name) != nullptr;
+  await_end_of_warm_up(scene);
+  require(scene.read(*scene.second, {&scene.key}) == 1 || !was_there, "the item did not reach its new owner");
+  scene.finish();
+}
+
+// A member that is frozen, or cut off from the store, must not serve once the others have gone on without it.
+void member_is_expelled_unawares(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, {}));
+  Machine& last = scene.machines.back();
+  world.count(Event::holds);
+  const Duration absence = 3s + 50ms * take.moment;
+  last.path_to_store.cut_until = world.disturb_until(world.now() + absence + 500ms);
+  if (take.chooses(0)) take.chooses(1) ? last.pause(absence) : last.control().pause(absence);
+  scene.reload(warming_up_on(1, {}));
+  write_and_read_for(scene, absence + 500ms, Verb::set);
+  scene.finish();
+}
+
+}  // namespace ketamux::simulation

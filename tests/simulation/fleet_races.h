@@ -1,0 +1,16 @@
+// The races that only a fleet has. Others of races.cc are played with a fleet as well.
+#pragma once
+
+#include "tests/simulation/races.h"
+
+namespace ketamux::simulation {
+
+void one_member_ends_its_warm_up_first(World& world, Take take);
+void one_member_ejects_first(World& world, Take take);
+void member_dies_with_its_journal(World& world, Take take);
+void adds_meet_at_two_places(World& world, Take take);
+void add_meets_a_reservation(World& world, Take take);
+void two_writes_cross_at_the_end_of_a_warm_up(World& world, Take take);
+void member_is_expelled_unawares(World& world, Take take);
+
+}  // namespace ketamux::simulation

@@ -1,0 +1,165 @@
+#include "tests/simulation/configs.h"
+#include "tests/simulation/random_run.h"
+#include "tests/simulation/traffic.h"
+
+namespace ketamux::simulation {
+namespace {
+
+conf::Config fleet_config(World& world, bool is_planned) {
+  conf::Config config = random_config(world);
+  config.threads = 1 + world.below(2);
+  config.limits.memory = conf::Limits().memory;
+  config.fleet = {.lease = std::chrono::milliseconds(150 + world.below(150))};
+  conf::Pool& pool = config.pools[0];
+  pool.health.interval += 20ms;
+  pool.timeout = std::min(pool.timeout, 100ms);
+  if (!is_planned) return config;
+  config.limits = {};
+  pool.timeout = 1s;
+  pool.warm_up = 1min;
+  return config;
+}
+
+// In a planned run nothing fails. The operator rolls out changes, drains and restarts members, and no request may fail,
+// no item be lost and no lock have two winners. In a storm, anything may happen to servers, members and the store.
+class FleetRun {
+ public:
+  FleetRun(World& world, Hazards hazards) : world_(world), hazards_(hazards) {}
+
+  void run() {
+    world_.trace("{} members, {}", stage_.machines.size(), is_planned_ ? "planned changes" : "a storm");
+    start_servers();
+    stage_.await_start();
+    if (is_planned_) stage_.ledger.be_strict();
+    end_ = world_.now() + (is_planned_ ? 500ms : 1200ms);
+    traffic_.start(end_);
+    is_planned_ ? plan_changes() : keep_breaking();
+    world_.run_for(end_ - world_.now());
+    calm_down();
+    for (Machine& machine : stage_.machines) stage_.read(machine.add_client(), traffic_.keys());
+    stage_.ledger.allow_losses();
+    audit();
+    traffic_.check_locks();
+    stage_.finish();
+  }
+
+ private:
+  void start_servers() {
+    stage_.expectations.has_old_dialects = hazards_.has(Hazard::old_dialects);
+    for (size_t i = 0; i < kServers; ++i) {
+      const Personality personality = is_planned_ ? random_release(world_, hazards_) : random_personality(world_, hazards_);
+      stage_.servers[i].start(personality, is_planned_ ? (world_.below(1000) * kServers + i) << 20 : 0, world_.up_to(1h));
+    }
+  }
+
+  void later(Duration most, Task task) { world_.at(world_.disturb_until(world_.now() + world_.up_to(most)), std::move(task)); }
+  Machine& random_machine() { return world_.one_of(stage_.machines); }
+
+  size_t random_server() {
+    return world_.one_in(8) ? world_.below(kServers) : server_behind(world_.one_of(world_.one_of(stage_.config().pools).backends), stage_.resolver);
+  }
+
+  void plan_changes() {
+    later(400ms, [this] { roll_out(); });
+    later(400ms, [this] { world_.one_in(2) ? roll_out() : drain(); });
+    for (size_t i = world_.below(4); i-- > 0;) later(500ms, [this] { restart(random_machine()); });
+  }
+
+  void keep_breaking() {
+    if (world_.now() >= end_) return;
+    const Duration length = world_.up_to(world_.one_in(3) ? 1000ms : 300ms);
+    const size_t kind = world_.below(20);
+    if (kind < 6) {
+      stage_.servers[random_server()].misbehave(length, hazards_);
+    } else if (kind < 14) {
+      break_member(random_machine(), length);
+    } else if (kind == 14) {
+      stage_.store.go_down(length);
+    } else if (kind == 15) {
+      stage_.servers[random_server()].move_slab(length, 1 + world_.below(4));
+    } else if (kind == 16 && hazards_.has(Hazard::moving_names)) {
+      stage_.resolver.point(world_.below(kNames), world_.below(kServersOfName));
+    } else {
+      kind == 17 ? drain() : roll_out();
+    }
+    world_.after(world_.up_to(pace_), [this] { keep_breaking(); });
+  }
+
+  void break_member(Machine& machine, Duration length) {
+    if (!machine.is_running()) return;
+    const auto cut = [&](Path& path, std::string_view from) {
+      world_.trace("{} is cut off from {} for {} ms", machine.name, from, length / 1ms);
+      world_.count(Event::member_cuts);
+      path.cut_until = world_.disturb_until(std::max(path.cut_until, world_.now() + length));
+    };
+    const size_t server = random_server();
+    switch (world_.below(7)) {
+      case 0: return machine.pause(length);
+      case 1: return (world_.one_in(2) ? machine.control() : world_.one_of(machine.workers())).pause(length);
+      case 2: return restart(machine);
+      case 3: machine.crash(world_.one_in(2)); return later(length, [&machine] { machine.start(); });
+      case 4: return cut(machine.path_to_store, "the store");
+      default: return cut(machine.paths_to_servers[server], "server " + std::to_string(server));
+    }
+  }
+
+  // As a real one does, a member first answers what it owes.
+  void restart(Machine& machine) {
+    if (!machine.is_open()) return;
+    if (is_planned_ && !machine.has_idle_clients()) return later(1ms, [this, &machine] { restart(machine); });
+    machine.stop([this, &machine] { later(50ms, [&machine] { machine.start(); }); });
+  }
+
+  void roll_out() {
+    conf::Config next = stage_.config();
+    !is_planned_ && world_.one_in(4) ? edit_routes(world_, next) : edit_pool(world_, next, world_.below(next.pools.size()));
+    stage_.set_config(std::move(next));
+    for (Machine& machine : stage_.machines)
+      later(world_.one_in(2) ? 10ms : 200ms, [this, &machine] { machine.reload(stage_.set_config(stage_.config()), nullptr); });
+  }
+
+  void drain() {
+    Machine& machine = random_machine();
+    const std::vector<conf::Backend>& backends = stage_.config().pools[0].backends;
+    // A planned change may leave only one backend, and that must not be the drained one.
+    if (!machine.is_open() || (is_planned_ && backends.size() < 3)) return;
+    machine.in_control_turn([this, &machine, name = world_.one_of(backends).name] {
+      world_.trace("{}: drain {}", machine.name, name);
+      machine.proxy->set_drained(name, true);
+      machine.control().run_at(world_.disturb_until(world_.now() + world_.up_to(400ms)), [&machine, name] { machine.proxy->set_drained(name, false); });
+    });
+  }
+
+  void calm_down() {
+    Machine& first = stage_.machines.front();
+    const auto is_at_work = [](const Machine& machine) { return !machine.is_open(); };
+    stage_.await(20s, 20ms, [&] { return world_.is_disturbed() || std::ranges::any_of(stage_.machines, is_at_work) ? "a member did not start" : ""; });
+    stage_.await_reloads(20s);
+    first.in_control_turn([&first] { first.proxy->end_all_drains(); });
+    stage_.await_calm(20s);
+  }
+
+  // What one member writes, another must find.
+  void audit() {
+    for (const Machine& machine : stage_.machines) machine.proxy->report_to(world_);
+    ModelClient& writer = stage_.machines.front().add_client();
+    ModelClient& reader = stage_.machines.back().add_client();
+    stage_.write(writer, traffic_.keys());
+    const size_t hits = stage_.read(reader, traffic_.keys());
+    require(hits == traffic_.keys().size() || !is_planned_, "the fleet does not work after the changes");
+  }
+
+  World& world_;
+  const Hazards hazards_;
+  const bool is_planned_ = world_.one_in(3);
+  const Duration pace_ = world_.one_in(2) ? 150ms : 400ms;
+  Stage stage_{world_, fleet_config(world_, is_planned_), 2 + world_.below(world_.one_in(3) ? 4 : 2)};
+  Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)), 200};
+  Time end_;
+};
+
+}  // namespace
+
+void run_fleet_at_random(World& world, Hazards hazards) { FleetRun(world, hazards).run(); }
+
+}  // namespace ketamux::simulation

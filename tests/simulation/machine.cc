@@ -1,0 +1,97 @@
+#include "tests/simulation/machine.h"
+
+#include "tests/simulation/stage.h"
+
+namespace ketamux::simulation {
+
+Machine::Machine(Stage& stage, size_t number, ConfigPtr first_file)
+    : name("proxy " + std::to_string(number)), file(std::move(first_file)), stage_(stage) {
+  start();
+}
+
+void Machine::start() {
+  stage_.world.trace("{} starts{}", name, saved_.empty() ? "" : " from its state");
+  const Thread::Dialer dialer = [this](Thread& from, const net::Endpoint& to) {
+    return stage_.servers[server_at(to)].accept(from, paths_to_servers[server_at(to)]);
+  };
+  Threads& threads = processes_.emplace_back(stage_.world, dialer, stage_.resolver);
+  for (size_t i = 0; i < file->threads; ++i)
+    threads.workers.emplace_back(stage_.world, dialer).watch_memory([this] { stage_.check_memory(*proxy); });
+  const ProxyUnderTest::Surroundings around{threads.control, threads.workers, threads.resolver, stage_.store, path_to_store, name};
+  proxy = std::make_unique<ProxyUnderTest>(file, around, std::exchange(saved_, ""));
+  is_running_ = true;
+}
+
+void Machine::stop(Task stopped) {
+  stage_.world.trace("{} stops", name);
+  stage_.world.count(Event::proxy_restarts);
+  end_workers();
+  in_control_turn([this, stopped = std::move(stopped)] {
+    proxy->stop([this, stopped](std::string saved) {
+      saved_ = std::move(saved);
+      control().end();
+      stage_.world.after({}, [this, stopped] {
+        end_process();
+        stopped();
+      });
+    });
+  });
+}
+
+void Machine::crash(bool keeps_state) {
+  stage_.world.trace("{} crashes", name);
+  stage_.world.count(Event::proxy_crashes);
+  if (keeps_state) saved_ = proxy->saved_at_crash();
+  end_workers();
+  end_process();
+}
+
+void Machine::end_workers() {
+  is_running_ = false;
+  for (ModelClient* const client : std::exchange(clients_, {})) client->leave();
+  for (Thread& worker : workers()) worker.end();
+}
+
+void Machine::end_process() {
+  control().end();
+  proxy->report_to(stage_.world);
+  proxy.reset();
+  reloads_under_way_ = 0;
+}
+
+void Machine::pause(Duration span) {
+  stage_.world.trace("{} is frozen for {} ms", name, span / 1ms);
+  control().pause(span);
+  for (Thread& worker : workers()) worker.pause(span);
+}
+
+// A paused thread runs its turns in any order, so each takes the newest config, as it would read the newest file.
+void Machine::reload(ConfigPtr next, Task acknowledge) {
+  file = std::move(next);
+  if (!is_running_) return;
+  ++reloads_under_way_;
+  in_control_turn([this, acknowledge = std::move(acknowledge)] {
+    stage_.world.trace("{}: reload", name);
+    proxy->reload(std::make_shared<conf::Config>(*file), [this, acknowledge] {
+      stage_.world.trace("{}: reload acknowledged", name);
+      stage_.world.count(Event::reloads);
+      --reloads_under_way_;
+      if (acknowledge) acknowledge();
+    });
+  });
+}
+
+ModelClient& Machine::add_client() {
+  const size_t worker = clients_.size() % workers().size();
+  auto [client, far] = stage_.connect_client(workers()[worker]);
+  stage_.world.trace("client {} is one of {}", client.number(), name);
+  const auto socket = std::make_shared<std::unique_ptr<net::Socket>>(std::move(far));
+  workers()[worker].take_turn([this, worker, socket] { proxy->serve(worker, std::move(*socket)); });
+  return *clients_.emplace_back(&client);
+}
+
+bool Machine::has_idle_clients() const {
+  return std::ranges::none_of(clients_, [](const ModelClient* client) { return client->is_open() && client->awaited() != 0; });
+}
+
+}  // namespace ketamux::simulation
