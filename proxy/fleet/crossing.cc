@@ -55,6 +55,24 @@ Servers returning(const View& last, const View& next) {
   return servers;
 }
 
+Servers successors(const View& last, const View& next) {
+  std::map<ServerId, std::string> gone;
+  for (const auto& pool : last.pools) {
+    for (const auto& [id, server] : pool->servers) gone[id] = server.endpoint ? server.endpoint->text() : "";
+  }
+  std::map<ServerId, std::string> come;
+  for (const auto& pool : next.pools) {
+    for (const auto& [id, server] : pool->servers) {
+      if (gone.erase(id) == 0 && server.endpoint) come[id] = server.endpoint->text();
+    }
+  }
+  Servers servers;
+  for (const auto& entry : come) {
+    if (std::ranges::any_of(gone, [&](const auto& other) { return other.second == entry.second; })) servers.insert(entry.first);
+  }
+  return servers;
+}
+
 bool needs_bridge(const View& last, const View& next) {
   if (last.pools.size() != next.pools.size()) return true;
   for (size_t i = 0; i < last.pools.size(); ++i) {

@@ -77,7 +77,7 @@ base::Task<> Follower::take(Entry record) {
     co_return context_.news().raise();
   }
 
-  if (std::exchange(layout_hash_, work->layout_hash) != layout_hash_) {
+  if (std::exchange(layout_hash_, work->layout_hash) != work->layout_hash) {
     const std::string changes = control::list_changes(context_.pools.config(), *config_for(work->read.view.config));
     context_.pools.events().add(log::Level::info, "the fleet's layout is in effect: " + changes);
   }
@@ -122,7 +122,7 @@ base::Task<Servers> Follower::work_off_journals() {
     for (const shared::ServerId id : owed) {
       control::Monitor& monitor = *context_.pools.monitor(id);
       monitor.hurry();
-      may_finish = may_finish || (monitor.can_read_floor() && !monitor.server()->journal.summary().needs_floor);
+      may_finish = may_finish || (monitor.can_read_floor() && !monitor.server()->journal.owes_floor());
     }
     if (!may_finish || context_.loop().now() >= deadline) co_return owed;
     co_await sleep_for(context_, kReplayStep);

@@ -149,6 +149,8 @@ base::Task<> Leader::leave_bridge() {
     if (owed.contains(id)) behind.push_back(context_.pools.monitor(id)->shared_from_this());
   }
 
+  for (const ServerId id : successors(context_.pools.view(), next)) behind.push_back(context_.pools.monitor(id)->shared_from_this());
+
   Servers still_suspect = out_of_service(next);
   std::erase_if(still_suspect, [&](ServerId id) { return !suspects.contains(id) || back.contains(id); });
   Transaction transaction = office_.begin_transaction();

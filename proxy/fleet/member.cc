@@ -122,13 +122,14 @@ std::string Member::trouble() const {
   if (has_left_ || (session_.is_in_touch() && is_serving())) return "";
   const std::string& cause = context_.store.trouble();
   if (is_serving()) return cause.empty() ? "" : "the ring stands still until etcd answers; " + cause;
-  if (cause.empty()) return follower_.number() == 0 ? "" : "this member serves nothing until it has joined the fleet again";
+  if (cause.empty()) return !has_served_ ? "" : "this member serves nothing until it has joined the fleet again";
   return "this member serves nothing until it reaches the fleet; " + cause;
 }
 
 // The cause changes with each server of etcd that is tried, and that is no news.
 void Member::announce() {
   for (const auto& pool : context_.pools.all()) pool->announce();
+  has_served_ = has_served_ || is_serving();
   const std::string text = trouble();
   const std::string gist = text.substr(0, text.find(';'));
   if (std::exchange(announced_trouble_, gist) == gist || (has_left_ && text.empty())) return;

@@ -52,6 +52,7 @@ class Member final : public control::Governor {
   Marks marks_;
   std::optional<Candidate> candidate_;
   net::Duration marks_allow_until_{};
+  bool has_served_ = false;
   bool has_left_ = false;
   std::string announced_trouble_;
   Roster last_roster_;

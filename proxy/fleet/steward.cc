@@ -49,7 +49,7 @@ base::Task<> Steward::keep_roster() {
   for (;;) {
     co_await has_news_.wait();
     has_news_.lower();
-    if (marked_era_ != office_.era() && std::exchange(hurried_era_, office_.era()) != hurried_era_) next_marking_.raise();
+    if (marked_era_ != office_.era() && std::exchange(hurried_era_, office_.era()) != office_.era()) next_marking_.raise();
     co_await revoke_leases();
     look_at_members();
     Transaction transaction = office_.begin_transaction();
@@ -80,7 +80,7 @@ base::Task<> Steward::revoke_leases() {
 
 void Steward::look_at_members() {
   const net::Time now = context_.loop().now();
-  const bool is_new_view = std::exchange(watched_view_, office_.follower.number()) != watched_view_;
+  const bool is_new_view = std::exchange(watched_view_, office_.follower.number()) != office_.follower.number();
   std::erase_if(watches_, [this](const auto& entry) { return !office_.roster.members.contains(entry.first); });
   for (const auto& [session, member] : office_.roster.members) {
     Watch& watch = watches_[session];

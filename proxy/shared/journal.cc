@@ -18,7 +18,7 @@ class Journal::Guard {
   ~Guard() {
     Journal& j = journal_;
     j.is_empty_ = j.entries_.empty() && !j.flush_ && j.coverage_ == Coverage::complete && j.doubts_of_all_ == 0;
-    if (!j.is_empty_ && j.marker_ && !std::exchange(j.is_marked_, true)) j.marker_(true);
+    if (!j.is_empty() && j.marker_ && !std::exchange(j.is_marked_, true)) j.marker_(true);
     if (j.entries_.empty() && j.entries_.bucket_count() > 1024) j.entries_.rehash(0);
     const bool is_news = j.has_work() && !std::exchange(j.announced_, true);
     lock_.unlock();
@@ -137,8 +137,9 @@ void Journal::distrust_all() {
   lose_coverage();
 }
 
-void Journal::waive_floor() {
+void Journal::put_off_floor(bool is_waived) {
   const Guard guard(*this);
+  owes_floor_ = !is_waived && (owes_floor_ || coverage_ != Coverage::complete);
   coverage_ = Coverage::complete;
 }
 
@@ -161,7 +162,7 @@ void Journal::Contents::append(Contents more) {
 Journal::Contents Journal::copy_and_follow(std::function<void(Contents)> follower) {
   const std::lock_guard lock(mutex_);
   follower_ = std::move(follower);
-  Contents all{.flush = flush_, .needs_floor = coverage_ != Coverage::complete || doubts_of_all_ != 0};
+  Contents all{.flush = flush_, .needs_floor = coverage_ != Coverage::complete || doubts_of_all_ != 0 || owes_floor_};
   for (const auto& [key, entry] : entries_) {
     if (entry.is_stale) (entry.doubts == 0 ? all.stale : all.in_doubt).push_back(key);
   }
@@ -176,7 +177,7 @@ void Journal::mark_by(std::function<void(bool is_marked)> marker) {
 
 void Journal::unmark_if_empty() {
   const std::lock_guard lock(mutex_);
-  if (is_empty_ && std::exchange(is_marked_, false)) marker_(false);
+  if (is_empty() && std::exchange(is_marked_, false)) marker_(false);
 }
 
 // An eighth of the limit is dealt out evenly, so that one backend's long outage cannot overflow another's few keys.

@@ -74,12 +74,13 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
 
   // Each is for a request that goes by the view with this number.
-  [[nodiscard]] bool is_empty() const { return is_empty_.load(); }
   [[nodiscard]] bool is_clear(uint64_t view) const { return is_empty_.load() && view >= floor_laid_in_.load(); }
   [[nodiscard]] Standing standing_of(std::string_view key, uint64_t view) const {
     return is_clear(view) ? Standing() : look_up(key, view);
   }
   [[nodiscard]] Summary summary() const;
+  [[nodiscard]] bool is_empty() const { return is_empty_.load() && !owes_floor_.load(); }
+  [[nodiscard]] bool owes_floor() const { return owes_floor_.load() || summary().needs_floor; }
   [[nodiscard]] bool has_missed_flush() const;
 
   void record(std::string_view key);
@@ -98,8 +99,9 @@ class Journal {
   void floor_laid(Stamp stamp, uint64_t view);
   // Asks for a floor over all that the backend holds, as after an overflow.
   void distrust_all();
-  // For a server of which the journal need not be complete: gives up the wish for a floor.
-  void waive_floor();
+  // For a fleet, where no floor is needed until the server returns. The journal goes on as if one had been laid, and
+  // remembers that it is owed unless `is_waived`.
+  void put_off_floor(bool is_waived);
 
   // Gives all that it holds, and from then on each addition to `follower`, if there is one. Both that and `marker` are
   // called under the journal's lock, on any thread, and so before a client hears of the write.
@@ -140,6 +142,7 @@ class Journal {
   std::shared_ptr<JournalBudget> budget_;
   std::function<void()> on_work_;
   std::atomic<bool> is_empty_ = true;
+  std::atomic<bool> owes_floor_ = false;
   std::atomic<uint64_t> floor_laid_in_ = 0;  // under older views, all keys stay in doubt
 
   mutable std::mutex mutex_;

@@ -94,7 +94,8 @@ void ModelClient::take_error(std::string_view line) {
   if (is_conditional && (is_busy || is_too_old)) return Ledger::book_refusal(write);
   write.removes = true;
   write.is_unconfirmed = expectations_.is_fleet;
-  const bool fails_harmlessly = awaited.verb == Verb::add || awaited.verb == Verb::incr || awaited.verb == Verb::ma;
+  const bool fails_harmlessly = rules.effect != Effect::stores && rules.effect != Effect::removes &&
+                                awaited.verb != Verb::replace && awaited.verb != Verb::append && awaited.verb != Verb::cas;
   // A full memcached keeps the old item if it has no room for anything but a set.
   write.overwrites = !write.is_unconfirmed && !fails_harmlessly && !flush_can_be_refused && !(is_conditional && line.ends_with("out of memory storing object"));
 }

@@ -34,7 +34,6 @@ class CatchUp {
     floor_ = {};
     unpublished_floor_.reset();
   }
-  void count_as_caught_up() { deletes_owed_ = 0; }
   void on_publishing(shared::Floor floor, uint64_t view_number, std::shared_ptr<shared::PoolState> pool);
 
   [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }

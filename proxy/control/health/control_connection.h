@@ -12,7 +12,7 @@ class ControlConnection final : private backend::Connection::Observer {
   ControlConnection(net::ThreadContext& thread, std::function<void()> on_loss)
       : thread_(thread), on_loss_(std::move(on_loss)), connection_(thread, uncounted_, *this) {}
 
-  void aim_at(const net::Endpoint& endpoint, net::Duration timeout) { connection_.configure({endpoint, timeout}); }
+  void aim_at(const net::Endpoint& endpoint, net::Duration timeout) { connection_.configure({endpoint, timeout, kLongestOwnValue}); }
   backend::Call store(std::string_view key, protocol::Store how, std::string value) {
     protocol::Line line;
     how.size = value.size();
@@ -39,6 +39,8 @@ class ControlConnection final : private backend::Connection::Observer {
   [[nodiscard]] net::ThreadContext& thread() const { return thread_; }
 
  private:
+  static constexpr size_t kLongestOwnValue = 1024;
+
   void on_idle_close() override { on_loss_(); }
   void on_fault(const Fault& fault, const backend::Exchange& /*exchange*/,
                 std::unique_ptr<net::Socket> socket) override {

@@ -69,6 +69,7 @@ void Monitor::inherit(const shared::Journal::Contents& journal) {
   for (const std::string& key : journal.in_doubt) inherited_doubt_->add(key);
   if (journal.flush) server_->journal.record_flush(*journal.flush);
   if (journal.needs_floor) server_->journal.distrust_all();
+  leave_floor_to_leader();
 }
 
 void Monitor::distrust() {
@@ -152,22 +153,21 @@ void Monitor::on_publishing(uint64_t view_number, const shared::ServerView& view
   role_ = std::move(role);
   is_routed_to_ = view.is_up && view.endpoint;
   if (view.endpoint) pin(*view.endpoint);
-  waits_for_leaders_floor();
+  leave_floor_to_leader();
   catch_up_.on_publishing(reported_.floor_over_all, view_number, std::move(pool));
   has_work_.raise();
 }
 
 // In a fleet, what a server in service has missed was confirmed to nobody, so no floor is needed for it. One that is
 // out gets its floor as it returns.
-bool Monitor::waits_for_leaders_floor() {
-  if (!context_.is_in_fleet || !was_in_a_view_) return false;
+void Monitor::leave_floor_to_leader() {
+  if (!context_.is_in_fleet || !was_in_a_view_) return;
   catch_up_.forget_floor();
-  if (role_.is_in_service) server_->journal.waive_floor();
-  return server_->journal.summary().needs_floor;
+  server_->journal.put_off_floor(role_.is_in_service);
 }
 
 void Monitor::succeed(const std::vector<net::Endpoint>& removed) {
-  if (!has_been_routed_to_ && endpoint_ && std::ranges::count(removed, *endpoint_) != 0) {
+  if (!context_.is_in_fleet && !has_been_routed_to_ && endpoint_ && std::ranges::count(removed, *endpoint_) != 0) {
     is_successor_ = true;
     server_->journal.distrust_all();
   }
@@ -254,12 +254,8 @@ base::Task<> Monitor::keep_catching_up() {
     co_await has_work_.wait();
     while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
     has_work_.lower();
+    leave_floor_to_leader();
     if (!health_.is_up() || !may_call_ || context_.is_handing_over) continue;
-    if (waits_for_leaders_floor()) {
-      catch_up_.count_as_caught_up();
-      changed();
-      continue;
-    }
     if ((!is_fit() || is_successor_) && context_.removed_servers.may_still_write_to(*endpoint_)) continue;
     is_successor_ = false;
     std::optional<Occasion> occasion;

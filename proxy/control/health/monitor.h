@@ -101,7 +101,7 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   base::Task<std::optional<Fault>> probe();
   base::Task<> examine(std::string version);
   base::Task<> keep_catching_up();
-  bool waits_for_leaders_floor();
+  void leave_floor_to_leader();
   void changed();
   std::optional<Examiner::Sharing> sharing_for(std::optional<Occasion> occasion);
 
