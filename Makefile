@@ -34,8 +34,9 @@ CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/etcd/% proxy/
 UNIT_TESTS := $(call objects,$(call sources,tests/unit))
 PRECOMPILED := $(BUILD)/precompiled.h
 
-.PHONY: all run test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
+.PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
+.PHONY: bench-fleet bench-stale-reads
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(call joined,$(PROGRAM))
@@ -78,6 +79,11 @@ run:
 	@$(MAKE) all
 	@scripts/demo $(BUILD)/ketamux
 
+run-fleet:
+	@scripts/install-packages build run run-fleet
+	@$(MAKE) all
+	@scripts/demo $(BUILD)/ketamux fleet
+
 test:
 	@scripts/install-packages build test
 	@$(MAKE) all $(BUILD)/unit-tests $(BUILD)/simulate
@@ -104,6 +110,7 @@ soak:
 SEEDS ?= 100000
 simulate: $(BUILD)/simulate
 	@$< 0 $(SEEDS) --jobs=$$(nproc) --keep-going
+	@$< 0 $(SEEDS) --jobs=$$(nproc) --keep-going --fleet
 
 # clang 14 cannot compile a coroutine with the function check.
 FUZZ_SECONDS ?= 60
@@ -143,7 +150,7 @@ bench: bench-programs
 bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
-bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter: bench-%: bench-programs
+bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD)
 
 install: all

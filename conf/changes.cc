@@ -129,7 +129,8 @@ void check_reloadable(const Config& before, const Config& after) {
   }
   const Settings old_settings = settings_of(before);
   const Settings new_settings = settings_of(after);
-  for (const char* name : {"threads", "dns.servers", "state_dir", "fleet.etcd", "fleet.name", "fleet.member", "fleet.lease"}) {
+  for (const char* name :
+       {"threads", "dns.servers", "state_dir", "fleet.etcd", "fleet.name", "fleet.member", "fleet.lease"}) {
     if (old_settings.at(name) == new_settings.at(name)) continue;
     throw std::runtime_error(fmt::format("changing '{}' from {} to {} needs a restart, or a start with --takeover",
                                          name, old_settings.at(name), new_settings.at(name)));

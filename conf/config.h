@@ -92,7 +92,7 @@ struct Config {
   Limits limits;
   std::vector<Pool> pools;
   std::vector<Pool> absent_pools;  // of the file, but not in the layout in effect; their listeners lead nowhere
-  std::vector<Route> routes;  // the longest prefix first; the default pool has the empty one
+  std::vector<Route> routes;       // the longest prefix first; the default pool has the empty one
   ReadErrors unrouted_reads = ReadErrors::miss;
 
   // The pool of a key that comes in by `listen`.

@@ -5,6 +5,14 @@ admin: 127.0.0.1:11280      # the HTTP port
 admin_token_file: null      # holds the token for changes and key names; or set KETAMUX_ADMIN_TOKEN
 socket_mode: null           # of Unix socket files, such as 0660; by default the umask decides
 threads: 1                  # or auto: one for each core
+state_dir: null             # keeps the ring's state through a restart; by default systemd's $STATE_DIRECTORY
+
+# For several proxies over the same servers: see docs/fleet.md.
+fleet: null
+#  etcd: ["http://10.0.0.5:2379"]
+#  name: ketamux            # several fleets can share one etcd
+#  member: web-17           # by default the host's name and the admin port
+#  lease: 5s
 
 dns:
   servers: []               # by default those of /etc/resolv.conf

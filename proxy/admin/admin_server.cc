@@ -22,7 +22,8 @@ AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Rel
       stats_(sources_, page_writer_, stats_json, "application/json"),
       metrics_(sources_, page_writer_, metrics_text, "text/plain; version=0.0.4; charset=utf-8"),
       fleet_([this](const auto& done) {
-        sources_.member->ask_for_status([done](const fleet::Status& status) { done(std::make_shared<Response>(json(fleet_json(status)))); });
+        sources_.member->ask_for_status(
+            [done](const fleet::Status& status) { done(std::make_shared<Response>(json(fleet_json(status)))); });
       }) {}
 
 void AdminServer::handle(const HttpRequest& request) {
@@ -76,7 +77,8 @@ void AdminServer::show_fleet(const HttpRequest& request) {
 }
 
 Response AdminServer::readiness() const {
-  if (sources_.member != nullptr && !sources_.member->is_serving()) return {HTTP_SERVUNAVAIL, "this member is cut off from its fleet\n"};
+  if (sources_.member != nullptr && !sources_.member->is_serving())
+    return {HTTP_SERVUNAVAIL, "this member is cut off from its fleet\n"};
   for (const auto& pool : sources_.pools.all()) {
     if (!pool->is_ready()) return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
   }
@@ -100,7 +102,8 @@ void AdminServer::drain(const HttpRequest& request, const std::vector<std::strin
   if (chosen == nullptr) return request.answer({HTTP_NOTFOUND, "no such pool or backend\n"});
   const bool drained = path[4] == "drain";
   const auto is_up = [pool, this](const auto& monitor) {
-    return (sources_.member != nullptr ? pool->view()->servers.at(monitor->id()).state : monitor->state()) == control::State::up;
+    return (sources_.member != nullptr ? pool->view()->servers.at(monitor->id()).state : monitor->state()) ==
+           control::State::up;
   };
   if (drained && is_up(chosen) && std::ranges::count_if(pool->membership().members, is_up) == 1) {
     return request.answer({kConflict, "this is the last backend in service; draining it would fail every request\n"});

@@ -65,7 +65,8 @@ PoolFigures gather_pool(const control::PoolStatus& status) {
                        gauge("replicas", "Copies of each key", status.replicas),
                        gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
                              whole_seconds(status.warm_up_left)),
-                       gauge("has_other_proxies", "1 if proxies that are in no fleet with this one use its backends", status.has_strangers),
+                       gauge("has_other_proxies", "1 if proxies that are in no fleet with this one use its backends",
+                             status.has_strangers),
                    }};
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
@@ -94,12 +95,15 @@ Figures gather(const Sources& sources) {
                   log::dropped_lines()),
       });
   if (const fleet::Member* const member = sources.member) {
-    all.proxy.insert(all.proxy.end(), {
-        gauge("fleet_view", "The number of the fleet's view that this member routes by", member->view_number()),
-        gauge("fleet_serving", "1 unless this member is cut off from its fleet", member->is_serving()),
-        gauge("fleet_has_lease", "1 while etcd renews this member's lease", member->has_lease()),
-        gauge("fleet_file_is_behind", "1 if this member's file asks for another layout than the fleet's", member->is_file_behind()),
-    });
+    all.proxy.insert(
+        all.proxy.end(),
+        {
+            gauge("fleet_view", "The number of the fleet's view that this member routes by", member->view_number()),
+            gauge("fleet_serving", "1 unless this member is cut off from its fleet", member->is_serving()),
+            gauge("fleet_has_lease", "1 while etcd renews this member's lease", member->has_lease()),
+            gauge("fleet_file_is_behind", "1 if this member's file asks for another layout than the fleet's",
+                  member->is_file_behind()),
+        });
   }
   for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(pool->status()));
   using control::State;

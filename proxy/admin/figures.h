@@ -7,7 +7,7 @@
 namespace ketamux::fleet {
 class Member;
 struct Status;
-}
+}  // namespace ketamux::fleet
 
 namespace ketamux::admin {
 

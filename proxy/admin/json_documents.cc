@@ -99,13 +99,22 @@ std::string stats_json(const Figures& figures) {
 
 std::string fleet_json(const fleet::Status& status) {
   const auto hash_text = [](uint64_t hash) { return fmt::format("{:016x}", hash); };
-  Json document{{"name", as_text(status.name)}, {"member", as_text(status.member)}, {"serving", status.is_serving},
-                {"trouble", text_or_null(status.trouble)}, {"view", status.view}, {"config_hash", hash_text(status.layout)},
-                {"leader", text_or_null(status.leader)}, {"waiting", text_or_null(status.waiting)},
-                {"waiting_for", texts_of(status.waiting_for)}, {"members", Json::array()}};
+  Json document{{"name", as_text(status.name)},
+                {"member", as_text(status.member)},
+                {"serving", status.is_serving},
+                {"trouble", text_or_null(status.trouble)},
+                {"view", status.view},
+                {"config_hash", hash_text(status.layout)},
+                {"leader", text_or_null(status.leader)},
+                {"waiting", text_or_null(status.waiting)},
+                {"waiting_for", texts_of(status.waiting_for)},
+                {"members", Json::array()}};
   for (const auto& [name, state, report, is_behind] : status.members) {
-    document["members"].push_back({{"name", as_text(name)}, {"state", state}, {"view", report ? Json(report->view) : Json()},
-                                   {"config_hash", report ? Json(hash_text(report->layout)) : Json()}, {"file_is_behind", is_behind},
+    document["members"].push_back({{"name", as_text(name)},
+                                   {"state", state},
+                                   {"view", report ? Json(report->view) : Json()},
+                                   {"config_hash", report ? Json(hash_text(report->layout)) : Json()},
+                                   {"file_is_behind", is_behind},
                                    {"unreachable", report ? texts_of(report->unreachable) : Json::array()}});
   }
   return dump(document);

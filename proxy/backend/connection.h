@@ -64,7 +64,8 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   void note_depth() { counters_.set(stats::Backend::queue_depth, exchange_.awaited() + exchange_.unsent()); }
   bool is_busy();
   [[nodiscard]] bool is_forbidden() const {
-    return settings_.permit != nullptr && exchange_.awaited() + exchange_.unsent() != 0 && !settings_.permit->holds(thread_.loop);
+    return settings_.permit != nullptr && exchange_.awaited() + exchange_.unsent() != 0 &&
+           !settings_.permit->holds(thread_.loop);
   }
   bool dial();
   void start_timer();

@@ -32,7 +32,8 @@ std::string list_of(std::vector<std::string> items, const char* if_empty) {
 std::pair<Level, std::string> cause_of_state(const Monitor& monitor, Announced& announced) {
   const auto journal = monitor.server()->journal.summary();
   switch (announced.state) {
-    case State::down: return {Level::warning, monitor.health().is_up() ? "others have found it so" : monitor.last_error()};
+    case State::down:
+      return {Level::warning, monitor.health().is_up() ? "others have found it so" : monitor.last_error()};
     case State::drained: return {Level::info, "an operator asked for it"};
     case State::up: return {Level::info, "it answers probes and is caught up"};
     case State::recovering: break;
@@ -59,7 +60,8 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
     tell(Level::warning,
          pool.ring.replicas > 1 ? "has restarted; reads will refill it from the other copies" : "has restarted");
 
-  const std::vector<Fallback> fallbacks = monitor.abilities() ? monitor.abilities()->fallbacks() : std::vector<Fallback>();
+  const std::vector<Fallback> fallbacks =
+      monitor.abilities() ? monitor.abilities()->fallbacks() : std::vector<Fallback>();
   for (const Fallback& fallback : fallbacks) {
     if (std::ranges::count(announced.fallbacks, fallback) != 0) continue;
     announced.fallbacks.push_back(fallback);
@@ -70,8 +72,7 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
   if (before == state) return;
   if (before == State::up && state != State::drained) ++announced.ejections;
   const auto [level, cause] = cause_of_state(monitor, announced);
-  tell(level,
-       fmt::format("is {}: {}; {} of {} in service", name_of(state), cause, members_up, pool.backends.size()));
+  tell(level, fmt::format("is {}: {}; {} of {} in service", name_of(state), cause, members_up, pool.backends.size()));
 }
 
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events) {
@@ -80,10 +81,13 @@ void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& event
 }
 
 void announce_strangers(const conf::Pool& pool, bool have_come, Events& events) {
-  if (!have_come) return events.add(Level::info, fmt::format("the backends{} show no other proxy any more", of_pool(pool.name)));
-  events.add(Level::warning,
-             fmt::format("other proxies use the backends{}: a failover can show stale values, and nothing is warmed up. "
-                         "Remedy: set 'fleet' in the file of each", of_pool(pool.name)));
+  if (!have_come)
+    return events.add(Level::info, fmt::format("the backends{} show no other proxy any more", of_pool(pool.name)));
+  events.add(
+      Level::warning,
+      fmt::format("other proxies use the backends{}: a failover can show stale values, and nothing is warmed up. "
+                  "Remedy: set 'fleet' in the file of each",
+                  of_pool(pool.name)));
 }
 
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
@@ -108,8 +112,7 @@ std::string describe_reload(const conf::Config& before, const conf::Config& afte
     if (moved.share > 0)
       moves.push_back(fmt::format("about {:.1f}% of the keys{} moved", 100 * moved.share, of_pool(name)));
   }
-  return fmt::format("{}; {}", list_changes(before, after),
-                     list_of(moves, "no ring moved a key"));
+  return fmt::format("{}; {}", list_changes(before, after), list_of(moves, "no ring moved a key"));
 }
 
 }  // namespace ketamux::control

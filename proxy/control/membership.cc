@@ -14,7 +14,8 @@ Monitors Membership::find_members(MonitorContext& context, const Monitors& known
     std::shared_ptr<Monitor> monitor = by_address[backend.address.text()];
     const auto endpoints = monitor ? where_moved(*monitor) : std::vector<net::Endpoint>();
     if (!monitor || !endpoints.empty()) {
-      monitor = made.emplace_back(std::make_shared<Monitor>(context, context.next_id(), *config, settings(), backend, endpoints));
+      monitor = made.emplace_back(
+          std::make_shared<Monitor>(context, context.next_id(), *config, settings(), backend, endpoints));
       // The leader's own resolver has no more say than any other.
       if (context.is_in_fleet && !endpoints.empty()) monitor->pin(endpoints.front());
     }

@@ -13,9 +13,8 @@ namespace {
 
 // All but what the council has to say.
 PoolReport plain_report(const Membership& next, const Monitors& others, net::Time now) {
-  PoolReport report{.now = now,
-                    .layout = next.layout,
-                    .keeps_failed_members = next.settings().on_failure == conf::OnFailure::fail};
+  PoolReport report{
+      .now = now, .layout = next.layout, .keeps_failed_members = next.settings().on_failure == conf::OnFailure::fail};
   for (const auto& member : next.members) {
     report.members.push_back(member->id());
     report.servers[member->id()] = member->take_report();
@@ -39,7 +38,9 @@ Occasion occasion_of(const PoolReport& report) {
   const ring::LiveSet live = report.live();
   for (size_t i = 0; i < live.size(); ++i) {
     const ring::Member& member = report.layout->members[i];
-    if (live[i]) outcome += fmt::format(" {} {} {}", member.name, member.weight, report.servers.at(report.members[i]).address.text());
+    if (live[i])
+      outcome +=
+          fmt::format(" {} {} {}", member.name, member.weight, report.servers.at(report.members[i]).address.text());
   }
   for (const auto& [prefix, is_covered] : report.keys->rules()) outcome += fmt::format(" {} {}", prefix, is_covered);
   return {ring::xxh3(outcome), report.is_new_config ? Occasion::kReloadSeconds : Occasion::kFailureSeconds};
@@ -51,7 +52,8 @@ void publish_first_view(Pools& pools, const ConfigPtr& config, const std::vector
   shared::View view{config};
   std::vector<Membership> memberships;  // they keep the monitors until the pools have them
   for (size_t i = 0; i < config->pools.size(); ++i) {
-    Membership& pool = memberships.emplace_back(Membership{config, i, std::make_shared<ring::Layout>(config->pools[i].layout())});
+    Membership& pool =
+        memberships.emplace_back(Membership{config, i, std::make_shared<ring::Layout>(config->pools[i].layout())});
     for (const auto& monitor : pool.find_members(pools.context(), {}, nullptr)) {
       const bool is_suspect = std::ranges::count(suspect, monitor->backend().address.text()) != 0;
       monitor->start(is_suspect ? Monitor::Trust::none : Monitor::Trust::whole);
@@ -144,7 +146,8 @@ base::Task<> Planner::make_next_view() {
     if (is_all_news || has_news(*last)) updates.push_back({i, next.pools[i]});
     // A source whose warm-up ended while the proposal was prepared has missed writes unnoticed.
     for (const auto& member : next_membership(i).members) {
-      if (member->was_in_a_view() && (last == nullptr || !last->view()->servers.contains(member->id()))) member->distrust();
+      if (member->was_in_a_view() && (last == nullptr || !last->view()->servers.contains(member->id())))
+        member->distrust();
     }
   }
   if (!updates.empty()) {
@@ -207,7 +210,8 @@ base::Task<> Planner::gather_reports(Updates& updates) {
 base::Task<> Planner::make_views(Updates& updates) {
   const auto work = std::make_shared<Updates>(std::move(updates));
   const std::function<void()> make = [work] {
-    for (Update& update : *work) update.view = std::make_shared<shared::PoolView>(next_view(*update.view, update.report));
+    for (Update& update : *work)
+      update.view = std::make_shared<shared::PoolView>(next_view(*update.view, update.report));
   };
   co_await offload(pools_.context(), offloader_, make);
   updates = std::move(*work);

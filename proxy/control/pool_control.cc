@@ -80,7 +80,8 @@ void PoolControl::assign_roles(uint64_t number) {
   }
   for (const auto& [id, known] : servers_) {
     const shared::ServerView& server = view_->servers.at(id);
-    known.monitor->on_publishing(number, server, {floors_of(*view_, id), in_service.contains(id), lookouts.contains(server.cas_offset)}, state_);
+    known.monitor->on_publishing(
+        number, server, {floors_of(*view_, id), in_service.contains(id), lookouts.contains(server.cas_offset)}, state_);
   }
 }
 
@@ -124,7 +125,8 @@ std::vector<std::string> PoolControl::suspect_backends() const {
   for (const auto& member : membership_.members) {
     const auto journal = member->server()->journal.summary();
     // A member of a fleet does not know what the others have in their journals.
-    if (view_->servers.at(member->id()).state != State::up || member->state() != State::up || journal.has_work || journal.has_doubts)
+    if (view_->servers.at(member->id()).state != State::up || member->state() != State::up || journal.has_work ||
+        journal.has_doubts)
       addresses.push_back(member->backend().address.text());
   }
   return addresses;
@@ -141,7 +143,10 @@ BackendStatus PoolControl::status_of(ServerId id) const {
 
 PoolStatus PoolControl::status() const {
   const conf::Pool& settings = membership_.settings();
-  PoolStatus status{.name = settings.name, .replicas = settings.ring.replicas, .shares = shares_, .has_strangers = view_->has_strangers};
+  PoolStatus status{.name = settings.name,
+                    .replicas = settings.ring.replicas,
+                    .shares = shares_,
+                    .has_strangers = view_->has_strangers};
   std::set<ServerId> shown{ServerId::none};
   for (const ServerId id : view_->placement.servers) {
     shown.insert(id);

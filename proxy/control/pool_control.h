@@ -9,7 +9,8 @@
 namespace ketamux::control {
 
 // The server's monitor. If another process has made the view, one is started for it.
-std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const shared::View& view, size_t pool, shared::ServerId id);
+std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const shared::View& view, size_t pool,
+                                     shared::ServerId id);
 
 class PoolControl {
  public:

@@ -25,11 +25,13 @@ size_t memory_for_requests(const conf::Limits& limits, size_t table_bytes) {
 
 }  // namespace
 
-Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config, uint64_t seed)
+Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config,
+             uint64_t seed)
     : context_{thread, resolver, seed, config.fleet.has_value(), base::Signal(thread.loop)},
       events_(events),
-      channel_(config.threads, [&loop = thread.loop,
-                         adopted = alive_.guard([this] { context_.view_is_adopted.raise(); })] { loop.post(adopted); }) {
+      channel_(config.threads, [&loop = thread.loop, adopted = alive_.guard([this] {
+                 context_.view_is_adopted.raise();
+               })] { loop.post(adopted); }) {
   context_.used_notes.born = thread.loop.now().time_since_epoch() + thread.loop.calendar_offset();
 }
 

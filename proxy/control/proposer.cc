@@ -6,7 +6,8 @@
 
 namespace ketamux::control {
 
-Proposer::Proposer(Pools& pools, Planner& planner, Council& council, base::Offloader& ring_builder, ConfigHistory* history)
+Proposer::Proposer(Pools& pools, Planner& planner, Council& council, base::Offloader& ring_builder,
+                   ConfigHistory* history)
     : pools_(pools),
       planner_(planner),
       council_(council),
@@ -56,8 +57,10 @@ base::Task<std::string> Proposer::change_to(ConfigPtr next) {
     pool.distrusts_all = known != nullptr && history_ != nullptr && history_->gains_a_listener(*next, i);
     // Whatever a new server holds, it did not keep up with the writes of its pool.
     const bool is_trusted = known == nullptr && history_ != nullptr && history_->has_missed_nothing(*next, i);
-    newcomers.push_back(pool.find_members(pools_.context(), known != nullptr ? known->monitors() : Monitors(), where_moved));
-    for (const auto& monitor : newcomers.back()) monitor->start(is_trusted ? Monitor::Trust::whole : Monitor::Trust::joining);
+    newcomers.push_back(
+        pool.find_members(pools_.context(), known != nullptr ? known->monitors() : Monitors(), where_moved));
+    for (const auto& monitor : newcomers.back())
+      monitor->start(is_trusted ? Monitor::Trust::whole : Monitor::Trust::joining);
   }
   const std::string summary = co_await build_layouts(proposal);
   for (size_t i = 0; i < newcomers.size(); ++i) {
@@ -113,7 +116,8 @@ base::Task<> Proposer::take_effect() {
 
 bool Proposer::has_a_name_moved() const {
   const auto has_moved = [this](const auto& monitor) { return !council_.where_moved(*monitor).empty(); };
-  return std::ranges::any_of(pools_.all(), [&](const auto& pool) { return std::ranges::any_of(pool->membership().members, has_moved); });
+  return std::ranges::any_of(
+      pools_.all(), [&](const auto& pool) { return std::ranges::any_of(pool->membership().members, has_moved); });
 }
 
 }  // namespace ketamux::control

@@ -5,7 +5,8 @@
 namespace ketamux::control {
 
 SavedState state_of(Pools& pools) {
-  SavedState state{.view = pools.view(), .admin = pools.config().admin.text(), .used_notes = pools.context().used_notes};
+  SavedState state{
+      .view = pools.view(), .admin = pools.config().admin.text(), .used_notes = pools.context().used_notes};
   for (const auto& pool : pools.all()) {
     if (const net::Time due = pool->state().flush_due; due != net::Time::min()) state.flushes_due[pool->name()] = due;
   }
@@ -25,8 +26,8 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
   shared::View view = state.view;
   view.config = std::make_shared<conf::Config>(config->with_layout_of(*view.config));
   if (view.bridge_to) {
-    view.bridge_to = std::make_shared<shared::View>(
-        shared::View{std::make_shared<conf::Config>(config->with_layout_of(*view.bridge_to->config)), view.bridge_to->pools});
+    view.bridge_to = std::make_shared<shared::View>(shared::View{
+        std::make_shared<conf::Config>(config->with_layout_of(*view.bridge_to->config)), view.bridge_to->pools});
   }
   pools.publish(std::move(view));
   if (!inheritance.distrusts_all) pools.context().used_notes = state.used_notes;

@@ -39,7 +39,8 @@ SavedState state_of(Pools& pools);
 // Publishes the inherited view, or else the first of `config`.
 void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritance& inheritance);
 // All that they hold. If there is a `follower`, it gets each later addition: see Journal.
-Journals copy_journals(Pools& pools, const std::function<void(shared::ServerId, shared::Journal::Contents)>& follower = nullptr);
+Journals copy_journals(Pools& pools,
+                       const std::function<void(shared::ServerId, shared::Journal::Contents)>& follower = nullptr);
 void inherit_journals(Pools& pools, const Journals& journals);
 
 }  // namespace ketamux::control

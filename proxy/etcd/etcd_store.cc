@@ -43,7 +43,8 @@ std::string text_of(const char* name, int64_t number) { return Json{{name, std::
 std::string text_of(const fleet::Transaction& transaction) {
   Json request = Json::object();
   for (const auto& [key, revision] : transaction.unless_changed)
-    request["compare"].push_back({{"key", to_base64(key)}, {"target", "MOD"}, {"mod_revision", std::to_string(revision)}});
+    request["compare"].push_back(
+        {{"key", to_base64(key)}, {"target", "MOD"}, {"mod_revision", std::to_string(revision)}});
   for (const auto& [key, change] : transaction.changes) {
     Json operation{{"key", to_base64(key)}};
     if (change.value) operation.update({{"value", to_base64(*change.value)}, {"lease", std::to_string(change.lease)}});
@@ -58,7 +59,9 @@ std::string watch_request(const std::string& prefix, fleet::Revision after) {
   return Json{{"create_request", request}}.dump();
 }
 
-fleet::Entry entry_in(const Json& pair) { return {from_base64(pair.value("value", "")), number_in(pair, "mod_revision")}; }
+fleet::Entry entry_in(const Json& pair) {
+  return {from_base64(pair.value("value", "")), number_in(pair, "mod_revision")};
+}
 
 // False if the watch is over, as when its revision has been compacted.
 bool take_events(std::string_view line, const Store::OnChange& on_change) try {
@@ -81,7 +84,8 @@ base::Task<Store::Outcome> EtcdStore::call(const char* path, const std::string& 
     const Json reply = Json::parse(*body);
     // A stream has its error inside an object.
     const Json& error = reply.contains("error") && reply["error"].is_object() ? reply["error"] : reply;
-    if (error.value("code", 0) == kNotFound && error.value("message", "").ends_with("lease not found")) co_return Outcome::refused;
+    if (error.value("code", 0) == kNotFound && error.value("message", "").ends_with("lease not found"))
+      co_return Outcome::refused;
     if (!error.contains("message")) {
       read(reply);
       co_return Outcome::done;
@@ -132,7 +136,8 @@ base::Task<std::optional<Store::Listing>> EtcdStore::list(std::string prefix) {
   std::optional<Listing> found;
   const Reader read = [&](const Json& reply) {
     Listing listing{.revision = number_in(reply.at("header"), "revision")};
-    for (const Json& pair : reply.value("kvs", Json::array())) listing.entries[from_base64(pair.at("key"))] = entry_in(pair);
+    for (const Json& pair : reply.value("kvs", Json::array()))
+      listing.entries[from_base64(pair.at("key"))] = entry_in(pair);
     found = std::move(listing);
   };
   const std::string request = range_of(prefix).dump();
@@ -141,7 +146,9 @@ base::Task<std::optional<Store::Listing>> EtcdStore::list(std::string prefix) {
 }
 
 base::Task<> EtcdStore::watch(std::string prefix, fleet::Revision after, const OnChange& on_change) {
-  const std::function<bool(std::string_view)> on_line = [&](std::string_view line) { return take_events(line, on_change); };
+  const std::function<bool(std::string_view)> on_line = [&](std::string_view line) {
+    return take_events(line, on_change);
+  };
   auto stream = gateway_.stream("/v3/watch", watch_request(prefix, after), on_line);
   co_await stream;
 }

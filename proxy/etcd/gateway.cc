@@ -8,7 +8,10 @@
 namespace ketamux::etcd {
 
 Gateway::Gateway(net::EventLoop& loop, base::MemoryPool& memory, net::Resolver& resolver, const conf::Fleet& settings)
-    : loop_(loop), memory_(memory), resolver_(resolver), servers_(settings.etcd),
+    : loop_(loop),
+      memory_(memory),
+      resolver_(resolver),
+      servers_(settings.etcd),
       patience_(std::max<net::Duration>(settings.lease / 4, std::chrono::milliseconds(500))) {}
 
 base::Task<std::optional<std::string>> Gateway::post(std::string path, std::string body) {
@@ -53,7 +56,8 @@ base::Task<net::HttpConnection> Gateway::connect(base::Signal& deadline) {
     co_return connection;
   }
   const size_t turn = turn_;
-  if (const auto literal = net::Endpoint::literal(server().host, server().port)) co_return make_http_connection(loop_, *literal);
+  if (const auto literal = net::Endpoint::literal(server().host, server().port))
+    co_return make_http_connection(loop_, *literal);
   net::Resolution found{.error = "no answer from DNS"};
   base::Signal is_resolved(loop_);
   const base::Alive alive;
@@ -62,14 +66,17 @@ base::Task<net::HttpConnection> Gateway::connect(base::Signal& deadline) {
     is_resolved.raise();
   }));
   co_await first_of(is_resolved, deadline);
-  if (!found.endpoints.empty()) co_return make_http_connection(loop_, found.endpoints[turn / servers_.size() % found.endpoints.size()]);
+  if (!found.endpoints.empty())
+    co_return make_http_connection(loop_, found.endpoints[turn / servers_.size() % found.endpoints.size()]);
   fail(turn, found.error);
   co_return nullptr;
 }
 
 // A server that is cut off from its cluster is to say so, and not keep a stream open with no news.
 net::HttpCall::Request Gateway::request_for(std::string path, std::string body) const {
-  return {std::move(path), {{"Host", server().text()}, {"Content-Type", "application/json"}, {"Grpc-Metadata-hasleader", "true"}}, std::move(body)};
+  return {std::move(path),
+          {{"Host", server().text()}, {"Content-Type", "application/json"}, {"Grpc-Metadata-hasleader", "true"}},
+          std::move(body)};
 }
 
 void Gateway::fail(size_t turn, std::string_view why) {

@@ -41,12 +41,16 @@ base::Task<> Candidate::stand() {
 
 base::Task<> Candidate::lead() {
   const Revision term = agreed_[context_.keys.leader].revision;
-  if (std::exchange(announced_term_, term) != term) context_.pools.events().add(log::Level::info, "this member leads the fleet");
+  if (std::exchange(announced_term_, term) != term)
+    context_.pools.events().add(log::Level::info, "this member leads the fleet");
   auto leader = std::make_unique<Leader>(context_, agreed_, follower_, session_);
   // When a server dies, the leader may just be the first to notice.
   std::optional<net::Time> unfit_since;
-  const auto has_been_unfit = [&] { return unfit_since && context_.loop().now() - *unfit_since >= context_.settings.lease; };
-  while (is_able() && agreed_[context_.keys.leader].revision == term && is_elected() && !leader->has_failed() && !has_been_unfit()) {
+  const auto has_been_unfit = [&] {
+    return unfit_since && context_.loop().now() - *unfit_since >= context_.settings.lease;
+  };
+  while (is_able() && agreed_[context_.keys.leader].revision == term && is_elected() && !leader->has_failed() &&
+         !has_been_unfit()) {
     has_news_.lower();
     co_await has_news_.wait();
     unfit_since = leader->should_make_way() ? std::optional(unfit_since.value_or(context_.loop().now())) : std::nullopt;

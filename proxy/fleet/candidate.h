@@ -8,7 +8,11 @@ namespace ketamux::fleet {
 class Candidate {
  public:
   Candidate(Context& context, const Mirror& agreed, Follower& follower, const Session& session)
-      : context_(context), agreed_(agreed), follower_(follower), session_(session), has_news_(context.loop(), context.news()) {
+      : context_(context),
+        agreed_(agreed),
+        follower_(follower),
+        session_(session),
+        has_news_(context.loop(), context.news()) {
     tasks_.start(run());
   }
 

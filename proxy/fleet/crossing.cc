@@ -68,7 +68,8 @@ Servers successors(const View& last, const View& next) {
   }
   Servers servers;
   for (const auto& entry : come) {
-    if (std::ranges::any_of(gone, [&](const auto& other) { return other.second == entry.second; })) servers.insert(entry.first);
+    if (std::ranges::any_of(gone, [&](const auto& other) { return other.second == entry.second; }))
+      servers.insert(entry.first);
   }
   return servers;
 }

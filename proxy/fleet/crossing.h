@@ -10,7 +10,8 @@ Servers in_service(const shared::View& view);
 Servers out_of_service(const shared::View& view);
 // Those that are read again in `next`, and so must have caught up.
 Servers returning(const shared::View& last, const shared::View& next);
-// Those that are new in `next`, at the endpoint of a server of `last`. That has taken writes since their floors were read.
+// Those that are new in `next`, at the endpoint of a server of `last`. That has taken writes since their floors were
+// read.
 Servers successors(const shared::View& last, const shared::View& next);
 
 // Whether some key's places differ, so that a bridge must stand between the two.

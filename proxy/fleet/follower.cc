@@ -12,7 +12,8 @@ constexpr std::chrono::milliseconds kReplayStep(1);
 
 }  // namespace
 
-Follower::Follower(Context& context, const Mirror& agreed, const Session& session, const std::optional<control::Seat>& resumed)
+Follower::Follower(Context& context, const Mirror& agreed, const Session& session,
+                   const std::optional<control::Seat>& resumed)
     : context_(context),
       agreed_(agreed),
       session_(session),
@@ -61,7 +62,8 @@ base::Task<> Follower::take(Entry record) {
   };
   const SessionId session = session_.id();
   const auto work = std::make_shared<Work>();
-  const std::function<void()> read = [work, reader = reader_, bytes = std::move(record.value), expected = std::exchange(expected_, std::nullopt)] {
+  const std::function<void()> read = [work, reader = reader_, bytes = std::move(record.value),
+                                      expected = std::exchange(expected_, std::nullopt)] {
     try {
       if (expected) reader->learn_rings(*expected);
       work->read = read_numbered_view(bytes, *reader);
@@ -98,7 +100,8 @@ base::Task<> Follower::take(Entry record) {
 base::Task<> Follower::publish() {
   shared::View view{config_for(view_.config), view_.pools};
   if (view_.bridge_to)
-    view.bridge_to = std::make_shared<shared::View>(shared::View{config_for(view_.bridge_to->config), view_.bridge_to->pools});
+    view.bridge_to =
+        std::make_shared<shared::View>(shared::View{config_for(view_.bridge_to->config), view_.bridge_to->pools});
   std::erase_if(configs_, [this](const auto& entry) {
     return entry.first != view_.config && (!view_.bridge_to || entry.first != view_.bridge_to->config);
   });
@@ -117,7 +120,8 @@ base::Task<Servers> Follower::work_off_journals() {
   Servers owed = view_.bridge_to ? returning(view_, *view_.bridge_to) : Servers();
   const net::Time deadline = context_.loop().now() + kLongestReplay;
   for (;;) {
-    std::erase_if(owed, [this](shared::ServerId id) { return context_.pools.monitor(id)->server()->journal.is_empty(); });
+    std::erase_if(owed,
+                  [this](shared::ServerId id) { return context_.pools.monitor(id)->server()->journal.is_empty(); });
     bool may_finish = false;
     for (const shared::ServerId id : owed) {
       control::Monitor& monitor = *context_.pools.monitor(id);

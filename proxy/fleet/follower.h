@@ -46,7 +46,7 @@ class Follower {
   const Session& session_;
   std::shared_ptr<state::ViewReader> reader_;  // used away from the loop
   std::optional<shared::View> expected_;
-  shared::View view_;                                  // as it was read, with nothing but layouts for configs
+  shared::View view_;                                         // as it was read, with nothing but layouts for configs
   std::map<control::ConfigPtr, control::ConfigPtr> configs_;  // those layouts, with this member's settings
   uint64_t number_ = 0;
   uint64_t layout_hash_ = 0;

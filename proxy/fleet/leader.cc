@@ -49,7 +49,8 @@ base::Task<> Leader::run() {
 base::Task<> Leader::found_fleet() {
   Transaction transaction = office_.begin_transaction();
   if (office_.follower.number() != 0) {
-    const SeatRecord others{.name = "the members from before etcd lost its keys", .standing = Standing::expelled, .era = known_era_ + 1};
+    const SeatRecord others{
+        .name = "the members from before etcd lost its keys", .standing = Standing::expelled, .era = known_era_ + 1};
     transaction.changes[context_.keys.seat(0)] = {write_seat(others)};
     office_.change_era(transaction, others.era);
   }
@@ -92,10 +93,11 @@ void Leader::choose_layout() {
   const std::optional<conf::Config> layout = read_asked_layout(office_.said[context_.keys.layout(*chosen)]);
   if (!layout) return;
   is_proposing_ = true;
-  proposer_.reconfigure(std::make_shared<conf::Config>(context_.file->with_layout_of(*layout)), [this](const std::string& /*summary*/) {
-    is_proposing_ = false;
-    context_.news().raise();
-  });
+  proposer_.reconfigure(std::make_shared<conf::Config>(context_.file->with_layout_of(*layout)),
+                        [this](const std::string& /*summary*/) {
+                          is_proposing_ = false;
+                          context_.news().raise();
+                        });
 }
 
 // A server that is new to the view has been probed by the leader alone.
@@ -103,7 +105,8 @@ void Leader::judge(const std::string& pool, const control::Monitor& monitor, con
   const Verdict* const verdict = votes_.verdict_on(monitor.id());
   const control::PoolControl* const last = context_.pools.find(pool);
   if (verdict == nullptr || last == nullptr || !last->view()->servers.contains(monitor.id())) {
-    if (office_.roster.drains.contains(context_.keys.drain(pool, monitor.backend().name))) report.state = shared::State::drained;
+    if (office_.roster.drains.contains(context_.keys.drain(pool, monitor.backend().name)))
+      report.state = shared::State::drained;
     report.has_moved = false;
     report.refilling_since.reset();
     return;
@@ -143,13 +146,15 @@ base::Task<> Leader::leave_bridge() {
   const Servers back = returning(context_.pools.view(), next);
   const Servers suspects = office_.suspects();
   Servers owed = suspects;
-  for (const auto& entry : office_.roster.members) owed.insert(entry.second.report->owed.begin(), entry.second.report->owed.end());
+  for (const auto& entry : office_.roster.members)
+    owed.insert(entry.second.report->owed.begin(), entry.second.report->owed.end());
   control::Monitors behind;
   for (const ServerId id : back) {
     if (owed.contains(id)) behind.push_back(context_.pools.monitor(id)->shared_from_this());
   }
 
-  for (const ServerId id : successors(context_.pools.view(), next)) behind.push_back(context_.pools.monitor(id)->shared_from_this());
+  for (const ServerId id : successors(context_.pools.view(), next))
+    behind.push_back(context_.pools.monitor(id)->shared_from_this());
 
   Servers still_suspect = out_of_service(next);
   std::erase_if(still_suspect, [&](ServerId id) { return !suspects.contains(id) || back.contains(id); });
@@ -175,7 +180,8 @@ base::Task<> Leader::leave_bridge() {
 
 base::Task<std::string> Leader::encode(View view, uint64_t number) {
   const auto bytes = std::make_shared<std::string>();
-  const std::function<void()> write = [bytes, numbered = NumberedView{number, std::move(view)}, offset = context_.loop().calendar_offset()] {
+  const std::function<void()> write = [bytes, numbered = NumberedView{number, std::move(view)},
+                                       offset = context_.loop().calendar_offset()] {
     *bytes = write_numbered_view(numbered, offset);
   };
   co_await offload(context_.pools.context(), context_.offloaders.for_views, write);
@@ -207,11 +213,14 @@ bool Leader::should_make_way() const {
   if (!is_adopted() || is_proposing_ || context_.pools.view().bridge_to) return false;
   const Servers serving = in_service(context_.pools.view());
   const auto reaches_all = [&](const auto& entry) {
-    const auto is_missed = [&](ServerId id) { return entry.second.report->down.contains(id) || entry.second.report->unprobed.contains(id); };
+    const auto is_missed = [&](ServerId id) {
+      return entry.second.report->down.contains(id) || entry.second.report->unprobed.contains(id);
+    };
     return std::ranges::none_of(serving, is_missed);
   };
   const Servers& down = office_.roster.members.at(office_.session).report->down;
-  return std::ranges::any_of(down, [&](ServerId id) { return serving.contains(id); }) && std::ranges::any_of(office_.roster.members, reaches_all);
+  return std::ranges::any_of(down, [&](ServerId id) { return serving.contains(id); }) &&
+         std::ranges::any_of(office_.roster.members, reaches_all);
 }
 
 }  // namespace ketamux::fleet

@@ -32,7 +32,8 @@ struct Marks::Round {
   Found found;
 };
 
-Marks::Marks(Context& context) : context_(context), key_(fmt::format("ketamux:era:{:016x}", ring::xxh3(context.settings.name))) {}
+Marks::Marks(Context& context)
+    : context_(context), key_(fmt::format("ketamux:era:{:016x}", ring::xxh3(context.settings.name))) {}
 
 base::Task<bool> Marks::allow(uint64_t era) {
   const shared::View view = context_.pools.view();
@@ -75,7 +76,8 @@ base::Task<> Marks::visit(std::shared_ptr<control::Monitor> monitor, Round& roun
   const Call read = monitor->connection().call(protocol::read_command, key_);
   co_await read.wait();
   std::optional<uint64_t> mark = mark_in(read);
-  if (round.raised_to && read->is_accepted() && mark < round.raised_to && context_.pools.permit().has_lease(context_.loop())) {
+  if (round.raised_to && read->is_accepted() && mark < round.raised_to &&
+      context_.pools.permit().has_lease(context_.loop())) {
     const uint64_t cas = read->reply.cas();
     const Verb verb = read->is_miss() ? Verb::add : cas == 0 ? Verb::replace : Verb::cas;
     const Call store = monitor->connection().store(key_, {.verb = verb, .cas = cas}, std::to_string(*round.raised_to));

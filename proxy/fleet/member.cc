@@ -26,7 +26,11 @@ std::optional<control::Seat> seat_in(const control::Inheritance& inheritance) {
 
 Member::Member(control::Pools& pools, control::Offloaders offloaders, Store& store, const control::ConfigPtr& config,
                const control::Inheritance& inheritance, const std::string& name)
-    : context_{.pools = pools, .store = store, .offloaders = offloaders, .settings = with_name(*config->fleet, name), .file = config},
+    : context_{.pools = pools,
+               .store = store,
+               .offloaders = offloaders,
+               .settings = with_name(*config->fleet, name),
+               .file = config},
       resumed_(seat_in(inheritance)),
       has_predecessor_(inheritance.has_predecessor),
       file_layout_(state::layout_hash(*config)),
@@ -110,7 +114,8 @@ Report Member::make_report() const {
       if (monitor->has_moved()) report.moved[monitor->id()] = monitor->name_leads_to().front().text();
       if (opinion != Opinion::down) continue;
       report.down.insert(monitor->id());
-      report.unreachable.push_back((pool->name() == conf::kDefaultPool ? "" : pool->name() + "/") + monitor->backend().name);
+      report.unreachable.push_back((pool->name() == conf::kDefaultPool ? "" : pool->name() + "/") +
+                                   monitor->backend().name);
     }
   }
   return report;
@@ -133,13 +138,16 @@ void Member::announce() {
   const std::string text = trouble();
   const std::string gist = text.substr(0, text.find(';'));
   if (std::exchange(announced_trouble_, gist) == gist || (has_left_ && text.empty())) return;
-  context_.pools.events().add(text.empty() ? log::Level::info : log::Level::warning, text.empty() ? "this member is in touch with the fleet" : text);
+  context_.pools.events().add(text.empty() ? log::Level::info : log::Level::warning,
+                              text.empty() ? "this member is in touch with the fleet" : text);
 }
 
 base::Task<> Member::wait_until_serving(Done started) {
   const auto is_ready = [this] {
     const auto has_endpoint = [](const auto& entry) { return entry.second.endpoint || !entry.second.is_up; };
-    return is_serving() && std::ranges::all_of(context_.pools.view().pools, [&](const auto& pool) { return std::ranges::all_of(pool->servers, has_endpoint); });
+    return is_serving() && std::ranges::all_of(context_.pools.view().pools, [&](const auto& pool) {
+             return std::ranges::all_of(pool->servers, has_endpoint);
+           });
   };
   const net::Time deadline = context_.loop().now() + kLongestStart;
   while (!is_ready() && (context_.loop().now() < deadline || (has_predecessor_ && !is_serving())))
@@ -153,7 +161,8 @@ void Member::reconfigure(control::ConfigPtr config, Done done) {
   file_layout_ = state::layout_hash(*config);
   session_.report(make_report());
   follower_.take_file([this, changes, done = std::move(done)] {
-    const char* const rest = is_file_behind() ? "; the layout changes when more than half of the fleet asks for it" : "";
+    const char* const rest =
+        is_file_behind() ? "; the layout changes when more than half of the fleet asks for it" : "";
     context_.pools.events().add(log::Level::info, "reloaded: " + changes + rest);
     done();
   });
@@ -168,7 +177,8 @@ base::Task<> Member::change_drain(Drain drain, bool drained, Outcome outcome) {
   auto& value = transaction.changes[context_.keys.drain(drain.pool, drain.backend)].value;
   if (drained) value = write_drain(drain);
   const Store::Committed committed = co_await context_.store.commit(transaction);
-  if (committed.outcome != Store::Outcome::done) co_return outcome("the fleet may not have heard of it: " + context_.store.trouble());
+  if (committed.outcome != Store::Outcome::done)
+    co_return outcome("the fleet may not have heard of it: " + context_.store.trouble());
 
   const auto is_in_effect = [&] {
     const control::PoolControl* const pool = context_.pools.find(drain.pool);

@@ -46,21 +46,34 @@ uint64_t Keys::number_in(const std::string& key, const std::string& prefix) {
 }
 
 std::string write_seat(const SeatRecord& seat) {
-  return seal("seat", {{"name", seat.name}, {"standing", seat.standing}, {"lease", seat.lease}, {"lease_ns", seat.lease_length.count()},
-                       {"era", seat.era}, {"owed", seat.owed}, {"format", seat.format}});
+  return seal("seat", {{"name", seat.name},
+                       {"standing", seat.standing},
+                       {"lease", seat.lease},
+                       {"lease_ns", seat.lease_length.count()},
+                       {"era", seat.era},
+                       {"owed", seat.owed},
+                       {"format", seat.format}});
 }
 
 std::optional<SeatRecord> read_seat(const Entry& entry) {
   return read_record<SeatRecord>("seat", entry, [](const Json& seat) {
-    return SeatRecord{seat.at("name"), seat.at("standing"), seat.at("lease"), net::Duration(seat.at("lease_ns").get<int64_t>()),
-                      seat.at("era"), seat.at("owed").get<Servers>(), seat.at("format")};
+    return SeatRecord{seat.at("name"),  seat.at("standing"),
+                      seat.at("lease"), net::Duration(seat.at("lease_ns").get<int64_t>()),
+                      seat.at("era"),   seat.at("owed").get<Servers>(),
+                      seat.at("format")};
   });
 }
 
 std::string write_report(const Report& report) {
-  return seal("report", {{"view", report.view}, {"era", report.era}, {"layout", report.layout}, {"down", report.down},
-                         {"recovering", report.recovering}, {"unprobed", report.unprobed}, {"owed", report.owed},
-                         {"moved", report.moved}, {"unreachable", report.unreachable}});
+  return seal("report", {{"view", report.view},
+                         {"era", report.era},
+                         {"layout", report.layout},
+                         {"down", report.down},
+                         {"recovering", report.recovering},
+                         {"unprobed", report.unprobed},
+                         {"owed", report.owed},
+                         {"moved", report.moved},
+                         {"unreachable", report.unreachable}});
 }
 
 std::optional<Report> read_report(const Entry& entry) {
@@ -76,16 +89,24 @@ std::optional<Report> read_report(const Entry& entry) {
   });
 }
 
-std::string write_leader(const LeaderRecord& leader) { return seal("leader", {{"session", leader.session}, {"lease", leader.lease}, {"name", leader.name}}); }
-
-std::optional<LeaderRecord> read_leader(const Entry& entry) {
-  return read_record<LeaderRecord>("leader", entry, [](const Json& leader) { return LeaderRecord{leader.at("session"), leader.at("lease"), leader.at("name")}; });
+std::string write_leader(const LeaderRecord& leader) {
+  return seal("leader", {{"session", leader.session}, {"lease", leader.lease}, {"name", leader.name}});
 }
 
-std::string write_drain(const Drain& drain) { return seal("drain", {{"pool", drain.pool}, {"backend", drain.backend}}); }
+std::optional<LeaderRecord> read_leader(const Entry& entry) {
+  return read_record<LeaderRecord>("leader", entry, [](const Json& leader) {
+    return LeaderRecord{leader.at("session"), leader.at("lease"), leader.at("name")};
+  });
+}
+
+std::string write_drain(const Drain& drain) {
+  return seal("drain", {{"pool", drain.pool}, {"backend", drain.backend}});
+}
 
 std::optional<Drain> read_drain(const Entry& entry) {
-  return read_record<Drain>("drain", entry, [](const Json& drain) { return Drain{drain.at("pool"), drain.at("backend")}; });
+  return read_record<Drain>("drain", entry, [](const Json& drain) {
+    return Drain{drain.at("pool"), drain.at("backend")};
+  });
 }
 
 std::string write_era(uint64_t era) { return seal("era", {{"era", era}}); }
@@ -97,12 +118,15 @@ std::optional<uint64_t> read_era(const Entry& entry) {
 std::string write_suspects(const Servers& servers) { return seal("suspects", {{"servers", servers}}); }
 
 std::optional<Servers> read_suspects(const Entry& entry) {
-  return read_record<Servers>("suspects", entry, [](const Json& suspects) { return suspects.at("servers").get<Servers>(); });
+  return read_record<Servers>("suspects", entry,
+                              [](const Json& suspects) { return suspects.at("servers").get<Servers>(); });
 }
 
 std::string write_asked_layout(const conf::Config& config) { return seal("layout", state::write_layout(config)); }
 
-std::optional<conf::Config> read_asked_layout(const Entry& entry) { return read_record("layout", entry, state::read_layout); }
+std::optional<conf::Config> read_asked_layout(const Entry& entry) {
+  return read_record("layout", entry, state::read_layout);
+}
 
 std::string write_numbered_view(const NumberedView& numbered, net::Duration calendar_offset) {
   Json document = state::write_view(numbered.view, calendar_offset);
@@ -111,7 +135,9 @@ std::string write_numbered_view(const NumberedView& numbered, net::Duration cale
 }
 
 NumberedView read_numbered_view(std::string_view bytes, state::ViewReader& reader) {
-  return state::read_sealed("view", bytes, [&](const Json& document) { return NumberedView{document.at("number"), reader.read(document)}; });
+  return state::read_sealed("view", bytes, [&](const Json& document) {
+    return NumberedView{document.at("number"), reader.read(document)};
+  });
 }
 
 }  // namespace ketamux::fleet

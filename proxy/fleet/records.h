@@ -47,8 +47,8 @@ struct SeatRecord {
   Standing standing = Standing::member;
   LeaseId lease = 0;
   net::Duration lease_length{};
-  uint64_t era = 0;  // of one that is expelled: the first that it cannot know of
-  Servers owed;      // of one that is gone: those whose journals went with it
+  uint64_t era = 0;                  // of one that is expelled: the first that it cannot know of
+  Servers owed;                      // of one that is gone: those whose journals went with it
   unsigned format = state::kFormat;  // the newest that it reads; no leader may write a later one
 };
 

@@ -41,7 +41,8 @@ void Roster::take_report(SessionId session, const Entry& entry) {
 }
 
 bool Roster::is_adopted_by_all(uint64_t view) const {
-  return std::ranges::all_of(members, [view](const auto& entry) { return entry.second.is_present() && entry.second.report->view == view; });
+  return std::ranges::all_of(
+      members, [view](const auto& entry) { return entry.second.is_present() && entry.second.report->view == view; });
 }
 
 }  // namespace ketamux::fleet

@@ -49,7 +49,8 @@ base::Task<> Steward::keep_roster() {
   for (;;) {
     co_await has_news_.wait();
     has_news_.lower();
-    if (marked_era_ != office_.era() && std::exchange(hurried_era_, office_.era()) != office_.era()) next_marking_.raise();
+    if (marked_era_ != office_.era() && std::exchange(hurried_era_, office_.era()) != office_.era())
+      next_marking_.raise();
     co_await revoke_leases();
     look_at_members();
     Transaction transaction = office_.begin_transaction();
@@ -68,7 +69,8 @@ base::Task<> Steward::keep_roster() {
 base::Task<> Steward::revoke_leases() {
   std::map<SessionId, LeaseId> leases;
   for (const auto& [session, member] : office_.roster.members) {
-    if (member.seat.standing == Standing::expelled && !watches_[session].is_revoked) leases[session] = member.seat.lease;
+    if (member.seat.standing == Standing::expelled && !watches_[session].is_revoked)
+      leases[session] = member.seat.lease;
   }
   for (const auto& [session, lease] : leases) {
     Store::Outcome outcome = Store::Outcome::done;
@@ -136,7 +138,8 @@ void Steward::remove_seats(Transaction& transaction) {
   Servers lost;
   for (const auto& [session, member] : office_.roster.members) {
     const std::optional<net::Time> fenced_at = watches_.at(session).fenced_at;
-    const bool is_fenced = fenced_at && context_.loop().now() - *fenced_at >= std::max<net::Duration>(member.seat.lease_length, context_.settings.lease);
+    const bool is_fenced = fenced_at && context_.loop().now() - *fenced_at >=
+                                            std::max<net::Duration>(member.seat.lease_length, context_.settings.lease);
     if (transaction.changes.size() >= kMostChanges || (member.seat.standing != Standing::gone && !is_fenced)) continue;
     lost.merge(is_fenced ? out_of_service(context_.pools.view()) : Servers(member.seat.owed));
     transaction.unless_changed[context_.keys.view] = office_.follower.published_revision();

@@ -9,7 +9,8 @@ namespace ketamux::fleet {
 using shared::ServerId;
 using shared::State;
 
-bool Votes::count(const Roster& roster, const shared::View& view, const std::function<uint64_t(ServerId)>& restarts, net::Time now) {
+bool Votes::count(const Roster& roster, const shared::View& view, const std::function<uint64_t(ServerId)>& restarts,
+                  net::Time now) {
   std::map<ServerId, Tally> tallies;
   for (const auto& entry : roster.members) {
     const Report& report = *entry.second.report;
@@ -51,7 +52,8 @@ State Votes::health_of(Case& each, const Tally& tally, bool is_up, size_t seats,
   const size_t probed = seats - tally.unprobed;
   const size_t fit = probed - tally.down - tally.recovering;
   const bool is_probed_by_most = 2 * probed > seats;
-  each.fit_for_most_since = !is_up && 2 * fit > seats ? std::optional(each.fit_for_most_since.value_or(now)) : std::nullopt;
+  each.fit_for_most_since =
+      !is_up && 2 * fit > seats ? std::optional(each.fit_for_most_since.value_or(now)) : std::nullopt;
   if (is_up) return is_probed_by_most && 2 * tally.down > probed ? State::down : State::up;
   if (each.fit_for_most_since && (fit == seats || now - *each.fit_for_most_since >= patience_)) return State::up;
   return is_probed_by_most && 2 * tally.down < probed ? State::recovering : State::down;
@@ -74,7 +76,8 @@ std::optional<uint64_t> Votes::chosen_layout(const Roster& roster, net::Time now
   std::map<uint64_t, size_t> asked;
   std::optional<uint64_t> leading;
   for (const auto& [session, member] : roster.members) {
-    if (member.is_present() && 2 * ++asked[member.report->layout] > roster.members.size()) leading = member.report->layout;
+    if (member.is_present() && 2 * ++asked[member.report->layout] > roster.members.size())
+      leading = member.report->layout;
   }
   if (std::exchange(leading_layout_, leading) != leading) leading_since_ = now;
   if (!leading || (asked[*leading] < roster.members.size() && now - leading_since_ < patience_)) return std::nullopt;

@@ -24,7 +24,8 @@ class Votes {
 
   // All must have adopted the view. `restarts` gives how often a server has been seen to restart. Tells whether a
   // verdict has changed.
-  bool count(const Roster& roster, const shared::View& view, const std::function<uint64_t(shared::ServerId)>& restarts, net::Time now);
+  bool count(const Roster& roster, const shared::View& view, const std::function<uint64_t(shared::ServerId)>& restarts,
+             net::Time now);
   // Null for a server that was not in the view.
   [[nodiscard]] const Verdict* verdict_on(shared::ServerId server) const;
   // The hash of the layout that the fleet is to have, if the members have made up their minds.

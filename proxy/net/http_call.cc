@@ -30,8 +30,10 @@ HttpCall::HttpCall(EventLoop& loop, HttpConnection connection, const Request& re
     call.progress_.raise();
   };
   evhttp_request* const made = evhttp_request_new(on_end, this);
-  evhttp_request_set_chunked_cb(made, [](evhttp_request* reading, void* self) { static_cast<HttpCall*>(self)->take_bytes(reading); });
-  for (const auto& [name, value] : request.headers) evhttp_add_header(evhttp_request_get_output_headers(made), name, value.c_str());
+  evhttp_request_set_chunked_cb(
+      made, [](evhttp_request* reading, void* self) { static_cast<HttpCall*>(self)->take_bytes(reading); });
+  for (const auto& [name, value] : request.headers)
+    evhttp_add_header(evhttp_request_get_output_headers(made), name, value.c_str());
   evbuffer_add(evhttp_request_get_output_buffer(made), request.body.data(), request.body.size());
   if (evhttp_make_request(connection_.get(), made, EVHTTP_REQ_POST, request.path.c_str()) != 0) on_end(nullptr, this);
 }

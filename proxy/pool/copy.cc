@@ -60,8 +60,8 @@ base::Task<Result> copy_to(KeyPlaces& places, const Place& holder, const Place& 
   }
   if (result == Result::copied || result == Result::spoilt) co_return result;
   // By its CAS, so that a later one of another proxy is left to be filled.
-  const Call removal = places.housekeep(target, protocol::delete_if_unchanged_command,
-                                        places.token_for_delete(target, *reservation));
+  const Call removal =
+      places.housekeep(target, protocol::delete_if_unchanged_command, places.token_for_delete(target, *reservation));
   co_await removal.wait();
   if (!removal->is_accepted()) places.journal(target);
   co_return result;

@@ -73,7 +73,8 @@ base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t 
   const Call stats = places.housekeep(place, protocol::kStatsCommand);
   co_await stats.wait();
   if (!stats->is_accepted()) co_return false;
-  if (!shared::tally_in(protocol::StatsReply(stats->reply)).is_quiet_since(*verdict.unless_quiet_since)) co_return false;
+  if (!shared::tally_in(protocol::StatsReply(stats->reply)).is_quiet_since(*verdict.unless_quiet_since))
+    co_return false;
   places.note_cleared(place);
   co_return true;
 }

@@ -24,6 +24,7 @@ KeyPlaces::KeyPlaces(ViewKeeper& keeper, std::string_view key, net::Time arrived
   is_crossing_ = view_->find_places(key, places);
   places_.assign(places.all.begin(), places.all.end());
   other_homes_ = places.other_homes;
+  displaced_homes_ = places.displaced_homes;
   asking_order_.reserve(places_.size());
   for (const Place& place : places_) {
     if (place.is_owner || view_->is_in_fleet()) asking_order_.push_back(&place);
@@ -104,6 +105,21 @@ void KeyPlaces::count_failure(const Place& place, Failure failure) const {
 void KeyPlaces::journal_all() const {
   for (const Place& place : places_) journal(place);
   journal_other_homes();
+}
+
+base::Task<std::optional<Failure>> KeyPlaces::clear_other_homes() {
+  std::optional<Failure> failure;
+  for (const shared::ServerId home : other_homes_) {
+    if (!displaced_homes_.contains(home)) {
+      view_->links.at(home)->journal().record(key_);
+      continue;
+    }
+    const Place place{.server = home};
+    const Call removal = write(place, protocol::delete_command);
+    co_await removal.wait();
+    if (!removal->is_accepted()) failure = removal->cause();
+  }
+  co_return failure;
 }
 
 void KeyPlaces::journal_other_homes() const {

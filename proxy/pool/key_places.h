@@ -84,6 +84,8 @@ class KeyPlaces {
   void journal(const Place& place) const { link(place).journal().record(key_); }
   void journal_all() const;
   void journal_other_homes() const;
+  // The same, but in a fleet those in service delete the key at once. Tells why one has not, if so.
+  base::Task<std::optional<Failure>> clear_other_homes();
 
  private:
   Call make_call(const protocol::Command& command) const;
@@ -97,6 +99,7 @@ class KeyPlaces {
   base::PooledVector<Place> places_;
   base::PooledVector<const Place*> asking_order_;
   decltype(shared::Places::other_homes) other_homes_;
+  decltype(shared::Places::displaced_homes) displaced_homes_;
 };
 
 }  // namespace ketamux::pool

@@ -19,14 +19,15 @@ Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Se
       counters_(server_->counters[worker]),
       connection_(thread, counters_, *this) {}
 
-void Link::configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits, const backend::Permit* permit) {
+void Link::configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits,
+                     const backend::Permit* permit) {
   is_up_ = view.is_up;
   connection_.configure({.endpoint = view.endpoint,
                          .timeout = pool.timeout,
                          .most_value_bytes = limits.largest_value(),
                          .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
-                         .expects_old_server = view.version && !view.version->has_final_meta_syntax(),
-.permit = permit});
+                         .expects_old_server = !view.version || !view.version->has_final_meta_syntax(),
+                         .permit = permit});
 }
 
 void Link::start(backend::Call& call) {
@@ -52,7 +53,7 @@ backend::Call Link::call_behind_writes() {
 void Link::doubt_writes(const std::function<bool(std::string_view key)>& has_left) {
   auto doubt = std::make_unique<shared::Doubt>(journal());
   connection_.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
-    if (has_left(write.key())) doubt->add(write.key());
+    if (has_left(write.key())) doubt->add(write.key(), fails_harmlessly(write.command()));
   });
   if (!doubt->empty()) doubts_.start(hold_doubt(std::move(doubt)));
 }

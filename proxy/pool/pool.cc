@@ -50,8 +50,7 @@ bool Pool::needs_care(const Request& request) const {
 [[gnu::flatten]] void Pool::submit(Request& request, Caller& caller) {
   request.requester = &caller;
   request.fails_as_miss = reads_fail_as_misses_;
-  if (is_plain_ && !needs_care(request) && !keeper_.holds_writes() &&
-      (writes_.empty() || !request.writes())) {
+  if (is_plain_ && !needs_care(request) && !keeper_.holds_writes() && (writes_.empty() || !request.writes())) {
     Link& link = *member_links_[ring_->owner(request.key())];
     if (link.journal().is_clear(view_number_) && !link.refusal(request.arrived)) return link.send(request);
   }
@@ -84,6 +83,7 @@ bool Pool::send_if_plain(Request& request, const shared::Places& places) {
   // During a hand-over only a reply with a value is sure to show a reservation.
   if (keeper_.holds_writes() && (request.writes() || !is_retrieval(request.verb))) return false;
   if (request.writes() && writes_.has(request.key())) return false;
+  if (request.writes() && view.is_in_fleet() && !places.displaced_homes.empty()) return false;
 
   const Trust trust = trust_in(view, link, place, request.key());
   const bool cas_is_enough = !place.floor.notes_keys && request.effect != Effect::builds_on;

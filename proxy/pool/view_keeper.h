@@ -47,7 +47,8 @@ class ViewKeeper {
   // A write or a copy that takes several calls. A hand-over waits for it, up to a point.
   class WriteInFlight : private base::ListNode {
    public:
-    WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number, std::span<const shared::Place> places);
+    WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number,
+                  std::span<const shared::Place> places);
     ~WriteInFlight();
     WriteInFlight(const WriteInFlight&) = delete;
     WriteInFlight& operator=(const WriteInFlight&) = delete;

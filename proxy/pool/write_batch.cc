@@ -35,7 +35,7 @@ WriteBatch::WriteBatch(ViewKeeper& keeper, std::string_view key, std::span<Reque
       is_at_first_place_(is_at_first_place) {}
 
 base::Task<bool> WriteBatch::run() {
-  if (!fails_harmlessly()) places_.journal_other_homes();
+  if (!fails_harmlessly() && !places_.view().is_in_fleet()) places_.journal_other_homes();
   if (requests_.front()->effect == protocol::Effect::overwrites) {
     auto task = places_.view().is_in_fleet() ? overwrite_in_fleet() : overwrite();
     co_await task;
@@ -52,7 +52,8 @@ base::Task<bool> WriteBatch::run() {
 }
 
 bool WriteBatch::fails_harmlessly() const {
-  return std::ranges::all_of(requests_, [](const Request* each) { return protocol::fails_harmlessly(each->command()); });
+  return std::ranges::all_of(requests_,
+                             [](const Request* each) { return protocol::fails_harmlessly(each->command()); });
 }
 
 // Of the places' answers to a set or delete, the client gets the first of the best kind.
@@ -125,7 +126,8 @@ base::Task<> WriteBatch::overwrite() {
   for (Visit& visit : visits) keep_best_answers(visit.calls);
 }
 
-// A leader that fails after it was sent the commands has the key in its journal, so whatever it did with the commands, the next can start afresh.
+// A leader that fails after it was sent the commands has the key in its journal, so whatever it did with the commands,
+// the next can start afresh.
 base::Task<bool> WriteBatch::build_on() {
   for (;;) {
     const Place* const leader = co_await find_leader();

@@ -66,6 +66,7 @@ class WriteBatch {
   base::Task<const Place*> find_leader_in_fleet();
   base::Task<> follow_in_fleet(const Place& leader);
   base::Task<> delete_from(const Place& first);
+  base::Task<> clear_other_homes();
   void fail_at(const Place& place, Failure failure);
 
   Calls forward_all(const Place& place);
@@ -77,8 +78,8 @@ class WriteBatch {
   KeyPlaces places_;
   ViewKeeper::WriteInFlight in_flight_;
   std::span<Request* const> requests_;
-  Calls answers_;           // for each request, the call whose outcome the client gets
-  uint64_t ruled_out_ = 0;  // a bit for each place that has failed, and has the key in its journal
+  Calls answers_;                          // for each request, the call whose outcome the client gets
+  uint64_t ruled_out_ = 0;                 // a bit for each place that has failed, and has the key in its journal
   Failure failure_ = Failure::no_backend;  // for requests with no answer
   bool has_failed_ = false;                // in a fleet: at a place in service, so that no answer counts
   bool is_at_first_place_;

@@ -15,7 +15,14 @@ void WriteBatch::fail_at(const Place& place, Failure failure) {
   has_failed_ = places_.link(place).is_up();
 }
 
+base::Task<> WriteBatch::clear_other_homes() {
+  const std::optional<Failure> failure = co_await places_.clear_other_homes();
+  has_failed_ = has_failed_ || failure;
+  failure_ = failure.value_or(failure_);
+}
+
 base::Task<> WriteBatch::overwrite_in_fleet() {
+  co_await clear_other_homes();
   is_at_first_place_ = false;
   const Place* first = nullptr;
   Calls errors(requests_.size(), memory());  // a place's own error is the answer, whatever the others say
@@ -45,12 +52,12 @@ base::Task<> WriteBatch::overwrite_in_fleet() {
 
 base::Task<bool> WriteBatch::build_on_in_fleet() {
   const Place* const leader = co_await find_leader_in_fleet();
+  if (leader != nullptr && !has_failed_) co_await clear_other_homes();
   if (places_.is_cut_off()) co_return false;
   if (leader == nullptr || has_failed_) {
     if (!fails_harmlessly()) places_.journal_all();
     co_return true;
   }
-  places_.journal_other_homes();
   answers_ = forward_all(*leader);
   for (const Call& answer : answers_) co_await answer.wait();
   if (places_.all().size() == 1) co_return true;
@@ -95,7 +102,8 @@ base::Task<const Place*> WriteBatch::find_leader_in_fleet() {
 base::Task<> WriteBatch::follow_in_fleet(const Place& leader) {
   const Effects done = effects();
   // An error, such as a lack of room, may have cost the leader its item.
-  const bool is_changed = done.is_changed || std::ranges::any_of(answers_, [](const Call& call) { return call->is_error(); });
+  const bool is_changed =
+      done.is_changed || std::ranges::any_of(answers_, [](const Call& call) { return call->is_error(); });
   if (!is_changed) {
     if (done.new_exptime) {
       const std::optional<Failure> failure = co_await touch_followers(leader, *done.new_exptime);

@@ -13,7 +13,8 @@ std::string default_member_name(const conf::Address& admin) {
 
 }  // namespace
 
-Government::Government(net::EventLoop& loop, control::Pools& pools, const control::ConfigPtr& config, const control::Inheritance& inheritance)
+Government::Government(net::EventLoop& loop, control::Pools& pools, const control::ConfigPtr& config,
+                       const control::Inheritance& inheritance)
     : view_maker_(loop), ring_builder_(loop) {
   const control::Offloaders offloaders{view_maker_, ring_builder_};
   if (!config->fleet) {
@@ -21,7 +22,8 @@ Government::Government(net::EventLoop& loop, control::Pools& pools, const contro
     return;
   }
   store_ = std::make_unique<etcd::EtcdStore>(loop, pools.memory(), pools.context().resolver, *config->fleet);
-  member_ = std::make_unique<fleet::Member>(pools, offloaders, *store_, config, inheritance, default_member_name(config->admin));
+  member_ = std::make_unique<fleet::Member>(pools, offloaders, *store_, config, inheritance,
+                                            default_member_name(config->admin));
 }
 
 }  // namespace ketamux::process

@@ -10,7 +10,8 @@ namespace ketamux::process {
 
 class Government {
  public:
-  Government(net::EventLoop& loop, control::Pools& pools, const control::ConfigPtr& config, const control::Inheritance& inheritance);
+  Government(net::EventLoop& loop, control::Pools& pools, const control::ConfigPtr& config,
+             const control::Inheritance& inheritance);
 
   control::Governor& governor() { return alone_ ? static_cast<control::Governor&>(*alone_) : *member_; }
   // One of these two is null.

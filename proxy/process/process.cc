@@ -34,7 +34,8 @@ uint64_t random_seed() {
 }
 
 // systemd lists a unit's state directories with colons between them.
-std::unique_ptr<state::StateFolder> state_folder_for(const conf::Config& config, net::Loop& loop, control::Events& events) {
+std::unique_ptr<state::StateFolder> state_folder_for(const conf::Config& config, net::Loop& loop,
+                                                     control::Events& events) {
   const char* const of_unit = std::getenv("STATE_DIRECTORY");  // NOLINT(concurrency-mt-unsafe): nothing sets any
   std::string folder = config.state_dir;
   if (folder.empty() && of_unit != nullptr) folder.assign(of_unit, std::strcspn(of_unit, ":"));
@@ -57,7 +58,8 @@ Process::Process(const conf::Config& config, Options options)
       pools_(control_, resolver_, events_, config, random_seed()),
       state_folder_(state_folder_for(config, loop_, events_)),
       government_(loop_, pools_, config_, inherit()),
-      admin_(loop_, admin::Guard(config), {stats_, memory_, pools_, government_.governor(), government_.member(), events_, reloads_},
+      admin_(loop_, admin::Guard(config),
+             {stats_, memory_, pools_, government_.governor(), government_.member(), events_, reloads_},
              [this](const Reloaded& done) { reload(done); }),
       reload_job_([this](const Reloaded& done) { run_reload(done); }),
       reload_planner_(loop_),
@@ -83,7 +85,9 @@ std::unique_ptr<Takeover> Process::begin_takeover() {
     stop("the running process goes on", nullptr);
   };
   const auto on_journals = [this](const control::Journals& journals) { inherit_journals(pools_, journals); };
-  return std::make_unique<Takeover>(loop_, config_->admin, Takeover::Handlers{on_client, on_dismissed, on_journals, [this] { on_predecessor_gone(); }});
+  return std::make_unique<Takeover>(
+      loop_, config_->admin,
+      Takeover::Handlers{on_client, on_dismissed, on_journals, [this] { on_predecessor_gone(); }});
 }
 
 // A member of a fleet that takes over joins as a new one, and gets the view from the fleet.
@@ -135,7 +139,9 @@ void Process::offer_takeover(SocketPtr inherited) {
   const auto terms = [this] {
     TakeoverOffer::Terms offered{*sockets_, pools_.suspect_backends(), time_to_start(*config_)};
     if (control::Alone* const alone = government_.alone()) {
-      offered.feed_state = [this, alone](TakeoverLine& line) { return std::make_unique<StateFeed>(pools_, *alone, line); };
+      offered.feed_state = [this, alone](TakeoverLine& line) {
+        return std::make_unique<StateFeed>(pools_, *alone, line);
+      };
     }
     return offered;
   };

@@ -15,7 +15,8 @@ StateFeed::~StateFeed() {
 }
 
 void StateFeed::send_state() {
-  const auto follower = [this, send = alive_.guard([this] { send_additions(); })](shared::ServerId server, shared::Journal::Contents added) {
+  const auto follower = [this, send = alive_.guard([this] { send_additions(); })](shared::ServerId server,
+                                                                                  shared::Journal::Contents added) {
     const std::lock_guard lock(mutex_);
     if (additions_.empty()) pools_.loop().post(send);
     additions_[server].append(std::move(added));
@@ -29,7 +30,8 @@ void StateFeed::send_additions() {
   std::unique_lock lock(mutex_);
   const control::Journals additions = std::exchange(additions_, {});
   lock.unlock();
-  if (!additions.empty()) successor_.send(MessageKind::journals, state::write_journals(additions, pools_.loop().calendar_offset()));
+  if (!additions.empty())
+    successor_.send(MessageKind::journals, state::write_journals(additions, pools_.loop().calendar_offset()));
 }
 
 }  // namespace ketamux::process

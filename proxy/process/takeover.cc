@@ -36,7 +36,8 @@ control::Inheritance Takeover::inherit(bool wants_state) {
   predecessor_->send(MessageKind::wants_state);
   wait_until(has_state_);
   try {
-    return {.state = state::read_state(std::exchange(state_, {}), loop_.calendar_offset()).state, .has_predecessor = true};
+    return {.state = state::read_state(std::exchange(state_, {}), loop_.calendar_offset()).state,
+            .has_predecessor = true};
   } catch (const state::Unreadable& reason) {
     throw std::runtime_error(std::string("cannot take over the running ketamux's state: ") + reason.what());
   }
@@ -69,7 +70,9 @@ void Takeover::on_message(Message message) {
       state_ = std::move(message.text);
       has_state_ = true;
       break;
-    case MessageKind::journals: handlers_.on_journals(state::read_journals(message.text, loop_.calendar_offset())); break;
+    case MessageKind::journals:
+      handlers_.on_journals(state::read_journals(message.text, loop_.calendar_offset()));
+      break;
     default: break;
   }
 }

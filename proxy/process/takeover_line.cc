@@ -69,9 +69,9 @@ TakeoverLine::TakeoverLine(net::EventLoop& loop, net::Descriptor connected, Hand
   event_add(readable_.get(), nullptr);
 }
 
-void TakeoverLine::send(MessageKind kind, std::string_view text, int descriptor,
-                        std::shared_ptr<const void> owner) {
-  for (; text.size() > kMostTextBytes; text.remove_prefix(kMostTextBytes)) send(MessageKind::part, text.substr(0, kMostTextBytes));
+void TakeoverLine::send(MessageKind kind, std::string_view text, int descriptor, std::shared_ptr<const void> owner) {
+  for (; text.size() > kMostTextBytes; text.remove_prefix(kMostTextBytes))
+    send(MessageKind::part, text.substr(0, kMostTextBytes));
   waiting_.push_back({static_cast<char>(kind) + std::string(text), descriptor, std::move(owner)});
   if (waiting_.size() == 1) send_waiting();
 }

@@ -19,15 +19,15 @@ bool is_trusted_peer(int fd);
 
 // A message's first byte. The rest is its text, and a descriptor may come with it.
 enum class MessageKind : char {
-  meeting = 'M',   // the socket on which they met
-  listener = 'L',  // a listening socket
-  suspect = 'S',   // a backend that may hold stale values
+  meeting = 'M',    // the socket on which they met
+  listener = 'L',   // a listening socket
+  suspect = 'S',    // a backend that may hold stale values
   has_state = 'K',  // the first release has none, and takes any answer but `ready` for a refusal
   end_of_offer = 'E',
   wants_state = 'W',  // from the successor
   part = 'P',         // of the text of the next message, which is too long for one
   state = 'T',
-  journals = 'J',  // what has been added to them since
+  journals = 'J',   // what has been added to them since
   ready = 'R',      // from the successor
   dismissed = 'D',  // it took too long to get ready, and must not serve
   client = 'C',     // a client, with the listener that it came in by

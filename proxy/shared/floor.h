@@ -15,7 +15,8 @@ namespace ketamux::shared {
 struct MoverTally {
   // Whether no item can have been renumbered between the two.
   [[nodiscard]] bool is_quiet_since(const MoverTally& earlier) const {
-    return pid != 0 && pid == earlier.pid && rescues == earlier.rescues && bytes_read >= earlier.bytes_read && !is_moving;
+    return pid != 0 && pid == earlier.pid && rescues == earlier.rescues && bytes_read >= earlier.bytes_read &&
+           !is_moving;
   }
   bool operator==(const MoverTally&) const = default;
 

@@ -44,7 +44,8 @@ Journal::Standing Journal::look_up(std::string_view key, uint64_t view) const {
 
 Journal::Summary Journal::summary() const {
   const std::lock_guard lock(mutex_);
-  return {entries_.size(), overflows_, has_work(), keys_in_doubt_ + doubts_of_all_ != 0, coverage_ != Coverage::complete};
+  return {entries_.size(), overflows_, has_work(), keys_in_doubt_ + doubts_of_all_ != 0,
+          coverage_ != Coverage::complete};
 }
 
 bool Journal::has_missed_flush() const {

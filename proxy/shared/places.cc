@@ -62,7 +62,9 @@ class PlaceFinder {
   void add_other_homes() {
     for (const size_t member : view_.placement.layout->ring.owners(key_)) {
       const ServerId home = view_.placement.servers[member];
-      if (index_of(home) == places_.all.size()) places_.other_homes.push_back(home);
+      if (index_of(home) != places_.all.size()) continue;
+      places_.other_homes.push_back(home);
+      if (view_.placement.live[member] && view_.servers.at(home).is_up) places_.displaced_homes.push_back(home);
     }
   }
 
@@ -113,7 +115,8 @@ bool narrow_to_bridge(Places& places, const PoolView& view, const PoolView* next
   };
   // A home that is off the ring has its journal only while the view has it.
   if (stays_in_pool && std::ranges::equal(places.all, after.all, is_alike) &&
-      std::ranges::equal(places.other_homes, after.other_homes))
+      std::ranges::equal(places.other_homes, after.other_homes) &&
+      std::ranges::equal(places.displaced_homes, after.displaced_homes))
     return false;
 
   Places common;

@@ -24,7 +24,9 @@ struct Place {
 
 struct Places {
   ring::Few<Place, (1 + kMostWarmUps) * ring::kMostReplicas> all;
-  ring::Few<ServerId, ring::kMostReplicas> other_homes;  // off the ring for now
+  ring::Few<ServerId, ring::kMostReplicas> other_homes;  // that are no place for now
+  // Those of them that are in service. On some rings, one server's absence moves the keys of others too.
+  ring::Few<ServerId, ring::kMostReplicas> displaced_homes;
 };
 
 Places places_of(const PoolView& view, std::string_view key);

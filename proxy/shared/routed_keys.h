@@ -22,7 +22,9 @@ class RoutedKeys {
   // Whether this covers a key that `older` did not.
   [[nodiscard]] bool gains_over(const RoutedKeys& older) const;
 
-  [[nodiscard]] bool differs_from(const RoutedKeys& other) const { return gains_over(other) || other.gains_over(*this); }
+  [[nodiscard]] bool differs_from(const RoutedKeys& other) const {
+    return gains_over(other) || other.gains_over(*this);
+  }
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 
  private:

@@ -55,7 +55,7 @@ class Server {
   // The control thread writes these.
   Renumberings renumberings;
   std::atomic<bool> answers_probes = false;
-  std::atomic<bool> is_silent = false;  // its last probe timed out
+  std::atomic<bool> is_silent = false;       // its last probe timed out
   std::atomic<bool> is_unreachable = false;  // for this member of a fleet, whatever the view says
 
  private:

@@ -25,7 +25,7 @@ struct Snapshot {
   uint64_t number = 0;  // counts this process's snapshots
   uint32_t config_number = 0;
   View view;
-  const backend::Permit* permit = nullptr;  // set in a fleet
+  const backend::Permit* permit = nullptr;        // set in a fleet
   std::vector<std::shared_ptr<PoolState>> pools;  // in the view's order
   std::unordered_map<ServerId, std::shared_ptr<Server>> servers;
   std::shared_ptr<ClearedKeys> cleared_keys;  // null while no floor needs it

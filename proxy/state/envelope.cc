@@ -26,7 +26,8 @@ std::string seal(std::string_view kind, const Json& document) {
   const size_t start = sealed.size();
   uLongf size = compressBound(plain.size());
   sealed.resize(start + size);
-  compress2(reinterpret_cast<Bytef*>(&sealed[start]), &size, reinterpret_cast<const Bytef*>(plain.data()), plain.size(), Z_BEST_SPEED);
+  compress2(reinterpret_cast<Bytef*>(&sealed[start]), &size, reinterpret_cast<const Bytef*>(plain.data()), plain.size(),
+            Z_BEST_SPEED);
   sealed.resize(start + size);
   return sealed;
 }
@@ -38,13 +39,15 @@ Json unseal(std::string_view kind, std::string_view bytes) {
     throw Unreadable("it is damaged, or was not written by ketamux");
   const auto format = protocol::parse_digits(protocol::next_token(line));
   if (format > kFormat)
-    throw Unreadable(fmt::format("a newer release wrote it, in format {}, and this one reads up to {}", *format, kFormat));
+    throw Unreadable(
+        fmt::format("a newer release wrote it, in format {}, and this one reads up to {}", *format, kFormat));
   const auto size = protocol::parse_digits(protocol::next_token(line));
   if (!format || !size || *size > packed.size() * kBestRatio) throw Unreadable("it is damaged");
 
   std::string plain(*size, '\0');
   uLongf unpacked = plain.size();
-  if (uncompress(reinterpret_cast<Bytef*>(plain.data()), &unpacked, reinterpret_cast<const Bytef*>(packed.data()), packed.size()) != Z_OK)
+  if (uncompress(reinterpret_cast<Bytef*>(plain.data()), &unpacked, reinterpret_cast<const Bytef*>(packed.data()),
+                 packed.size()) != Z_OK)
     throw Unreadable("it is damaged");
   return Json::from_cbor(plain);
 }

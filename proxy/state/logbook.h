@@ -20,7 +20,7 @@ class Logbook {
  public:
   struct Contents {
     uint64_t serial;
-    bool has_stopped;                     // cleanly, so the state has the journals
+    bool has_stopped;  // cleanly, so the state has the journals
     std::vector<shared::ServerId> marked;
   };
 

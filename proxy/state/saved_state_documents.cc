@@ -13,8 +13,12 @@ Duration duration_in(const Json& number) { return Duration(number.get<int64_t>()
 Json journals_document(const control::Journals& journals, Duration offset) {
   Json all = Json::array();
   for (const auto& [id, journal] : journals) {
-    Json& written = all.emplace_back(Json{{"server", id}, {"stale", journal.stale}, {"in_doubt", journal.in_doubt}, {"needs_floor", journal.needs_floor}});
-    if (journal.flush) written["flush"] = {journal.flush->time, (journal.flush->asked.time_since_epoch() + offset).count()};
+    Json& written = all.emplace_back(Json{{"server", id},
+                                          {"stale", journal.stale},
+                                          {"in_doubt", journal.in_doubt},
+                                          {"needs_floor", journal.needs_floor}});
+    if (journal.flush)
+      written["flush"] = {journal.flush->time, (journal.flush->asked.time_since_epoch() + offset).count()};
   }
   return all;
 }
@@ -26,7 +30,8 @@ control::Journals journals_in(const Json& all, Duration offset) {
     written.at("stale").get_to(journal.stale);
     written.at("in_doubt").get_to(journal.in_doubt);
     journal.needs_floor = written.at("needs_floor");
-    if (written.contains("flush")) journal.flush = {written["flush"].at(0), net::Time(duration_in(written["flush"].at(1)) - offset)};
+    if (written.contains("flush"))
+      journal.flush = {written["flush"].at(0), net::Time(duration_in(written["flush"].at(1)) - offset)};
   }
   return journals;
 }
@@ -44,17 +49,21 @@ std::string write_state(const NumberedState& numbered, Duration calendar_offset)
                 {"admin", state.admin},
                 {"born", state.used_notes.born.count()},
                 {"used_notes", Json::array()}};
-  for (const auto& [pool, due] : state.flushes_due) document["flushes_due"][pool] = (due.time_since_epoch() + calendar_offset).count();
+  for (const auto& [pool, due] : state.flushes_due)
+    document["flushes_due"][pool] = (due.time_since_epoch() + calendar_offset).count();
   for (const auto& [id, written] : state.used_notes.latest) document["used_notes"].push_back({id, written.count()});
   if (const auto& seat = state.seat)
-    document["seat"] = {{"fleet", seat->fleet}, {"session", seat->session}, {"era", seat->era}, {"view", seat->view_number}};
+    document["seat"] = {
+        {"fleet", seat->fleet}, {"session", seat->session}, {"era", seat->era}, {"view", seat->view_number}};
   return seal("state", document);
 }
 
 NumberedState read_state(std::string_view bytes, Duration calendar_offset) {
   return read_sealed("state", bytes, [&](const Json& document) {
-    control::SavedState state{ViewReader(calendar_offset).read(document.at("view")), journals_in(document.at("journals"), calendar_offset)};
-    for (const auto& due : document.at("flushes_due").items()) state.flushes_due[due.key()] = net::Time(duration_in(due.value()) - calendar_offset);
+    control::SavedState state{ViewReader(calendar_offset).read(document.at("view")),
+                              journals_in(document.at("journals"), calendar_offset)};
+    for (const auto& due : document.at("flushes_due").items())
+      state.flushes_due[due.key()] = net::Time(duration_in(due.value()) - calendar_offset);
     document.at("listeners").get_to(state.history.listeners);
     document.at("backends").get_to(state.history.backends);
     state.admin = document.at("admin");

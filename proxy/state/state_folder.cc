@@ -25,7 +25,8 @@ std::string replace_file(const fs::path& folder, std::string_view bytes) {
   const net::Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   for (ssize_t written = 0; file && !bytes.empty() && written >= 0; bytes.remove_prefix(std::max<ssize_t>(written, 0)))
     written = write(file.get(), bytes.data(), bytes.size());
-  const bool is_replaced = file && bytes.empty() && fsync(file.get()) == 0 && rename(draft.c_str(), (folder / kStateFile).c_str()) == 0;
+  const bool is_replaced =
+      file && bytes.empty() && fsync(file.get()) == 0 && rename(draft.c_str(), (folder / kStateFile).c_str()) == 0;
   if (is_replaced && fsync(net::Descriptor(open(folder.c_str(), O_DIRECTORY | O_CLOEXEC)).get()) == 0) return "";
   const std::string error = std::generic_category().message(errno);
   unlink(draft.c_str());
@@ -39,14 +40,19 @@ bool is_of_this_proxy(const control::SavedState& state, const conf::Config& conf
   control::ConfigHistory then;
   then.add(*state.view.config);
   return state.admin == config.admin.text() ||
-         std::ranges::any_of(now.listeners, [&](const auto& entry) { return state.history.listeners.contains(entry.first); }) ||
+         std::ranges::any_of(now.listeners,
+                             [&](const auto& entry) { return state.history.listeners.contains(entry.first); }) ||
          std::ranges::any_of(now.backends, [&](const std::string& address) { return then.backends.contains(address); });
 }
 
 }  // namespace
 
 StateFolder::StateFolder(net::Loop& loop, control::Events& events, fs::path folder)
-    : loop_(loop), events_(events), folder_(std::move(folder)), retry_(loop.make_timer([this] { save_in_background(); })), writer_(loop) {}
+    : loop_(loop),
+      events_(events),
+      folder_(std::move(folder)),
+      retry_(loop.make_timer([this] { save_in_background(); })),
+      writer_(loop) {}
 
 void StateFolder::warn(const std::string& trouble, std::string_view consequence) {
   events_.add(log::Level::warning, fmt::format("state_dir {}: {}; {}", folder_.string(), trouble, consequence));
@@ -68,10 +74,12 @@ bool StateFolder::lock() {
 
 control::Inheritance StateFolder::open(const conf::Config& config) {
   std::error_code unknown;
-  if (!lock() || (!fs::exists(folder_ / kStateFile, unknown) && !fs::exists(folder_ / kLogbookFile, unknown))) return {};
+  if (!lock() || (!fs::exists(folder_ / kStateFile, unknown) && !fs::exists(folder_ / kLogbookFile, unknown)))
+    return {};
   try {
     control::Inheritance found = read();
-    if (!is_of_this_proxy(*found.state, config)) throw Unreadable("it is that of another proxy, with other addresses and backends");
+    if (!is_of_this_proxy(*found.state, config))
+      throw Unreadable("it is that of another proxy, with other addresses and backends");
     if (found.state->seat && (!config.fleet || config.fleet->name != found.state->seat->fleet))
       throw Unreadable("it is that of a member of the fleet " + found.state->seat->fleet);
     // What it has in doubt from now on could not be noted.
@@ -79,7 +87,8 @@ control::Inheritance StateFolder::open(const conf::Config& config) {
     return found;
   } catch (const Unreadable& reason) {
     fs::rename(folder_ / kStateFile, folder_ / "state.unused", unknown);
-    warn(fmt::format("the file '{}' is not used, since {}", kStateFile, reason.what()), config.fleet ? "the fleet has the view" : kAllAbsent);
+    warn(fmt::format("the file '{}' is not used, since {}", kStateFile, reason.what()),
+         config.fleet ? "the fleet has the view" : kAllAbsent);
     return {.distrusts_all = true};
   }
 }
@@ -96,7 +105,8 @@ control::Inheritance StateFolder::read() {
   if (is_current && !logbook->has_stopped) {
     for (const shared::ServerId server : logbook->marked) state.journals[server].needs_floor = true;
     warn("the last process did not stop cleanly",
-         fmt::format("all that {} backends hold counts as absent, since they had missed writes", logbook->marked.size()));
+         fmt::format("all that {} backends hold counts as absent, since they had missed writes",
+                     logbook->marked.size()));
   }
   return {.state = std::move(state), .distrusts_all = !is_current};
 }
@@ -131,12 +141,14 @@ void StateFolder::on_view() {
 void StateFolder::save_in_background() {
   if (!logbook_ || std::exchange(is_saving_, true)) return;
   const auto error = std::make_shared<std::string>();
-  const auto save = [error, folder = folder_, numbered = NumberedState{governor_->state(), serial_}, offset = loop_.calendar_offset()] {
+  const auto save = [error, folder = folder_, numbered = NumberedState{governor_->state(), serial_},
+                     offset = loop_.calendar_offset()] {
     *error = replace_file(folder, write_state(numbered, offset));
   };
   writer_->run(save, [this, error, saved = serial_] {
     is_saving_ = false;
-    if (std::exchange(last_error_, *error) != *error && !error->empty()) warn("cannot save the state: " + *error, kNotSaved);
+    if (std::exchange(last_error_, *error) != *error && !error->empty())
+      warn("cannot save the state: " + *error, kNotSaved);
     if (saved != serial_) return save_in_background();
     if (!error->empty()) retry_->start(kRetry);
   });
@@ -150,7 +162,8 @@ void StateFolder::close() {
   NumberedState numbered{governor_->state(), serial_};
   numbered.state.journals = copy_journals(*pools_);
   const std::string error = replace_file(folder_, write_state(numbered, loop_.calendar_offset()));
-  error.empty() ? logbook->set_stopped(serial_) : warn("cannot save the state: " + error, "the next start is as after a crash");
+  error.empty() ? logbook->set_stopped(serial_)
+                : warn("cannot save the state: " + error, "the next start is as after a crash");
 }
 
 void StateFolder::leave_to_successor() {

@@ -27,7 +27,10 @@ Enum read_enum(const Json& number, Enum last) {
 }
 
 Json write_settings(const ring::Settings& ring) {
-  return {{"style", ring.style}, {"distribution", ring.distribution}, {"hash", ring.hash}, {"replicas", ring.replicas},
+  return {{"style", ring.style},
+          {"distribution", ring.distribution},
+          {"hash", ring.hash},
+          {"replicas", ring.replicas},
           {"hash_tag", ring.hash_tag ? std::string{ring.hash_tag->open, ring.hash_tag->close} : ""}};
 }
 
@@ -69,11 +72,19 @@ std::shared_ptr<const shared::RoutedKeys> read_keys(const Json& document) {
 }
 
 Json write_time(net::Time time, net::Duration offset) { return (time.time_since_epoch() + offset).count(); }
-net::Time read_time(const Json& number, net::Duration offset) { return net::Time(net::Duration(number.get<int64_t>()) - offset); }
+net::Time read_time(const Json& number, net::Duration offset) {
+  return net::Time(net::Duration(number.get<int64_t>()) - offset);
+}
 
 Json write_server(ServerId id, const ServerView& server, net::Duration offset) {
-  Json document{{"id", id}, {"address", write_address(server.address)}, {"name", server.name}, {"state", server.state},
-                {"is_up", server.is_up}, {"last_serial", server.last_serial}, {"is_proxy", server.is_proxy}, {"cas_offset", server.cas_offset}};
+  Json document{{"id", id},
+                {"address", write_address(server.address)},
+                {"name", server.name},
+                {"state", server.state},
+                {"is_up", server.is_up},
+                {"last_serial", server.last_serial},
+                {"is_proxy", server.is_proxy},
+                {"cas_offset", server.cas_offset}};
   if (server.endpoint) document["endpoint"] = server.endpoint->text();
   if (server.floor_over_all) document["floor"] = write_floor(server.floor_over_all);
   if (server.refilling_since) document["refilling_since"] = write_time(*server.refilling_since, offset);
@@ -102,13 +113,17 @@ class PoolWriter {
   explicit PoolWriter(net::Duration offset) : offset_(offset) {}
 
   Json write(const PoolView& view) {
-    Json document{{"placement", write_placement(view.placement)}, {"keys", write_keys(*view.keys)},
-                  {"has_changed_homes", view.has_changed_homes}, {"past", Json::array()}, {"warm_ups", Json::array()}};
+    Json document{{"placement", write_placement(view.placement)},
+                  {"keys", write_keys(*view.keys)},
+                  {"has_changed_homes", view.has_changed_homes},
+                  {"past", Json::array()},
+                  {"warm_ups", Json::array()}};
     const std::map<ServerId, ServerView> servers(view.servers.begin(), view.servers.end());
     for (const auto& [id, server] : servers) document["servers"].push_back(write_server(id, server, offset_));
     for (const shared::Epoch& then : view.past) document["past"].push_back(write_epoch(then));
     for (const shared::WarmUp& each : view.warm_ups)
-      document["warm_ups"].push_back({{"sources", write_placement(each.sources)}, {"start", write_time(each.start, offset_)}});
+      document["warm_ups"].push_back(
+          {{"sources", write_placement(each.sources)}, {"start", write_time(each.start, offset_)}});
     for (const LayoutPtr& layout : layouts_) {
       Json& ring = document["rings"].emplace_back(Json{{"settings", write_settings(layout->settings)}});
       for (const ring::Member& member : layout->members) ring["members"].push_back(write_member(member));
@@ -118,14 +133,18 @@ class PoolWriter {
 
  private:
   Json write_placement(const Placement& placement) {
-    const size_t ring = std::ranges::find_if(layouts_, [&](const LayoutPtr& each) { return placement.has_layout(*each); }) - layouts_.begin();
+    const size_t ring =
+        std::ranges::find_if(layouts_, [&](const LayoutPtr& each) { return placement.has_layout(*each); }) -
+        layouts_.begin();
     if (ring == layouts_.size()) layouts_.push_back(placement.layout);
     return {{"ring", ring}, {"servers", placement.servers}, {"live", placement.live}};
   }
 
   Json write_epoch(const shared::Epoch& then) {
-    Json document{{"placement", write_placement(then.placement)}, {"keys", write_keys(*then.keys)},
-                  {"sources", Json::array()}, {"floors", Json::array()}};
+    Json document{{"placement", write_placement(then.placement)},
+                  {"keys", write_keys(*then.keys)},
+                  {"sources", Json::array()},
+                  {"floors", Json::array()}};
     for (const Placement& sources : then.sources) document["sources"].push_back(write_placement(sources));
     for (const auto& [id, floor] : std::map(then.floors.begin(), then.floors.end()))
       document["floors"].push_back(Json::array({id, write_floor(floor)}));
@@ -138,7 +157,8 @@ class PoolWriter {
 
 Placement read_placement(const Json& document, const std::vector<LayoutPtr>& layouts) {
   const LayoutPtr& layout = layouts.at(document.at("ring").get<size_t>());
-  expect(document.at("servers").size() == layout->members.size() && document.at("live").size() == layout->members.size());
+  expect(document.at("servers").size() == layout->members.size() &&
+         document.at("live").size() == layout->members.size());
   return {layout, document["servers"].get<std::vector<ServerId>>(), document["live"].get<ring::LiveSet>()};
 }
 
@@ -155,10 +175,13 @@ Json write_layout(const conf::Config& config) {
   Json document{{"routes", Json::array()}};
   for (const conf::Route& route : config.routes) document["routes"].push_back(Json::array({route.prefix, route.pool}));
   for (const conf::Pool& pool : config.pools) {
-    Json& written = document["pools"].emplace_back(Json{{"name", pool.name}, {"ring", write_settings(pool.ring)},
-                                                        {"on_failure", pool.on_failure}, {"warm_up_ms", pool.warm_up.count()}});
+    Json& written = document["pools"].emplace_back(Json{{"name", pool.name},
+                                                        {"ring", write_settings(pool.ring)},
+                                                        {"on_failure", pool.on_failure},
+                                                        {"warm_up_ms", pool.warm_up.count()}});
     for (const conf::Backend& each : pool.backends)
-      written["backends"].push_back(Json::array({write_address(each.address), write_member({each.name, each.weight, each.label, each.zone})}));
+      written["backends"].push_back(
+          Json::array({write_address(each.address), write_member({each.name, each.weight, each.label, each.zone})}));
   }
   return document;
 }
@@ -229,7 +252,8 @@ void ViewReader::keep_rings(const PoolView& view) {
   const LayoutPtr& present = view.placement.layout;
   used_.rings.push_back({present});
   const auto keep = [&](const Placement& earlier) {
-    if (std::ranges::count(used_.rings, earlier.layout, &KnownRing::layout) == 0) used_.rings.push_back({earlier.layout, present});
+    if (std::ranges::count(used_.rings, earlier.layout, &KnownRing::layout) == 0)
+      used_.rings.push_back({earlier.layout, present});
   };
   for (const shared::WarmUp& warm_up : view.warm_ups) keep(warm_up.sources);
   for (const shared::Epoch& then : view.past) {
@@ -240,8 +264,10 @@ void ViewReader::keep_rings(const PoolView& view) {
 
 std::shared_ptr<const PoolView> ViewReader::read_pool(const Json& document) {
   std::vector<LayoutPtr> layouts;
-  for (const Json& ring : document.at("rings")) layouts.push_back(read_ring(ring, layouts.empty() ? nullptr : layouts.front()));
-  const auto view = std::make_shared<PoolView>(PoolView{read_placement(document.at("placement"), layouts), read_keys(document.at("keys"))});
+  for (const Json& ring : document.at("rings"))
+    layouts.push_back(read_ring(ring, layouts.empty() ? nullptr : layouts.front()));
+  const auto view = std::make_shared<PoolView>(
+      PoolView{read_placement(document.at("placement"), layouts), read_keys(document.at("keys"))});
   view->has_changed_homes = document.at("has_changed_homes");
   for (const Json& server : document.at("servers")) view->servers[server.at("id")] = read_server(server, offset_);
   for (const Json& then : document.at("past")) view->past.push_back(read_epoch(then, layouts));
@@ -251,7 +277,8 @@ std::shared_ptr<const PoolView> ViewReader::read_pool(const Json& document) {
   const auto is_known = [&](ServerId id) { return view->servers.contains(id); };
   expect(std::ranges::all_of(view->placement.servers, is_known) && view->warm_ups.size() <= shared::kMostWarmUps);
   for (const shared::WarmUp& each : view->warm_ups)
-    expect(std::ranges::all_of(each.sources.servers, [&](ServerId id) { return id == ServerId::none || is_known(id); }));
+    expect(
+        std::ranges::all_of(each.sources.servers, [&](ServerId id) { return id == ServerId::none || is_known(id); }));
   return view;
 }
 

@@ -1,20 +1,23 @@
+import functools
 import os
 import re
 import shutil
 import subprocess
+import uuid
 from contextlib import ExitStack, closing
 
 import pytest
 from harness.fake_backend import FakeBackend
 from harness.modes import MODES
 from harness.relay import Relay
-from harness.servers import Memcached, Proxy
+from harness.servers import Etcd, Memcached, Proxy
 
 
 class Lab:
     """Starts things, and stops them in the opposite order."""
 
-    def __init__(self, binary, memcached_program, folder, stack):
+    def __init__(self, binary, memcached_program, shared_etcd, folder, stack):
+        self.shared_etcd = shared_etcd
         self.binary, self.memcached_program, self.folder, self.stack = binary, memcached_program, folder, stack
 
     def keep(self, thing):
@@ -31,6 +34,13 @@ class Lab:
 
     def relay(self, server):
         return self.keep(Relay(server))
+
+    def etcd(self):
+        return self.keep(Etcd(self.folder))
+
+    def fleet_settings(self, etcd=None, **settings):
+        """Of a new fleet."""
+        return {"etcd": [f"http://{(etcd or self.shared_etcd()).address}"], "name": uuid.uuid4().hex} | settings
 
     def fake(self):
         return self.keep(FakeBackend())
@@ -62,16 +72,23 @@ def version(memcached_program):
     return tuple(map(int, re.search(r"(\d+)\.(\d+)\.(\d+)", banner).groups()))
 
 
-@pytest.fixture
-def lab(binary, memcached_program, tmp_path):
+@pytest.fixture(scope="session")
+def shared_etcd(tmp_path_factory):
+    """Gives an etcd for the tests that do it no harm. It starts when it is first asked for."""
     with ExitStack() as stack:
-        yield Lab(binary, memcached_program, tmp_path, stack)
+        yield functools.cache(lambda: stack.enter_context(closing(Etcd(tmp_path_factory.mktemp("etcd")))))
+
+
+@pytest.fixture
+def lab(binary, memcached_program, shared_etcd, tmp_path):
+    with ExitStack() as stack:
+        yield Lab(binary, memcached_program, shared_etcd, tmp_path, stack)
 
 
 @pytest.fixture(scope="module")
-def module_lab(binary, memcached_program, tmp_path_factory):
+def module_lab(binary, memcached_program, shared_etcd, tmp_path_factory):
     with ExitStack() as stack:
-        yield Lab(binary, memcached_program, tmp_path_factory.mktemp("lab"), stack)
+        yield Lab(binary, memcached_program, shared_etcd, tmp_path_factory.mktemp("lab"), stack)
 
 
 @pytest.fixture(params=MODES, ids=lambda mode: mode.name)

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from harness.fleet import Fleet
 from harness.load import Load
 from harness.servers import free_port
 from harness.wire import wait_until
@@ -120,3 +121,17 @@ def test_it_shows_a_fallback_with_its_remedy(lab, page):
     page.open(proxy)
     page.wait_for("body", fallback["cause"])
     page.wait_for("body", fallback["remedy"])
+
+
+def test_it_shows_the_fleet_and_whom_a_change_waits_for(lab, page):
+    fleet = Fleet(lab)
+    first, second, third = fleet.members
+    second.reload(warm_up="1h")
+    fleet.relays[1].cut_from(third)
+    page.open(first)
+    page.wait_for("#members tr:nth-child(3)", "b1")
+    page.wait_for("#members tr:nth-child(2)", "differs from the fleet's")
+    page.wait_for("#members tr:nth-child(1)", "m0 (leader) (this one)")
+    page.wait_for("#fleet-waiting", "these do not: m0, m2")
+    fleet.ways_to_etcd[0].cut()
+    page.wait_for("#fleet-trouble", "etcd at")

@@ -1,4 +1,4 @@
-"""What `make run` starts, used as it tells the user to."""
+"""What `make run` and `make run-fleet` start, used as it tells the user to."""
 
 import json
 import re
@@ -9,19 +9,43 @@ from harness.servers import accepts
 from harness.wire import wait_until
 
 
-def test_the_printed_commands_work(lab, monkeypatch):
+def start_demo(lab, monkeypatch, *arguments):
+    """Gives its process, the commands that it prints, and a function that runs one of them."""
     (lab.folder / "memcached").symlink_to(lab.memcached_program)
     monkeypatch.setenv("PATH", str(lab.folder), prepend=":")
     output = lab.folder / "output"
     with output.open("w") as file:
-        demo = subprocess.Popen([Path(__file__).parent.parent.parent / "scripts" / "demo", lab.binary], stdout=file)
+        script = Path(__file__).parent.parent.parent / "scripts" / "demo"
+        demo = subprocess.Popen([script, lab.binary, *arguments], stdout=file)
+    lab.stack.callback(demo.wait)
     lab.stack.callback(demo.terminate)
     wait_until(lambda: "Ctrl-C" in output.read_text())
     commands = dict(re.findall(r"^  (\w.+?)  +(.+)$", output.read_text(), re.MULTILINE))
+    return demo, commands, lambda name: subprocess.check_output(commands[name], shell=True, text=True, timeout=20)
 
-    def run(name):
-        return subprocess.check_output(commands[name], shell=True, text=True, timeout=20)
 
+# One test, because the two would take the same ports.
+def test_the_printed_commands_work(lab, monkeypatch):
+    try_one_proxy(lab, *start_demo(lab, monkeypatch))
+    (lab.folder / "memcached").unlink()
+    try_fleet(*start_demo(lab, monkeypatch, "fleet"))
+
+
+def try_fleet(demo, _, run):
+    def members():
+        return [member["state"] for member in json.loads(run("List the members"))["members"]]
+
+    assert run("Store at one") == "STORED\n"
+    assert run("Drain b for all") == "drained\n"
+    assert members() == ["serving"] * 3
+    run("Crash a proxy")
+    run("Stop etcd")
+    assert run("Read at another") == "VALUE hello 0 5\nworld\nEND\n"
+    demo.terminate()
+    assert demo.wait(20) == 0
+
+
+def try_one_proxy(lab, demo, commands, run):
     def backends():
         return json.loads(run("See the figures"))["pools"]["default"]["backends"]
 

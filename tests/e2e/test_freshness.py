@@ -14,6 +14,7 @@ from harness.wire import wait_until
 WRITES = ["set {} 0 0 1\r\n2", "set {} 0 0 1 noreply\r\n2", "add {} 0 0 1\r\n2", "replace {} 0 0 1\r\n2", "delete {}",
           "append {} 0 0 1\r\n2", "prepend {} 0 0 1\r\n2", "cas {} 0 0 1 1\r\n2", "incr {} 1", "decr {} 1 noreply",
           "touch {} -1", "gat -1 {}", "ms {} 1 q\r\n2", "md {} q", "md {} I", "ma {}", "mg {} T-1", "mg {} N0"]
+HARMLESS = ["add {} 0 0 1\r\n2", "incr {} 1", "decr {} 1 noreply", "ma {}", "mg {} N0"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"on_failure": "fail"}, {"ring": {"distribution": "rendezvous"}},
@@ -28,8 +29,10 @@ def test_a_returning_backend_loses_the_keys_that_changed_and_keeps_the_rest(lab,
         list(iter(pool.writer.line, b"MN\r\n"))
         pool.store(others, NEW)
         pool.read(untouched)
-    assert pool.on_server(0, changed) == {}
-    assert pool.hits(changed) == 0
+    # With no stand-in they all fail, and some of them harmlessly.
+    kept = {key for write, key in zip(WRITES, changed) if write in HARMLESS and settings == {"on_failure": "fail"}}
+    assert set(pool.on_server(0, changed)) == kept
+    assert pool.hits(changed) == len(kept)
     assert pool.hits(untouched) == 50
     assert OLD not in pool.read(others)
     assert pool.servers[0].stat("cmd_flush") == 0

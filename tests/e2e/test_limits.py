@@ -30,7 +30,9 @@ def stocked(module_lab):
     @cache
     def start(mode):
         started = module_lab.servers(3)
-        proxy = module_lab.proxy([], backends=mode.first_backends(started), replicas=mode.replicas)
+        # It probes only once, so that the proxy under test does not find that it has company.
+        proxy = module_lab.proxy([], backends=mode.first_backends(started), replicas=mode.replicas,
+                                 health={"interval": "24h"})
         return started, module_lab.connect(proxy)
 
     def stock(mode):

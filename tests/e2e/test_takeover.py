@@ -3,17 +3,12 @@
 import json
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 from harness.load import Load
-from harness.pool import NEW, OLD, Pool
+from harness.pool import Pool
 from harness.servers import free_port
 from harness.wire import PATIENCE, Connection, wait_until
-
-
-def take_over(proxy):
-    old = proxy.process
-    proxy.start("--takeover")
-    assert old.wait(PATIENCE) == 0
 
 
 def second_copy(proxy, *flags):
@@ -47,8 +42,7 @@ def test_no_connection_is_refused_or_closed(lab):
     idle = lab.connect(proxy)
     with Load(proxy, clients=3) as steady, Load(proxy, clients=1, reconnects=True, prefix="churn") as churn:
         for threads in [2, 1, 2]:
-            proxy.file.write_text(json.dumps(proxy.config | {"threads": threads}))
-            take_over(proxy)
+            proxy.take_over(threads=threads)
             steady.go_on()
     assert sum(steady.misses + churn.misses) == 0
     assert idle.stats()["pid"] == str(proxy.process.pid)
@@ -65,15 +59,34 @@ def test_a_client_in_the_middle_of_a_value_is_passed_on_after_it(lab):
     assert client.ask("mn") == b"MN\r\n"
 
 
-def test_a_backend_that_missed_writes_is_not_trusted_by_the_successor(lab):
+def test_the_first_release_names_the_backends_that_missed_writes_and_is_not_asked_for_more(lab):
     pool = Pool(lab)
     keys, others = pool.fill(10), pool.fill(10, owner="b1")
+    pool.proxy.close()
+    meeting = lab.keep(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+    meeting.bind(meeting_point(pool.proxy))
+    meeting.listen()
+
+    def play_first_release():
+        with meeting.accept()[0] as line:
+            line.send(f"S{pool.relays[0].address}".encode())
+            line.send(b"E")
+            return line.recv(512)
+
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(play_first_release)
+        pool.proxy.start("--takeover")
+    assert answer.result() == b"R"
+    assert set(lab.connect(pool.proxy).get_all(keys + others)) == set(others)
+
+
+def test_a_successor_that_asks_for_the_state_and_gives_up_leaves_the_ring_free_to_change(lab):
+    pool = Pool(lab)
+    with play_successor(lab, pool.proxy) as successor:
+        read_offer(successor)
+        successor.send(b"W")
+        assert successor.recv(1 << 16).startswith(b"Tketamux state 1 ")
     pool.lose(0)
-    pool.store(keys, NEW)
-    take_over(pool.proxy)
-    pool.regain(0)
-    assert OLD not in pool.read(keys)
-    assert pool.hits(others) == 10
 
 
 def test_a_second_copy_by_accident_is_a_plain_error(proxy, client):
@@ -90,7 +103,7 @@ def test_a_successor_that_fails_leaves_the_running_process_alone(lab):
     assert "cannot take over: no ketamux" in second_copy(proxy, "--takeover").stderr
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
     proxy.reload()
-    take_over(proxy)
+    proxy.take_over()
 
 
 def test_a_successor_that_is_slow_to_read_the_offer_holds_nothing_up(lab):
@@ -100,7 +113,7 @@ def test_a_successor_that_is_slow_to_read_the_offer_holds_nothing_up(lab):
     successor = play_successor(lab, proxy)
     assert successor.recv(512) == b"M"
     assert proxy.http("/healthz")[0] == 200
-    assert set(read_offer(successor)) == {"L" + address for address in [*paths, proxy.config["admin"]]}
+    assert set(read_offer(successor)) == {"K"} | {"L" + address for address in [*paths, proxy.config["admin"]]}
 
 
 def test_a_successor_that_is_slow_to_take_clients_holds_no_worker_and_gets_them_all(lab):
@@ -126,7 +139,7 @@ def test_a_successor_that_never_gets_ready_is_dismissed_and_makes_way(lab):
     stalled = play_successor(lab, proxy)
     read_offer(stalled)
     assert stalled.recv(512) == b"D"
-    take_over(proxy)
+    proxy.take_over()
 
 
 def test_a_successor_that_is_dismissed_does_not_serve_beside_the_running_process(lab):
@@ -158,4 +171,4 @@ def test_successors_give_up_on_a_frozen_process(lab):
         assert "cannot take over: the running ketamux" in second_copy(proxy, "--takeover").stderr
     proxy.thaw()
     wait_until(lambda: "this one goes on" in proxy.log())
-    take_over(proxy)
+    proxy.take_over()

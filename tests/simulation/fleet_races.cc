@@ -33,7 +33,8 @@ void write_and_read_for(Scene& scene, Duration span, Verb verb) {
 
 void await_end_of_warm_up(Scene& scene) {
   const auto is_warming_up = [](const Machine& machine) { return machine.proxy->is_warming_up(); };
-  scene.await(5s, 10ms, [&] { return std::ranges::any_of(scene.machines, is_warming_up) ? "a warm-up did not end" : ""; });
+  scene.await(5s, 10ms,
+              [&] { return std::ranges::any_of(scene.machines, is_warming_up) ? "a warm-up did not end" : ""; });
 }
 
 void add_by(Scene& scene, ModelClient* client, Key& lock) {
@@ -62,7 +63,8 @@ void one_member_ejects_first(World& world, Take take) {
   pool.timeout = 20ms;
   Scene scene(world, take, config_of(pool));
   const size_t home = take.chooses(0) ? take.moment % 2 : server_with_the_key(scene);
-  for (size_t i = 0; i < 2; ++i) scene.machines[i].paths_to_servers[home].cut_until = world.disturb_until(world.now() + 600ms);
+  for (size_t i = 0; i < 2; ++i)
+    scene.machines[i].paths_to_servers[home].cut_until = world.disturb_until(world.now() + 600ms);
   hold_back_last_member(scene, 30ms, take);
   write_and_read_for(scene, 600ms, take.chooses(1) ? Verb::del : Verb::set);
   scene.read_at_each_and_finish({0, 1});
@@ -148,6 +150,29 @@ void two_writes_cross_at_the_end_of_a_warm_up(World& world, Take take) {
   const bool was_there = scene.servers[0].items().find(scene.key.name) != nullptr;
   await_end_of_warm_up(scene);
   require(scene.read(*scene.second, {&scene.key}) == 1 || !was_there, "the item did not reach its new owner");
+  scene.finish();
+}
+
+// With modula, one server's absence moves keys between the others. Their homes stay in service, so no journal may stand
+// in for them.
+void home_in_service_is_displaced(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1, 2});
+  pool.ring.distribution = ring::Method::modula;
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  const Keys keys = scene.add_keys("key", 20);
+  scene.write(*scene.first, keys);
+  scene.servers[2].go_away(1h);
+  scene.await_ejection(2);
+  world.run_for(50ms);
+  world.count(Event::holds);
+  world.after(100us * take.moment, [&] { scene.first_machine.control().pause(100ms); });
+  scene.write(*scene.first, keys);
+  scene.first_machine.crash(false);
+  scene.first_machine.start();
+  scene.servers[2].come_back();
+  scene.await_calm();
+  scene.read(*scene.second, keys);
   scene.finish();
 }
 

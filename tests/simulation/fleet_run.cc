@@ -47,16 +47,22 @@ class FleetRun {
   void start_servers() {
     stage_.expectations.has_old_dialects = hazards_.has(Hazard::old_dialects);
     for (size_t i = 0; i < kServers; ++i) {
-      const Personality personality = is_planned_ ? random_release(world_, hazards_) : random_personality(world_, hazards_);
-      stage_.servers[i].start(personality, is_planned_ ? (world_.below(1000) * kServers + i) << 20 : 0, world_.up_to(1h));
+      const Personality personality =
+          is_planned_ ? random_release(world_, hazards_) : random_personality(world_, hazards_);
+      stage_.servers[i].start(personality, is_planned_ ? (world_.below(1000) * kServers + i) << 20 : 0,
+                              world_.up_to(1h));
     }
   }
 
-  void later(Duration most, Task task) { world_.at(world_.disturb_until(world_.now() + world_.up_to(most)), std::move(task)); }
+  void later(Duration most, Task task) {
+    world_.at(world_.disturb_until(world_.now() + world_.up_to(most)), std::move(task));
+  }
   Machine& random_machine() { return world_.one_of(stage_.machines); }
 
   size_t random_server() {
-    return world_.one_in(8) ? world_.below(kServers) : server_behind(world_.one_of(world_.one_of(stage_.config().pools).backends), stage_.resolver);
+    return world_.one_in(8)
+               ? world_.below(kServers)
+               : server_behind(world_.one_of(world_.one_of(stage_.config().pools).backends), stage_.resolver);
   }
 
   void plan_changes() {
@@ -112,10 +118,12 @@ class FleetRun {
 
   void roll_out() {
     conf::Config next = stage_.config();
-    !is_planned_ && world_.one_in(4) ? edit_routes(world_, next) : edit_pool(world_, next, world_.below(next.pools.size()));
+    !is_planned_&& world_.one_in(4) ? edit_routes(world_, next)
+                                    : edit_pool(world_, next, world_.below(next.pools.size()));
     stage_.set_config(std::move(next));
     for (Machine& machine : stage_.machines)
-      later(world_.one_in(2) ? 10ms : 200ms, [this, &machine] { machine.reload(stage_.set_config(stage_.config()), nullptr); });
+      later(world_.one_in(2) ? 10ms : 200ms,
+            [this, &machine] { machine.reload(stage_.set_config(stage_.config()), nullptr); });
   }
 
   void drain() {
@@ -126,15 +134,19 @@ class FleetRun {
     machine.in_control_turn([this, &machine, name = world_.one_of(backends).name] {
       world_.trace("{}: drain {}", machine.name, name);
       machine.proxy->set_drained(name, true);
-      machine.control().run_at(world_.disturb_until(world_.now() + world_.up_to(400ms)), [&machine, name] { machine.proxy->set_drained(name, false); });
+      machine.control().run_at(world_.disturb_until(world_.now() + world_.up_to(400ms)),
+                               [&machine, name] { machine.proxy->set_drained(name, false); });
     });
   }
 
   void calm_down() {
     Machine& first = stage_.machines.front();
     const auto is_at_work = [](const Machine& machine) { return !machine.is_open(); };
-    stage_.await(20s, 20ms, [&] { return world_.is_disturbed() || std::ranges::any_of(stage_.machines, is_at_work) ? "a member did not start" : ""; });
+    stage_.await(20s, 20ms, [&] {
+      return world_.is_disturbed() || std::ranges::any_of(stage_.machines, is_at_work) ? "a member did not start" : "";
+    });
     stage_.await_reloads(20s);
+    world_.run_for(50ms);  // for a drain that a cut has held up
     first.in_control_turn([&first] { first.proxy->end_all_drains(); });
     stage_.await_calm(20s);
   }

@@ -28,16 +28,16 @@ struct Operation {
   const Key* key;
   uint64_t sent;
   uint64_t ended = kOpen;
-  bool overwrites = false;   // no earlier value may be read after it: set, delete, any store that won, a failed write
-  bool removes = false;      // the key may be absent after it: delete, flush_all, a failed write
+  bool overwrites = false;  // no earlier value may be read after it: set, delete, any store that won, a failed write
+  bool removes = false;     // the key may be absent after it: delete, flush_all, a failed write
   bool is_unconfirmed = false;  // it failed in a fleet, and may take effect at any time
   bool may_race = false;        // in a fleet: it may reach a key's places in another order than a write beside it
   bool is_conditional = false;
-  bool was_refused = false;  // the proxy said that it changed nothing
-  bool was_read = false;     // of a store: someone saw its value
-  bool was_swapped = false;  // of a store: a cas replaced its value
-  bool was_strict = false;   // it began and ended while no item could be lost
-  uint64_t saw = 0;          // the number in the value that an increment returned
+  bool was_refused = false;                  // the proxy said that it changed nothing
+  bool was_read = false;                     // of a store: someone saw its value
+  bool was_swapped = false;                  // of a store: a cas replaced its value
+  bool was_strict = false;                   // it began and ended while no item could be lost
+  uint64_t saw = 0;                          // the number in the value that an increment returned
   std::vector<const Operation*> increments;  // of its value
 };
 

@@ -17,7 +17,8 @@ void Machine::start() {
   Threads& threads = processes_.emplace_back(stage_.world, dialer, stage_.resolver);
   for (size_t i = 0; i < file->threads; ++i)
     threads.workers.emplace_back(stage_.world, dialer).watch_memory([this] { stage_.check_memory(*proxy); });
-  const ProxyUnderTest::Surroundings around{threads.control, threads.workers, threads.resolver, stage_.store, path_to_store, name};
+  const ProxyUnderTest::Surroundings around{threads.control, threads.workers, threads.resolver,
+                                            stage_.store,    path_to_store,   name};
   proxy = std::make_unique<ProxyUnderTest>(file, around, std::exchange(saved_, ""));
   is_running_ = true;
 }
@@ -91,7 +92,8 @@ ModelClient& Machine::add_client() {
 }
 
 bool Machine::has_idle_clients() const {
-  return std::ranges::none_of(clients_, [](const ModelClient* client) { return client->is_open() && client->awaited() != 0; });
+  return std::ranges::none_of(clients_,
+                              [](const ModelClient* client) { return client->is_open() && client->awaited() != 0; });
 }
 
 }  // namespace ketamux::simulation

@@ -39,7 +39,8 @@ class Machine {
  private:
   // They outlast the process, because sockets and timers refer to them.
   struct Threads {
-    Threads(World& world, const Thread::Dialer& dialer, ModelResolver& dns) : control(world, dialer), resolver(dns, control) {}
+    Threads(World& world, const Thread::Dialer& dialer, ModelResolver& dns)
+        : control(world, dialer), resolver(dns, control) {}
 
     Thread control;
     std::deque<Thread> workers;

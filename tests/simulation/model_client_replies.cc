@@ -74,7 +74,9 @@ void ModelClient::take_error(std::string_view line) {
     operations_[0]->overwrites = false;
     return world_.count(Event::refused_flushes);
   }
-  require(words_[0] == "SERVER_ERROR", "{} was answered by {}", rules.name, line);
+  // A member that fails in mid-copy can leave a reservation where no other expects one.
+  const bool met_reservation = expectations_.is_fleet && line.ends_with("non-numeric value");
+  require(words_[0] == "SERVER_ERROR" || met_reservation, "{} was answered by {}", rules.name, line);
 
   const bool is_busy = line == "SERVER_ERROR key is busy";
   const bool is_too_old = line == "SERVER_ERROR backend's memcached is too old for this command";
@@ -95,9 +97,11 @@ void ModelClient::take_error(std::string_view line) {
   write.removes = true;
   write.is_unconfirmed = expectations_.is_fleet;
   const bool fails_harmlessly = rules.effect != Effect::stores && rules.effect != Effect::removes &&
-                                awaited.verb != Verb::replace && awaited.verb != Verb::append && awaited.verb != Verb::cas;
+                                awaited.verb != Verb::replace && awaited.verb != Verb::append &&
+                                awaited.verb != Verb::cas;
   // A full memcached keeps the old item if it has no room for anything but a set.
-  write.overwrites = !write.is_unconfirmed && !fails_harmlessly && !flush_can_be_refused && !(is_conditional && line.ends_with("out of memory storing object"));
+  write.overwrites = !write.is_unconfirmed && !fails_harmlessly && !flush_can_be_refused &&
+                     !(is_conditional && line.ends_with("out of memory storing object"));
 }
 
 void ModelClient::take_success(Operation& operation, std::string_view value) {

@@ -24,7 +24,9 @@ class ModelResolver {
   class Stub final : public net::Resolver {
    public:
     Stub(ModelResolver& dns, Thread& thread) : dns_(dns), thread_(thread) {}
-    void resolve(const std::string& host, uint16_t port, Callback callback) override { dns_.resolve(host, port, thread_, std::move(callback)); }
+    void resolve(const std::string& host, uint16_t port, Callback callback) override {
+      dns_.resolve(host, port, thread_, std::move(callback));
+    }
 
    private:
     ModelResolver& dns_;

@@ -18,10 +18,12 @@ class ModelStore::Link final : public Store {
     return call<std::optional<LeaseId>>(std::nullopt, [&store = store_, length] { return store.grant(length); });
   }
   base::Task<Outcome> renew(LeaseId lease) override {
-    return call<Outcome>(Outcome::unknown, [&store = store_, lease] { return store.renew(lease) ? Outcome::done : Outcome::refused; });
+    return call<Outcome>(Outcome::unknown,
+                         [&store = store_, lease] { return store.renew(lease) ? Outcome::done : Outcome::refused; });
   }
   base::Task<Outcome> revoke(LeaseId lease) override {
-    return call<Outcome>(Outcome::unknown, [&store = store_, lease] { return store.revoke(lease) ? Outcome::done : Outcome::refused; });
+    return call<Outcome>(Outcome::unknown,
+                         [&store = store_, lease] { return store.revoke(lease) ? Outcome::done : Outcome::refused; });
   }
   base::Task<Committed> commit(const fleet::Transaction& transaction) override {
     return call<Committed>({}, [&store = store_, transaction] { return store.commit(transaction); });
@@ -41,7 +43,8 @@ class ModelStore::Link final : public Store {
         continue;
       }
       const std::vector<Change>& history = store_.history_;
-      for (auto change = std::ranges::upper_bound(history, after, {}, &Change::revision); change != history.end(); ++change) {
+      for (auto change = std::ranges::upper_bound(history, after, {}, &Change::revision); change != history.end();
+           ++change) {
         if (change->key.starts_with(prefix)) on_change(change->key, change->entry);
       }
       after = store_.revision_;

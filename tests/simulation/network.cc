@@ -9,7 +9,8 @@ namespace ketamux::simulation {
 struct Network::End {
   static constexpr size_t kWindow = 48 << 10;
 
-  End(World& its_world, Thread& owner, const Path& way, const Path& own_way) : world(its_world), thread(owner), path(way), own_path(own_way) {}
+  End(World& its_world, Thread& owner, const Path& way, const Path& own_way)
+      : world(its_world), thread(owner), path(way), own_path(own_way) {}
 
   [[nodiscard]] bool is_readable() const { return reads && (arrived != 0 || error != 0); }
   [[nodiscard]] bool is_writable() const { return writes && (peer->incoming.size() < kWindow || error > 0); }

@@ -49,7 +49,8 @@ struct ProxyUnderTest::Parts {
       governor = std::make_unique<control::Alone>(pools, offloaders, config, inheritance);
     }
     pools.on_publishing([this, around] {
-      around.control.world().trace("{} routes by view {}{}", around.name, member != nullptr ? member->view_number() : 0, pools.view().bridge_to ? ", a bridge" : "");
+      around.control.world().trace("{} routes by view {}{}", around.name, member != nullptr ? member->view_number() : 0,
+                                   pools.view().bridge_to ? ", a bridge" : "");
     });
   }
 
@@ -77,7 +78,8 @@ ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, const Surroundings& surr
   for (Thread& thread : surroundings.workers) {
     parts_->workers.emplace_back(thread, parts_->memory, parts_->pools.channel(), parts_->stats);
   }
-  surroundings.control.run_at(surroundings.control.now(), [this] { parts_->governor->start([this] { parts_->has_started = true; }); });
+  surroundings.control.run_at(surroundings.control.now(),
+                              [this] { parts_->governor->start([this] { parts_->has_started = true; }); });
 }
 
 ProxyUnderTest::~ProxyUnderTest() = default;
@@ -93,7 +95,8 @@ void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {
 }
 
 void ProxyUnderTest::set_drained(const std::string& backend, bool drained) {
-  parts_->governor->set_drained(parts_->pools.all().front()->name(), backend, drained, [](const std::string& /*obstacle*/) {});
+  parts_->governor->set_drained(parts_->pools.all().front()->name(), backend, drained,
+                                [](const std::string& /*obstacle*/) {});
 }
 
 void ProxyUnderTest::end_all_drains() {
@@ -138,7 +141,8 @@ bool ProxyUnderTest::has_drains() const {
 }
 
 bool ProxyUnderTest::has_doubts() const {
-  return std::ranges::any_of(parts_->pools.monitors(), [](const auto& each) { return each->server()->journal.summary().has_doubts; });
+  return std::ranges::any_of(parts_->pools.monitors(),
+                             [](const auto& each) { return each->server()->journal.summary().has_doubts; });
 }
 
 bool ProxyUnderTest::has_its_layout() const {
@@ -147,11 +151,13 @@ bool ProxyUnderTest::has_its_layout() const {
 
 std::string_view ProxyUnderTest::unfinished_recovery() const {
   if (!has_started()) return "a proxy did not start";
-  if (parts_->member != nullptr && !(parts_->member->is_serving() && parts_->member->has_lease())) return "a member did not rejoin";
+  if (parts_->member != nullptr && !(parts_->member->is_serving() && parts_->member->has_lease()))
+    return "a member did not rejoin";
   if (!has_its_layout()) return "the fleet did not take the layout";
   for (const control::BackendStatus& backend : parts_->backends()) {
     const auto journal = backend.server->journal.summary();
-    if (backend.state != control::State::up || backend.server->is_unreachable) return "a healthy backend did not rejoin";
+    if (backend.state != control::State::up || backend.server->is_unreachable)
+      return "a healthy backend did not rejoin";
     if (journal.keys != 0 || journal.has_work) return "a journal was not worked off";
   }
   return {};

@@ -11,8 +11,8 @@ namespace ketamux::simulation {
 struct Take {
   static constexpr size_t kMoments = 16;
 
-  size_t moment;   // see Hold
-  size_t variant;  // each script reads its own choices from the bits
+  size_t moment;       // see Hold
+  size_t variant;      // each script reads its own choices from the bits
   size_t members = 1;  // more than one are a fleet
   [[nodiscard]] bool chooses(size_t bit) const { return (variant >> bit & 1) != 0; }
 };

@@ -146,7 +146,9 @@ class RandomRun {
 
   // The promise ends where a crash leaves a write that may still land.
   void restart() {
-    const Task start = [this] { world_.at(world_.disturb_until(world_.now() + world_.up_to(100ms)), [this] { machine_.start(); }); };
+    const Task start = [this] {
+      world_.at(world_.disturb_until(world_.now() + world_.up_to(100ms)), [this] { machine_.start(); });
+    };
     if (world_.one_in(2) || machine_.proxy->has_doubts()) return machine_.stop(start);
     machine_.crash(true);
     items_lost_ = true;
@@ -181,7 +183,7 @@ class RandomRun {
       world_.trace("drain {}", name);
       machine_.proxy->set_drained(name, true);
       machine_.control().run_at(world_.disturb_until(world_.now() + fault_length()),
-                                   [this, name] { machine_.proxy->set_drained(name, false); });
+                                [this, name] { machine_.proxy->set_drained(name, false); });
     });
   }
 

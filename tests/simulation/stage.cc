@@ -47,20 +47,24 @@ std::string_view Stage::missing_reply() const {
 }
 
 std::string_view Stage::missing_acknowledgement() const {
-  const auto is_behind = [](const Machine& each) { return each.is_running() && (each.is_reloading() || !each.proxy->has_its_layout()); };
+  const auto is_behind = [](const Machine& each) {
+    return each.is_running() && (each.is_reloading() || !each.proxy->has_its_layout());
+  };
   return std::ranges::any_of(machines, is_behind) ? "a reload was not acknowledged, or the fleet did not take it" : "";
 }
 
 std::string_view Stage::unfinished_recovery() const {
   for (const Machine& machine : machines) {
-    const std::string_view reason = machine.is_running() ? machine.proxy->unfinished_recovery() : "a proxy is not running";
+    const std::string_view reason =
+        machine.is_running() ? machine.proxy->unfinished_recovery() : "a proxy is not running";
     if (!reason.empty()) return reason;
   }
   return {};
 }
 
 void Stage::await_start(Duration patience) {
-  await(patience, 1ms, [this] { return std::ranges::all_of(machines, &Machine::is_open) ? "" : "a proxy did not start"; });
+  await(patience, 1ms,
+        [this] { return std::ranges::all_of(machines, &Machine::is_open) ? "" : "a proxy did not start"; });
 }
 
 void Stage::await_replies(Duration patience) {
@@ -72,7 +76,8 @@ void Stage::await_reloads(Duration patience) {
 }
 
 void Stage::await_ejection(size_t backend, Duration patience) {
-  await(patience, 10ms, [&] { return machines.front().proxy->has_ejected(backend) ? "" : "a dead backend was not ejected"; });
+  await(patience, 10ms,
+        [&] { return machines.front().proxy->has_ejected(backend) ? "" : "a dead backend was not ejected"; });
 }
 
 // One calm look is not enough: a probe that is about to fail, or a name's next lookup, may still change things.
@@ -80,7 +85,9 @@ void Stage::await_calm(Duration patience) {
   constexpr auto kCalmForAtLeast = 200ms;
   // A doubt whose connection had to be dropped ends only by time.
   const auto has_doubts = [](const Machine& machine) { return machine.is_running() && machine.proxy->has_doubts(); };
-  await(70s, 50ms, [&] { return std::ranges::any_of(machines, has_doubts) || world.is_disturbed() ? "a doubt or a fault did not end" : ""; });
+  await(70s, 50ms, [&] {
+    return std::ranges::any_of(machines, has_doubts) || world.is_disturbed() ? "a doubt or a fault did not end" : "";
+  });
   Time calm_since = world.now();
   await(patience, 50ms, [&]() -> std::string_view {
     for (const std::string_view reason : {missing_reply(), missing_acknowledgement(), unfinished_recovery(),

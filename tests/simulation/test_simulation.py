@@ -18,10 +18,25 @@ RACES = [
     "delete-crosses-a-copy",
     "flush-crosses-a-copy",
     "set-crosses-a-copy",
+    "fleet-one-member-ends-its-warm-up-first",
+    "fleet-key-moves-back-during-a-delete",
+    "fleet-one-member-ejects-first",
+    "fleet-member-dies-with-its-journal",
+    "fleet-delete-crosses-a-copy",
+    "fleet-adds-meet-at-two-places",
+    "fleet-add-meets-a-reservation",
+    "fleet-flush-crosses-a-copy",
+    "fleet-set-crosses-a-copy",
+    "fleet-two-writes-cross-at-the-end-of-a-warm-up",
+    "fleet-ring-changes-in-mid-copy",
+    "fleet-home-in-service-is-displaced",
+    "fleet-member-is-expelled-unawares",
 ]
 
 # Only scripts hold a connection, and the proxy need not refuse anything.
 OPTIONAL_EVENTS = {"holds", "busy_errors", "too_old_errors"}
+FLEET_EVENTS = {"fleet_views", "elections", "expulsions", "lapsed_leases", "store_outages", "member_cuts",
+                "cut_off_errors"}
 
 
 @pytest.fixture
@@ -39,8 +54,13 @@ def coverage_in(fields):
 
 
 def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
-    coverage = coverage_in(simulate(0, 300 if pytestconfig.getoption("sanitized") else 1500, "--keep-going"))
-    assert {event for event, count in coverage.items() if count == 0} <= OPTIONAL_EVENTS
+    coverage = coverage_in(simulate(0, 300 if pytestconfig.getoption("sanitized") else 1000, "--keep-going"))
+    assert {event for event, count in coverage.items() if count == 0} <= OPTIONAL_EVENTS | FLEET_EVENTS
+
+
+def test_the_promise_holds_in_a_fleet(simulate, pytestconfig):
+    coverage = coverage_in(simulate(0, 100 if pytestconfig.getoption("sanitized") else 500, "--fleet", "--keep-going"))
+    assert all(coverage[event] for event in FLEET_EVENTS | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
 
 
 @pytest.mark.parametrize("race", RACES)

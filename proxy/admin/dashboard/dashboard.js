@@ -7,6 +7,7 @@ const byId = id => document.getElementById(id);
 const percent = part => part === null ? '–' : `${(100 * part).toFixed(part > 0 && part < 0.01 ? 2 : 1)}%`;
 const count = number => Math.round(number).toLocaleString('en');
 const span = time => time < 120 ? `${time} s` : time < 7200 ? `${count(time / 60)} min` : `${count(time / 3600)} h`;
+const few = names => names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${count(names.length - 3)} more` : '');
 const ratio = (hits, misses) => hits + misses > 0 ? hits / (hits + misses) : null;
 const palette = ['#2b6cd4', '#a8741a', '#1f8a70', '#7a4fc2', '#4f6479', '#b8488f', '#5c8a1f', '#1487a8'];
 const colourOf = index => palette[index % palette.length];
@@ -180,8 +181,7 @@ function drawFallbacks(backends) {
     }
   }
   byId('fallbacks').replaceChildren(...[...labels].map(([text, names]) => {
-    const who = names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${count(names.length - 3)} more` : '');
-    return Object.assign(document.createElement('p'), {className: 'notice', textContent: `Fallback for ${who}: ${text}`});
+    return Object.assign(document.createElement('p'), {className: 'notice', textContent: `Fallback for ${few(names)}: ${text}`});
   }));
 }
 
@@ -197,6 +197,7 @@ function draw(stats, time) {
   showAlert('reload-error', stats.reload_error && `The last reload was refused: ${stats.reload_error}`);
   drawWarmUps(stats.pools);
   drawFallbacks(backends);
+  drawOtherProxies(stats.pools);
   drawPoolChoice(names);
   byId('pool').onchange = () => drawRing(backends.filter(backend => backend.pool === byId('pool').value));
   byId('pool').onchange();
@@ -205,6 +206,26 @@ function draw(stats, time) {
   fillTable('events', stats.events.map(event => [
     [new Date(1000 * event.time).toLocaleTimeString('en-GB'), 'quiet'], [event.text, `text ${event.level}`]]));
   previous = {stats, time};
+}
+
+function drawOtherProxies(pools) {
+  const shared = Object.keys(pools).filter(name => pools[name].has_other_proxies);
+  showAlert('other-proxies', shared.length ? `Other proxies use the backends of pool ${few(shared)}: a failover can show ` +
+      'stale values, and nothing is warmed up. Remedy: set fleet in the file of each.' : null);
+}
+
+async function drawFleet() {
+  const fleet = await call('fleet').then(response => response.json()).catch(() => null);
+  if (fleet === null) return;
+  byId('fleet-card').hidden = false;
+  byId('fleet-title').textContent = `Fleet ${fleet.name}, at view ${fleet.view}` + (fleet.trouble ? ', as last seen' : '');
+  showAlert('fleet-trouble', fleet.trouble && `Fleet: ${fleet.trouble}.`);
+  showAlert('fleet-waiting', fleet.waiting && `Fleet: ${fleet.waiting}: ${few(fleet.waiting_for)}.`);
+  fillTable('members', fleet.members.map(({name, state, view, file_is_behind: isBehind, unreachable}) => [
+    [name + (name === fleet.leader ? ' (leader)' : '') + (name === fleet.member ? ' (this one)' : ''), 'member'],
+    [state, state === 'serving' ? 'up' : 'down'], [String(view ?? '–'), 'number'],
+    view === null ? ['–'] : isBehind ? ['differs from the fleet\'s', 'recovering'] : ['in effect', 'quiet'],
+    [unreachable.join(', '), 'text down']]));
 }
 
 async function drawHotKeys() {
@@ -220,7 +241,7 @@ async function poll() {
   setTimeout(poll, POLL_MS);
   if (stats === null) return;
   draw(stats, performance.now());
-  await drawHotKeys();
+  await Promise.all([drawHotKeys(), 'fleet_view' in stats && drawFleet()]);
 }
 
 byId('locate-form').onsubmit = async event => {

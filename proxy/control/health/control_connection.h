@@ -12,7 +12,9 @@ class ControlConnection final : private backend::Connection::Observer {
   ControlConnection(net::ThreadContext& thread, std::function<void()> on_loss)
       : thread_(thread), on_loss_(std::move(on_loss)), connection_(thread, uncounted_, *this) {}
 
-  void aim_at(const net::Endpoint& endpoint, net::Duration timeout) { connection_.configure({endpoint, timeout, kLongestOwnValue}); }
+  void aim_at(const net::Endpoint& endpoint, net::Duration timeout) {
+    connection_.configure({endpoint, timeout, kLongestOwnValue});
+  }
   backend::Call store(std::string_view key, protocol::Store how, std::string value) {
     protocol::Line line;
     how.size = value.size();

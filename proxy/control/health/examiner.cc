@@ -101,7 +101,8 @@ base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, shared::Mov
   const Call marker = connection_.call(protocol::kReadMarker);
   const Call stats = renumbers ? connection_.call(protocol::kStatsCommand) : Call();
   co_await (renumbers ? stats : marker).wait();
-  if (!store->has_run() || !marker->has_run() || (renumbers && !stats->is_accepted()) || floor.serial <= resumed_after_) co_return std::nullopt;
+  if (!store->has_run() || !marker->has_run() || (renumbers && !stats->is_accepted()) || floor.serial <= resumed_after_)
+    co_return std::nullopt;
   // If the store failed, an older marker may still be there, and would give a floor that is too low.
   abilities_->refuses_marker = store->reply.code != protocol::Code::stored;
   if (abilities_->refuses_marker || marker->reply.cas() == 0) co_return floor;

@@ -16,7 +16,8 @@ std::optional<FloorNote> FloorNote::parse(std::string_view text) {
     if (!parsed) return std::nullopt;
     number = *parsed;
   }
-  return FloorNote{net::Duration(numbers[0]), numbers[1], {static_cast<uint32_t>(numbers[2]), false, numbers[3], numbers[4]}};
+  return FloorNote{
+      net::Duration(numbers[0]), numbers[1], {static_cast<uint32_t>(numbers[2]), false, numbers[3], numbers[4]}};
 }
 
 std::string FloorNote::text() const {

@@ -23,7 +23,8 @@ base::Task<> Lookout::look() {
   const std::optional<uint64_t> before = std::exchange(last_count_, count.value_or(0));
   if (!count) {
     // With room for any count, so that memcached need not replace the item as it grows.
-    connection_.store(kPresenceKey, {.verb = protocol::Verb::add, .exptime = kPresenceSeconds}, "0" + std::string(19, ' '));
+    connection_.store(kPresenceKey, {.verb = protocol::Verb::add, .exptime = kPresenceSeconds},
+                      "0" + std::string(19, ' '));
   } else if (before && *count > *before && (*count - *before) % step_ != 0) {
     strangers_until_ = loop.now() + kRemembered + 2 * std::min<net::Duration>(pause, std::chrono::hours(24));
   }

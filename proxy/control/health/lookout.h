@@ -10,7 +10,8 @@ namespace ketamux::control {
 class Lookout {
  public:
   // `seed` is the process's.
-  Lookout(ControlConnection& connection, uint64_t seed) : connection_(connection), step_(kLeastStep + seed % kLeastStep) {}
+  Lookout(ControlConnection& connection, uint64_t seed)
+      : connection_(connection), step_(kLeastStep + seed % kLeastStep) {}
 
   // Does nothing if the last look was a moment ago.
   base::Task<> look();

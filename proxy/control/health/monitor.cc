@@ -106,7 +106,8 @@ Monitor::Opinion Monitor::opinion() const {
 }
 
 bool Monitor::is_decided() const {
-  return health_.is_failing_probes() || (endpoint_ && name_.has_an_answer() && is_fit() && catch_up_.has_read_its_floor());
+  return health_.is_failing_probes() ||
+         (endpoint_ && name_.has_an_answer() && is_fit() && catch_up_.has_read_its_floor());
 }
 
 bool Monitor::has_moved() const {

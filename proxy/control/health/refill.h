@@ -29,7 +29,9 @@ class Refill {
   }
 
   // Those who turn warm-up off still want their copies back.
-  static net::Duration length(net::Duration warm_up) { return std::max<net::Duration>(warm_up, std::chrono::minutes(5)); }
+  static net::Duration length(net::Duration warm_up) {
+    return std::max<net::Duration>(warm_up, std::chrono::minutes(5));
+  }
 
  private:
   std::optional<net::Time> lost_since_;

@@ -41,7 +41,8 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     if (id == ServerId::none || next.servers.contains(id)) continue;
     const ServerReport& news = report.servers.at(id);
     // What was known stands until the server has been asked again.
-    ServerView& server = next.servers[id] = last != nullptr && last->servers.contains(id) ? last->servers.at(id) : ServerView();
+    ServerView& server = next.servers[id] =
+        last != nullptr && last->servers.contains(id) ? last->servers.at(id) : ServerView();
     server.address = news.address;
     server.name = placement.layout->members[i].name;
     server.state = news.state;
@@ -86,7 +87,8 @@ bool has_same_places(const PoolView& last, const PoolView& next) {
     return before != last.servers.end() && before->second.is_up == entry.second.is_up &&
            before->second.refilling_since == entry.second.refilling_since;
   };
-  return last.placement == next.placement && !last.keys->differs_from(*next.keys) && std::ranges::all_of(next.servers, is_unchanged) &&
+  return last.placement == next.placement && !last.keys->differs_from(*next.keys) &&
+         std::ranges::all_of(next.servers, is_unchanged) &&
          std::ranges::equal(last.warm_ups, next.warm_ups, {}, &shared::WarmUp::sources, &shared::WarmUp::sources);
 }
 

@@ -15,8 +15,8 @@ struct ServerReport {
 
   conf::Address address;
   State state = State::up;
-  bool is_fit = true;      // up, or drained and otherwise fit to be
-  bool has_moved = false;  // its name leads elsewhere now, so its endpoint may soon be someone else's
+  bool is_fit = true;          // up, or drained and otherwise fit to be
+  bool has_moved = false;      // its name leads elsewhere now, so its endpoint may soon be someone else's
   bool has_strangers = false;  // other proxies use it
   std::optional<net::Endpoint> endpoint;
   shared::Floor floor_over_all;

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import pytest
-from harness.servers import named
+from harness.servers import free_port, named
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Mode:
     threads: int = 2
     replicas: int = 1
     warms_up: bool = False
+    is_in_fleet: bool = False
 
     @property
     def spreads_keys(self):
@@ -27,6 +28,8 @@ class Mode:
         """A proxy whose backends b0, b1 and so on are `servers`."""
         settings = {"threads": self.threads, "replicas": self.replicas,
                     "warm_up": "1h" if self.warms_up else "0s"} | settings
+        if self.is_in_fleet:
+            settings |= {"fleet": lab.fleet_settings(), "state_dir": str(lab.folder / f"state-{free_port()}")}
         proxy = lab.proxy([], backends=self.first_backends(servers), **settings)
         if self.warms_up:
             proxy.reload(backends=named(servers))
@@ -38,7 +41,8 @@ PLAIN = Mode("plain", threads=1)
 THREADS = Mode("threads")
 REPLICAS = Mode("replicas", replicas=2)
 WARM_UP = Mode("warm-up", warms_up=True)
-MODES = [PLAIN, THREADS, REPLICAS, WARM_UP]
+FLEET = Mode("fleet", is_in_fleet=True)
+MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET]
 
 
 def only_in(*modes):

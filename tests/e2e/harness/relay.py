@@ -5,9 +5,16 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 
 from harness.servers import free_port
 from harness.wire import wait_until
+
+
+def _open_files(pid):
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):
+            yield str(link.readlink())
 
 
 class Relay:
@@ -22,6 +29,7 @@ class Relay:
         self.released = threading.Event()
         self.probes = 0
         self.is_cut = False
+        self.cut_pids = set()
         self.sockets = []
         self.verbs = defaultdict(set)  # for each connection, the first words of its pieces of requests
         self.forgotten = set()
@@ -34,6 +42,14 @@ class Relay:
         self.is_cut = True
         self.drop_connections()
 
+    def cut_from(self, proxy):
+        """The same, for that process alone."""
+        self.cut_pids.add(proxy.process.pid)
+        for near in self.sockets[::2]:
+            with suppress(OSError):
+                if self._is_from_a_cut_process(near):
+                    near.shutdown(socket.SHUT_RDWR)
+
     def drop_connections(self):
         for each in self.sockets[:]:
             with suppress(OSError):
@@ -41,6 +57,7 @@ class Relay:
 
     def mend(self):
         self.is_cut = False
+        self.cut_pids = set()
 
     def forget(self, verb):
         """As a firewall does: the connections that have carried `verb` pass nothing more, and nobody is told."""
@@ -63,12 +80,21 @@ class Relay:
         for each in self.sockets:
             each.close()
 
+    def _is_from_a_cut_process(self, near):
+        for pid in list(self.cut_pids):
+            with suppress(OSError):
+                ends = [f"0100007F:{port:04X}" for port in (near.getpeername()[1], self.port)]
+                rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+                if {f"socket:[{row[9]}]" for row in rows if row[1:3] == ends} & set(_open_files(pid)):
+                    return True
+        return False
+
     def _accept(self):
         with suppress(OSError):
             while True:
                 near, far = self.listener.accept()[0], socket.socket()
                 self.sockets += [near, far]
-                if self.is_cut or far.connect_ex(("127.0.0.1", self.server.port)) != 0:
+                if self.is_cut or self._is_from_a_cut_process(near) or far.connect_ex(("127.0.0.1", self.server.port)) != 0:
                     near.close()
                     far.close()
                     continue

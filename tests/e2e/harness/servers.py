@@ -1,5 +1,6 @@
 """Real memcached and the real proxy, as child processes."""
 
+import base64
 import http.client
 import itertools
 import json
@@ -7,6 +8,7 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 from harness.wire import PATIENCE, Connection, wait_until
@@ -111,6 +113,36 @@ class Memcached(Process):
     close = Process.kill
 
 
+class Etcd(Process):
+    def __init__(self, folder):
+        self.port, self.peer_port = free_port(), free_port()
+        self.folder = folder / f"etcd-{self.port}"
+        self.address = f"127.0.0.1:{self.port}"
+        self.start()
+
+    def start(self):
+        url, peer = f"http://{self.address}", f"http://127.0.0.1:{self.peer_port}"
+        self.process = subprocess.Popen(
+            ["etcd", "--data-dir", self.folder, "--listen-client-urls", url, "--advertise-client-urls", url,
+             "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", f"default={peer}",
+             "--heartbeat-interval", "20", "--election-timeout", "100", "--logger", "zap", "--log-level", "error"])
+        wait_until(lambda: accepts(self.port), "etcd to start")
+        wait_until(lambda: self.call("range", key=b"any").get("header"), "etcd to serve")
+
+    def call(self, verb, **fields):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        with closing(connection):
+            body = {name: base64.b64encode(value).decode() for name, value in fields.items()}
+            connection.request("POST", f"/v3/kv/{verb}", json.dumps(body))
+            return json.load(connection.getresponse())
+
+    def contents(self, prefix):
+        pairs = self.call("range", key=prefix, range_end=prefix + b"\xff").get("kvs", [])
+        return {base64.b64decode(pair["key"]): base64.b64decode(pair["value"]) for pair in pairs}
+
+    close = Process.kill
+
+
 class Twemproxy(Process):
     def __init__(self, folder, **settings):
         self.port = free_port()
@@ -150,10 +182,30 @@ class Proxy(Process):
         wait_until(lambda: "is listening" in self.log()[start:] or self.process.poll() is not None, "the proxy")
         assert self.process.poll() is None, self.log()
 
-    def reload(self, **settings):
+    def edit(self, **settings):
         self.config |= settings
         self.file.write_text(json.dumps(self.config))
+
+    def reload(self, **settings):
+        """In a fleet of one, until the layout is in effect."""
+        self.edit(**settings)
         assert self.http("/reload", "POST") == (200, "reloaded\n")
+        if "fleet" in self.config and len(self.fleet()["members"]) == 1:
+            wait_until(lambda: not self.stats()["fleet_file_is_behind"], "the layout")
+
+    def restart(self, **settings):
+        self.close()
+        self.edit(**settings)
+        self.start()
+
+    def take_over(self, **settings):
+        old = self.process
+        self.edit(**settings)
+        self.start("--takeover")
+        assert old.wait(PATIENCE) == 0
+
+    def fleet(self):
+        return json.loads(self.http("/fleet")[1])
 
     def drain(self, name, action="drain", pool="default"):
         assert self.http(f"/pools/{pool}/backends/{name}/{action}", "POST") == (200, action + "ed\n")

@@ -1,0 +1,128 @@
+"""Several proxies over the same servers, and traffic that checks what they promise together."""
+
+import itertools
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from harness.wire import wait_until
+
+
+class Fleet:
+    """Members m0, m1 and so on. Each has its own way to etcd, and each server a relay that all of them use."""
+
+    def __init__(self, lab, members=3, servers=3, etcd=None, lease="5s", **settings):
+        self.lab, self.etcd = lab, etcd or lab.shared_etcd()
+        self.servers = lab.servers(servers)
+        self.relays = [lab.relay(server) for server in self.servers]
+        self.settings, self.shared = settings, lab.fleet_settings(self.etcd, lease=lease)
+        self.members, self.ways_to_etcd = [], []
+        for _ in range(members):
+            self.join()
+
+    def join(self, **settings):
+        name, way = f"m{len(self.members)}", self.lab.relay(self.etcd)
+        fleet = self.shared | {"etcd": [f"http://{way.address}"], "member": name}
+        self.ways_to_etcd.append(way)
+        self.members.append(self.lab.proxy(self.relays, fleet=fleet, state_dir=str(self.lab.folder / name),
+                                           **self.settings | settings))
+        return self.members[-1]
+
+    def leader(self):
+        return self.members[int(wait_until(lambda: self.members[0].fleet()["leader"], "a leader")[1:])]
+
+    def wait_for(self, name, state, members=None):
+        for member in members or self.members:
+            member.wait_for(name, state)
+
+    def roll_out(self, **settings):
+        for member in self.members:
+            member.reload(**settings)
+        wait_until(lambda: not any(member.stats()["fleet_file_is_behind"] for member in self.members), "the layout")
+
+
+class SharedLoad:
+    """Each key has one writer, which counts upwards through any proxy. Readers go through any too, and must never see
+    a confirmed number that a later confirmed one had replaced. Two more clients share a counter and contest locks."""
+
+    def __init__(self, proxies, keys=40, patience=5):
+        self.proxies, self.patience = list(proxies), patience
+        self.keys = [f"shared:{i}" for i in range(keys)]
+        self.latest = dict.fromkeys(self.keys, 0)
+        self.confirmed = set()
+        self.stale, self.errors, self.counts, self.wins = [], [], [], []
+        self.hits = self.misses = 0
+        self.rounds = [0] * 5
+        self.stopping = threading.Event()
+        self.threads = ThreadPoolExecutor(len(self.rounds))
+
+    def __enter__(self):
+        with self.proxies[0].connect() as client:
+            client.set_all(dict.fromkeys([*self.keys, "counter"], "0"))
+        self.confirmed |= {(key, 0) for key in self.keys}
+        self.numbers, self.locks = itertools.count(1), [itertools.count(), itertools.count()]
+        steps = [self._write, self._read, self._read, self._contend, self._contend]
+        self.runs = [self.threads.submit(self._run, number, step) for number, step in enumerate(steps)]
+        self.go_on()
+        return self
+
+    def __exit__(self, kind, *_):
+        try:
+            if kind is None:
+                self.go_on()
+        finally:
+            self.stopping.set()
+            self.threads.shutdown()
+        for run in self.runs:
+            run.result()
+        assert self.stale == [] and self.hits > 0
+
+    def go_on(self, rounds=60):
+        goals = [done + rounds for done in self.rounds]
+        wait_until(lambda: all(run.done() or done >= goal for run, done, goal in zip(self.runs, self.rounds, goals)))
+
+    def assert_flawless(self):
+        assert self.errors == [] and self.misses == 0
+        assert sorted(self.counts) == list(range(1, len(self.counts) + 1)), "an increment was lost"
+        assert len(self.wins) == len(set(self.wins)) > 0, "a lock had two winners"
+
+    def _run(self, number, step):
+        choices = random.Random(number)
+        while not self.stopping.is_set():
+            # A proxy that is stopped or frozen is the test's own doing.
+            with suppress(OSError), choices.choice(self.proxies).connect() as client:
+                client.socket.settimeout(self.patience)
+                for _ in range(5):
+                    step(client, choices, number)
+            self.rounds[number] += 1
+
+    def _reply(self, line):
+        if not line:
+            raise ConnectionError
+        if b"ERROR" in line:
+            self.errors.append(line)
+        return line.strip()
+
+    def _write(self, client, choices, _):
+        key, number = choices.choice(self.keys), next(self.numbers)
+        if self._reply(client.set(key, str(number))) == b"STORED":
+            self.confirmed.add((key, number))
+            self.latest[key] = number
+
+    def _read(self, client, *_):
+        before = dict(self.latest)
+        client.send(f"get {' '.join(self.keys)}\r\n")
+        hits, ending = client.values()
+        self._reply(ending)
+        self.hits += len(hits)
+        self.misses += len(self.keys) - len(hits)
+        self.stale += [(key, value) for key, value in hits
+                       if int(value) < before[key] and (key, int(value)) in self.confirmed]
+
+    def _contend(self, client, _, number):
+        if (count := self._reply(client.ask("incr counter 1"))).isdigit():
+            self.counts.append(int(count))
+        lock = next(self.locks[number % 2])
+        if self._reply(client.set(f"lock:{lock}", "x", "add")) == b"STORED":
+            self.wins.append(lock)
