@@ -75,6 +75,12 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
   tell(level, fmt::format("is {}: {}; {} of {} in service", name_of(state), cause, members_up, pool.backends.size()));
 }
 
+void announce_reach(const Monitor& monitor, const conf::Pool& pool, Events& events) {
+  const std::string label = label_of(monitor.backend(), pool);
+  if (monitor.health().is_up()) return events.add(Level::info, "this member reaches backend " + label + " again");
+  events.add(Level::warning, fmt::format("this member cannot reach backend {}: {}", label, monitor.last_error()));
+}
+
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events) {
   events.add(Level::info, fmt::format("backend {} has moved to {}", label_of(monitor.backend(), pool),
                                       monitor.name_leads_to().front().text()));

@@ -22,6 +22,8 @@ struct Announced {
 // A line for each way in which the member differs from `announced`, which it then updates.
 void announce_member(const Monitor& monitor, State state, const conf::Pool& pool, size_t members_up,
                      Announced& announced, Events& events);
+// For a member of a fleet, whose own probes do not decide the server's state.
+void announce_reach(const Monitor& monitor, const conf::Pool& pool, Events& events);
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events);
 void announce_strangers(const conf::Pool& pool, bool have_come, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);

@@ -133,7 +133,16 @@ std::string Member::trouble() const {
 
 // The cause changes with each server of etcd that is tried, and that is no news.
 void Member::announce() {
-  for (const auto& pool : context_.pools.all()) pool->announce();
+  Servers unreachable;
+  for (const auto& pool : context_.pools.all()) {
+    for (const auto& monitor : pool->monitors()) {
+      if (!monitor->health().is_up()) unreachable.insert(monitor->id());
+      if (monitor->health().is_up() == announced_unreachable_.contains(monitor->id()))
+        control::announce_reach(*monitor, pool->membership().settings(), context_.pools.events());
+    }
+    pool->announce();
+  }
+  announced_unreachable_ = std::move(unreachable);
   has_served_ = has_served_ || is_serving();
   const std::string text = trouble();
   const std::string gist = text.substr(0, text.find(';'));

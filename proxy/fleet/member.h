@@ -55,6 +55,7 @@ class Member final : public control::Governor {
   bool has_served_ = false;
   bool has_left_ = false;
   std::string announced_trouble_;
+  Servers announced_unreachable_;
   Roster last_roster_;
   base::TaskGroup tasks_;
 };

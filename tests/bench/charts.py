@@ -43,3 +43,16 @@ def draw_hit_ratios(lines: dict[str, list[tuple[float, float]]], events: dict[st
     panel.set(xlabel="seconds", ylabel="hit ratio, %")
     panel.legend(frameon=False, loc="lower right")
     save(figure, file)
+
+
+def draw_stale_reads(subjects: dict[str, dict[str, int]], reads: int, file: Path) -> None:
+    """For each subject, the count in each fault."""
+    figure, panel = pyplot.subplots(figsize=(9, 3.4), layout="constrained")
+    for number, (colour, (label, faults)) in enumerate(zip(reversed(COLOURS), subjects.items())):
+        places = [column + 0.27 * (number - 1) for column in range(len(faults))]
+        panel.bar_label(panel.bar(places, list(faults.values()), 0.25, color=colour, label=label), padding=2,
+                        color=colour, fontweight="bold")
+        panel.set_xticks(range(len(faults)), list(faults))
+    panel.set(ylabel=f"stale reads, of about {round(reads, -3):,}")
+    panel.legend(frameon=False, ncols=len(subjects), loc="lower center", bbox_to_anchor=(0.5, 1.02))
+    save(figure, file)

@@ -16,7 +16,10 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
+Place = int | Path  # a port on loopback, or a Unix socket
+
 PROXY_CORE, OTHER_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+ALL_CORES = ",".join(map(str, os.sched_getaffinity(0)))
 _candidate_ports = itertools.cycle(range(20000, 32000))  # below those that outgoing connections take
 
 
@@ -50,8 +53,14 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.005)
 
 
-def addresses(ports: Iterable[int]) -> list[str]:
-    return [f"127.0.0.1:{port}" for port in ports]
+def addresses(places: Iterable[Place]) -> list[str]:
+    return [str(place) if isinstance(place, Path) else f"127.0.0.1:{place}" for place in places]
+
+
+def http(port: int, path: str, body: bytes | None = None) -> bytes:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://127.0.0.1:{port}{path}", body, timeout=30) as response:
+        return bytes(response.read())
 
 
 @dataclass
@@ -81,15 +90,19 @@ class Ketamux(Server):
     file: Path
 
     def http(self, path: str, body: bytes | None = None) -> bytes:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.admin_port}{path}", body, timeout=30) as response:
-            return bytes(response.read())
+        return http(self.admin_port, path, body)
+
+    def stats(self) -> Any:
+        return json.loads(self.http("/stats"))
 
     def pool(self) -> Any:
-        return json.loads(self.http("/stats"))["pools"]["default"]
+        return self.stats()["pools"]["default"]
 
-    def reload(self, backends: Sequence[int]) -> None:
+    def edit(self, backends: Sequence[Place]) -> None:
         self.file.write_text(json.dumps(json.loads(self.file.read_text()) | {"backends": addresses(backends)}))
+
+    def reload(self, backends: Sequence[Place]) -> None:
+        self.edit(backends)
         self.http("/reload", b"")
 
 
@@ -150,9 +163,13 @@ class Rig(ExitStack):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
+    def log_of(self, port: int) -> Path:
+        return self.folder / f"{port}.log"
+
     def start(self, cores: object, port: int, *command: object) -> Server:
-        server = Server(subprocess.Popen(["taskset", "-c", str(cores), *map(str, command)],
-                                         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), port)
+        with self.log_of(port).open("ab") as log:
+            server = Server(subprocess.Popen(["taskset", "-c", str(cores), *map(str, command)],
+                                             stdout=subprocess.DEVNULL, stderr=log), port)
         self.callback(server.stop)
         wait_until(lambda: server.process.poll() is not None or accepts(port), str(command[0]))
         if server.process.poll() is not None:
@@ -168,10 +185,17 @@ class Rig(ExitStack):
     def four_memcached(self, *options: object) -> list[int]:
         return [self.memcached(*options).port for _ in range(4)]
 
+    def etcd(self, cores: object = OTHER_CORE) -> Server:
+        port = free_port()
+        url, peer = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
+        return self.start(cores, port, "etcd", "--data-dir", self.folder / f"etcd-{port}", "--listen-client-urls", url,
+                          "--advertise-client-urls", url, "--listen-peer-urls", peer,
+                          "--initial-advertise-peer-urls", peer, "--initial-cluster", f"default={peer}")
+
     def stub(self, ports: Sequence[int]) -> Server:
         return self.start(OTHER_CORE, ports[-1], self.args.build / "bench/stubcache", *ports)
 
-    def twemproxy(self, backends: Sequence[int], buffer_bytes: int = 16384, **settings: object) -> Server:
+    def twemproxy(self, backends: Sequence[Place], buffer_bytes: int = 16384, **settings: object) -> Server:
         port = free_port()
         pool = {"listen": f"127.0.0.1:{port}", "hash": "fnv1a_64", "distribution": "ketama", "timeout": 1000} | settings
         lines = [f"  {key}: {value}" for key, value in pool.items()]
@@ -181,7 +205,7 @@ class Rig(ExitStack):
         return self.start(PROXY_CORE, port, "nutcracker", "-c", file, "-a", "127.0.0.1", "-s", free_port(), "-v", 4,
                           "-m", buffer_bytes)
 
-    def ketamux(self, backends: Sequence[int], command: Sequence[object] = (), cores: object = PROXY_CORE,
+    def ketamux(self, backends: Sequence[Place], command: Sequence[object] = (), cores: object = PROXY_CORE,
                 **settings: object) -> Ketamux:
         port, admin_port = free_port(), free_port()
         config = {"listen": f"127.0.0.1:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}

@@ -114,6 +114,9 @@ def test_one_member_that_cannot_reach_a_server_fails_its_keys_and_moves_nothing(
     assert lab.connect(unlucky).ask(f"delete {key}").startswith(b"SERVER_ERROR")
     wait_until(lambda: other.fleet()["leader"] not in (name, None), "the leader to make way")
     assert all(member.backends()["b0"]["ejections"] == 0 for member in fleet.members)
+    assert unlucky.log().count("this member cannot reach backend b0") == 1 and "cannot reach" not in other.log()
+    fleet.relays[0].mend()
+    wait_until(lambda: "this member reaches backend b0" in unlucky.log())
 
 
 def test_a_layout_is_taken_only_when_most_ask_for_it(lab):

@@ -94,7 +94,8 @@ class Relay:
             while True:
                 near, far = self.listener.accept()[0], socket.socket()
                 self.sockets += [near, far]
-                if self.is_cut or self._is_from_a_cut_process(near) or far.connect_ex(("127.0.0.1", self.server.port)) != 0:
+                is_refused = self.is_cut or self._is_from_a_cut_process(near)
+                if is_refused or far.connect_ex(("127.0.0.1", self.server.port)) != 0:
                     near.close()
                     far.close()
                     continue
