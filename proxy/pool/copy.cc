@@ -9,6 +9,8 @@ namespace {
 using protocol::Code;
 using protocol::Verb;
 
+constexpr int kMostFills = 3;
+
 enum class Result : uint8_t { copied, not_copied, spoilt, token_returned };
 
 // `verb` is add or set.
@@ -47,23 +49,36 @@ base::Task<Result> fill(KeyPlaces& places, const Place& holder, const Place& tar
   co_return store->reply.code == Code::stored || store->reply.code == Code::hd ? Result::copied : Result::spoilt;
 }
 
-// `store` is the call that makes the reservation.
+// Gives false if the item there has changed. By its CAS, so that a later one of another proxy is left to be filled.
+base::Task<bool> withdraw(KeyPlaces& places, const Place& target, uint64_t reservation) {
+  const Call removal =
+      places.housekeep(target, protocol::delete_if_unchanged_command, places.token_for_delete(target, reservation));
+  co_await removal.wait();
+  if (!removal->is_accepted()) places.journal(target);
+  co_return removal->reply.code != Code::ex;
+}
+
+// `store` is the call that makes the reservation. One whose CAS has changed may still stand, because a slab move
+// renumbers items, so it is looked for again.
 base::Task<Result> copy_to(KeyPlaces& places, const Place& holder, const Place& target, const Call& store) {
   ViewKeeper::WriteInFlight in_flight = places.begin_write();
   in_flight.reserved_at = &places.link(target);
-  const std::optional<uint64_t> reservation = co_await find_reservation(places, target, store);
-  if (!reservation) co_return Result::not_copied;
-  const Result result = co_await fill(places, holder, target, *reservation);
-  if (result == Result::copied) {
-    places.link(holder).count(stats::Backend::copied_from);
-    places.link(target).count(stats::Backend::copied_to);
+  Result result = Result::not_copied;
+  for (int fills = 0; fills < kMostFills; ++fills) {
+    const std::optional<uint64_t> reservation = co_await find_reservation(places, target, store);
+    if (!reservation) co_return result;
+    result = co_await fill(places, holder, target, *reservation);
+    if (result == Result::copied) {
+      places.link(holder).count(stats::Backend::copied_from);
+      places.link(target).count(stats::Backend::copied_to);
+      co_return result;
+    }
+    if (result == Result::spoilt) continue;
+    const bool is_withdrawn = co_await withdraw(places, target, *reservation);
+    if (is_withdrawn) co_return result;
   }
-  if (result == Result::copied || result == Result::spoilt) co_return result;
-  // By its CAS, so that a later one of another proxy is left to be filled.
-  const Call removal =
-      places.housekeep(target, protocol::delete_if_unchanged_command, places.token_for_delete(target, *reservation));
-  co_await removal.wait();
-  if (!removal->is_accepted()) places.journal(target);
+  // In a fleet it is far more likely to be that of another member, which is writing the key too.
+  if (!places.view().is_in_fleet()) places.journal(target);
   co_return result;
 }
 

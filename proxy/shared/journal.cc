@@ -156,6 +156,7 @@ void Journal::lose_coverage() {
 void Journal::Contents::append(Contents more) {
   std::ranges::move(more.stale, std::back_inserter(stale));
   std::ranges::move(more.in_doubt, std::back_inserter(in_doubt));
+  doubts_all = doubts_all || more.doubts_all;
   needs_floor = needs_floor || more.needs_floor || (flush && more.flush && more.flush->time != 0);
   if (more.flush) flush = more.flush;
 }
@@ -163,7 +164,9 @@ void Journal::Contents::append(Contents more) {
 Journal::Contents Journal::copy_and_follow(std::function<void(Contents)> follower) {
   const std::lock_guard lock(mutex_);
   follower_ = std::move(follower);
-  Contents all{.flush = flush_, .needs_floor = coverage_ != Coverage::complete || doubts_of_all_ != 0 || owes_floor_};
+  Contents all{.flush = flush_,
+               .needs_floor = coverage_ != Coverage::complete || owes_floor_,
+               .doubts_all = doubts_of_all_ != 0};
   for (const auto& [key, entry] : entries_) {
     if (entry.is_stale) (entry.doubts == 0 ? all.stale : all.in_doubt).push_back(key);
   }
@@ -209,19 +212,22 @@ void Journal::forget_keys() {
   });
 }
 
-// Without room for the key, all keys are held.
+// False if there is no room for the key.
 bool Journal::hold(std::string_view key, bool is_harmless) {
   const Guard guard(*this);
   if (!has_room(key)) forget_keys();
-  if (!has_room(key)) {
-    ++doubts_of_all_;
-    return false;
-  }
+  if (!has_room(key)) return false;
   charge(cost_of(key));  // the holder's copy
   Entry& entry = entry_for(key);
   if (entry.doubts++ == 0) ++keys_in_doubt_;
   if (!is_harmless || entry.is_stale || coverage_ != Coverage::complete) make_stale(key, entry);
   return true;
+}
+
+void Journal::hold_all() {
+  const Guard guard(*this);
+  ++doubts_of_all_;
+  if (follower_) follower_({.doubts_all = true});
 }
 
 void Journal::release(const std::vector<std::string>& keys, bool all) {
@@ -246,8 +252,12 @@ void Doubt::add(std::string_view key, bool is_harmless) {
   if (journal_.hold(key, is_harmless)) {
     keys_.emplace_back(key);
   } else {
-    covers_all_ = true;
+    add_all_keys();
   }
+}
+
+void Doubt::add_all_keys() {
+  if (!std::exchange(covers_all_, true)) journal_.hold_all();
 }
 
 void Doubt::take_over(Doubt& other) {

@@ -56,6 +56,7 @@ class Journal {
     std::vector<std::string> in_doubt;  // and stale afterwards
     std::optional<Flush> flush;
     bool needs_floor = false;
+    bool doubts_all = false;  // there was no room for a key in doubt
   };
   struct Summary {
     size_t keys;
@@ -130,6 +131,7 @@ class Journal {
 
   [[nodiscard]] Standing look_up(std::string_view key, uint64_t view) const;
   bool hold(std::string_view key, bool is_harmless);
+  void hold_all();
   void make_stale(std::string_view key, Entry& entry);
   void lose_coverage();
   void release(const std::vector<std::string>& keys, bool all);
@@ -171,6 +173,7 @@ class Doubt {
 
   // See protocol::fails_harmlessly().
   void add(std::string_view key, bool is_harmless = false);
+  void add_all_keys();
   void take_over(Doubt& other);
   [[nodiscard]] bool empty() const { return keys_.empty() && !covers_all_; }
 

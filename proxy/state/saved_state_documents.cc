@@ -16,7 +16,8 @@ Json journals_document(const control::Journals& journals, Duration offset) {
     Json& written = all.emplace_back(Json{{"server", id},
                                           {"stale", journal.stale},
                                           {"in_doubt", journal.in_doubt},
-                                          {"needs_floor", journal.needs_floor}});
+                                          {"needs_floor", journal.needs_floor},
+                                          {"doubts_all", journal.doubts_all}});
     if (journal.flush)
       written["flush"] = {journal.flush->time, (journal.flush->asked.time_since_epoch() + offset).count()};
   }
@@ -30,6 +31,7 @@ control::Journals journals_in(const Json& all, Duration offset) {
     written.at("stale").get_to(journal.stale);
     written.at("in_doubt").get_to(journal.in_doubt);
     journal.needs_floor = written.at("needs_floor");
+    journal.doubts_all = written.value("doubts_all", false);
     if (written.contains("flush"))
       journal.flush = {written["flush"].at(0), net::Time(duration_in(written["flush"].at(1)) - offset)};
   }

@@ -91,6 +91,7 @@ def test_a_backend_that_keeps_failing_stays_out_longer_each_time(lab, outage):
     relay, other = lab.relays(2)
     proxy = lab.proxy([relay, other], timeout="200ms", warm_up="0s", health=QUICK_PROBES | {"successes": 4})
     begin, end = (relay.server.freeze, relay.server.thaw) if outage == "stall" else (relay.cut, relay.mend)
+    relay.wait_for_probes(3)  # a server that has never answered is not held to account
     for needed in [4, 8, 16, 32]:
         begin()
         proxy.wait_for("b0", "down")

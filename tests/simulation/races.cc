@@ -183,6 +183,40 @@ void slab_moves_in_a_second_outage(World& world, Take take) {
   scene.finish();
 }
 
+// A copy cannot fill a reservation that has a new CAS. It must not stay in the way of an increment.
+void slab_move_renumbers_a_reservation(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0})), {.release = 18, .moves_slabs = true});
+  conf::Pool next = pool_on({1});
+  next.warm_up = 100ms;
+  scene.change_to(config_of(next));
+  scene.send_and_hold(Verb::get, take);
+  scene.servers[1].move_slab(1ms, 1);
+  world.run_for(5ms);
+  scene.hold.release();
+  scene.await_replies();
+  world.run_for(150ms);
+  scene.send(scene.second, Verb::incr);
+  scene.finish();
+}
+
+// A set is still on its way to one replica when the proxy restarts. With no room in the journal, all keys are in doubt.
+void late_write_outlives_a_restart(World& world, Take take) {
+  conf::Config config = config_of(pool_on({0, 1}, 2));
+  config.pools[0].timeout = 100ms;
+  if (take.chooses(0)) config.limits.journal = 1;
+  Scene scene(world, take, config);
+  scene.send_and_hold(Verb::set, take);
+  scene.await_replies();
+  scene.first_machine.stop([&] { scene.first_machine.start(); });
+  world.run_for(300ms);
+  scene.first = scene.second = &scene.first_machine.add_client();
+  scene.send(scene.second, Verb::del);
+  world.run_for(300ms);
+  scene.hold.release();
+  scene.await_calm();
+  scene.read_at_each_and_finish({0, 1});
+}
+
 // A delete passes the old owner, the key moves back and is copied there from the new one, and the delete passes that.
 void key_moves_back_during_a_delete(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})));
@@ -231,6 +265,8 @@ std::span<const Race> races() {
       {"late-write-meets-a-successor", 1, late_write_meets_a_successor},
       {"late-increment-meets-a-new-place", 1, late_increment_meets_a_new_place},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
+      {"slab-move-renumbers-a-reservation", 0, slab_move_renumbers_a_reservation},
+      {"late-write-outlives-a-restart", 1, late_write_outlives_a_restart},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>},
       {"flush-crosses-a-copy", 4, write_crosses_a_copy<Verb::flush_all>},

@@ -14,6 +14,8 @@ RACES = [
     "late-write-meets-a-successor",
     "late-increment-meets-a-new-place",
     "slab-moves-in-a-second-outage",
+    "slab-move-renumbers-a-reservation",
+    "late-write-outlives-a-restart",
     "key-moves-back-during-a-delete",
     "delete-crosses-a-copy",
     "flush-crosses-a-copy",

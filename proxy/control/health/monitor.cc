@@ -64,9 +64,12 @@ void Monitor::resume(const shared::ServerView& view) {
 
 void Monitor::inherit(const shared::Journal::Contents& journal) {
   for (const std::string& key : journal.stale) server_->journal.record(key);
-  if (!journal.in_doubt.empty()) answering_since_.reset();
-  if (!journal.in_doubt.empty() && !inherited_doubt_) inherited_doubt_.emplace(server_->journal);
-  for (const std::string& key : journal.in_doubt) inherited_doubt_->add(key);
+  if (journal.doubts_all || !journal.in_doubt.empty()) {
+    answering_since_.reset();
+    if (!inherited_doubt_) inherited_doubt_.emplace(server_->journal);
+    for (const std::string& key : journal.in_doubt) inherited_doubt_->add(key);
+    if (journal.doubts_all) inherited_doubt_->add_all_keys();
+  }
   if (journal.flush) server_->journal.record_flush(*journal.flush);
   if (journal.needs_floor) server_->journal.distrust_all();
   leave_floor_to_leader();
