@@ -46,7 +46,11 @@ Journals copy_journals(Pools& pools, const std::function<void(shared::ServerId, 
   for (const auto& monitor : pools.monitors()) {
     std::function<void(shared::Journal::Contents)> own;
     if (follower) own = std::bind_front(follower, monitor->id());
-    journals[monitor->id()] = monitor->server()->journal.copy_and_follow(std::move(own));
+    shared::Journal::Contents& journal = journals[monitor->id()];
+    journal = monitor->server()->journal.copy_and_follow(std::move(own));
+    // The journals of removed servers are not passed on, so their doubts go to their successors.
+    if (monitor->endpoint() && pools.context().removed_servers.may_still_write_to(*monitor->endpoint()))
+      journal.doubts_all = true;
   }
   return journals;
 }

@@ -129,7 +129,8 @@ void name_goes_a_b_c_a(World& world, Take take) {
 }
 
 // A write to a server times out, and lands after a newer one. In between, the server has got a successor at the same
-// endpoint: here by a rename of its pool, but a name that leads elsewhere for a moment does the same.
+// endpoint: here by a rename of its pool, but a name that leads elsewhere for a moment does the same. The proxy may
+// restart as well.
 void late_write_meets_a_successor(World& world, Take take) {
   conf::Pool pool = pool_on({0});
   pool.timeout = 100ms;
@@ -139,6 +140,7 @@ void late_write_meets_a_successor(World& world, Take take) {
   pool.name = "renamed";
   scene.change_to(config_of(pool));
   world.run_for(200ms);
+  if (take.chooses(1)) scene.restart();
   scene.send(scene.second, Verb::set);
   scene.release_and_read();
   scene.await_calm();
@@ -207,9 +209,7 @@ void late_write_outlives_a_restart(World& world, Take take) {
   Scene scene(world, take, config);
   scene.send_and_hold(Verb::set, take);
   scene.await_replies();
-  scene.first_machine.stop([&] { scene.first_machine.start(); });
-  world.run_for(300ms);
-  scene.first = scene.second = &scene.first_machine.add_client();
+  scene.restart();
   scene.send(scene.second, Verb::del);
   world.run_for(300ms);
   scene.hold.release();
@@ -262,7 +262,7 @@ std::span<const Race> races() {
       {"pool-is-removed-in-a-hand-over", 3, pool_is_removed_in_a_hand_over},
       {"reload-is-queued-behind-another", 3, reload_is_queued_behind_another},
       {"name-goes-a-b-c-a", 3, name_goes_a_b_c_a},
-      {"late-write-meets-a-successor", 1, late_write_meets_a_successor},
+      {"late-write-meets-a-successor", 2, late_write_meets_a_successor},
       {"late-increment-meets-a-new-place", 1, late_increment_meets_a_new_place},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
       {"slab-move-renumbers-a-reservation", 0, slab_move_renumbers_a_reservation},

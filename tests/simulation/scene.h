@@ -47,6 +47,14 @@ class Scene : public Stage {
     await_reloads();
   }
 
+  // Of a lone proxy, with its state.
+  void restart() {
+    first_machine.stop([this] { first_machine.start(); });
+    world.run_for(300ms);
+    first = &first_machine.add_client();
+    second = &first_machine.add_client();
+  }
+
   // Gives the command time to get as far as it can, though not enough to time out.
   void send(ModelClient* client, Verb verb) {
     if (verb == Verb::flush_all) {
