@@ -136,6 +136,8 @@ base::Task<bool> WriteBatch::build_on() {
     const bool has_led = co_await lead(*leader);
     if (has_led) co_return true;
   }
+  // The last leader may have answered before it failed. The client hears of that change, which no other place has.
+  if (answers_.front() && (effects().is_changed || effects().new_exptime)) places_.journal_all();
   if (!fails_harmlessly()) co_await delete_where_in_doubt();
   co_return true;
 }

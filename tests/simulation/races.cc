@@ -185,6 +185,20 @@ void slab_moves_in_a_second_outage(World& world, Take take) {
   scene.finish();
 }
 
+// One replica cannot be reached, and the other answers an increment but not the question of what it then holds.
+void last_replica_fails_after_its_answer(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  scene.servers[take.chooses(0) ? 1 : 0].go_away(200ms);
+  scene.send_and_hold(Verb::incr, take);
+  scene.await_replies();
+  world.run_for(300ms);
+  scene.release_and_read();
+  scene.read_at_each_and_finish({0, 1});
+}
+
 // A copy cannot fill a reservation that has a new CAS. It must not stay in the way of an increment.
 void slab_move_renumbers_a_reservation(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})), {.release = 18, .moves_slabs = true});
@@ -265,6 +279,7 @@ std::span<const Race> races() {
       {"late-write-meets-a-successor", 2, late_write_meets_a_successor},
       {"late-increment-meets-a-new-place", 1, late_increment_meets_a_new_place},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
+      {"last-replica-fails-after-its-answer", 1, last_replica_fails_after_its_answer},
       {"slab-move-renumbers-a-reservation", 0, slab_move_renumbers_a_reservation},
       {"late-write-outlives-a-restart", 1, late_write_outlives_a_restart},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},

@@ -14,6 +14,7 @@ RACES = [
     "late-write-meets-a-successor",
     "late-increment-meets-a-new-place",
     "slab-moves-in-a-second-outage",
+    "last-replica-fails-after-its-answer",
     "slab-move-renumbers-a-reservation",
     "late-write-outlives-a-restart",
     "key-moves-back-during-a-delete",
