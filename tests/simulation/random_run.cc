@@ -151,6 +151,7 @@ class RandomRun {
     };
     if (world_.one_in(2) || machine_.proxy->has_doubts()) return machine_.stop(start);
     machine_.crash(true);
+    stage_.ledger.leave_open_writes_unconfirmed();
     items_lost_ = true;
     start();
   }
