@@ -58,7 +58,7 @@ base::Task<> Leader::found_fleet() {
   co_await publish(view, transaction);
 }
 
-void Leader::resume_monitors() {
+void Leader::resume_monitors() const {
   for (const View* view : {&context_.pools.view(), context_.pools.view().bridge_to.get()}) {
     for (size_t i = 0; view != nullptr && i < view->pools.size(); ++i) {
       for (const auto& [id, server] : view->pools[i]->servers) context_.pools.monitor(id)->resume(server);

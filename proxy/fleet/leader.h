@@ -30,7 +30,7 @@ class Leader final : private control::Council {
 
   base::Task<> run();
   base::Task<> found_fleet();
-  void resume_monitors();
+  void resume_monitors() const;
   base::Task<> leave_bridge();
   base::Task<std::string> encode(shared::View view, uint64_t number);
   base::Task<> publish(shared::View view, Transaction transaction);

@@ -72,8 +72,6 @@ struct LeaderRecord {
 };
 
 struct Drain {
-  auto operator<=>(const Drain&) const = default;
-
   std::string pool;
   std::string backend;
 };

@@ -9,8 +9,7 @@ namespace ketamux::fleet {
 using shared::ServerId;
 using shared::State;
 
-bool Votes::count(const Roster& roster, const shared::View& view, const std::function<uint64_t(ServerId)>& restarts,
-                  net::Time now) {
+std::map<ServerId, Votes::Tally> Votes::tally(const Roster& roster) {
   std::map<ServerId, Tally> tallies;
   for (const auto& entry : roster.members) {
     const Report& report = *entry.second.report;
@@ -19,8 +18,14 @@ bool Votes::count(const Roster& roster, const shared::View& view, const std::fun
     for (const ServerId id : report.unprobed) ++tallies[id].unprobed;
     for (const auto& [id, endpoint] : report.moved) ++tallies[id].moved_to[endpoint];
   }
-  std::set<Drain> drains;
-  for (const auto& entry : roster.drains) drains.insert(entry.second);
+  return tallies;
+}
+
+bool Votes::count(const Roster& roster, const shared::View& view, const std::function<uint64_t(ServerId)>& restarts,
+                  net::Time now) {
+  std::map<ServerId, Tally> tallies = tally(roster);
+  std::set<std::pair<std::string, std::string>> drains;
+  for (const auto& entry : roster.drains) drains.emplace(entry.second.pool, entry.second.backend);
 
   bool has_changed = false;
   std::map<ServerId, Case> cases;

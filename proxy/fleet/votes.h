@@ -44,6 +44,7 @@ class Votes {
     uint64_t restarts = 0;
   };
 
+  static std::map<shared::ServerId, Tally> tally(const Roster& roster);
   static std::string new_endpoint(const Tally& tally, size_t seats);
   shared::State health_of(Case& each, const Tally& tally, bool is_up, size_t seats, net::Time now) const;
 

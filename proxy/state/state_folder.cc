@@ -28,7 +28,7 @@ std::string replace_file(const fs::path& folder, std::string_view bytes) {
   const bool is_replaced =
       file && bytes.empty() && fsync(file.get()) == 0 && rename(draft.c_str(), (folder / kStateFile).c_str()) == 0;
   if (is_replaced && fsync(net::Descriptor(open(folder.c_str(), O_DIRECTORY | O_CLOEXEC)).get()) == 0) return "";
-  const std::string error = std::generic_category().message(errno);
+  std::string error = std::generic_category().message(errno);
   unlink(draft.c_str());
   return error;
 }
