@@ -82,6 +82,8 @@ void read_dns(const Setting& setting, Dns& dns) {
 Address read_etcd_url(const Setting& setting) {
   constexpr std::string_view kScheme = "http://";
   std::string_view rest = setting.text();
+  if (rest.find(',') != std::string_view::npos) setting.refuse("write several URLs as a list: [\"URL\", \"URL\"]");
+  if (rest.find('@') != std::string_view::npos) setting.refuse("a URL here holds no user or password");
   if (lower_case(rest).starts_with(kScheme)) rest.remove_prefix(kScheme.size());
   if (rest.find("://") != std::string_view::npos) setting.refuse("etcd is reached by http://, and by no other scheme");
   if (rest.ends_with('/')) rest.remove_suffix(1);

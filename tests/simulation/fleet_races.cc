@@ -153,6 +153,30 @@ void two_writes_cross_at_the_end_of_a_warm_up(World& world, Take take) {
   scene.finish();
 }
 
+// A write is held up at the old owner, while the item is copied from there and the warm-up would end.
+void write_outlasts_a_warm_up(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 200ms));
+  scene.send_and_hold(take.chooses(0) ? Verb::del : Verb::set, take);
+  scene.begin_change_to(warming_up_on(1, 200ms));
+  scene.send(scene.second, Verb::get);
+  world.run_for(300ms);
+  scene.release_and_read();
+  scene.finish();
+}
+
+// An increment finds no item at the old owner, and then the copy of one that another member has added there.
+void increment_meets_an_add(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 1s));
+  scene.send(scene.first, Verb::del);
+  scene.change_to(warming_up_on(1, 1s));
+  scene.ledger.be_strict();
+  scene.send_and_hold(Verb::incr, take);
+  add_by(scene, scene.second, scene.key);
+  scene.release_and_read();
+  scene.send(scene.second, Verb::incr);
+  scene.finish();
+}
+
 // With modula, one server's absence moves keys between the others. Their homes stay in service, so no journal may stand
 // in for them.
 void home_in_service_is_displaced(World& world, Take take) {

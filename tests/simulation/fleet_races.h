@@ -11,6 +11,8 @@ void member_dies_with_its_journal(World& world, Take take);
 void adds_meet_at_two_places(World& world, Take take);
 void add_meets_a_reservation(World& world, Take take);
 void two_writes_cross_at_the_end_of_a_warm_up(World& world, Take take);
+void write_outlasts_a_warm_up(World& world, Take take);
+void increment_meets_an_add(World& world, Take take);
 void home_in_service_is_displaced(World& world, Take take);
 void member_is_expelled_unawares(World& world, Take take);
 

@@ -23,10 +23,6 @@ void Ledger::end(Operation& operation) {
   operation.was_strict = is_strict_for(operation);
 }
 
-void Ledger::leave_open_writes_unconfirmed() {
-  for (Operation& operation : operations_) operation.is_unconfirmed |= operation.ended == Operation::kOpen;
-}
-
 void Ledger::book_hit(const Operation& reader, uint64_t number) {
   const size_t id = number / kIncrements;
   require(id < operations_.size() && operations_[id].key == reader.key, "a client got another key's value");

@@ -30,7 +30,7 @@ struct Operation {
   uint64_t ended = kOpen;
   bool overwrites = false;  // no earlier value may be read after it: set, delete, any store that won, a failed write
   bool removes = false;     // the key may be absent after it: delete, flush_all, a failed write
-  bool is_unconfirmed = false;  // it failed in a fleet or by a crash, and may take effect at any time
+  bool is_unconfirmed = false;  // it failed in a fleet, and may take effect at any time
   bool may_race = false;        // in a fleet: it may reach a key's places in another order than a write beside it
   bool is_conditional = false;
   bool was_refused = false;                  // the proxy said that it changed nothing
@@ -50,9 +50,6 @@ class Ledger {
   Key& all_keys() { return all_keys_; }
   Operation& begin(size_t client, Key& key, bool writes);
   void end(Operation& operation);
-
-  // A lone proxy that crashes forgets the writes that are on their way.
-  void leave_open_writes_unconfirmed();
 
   // While it is strict, no request may fail and no item may be lost. That covers what is sent from now on.
   void be_strict() { strict_since_ = clock_; }

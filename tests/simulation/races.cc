@@ -297,6 +297,8 @@ std::span<const Race> races() {
       {"fleet-set-crosses-a-copy", 4, write_crosses_a_copy<Verb::set>, 2},
       {"fleet-two-writes-cross-at-the-end-of-a-warm-up", 3, two_writes_cross_at_the_end_of_a_warm_up, 2},
       {"fleet-ring-changes-in-mid-copy", 5, ring_changes_in_mid_copy, 2},
+      {"fleet-write-outlasts-a-warm-up", 1, write_outlasts_a_warm_up, 2},
+      {"fleet-increment-meets-an-add", 0, increment_meets_an_add, 2},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},
       {"fleet-member-is-expelled-unawares", 2, member_is_expelled_unawares, 3},
   });

@@ -144,16 +144,18 @@ class RandomRun {
     world_.after(world_.up_to(operates_ || moves_names_ ? 150ms : 250ms), [this] { keep_breaking(); });
   }
 
-  // The promise ends where a crash leaves a write that may still land.
   void restart() {
-    const Task start = [this] {
-      world_.at(world_.disturb_until(world_.now() + world_.up_to(100ms)), [this] { machine_.start(); });
+    const auto after_a_while = [this](const Task& task) {
+      world_.at(world_.disturb_until(world_.now() + world_.up_to(100ms)), task);
     };
-    if (world_.one_in(2) || machine_.proxy->has_doubts()) return machine_.stop(start);
+    if (world_.one_in(2)) return machine_.stop([=, this] { after_a_while([this] { machine_.start(); }); });
     machine_.crash(true);
-    stage_.ledger.leave_open_writes_unconfirmed();
     items_lost_ = true;
-    start();
+    // The promise ends where a write from before a crash lands under the next process.
+    after_a_while([this] {
+      for (ModelServer& server : stage_.servers) server.go_away({});
+      machine_.start();
+    });
   }
 
   void keep_moving_slabs() {

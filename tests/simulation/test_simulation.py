@@ -32,6 +32,8 @@ RACES = [
     "fleet-set-crosses-a-copy",
     "fleet-two-writes-cross-at-the-end-of-a-warm-up",
     "fleet-ring-changes-in-mid-copy",
+    "fleet-write-outlasts-a-warm-up",
+    "fleet-increment-meets-an-add",
     "fleet-home-in-service-is-displaced",
     "fleet-member-is-expelled-unawares",
 ]

@@ -2,10 +2,9 @@
 
 import itertools
 import random
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from harness.load import Background
 from harness.wire import wait_until
 
 
@@ -42,59 +41,44 @@ class Fleet:
         wait_until(lambda: not any(member.stats()["fleet_file_is_behind"] for member in self.members), "the layout")
 
 
-class SharedLoad:
+class SharedLoad(Background):
     """Each key has one writer, which counts upwards through any proxy. Readers go through any too, and must never see
     a confirmed number that a later confirmed one had replaced. Two more clients share a counter and contest locks."""
 
     def __init__(self, proxies, keys=40, patience=5):
+        self.steps = [self._write, self._read, self._read, self._contend, self._contend]
+        super().__init__(len(self.steps), usual_rounds=40)
         self.proxies, self.patience = list(proxies), patience
         self.keys = [f"shared:{i}" for i in range(keys)]
         self.latest = dict.fromkeys(self.keys, 0)
         self.confirmed = set()
         self.stale, self.errors, self.counts, self.wins = [], [], [], []
         self.hits = self.misses = 0
-        self.rounds = [0] * 5
-        self.stopping = threading.Event()
-        self.threads = ThreadPoolExecutor(len(self.rounds))
 
     def __enter__(self):
         with self.proxies[0].connect() as client:
             client.set_all(dict.fromkeys([*self.keys, "counter"], "0"))
         self.confirmed |= {(key, 0) for key in self.keys}
         self.numbers, self.locks = itertools.count(1), [itertools.count(), itertools.count()]
-        steps = [self._write, self._read, self._read, self._contend, self._contend]
-        self.runs = [self.threads.submit(self._run, number, step) for number, step in enumerate(steps)]
-        self.go_on()
-        return self
+        return super().__enter__()
 
     def __exit__(self, kind, *_):
-        try:
-            if kind is None:
-                self.go_on()
-        finally:
-            self.stopping.set()
-            self.threads.shutdown()
-        for run in self.runs:
-            run.result()
+        super().__exit__(kind)
         assert self.stale == [] and self.hits > 0
-
-    def go_on(self, rounds=60):
-        goals = [done + rounds for done in self.rounds]
-        wait_until(lambda: all(run.done() or done >= goal for run, done, goal in zip(self.runs, self.rounds, goals)))
 
     def assert_flawless(self):
         assert self.errors == [] and self.misses == 0
         assert sorted(self.counts) == list(range(1, len(self.counts) + 1)), "an increment was lost"
         assert len(self.wins) == len(set(self.wins)) > 0, "a lock had two winners"
 
-    def _run(self, number, step):
+    def _run(self, number):
         choices = random.Random(number)
         while not self.stopping.is_set():
             # A proxy that is stopped or frozen is the test's own doing.
             with suppress(OSError), choices.choice(self.proxies).connect() as client:
                 client.socket.settimeout(self.patience)
                 for _ in range(5):
-                    step(client, choices, number)
+                    self.steps[number](client, choices, number)
             self.rounds[number] += 1
 
     def _reply(self, line):

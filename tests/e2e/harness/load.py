@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from harness.wire import wait_until
 
 
-class Load:
-    """Each client writes and reads keys of its own. An error, a closed connection or an old value fails the test."""
+class Background:
+    """Clients that work in rounds, each on a thread, for the length of a `with` block."""
 
-    def __init__(self, proxy, clients=4, keys=50, reconnects=False, prefix="load"):
-        self.proxy, self.keys, self.reconnects, self.prefix = proxy, keys, reconnects, prefix
-        self.rounds, self.misses = [0] * clients, [0] * clients
+    def __init__(self, clients, usual_rounds):
+        self.rounds, self.usual_rounds = [0] * clients, usual_rounds
         self.stopping = threading.Event()
         self.threads = ThreadPoolExecutor(clients)
 
@@ -31,9 +30,18 @@ class Load:
         for run in self.runs:
             run.result()
 
-    def go_on(self, rounds=5):
-        goals = [done + rounds for done in self.rounds]
+    def go_on(self, rounds=None):
+        goals = [done + (rounds or self.usual_rounds) for done in self.rounds]
         wait_until(lambda: all(run.done() or done >= goal for run, done, goal in zip(self.runs, self.rounds, goals)))
+
+
+class Load(Background):
+    """Each client writes and reads keys of its own. An error, a closed connection or an old value fails the test."""
+
+    def __init__(self, proxy, clients=4, keys=50, reconnects=False, prefix="load"):
+        super().__init__(clients, usual_rounds=5)
+        self.proxy, self.keys, self.reconnects, self.prefix = proxy, keys, reconnects, prefix
+        self.misses = [0] * clients
 
     def _run(self, number):
         keys, stored = [f"{self.prefix}:{number}:{i}" for i in range(self.keys)], {}
