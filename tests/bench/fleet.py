@@ -8,8 +8,10 @@ import argparse
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from statistics import median
+from urllib.error import HTTPError
 
 from compare import WORKLOADS
 from rig import ALL_CORES, PROXY_CORE, Ketamux, Rig, Server, addresses, argument_parser, http, wait_until
@@ -62,7 +64,8 @@ class Fleet:
         name, seconds = addresses([self.servers[0].port])[0], []
         for action, state in [("drain", "drained"), ("undrain", "up")]:
             start = time.time()
-            self.members[-1].http(f"/pools/default/backends/{name}/{action}", b"")
+            with suppress(HTTPError):  # it says so if the change takes longer than a lease
+                self.members[-1].http(f"/pools/default/backends/{name}/{action}", b"")
             seconds.append(self.time_of_last(f"is {state}:", start) - start)
         return seconds[0]
 
@@ -104,7 +107,7 @@ def measure_changes(args: argparse.Namespace, size: int) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--members", nargs="+", type=int, default=[3, 30, 300], help="the sizes of the fleets")
+    parser.add_argument("--members", nargs="+", type=int, default=[3, 30, 200], help="the sizes of the fleets")
     parser.add_argument("--rounds", type=int, default=5, help="of each kind of change")
     args = parser.parse_args()
     print("| Members | A drain, ms | A failover, ms | The slowest | etcd's CPU at rest | Its writes for a change "
