@@ -16,7 +16,7 @@ PYTHON := /usr/bin/python3
 export PATH := $(PATH):/usr/sbin
 
 LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11 prometheus-cpp-core \
-  nettle zlib libmurmurhash
+  nettle zlib libmurmurhash libssl libcrypto libevent_openssl libcares libsystemd
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
 COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
 LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lhashkit
@@ -28,9 +28,9 @@ sources = $(sort $(shell find $(1) -name '*.cc'))
 objects = $(patsubst %.cc,$(BUILD)/%.o,$(1))
 joined = $(if $(LTO),$(patsubst %/,$(BUILD)/%.lto.o,$(sort $(dir $(1)))),$(call objects,$(1)))
 
-PROGRAM := $(call sources,conf proxy ring)
+PROGRAM := $(call sources,conf proxy ring security)
 # What the tests link: all but the process around the workers and the control code.
-CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/etcd/% proxy/process/%,$(PROGRAM)))
+CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/discovery/% proxy/etcd/% proxy/process/%,$(PROGRAM)))
 UNIT_TESTS := $(call objects,$(call sources,tests/unit))
 PRECOMPILED := $(BUILD)/precompiled.h
 
@@ -55,7 +55,7 @@ $(BUILD)/%.lto.o: $$(call objects,$$(wildcard $$*/*.cc)) %/.
 
 COMPILE = $(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(LTO)
 
-$(call objects,$(call sources,conf proxy ring tests)): $(BUILD)/%.o: %.cc $(PRECOMPILED).gch
+$(call objects,$(call sources,conf proxy ring security tests)): $(BUILD)/%.o: %.cc $(PRECOMPILED).gch
 	@echo "compile $<"
 	@mkdir -p $(@D)
 	@$(COMPILE) $(FILE_FLAGS) -include $(PRECOMPILED) -MMD -MP -c -o $@ $<

@@ -54,7 +54,7 @@ bool Address::is_local() const {
 }
 
 std::string Address::text() const {
-  if (is_path()) return host;
+  if (port == 0) return host;
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
 }
 

@@ -15,6 +15,8 @@ struct Address {
   uint16_t port = 0;
 
   [[nodiscard]] bool is_path() const { return host.starts_with('/'); }
+  // That of a backend which stands in for those that are yet to be discovered. Its host is only for people.
+  [[nodiscard]] bool leads_nowhere() const { return port == 0 && !is_path(); }
   [[nodiscard]] bool is_numeric() const;
   // Whether only this machine can reach it.
   [[nodiscard]] bool is_local() const;

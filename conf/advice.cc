@@ -25,16 +25,18 @@ std::vector<std::string> warnings_about(const Config& config, size_t pool_index,
     warnings.push_back(fmt::format("the {} style has no weights, so these move no key", dialect.name));
     for (ring::Member& member : members) member.weight = 1;
   }
-  const std::vector<double> due = weight_shares(members, ring::LiveSet(members.size(), true));
+  ring::LiveSet live;
+  for (const Backend& backend : pool.backends) live.push_back(!backend.is_drained);
+  const std::vector<double> due = weight_shares(members, live);
   size_t worst = 0;
-  const auto error_of = [&](size_t i) { return std::abs(shares[i] / due[i] - 1); };
+  const auto error_of = [&](size_t i) { return live[i] ? std::abs(shares[i] / due[i] - 1) : 0; };
   for (size_t i = 0; i < members.size(); ++i) worst = error_of(i) > error_of(worst) ? i : worst;
-  if (error_of(worst) > kTolerance) {
+  if (error_of(worst) > kTolerance && pool.discoveries.empty()) {
     warnings.push_back(fmt::format("the ring spreads keys badly: {} gets {:.3g}% of them, and is due {:.3g}%",
                                    members[worst].name, 100 * shares[worst], 100 * due[worst]));
   }
 
-  if (pool.ring.replicas > members.size()) {
+  if (pool.ring.replicas > members.size() && pool.discoveries.empty()) {
     warnings.push_back(
         fmt::format("{} replicas need as many backends, and there are {}", pool.ring.replicas, members.size()));
   }

@@ -7,6 +7,7 @@
 
 #include "conf/values.h"
 #include "ring/dialect.h"
+#include "ring/xxh3.h"
 
 namespace ketamux::conf {
 namespace {
@@ -20,6 +21,22 @@ std::string list_of(const std::vector<Address>& addresses) {
   return fmt::format("[{}]", fmt::join(texts, " "));
 }
 
+std::string list_of(const Config& config, const std::vector<Address>& listeners) {
+  std::vector<std::string> texts;
+  for (const Address& address : listeners) {
+    std::string& text = texts.emplace_back(address.text());
+    const auto admission = config.admissions.find(text);
+    if (admission != config.admissions.end() && admission->second.needs_tls) text += "+tls";
+    if (admission != config.admissions.end() && admission->second.needs_login) text += "+auth";
+  }
+  return fmt::format("[{}]", fmt::join(texts, " "));
+}
+
+std::string text_of(const std::optional<Tls>& tls) {
+  if (!tls) return "none";
+  return fmt::format("{{ca '{}', cert '{}', key '{}', name '{}'}}", tls->ca, tls->cert, tls->key, tls->server_name);
+}
+
 Settings settings_of(const Config& config) {
   const Fleet fleet = config.fleet.value_or(Fleet());
   return {
@@ -28,7 +45,16 @@ Settings settings_of(const Config& config) {
       {"fleet.name", quote(fleet.name)},
       {"fleet.member", quote(fleet.member)},
       {"fleet.lease", format_duration(fleet.lease)},
-      {"listen", list_of(config.listen)},
+      {"fleet's TLS", text_of(fleet.access.tls)},
+      {"fleet.auth_file", quote(fleet.access.auth_file)},
+      {"listen", list_of(config, config.listen)},
+      {"tls", text_of(config.tls)},
+      {"users_file", quote(config.users_file)},
+      {"admin_tls", fmt::format("{}", config.admin_tls)},
+      {"watch_config", fmt::format("{}", config.watch_config)},
+      {"shutdown_delay", format_duration(config.shutdown_delay)},
+      {"log.level", std::string(Log::kLevelNames[static_cast<size_t>(config.log.level)])},
+      {"log.format", config.log.is_json ? "json" : "text"},
       {"socket_mode", config.socket_mode ? fmt::format("{:04o}", *config.socket_mode) : "none"},
       {"admin", config.admin.text()},
       {"admin_token_file", quote(config.admin_token_file)},
@@ -42,10 +68,12 @@ Settings settings_of(const Config& config) {
   };
 }
 
-Settings settings_of(const Pool& pool) {
+Settings settings_of(const Config& config, const Pool& pool) {
   const auto tag = pool.ring.hash_tag;
   return {
-      {"listen", list_of(pool.listen)},
+      {"listen", list_of(config, pool.listen)},
+      {"backend_tls", text_of(pool.access.tls)},
+      {"backend_auth_file", quote(pool.access.auth_file)},
       {"ring.style", std::string(dialect_of(pool.ring.style).name)},
       {"ring.distribution", std::string(ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)])},
       {"ring.hash", std::string(function_of(pool.ring.hash).name)},
@@ -65,8 +93,9 @@ Settings settings_of(const Pool& pool) {
 Settings backends_of(const Pool& pool) {
   Settings backends;
   for (const Backend& backend : pool.backends) {
-    backends["backend " + backend.name] = fmt::format("{} with weight {}{}", backend.address.text(), backend.weight,
-                                                      backend.zone.empty() ? "" : " in zone " + backend.zone);
+    backends["backend " + backend.name] =
+        fmt::format("{} with weight {}{}{}", backend.address.text(), backend.weight,
+                    backend.zone.empty() ? "" : " in zone " + backend.zone, backend.is_drained ? ", drained" : "");
   }
   return backends;
 }
@@ -115,11 +144,30 @@ std::vector<std::string> describe_changes(const Config& before, const Config& af
     const size_t old = before.pool_named(pool.name);
     if (old == Config::kNoPool) continue;
     const size_t first = changes.size();
-    compare(settings_of(before.pools[old]), settings_of(pool), changes);
+    compare(settings_of(before, before.pools[old]), settings_of(after, pool), changes);
     compare(backends_of(before.pools[old]), backends_of(pool), changes);
     for (size_t i = first; i < changes.size() && pool.name != kDefaultPool; ++i) changes[i] += " in pool " + pool.name;
   }
   return changes;
+}
+
+std::string hash_of(const Config& config) {
+  std::string all;
+  const auto add = [&](const Settings& settings) {
+    for (const auto& [name, value] : settings) all += fmt::format("{}={}\n", name, value);
+  };
+  add(settings_of(config));
+  add(pools_and_routes_of(config));
+  for (const Pool& pool : config.pools) {
+    add(settings_of(config, pool));
+    std::string last;
+    for (const Backend& each : pool.backends) {
+      const std::string entry = each.origin.empty() ? each.name + ' ' + each.address.text() : each.origin;
+      if (std::exchange(last, entry) != entry)
+        all += fmt::format("{} {} {} {} {}\n", pool.name, entry, each.weight, each.zone, each.is_drained);
+    }
+  }
+  return fmt::format("{:016x}", ring::xxh3(all));
 }
 
 void check_reloadable(const Config& before, const Config& after) {

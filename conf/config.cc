@@ -1,12 +1,39 @@
 #include "conf/config.h"
 
+#include "ring/dialect.h"
+
 namespace ketamux::conf {
+
+void Pool::name_by_address(Backend& backend, const std::string& written, const Address& address) const {
+  backend.name = written;
+  backend.label = ring::dialect_of(ring.style).label_of(written, address.host, address.port);
+  if (backend.label == backend.name) backend.label.clear();
+}
 
 std::vector<ring::Member> Pool::members() const {
   std::vector<ring::Member> all;
   all.reserve(backends.size());
   for (const Backend& backend : backends) all.push_back({backend.name, backend.weight, backend.label, backend.zone});
   return all;
+}
+
+ring::Ring Pool::ring_in_service() const {
+  ring::LiveSet live;
+  for (const Backend& backend : backends) live.push_back(!backend.is_drained);
+  const ring::Ring full = layout().ring;
+  return std::ranges::none_of(backends, &Backend::is_drained) ? full : full.rebuilt_with(live);
+}
+
+std::vector<Backend> Pool::discovered_by(const std::string& origin) const {
+  std::vector<Backend> found;
+  std::ranges::copy_if(backends, std::back_inserter(found), [&](const Backend& backend) {
+    return backend.origin == origin && !backend.address.leads_nowhere();
+  });
+  return found;
+}
+
+bool Config::has_discoveries() const {
+  return std::ranges::any_of(pools, [](const Pool& pool) { return !pool.discoveries.empty(); });
 }
 
 size_t Config::pool_named(std::string_view name) const {
@@ -24,6 +51,11 @@ size_t Config::backend_count() const {
   size_t count = 0;
   for (const Pool& pool : pools) count += pool.backends.size();
   return count;
+}
+
+bool Config::is_own_address(const Address& address) const {
+  return reaches(address, admin) ||
+         std::ranges::any_of(listeners(), [&](const Address& listener) { return reaches(address, listener); });
 }
 
 Config Config::with_layout_of(const Config& other) const {

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,9 +13,57 @@
 #include "conf/address.h"
 #include "ring/layout.h"
 
+namespace ketamux::security {
+class TlsContext;
+class Users;
+struct Login;
+}  // namespace ketamux::security
+
 namespace ketamux::conf {
 
 constexpr std::string_view kDefaultPool = "default";
+constexpr size_t kMaxBackends = 4096;
+
+using TlsContextPtr = std::shared_ptr<const security::TlsContext>;
+
+// Each file is empty if there is none.
+struct Tls {
+  std::string ca;
+  std::string cert;
+  std::string key;
+  std::string server_name;  // empty for each server's own
+};
+
+// How the proxy connects to a pool's backends, or to etcd. Here and below, credentials.h fills in the pointers.
+struct Access {
+  std::optional<Tls> tls;
+  std::string auth_file;
+  TlsContextPtr context;
+  std::shared_ptr<const security::Login> login;
+
+  // What the certificate of a server that goes by this name must be for.
+  [[nodiscard]] std::string certified_name(const std::string& host) const {
+    return tls && !tls->server_name.empty() ? tls->server_name : host;
+  }
+};
+
+// What a listener asks of a new client.
+struct Admission {
+  bool needs_tls = false;
+  bool needs_login = false;
+  TlsContextPtr context;
+  std::shared_ptr<const security::Users> users;
+};
+
+// An entry of `backends` that stands for many. Until they are known, its *placeholder* is among the backends:
+// one whose address leads nowhere.
+struct Discovery {
+  enum class Kind : uint8_t { dns, srv, elasticache };
+
+  Kind kind;
+  Address address;
+  std::string name;  // such as "dns cache:11211"
+};
 
 struct Backend {
   Address address;
@@ -20,6 +71,9 @@ struct Backend {
   uint32_t weight = 1;
   std::string label;  // what the ring hashes, if not the name
   std::string zone;
+  bool is_drained = false;
+  std::string origin;     // the name of the Discovery that it comes from, if any
+  std::string host_name;  // by which it was discovered, if its address is a number
 
   bool operator==(const Backend&) const = default;
 };
@@ -44,9 +98,16 @@ struct Pool {
   ReadErrors read_errors = ReadErrors::miss;
   bool allow_flush_all = true;
   std::chrono::milliseconds warm_up{std::chrono::minutes(5)};
+  Access access;
+  std::vector<Discovery> discoveries;
 
+  // For a backend with no name of its own. `written` is the text of `address`.
+  void name_by_address(Backend& backend, const std::string& written, const Address& address) const;
   [[nodiscard]] std::vector<ring::Member> members() const;
   [[nodiscard]] ring::Layout layout() const { return {ring, members()}; }
+  // Without the backends that the file drains.
+  [[nodiscard]] ring::Ring ring_in_service() const;
+  [[nodiscard]] std::vector<Backend> discovered_by(const std::string& origin) const;
 };
 
 struct Route {
@@ -75,6 +136,15 @@ struct Fleet {
   std::string name = "ketamux";
   std::string member;  // empty for the host's name and the admin port
   std::chrono::milliseconds lease{5000};
+  Access access;
+};
+
+struct Log {
+  enum class Level : uint8_t { debug, info, warning, error };
+  static constexpr std::array<std::string_view, 4> kLevelNames{"debug", "info", "warning", "error"};
+
+  Level level = Level::info;
+  bool is_json = false;
 };
 
 struct Config {
@@ -94,6 +164,14 @@ struct Config {
   std::vector<Pool> absent_pools;  // of the file, but not in the layout in effect; their listeners lead nowhere
   std::vector<Route> routes;       // the longest prefix first; the default pool has the empty one
   ReadErrors unrouted_reads = ReadErrors::miss;
+  std::map<std::string, Admission> admissions;  // by the address of each listener that asks for something
+  std::optional<Tls> tls;
+  std::string users_file;
+  bool admin_tls = false;
+  TlsContextPtr admin_context;
+  bool watch_config = false;
+  std::chrono::milliseconds shutdown_delay{};
+  Log log;
 
   // The pool of a key that comes in by `listen`.
   [[nodiscard]] size_t route(std::string_view key) const {
@@ -108,6 +186,9 @@ struct Config {
   // Those of `listen` and of every pool.
   [[nodiscard]] std::vector<Address> listeners() const;
   [[nodiscard]] size_t backend_count() const;
+  [[nodiscard]] bool has_discoveries() const;
+  // Those that a client can connect to: the listeners, and the admin port.
+  [[nodiscard]] bool is_own_address(const Address& address) const;
   // A config's *layout* is what decides where keys go: the routes, and each pool's name, backends, ring, on_failure
   // and warm_up. This gives the layout of `other` with all else from here.
   [[nodiscard]] Config with_layout_of(const Config& other) const;

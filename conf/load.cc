@@ -2,17 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <fstream>
-#include <system_error>
-
+#include "conf/credentials.h"
+#include "conf/environment.h"
 #include "conf/schema.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
 namespace {
-
-constexpr size_t kMaxFileBytes = size_t{1} << 20;
 
 NodePtr scalar(const std::string& text) { return std::make_shared<Node>(Node{Node::Kind::scalar, {}, text, {}, {}}); }
 
@@ -22,16 +18,15 @@ NodePtr list(const std::vector<std::string>& texts) {
   return std::make_shared<Node>(std::move(node));
 }
 
-std::string read_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string yaml(kMaxFileBytes + 1, '\0');
-  file.read(yaml.data(), static_cast<std::streamsize>(yaml.size()));
-  if (!file.is_open() || file.bad()) {
-    throw std::runtime_error(fmt::format("{}: cannot read the file: {}", path, std::generic_category().message(errno)));
+std::string read_yaml(const std::string& path) {
+  try {
+    return read_file(path);
+  } catch (const std::invalid_argument& error) {
+    throw std::runtime_error(fmt::format("{}: {}", path, error.what()));
   }
-  yaml.resize(static_cast<size_t>(file.gcount()));
-  return yaml;
 }
+
+Config read_expanded_config(const NodePtr& root) { return read_config(expand_environment(root)); }
 
 template <typename Result>
 Result interpret(const std::string& yaml, const std::string& file_name, Result (*read)(const NodePtr&)) {
@@ -46,15 +41,26 @@ Result interpret(const std::string& yaml, const std::string& file_name, Result (
 
 }  // namespace
 
-Config load_file(const std::string& path) { return load_text(read_file(path), path); }
+Config load_file(const File& file) { return load_text(read_yaml(file.path), file); }
 
-Config load_text(const std::string& yaml, const std::string& file_name) {
-  Config config = interpret(yaml, file_name, read_config);
+Config load_text(const std::string& yaml, const File& file) {
+  Config config = interpret(yaml, file.path, file.expands_environment ? read_expanded_config : read_config);
   config.source = yaml;
   return config;
 }
 
-Imported import_file(const std::string& path) { return interpret(read_file(path), path, import_twemproxy); }
+Config load_to_serve(const File& file, Stamps& stamps) {
+  stamps[file.path] = stamp_of(file.path);
+  Config config = load_file(file);
+  try {
+    open_credentials(config, stamps);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("{}: {}", file.path, error.what()));
+  }
+  return config;
+}
+
+Imported import_file(const std::string& path) { return interpret(read_yaml(path), path, import_twemproxy); }
 
 // Flags become a document, so that they pass the same checks as a file.
 Config load_flags(const Flags& flags) {

@@ -2,13 +2,21 @@
 #pragma once
 
 #include "conf/config.h"
+#include "conf/files.h"
 #include "conf/twemproxy.h"
 
 namespace ketamux::conf {
 
+struct File {
+  std::string path;
+  bool expands_environment = false;
+};
+
 // Messages read `FILE:LINE:COLUMN: cause`.
-Config load_file(const std::string& path);
-Config load_text(const std::string& yaml, const std::string& file_name);
+Config load_file(const File& file);
+Config load_text(const std::string& yaml, const File& file);
+// With its credentials. `stamps` gets those of the files that were tried, even if it throws.
+Config load_to_serve(const File& file, Stamps& stamps);
 
 Imported import_file(const std::string& path);
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "conf/security_schema.h"
 #include "conf/values.h"
 #include "ring/dialect.h"
 
@@ -13,9 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMaxBackends = 4096;
 constexpr size_t kMaxNameBytes = 300;
 constexpr uint64_t kMaxStreak = 1'000'000;
+constexpr std::array<std::string_view, 3> kDiscoveryKinds{"dns", "srv", "elasticache"};
 
 // `words` are in the order of the enum's values.
 template <typename Enum>
@@ -30,33 +31,51 @@ size_t choose_among(const Setting& setting, const Choices& choices, auto name_of
   return choose<size_t>(setting, names);
 }
 
-Backend read_backend(const Setting& setting, ring::Style style) {
+// It stands in for the backends that will be found, and gives them its weight, zone and drain.
+void make_placeholder(const Setting& setting, Discovery::Kind kind, Backend& backend, Pool& pool) {
+  const std::string_view word = kDiscoveryKinds[static_cast<size_t>(kind)];
+  if (!backend.name.empty()) setting.refuse("with 'discover', each backend that is found brings its own name");
+  if (backend.address.is_path() || (kind == Discovery::Kind::srv && backend.address.is_numeric()))
+    setting.refuse(fmt::format("'discover: {}' needs a host name", word));
+  if (pool.ring.style == ring::Style::spymemcached && kind != Discovery::Kind::dns)
+    setting.refuse("spymemcached hashes a server's IP address too, so it goes only with 'discover: dns'");
+  const std::string place = kind == Discovery::Kind::srv ? backend.address.host : backend.address.text();
+  backend.name = backend.origin = fmt::format("{} {}", word, lower_case(place));
+  pool.discoveries.push_back({kind, std::exchange(backend.address, {backend.name}), backend.name});
+}
+
+Backend read_backend(const Setting& setting, Pool& pool) {
   Backend backend;
   std::string written;
+  std::optional<Discovery::Kind> discovery;
   const auto read_address = [&](const Setting& s) {
     backend.address = s.as(parse_address, kMemcachedPort);
     written = s.text();
   };
   if (setting.is(Node::Kind::map)) {
-    setting.read({{"address", read_address},
-                  {"name", [&](const Setting& s) { backend.name = read_name(s); }},
-                  {"weight", [&](const Setting& s) { backend.weight = read_count(s, ring::kMaxWeight); }},
-                  {"zone", [&](const Setting& s) { backend.zone = read_name(s); }}});
+    setting.read(
+        {{"address", read_address},
+         {"name", [&](const Setting& s) { backend.name = read_name(s); }},
+         {"weight", [&](const Setting& s) { backend.weight = read_count(s, ring::kMaxWeight); }},
+         {"zone", [&](const Setting& s) { backend.zone = read_name(s); }},
+         {"drained", [&](const Setting& s) { backend.is_drained = s.as(parse_flag); }},
+         {"discover", [&](const Setting& s) { discovery = Discovery::Kind(s.as(parse_choice, kDiscoveryKinds)); }}});
     if (written.empty()) setting.refuse("this backend has no 'address'");
   } else {
     read_address(setting);
   }
+  const Address& address = backend.address;
+  if (pool.access.tls && pool.access.tls->server_name.empty() && address.is_path())
+    setting.refuse("a Unix socket has no name to check a certificate against: set 'backend_tls.server_name'");
+  if (discovery) make_placeholder(setting, *discovery, backend, pool);
   if (!backend.name.empty()) return backend;
 
-  const Address& address = backend.address;
-  if (style == ring::Style::spymemcached && (!address.is_numeric() || address.text().starts_with('['))) {
+  if (pool.ring.style == ring::Style::spymemcached && (!address.is_numeric() || address.text().starts_with('['))) {
     setting.refuse(
         fmt::format("spymemcached hashes a server's IP address too: give this one a name such as \"{}/10.0.0.1:{}\"",
                     address.host, address.port));
   }
-  backend.name = written;
-  backend.label = ring::dialect_of(style).label_of(written, address.host, address.port);
-  if (backend.label == backend.name) backend.label.clear();
+  pool.name_by_address(backend, written, address);
   return backend;
 }
 
@@ -107,6 +126,10 @@ uint32_t read_count(const Setting& setting, uint64_t most) {
   return static_cast<uint32_t>(setting.as(parse_count, uint64_t{1}, most));
 }
 
+std::chrono::milliseconds read_span(const Setting& setting, std::chrono::milliseconds most) {
+  return setting.text() == "0" ? 0ms : setting.as(parse_duration, 0ms, most);
+}
+
 std::string read_name(const Setting& setting) {
   const std::string& name = setting.text();
   if (name.empty() || name.size() > kMaxNameBytes || has_control_bytes(name)) {
@@ -131,7 +154,9 @@ std::vector<Setting::Field> PoolReader::fields() {
        }},
       {"allow_flush_all", [this](const Setting& s) { pool.allow_flush_all = s.as(parse_flag); }},
       {"replicas", [this](const Setting& s) { pool.ring.replicas = read_count(s, ring::kMostReplicas); }},
-      {"warm_up", [this](const Setting& s) { pool.warm_up = s.text() == "0" ? 0ms : s.as(parse_duration, 0ms, 168h); }},
+      {"warm_up", [this](const Setting& s) { pool.warm_up = read_span(s, 168h); }},
+      {"backend_tls", [this](const Setting& s) { pool.access.tls = read_backend_tls(s); }},
+      {"backend_auth_file", [this](const Setting& s) { pool.access.auth_file = read_optional_path(s); }},
   };
 }
 
@@ -140,7 +165,7 @@ void PoolReader::read_backends(const std::vector<Address>& own_addresses) {
   std::set<std::string> addresses;
   for (const Setting& item : backends_->items()) {
     if (pool.backends.size() == kMaxBackends) item.refuse(fmt::format("more than {} backends", kMaxBackends));
-    const Backend& backend = pool.backends.emplace_back(read_backend(item, pool.ring.style));
+    const Backend& backend = pool.backends.emplace_back(read_backend(item, pool));
     const std::string address = backend.address.text();
     if (!addresses.insert(backend.address.is_path() ? address : lower_case(address)).second) {
       item.refuse(fmt::format("duplicate backend {}; to give it more keys, set its weight", address));
@@ -151,6 +176,8 @@ void PoolReader::read_backends(const std::vector<Address>& own_addresses) {
     }
   }
   if (pool.backends.empty()) backends_->refuse("list at least one memcached server");
+  if (std::ranges::all_of(pool.backends, &Backend::is_drained))
+    backends_->refuse("all are drained, so every request would fail");
 }
 
 }  // namespace ketamux::conf

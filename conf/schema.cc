@@ -7,7 +7,10 @@
 #include <list>
 #include <set>
 
+#include "conf/fleet_schema.h"
+#include "conf/listener_schema.h"
 #include "conf/pool_schema.h"
+#include "conf/security_schema.h"
 #include "conf/setting.h"
 #include "conf/values.h"
 
@@ -19,10 +22,7 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxPools = 1024;
 constexpr size_t kMaxRoutes = 1024;
 constexpr size_t kMaxPrefixBytes = 250;
-constexpr size_t kMaxListeners = 1024;
 constexpr size_t kMaxThreads = 256;
-constexpr size_t kMaxEtcdServers = 16;
-constexpr uint16_t kEtcdPort = 2379;
 
 constexpr uint64_t kMaxClients = 10'000'000;
 constexpr uint64_t kMiB = 1 << 20;
@@ -33,19 +33,6 @@ size_t read_threads(const Setting& setting) {
   cpu_set_t usable{};
   sched_getaffinity(0, sizeof usable, &usable);
   return std::clamp<size_t>(static_cast<size_t>(CPU_COUNT(&usable)), 1, kMaxThreads);
-}
-
-// `taken` holds the listeners so far, of all pools.
-std::vector<Address> read_listeners(const Setting& setting, std::vector<Address>& taken) {
-  std::vector<Address> listeners;
-  for (const Setting& item : setting.items()) {
-    if (taken.size() == kMaxListeners) item.refuse(fmt::format("more than {} addresses", kMaxListeners));
-    const Address& address = listeners.emplace_back(item.as(parse_address, kMemcachedPort));
-    if (std::ranges::count(taken, address) != 0) item.refuse("duplicate address " + address.text());
-    taken.push_back(address);
-  }
-  if (listeners.empty()) setting.refuse("give at least one address");
-  return listeners;
 }
 
 void read_limits(const Setting& setting, Limits& limits) {
@@ -79,40 +66,14 @@ void read_dns(const Setting& setting, Dns& dns) {
                 {"refresh", [&](const Setting& s) { dns.refresh = s.as(parse_duration, 1ms, 24h); }}});
 }
 
-Address read_etcd_url(const Setting& setting) {
-  constexpr std::string_view kScheme = "http://";
-  std::string_view rest = setting.text();
-  if (rest.find(',') != std::string_view::npos) setting.refuse("write several URLs as a list: [\"URL\", \"URL\"]");
-  if (rest.find('@') != std::string_view::npos) setting.refuse("a URL here holds no user or password");
-  if (lower_case(rest).starts_with(kScheme)) rest.remove_prefix(kScheme.size());
-  if (rest.find("://") != std::string_view::npos) setting.refuse("etcd is reached by http://, and by no other scheme");
-  if (rest.ends_with('/')) rest.remove_suffix(1);
-  if (rest.find('/') != std::string_view::npos) setting.refuse("expected a URL such as http://10.0.0.5:2379");
-  return setting.as([rest](std::string_view /*url*/) { return parse_address(rest, kEtcdPort); });
-}
-
-std::optional<Fleet> read_fleet(const Setting& setting) {
-  if (setting.is(Node::Kind::null)) return std::nullopt;
-  Fleet fleet;
-  const auto read_etcd = [&](const Setting& urls) {
-    for (const Setting& url : urls.items()) {
-      if (fleet.etcd.size() == kMaxEtcdServers) url.refuse(fmt::format("more than {} servers", kMaxEtcdServers));
-      fleet.etcd.push_back(read_etcd_url(url));
-    }
+void read_log(const Setting& setting, Log& log) {
+  const auto read_level = [&](const Setting& s) {
+    log.level = lower_case(s.text()) == "warn" ? Log::Level::warning : Log::Level(s.as(parse_choice, Log::kLevelNames));
   };
-  const auto read_fleet_name = [&](const Setting& s) {
-    fleet.name = read_name(s);
-    if (fleet.name.find('/') != std::string::npos) s.refuse("a fleet's name holds no '/'");
-  };
-  setting.read({{"etcd", read_etcd},
-                {"name", read_fleet_name},
-                {"member", [&](const Setting& s) { fleet.member = read_name(s); }},
-                {"lease", [&](const Setting& s) { fleet.lease = s.as(parse_duration, 1s, 5min); }}});
-  if (fleet.etcd.empty()) setting.refuse("'etcd' is missing: list its URLs, as in [\"http://10.0.0.5:2379\"]");
-  return fleet;
+  const std::vector<std::string_view> formats{"text", "json"};
+  setting.read(
+      {{"level", read_level}, {"format", [&](const Setting& s) { log.is_json = s.as(parse_choice, formats) == 1; }}});
 }
-
-std::string read_optional_path(const Setting& setting) { return setting.is(Node::Kind::null) ? "" : setting.text(); }
 
 // Its top-level keys are the names of pools, each with `servers`.
 void refuse_twemproxy_file(const Node& root) {
@@ -125,7 +86,7 @@ void refuse_twemproxy_file(const Node& root) {
 }
 
 // Adds each pool to `readers`, whose first is the top level.
-void read_pools(const Setting& setting, std::list<PoolReader>& readers, std::vector<Address>& listeners) {
+void read_pools(const Setting& setting, std::list<PoolReader>& readers, ListenerReader& listeners) {
   for (const auto& [name, keys] : setting.entries()) {
     if (readers.size() > kMaxPools) name.refuse(fmt::format("more than {} pools", kMaxPools));
     PoolReader& reader = readers.emplace_back(readers.front().pool);
@@ -134,7 +95,7 @@ void read_pools(const Setting& setting, std::list<PoolReader>& readers, std::vec
       name.refuse("the top-level 'backends' are already the pool named 'default'");
     }
     std::vector<Setting::Field> fields = reader.fields();
-    fields.push_back({"listen", [&](const Setting& s) { reader.pool.listen = read_listeners(s, listeners); }});
+    fields.push_back({"listen", [&](const Setting& s) { reader.pool.listen = listeners.read(s); }});
     keys.read(fields);
     if (!reader.has_backends()) keys.refuse("'backends' is missing: a pool does not inherit them");
   }
@@ -178,16 +139,19 @@ Config read_config(const NodePtr& root) {
   Config config;
   const Setting file("", root, root->place);
   std::list<PoolReader> readers{PoolReader({})};
-  std::vector<Address> own_addresses;
+  ListenerReader listeners(config);
 
   // These depend on others, which may come later in the file.
   std::optional<Setting> admin;
   std::optional<Setting> pools;
   std::optional<Setting> routes;
+  std::optional<Setting> tls;
+  std::optional<Setting> users;
+  std::optional<Setting> admin_tls;
   std::vector<Setting::Field> fields = readers.front().fields();
   fields.insert(fields.end(),
                 {
-                    {"listen", [&](const Setting& s) { config.listen = read_listeners(s, own_addresses); }},
+                    {"listen", [&](const Setting& s) { config.listen = listeners.read(s); }},
                     {"admin", [&](const Setting& s) { config.admin = admin.emplace(s).as(parse_address, kAdminPort); }},
                     {"admin_token_file", [&](const Setting& s) { config.admin_token_file = read_optional_path(s); }},
                     {"state_dir", [&](const Setting& s) { config.state_dir = read_optional_path(s); }},
@@ -196,17 +160,25 @@ Config read_config(const NodePtr& root) {
                     {"dns", [&](const Setting& s) { read_dns(s, config.dns); }},
                     {"threads", [&](const Setting& s) { config.threads = read_threads(s); }},
                     {"limits", [&](const Setting& s) { read_limits(s, config.limits); }},
+                    {"tls", [&](const Setting& s) { config.tls = read_own_tls(tls.emplace(s)); }},
+                    {"users_file", [&](const Setting& s) { config.users_file = read_optional_path(users.emplace(s)); }},
+                    {"admin_tls", [&](const Setting& s) { config.admin_tls = admin_tls.emplace(s).as(parse_flag); }},
+                    {"watch_config", [&](const Setting& s) { config.watch_config = s.as(parse_flag); }},
+                    {"shutdown_delay", [&](const Setting& s) { config.shutdown_delay = read_span(s, 1h); }},
+                    {"log", [&](const Setting& s) { read_log(s, config.log); }},
                     {"pools", [&](const Setting& s) { pools = s; }},
                     {"routes", [&](const Setting& s) { routes = s; }},
                 });
   file.read(fields);
   config.unrouted_reads = readers.front().pool.read_errors;
-  if (readers.front().has_backends() && config.listen.empty())
-    config.listen = own_addresses = {{"127.0.0.1", kMemcachedPort}};
+  if (readers.front().has_backends() && config.listen.empty()) config.listen = listeners.take_default();
 
-  if (pools) read_pools(*pools, readers, own_addresses);
+  if (pools) read_pools(*pools, readers, listeners);
   if (!readers.front().has_backends()) readers.pop_front();
   if (readers.empty()) file.refuse("'backends' is missing: list your memcached servers under it");
+  if (config.admin_tls && !config.tls) admin_tls->refuse("this needs the top-level 'tls', with 'cert' and 'key'");
+  listeners.check(tls, users);
+  std::vector<Address> own_addresses = listeners.all();
   if (std::ranges::any_of(own_addresses, [&](const Address& listener) { return reaches(config.admin, listener); })) {
     admin.value_or(file).refuse(config.admin.text() + " is both the admin address and in 'listen'");
   }

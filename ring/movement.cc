@@ -83,7 +83,12 @@ Movement sample(const Layout& before, const Layout& after, size_t most_samples) 
 }  // namespace
 
 Movement movement(const Layout& before, const Layout& after) {
-  if (is_same(before, after)) return {};
+  return is_same(before, after) ? Movement() : movement(before, before.ring, after, after.ring);
+}
+
+Movement movement(Layout before, const Ring& ring_before, Layout after, const Ring& ring_after) {
+  before.ring = ring_before;
+  after.ring = ring_after;
   Tally tally(before, after);
   const bool is_exact =
       has_one_key_space(before.settings, after.settings) && overlay(before.ring.arcs(), after.ring.arcs(), tally);

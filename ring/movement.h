@@ -19,6 +19,8 @@ struct Movement {
 
 // Exact where the distribution allows it. With hundreds of members that takes seconds.
 Movement movement(const Layout& before, const Layout& after);
+// Between rings of theirs that may lack some members.
+Movement movement(Layout before, const Ring& ring_before, Layout after, const Ring& ring_after);
 
 // Within milliseconds, and to about half a percentage point.
 Movement quick_movement(const Layout& before, const Layout& after);

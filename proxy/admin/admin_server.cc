@@ -59,7 +59,8 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
   if (name == "metrics") return figures(metrics_);
   if (name == "fleet") return Route{false, false, [this](const HttpRequest& request) { show_fleet(request); }};
   if (name == "healthz") return page([] { return Response{HTTP_OK, "ok\n"}; });
-  if (name == "readyz") return page([this] { return readiness(); });
+  if (name == "readyz")
+    return Route{false, false, [this](const HttpRequest& request) { request.answer(readiness(request)); }};
   if (name == "locate")
     return Route{false, false, [this](const HttpRequest& request) { request.answer(locate(request)); }};
   if (name != "reload") return std::nullopt;
@@ -76,11 +77,15 @@ void AdminServer::show_fleet(const HttpRequest& request) {
   fleet_.ask([request](const SharedResponse& response) { request.answer(response); });
 }
 
-Response AdminServer::readiness() const {
+Response AdminServer::readiness(const HttpRequest& request) const {
+  const std::optional<std::string> only = request.parameter("pool");
+  if (only && sources_.pools.find(*only) == nullptr) return {HTTP_NOTFOUND, "no such pool\n"};
+  if (sources_.is_leaving) return {HTTP_SERVUNAVAIL, "stopping\n"};
   if (sources_.member != nullptr && !sources_.member->is_serving())
     return {HTTP_SERVUNAVAIL, "this member is cut off from its fleet\n"};
   for (const auto& pool : sources_.pools.all()) {
-    if (!pool->is_ready()) return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
+    if (only.value_or(pool->name()) == pool->name() && !pool->is_ready())
+      return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
   }
   return {HTTP_OK, "ready\n"};
 }
@@ -101,6 +106,8 @@ void AdminServer::drain(const HttpRequest& request, const std::vector<std::strin
   const control::Monitor* const chosen = pool == nullptr ? nullptr : pool->membership().find(path[3]);
   if (chosen == nullptr) return request.answer({HTTP_NOTFOUND, "no such pool or backend\n"});
   const bool drained = path[4] == "drain";
+  if (!drained && chosen->backend().is_drained)
+    return request.answer({kConflict, "the file drains this backend; change it there, and reload\n"});
   const auto is_up = [pool, this](const auto& monitor) {
     return (sources_.member != nullptr ? pool->view()->servers.at(monitor->id()).state : monitor->state()) ==
            control::State::up;

@@ -15,6 +15,7 @@ class AdminServer {
   AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Reloader reload);
 
   void listen_on(std::shared_ptr<net::ListeningSocket> socket) { http_.listen_on(std::move(socket)); }
+  void set_tls(conf::TlsContextPtr tls) { http_.set_tls(std::move(tls)); }
   void set_guard(Guard guard) { guard_ = std::move(guard); }
 
  private:
@@ -26,7 +27,7 @@ class AdminServer {
 
   void handle(const HttpRequest& request);
   std::optional<Route> route_for(const std::vector<std::string>& path);
-  [[nodiscard]] Response readiness() const;
+  [[nodiscard]] Response readiness(const HttpRequest& request) const;
   [[nodiscard]] Response locate(const HttpRequest& request) const;
   void show_fleet(const HttpRequest& request);
   void drain(const HttpRequest& request, const std::vector<std::string>& path) const;

@@ -1,7 +1,9 @@
 #include "proxy/admin/figures.h"
 
+#include "conf/credentials.h"
 #include "proxy/base/log.h"
 #include "proxy/control/announcements.h"
+#include "proxy/discovery/discoverer.h"
 #include "proxy/fleet/member.h"
 
 namespace ketamux::admin {
@@ -94,6 +96,13 @@ Figures gather(const Sources& sources) {
           counter("dropped_log_lines", "Lines of the log that were lost because stderr did not take them",
                   log::dropped_lines()),
       });
+  if (const auto expiry = conf::first_expiry(sources.pools.config())) {
+    all.proxy.push_back(gauge("certificate_seconds_left", "Until the first of the certificates that it shows expires",
+                              *expiry - std::time(nullptr)));
+  }
+  if (sources.pools.config().has_discoveries())
+    all.proxy.push_back(gauge("failing_discoveries", "Entries with `discover` whose last lookup failed",
+                              sources.discoverer.failing_entries()));
   if (const fleet::Member* const member = sources.member) {
     all.proxy.insert(
         all.proxy.end(),
@@ -109,6 +118,7 @@ Figures gather(const Sources& sources) {
   using control::State;
   for (const State state : {State::up, State::down, State::recovering, State::drained})
     all.states.push_back(control::name_of(state));
+  all.config = sources.pools.view().config;
   all.reload_error = sources.reloads.error;
   for (const auto& event : sources.events.recent())
     all.events.push_back({event.time, event.level != log::Level::info, event.text});

@@ -4,6 +4,10 @@
 #include "proxy/control/governor.h"
 #include "proxy/stats/proxy_stats.h"
 
+namespace ketamux::discovery {
+class Discoverer;
+}  // namespace ketamux::discovery
+
 namespace ketamux::fleet {
 class Member;
 struct Status;
@@ -25,6 +29,8 @@ struct Sources {
   fleet::Member* member;  // null without a fleet
   const control::Events& events;
   const ReloadStatus& reloads;
+  const discovery::Discoverer& discoverer;
+  const bool& is_leaving;
 };
 
 struct Figure {
@@ -66,6 +72,7 @@ struct Figures {
   std::vector<PoolFigures> pools;
   std::vector<std::string_view> states;  // all that a backend can be in
   std::string reload_error;
+  control::ConfigPtr config;
   std::vector<EventFigures> events;  // the newest first
 };
 

@@ -5,6 +5,9 @@
 
 #include <cstdlib>
 
+#include "proxy/base/log.h"
+#include "proxy/net/http_stream.h"
+
 namespace ketamux::admin {
 namespace {
 
@@ -113,7 +116,13 @@ void HttpServer::listen_on(std::shared_ptr<net::ListeningSocket> socket) {
 }
 
 void HttpServer::drop_closed() {
-  std::erase_if(connections_, [](const auto& connection) { return is_closed(connection.get()); });
+  std::erase_if(connections_, [](const auto& connection) {
+    if (!is_closed(connection.get())) return false;
+    static log::ThrottleByCause failures;
+    const std::string why = net::tls_trouble_of(connection.get());
+    if (!why.empty()) failures.of(why).warn("no TLS with a client of the admin port: {}", why);
+    return true;
+  });
 }
 
 // The oldest connection makes way, so that peers who trickle cannot lock a probe out.
@@ -123,8 +132,7 @@ bufferevent* HttpServer::make_connection() {
     shutdown(bufferevent_getfd(connections_.front().get()), SHUT_RDWR);
     connections_.pop_front();
   }
-  // It must own its descriptor. Closed by evhttp while still watched, the number's next user would never be polled.
-  bufferevent* const connection = bufferevent_socket_new(loop_.base(), -1, BEV_OPT_CLOSE_ON_FREE);
+  bufferevent* const connection = net::make_http_stream(loop_, tls_ ? tls_->accept() : nullptr);
   bufferevent_setwatermark(connection, EV_READ, 0, 2 * (kMostHeaderBytes + kMostBodyBytes));
   bufferevent_incref(connection);
   connections_.emplace_back(connection);

@@ -8,6 +8,7 @@
 
 #include "proxy/net/event_loop.h"
 #include "proxy/net/listening_socket.h"
+#include "security/tls_context.h"
 
 namespace ketamux::admin {
 
@@ -47,6 +48,8 @@ class HttpServer {
 
   // In place of the socket before; null stops accepting.
   void listen_on(std::shared_ptr<net::ListeningSocket> socket);
+  // For new connections; null for none.
+  void set_tls(std::shared_ptr<const security::TlsContext> tls) { tls_ = std::move(tls); }
 
  private:
   bufferevent* make_connection();
@@ -55,6 +58,7 @@ class HttpServer {
   net::EventLoop& loop_;
   Handler handler_;
   std::shared_ptr<net::ListeningSocket> socket_;
+  std::shared_ptr<const security::TlsContext> tls_;
   std::deque<std::unique_ptr<bufferevent, net::FreeWith<bufferevent_decref>>> connections_;
   std::unique_ptr<evhttp, net::FreeWith<evhttp_free>> http_;
   evhttp_bound_socket* bound_ = nullptr;

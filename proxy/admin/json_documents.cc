@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "conf/changes.h"
 #include "proxy/admin/documents.h"
 #include "proxy/base/log.h"
 #include "proxy/fleet/status.h"
@@ -83,7 +84,9 @@ std::string as_text(std::string_view bytes) {
 }
 
 std::string stats_json(const Figures& figures) {
-  Json document{{"version", stats::kRelease}, {"reload_error", text_or_null(figures.reload_error)}};
+  Json document{{"version", stats::kRelease},
+                {"config_hash", conf::hash_of(*figures.config)},
+                {"reload_error", text_or_null(figures.reload_error)}};
   add_figures(figures.proxy, document);
   add_figures(figures.commands, document["commands"]);
   for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "proxy/base/log.h"
+#include "proxy/net/tls_socket.h"
 
 namespace ketamux::backend {
 namespace {
@@ -18,7 +19,8 @@ constexpr size_t kFullBatch = 256;
 constexpr auto kSilence = std::chrono::milliseconds(5);
 
 std::string describe(int error) {
-  return error == net::Transfer::kEndOfStream ? "closed by the backend" : std::generic_category().message(error);
+  return error == net::Transfer::kEndOfStream || error == ESHUTDOWN ? "closed by the backend"
+                                                                    : std::generic_category().message(error);
 }
 
 // Anyone who can read the stats sees this, so it shows too little of a reply to give away a key or a value.
@@ -40,9 +42,10 @@ Connection::Connection(net::ThreadContext& thread, BackendCounters& counters, Ob
 
 void Connection::configure(const Settings& settings) {
   assert(thread_.loop.is_own_thread());
-  exchange_.expect_old_server(settings.expects_old_server);
+  exchange_.set_login(settings.credentials.login);
   if (socket_ && settings.longest_idle != settings_.longest_idle) idle_timer_->start({});
-  if (socket_ && settings.endpoint != settings_.endpoint) {
+  if (socket_ && (settings.endpoint != settings_.endpoint ||
+                  settings.credentials.certified_name != settings_.credentials.certified_name)) {
     endpoint_changed_ = true;
     thread_.loop.flush_later(*this);
   }
@@ -94,7 +97,11 @@ bool Connection::dial() {
     return false;
   }
   socket_ = std::move(socket);
+  if (const auto& [tls, name, login] = settings_.credentials; tls)
+    socket_ = std::make_unique<net::TlsSocket>(thread_, std::move(socket_),
+                                               tls->connect(name, settings_.endpoint->text()), nullptr);
   socket_->set_handler(*this);
+  if (settings_.greets) exchange_.ask_for_version();
   counters_.add(stats::Backend::connections);
   if (settings_.longest_idle != net::Duration()) idle_timer_->start(settings_.longest_idle);
   return true;
@@ -111,12 +118,14 @@ void Connection::on_readable() {
     if (!std::exchange(has_heard_, true)) observer_.on_connected();
   }
   if (!exchange_.read_from(input_, settings_.most_value_bytes, thread_.loop.now())) {
+    if (!exchange_.login_trouble().empty())
+      return fail(Failure::unauthenticated, std::string(exchange_.login_trouble()));
     return fail(Failure::bad_reply, describe_bad_reply(input_.view()));
   }
   is_checking_ = is_checking_ && exchange_.awaits_version();
   input_.park();
   note_depth();
-  if (exchange_.unsent() != 0 || endpoint_changed_) thread_.loop.flush_later(*this);
+  if (exchange_.unsent() != 0 || endpoint_changed_ || exchange_.awaits_version()) thread_.loop.flush_later(*this);
 }
 
 void Connection::start_timer() {
@@ -169,8 +178,11 @@ void Connection::lose(int error) {
     drop_idle();
     return observer_.on_idle_close();
   }
+  if (!socket_->trouble().empty()) return fail(Failure::tls_failed, std::string(socket_->trouble()));
+  if (!exchange_.ever_wrote()) return fail(Failure::connect_failed, describe(error));
+  const bool may_expect_tls = !has_heard_ && !settings_.credentials.tls;
   if (net::is_closed_by_peer(error)) socket_.reset();
-  fail(exchange_.ever_wrote() ? Failure::connection_lost : Failure::connect_failed, describe(error));
+  fail(Failure::connection_lost, describe(error) + (may_expect_tls ? "; if it expects TLS, set backend_tls" : ""));
 }
 
 void Connection::fail(Failure failure, std::string detail) {

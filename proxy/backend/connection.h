@@ -6,6 +6,7 @@
 #pragma once
 
 #include "proxy/backend/call.h"
+#include "proxy/backend/credentials.h"
 #include "proxy/backend/exchange.h"
 #include "proxy/backend/permit.h"
 #include "proxy/net/thread_context.h"
@@ -19,7 +20,8 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     net::Duration timeout{};
     size_t most_value_bytes = 0;
     net::Duration longest_idle{};  // before a check; 0 for none
-    bool expects_old_server = false;
+    Credentials credentials;
+    bool greets = true;  // with `version`; only a connection that carries no client's commands may do without
     const Permit* permit = nullptr;  // null if none is needed
   };
   class Observer {
@@ -39,7 +41,8 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   Connection(net::ThreadContext& thread, BackendCounters& counters, Observer& observer);
   ~Connection() override = default;
 
-  // A new endpoint takes effect once the requests in flight are answered.
+  // A new endpoint, or TLS switched on or off, takes effect once the requests in flight are answered. New certificates
+  // and passwords are for the next connection.
   void configure(const Settings& settings);
   void submit(Request& request) {
     ++submitted_;

@@ -74,7 +74,7 @@ void Exchange::encode_retrievals() {
 void Exchange::encode_command() {
   const Verb verb = unsent_.front()->verb;
   const bool is_meta = has_meta_flags(verb) || verb == Verb::me;
-  if (is_meta && !reads_every_command_ && (verb != Verb::mg || expects_old_server_)) return encode_for_old_server();
+  if (is_meta && !reads_every_command_) return encode_for_old_server();
   Request& request = unsent_.pop();
   protocol::Line line;
   encode(request, line << request.line());
@@ -108,17 +108,41 @@ void Exchange::encode(Request& request, protocol::Line& line) {
   awaited_.push(request);
 }
 
-void Exchange::ask_for_version() {
-  version_question_ = Request::make(output_.pool(), protocol::kVersionCommand, "", *this);
-  version_question_->is_housekeeping = true;
+void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
+
+void Exchange::ask(const protocol::Command& command) {
+  question_ = Request::make(output_.pool(), command, "", *this);
+  question_->is_housekeeping = true;
+  question_->data.append(command.body);
   protocol::Line line;
-  encode(*version_question_, line << version_question_->line());
+  encode(*question_, line << question_->line());
 }
 
-void Exchange::on_reply(Request& /*request*/, const Reply& reply, net::Inbox& /*input*/) {
-  version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
-  reads_every_command_ = version_->reads_every_command();
-  version_question_.reset();
+[[gnu::noinline]] void Exchange::on_reply(Request& request, const Reply& reply, net::Inbox& /*input*/) {
+  const bool was_login = request.verb == Verb::set;
+  question_.reset();
+  if (was_login && reply.code == Code::stored) return ask_for_version();
+  if (was_login) {
+    login_trouble_ = "it refuses the user or password of backend_auth_file";
+  } else if (reply.line == "CLIENT_ERROR unauthenticated") {
+    log_in();
+  } else {
+    version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
+    reads_every_command_ = version_->reads_every_command();
+  }
+}
+
+void Exchange::log_in() {
+  if (!login_ || std::exchange(has_tried_login_, true)) {
+    login_trouble_ = "it asks for a login; set backend_auth_file";
+    return;
+  }
+  const std::string token = login_->user + ' ' + login_->password;
+  protocol::Line line;
+  protocol::Command command = protocol::store_command("login", {Verb::set, token.size()}, line);
+  const std::string body = token + "\r\n";
+  command.body = body;
+  ask(command);
 }
 
 [[gnu::flatten]] bool Exchange::read_from(net::Inbox& input, size_t most_value_bytes, net::Time now) {
@@ -143,6 +167,7 @@ void Exchange::on_reply(Request& /*request*/, const Reply& reply, net::Inbox& /*
       break;
     }
     take_reply(reply, input);
+    if (!login_trouble_.empty()) return false;
     input.consume(parsed.length);
   }
   return true;
@@ -229,7 +254,8 @@ void Exchange::fail(Request& request, Failure failure) {
 void Exchange::start_stream() {
   output_.clear();
   written_ = answered_up_to_ = 0;
-  line_open_ = value_accepted_ = reads_every_command_ = false;
+  line_open_ = value_accepted_ = reads_every_command_ = has_tried_login_ = false;
+  login_trouble_ = {};
   version_.reset();
 }
 

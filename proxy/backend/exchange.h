@@ -3,14 +3,15 @@
 // Replies come in order, but order alone is never trusted: a reply must be of a kind that its request can draw, a VALUE
 // must name a key that was asked for, and a meta reply must not carry another request's tag.
 //
-// Old releases of memcached misread some meta commands. So before the first of those the server is asked for its
-// version, and nothing more is sent until it has answered. Each connection asks for itself, since a server can be
-// replaced between two probes.
+// A connection begins with a question for the server's version, and sends nothing more until that is answered. Old
+// releases misread some meta commands, and a server that wants a login would take a client's `set` for one. Each
+// connection asks for itself, since a server can be replaced between two probes.
 #pragma once
 
 #include "proxy/protocol/server_version.h"
 #include "proxy/request/backend_counters.h"
 #include "proxy/request/request.h"
+#include "security/users.h"
 
 namespace ketamux::backend {
 
@@ -22,8 +23,8 @@ class Exchange final : private Requester {
       : output_(pool, net::Buffer::Use::stream), counters_(counters) {}
 
   void submit(Request& request) { unsent_.push(request); }
-  // No server misreads an mg, so that needs no question unless the server is expected to refuse some.
-  void expect_old_server(bool is_expected) { expects_old_server_ = is_expected; }
+  // It is sent only if the server asks for one, because any other would store it as an item.
+  void set_login(std::shared_ptr<const security::Login> login) { login_ = std::move(login); }
   void ask_for_version();
   // When that is all that is awaited.
   void drop_version_question();
@@ -32,6 +33,8 @@ class Exchange final : private Requester {
   net::Transfer write_to(net::Socket& socket, bool take_new);
   // Completes requests from the whole replies in `input`. False if it holds something that cannot be an answer.
   bool read_from(net::Inbox& input, size_t most_value_bytes, net::Time now);
+  // After read_from() has failed: why the server lets the proxy in no further, or nothing if that was not the cause.
+  [[nodiscard]] std::string_view login_trouble() const { return login_trouble_; }
   // Forgets the bytes of a socket that is gone.
   void start_stream();
   void fail_all(Failure failure);
@@ -54,7 +57,7 @@ class Exchange final : private Requester {
   [[nodiscard]] size_t unsent() const { return unsent_.size(); }
   [[nodiscard]] size_t awaited() const { return awaited_.size(); }
   [[nodiscard]] net::Time first_unsent_arrival() const { return unsent_.front()->arrived; }
-  [[nodiscard]] bool awaits_version() const { return version_question_ != nullptr; }
+  [[nodiscard]] bool awaits_version() const { return question_ != nullptr; }
   [[nodiscard]] bool is_owed_a_reply() const { return !awaited_.empty() || line_open_; }
   [[nodiscard]] bool has_output() const { return !output_.empty(); }
   [[nodiscard]] bool ever_wrote() const { return written_ != 0; }
@@ -62,11 +65,13 @@ class Exchange final : private Requester {
   [[nodiscard]] bool is_sending_oldest() const { return !awaited_.empty() && written_ < awaited_.front()->stream_end; }
 
  private:
-  // For the question of the version.
+  // For its own questions.
   void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) override;
-  void on_failure(Request& /*request*/, Failure /*failure*/) override { version_question_.reset(); }
+  void on_failure(Request& /*request*/, Failure /*failure*/) override { question_.reset(); }
+  void ask(const protocol::Command& command);
+  void log_in();
 
-  [[nodiscard]] bool can_encode() const { return !unsent_.empty() && !version_question_; }
+  [[nodiscard]] bool can_encode() const { return !unsent_.empty() && !question_; }
   void encode_retrievals();
   void encode_command();
   void encode_for_old_server();
@@ -86,10 +91,12 @@ class Exchange final : private Requester {
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;
   net::Time now_;
-  Request::Ptr version_question_;
+  Request::Ptr question_;  // for the version, or the login
+  std::shared_ptr<const security::Login> login_;
+  std::string_view login_trouble_;
   std::optional<protocol::ServerVersion> version_;
   bool reads_every_command_ = false;  // known by its version
-  bool expects_old_server_ = false;
+  bool has_tried_login_ = false;
   uint32_t last_tag_ = 0;
   bool value_accepted_ = false;  // of the reply that is arriving
   bool line_open_ = false;       // every key of a retrieval line is answered, and its END is still to come

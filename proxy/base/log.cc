@@ -2,12 +2,15 @@
 
 #include <spdlog/async_logger.h>
 #include <spdlog/details/thread_pool.h>
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <future>
+#include <iomanip>
+#include <sstream>
 #include <utility>
 
 namespace ketamux::log {
@@ -17,7 +20,8 @@ constexpr size_t kMostWaitingLines = 2048;
 constexpr std::chrono::seconds kTimeToFlush(1);
 
 spdlog::level::level_enum library_level(Level level) {
-  constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err, spdlog::level::off};
+  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err,
+                               spdlog::level::off};
   return kLevels[static_cast<size_t>(level)];
 }
 
@@ -25,12 +29,13 @@ spdlog::level::level_enum library_level(Level level) {
 class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
  public:
   std::atomic<uint64_t> failed_lines = 0;
+  std::atomic<bool> is_json = false;
   std::promise<void> flushed;
 
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
     spdlog::memory_buf_t line;
-    formatter_->format(message, line);
+    is_json ? format_json(message, line) : formatter_->format(message, line);
     for (std::string_view rest(line.data(), line.size()); !rest.empty();) {
       const ssize_t written = ::write(STDERR_FILENO, rest.data(), rest.size());
       if (written < 0 && errno != EINTR) {
@@ -41,6 +46,16 @@ class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
     }
   }
   void flush_() override { flushed.set_value(); }
+
+  // The text is printable ASCII, of which JSON escapes just what std::quoted does.
+  void format_json(spdlog::details::log_msg message, spdlog::memory_buf_t& line) {
+    const std::string text =
+        (std::ostringstream() << std::quoted(std::string(message.payload.data(), message.payload.size()))).str();
+    message.payload = text;
+    json_.format(message, line);
+  }
+
+  spdlog::pattern_formatter json_{R"({"time":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l","message":%v})"};
 };
 
 struct Output {
@@ -62,6 +77,8 @@ spdlog::logger& logger() { return *output().logger; }
 }  // namespace
 
 void set_level(Level least) { logger().set_level(library_level(least)); }
+
+void set_json(bool is_json) { output().sink->is_json = is_json; }
 
 void write_in_background() {
   Output& out = output();

@@ -4,14 +4,17 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <map>
 #include <mutex>
 #include <string_view>
 
 namespace ketamux::log {
 
-enum class Level { info, warning, error, off };
+enum class Level { debug, info, warning, error, off };
 
 void set_level(Level least);
+// Each line is then an object, with `time`, `level` and `message`.
+void set_json(bool is_json);
 void write(Level level, std::string_view message);
 
 // From now on no caller waits for stderr: lines go through a bounded queue, in which the oldest make way. Call it once,
@@ -24,6 +27,11 @@ uint64_t dropped_lines();
 
 // Writes bytes outside printable ASCII as \xNN.
 std::string printable(std::string_view bytes);
+
+template <typename... Arguments>
+void debug(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::debug, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
 
 template <typename... Arguments>
 void info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
@@ -49,6 +57,19 @@ class Throttle {
   std::mutex mutex_;
   std::chrono::steady_clock::time_point next_;
   size_t left_out_ = 0;
+};
+
+// So that a frequent cause does not hide a rare one. Causes are the program's own texts, and so are few.
+class ThrottleByCause {
+ public:
+  Throttle& of(std::string_view cause) {
+    const std::lock_guard lock(mutex_);
+    return throttles_[std::string(cause)];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, Throttle> throttles_;
 };
 
 }  // namespace ketamux::log

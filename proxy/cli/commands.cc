@@ -7,7 +7,8 @@
 #include <iostream>
 
 #include "conf/advice.h"
-#include "conf/load.h"
+#include "conf/changes.h"
+#include "conf/credentials.h"
 #include "conf/values.h"
 #include "proxy/base/log.h"
 #include "proxy/process/process.h"
@@ -18,9 +19,18 @@ namespace ketamux::cli {
 
 namespace {
 
-void sum_up(const conf::Pool& pool, const std::vector<double>& shares) {
+std::string describe_listener(const conf::Config& config, const conf::Address& address) {
+  const auto asked = config.admissions.find(address.text());
+  if (asked == config.admissions.end()) return address.text();
+  return fmt::format("{}{}{}", address.text(), asked->second.needs_tls ? ", with TLS" : "",
+                     asked->second.needs_login ? ", with a login" : "");
+}
+
+void sum_up(const conf::Config& config, const conf::Pool& pool, const std::vector<double>& shares) {
   fmt::print("pool     {}, with {} backend{}\n", pool.name, pool.backends.size(), pool.backends.size() == 1 ? "" : "s");
-  for (const conf::Address& address : pool.listen) fmt::print("  listen   {}\n", address.text());
+  for (const conf::Address& address : pool.listen) fmt::print("  listen   {}\n", describe_listener(config, address));
+  if (pool.access.tls || pool.access.login)
+    fmt::print("  access   {}, {}\n", pool.access.tls ? "TLS" : "no TLS", pool.access.login ? "a login" : "no login");
   fmt::print("  ring     {}, {}, {}; replicas {}, warm-up {}\n", dialect_of(pool.ring.style).name,
              ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)], function_of(pool.ring.hash).name,
              pool.ring.replicas, conf::format_duration(pool.warm_up));
@@ -29,24 +39,60 @@ void sum_up(const conf::Pool& pool, const std::vector<double>& shares) {
              pool.health.successes);
   for (size_t i = 0; i < shares.size(); ++i) {
     const conf::Backend& backend = pool.backends[i];
-    fmt::print("  {:5.1f}%  {}  {}  weight {}{}\n", 100 * shares[i], backend.name, backend.address.text(),
-               backend.weight, backend.zone.empty() ? "" : "  zone " + backend.zone);
+    const std::string share = pool.discoveries.empty() ? fmt::format("{:5.1f}%", 100 * shares[i]) : "      ";
+    fmt::print("  {}  {}  {}  weight {}{}{}\n", share, backend.name,
+               backend.origin.empty() ? backend.address.text() : "(all that it finds)", backend.weight,
+               backend.zone.empty() ? "" : "  zone " + backend.zone, backend.is_drained ? "  drained" : "");
   }
 }
 
 }  // namespace
 
-void serve(const conf::Config& config, const std::string& file, bool takeover) {
+int serve(const conf::Config& config, const conf::File& file, const conf::Stamps& stamps, bool takeover) {
+  process::configure_log(config.log);
   log::write_in_background();
   std::at_quick_exit(log::flush_before_exit);
   std::atexit(log::flush_before_exit);
-  process::Process(config, {file, takeover}).run();
+  try {
+    process::Process(config, {file, stamps, takeover}).run();
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    if (!config.log.is_json) throw;
+    log::write(log::Level::error, error.what());
+    return EXIT_FAILURE;
+  }
+}
+
+void reload(int process) {
+  process::ask_to_reload(process);
+  fmt::print("reloaded\n");
+}
+
+conf::Config load_with_members(const conf::File& file) {
+  conf::Config config = conf::load_file(file);
+  if (!config.has_discoveries()) return config;
+  conf::Stamps stamps;
+  open_credentials(config, stamps);
+  std::vector<std::string> name_servers;
+  for (const conf::Address& address : config.dns.servers) name_servers.push_back(address.text());
+  net::EventLoop loop;
+  base::MemoryBudget memory(config.limits.memory, 1);
+  net::ThreadContext thread(loop, memory);
+  net::DnsResolver resolver(loop, thread.memory, name_servers);
+  control::Events events;
+  discovery::Discoverer discoverer(thread, resolver, events);
+  const std::string error = discover_first(loop, discoverer, std::make_shared<conf::Config>(config));
+  if (!error.empty()) throw std::runtime_error(error);
+  return *discoverer.expanded();
 }
 
 void check(const std::string& file, const conf::Config& config) {
   fmt::print("{}: ok\n", file);
-  for (const conf::Address& address : config.listen) fmt::print("listen   {}\n", address.text());
+  for (const conf::Address& address : config.listen) fmt::print("listen   {}\n", describe_listener(config, address));
   fmt::print("admin    {}\nthreads  {}\n", config.admin.text(), config.threads);
+  fmt::print("hash     {}\n", conf::hash_of(config));
+  if (const auto expiry = conf::first_expiry(config))
+    fmt::print("tls      the first certificate expires in {} days\n", (*expiry - std::time(nullptr)) / 86400);
   if (!config.state_dir.empty()) fmt::print("state    {}\n", conf::quote(config.state_dir));
   for (size_t i = 0; config.fleet && i < config.fleet->etcd.size(); ++i)
     fmt::print("fleet    {}, by etcd at {}\n", conf::quote(config.fleet->name), config.fleet->etcd[i].text());
@@ -56,8 +102,8 @@ void check(const std::string& file, const conf::Config& config) {
   }
   for (size_t i = 0; i < config.pools.size(); ++i) {
     const conf::Pool& pool = config.pools[i];
-    const std::vector<double> shares = pool.layout().ring.shares();
-    sum_up(pool, shares);
+    const std::vector<double> shares = pool.ring_in_service().shares();
+    sum_up(config, pool, shares);
     std::fflush(stdout);
     for (const std::string& warning : conf::warnings_about(config, i, shares))
       fmt::print(stderr, "warning: pool {}: {}\n", pool.name, warning);
@@ -86,7 +132,7 @@ void locate(const conf::Config& config, const std::string& pool, const std::vect
     const size_t index = pool.empty() ? config.likely_pool(key) : chosen;
     if (index == conf::Config::kNoPool)
       throw std::runtime_error(fmt::format("no route takes {}: name a pool with --pool", conf::quote(key)));
-    if (!rings[index]) rings[index] = config.pools[index].layout().ring;
+    if (!rings[index]) rings[index] = config.pools[index].ring_in_service();
     const conf::Backend& owner = config.pools[index].backends[rings[index]->owner(key)];
     std::cout << key << '\t' << owner.name << '\t' << owner.address.text() << '\n';
   };

@@ -1,11 +1,15 @@
 // What each command does, once its arguments are read.
 #pragma once
 
-#include "conf/config.h"
+#include "conf/load.h"
 
 namespace ketamux::cli {
 
-void serve(const conf::Config& config, const std::string& file, bool takeover);
+// Gives the exit status.
+int serve(const conf::Config& config, const conf::File& file, const conf::Stamps& stamps, bool takeover);
+void reload(int process);
+// With the backends that its `discover` entries find now. Throws std::runtime_error if one finds none.
+conf::Config load_with_members(const conf::File& file);
 void check(const std::string& file, const conf::Config& config);
 // Prints the config that equals a twemproxy file.
 void import_file(const std::string& file);

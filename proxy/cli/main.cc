@@ -22,6 +22,7 @@ int run(int argc, char** argv) {
       "  ketamux --listen 127.0.0.1:11211 --backend cache-a:11211 --backend cache-b:11211");
 
   std::string file;
+  bool expands_environment = false;
   const auto add_file = [&](CLI::App& command, const char* help) {
     return command.add_option("-c,--config", file, help)->type_name("FILE");
   };
@@ -54,31 +55,41 @@ int run(int argc, char** argv) {
   diff->add_option("NEW", new_file, "The edited config")->required();
   CLI::App* const converter = app.add_subcommand("import", "Print the config that equals a twemproxy file");
   converter->add_option("FILE", file, "The twemproxy (nutcracker) file")->required();
+  CLI::App* const reload =
+      app.add_subcommand("reload", "Have a running ketamux read its file again, and fail if it refuses");
+  int process = 0;
+  reload->add_option("PID", process, "Its process")->required();
+  for (CLI::App* command : {&app, check, locate, ring, diff})
+    command->add_flag("--expand-env", expands_environment, "Replace ${NAME} and ${NAME:-default} in the file's values");
   bool as_json = false;
   for (CLI::App* command : {ring, diff}) command->add_flag("--json", as_json, "Print JSON");
 
   try {
     app.parse(argc, argv);
-    if (file.empty() && flags.backends.empty()) throw CLI::RequiredError("-c FILE or --backend ADDR");
+    if (file.empty() && flags.backends.empty() && !reload->parsed())
+      throw CLI::RequiredError("-c FILE or --backend ADDR");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
 
+  const conf::File source{file, expands_environment};
+  conf::Stamps stamps;
   if (converter->parsed()) {
     cli::import_file(file);
-    return 0;
-  }
-  const conf::Config config = file.empty() ? conf::load_flags(flags) : conf::load_file(file);
-  if (check->parsed()) {
-    cli::check(file, config);
+  } else if (reload->parsed()) {
+    cli::reload(process);
+  } else if (check->parsed()) {
+    cli::check(file, conf::load_to_serve(source, stamps));
   } else if (locate->parsed()) {
-    cli::locate(config, pool, keys);
+    cli::locate(cli::load_with_members(source), pool, keys);
   } else if (ring->parsed()) {
-    cli::show_ring(config, as_json);
+    cli::show_ring(cli::load_with_members(source), as_json);
   } else if (diff->parsed()) {
-    cli::show_diff(config, conf::load_file(new_file), as_json);
+    const conf::Config before = cli::load_with_members(source);
+    cli::show_diff(before, cli::load_with_members({new_file, expands_environment}), as_json);
   } else {
-    cli::serve(config, file, takeover);
+    const conf::Config config = file.empty() ? conf::load_flags(flags) : conf::load_to_serve(source, stamps);
+    return cli::serve(config, source, stamps, takeover);
   }
   return 0;
 }

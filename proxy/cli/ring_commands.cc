@@ -24,7 +24,7 @@ size_t widest_name(const conf::Pool& pool) {
 }
 
 Json show_pool(const conf::Pool& pool, bool as_json) {
-  const std::vector<double> shares = pool.layout().ring.shares();
+  const std::vector<double> shares = pool.ring_in_service().shares();
   const double largest = std::ranges::max(shares);
   const size_t width = widest_name(pool);
   Json backends;
@@ -38,7 +38,13 @@ Json show_pool(const conf::Pool& pool, bool as_json) {
 }
 
 Json show_moves(const conf::Pool& before, const conf::Pool& after, bool as_json) {
-  const ring::Movement moved = ring::movement(before.layout(), after.layout());
+  const auto drains = [](const conf::Pool& pool) {
+    return std::ranges::any_of(pool.backends, &conf::Backend::is_drained);
+  };
+  const ring::Movement moved =
+      drains(before) || drains(after)
+          ? ring::movement(before.layout(), before.ring_in_service(), after.layout(), after.ring_in_service())
+          : ring::movement(before.layout(), after.layout());
   const size_t width = widest_name(before);
   if (!as_json) {
     fmt::print("{:.2f}% of the keys move ({})\n", 100 * moved.share,

@@ -31,11 +31,20 @@ void Client::on_readable() {
   const net::Transfer got = input_.fill(*socket_, allowance::read(context_.thread.memory));
   if (got.error == net::Transfer::kEndOfStream) return drain();
   if (got.error != 0) return hang_up();
-  context_.counters.add(stats::Proxy::bytes_read, got.bytes);
-  bytes_moved_ += got.bytes;
+  on_input(got.bytes);
+}
+
+void Client::take_early_input(std::string_view input) {
+  input_.put_back(input);
+  on_input(input.size());
+}
+
+inline void Client::on_input(size_t bytes) {
+  context_.counters.add(stats::Proxy::bytes_read, bytes);
+  bytes_moved_ += bytes;
   last_read_ = context_.thread.loop.now();
   take_input();
-  if (state_ != State::reading || !input_.view().empty() || finishing_up_) context_.thread.loop.flush_later(*this);
+  if (state_ != State::reading || is_in_mid_message() || finishing_up_) context_.thread.loop.flush_later(*this);
 }
 
 void Client::take_input() {
@@ -63,7 +72,7 @@ void Client::flush() {
     take_input();
     if (state_ == State::resting) context_.thread.loop.flush_later(*this);
   }
-  if (finishing_up_ && state_ == State::reading && input_.is_between_messages()) {
+  if (finishing_up_ && state_ == State::reading && input_.is_between_messages() && !is_in_mid_message()) {
     is_intact_ = true;
     drain();
   }
@@ -79,7 +88,7 @@ void Client::flush() {
 void Client::watch_for_stall(bool waits_for_memory) {
   using Wait = StallWatch::Wait;
   Wait wait = waits_for_memory ? Wait::memory : Wait::nothing;
-  if (socket_full_ || (wait == Wait::nothing && state_ == State::reading && !input_.view().empty())) wait = Wait::peer;
+  if (socket_full_ || (wait == Wait::nothing && state_ == State::reading && is_in_mid_message())) wait = Wait::peer;
   if (!socket_) wait = Wait::nothing;
   if (!stall_watch_ && wait != Wait::nothing)
     stall_watch_ = std::make_unique<StallWatch>(context_, [this] { check_stall(); });
@@ -89,7 +98,7 @@ void Client::watch_for_stall(bool waits_for_memory) {
 void Client::check_stall() {
   write_output(false);  // the kernel reports room only when there is much of it
   // A client that is slow to send is not to blame for its requests that wait for a backend.
-  size_t held = input_.bytes_held();
+  size_t held = input_.bytes_held() + (socket_ ? socket_->bytes_held() : 0);
   if (socket_full_ || stall_watch_->waits_for_memory()) held += replies_.bytes_held() + replies_.output().bytes_spent();
   if (socket_ && stall_watch_->is_stalled(bytes_moved_, held)) {
     static log::Throttle stalls;

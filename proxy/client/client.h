@@ -13,10 +13,14 @@ class Client final : private net::SocketHandler, private net::Flusher {
          std::function<void()> on_gone);
   ~Client() override = default;
 
+  // What it sent before it was admitted. Call it at once.
+  void take_early_input(std::string_view input);
   // Closes as soon as no command is under way.
   void finish_up();
   // For `on_gone`: the connection, if finish_up() left it between two commands and so fit for another process.
-  [[nodiscard]] const net::Socket* intact_socket() const { return is_intact_ ? socket_.get() : nullptr; }
+  [[nodiscard]] const net::Socket* intact_socket() const {
+    return is_intact_ && socket_ && socket_->descriptor() >= 0 ? socket_.get() : nullptr;
+  }
 
  private:
   enum class State : uint8_t {
@@ -31,7 +35,10 @@ class Client final : private net::SocketHandler, private net::Flusher {
   void on_writable() override { context_.thread.loop.flush_later(*this); }
   void flush() override;
 
+  void on_input(size_t bytes);
   void take_input();
+  // Only while it is reading.
+  [[nodiscard]] bool is_in_mid_message() const { return !input_.view().empty() || socket_->bytes_held() != 0; }
   void write_output(bool may_gather);
   void watch_for_stall(bool waits_for_memory);
   void check_stall();

@@ -37,9 +37,9 @@ void Alone::begin_planning() {
   proposer_.start();
 }
 
-void Alone::reconfigure(ConfigPtr config, Done done) {
-  proposer_.reconfigure(std::move(config), [this, done = std::move(done)](const std::string& summary) {
-    pools_.events().add(log::Level::info, "reloaded: " + summary);
+void Alone::reconfigure(ConfigPtr config, std::string occasion, Done done) {
+  proposer_.reconfigure(std::move(config), [this, occasion, done = std::move(done)](const std::string& summary) {
+    pools_.events().add(log::Level::info, occasion + ": " + summary);
     done();
   });
 }

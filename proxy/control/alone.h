@@ -13,7 +13,7 @@ class Alone final : public Governor, private Council {
   // While there is a predecessor, both must route alike. So the view stands, and this calls back at once.
   void start(Done started) override;
   void on_predecessor_gone();
-  void reconfigure(ConfigPtr config, Done done) override;
+  void reconfigure(ConfigPtr config, std::string occasion, Done done) override;
   void set_drained(const std::string& pool, const std::string& backend, bool drained, Outcome outcome) override;
   void leave(Done done) override { done(); }
   SavedState state() override;

@@ -35,7 +35,8 @@ std::pair<Level, std::string> cause_of_state(const Monitor& monitor, Announced& 
     case State::down:
       if (!monitor.health().is_up() && !monitor.last_error().empty()) return {Level::warning, monitor.last_error()};
       return {Level::warning, "the fleet or an earlier process has found it so"};
-    case State::drained: return {Level::info, "an operator asked for it"};
+    case State::drained:
+      return {Level::info, monitor.backend().is_drained ? "the file says so" : "an operator asked for it"};
     case State::up: return {Level::info, "it answers probes and is caught up"};
     case State::recovering: break;
   }

@@ -23,7 +23,8 @@ class Governor {
 
   // Each calls back when the workers route accordingly.
   virtual void start(Done started) = 0;
-  virtual void reconfigure(ConfigPtr config, Done done) = 0;
+  // `occasion` begins the line in the log.
+  virtual void reconfigure(ConfigPtr config, std::string occasion, Done done) = 0;
   virtual void set_drained(const std::string& pool, const std::string& backend, bool drained, Outcome outcome) = 0;
   // For a clean stop, once the workers have ended.
   virtual void leave(Done done) = 0;

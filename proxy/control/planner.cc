@@ -16,6 +16,7 @@ PoolReport plain_report(const Membership& next, const Monitors& others, net::Tim
   PoolReport report{
       .now = now, .layout = next.layout, .keeps_failed_members = next.settings().on_failure == conf::OnFailure::fail};
   for (const auto& member : next.members) {
+    member->follow_entry(next.settings().backends[report.members.size()]);
     report.members.push_back(member->id());
     report.servers[member->id()] = member->take_report();
   }
@@ -79,7 +80,7 @@ void Planner::propose(Proposal proposal) {
     if (last == nullptr) continue;
     std::set<std::string_view> drained;
     for (const auto& member : last->membership().members) {
-      if (member->state() == State::drained) drained.insert(member->backend().name);
+      if (member->is_drained_by_operator()) drained.insert(member->backend().name);
     }
     for (const auto& member : next.members) {
       if (!member->was_in_a_view() && drained.contains(member->backend().name)) member->set_drained(true);

@@ -20,8 +20,9 @@ std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const shared::View
   if (const auto known = context.monitors.find(id); known != context.monitors.end())
     return known->second->shared_from_this();
   const shared::ServerView& server = view.pools[pool]->servers.at(id);
-  auto monitor = std::make_shared<Monitor>(context, id, *view.config, view.config->pools[pool],
-                                           conf::Backend{server.address, server.name});
+  auto monitor = std::make_shared<Monitor>(
+      context, id, *view.config, view.config->pools[pool],
+      conf::Backend{.address = server.address, .name = server.name, .host_name = server.host_name});
   if (server.endpoint) monitor->pin(*server.endpoint);
   monitor->start(Monitor::Trust::whole);
   return monitor;
@@ -65,6 +66,7 @@ void PoolControl::take_membership(const shared::View& view, size_t index) {
     if (staying.contains(member->id())) continue;
     if (member->has_moved()) announce_move(*member, before.settings(), events_);
     member->set_drained(false);
+    member->follow_entry({.host_name = member->backend().host_name});
   }
 }
 

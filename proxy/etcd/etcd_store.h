@@ -20,6 +20,8 @@ class EtcdStore final : public fleet::Store {
   base::Task<std::optional<Listing>> list(std::string prefix) override;
   base::Task<> watch(std::string prefix, fleet::Revision after, const OnChange& on_change) override;
 
+  void set_access(conf::Access access) { gateway_.set_access(std::move(access)); }
+
   [[nodiscard]] const std::string& trouble() const override { return gateway_.trouble(); }
   [[nodiscard]] base::MemoryPool& memory() const { return gateway_.memory(); }
 

@@ -17,6 +17,8 @@ class Gateway {
   base::Task<std::optional<std::string>> post(std::string path, std::string body);
   // Passes on each line of the reply, until that ends or `on_line` gives false.
   base::Task<> stream(std::string path, std::string body, const std::function<bool(std::string_view)>& on_line);
+  // For the next connection, and the next login.
+  void set_access(conf::Access access) { access_ = std::move(access); }
   // The server has answered that it cannot serve.
   void blame(std::string_view why) { fail(turn_, why); }
 
@@ -24,6 +26,14 @@ class Gateway {
   [[nodiscard]] base::MemoryPool& memory() const { return memory_; }
 
  private:
+  struct Reply {
+    int status = 0;  // 0 if there was none
+    std::string body;
+  };
+
+  base::Task<Reply> exchange(std::string path, std::string body);
+  base::Task<bool> log_in();
+  net::HttpConnection dial(const net::Endpoint& endpoint);
   base::Task<net::HttpConnection> connect(base::Signal& deadline);
   [[nodiscard]] net::HttpCall::Request request_for(std::string path, std::string body) const;
   [[nodiscard]] const conf::Address& server() const { return servers_[turn_ % servers_.size()]; }
@@ -33,6 +43,8 @@ class Gateway {
   base::MemoryPool& memory_;
   net::Resolver& resolver_;
   std::vector<conf::Address> servers_;
+  conf::Access access_;
+  std::string token_;  // from the last login
   net::Duration patience_;
   size_t turn_ = 0;  // counts the failures, and so chooses the server
   base::Signal has_turned_{loop_};

@@ -11,6 +11,20 @@ namespace ketamux::fleet {
 using shared::ServerId;
 using shared::View;
 
+namespace {
+
+// As members do that have started while their lookups fail.
+bool forgets_discoveries(const conf::Config& present, const conf::Config& asked) {
+  return std::ranges::any_of(asked.pools, [&](const conf::Pool& pool) {
+    const size_t index = present.pool_named(pool.name);
+    return index != conf::Config::kNoPool && std::ranges::any_of(pool.backends, [&](const conf::Backend& backend) {
+             return backend.address.leads_nowhere() && !present.pools[index].discovered_by(backend.origin).empty();
+           });
+  });
+}
+
+}  // namespace
+
 Leader::Leader(Context& context, const Mirror& agreed, Follower& follower, const Session& session)
     : context_(context),
       office_(context, agreed, follower, session.id()),
@@ -82,7 +96,7 @@ base::Task<> Leader::wait_until_adopted() {
 void Leader::count_votes() {
   if (!is_adopted() || context_.pools.view().bridge_to) return;
   const auto restarts = [this](ServerId id) { return context_.pools.monitor(id)->restarts(); };
-  if (!votes_.count(office_.roster, context_.pools.view(), restarts, context_.loop().now())) return;
+  if (!votes_.count(office_.roster, context_.pools.view(), office_.suspects(), restarts, context_.loop().now())) return;
   has_new_verdicts_ = true;
   context_.news().raise();
 }
@@ -91,7 +105,7 @@ void Leader::choose_layout() {
   const std::optional<uint64_t> chosen = votes_.chosen_layout(office_.roster, context_.loop().now());
   if (!chosen || is_proposing_ || *chosen == office_.follower.layout()) return;
   const std::optional<conf::Config> layout = read_asked_layout(office_.said[context_.keys.layout(*chosen)]);
-  if (!layout) return;
+  if (!layout || forgets_discoveries(context_.pools.config(), *layout)) return;
   is_proposing_ = true;
   proposer_.reconfigure(std::make_shared<conf::Config>(context_.file->with_layout_of(*layout)),
                         [this](const std::string& /*summary*/) {

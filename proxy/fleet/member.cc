@@ -164,15 +164,15 @@ base::Task<> Member::wait_until_serving(Done started) {
   started();
 }
 
-void Member::reconfigure(control::ConfigPtr config, Done done) {
-  const std::string changes = control::list_changes(*std::exchange(context_.file, config), *config);
+void Member::reconfigure(control::ConfigPtr config, std::string occasion, Done done) {
+  const std::string changes = occasion + ": " + control::list_changes(*std::exchange(context_.file, config), *config);
   history_.add(*config);
   file_layout_ = state::layout_hash(*config);
   session_.report(make_report());
   follower_.take_file([this, changes, done = std::move(done)] {
     const char* const rest =
         is_file_behind() ? "; the layout changes when more than half of the fleet asks for it" : "";
-    context_.pools.events().add(log::Level::info, "reloaded: " + changes + rest);
+    context_.pools.events().add(log::Level::info, changes + rest);
     done();
   });
 }

@@ -16,7 +16,7 @@ class Member final : public control::Governor {
   // It calls back when it serves. Without a predecessor that goes on meanwhile, it waits for that only a while.
   void start(Done started) override;
   // The file's layout is only asked for.
-  void reconfigure(control::ConfigPtr config, Done done) override;
+  void reconfigure(control::ConfigPtr config, std::string occasion, Done done) override;
   void set_drained(const std::string& pool, const std::string& backend, bool drained, Outcome outcome) override;
   void leave(Done done) override;
   control::SavedState state() override;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/control/health/refill.h"
+#include "proxy/control/health/monitor.h"
 
 namespace ketamux::fleet {
 
@@ -21,8 +21,8 @@ std::map<ServerId, Votes::Tally> Votes::tally(const Roster& roster) {
   return tallies;
 }
 
-bool Votes::count(const Roster& roster, const shared::View& view, const std::function<uint64_t(ServerId)>& restarts,
-                  net::Time now) {
+bool Votes::count(const Roster& roster, const shared::View& view, const Servers& suspects,
+                  const std::function<uint64_t(ServerId)>& restarts, net::Time now) {
   std::map<ServerId, Tally> tallies = tally(roster);
   std::set<std::pair<std::string, std::string>> drains;
   for (const auto& entry : roster.drains) drains.emplace(entry.second.pool, entry.second.backend);
@@ -31,10 +31,14 @@ bool Votes::count(const Roster& roster, const shared::View& view, const std::fun
   std::map<ServerId, Case> cases;
   for (size_t i = 0; i < view.pools.size(); ++i) {
     const conf::Pool& settings = view.config->pools[i];
+    for (const conf::Backend& backend : settings.backends) {
+      if (backend.is_drained) drains.emplace(settings.name, backend.name);
+    }
     const Servers on_ring(view.pools[i]->placement.servers.begin(), view.pools[i]->placement.servers.end());
     for (const auto& [id, server] : view.pools[i]->servers) {
-      const Case first{{server.state, server.is_up, server.refilling_since}, {}, restarts(id)};
+      const Case first{{server.state, server.is_up, server.refilling_since}, false, {}, restarts(id)};
       Case& each = cases[id] = cases_.contains(id) ? cases_[id] : first;
+      each.is_suspect = suspects.contains(id);
       const Verdict before = each.verdict;
       Verdict& verdict = each.verdict;
       const State health = health_of(each, tallies[id], server.is_up, roster.members.size(), now);
@@ -60,7 +64,10 @@ State Votes::health_of(Case& each, const Tally& tally, bool is_up, size_t seats,
   each.fit_for_most_since =
       !is_up && 2 * fit > seats ? std::optional(each.fit_for_most_since.value_or(now)) : std::nullopt;
   if (is_up) return is_probed_by_most && 2 * tally.down > probed ? State::down : State::up;
-  if (each.fit_for_most_since && (fit == seats || now - *each.fit_for_most_since >= patience_)) return State::up;
+  net::Duration wait = fit == seats ? net::Duration() : patience_;
+  // A member that is gone may have had writes in doubt there, which would land above the server's new floor.
+  if (each.is_suspect) wait = std::max<net::Duration>(wait, control::kInheritedDoubt);
+  if (each.fit_for_most_since && now - *each.fit_for_most_since >= wait) return State::up;
   return is_probed_by_most && 2 * tally.down < probed ? State::recovering : State::down;
 }
 

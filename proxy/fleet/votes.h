@@ -22,10 +22,10 @@ class Votes {
   // ask for it.
   explicit Votes(net::Duration patience) : patience_(patience) {}
 
-  // All must have adopted the view. `restarts` gives how often a server has been seen to restart. Tells whether a
-  // verdict has changed.
-  bool count(const Roster& roster, const shared::View& view, const std::function<uint64_t(shared::ServerId)>& restarts,
-             net::Time now);
+  // All must have adopted the view. `suspects` have missed writes of members that are gone. `restarts` gives how often
+  // a server has been seen to restart. Tells whether a verdict has changed.
+  bool count(const Roster& roster, const shared::View& view, const Servers& suspects,
+             const std::function<uint64_t(shared::ServerId)>& restarts, net::Time now);
   // Null for a server that was not in the view.
   [[nodiscard]] const Verdict* verdict_on(shared::ServerId server) const;
   // The hash of the layout that the fleet is to have, if the members have made up their minds.
@@ -40,6 +40,7 @@ class Votes {
   };
   struct Case {
     Verdict verdict;
+    bool is_suspect = false;
     std::optional<net::Time> fit_for_most_since;
     uint64_t restarts = 0;
   };

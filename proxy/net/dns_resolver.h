@@ -1,39 +1,52 @@
-// The real Resolver, on evdns, which follows /etc/hosts and /etc/resolv.conf.
+// The real Resolver, which follows /etc/hosts and /etc/resolv.conf.
+//
+// It goes on to the next suffix of the search list only when the name servers deny a name. After a mere failure that
+// could lead to another server, so the lookup fails.
 #pragma once
 
-#include <list>
+#include <deque>
 
-#include "proxy/net/event_loop.h"
+#include "proxy/base/task.h"
+#include "proxy/net/dns_channel.h"
 #include "proxy/net/resolver.h"
 
-struct evdns_base;
-struct evdns_getaddrinfo_request;
-
 namespace ketamux::net {
+
+struct Services {
+  std::vector<std::pair<std::string, uint16_t>> targets;  // host names with no final dot, and ports
+  std::string error;                                      // if there are none
+};
 
 class DnsResolver final : public Resolver {
  public:
   // With no `servers`, those of the system are used.
-  DnsResolver(EventLoop& loop, std::vector<std::string> servers) : loop_(loop), servers_(std::move(servers)) {}
-  ~DnsResolver() override;
-  DnsResolver(const DnsResolver&) = delete;
-  DnsResolver& operator=(const DnsResolver&) = delete;
+  DnsResolver(EventLoop& loop, base::MemoryPool& memory, const std::vector<std::string>& servers)
+      : loop_(loop), memory_(memory), channel_(loop, servers) {}
 
   void resolve(const std::string& host, uint16_t port, Callback callback) override;
+  base::Task<Resolution> find_addresses(std::string host, uint16_t port);
+  // By its SRV records.
+  base::Task<Services> find_services(std::string name);
+
+  [[nodiscard]] base::MemoryPool& memory() const { return memory_; }
 
  private:
   struct Lookup {
-    DnsResolver* resolver;
+    std::string host;
+    uint16_t port;
     Callback callback;
   };
 
-  static void finish(int error, evutil_addrinfo* found, void* lookup);
+  std::vector<Endpoint> find_locally(const std::string& host, uint16_t port);
+  base::Task<Resolution> ask_for_addresses(std::string host, uint16_t port);
+  base::Task<> work_off_lookups();
 
   EventLoop& loop_;
-  std::vector<std::string> servers_;
-  Time hosts_read_at_;
-  evdns_base* dns_ = nullptr;  // made for the first name
-  std::list<Lookup> lookups_;
+  base::MemoryPool& memory_;
+  DnsChannel channel_;
+  std::deque<Lookup> waiting_;
+  size_t running_ = 0;
+  base::TaskGroup tasks_;
 };
 
 }  // namespace ketamux::net

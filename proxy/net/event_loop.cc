@@ -106,6 +106,7 @@ void EventLoop::run() {
     event_base_loop(base(), EVLOOP_ONCE);
     end_turn();
   }
+  running_ = true;
   set_thread({});
 }
 

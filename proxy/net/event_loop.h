@@ -23,7 +23,7 @@ class EventLoop final : public Loop {
 
   std::unique_ptr<Socket> adopt(Descriptor connected);
   void run();
-  // From this loop's own thread: run() returns after this turn.
+  // From this loop's own thread: run() returns after this turn, and may be called again.
   void stop() { running_ = false; }
   event_base* base() { return base_.get(); }
 

@@ -12,9 +12,10 @@ constexpr int kLongestSilenceSeconds = 3600;
 
 }  // namespace
 
-HttpConnection make_http_connection(EventLoop& loop, const Endpoint& server) {
+HttpConnection make_http_connection(EventLoop& loop, const Endpoint& server, security::Ssl ssl) {
   const auto [host, port] = server.host_and_port();
-  HttpConnection connection(evhttp_connection_base_new(loop.base(), nullptr, host.c_str(), port));
+  HttpConnection connection(evhttp_connection_base_bufferevent_new(
+      loop.base(), nullptr, make_http_stream(loop, std::move(ssl)), host.c_str(), port));
   evhttp_connection_set_timeout(connection.get(), kLongestSilenceSeconds);
   evhttp_connection_set_max_headers_size(connection.get(), kMostHeaderBytes);
   evhttp_connection_set_max_body_size(connection.get(), kMostBodyBytes);
@@ -27,6 +28,8 @@ HttpCall::HttpCall(EventLoop& loop, HttpConnection connection, const Request& re
     auto& call = *static_cast<HttpCall*>(self);
     call.has_ended_ = true;
     call.status_ = ended != nullptr ? evhttp_request_get_response_code(ended) : 0;
+    if (call.status_ == 0)
+      call.tls_trouble_ = tls_trouble_of(evhttp_connection_get_bufferevent(call.connection_.get()));
     call.progress_.raise();
   };
   evhttp_request* const made = evhttp_request_new(on_end, this);

@@ -4,14 +4,14 @@
 #include <event2/http.h>
 
 #include "proxy/base/signal.h"
-#include "proxy/net/event_loop.h"
+#include "proxy/net/http_stream.h"
 
 namespace ketamux::net {
 
 using HttpConnection = std::unique_ptr<evhttp_connection, FreeWith<evhttp_connection_free>>;
 
-// It connects with its first call, and again whenever it has to.
-HttpConnection make_http_connection(EventLoop& loop, const Endpoint& server);
+// It connects with its first call, and again whenever it has to. `ssl` is null for no TLS.
+HttpConnection make_http_connection(EventLoop& loop, const Endpoint& server, security::Ssl ssl);
 
 class HttpCall {
  public:
@@ -33,6 +33,8 @@ class HttpCall {
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   // Once it has ended. 0 if there was no whole reply.
   [[nodiscard]] int status() const { return status_; }
+  // If so, and TLS was the cause.
+  [[nodiscard]] const std::string& tls_trouble() const { return tls_trouble_; }
   HttpConnection take_connection() { return std::move(connection_); }
 
  private:
@@ -40,6 +42,7 @@ class HttpCall {
 
   base::Signal progress_;
   std::string body_;
+  std::string tls_trouble_;
   bool has_ended_ = false;
   int status_ = 0;
   HttpConnection connection_;

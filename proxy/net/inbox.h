@@ -22,6 +22,8 @@ class Inbox {
 
   // Reads once: at most `most` bytes, unless a large message is expected.
   Transfer fill(Socket& socket, size_t most);
+  // For bytes that another has read, while this is empty. park() keeps them.
+  void put_back(std::string_view bytes) { unread_ = bytes; }
   // Bytes past the end of view() are thrown away as they arrive.
   void consume(size_t bytes) {
     const size_t here = bytes < unread_.size() ? bytes : unread_.size();

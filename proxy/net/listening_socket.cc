@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "proxy/net/endpoint.h"
 #include "proxy/net/event_socket.h"
 
 namespace ketamux::net {
@@ -56,6 +55,25 @@ ListeningSocket::ListeningSocket(const std::string& host, uint16_t port) {
                                                  : std::generic_category().message(errno));
   }
   if (endpoint.family() == AF_UNIX) file_ = host;
+}
+
+Endpoint ListeningSocket::own_endpoint() const {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  getsockname(fd(), reinterpret_cast<sockaddr*>(&storage), &size);
+  return {reinterpret_cast<sockaddr*>(&storage), size};
+}
+
+bool ListeningSocket::listens_at(const std::string& host, uint16_t port) const {
+  int is_listening = 0;
+  socklen_t size = sizeof is_listening;
+  getsockopt(fd(), SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &size);
+  return is_listening != 0 && address() == resolve_now(host, port).text();
+}
+
+void ListeningSocket::tune() const {
+  evutil_make_socket_nonblocking(fd());
+  if (own_endpoint().family() != AF_UNIX) tune_tcp(fd());
 }
 
 ListeningSocket::~ListeningSocket() {

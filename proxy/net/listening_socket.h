@@ -5,6 +5,7 @@
 #include <string>
 
 #include "proxy/net/descriptor.h"
+#include "proxy/net/endpoint.h"
 
 namespace ketamux::net {
 
@@ -19,10 +20,17 @@ class ListeningSocket {
   ListeningSocket& operator=(const ListeningSocket&) = delete;
 
   [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] std::string address() const { return own_endpoint().text(); }
+  // Whether it is what the first constructor would make. Throws as that does.
+  [[nodiscard]] bool listens_at(const std::string& host, uint16_t port) const;
+  // Gives it the options that this program gives its own.
+  void tune() const;
   // The destructor removes the file of a Unix socket. Any other address means that there is none to remove.
   void own_file(const std::string& address) { file_ = address.starts_with('/') ? address : ""; }
 
  private:
+  [[nodiscard]] Endpoint own_endpoint() const;
+
   Descriptor fd_;
   std::string file_;
 };

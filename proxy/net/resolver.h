@@ -10,8 +10,9 @@
 namespace ketamux::net {
 
 struct Resolution {
-  std::vector<Endpoint> endpoints;  // IPv4 first
+  std::vector<Endpoint> endpoints;  // IPv4 first, and in the same order whatever that of the records
   std::string error;                // if there are none
+  int unknown_family = AF_UNSPEC;   // the name may have addresses of this one too: that question got no answer
 };
 
 class Resolver {

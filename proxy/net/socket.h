@@ -46,7 +46,12 @@ class Socket {
   // Costs nothing unless it is a change.
   virtual void watch(bool reads, bool writes) = 0;
   [[nodiscard]] virtual std::string peer() const = 0;
+  // Negative if no other process could go on with it.
   [[nodiscard]] virtual int descriptor() const = 0;
+  // Of messages that are under way, outside the kernel.
+  [[nodiscard]] virtual size_t bytes_held() const { return 0; }
+  // What lies behind an EPROTO.
+  [[nodiscard]] virtual std::string_view trouble() const { return {}; }
 };
 
 }  // namespace ketamux::net

@@ -26,7 +26,7 @@ void Link::configure(const shared::ServerView& view, const conf::Pool& pool, con
                          .timeout = pool.timeout,
                          .most_value_bytes = limits.largest_value(),
                          .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
-                         .expects_old_server = !view.version || !view.version->has_final_meta_syntax(),
+                         .credentials = backend::Credentials::of(pool.access, view.address, view.host_name),
                          .permit = permit});
 }
 

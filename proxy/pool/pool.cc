@@ -6,6 +6,7 @@
 #include "proxy/pool/key_places.h"
 #include "proxy/pool/read.h"
 #include "proxy/protocol/cas.h"
+#include "proxy/protocol/own_commands.h"
 
 namespace ketamux::pool {
 namespace {
@@ -43,6 +44,7 @@ void Pool::route_by(const shared::Snapshot& snapshot, size_t index) {
 }
 
 bool Pool::needs_care(const Request& request) const {
+  if (request.writes() && request.key().starts_with("ketamux:")) return true;
   if (request.verb == Verb::mg) return has_changed_homes_ && !cas_token_in(request.command()).empty();
   return request.verb == Verb::flush_all;
 }
@@ -58,6 +60,7 @@ bool Pool::needs_care(const Request& request) const {
 }
 
 [[gnu::noinline]] void Pool::submit_with_care(Request& request, Caller& caller) {
+  if (request.writes() && protocol::is_own_key(request.key())) return caller.on_failure(request, Failure::own_key);
   const LinkedView& view = *keeper_.current();
   if (request.verb == Verb::flush_all) {
     caller.on_detour(request, detour_bytes(request, view.links.size()));

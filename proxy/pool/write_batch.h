@@ -64,7 +64,8 @@ class WriteBatch {
   base::Task<bool> build_on_in_fleet();
   base::Task<const Place*> find_first_holder(const Place* end);
   base::Task<const Place*> find_leader_in_fleet();
-  base::Task<> follow_in_fleet(const Place& leader);
+  [[nodiscard]] bool may_have_met_reservation(const Place& leader) const;
+  base::Task<const Place*> follow_in_fleet(const Place& leader);
   base::Task<> delete_from(const Place& first);
   base::Task<> clear_other_homes();
   void fail_at(const Place& place, Failure failure);

@@ -7,6 +7,11 @@
 #include "proxy/pool/write_batch.h"
 
 namespace ketamux::pool {
+namespace {
+
+constexpr int kMostRounds = 3;
+
+}  // namespace
 
 // The journal stands in only for a place that the view has out, because no member reads from that.
 void WriteBatch::fail_at(const Place& place, Failure failure) {
@@ -51,22 +56,34 @@ base::Task<> WriteBatch::overwrite_in_fleet() {
 }
 
 base::Task<bool> WriteBatch::build_on_in_fleet() {
-  const Place* const leader = co_await find_leader_in_fleet();
+  const Place* leader = co_await find_leader_in_fleet();
   if (leader != nullptr && !has_failed_) co_await clear_other_homes();
   if (places_.is_cut_off()) co_return false;
-  if (leader == nullptr || has_failed_) {
-    if (!fails_harmlessly()) places_.journal_all();
-    co_return true;
+  for (int rounds = 1; leader != nullptr && !has_failed_; ++rounds) {
+    answers_ = forward_all(*leader);
+    for (const Call& answer : answers_) co_await answer.wait();
+    if (places_.all().size() == 1) co_return true;
+    for (const Call& answer : answers_) {
+      if (answer->failure && !is_unsupported(answer)) fail_at(*leader, *answer->failure);
+    }
+    if (has_failed_) break;
+    if (rounds < kMostRounds && may_have_met_reservation(*leader)) {
+      leader = co_await find_leader_in_fleet();
+      continue;
+    }
+    leader = co_await follow_in_fleet(*leader);
+    if (leader == nullptr && !has_failed_) co_return true;
   }
-  answers_ = forward_all(*leader);
-  for (const Call& answer : answers_) co_await answer.wait();
-  if (places_.all().size() == 1) co_return true;
-  for (const Call& answer : answers_) {
-    if (answer->failure && !is_unsupported(answer)) fail_at(*leader, *answer->failure);
-  }
-  if (!has_failed_) co_await follow_in_fleet(*leader);
-  if (has_failed_ && !fails_harmlessly()) places_.journal_all();
+  if (!fails_harmlessly()) places_.journal_all();
   co_return true;
+}
+
+// Another member may have put one in the item's place since the leader was chosen.
+bool WriteBatch::may_have_met_reservation(const Place& leader) const {
+  const auto is_no_number = [](const Call& call) {
+    return call->is_error() && call->reply.line.ends_with("non-numeric value");
+  };
+  return places_.may_hold_reservation(leader) && !effects().is_changed && std::ranges::any_of(answers_, is_no_number);
 }
 
 // Among the places before `end`. Null if there is none, or has_failed_.
@@ -99,7 +116,8 @@ base::Task<const Place*> WriteBatch::find_leader_in_fleet() {
   }
 }
 
-base::Task<> WriteBatch::follow_in_fleet(const Place& leader) {
+// Gives the place at which the commands must run again, if any.
+base::Task<const Place*> WriteBatch::follow_in_fleet(const Place& leader) {
   const Effects done = effects();
   // An error, such as a lack of room, may have cost the leader its item.
   const bool is_changed =
@@ -111,17 +129,19 @@ base::Task<> WriteBatch::follow_in_fleet(const Place& leader) {
     }
     const Call& last = answers_.back();
     if (!says_absent(last) && !is_marked(last->reply)) co_await copy_forward(places_, leader, Question::presence);
-    co_return;
+    co_return nullptr;
   }
 
-  // An earlier place that is out has not been asked. One that has gained the item meanwhile leads from now on.
+  // An earlier place that is out has not been asked.
   for (const Place* place = places_.all().data(); place != &leader; ++place) {
     if (!places_.link(*place).is_up()) places_.journal(*place);
   }
+  // One that has gained an item meanwhile leads from now on. The commands may have run on a copy of that very item,
+  // unless a token has tied them to the older one.
   const Place* const earlier = co_await find_first_holder(&leader);
   if (earlier != nullptr) {
     co_await delete_from(leader);
-    co_return;
+    co_return cas_token_in(requests_.front()->command()).empty() ? earlier : nullptr;
   }
   for (const Place* place = &leader + 1; place != places_.all().data() + places_.all().size(); ++place) {
     const std::optional<Failure> failure = co_await copy_anew(places_, leader, *place);
@@ -130,6 +150,7 @@ base::Task<> WriteBatch::follow_in_fleet(const Place& leader) {
   is_at_first_place_ = &leader == places_.all().data() && std::ranges::none_of(requests_, [](const Request* each) {
     return each->verb == protocol::Verb::md;
   });
+  co_return nullptr;
 }
 
 base::Task<> WriteBatch::delete_from(const Place& first) {

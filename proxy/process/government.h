@@ -14,6 +14,10 @@ class Government {
              const control::Inheritance& inheritance);
 
   control::Governor& governor() { return alone_ ? static_cast<control::Governor&>(*alone_) : *member_; }
+  // For what the governor itself does not see to.
+  void reconfigure(const conf::Config& config) {
+    if (store_) store_->set_access(config.fleet->access);
+  }
   // One of these two is null.
   control::Alone* alone() { return alone_.get(); }
   fleet::Member* member() { return member_.get(); }

@@ -5,15 +5,14 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <future>
 #include <random>
+
+#include "conf/values.h"
 
 namespace ketamux::process {
 namespace {
 
 constexpr auto kTimeToFinish = std::chrono::seconds(5);
-constexpr size_t kMostWaitingReloads = 64;
-constexpr const char* kStopping = "ketamux is stopping";
 
 // A process that starts waits up to each pool's timeout for the addresses of its backends.
 net::Duration time_to_start(const conf::Config& config) {
@@ -44,25 +43,31 @@ std::unique_ptr<state::StateFolder> state_folder_for(const conf::Config& config,
 
 }  // namespace
 
+void configure_log(const conf::Log& settings) {
+  log::set_level(static_cast<log::Level>(settings.level));
+  log::set_json(settings.is_json);
+}
+
 Process::Process(const conf::Config& config, Options options)
-    : options_(std::move(options)),
-      config_(std::make_shared<conf::Config>(config)),
-      takeover_(options_.takeover ? begin_takeover() : nullptr),
-      sockets_(std::make_shared<Sockets>(sockets_for(config, takeover_ ? takeover_->sockets() : Sockets()))),
-      stats_(config.threads),
-      memory_(config.limits.memory, config.threads + 1),
+    : memory_(config.limits.memory, config.threads + 1),
       trimmer_(loop_, memory_),
-      reserve_(config),
       control_(loop_, memory_),
-      resolver_(loop_, texts_of(config.dns.servers)),
+      resolver_(loop_, control_.memory, texts_of(config.dns.servers)),
+      discoverer_(control_, resolver_, events_),
+      takeover_(begin(config, options.takeover)),
+      sockets_(std::make_shared<Sockets>(
+          sockets_for(config, takeover_ ? takeover_->sockets() : service_manager_.take_passed_sockets(config)))),
+      stats_(config.threads),
+      reserve_(*discoverer_.expanded()),
       pools_(control_, resolver_, events_, config, random_seed()),
       state_folder_(state_folder_for(config, loop_, events_)),
-      government_(loop_, pools_, config_, inherit()),
+      government_(form_government()),
       admin_(loop_, admin::Guard(config),
-             {stats_, memory_, pools_, government_.governor(), government_.member(), events_, reloads_},
-             [this](const Reloaded& done) { reload(done); }),
-      reload_job_([this](const Reloaded& done) { run_reload(done); }),
-      reload_planner_(loop_),
+             {stats_, memory_, pools_, government_.governor(), government_.member(), events_, reloads_, discoverer_,
+              is_leaving_},
+             [this](const Reloader::Done& done) { reloader_.reload(done); }),
+      reloader_(loop_, events_, reloads_, *this, std::move(options.file), std::move(options.stamps)),
+      reload_port_(loop_, reloader_),
       workers_(memory_, pools_.channel(), stats_, reserve_) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
@@ -73,7 +78,10 @@ Process::Process(const conf::Config& config, Options options)
   }
 }
 
-std::unique_ptr<Takeover> Process::begin_takeover() {
+// Discovery comes first, so that a running process is not kept waiting for it.
+std::unique_ptr<Takeover> Process::begin(const conf::Config& file, bool takes_over) {
+  discover_first(loop_, discoverer_, std::make_shared<conf::Config>(file));
+  if (!takes_over) return nullptr;
   const auto on_client = [this](net::Descriptor client, const std::string& listener) {
     workers_.inherit(std::move(client), listener);
   };
@@ -86,14 +94,19 @@ std::unique_ptr<Takeover> Process::begin_takeover() {
   };
   const auto on_journals = [this](const control::Journals& journals) { inherit_journals(pools_, journals); };
   return std::make_unique<Takeover>(
-      loop_, config_->admin,
-      Takeover::Handlers{on_client, on_dismissed, on_journals, [this] { on_predecessor_gone(); }});
+      loop_, file.admin, Takeover::Handlers{on_client, on_dismissed, on_journals, [this] { on_predecessor_gone(); }});
 }
 
 // A member of a fleet that takes over joins as a new one, and gets the view from the fleet.
-control::Inheritance Process::inherit() {
-  if (takeover_) return takeover_->inherit(!config_->fleet);
-  return state_folder_ ? state_folder_->open(*config_) : control::Inheritance();
+Government Process::form_government() {
+  control::Inheritance inheritance;
+  if (takeover_) {
+    inheritance = takeover_->inherit(!config().fleet);
+  } else if (state_folder_) {
+    inheritance = state_folder_->open(config());
+  }
+  if (inheritance.state) discoverer_.resume(*inheritance.state->view.config);
+  return {loop_, pools_, discoverer_.expanded(), inheritance};
 }
 
 void Process::on_predecessor_gone() {
@@ -107,9 +120,7 @@ void Process::run() {
   if (state_folder_ && !takeover_) state_folder_->keep_up_with(pools_, government_.governor());
   government_.governor().start([this] { start_serving(); });
   loop_.run();
-  reload_job_.cancel(kStopping);
-  if (is_planning_) {
-    // The planner's thread cannot be joined, because a read of a file may never end.
+  if (!reloader_.close()) {
     admin_.listen_on(nullptr);  // removes the file of a Unix socket
     std::quick_exit(is_dismissed_ ? EXIT_FAILURE : EXIT_SUCCESS);
   }
@@ -122,22 +133,29 @@ void Process::start_serving() {
     if (deadline_) return;
     offer_takeover(takeover_ ? takeover_->meeting() : nullptr);
     if (takeover_) takeover_->complete();
+    ServiceManager::report_ready();
     events_.add(log::Level::info, fmt::format("ketamux {} is listening on {}; admin: {}, backends: {}, threads: {}",
-                                              stats::kRelease, fmt::join(texts_of(config_->listeners()), ", "),
-                                              config_->admin.text(), config_->backend_count(), config_->threads));
+                                              stats::kRelease, fmt::join(texts_of(config().listeners()), ", "),
+                                              config().admin.text(), config().backend_count(), config().threads));
+    discoverer_.follow([this]() -> const conf::Config& { return pools_.config(); },
+                       [this] {
+                         if (!deadline_) reconfigure("discovered", [] {});
+                       });
   });
 }
 
 void Process::listen(std::function<void()> done) {
-  admin_.listen_on(sockets_->at(config_->admin.text()));
+  admin_.set_tls(config().admin_context);
+  admin_.listen_on(sockets_->at(config().admin.text()));
+  service_manager_.store(*sockets_);
   Sockets listeners = *sockets_;
-  listeners.erase(config_->admin.text());
+  listeners.erase(config().admin.text());
   workers_.accept_from(std::move(listeners), [this, done = std::move(done)] { loop_.post(done); });
 }
 
 void Process::offer_takeover(SocketPtr inherited) {
   const auto terms = [this] {
-    TakeoverOffer::Terms offered{*sockets_, pools_.suspect_backends(), time_to_start(*config_)};
+    TakeoverOffer::Terms offered{*sockets_, pools_.suspect_backends(), time_to_start(config())};
     if (control::Alone* const alone = government_.alone()) {
       offered.feed_state = [this, alone](TakeoverLine& line) {
         return std::make_unique<StateFeed>(pools_, *alone, line);
@@ -145,7 +163,7 @@ void Process::offer_takeover(SocketPtr inherited) {
     }
     return offered;
   };
-  offer_.emplace(loop_, config_->admin, std::move(inherited), terms, [this] {
+  offer_.emplace(loop_, config().admin, std::move(inherited), terms, [this] {
     leave_ports_to_the_other_process();
     if (state_folder_) state_folder_->leave_to_successor();
     stop("a new process has taken over",
@@ -158,59 +176,47 @@ void Process::leave_ports_to_the_other_process() {
   admin_.listen_on(nullptr);
 }
 
-void Process::reload(const Reloaded& done) {
-  if (deadline_) return done(kStopping);
-  if (reload_job_.waiting() == kMostWaitingReloads) return done("too many reloads wait for one that has not ended");
-  reload_job_.ask([this, done](const std::string& error) {
-    ++(error.empty() ? reloads_.successes : reloads_.failures);
-    done(error);
+void Process::apply(const ReloadPlan& plan, const Reloader::Done& done) {
+  discoverer_.prepare(plan.config, [this, plan, done](const std::string& error) {
+    const conf::Address admin_before = config().admin;
+    const bool is_refused = !error.empty() || deadline_;
+    discoverer_.take(is_refused ? discoverer_.file() : plan.config);
+    if (is_refused) return done(error.empty() ? "ketamux is stopping" : error);
+    sockets_ = std::make_shared<Sockets>(plan.sockets);
+    if (config().admin != admin_before) offer_takeover(nullptr);
+    admin_.set_guard(plan.guard);
+    configure_log(config().log);
+    government_.reconfigure(config());
+    reconfigure("reloaded", [this, done] { deadline_ ? done("") : listen([done] { done(""); }); });
   });
 }
 
-void Process::run_reload(const Reloaded& done) {
-  if (deadline_) return done(kStopping);
-  const auto plan = std::make_shared<std::packaged_task<ReloadPlan()>>(
-      [file = options_.file, running = config_, open = std::weak_ptr(sockets_)] {
-        return plan_reload(file, *running, open);
-      });
-  is_planning_ = true;
-  reload_planner_.run([plan] { (*plan)(); },
-                      [this, plan, done] {
-                        is_planning_ = false;
-                        if (deadline_) return done(kStopping);
-                        try {
-                          apply(plan->get_future().get(), done);
-                        } catch (const std::exception& error) {
-                          reloads_.error = error.what();
-                          events_.add(log::Level::warning, "reload refused, and nothing changed: " + reloads_.error);
-                          done(error.what());
-                        }
-                      });
+void Process::reconfigure(std::string occasion, std::function<void()> done) {
+  reserve_.fit(config());
+  government_.governor().reconfigure(discoverer_.expanded(), std::move(occasion), std::move(done));
 }
 
-void Process::apply(ReloadPlan plan, const Reloaded& done) {
-  const auto next = plan.config;
-  sockets_ = std::make_shared<Sockets>(std::move(plan.sockets));
-  const bool admin_moved = std::exchange(config_, next)->admin != next->admin;
-  if (admin_moved) offer_takeover(nullptr);
-  admin_.set_guard(std::move(plan.guard));
-  reserve_.fit(*next);
-  reloads_.error.clear();
-  government_.governor().reconfigure(next, [this, done] {
-    if (deadline_) return done("");
-    listen([done] { done(""); });
-  });
-}
-
+// A balancer needs a while to learn from /readyz that it is to send no more clients. A second signal cuts that short.
 void Process::on_signal(int signal) {
-  if (signal == SIGHUP) return reload([](const std::string& /*error*/) {});
-  if (deadline_) return loop_.stop();  // asked twice
-  offer_.reset();
-  stop("asked to stop", nullptr);
+  if (signal == SIGHUP) return reloader_.reload([](const std::string& /*error*/) {});
+  if (deadline_) return loop_.stop();
+  const auto stop_now = [this] {
+    offer_.reset();
+    stop("asked to stop", nullptr);
+  };
+  const auto delay = config().shutdown_delay;
+  ServiceManager::report_stopping();
+  if (std::exchange(is_leaving_, true) || signal != SIGTERM || delay.count() == 0) return stop_now();
+  log::info("asked to stop; serving for another {}", conf::format_duration(delay));
+  shutdown_delay_ = loop_.make_timer(stop_now);
+  shutdown_delay_->start(delay);
 }
 
 void Process::stop(std::string_view why, worker::Worker::Heir heir) {
   log::info("{}; finishing the requests in flight", why);
+  is_leaving_ = true;
+  shutdown_delay_.reset();
+  reloader_.stop();
   deadline_ = loop_.make_timer([this] { is_finishing_ ? loop_.stop() : finish(); });
   deadline_->start(kTimeToFinish);
   sockets_.reset();

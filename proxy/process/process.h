@@ -2,9 +2,10 @@
 #pragma once
 
 #include "proxy/admin/admin_server.h"
-#include "proxy/net/dns_resolver.h"
+#include "proxy/discovery/discoverer.h"
 #include "proxy/process/government.h"
-#include "proxy/process/reload_plan.h"
+#include "proxy/process/reload_port.h"
+#include "proxy/process/service_manager.h"
 #include "proxy/process/takeover.h"
 #include "proxy/process/takeover_offer.h"
 #include "proxy/process/workers.h"
@@ -13,11 +14,14 @@
 namespace ketamux::process {
 
 struct Options {
-  std::string file;  // to reload from; empty if there is none
+  conf::File file;  // to reload from; its path is empty if there is none
+  conf::Stamps stamps;
   bool takeover = false;
 };
 
-class Process {
+void configure_log(const conf::Log& settings);
+
+class Process final : private Reloader::Target {
  public:
   // Binds every port, or throws std::runtime_error.
   Process(const conf::Config& config, Options options);
@@ -26,45 +30,48 @@ class Process {
   void run();
 
  private:
-  using Reloaded = std::function<void(const std::string& error)>;
+  [[nodiscard]] control::ConfigPtr running_file() const override { return discoverer_.file(); }
+  [[nodiscard]] std::weak_ptr<const Sockets> open_sockets() const override { return sockets_; }
+  void apply(const ReloadPlan& plan, const Reloader::Done& done) override;
 
-  std::unique_ptr<Takeover> begin_takeover();
-  control::Inheritance inherit();
+  // With the discovered backends.
+  [[nodiscard]] const conf::Config& config() const { return *discoverer_.expanded(); }
+  std::unique_ptr<Takeover> begin(const conf::Config& file, bool takes_over);
+  Government form_government();
   void on_predecessor_gone();
   void start_serving();
   void listen(std::function<void()> done);
   void offer_takeover(SocketPtr inherited);
-  void reload(const Reloaded& done);
-  void run_reload(const Reloaded& done);
-  void apply(ReloadPlan plan, const Reloaded& done);
+  void reconfigure(std::string occasion, std::function<void()> done);
   void leave_ports_to_the_other_process();
   void on_signal(int signal);
   void stop(std::string_view why, worker::Worker::Heir heir);
   void finish();
 
-  Options options_;
-  std::shared_ptr<const conf::Config> config_;
   net::EventLoop loop_;
-  std::unique_ptr<Takeover> takeover_;
-  bool is_dismissed_ = false;
-  std::shared_ptr<const Sockets> sockets_;  // null once stopping
-  stats::ProxyStats stats_;
   base::MemoryBudget memory_;
   HeapTrimmer trimmer_;
-  DescriptorReserve reserve_;
   net::ThreadContext control_;
   net::DnsResolver resolver_;
   control::Events events_;
+  discovery::Discoverer discoverer_;
+  std::unique_ptr<Takeover> takeover_;
+  bool is_dismissed_ = false;
+  ServiceManager service_manager_;
+  std::shared_ptr<const Sockets> sockets_;  // null once stopping
+  stats::ProxyStats stats_;
+  DescriptorReserve reserve_;
   admin::ReloadStatus reloads_;
+  bool is_leaving_ = false;  // told to stop, though it may serve a while yet
   control::Pools pools_;
   std::unique_ptr<state::StateFolder> state_folder_;  // null if there is none, or a successor has it
   Government government_;
   admin::AdminServer admin_;
-  admin::SharedJob<std::string> reload_job_;  // its result is the error
-  net::BackgroundThread reload_planner_;
-  bool is_planning_ = false;
+  Reloader reloader_;
+  ReloadPort reload_port_;
   std::optional<TakeoverOffer> offer_;
   std::vector<net::Event> signals_;
+  std::unique_ptr<net::Timer> shutdown_delay_;
   std::unique_ptr<net::Timer> deadline_;
   size_t finished_workers_ = 0;
   bool is_finishing_ = false;

@@ -1,6 +1,7 @@
 // The first half of a reload: all that can fail or wait, on the disk or on DNS. It changes nothing that is in use.
 #pragma once
 
+#include "conf/load.h"
 #include "proxy/admin/guard.h"
 #include "proxy/process/sockets.h"
 
@@ -13,6 +14,7 @@ struct ReloadPlan {
 };
 
 // For any thread. `open` is weak so that a slow file keeps no port open after a stop. Throws std::runtime_error.
-ReloadPlan plan_reload(const std::string& file, const conf::Config& running, const std::weak_ptr<const Sockets>& open);
+ReloadPlan plan_reload(const conf::File& file, conf::Stamps& stamps, const conf::Config& running,
+                       const std::weak_ptr<const Sockets>& open);
 
 }  // namespace ketamux::process

@@ -9,7 +9,7 @@ constexpr std::chrono::seconds kPatienceForEachMessage(2);
 constexpr const char* kNoOffer = "cannot take over: the running ketamux did not hand over its ports";
 
 net::Descriptor connect_to_predecessor(const conf::Address& admin) {
-  net::Descriptor fd = make_meeting_socket();
+  net::Descriptor fd = make_local_socket();
   const net::Endpoint point = meeting_point(admin);
   const bool is_connected = connect(fd.get(), point.address(), point.size()) == 0;
   if (!is_connected && errno == EAGAIN) throw std::runtime_error(kNoOffer);  // it has stopped accepting

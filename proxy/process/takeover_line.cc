@@ -1,7 +1,6 @@
 #include "proxy/process/takeover_line.h"
 
 #include <poll.h>
-#include <sys/un.h>
 
 #include <array>
 #include <cstring>
@@ -42,22 +41,8 @@ net::Descriptor descriptor_in(const Packet& packet) {
 }  // namespace
 
 net::Endpoint meeting_point(const conf::Address& admin) {
-  sockaddr_un address{AF_UNIX, {}};
   const std::string text = admin.text();
-  const std::string name = "ketamux " + text.substr(text.size() - std::min<size_t>(text.size(), 90));
-  name.copy(address.sun_path + 1, name.size());
-  return {reinterpret_cast<const sockaddr*>(&address),
-          static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size())};
-}
-
-net::Descriptor make_meeting_socket() {
-  return net::Descriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-}
-
-bool is_trusted_peer(int fd) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && (peer.uid == geteuid() || peer.uid == 0);
+  return local_point("ketamux " + text.substr(text.size() - std::min<size_t>(text.size(), 90)));
 }
 
 TakeoverLine::TakeoverLine(net::EventLoop& loop, net::Descriptor connected, Handler on_message)

@@ -7,15 +7,12 @@
 #include <deque>
 
 #include "conf/config.h"
-#include "proxy/net/endpoint.h"
 #include "proxy/net/event_loop.h"
+#include "proxy/process/local_socket.h"
 
 namespace ketamux::process {
 
 net::Endpoint meeting_point(const conf::Address& admin);
-net::Descriptor make_meeting_socket();
-// Whether the process at the other end belongs to this user or to root.
-bool is_trusted_peer(int fd);
 
 // A message's first byte. The rest is its text, and a descriptor may come with it.
 enum class MessageKind : char {

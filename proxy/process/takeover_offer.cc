@@ -14,9 +14,8 @@ TakeoverOffer::TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, S
       on_taken_(std::move(on_taken)),
       deadline_(loop.make_timer([this] { dismiss(); })) {
   if (!meeting_) {
-    net::Descriptor fd = make_meeting_socket();
-    const net::Endpoint point = meeting_point(admin);
-    if (bind(fd.get(), point.address(), point.size()) != 0 || listen(fd.get(), 1) != 0) {
+    net::Descriptor fd = listen_at(meeting_point(admin));
+    if (!fd) {
       log::warn("this process cannot be taken over: another holds the socket for that");
       return;
     }

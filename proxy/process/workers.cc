@@ -5,7 +5,8 @@ namespace ketamux::process {
 Workers::Workers(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats,
                  const DescriptorReserve& reserve)
     : reserve_(reserve) {
-  for (size_t i = 0; i < stats.threads; ++i) threads_.push_back(std::make_unique<Thread>(memory, channel, stats));
+  for (size_t i = 0; i < stats.threads; ++i)
+    threads_.push_back(std::make_unique<Thread>(memory, channel, stats, brake_));
 }
 
 void Workers::halt() {
@@ -23,34 +24,42 @@ void Workers::accept_from(Sockets listeners, std::function<void()> done) {
     acceptors_.clear();
     for (const auto& [address, socket] : listeners) {
       acceptors_.push_back(std::make_unique<net::Acceptor>(
-          loop, socket, [this, listener = address](net::Descriptor fd) { deal(std::move(fd), listener); }));
+          loop, socket, [this, listener = address](net::Descriptor fd) { deal(std::move(fd), listener, false); }));
     }
     done();
   });
 }
 
-void Workers::deal(net::Descriptor client, const std::string& listener) {
+void Workers::Thread::take(net::Descriptor client, const std::string& listener, bool is_admitted) {
+  std::unique_ptr<net::Socket> socket = loop.adopt(std::move(client));
+  is_admitted ? worker.serve(std::move(socket), listener) : entrance.receive(std::move(socket), listener);
+}
+
+void Workers::deal(net::Descriptor client, const std::string& listener, bool is_admitted) {
   Thread& self = *threads_.front();
   if (reserve_.holds(client.get())) {
     return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
   }
   Thread& next = *threads_[next_++ % threads_.size()];
-  if (&next == &self) return self.worker.serve(self.loop.adopt(std::move(client)), listener);
-  next.loop.post([&next, listener, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    next.worker.serve(next.loop.adopt(std::move(*fd)), listener);
+  if (&next == &self) return self.take(std::move(client), listener, is_admitted);
+  next.loop.post([&next, listener, is_admitted, fd = std::make_shared<net::Descriptor>(std::move(client))] {
+    next.take(std::move(*fd), listener, is_admitted);
   });
 }
 
 void Workers::inherit(net::Descriptor client, const std::string& listener) {
-  threads_.front()->loop.post(
-      [this, listener, fd = std::make_shared<net::Descriptor>(std::move(client))] { deal(std::move(*fd), listener); });
+  threads_.front()->loop.post([this, listener, fd = std::make_shared<net::Descriptor>(std::move(client))] {
+    deal(std::move(*fd), listener, true);
+  });
 }
 
 // By way of the first worker, so that no client is dealt to one that has finished.
 void Workers::finish_up(worker::Worker::Heir heir, std::function<void()> done) {
   accept_from({}, [this, heir = std::move(heir), done = std::move(done)] {
     for (const auto& each : threads_) {
-      each->loop.post([heir, done, &worker = each->worker] { worker.finish_up(heir, done); });
+      each->loop.post([heir, done, &thread = *each] {
+        thread.entrance.finish_up([heir, done, &thread] { thread.worker.finish_up(heir, done); });
+      });
     }
   });
 }

@@ -6,7 +6,7 @@
 #include "proxy/net/acceptor.h"
 #include "proxy/process/resources.h"
 #include "proxy/process/sockets.h"
-#include "proxy/worker/worker.h"
+#include "proxy/worker/entrance.h"
 
 namespace ketamux::process {
 
@@ -25,21 +25,26 @@ class Workers {
   void finish_up(worker::Worker::Heir heir, std::function<void()> done);
   // Ends the threads, and puts the writes that they had not finished in the journals.
   void halt();
-  // Serves a client that another process has accepted.
+  // Serves a client that another process has admitted.
   void inherit(net::Descriptor client, const std::string& listener);
 
  private:
   struct Thread {
-    Thread(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats)
-        : worker(loop, memory, channel, stats), thread([this] { loop.run(); }) {}
+    Thread(base::MemoryBudget& memory, shared::SnapshotChannel& channel, stats::ProxyStats& stats,
+           security::GuessBrake& brake)
+        : worker(loop, memory, channel, stats), entrance(worker, brake), thread([this] { loop.run(); }) {}
+
+    void take(net::Descriptor client, const std::string& listener, bool is_admitted);
 
     net::EventLoop loop;
     worker::Worker worker;
+    worker::Entrance entrance;
     std::thread thread;
   };
 
-  void deal(net::Descriptor client, const std::string& listener);
+  void deal(net::Descriptor client, const std::string& listener, bool is_admitted);
 
+  security::GuessBrake brake_;
   const DescriptorReserve& reserve_;
   std::vector<std::unique_ptr<Thread>> threads_;
   // These belong to the first worker, which accepts for all. A lone worker then hands nothing over.

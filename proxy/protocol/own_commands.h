@@ -16,6 +16,9 @@ constexpr Command kStoreMarker{
     .verb = Verb::set, .effect = Effect::overwrites, .line = "set ketamux:floor 0 10 0", .body = kCrlf};
 constexpr Command kReadMarker{.verb = Verb::gets, .key = "ketamux:floor", .line = "gets"};
 
+// Whether the proxy itself keeps an item under this key, which no client may then write.
+bool is_own_key(std::string_view key);
+
 Command delete_command(std::string_view key, Line& line);
 // Here and below, a CAS of 0 is not compared.
 Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line);

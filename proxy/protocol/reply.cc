@@ -18,7 +18,7 @@ struct Word {
 
 // A bare ERROR is missing on purpose. No request of the proxy earns it, so it means that the stream is out of step, or
 // that the server is turning the connection away.
-constexpr std::array<Word, 19> kWords{{
+constexpr std::array<Word, 20> kWords{{
     {"END", Code::end, true},
     {"STORED", Code::stored, true},
     {"VA", Code::va, false},
@@ -36,6 +36,7 @@ constexpr std::array<Word, 19> kWords{{
     {"ME", Code::me, false},
     {"VERSION", Code::version, false},
     {"STAT", Code::stats, false},
+    {"CONFIG", Code::stats, false},  // a cluster's list of members
     {"CLIENT_ERROR", Code::error, false},
     {"SERVER_ERROR", Code::error, false},
 }};

@@ -26,6 +26,9 @@ enum class Failure : uint8_t {
   unsupported,
   busy,
   cut_off_from_fleet,
+  tls_failed,
+  unauthenticated,
+  own_key,
 };
 
 struct FailureMeaning {
@@ -51,6 +54,9 @@ constexpr auto kFailures = std::to_array<FailureMeaning>({
     {"unsupported", "backend's memcached is too old for this command", false},
     {"busy", "key is busy", false},
     {"cut_off_from_fleet", "proxy is cut off from its fleet", false},
+    {"tls_failed", "no TLS with backend", true},
+    {"unauthenticated", "cannot log in to backend", true},
+    {"own_key", "key is one of the proxy's own", false},
 });
 
 constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }

@@ -28,7 +28,10 @@ class Listener final : public Handler {
   Listener(const Routes& routes, std::string address) : routes_(routes), address_(std::move(address)) {}
 
   // With no pool, the routes decide.
-  void lead_to(std::optional<std::string> pool) { own_pool_ = std::move(pool); }
+  void configure(std::optional<std::string> pool, conf::Admission admission) {
+    own_pool_ = std::move(pool);
+    admission_ = std::move(admission);
+  }
   // Call it whenever the routes have changed.
   void update();
 
@@ -40,6 +43,7 @@ class Listener final : public Handler {
   [[nodiscard]] const Destination* destination_of(std::string_view key) const;
   [[nodiscard]] std::vector<const Destination*> destinations() const;
   [[nodiscard]] const std::string& address() const { return address_; }
+  [[nodiscard]] const conf::Admission& admission() const { return admission_; }
 
  private:
   void submit_by_prefix(Request& request, Caller& caller) const;
@@ -47,6 +51,7 @@ class Listener final : public Handler {
   const Routes& routes_;
   std::string address_;
   std::optional<std::string> own_pool_;
+  conf::Admission admission_;
   // Set if all keys go to one pool.
   const Destination* only_destination_ = nullptr;
   Handler* only_handler_ = nullptr;

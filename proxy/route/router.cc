@@ -44,7 +44,9 @@ void Router::switch_config(const shared::Snapshot& snapshot) {
   for (auto& entry : known) removed_pools_.emplace_back(std::move(entry.second))->keeper().retire();
 
   const auto lead = [this](const conf::Address& address, std::optional<std::string> pool) {
-    listeners_.try_emplace(address.text(), routes_, address.text()).first->second.lead_to(std::move(pool));
+    const auto asked = config().admissions.find(address.text());
+    Listener& listener = listeners_.try_emplace(address.text(), routes_, address.text()).first->second;
+    listener.configure(std::move(pool), asked == config().admissions.end() ? conf::Admission() : asked->second);
   };
   for (const conf::Address& address : config().listen) lead(address, std::nullopt);
   for (const auto* pools : {&config().pools, &config().absent_pools}) {

@@ -62,7 +62,8 @@ struct WarmUp {
 
 struct ServerView {
   conf::Address address;
-  std::string name;  // of its backend
+  std::string name;       // of its backend
+  std::string host_name;  // by which it was discovered, if its address is a number
   State state = State::up;
   std::optional<net::Endpoint> endpoint;  // none until a name has led to a server that answers
   bool is_up = true;                      // it answers, and is caught up

@@ -50,6 +50,27 @@ ring::Member read_member(const Json& row) { return {row.at(0), row.at(1), row.at
 Json write_address(const conf::Address& address) { return Json::array({address.host, address.port}); }
 conf::Address read_address(const Json& row) { return {row.at(0), row.at(1)}; }
 
+Json write_backend(const conf::Backend& backend) {
+  Json row = Json::array(
+      {write_address(backend.address), write_member({backend.name, backend.weight, backend.label, backend.zone})});
+  if (backend.is_drained || !backend.origin.empty())
+    row.push_back({{"drained", backend.is_drained}, {"origin", backend.origin}, {"host_name", backend.host_name}});
+  return row;
+}
+
+conf::Backend read_backend(const Json& row) {
+  const ring::Member member = read_member(row.at(1));
+  const Json more = row.size() > 2 ? row[2] : Json::object();
+  return {read_address(row.at(0)),
+          member.name,
+          member.weight,
+          member.label,
+          member.zone,
+          more.value("drained", false),
+          more.value("origin", ""),
+          more.value("host_name", "")};
+}
+
 Json write_floor(const Floor& floor) {
   const shared::MoverTally& tally = floor.tally;
   return {floor.serial, floor.notes_keys, floor.may_renumber, floor.cas, tally.pid, tally.rescues, tally.bytes_read};
@@ -85,6 +106,7 @@ Json write_server(ServerId id, const ServerView& server, net::Duration offset) {
                 {"last_serial", server.last_serial},
                 {"is_proxy", server.is_proxy},
                 {"cas_offset", server.cas_offset}};
+  if (!server.host_name.empty()) document["host_name"] = server.host_name;
   if (server.endpoint) document["endpoint"] = server.endpoint->text();
   if (server.floor_over_all) document["floor"] = write_floor(server.floor_over_all);
   if (server.refilling_since) document["refilling_since"] = write_time(*server.refilling_since, offset);
@@ -95,6 +117,7 @@ Json write_server(ServerId id, const ServerView& server, net::Duration offset) {
 ServerView read_server(const Json& document, net::Duration offset) {
   ServerView server{.address = read_address(document.at("address")),
                     .name = document.at("name"),
+                    .host_name = document.value("host_name", ""),
                     .state = read_enum(document.at("state"), shared::State::drained),
                     .is_up = document.at("is_up"),
                     .last_serial = document.at("last_serial"),
@@ -179,9 +202,7 @@ Json write_layout(const conf::Config& config) {
                                                         {"ring", write_settings(pool.ring)},
                                                         {"on_failure", pool.on_failure},
                                                         {"warm_up_ms", pool.warm_up.count()}});
-    for (const conf::Backend& each : pool.backends)
-      written["backends"].push_back(
-          Json::array({write_address(each.address), write_member({each.name, each.weight, each.label, each.zone})}));
+    for (const conf::Backend& each : pool.backends) written["backends"].push_back(write_backend(each));
   }
   return document;
 }
@@ -194,10 +215,7 @@ conf::Config read_layout(const Json& document) {
     pool.ring = read_settings(written.at("ring"));
     pool.on_failure = read_enum(written.at("on_failure"), conf::OnFailure::fail);
     pool.warm_up = std::chrono::milliseconds(written.at("warm_up_ms").get<int64_t>());
-    for (const Json& row : written.at("backends")) {
-      const ring::Member member = read_member(row.at(1));
-      pool.backends.push_back({read_address(row.at(0)), member.name, member.weight, member.label, member.zone});
-    }
+    for (const Json& row : written.at("backends")) pool.backends.push_back(read_backend(row));
   }
   for (const Json& row : document.at("routes")) {
     config.routes.push_back({row.at(0), row.at(1)});

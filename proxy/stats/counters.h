@@ -37,6 +37,11 @@ enum class Proxy : uint8_t {
   memory_waits,
   expired_waits,
   dropped_requests,
+  tls_handshakes,
+  tls_resumptions,
+  tls_failures,
+  logins,
+  failed_logins,
 };
 
 constexpr auto describe(Proxy /*table*/) {
@@ -61,6 +66,11 @@ constexpr auto describe(Proxy /*table*/) {
       {"memory_waits", "Times that a client waited for memory"},
       {"expired_waits", "Writes and clients that were given up after one of those waits"},
       {"dropped_requests", "Requests that were not finished because their client had left"},
+      {"tls_handshakes", "TLS handshakes that clients completed"},
+      {"tls_resumptions", "Those of them that resumed a session"},
+      {"tls_failures", "TLS handshakes of clients that failed or took too long"},
+      {"logins", "Logins of clients"},
+      {"failed_logins", "Logins with a wrong user or password"},
   });
 }
 

@@ -17,21 +17,29 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, shared::SnapshotChan
                {}} {}
 
 void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& address) {
-  route::Listener* const listener = router_.listener(address);
-  if (listener == nullptr) return;  // handed over by a process that had other listeners
-  if (++context_.stats.clients > router_.config().limits.clients) {
-    --context_.stats.clients;
-    return turn_away(*socket, "limits.clients is reached");
-  }
+  // It may have been handed over by a process that had other listeners.
+  if (route::Listener* const listener = router_.listener(address)) serve(std::move(socket), *listener, {});
+}
+
+void Worker::serve(std::unique_ptr<net::Socket> socket, route::Listener& listener, std::string_view input) {
+  if (!count_in(*socket)) return;
   context_.counters.add(stats::Proxy::connections);
   const auto entry = clients_.emplace(clients_.end());
-  entry->emplace(context_, *listener, std::move(socket), [this, entry, listener] {
+  entry->emplace(context_, listener, std::move(socket), [this, entry, &listener] {
     --context_.stats.clients;
     if (const net::Socket* intact = (*entry)->intact_socket(); intact != nullptr && heir_)
-      heir_(intact->descriptor(), listener->address());
+      heir_(intact->descriptor(), listener.address());
     clients_.erase(entry);
     report_if_done();
   });
+  if (!input.empty()) (*entry)->take_early_input(input);
+}
+
+bool Worker::count_in(net::Socket& socket) {
+  if (++context_.stats.clients <= router_.config().limits.clients) return true;
+  --context_.stats.clients;
+  turn_away(socket, "limits.clients is reached");
+  return false;
 }
 
 void Worker::turn_away(net::Socket& socket, std::string_view why) {

@@ -16,6 +16,11 @@ class Worker {
 
   // `address` is that of the listener that it came in by. Turns the client away if there are too many.
   void serve(std::unique_ptr<net::Socket> socket, const std::string& address);
+  // `input` is what it has sent already.
+  void serve(std::unique_ptr<net::Socket> socket, route::Listener& listener, std::string_view input);
+  // Counts one more towards limits.clients, or turns it away.
+  bool count_in(net::Socket& socket);
+  client::Context& context() { return context_; }
   void turn_away(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.

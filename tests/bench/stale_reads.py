@@ -44,8 +44,10 @@ class Site:
 
     def start(self, number: int, servers: int) -> Server:
         paths = [gate.path for gate in self.gates[:servers]]
-        if self.subject == SUBJECTS[0]:  # it then ejects and retries as soon as ketamux does by default
-            return self.rig.twemproxy(paths, auto_eject_hosts="true", server_failure_limit=3, server_retry_timeout=2000)
+        if self.subject == SUBJECTS[0]:
+            # It then ejects and retries as soon as ketamux does. Its default hash would spread these keys unevenly.
+            return self.rig.twemproxy(paths, auto_eject_hosts="true", server_failure_limit=3, server_retry_timeout=2000,
+                                      hash="md5")
         proxy = self.rig.ketamux(paths, fleet=self.fleet, state_dir=str(self.rig.folder / f"state-{number}"))
         wait_until(lambda: proxy.stats().get("fleet_serving", True), "a member to serve")
         return proxy

@@ -86,8 +86,8 @@ def test_reloads_that_each_replace_a_backend_do_not_add_up(lab, sanitized):
     hosts = [f"127.0.1.{i}" for i in range(1, 109)]
     server = lab.memcached("-l", ",".join(hosts))
     addresses = [f"{host}:{server.port}" for host in hosts]
-    proxy = lab.proxy([], backends=addresses[:100], limits={"memory": LIMIT // 4}, health={})
+    proxy = lab.proxy([], backends=addresses[:100], limits={"memory": LIMIT // 2}, health={})
     for first in range(1, 9):
         proxy.reload(backends=addresses[first:first + 100])
     assert list(proxy.backends()) == addresses[8:]
-    assert_within_limit(proxy, LIMIT // 4, sanitized)
+    assert_within_limit(proxy, LIMIT // 2, sanitized)

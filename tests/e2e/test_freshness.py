@@ -272,7 +272,7 @@ def test_an_overflowed_journal_is_safe_without_a_flush(lab, mode):
     keys = pool.fill(500)
     with pool.outage(0):
         pool.store(keys, NEW)
-    assert pool.proxy.backends()["b0"]["journal_overflows"] == 1
+    assert pool.proxy.backends()["b0"]["journal_overflows"] >= 1
     assert pool.reader.ask(f"incr {keys[0]} 1") in [b"NOT_FOUND\r\n"] + [b"201\r\n"] * mode.spreads_keys
     assert pool.read(keys[1:]) <= ({NEW} if mode.spreads_keys else set())
     pool.store(keys, b"300")

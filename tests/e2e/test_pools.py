@@ -111,7 +111,7 @@ def test_a_pool_that_is_made_again_waits_for_the_writes_of_the_removed_one(lab):
     proxy = lab.proxy(lab.servers(1), timeout="300ms", **with_pool)
     client = lab.connect(proxy)
     relay.holds = lambda data: data.startswith(b"set s:1 ")
-    assert client.set("s:1", "old") == b"SERVER_ERROR backend timeout\r\n"
+    wait_until(lambda: client.set("s:1", "old") == b"SERVER_ERROR backend timeout\r\n" and relay.held.is_set())
     del proxy.config["pools"], proxy.config["routes"]
     proxy.reload()
     client.set_all({"s:1": "new"})

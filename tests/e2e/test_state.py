@@ -64,6 +64,7 @@ def test_drains_floors_and_a_warm_up_go_on(lab, how):
     pool.proxy.drain("b0")
     pool.delete(keys[:10])
     wait_until(lambda: not any(backend["journal_keys"] for backend in pool.proxy.backends().values()))
+    pool.relays[0].wait_for_probes(3)  # the logbook learns after a probe that a journal is empty
     renew(lab, pool, how)
     assert pool.proxy.backends()["b0"]["state"] == "drained"
     assert 3500 < pool.proxy.pool()["warm_up_seconds_left"] <= 3600

@@ -96,7 +96,7 @@ def test_the_old_owner_keeps_its_items_and_takes_every_write(lab, pool):
 def test_a_copy_that_crosses_another_proxys_delete_does_not_revive_the_key(lab):
     old, new = lab.servers(2)
     slow = lab.relay(new)
-    copier, deleter = lab.proxy([old]), lab.proxy([old])
+    copier, deleter = (lab.proxy([old], health={"interval": "1h"}) for _ in range(2))  # so neither notices the other
     reader, writer = lab.connect(copier), lab.connect(deleter)
     writer.set_all({"k": "doomed"})
     copier.reload(backends=named([None, slow]))

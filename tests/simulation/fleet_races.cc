@@ -177,6 +177,45 @@ void increment_meets_an_add(World& world, Take take) {
   scene.finish();
 }
 
+// Only the new owner has the item, so an increment goes there. Before it arrives, the item is replaced by the copy of a
+// new one, or by the reservation for that.
+void increment_is_late_at_a_later_place(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 1s));
+  scene.change_to(warming_up_on(1, 1s));
+  scene.read_twice();
+  scene.servers[0].items().erase(scene.key.name);
+  scene.ledger.be_strict();
+  scene.hold.arm("incr", 0);
+  scene.send(scene.first, Verb::incr);
+  scene.send(scene.second, Verb::del);
+  world.after(take.chooses(0) ? 20ms : 150us * take.moment, [&] { scene.hold.release(); });
+  add_by(scene, scene.second, scene.key);
+  scene.release_and_read();
+  scene.finish();
+}
+
+// A set is confirmed because the replica at which it hangs has just been ejected. Its member leaves, and the replica
+// answers probes for a while before it runs the set.
+void late_write_outlives_its_member(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  Scene scene(world, take, config_of(pool));
+  for (const size_t other : {0, 2})
+    scene.machines[other].paths_to_servers[take.moment % 2].cut_until = world.disturb_until(world.now() + 800ms);
+  world.run_for(100ms + 8ms * take.moment);
+  scene.send_and_hold(Verb::set, {.moment = 2});
+  scene.await_replies();
+  scene.first_machine.stop([] {});
+  world.run_for(200ms);
+  scene.send(scene.second, Verb::del);
+  world.run_for(1500ms);
+  scene.hold.release();
+  scene.first_machine.start();
+  scene.await_calm();
+  scene.read(*scene.second, {&scene.key});
+  scene.finish();
+}
+
 // With modula, one server's absence moves keys between the others. Their homes stay in service, so no journal may stand
 // in for them.
 void home_in_service_is_displaced(World& world, Take take) {

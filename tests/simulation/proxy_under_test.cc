@@ -91,7 +91,7 @@ void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client) {
 }
 
 void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {
-  parts_->governor->reconfigure(std::move(config), std::move(acknowledge));
+  parts_->governor->reconfigure(std::move(config), "reloaded", std::move(acknowledge));
 }
 
 void ProxyUnderTest::set_drained(const std::string& backend, bool drained) {

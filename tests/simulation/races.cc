@@ -299,6 +299,8 @@ std::span<const Race> races() {
       {"fleet-ring-changes-in-mid-copy", 5, ring_changes_in_mid_copy, 2},
       {"fleet-write-outlasts-a-warm-up", 1, write_outlasts_a_warm_up, 2},
       {"fleet-increment-meets-an-add", 0, increment_meets_an_add, 2},
+      {"fleet-increment-is-late-at-a-later-place", 1, increment_is_late_at_a_later_place, 2},
+      {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},
       {"fleet-member-is-expelled-unawares", 2, member_is_expelled_unawares, 3},
   });

@@ -34,6 +34,8 @@ RACES = [
     "fleet-ring-changes-in-mid-copy",
     "fleet-write-outlasts-a-warm-up",
     "fleet-increment-meets-an-add",
+    "fleet-increment-is-late-at-a-later-place",
+    "fleet-late-write-outlives-its-member",
     "fleet-home-in-service-is-displaced",
     "fleet-member-is-expelled-unawares",
 ]

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 std::string mistake_in(const std::string& yaml) {
   try {
-    load_text(yaml, "f");
+    load_text(yaml, {"f"});
   } catch (const std::runtime_error& error) {
     return error.what();
   }
@@ -18,7 +18,7 @@ std::string mistake_in(const std::string& yaml) {
 }
 
 TEST_CASE("only backends are required") {
-  const Config config = load_text("backends: [cache-a, '[::1]:5', /run/m.sock]", "f");
+  const Config config = load_text("backends: [cache-a, '[::1]:5', /run/m.sock]", {"f"});
   CHECK(config.listen == std::vector<Address>{{"127.0.0.1", 11211}});
   CHECK(config.admin == Address{"127.0.0.1", 11280});
   CHECK(config.pools[0].backends[0].name == "cache-a");
@@ -41,7 +41,7 @@ TEST_CASE("a file gives the same config however it was saved or typed") {
            "timeout: 1.5s\nread_errors: error",
        }) {
     CAPTURE(yaml);
-    const Pool pool = load_text(yaml, "f").pools[0];
+    const Pool pool = load_text(yaml, {"f"}).pools[0];
     REQUIRE(pool.backends.size() == 1);
     CHECK(pool.backends[0].address == Address{"a", 1});
     CHECK(pool.backends[0].name == "x");
@@ -53,13 +53,15 @@ TEST_CASE("a file gives the same config however it was saved or typed") {
 
 TEST_CASE("sizes are binary, except KB, MB and GB") {
   for (const auto& [text, bytes] : {std::pair{"2MiB", 2 << 20}, {"2m", 2 << 20}, {"2 MB", 2'000'000}, {"512", 512}}) {
-    CHECK(load_text(std::string("backends: a\nlimits: {value_size: ") + text + "}", "f").limits.value_size == bytes);
+    CHECK(load_text(std::string("backends: a\nlimits: {value_size: ") + text + "}", {"f"}).limits.value_size == bytes);
   }
 }
 
 TEST_CASE("an address can change under the same name and move nothing") {
-  const auto before = load_text("backends: [{name: x, address: a}, {name: y, address: b}]", "f").pools[0].layout().ring;
-  const auto after = load_text("backends: [{name: x, address: b}, {name: y, address: c}]", "f").pools[0].layout().ring;
+  const auto before =
+      load_text("backends: [{name: x, address: a}, {name: y, address: b}]", {"f"}).pools[0].layout().ring;
+  const auto after =
+      load_text("backends: [{name: x, address: b}, {name: y, address: c}]", {"f"}).pools[0].layout().ring;
   for (int i = 0; i < 1000; ++i) REQUIRE(before.owner(std::to_string(i)) == after.owner(std::to_string(i)));
 }
 
@@ -148,7 +150,8 @@ TEST_CASE("quotation marks that open nothing, and folded quotations, are accepte
                                       {"\"a\\\"\\\\\"", "a\"\\"},
                                       {"\"a\n    b\"", "a b"},
                                       {"\n    'a\n    b'", "a b"}}) {
-    CHECK(load_text(std::string("backends:\n- address: a\n  zone: ") + written, "f").pools[0].backends[0].zone == zone);
+    CHECK(load_text(std::string("backends:\n- address: a\n  zone: ") + written, {"f"}).pools[0].backends[0].zone ==
+          zone);
   }
 }
 
@@ -158,13 +161,13 @@ TEST_CASE("UTF-16 is read and checked as UTF-8 is") {
     for (const char c : ascii) bytes += {c, '\0'};
     return bytes;
   };
-  CHECK(load_text(widen("backends: ['a']\r\n"), "f").pools[0].backends[0].name == "a");
+  CHECK(load_text(widen("backends: ['a']\r\n"), {"f"}).pools[0].backends[0].name == "a");
   CHECK(mistake_in(widen("backends:\r\n- 'a\r\n")).starts_with("f:2:3: this quotation is not closed"));
 }
 
 TEST_CASE("a cut file is told from an edit of a file that has no final newline") {
   const auto reload = [](const char* before, const char* after) {
-    check_reloadable(load_text(before, "f"), load_text(after, "f"));
+    check_reloadable(load_text(before, {"f"}), load_text(after, {"f"}));
   };
   CHECK_NOTHROW(reload("backends: a\nhealth:\n  failures: 10", "backends: a\nhealth:\n  failures: 1"));
   CHECK_NOTHROW(reload("backends:\n- c10\n- c2", "backends:\n- c10\n- c2\n- c1"));

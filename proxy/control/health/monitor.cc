@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/base/log.h"
 #include "proxy/protocol/own_commands.h"
 #include "ring/xxh3.h"
 
@@ -9,8 +10,6 @@ namespace ketamux::control {
 namespace {
 
 constexpr Occasion kJoining{0, Occasion::kReloadSeconds};
-// An earlier process reset its connections as it ended, so a server runs only what had reached it, and does so at once.
-constexpr std::chrono::seconds kInheritedDoubt(2);
 
 }  // namespace
 
@@ -54,7 +53,8 @@ void Monitor::resume(const shared::ServerView& view) {
   is_greeted_ = false;  // so that the next probe reads the counter
   next_probe_.raise();
   if (context_.is_in_fleet) return;
-  is_drained_ = view.state == State::drained;
+  is_drained_by_file_ = backend_.is_drained;
+  is_drained_ = view.state == State::drained && !is_drained_by_file_;
   has_served_ = true;
   last_state_ = view.state;
   if (!view.is_up) health_.begin_down();
@@ -83,6 +83,7 @@ void Monitor::distrust() {
 
 void Monitor::reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend) {
   backend_ = backend;
+  credentials_ = backend::Credentials::of(pool.access, backend.address, backend.host_name);
   timeout_ = pool.timeout;
   warm_up_ = pool.warm_up;
   has_replicas_ = pool.ring.replicas > 1;
@@ -96,8 +97,13 @@ void Monitor::set_drained(bool drained) {
   changed();
 }
 
+void Monitor::follow_entry(const conf::Backend& backend) {
+  backend_.host_name = backend.host_name;
+  if (std::exchange(is_drained_by_file_, backend.is_drained) != backend.is_drained) changed();
+}
+
 State Monitor::state() const {
-  if (is_drained_) return State::drained;
+  if (is_drained_ || is_drained_by_file_) return State::drained;
   if (!health_.is_up()) return State::down;
   return catch_up_.is_caught_up() ? State::up : State::recovering;
 }
@@ -113,9 +119,7 @@ bool Monitor::is_decided() const {
          (endpoint_ && name_.has_an_answer() && is_fit() && catch_up_.has_read_its_floor());
 }
 
-bool Monitor::has_moved() const {
-  return endpoint_ && !name_.endpoints().empty() && std::ranges::count(name_.endpoints(), *endpoint_) == 0;
-}
+bool Monitor::has_moved() const { return endpoint_ && name_.rules_out(*endpoint_); }
 
 base::Task<std::optional<shared::Floor>> Monitor::read_floor(std::optional<Occasion> occasion) {
   const auto sharing = sharing_for(occasion);
@@ -131,6 +135,7 @@ std::optional<Examiner::Sharing> Monitor::sharing_for(std::optional<Occasion> oc
 
 ServerReport Monitor::report() const {
   return {.address = backend_.address,
+          .host_name = backend_.host_name,
           .state = state(),
           .is_fit = is_fit(),
           .has_moved = has_moved(),
@@ -203,6 +208,7 @@ base::Task<> Monitor::keep_probing() {
       has_work_.raise();
     } else if (fault->failure != Failure::out_of_descriptors) {
       last_error_ = fault->text();
+      log::debug("a probe of {} failed: {}", backend_.address.text(), last_error_);
       health_.probe_failed(*fault, server_->total(&BackendCounters::counters, stats::Backend::replies));
       name_.look_up();
       answering_since_.reset();
@@ -219,7 +225,7 @@ base::Task<std::optional<Fault>> Monitor::probe() {
   std::optional<Fault> fault = Fault{Failure::unresolved, name_.error(), now(), now()};
   for (size_t left = endpoint_ ? 1 : name_.endpoints().size(); left > 0; --left, ++endpoints_tried_) {
     const net::Endpoint endpoint = endpoint_.value_or(name_.endpoints()[endpoints_tried_ % name_.endpoints().size()]);
-    connection_.aim_at(endpoint, timeout_);
+    connection_.aim_at(endpoint, timeout_, credentials_);
     const backend::Call call = connection_.call(protocol::kVersionCommand);
     co_await call.wait();
     if (call->is_accepted()) {
@@ -278,6 +284,7 @@ base::Task<> Monitor::keep_catching_up() {
 void Monitor::on_fault(const Fault& fault) {
   if (!meaning_of(fault.failure).blames_backend) return;
   last_error_ = fault.text();
+  log::debug("requests to {} failed: {}", backend_.address.text(), last_error_);
   health_.traffic_failed(fault, server_->total(&BackendCounters::counters, stats::Backend::replies));
   changed();
 }
@@ -294,6 +301,10 @@ void Monitor::on_connection_loss() {
 }
 
 void Monitor::on_lookup() {
+  if (name_.has_several_addresses() && !std::exchange(has_warned_of_addresses_, true) && backend_.origin.empty()) {
+    log::warn("{} has {} addresses, and only one gets its keys. To use all, write {{discover: dns, address: \"{}\"}}",
+              backend_.address.host, name_.endpoints().size(), backend_.address.text());
+  }
   if (!endpoint_ && !health_.is_failing_probes()) next_probe_.raise();
   if (!std::exchange(has_looked_up_, true)) context_.news.raise();  // it may be decided now
   changed();

@@ -16,6 +16,10 @@
 
 namespace ketamux::control {
 
+// A process resets its connections as it ends, so a server runs only what had reached it, and does so at once. Its
+// writes stay in doubt until the server has answered for this long.
+constexpr std::chrono::seconds kInheritedDoubt(2);
+
 class Monitor final : private shared::Server::Watcher, public std::enable_shared_from_this<Monitor> {
  public:
   // Of what a server holds when its monitor starts.
@@ -44,7 +48,10 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   // The address stays the same.
   void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);
   void distrust();
+  // For an operator. A drain in the file is another matter.
   void set_drained(bool drained);
+  // Takes what the next view needs of its entry in that view's config, before reconfigure() brings the rest.
+  void follow_entry(const conf::Backend& backend);
 
   // Whether the next view would differ for its sake. take_report() makes it false.
   [[nodiscard]] bool has_news() const { return has_news_; }
@@ -77,6 +84,7 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   [[nodiscard]] bool is_decided() const;
   // Its name no longer leads to its endpoint.
   [[nodiscard]] bool has_moved() const;
+  [[nodiscard]] bool is_drained_by_operator() const { return is_drained_; }
   [[nodiscard]] bool was_in_a_view() const { return was_in_a_view_; }
   [[nodiscard]] bool is_trusted_from_start() const { return trust_at_start_ == Trust::whole; }
   [[nodiscard]] const conf::Backend& backend() const { return backend_; }
@@ -112,6 +120,7 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   MonitorContext& context_;
   const shared::ServerId id_;
   conf::Backend backend_;
+  backend::Credentials credentials_;
   net::Duration timeout_{};
   net::Duration interval_{};
   net::Duration warm_up_{};
@@ -134,12 +143,14 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   Trust trust_at_start_ = Trust::whole;
   bool was_in_a_view_ = false;
   bool is_drained_ = false;
+  bool is_drained_by_file_ = false;
   bool is_greeted_ = false;  // on the present connection
   bool may_call_ = false;    // after a failure, not before the next answered probe
   bool has_served_ = false;
   bool has_been_routed_to_ = false;
   bool is_successor_ = false;
   bool has_looked_up_ = false;
+  bool has_warned_of_addresses_ = false;
   bool has_news_ = true;
   uint64_t restarts_ = 0;
   std::string last_error_;

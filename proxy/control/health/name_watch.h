@@ -22,6 +22,10 @@ class NameWatch {
   [[nodiscard]] bool has_an_answer() const { return !endpoints_.empty() || !error_.empty(); }
   // Of the last lookup that found any.
   [[nodiscard]] const std::vector<net::Endpoint>& endpoints() const { return endpoints_; }
+  // Whether that lookup has shown that the name does not lead there.
+  [[nodiscard]] bool rules_out(const net::Endpoint& endpoint) const;
+  // Of one family, which suggests several servers.
+  [[nodiscard]] bool has_several_addresses() const;
   [[nodiscard]] const std::string& error() const { return error_; }
 
  private:
@@ -32,6 +36,7 @@ class NameWatch {
   std::function<void()> on_answer_;
   std::vector<net::Endpoint> endpoints_;
   std::string error_;
+  int unknown_family_ = AF_UNSPEC;
   bool is_name_;
   bool is_looking_ = false;
   net::Duration interval_{};

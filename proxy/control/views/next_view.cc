@@ -44,6 +44,7 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     ServerView& server = next.servers[id] =
         last != nullptr && last->servers.contains(id) ? last->servers.at(id) : ServerView();
     server.address = news.address;
+    server.host_name = news.host_name;
     server.name = placement.layout->members[i].name;
     server.state = news.state;
     server.endpoint = news.endpoint;

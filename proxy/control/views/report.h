@@ -14,6 +14,7 @@ struct ServerReport {
   bool operator==(const ServerReport&) const = default;
 
   conf::Address address;
+  std::string host_name;
   State state = State::up;
   bool is_fit = true;          // up, or drained and otherwise fit to be
   bool has_moved = false;      // its name leads elsewhere now, so its endpoint may soon be someone else's

@@ -1,0 +1,100 @@
+#include "conf/credentials.h"
+
+#include <fmt/core.h>
+
+#include "conf/values.h"
+#include "security/tls_context.h"
+#include "security/users.h"
+
+namespace ketamux::conf {
+namespace {
+
+using security::TlsContext;
+
+class Opener {
+ public:
+  explicit Opener(Stamps& stamps) : stamps_(stamps) {}
+
+  // Pools with the same files share a context, which may hold all authorities of the system.
+  TlsContextPtr context(TlsContext::Side side, const Tls& tls, const std::string& key) {
+    TlsContextPtr& known = contexts_[{side, tls.ca, tls.cert, tls.key}];
+    if (known) return known;
+    const TlsContext::Files files{pem(key + (side == TlsContext::Side::server ? ".client_ca" : ".ca"), tls.ca),
+                                  pem(key + ".cert", tls.cert), pem(key + ".key", tls.key)};
+    return known = std::make_shared<TlsContext>(side, files);
+  }
+
+  std::vector<security::Login> logins(const std::string& key, const std::string& path) {
+    try {
+      return security::parse_logins(read(path));
+    } catch (const std::invalid_argument& error) {
+      throw std::runtime_error(fmt::format("{}: {}", label_of(key, path), error.what()));
+    }
+  }
+
+  void open(Access& access, const std::string& tls_key, const std::string& auth_key) {
+    if (access.tls) access.context = context(TlsContext::Side::client, *access.tls, tls_key);
+    if (access.auth_file.empty()) return;
+    const std::vector<security::Login> all = logins(auth_key, access.auth_file);
+    if (all.size() > 1) throw std::runtime_error(label_of(auth_key, access.auth_file) + ": it must hold only one line");
+    access.login = std::make_shared<security::Login>(all.front());
+  }
+
+ private:
+  // The user may have put the secret itself in place of its file's name.
+  static std::string label_of(const std::string& key, const std::string& path) {
+    return path.find_first_of(":\n") != std::string::npos ? key : fmt::format("{} '{}'", key, path);
+  }
+
+  std::string read(const std::string& path) {
+    stamps_.try_emplace(path, stamp_of(path));
+    std::string text = read_file(path);
+    if (text.size() > kMaxFileBytes) throw std::invalid_argument("it is larger than " + format_size(kMaxFileBytes));
+    return text;
+  }
+
+  std::optional<security::PemFile> pem(const std::string& key, const std::string& path) {
+    if (path.empty()) return std::nullopt;
+    try {
+      return security::PemFile{label_of(key, path), read(path)};
+    } catch (const std::invalid_argument& error) {
+      throw std::runtime_error(fmt::format("{}: {}", label_of(key, path), error.what()));
+    }
+  }
+
+  Stamps& stamps_;
+  std::map<std::tuple<TlsContext::Side, std::string, std::string, std::string>, TlsContextPtr> contexts_;
+};
+
+}  // namespace
+
+void open_credentials(Config& config, Stamps& stamps) {
+  Opener opener(stamps);
+  if (!config.admin_token_file.empty()) stamps[config.admin_token_file] = stamp_of(config.admin_token_file);
+  std::shared_ptr<const security::Users> users;
+  if (!config.users_file.empty())
+    users = std::make_shared<security::Users>(opener.logins("users_file", config.users_file));
+  for (auto& [address, admission] : config.admissions) {
+    if (admission.needs_tls) admission.context = opener.context(TlsContext::Side::server, *config.tls, "tls");
+    if (admission.needs_login) admission.users = users;
+  }
+  // Browsers and the probes of Kubernetes have no certificate to show.
+  if (config.admin_tls)
+    config.admin_context = opener.context(TlsContext::Side::server, {"", config.tls->cert, config.tls->key}, "tls");
+  for (Pool& pool : config.pools) opener.open(pool.access, "backend_tls", "backend_auth_file");
+  if (config.fleet) opener.open(config.fleet->access, "fleet", "fleet.auth_file");
+}
+
+std::optional<std::time_t> first_expiry(const Config& config) {
+  std::optional<std::time_t> first;
+  const auto take = [&](const TlsContextPtr& context) {
+    if (context && context->expiry() && (!first || context->expiry() < first)) first = context->expiry();
+  };
+  take(config.admin_context);
+  for (const auto& entry : config.admissions) take(entry.second.context);
+  for (const Pool& pool : config.pools) take(pool.access.context);
+  if (config.fleet) take(config.fleet->access.context);
+  return first;
+}
+
+}  // namespace ketamux::conf

@@ -1,0 +1,17 @@
+// Reads the certificates, keys and passwords that a config names. Only serving and `check` need them.
+#pragma once
+
+#include <ctime>
+
+#include "conf/config.h"
+#include "conf/files.h"
+
+namespace ketamux::conf {
+
+// Fills in the config's pointers. Each file gets its stamp before it is read. Throws std::runtime_error.
+void open_credentials(Config& config, Stamps& stamps);
+
+// Of the certificates that the proxy shows to others, if there are any.
+std::optional<std::time_t> first_expiry(const Config& config);
+
+}  // namespace ketamux::conf

@@ -1,0 +1,57 @@
+#include "conf/security_schema.h"
+
+#include "conf/values.h"
+
+namespace ketamux::conf {
+namespace {
+
+Setting::Field path_field(std::string_view key, std::string& path) {
+  return {key, [&path](const Setting& s) { path = read_optional_path(s); }};
+}
+
+std::string read_server_name(const Setting& setting) {
+  if (setting.is(Node::Kind::null)) return "";
+  if (Address{setting.text()}.is_numeric()) return setting.text();
+  const Address address = setting.as(parse_address, uint16_t{0});
+  if (address.is_path() || address.port != 0) setting.refuse("give a host name or an IP address, with no port");
+  return address.host;
+}
+
+}  // namespace
+
+std::string read_optional_path(const Setting& setting) { return setting.is(Node::Kind::null) ? "" : setting.text(); }
+
+std::optional<Tls> read_own_tls(const Setting& setting) {
+  if (setting.is(Node::Kind::null)) return std::nullopt;
+  Tls tls;
+  const auto read_client_ca = [&](const Setting& s) {
+    tls.ca = read_optional_path(s);
+    // As from a variable that was not set. It would let every client in.
+    if (tls.ca.empty() && !s.is(Node::Kind::null)) s.refuse("the name is empty; to ask for no certificate, write null");
+  };
+  setting.read({path_field("cert", tls.cert), path_field("key", tls.key), {"client_ca", read_client_ca}});
+  if (tls.cert.empty() || tls.key.empty()) setting.refuse("give both 'cert' and 'key'");
+  return tls;
+}
+
+std::optional<Tls> read_backend_tls(const Setting& setting) {
+  if (setting.is(Node::Kind::null)) return std::nullopt;
+  if (setting.is(Node::Kind::scalar)) return setting.as(parse_flag) ? std::optional(Tls()) : std::nullopt;
+  Tls tls;
+  setting.read(client_tls_fields(tls));
+  check_pair(setting, tls);
+  return tls;
+}
+
+std::vector<Setting::Field> client_tls_fields(Tls& tls) {
+  return {path_field("ca", tls.ca),
+          path_field("cert", tls.cert),
+          path_field("key", tls.key),
+          {"server_name", [&tls](const Setting& s) { tls.server_name = read_server_name(s); }}};
+}
+
+void check_pair(const Setting& setting, const Tls& tls) {
+  if (tls.cert.empty() != tls.key.empty()) setting.refuse("'cert' and 'key' go together");
+}
+
+}  // namespace ketamux::conf

@@ -1,0 +1,20 @@
+// How a connection to one server is secured, and what it logs in with.
+#pragma once
+
+#include "conf/config.h"
+
+namespace ketamux::backend {
+
+struct Credentials {
+  // `host_name` is that by which the server was discovered, or empty.
+  static Credentials of(const conf::Access& access, const conf::Address& address, const std::string& host_name) {
+    const std::string& host = host_name.empty() ? address.host : host_name;
+    return {access.context, access.context ? access.certified_name(host) : "", access.login};
+  }
+
+  conf::TlsContextPtr tls;
+  std::string certified_name;  // empty with no TLS
+  std::shared_ptr<const security::Login> login;
+};
+
+}  // namespace ketamux::backend
