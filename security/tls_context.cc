@@ -57,24 +57,35 @@ class TlsContext::Sessions {
  public:
   // A session may come at any time in a connection's life.
   static void follow(const std::shared_ptr<Sessions>& self, SSL* ssl, const std::string& server) {
-    SSL_set_ex_data(ssl, slot(), new Owner{self, server});
     const std::lock_guard lock(self->mutex_);
     const auto found = self->latest_.find(server);
-    if (found != self->latest_.end()) SSL_set_session(ssl, copy_of(found->second.get()).get());
+    const bool offers = found != self->latest_.end() && found->second;
+    SSL_set_ex_data(ssl, slot(), new Owner{self, server, offers});
+    if (offers) SSL_set_session(ssl, copy_of(found->second.get()).get());
   }
 
   static int keep(SSL* ssl, SSL_SESSION* session) {
-    const auto& [self, server] = *static_cast<Owner*>(SSL_get_ex_data(ssl, slot()));
+    const auto& [self, server, has_offered] = *static_cast<Owner*>(SSL_get_ex_data(ssl, slot()));
     const std::lock_guard lock(self->mutex_);
     if (self->latest_.size() == kMostSessions) self->latest_.clear();
-    self->latest_[server] = copy_of(session);
+    const auto [entry, is_new] = self->latest_.try_emplace(server);
+    if (is_new || entry->second) entry->second = copy_of(session);
     return 0;
+  }
+
+  static bool give_up(SSL* ssl) {
+    const auto* const owner = static_cast<Owner*>(SSL_get_ex_data(ssl, slot()));
+    if (owner == nullptr || !owner->has_offered) return false;
+    const std::lock_guard lock(owner->sessions->mutex_);
+    owner->sessions->latest_[owner->server] = nullptr;
+    return true;
   }
 
  private:
   struct Owner {
     std::shared_ptr<Sessions> sessions;
     std::string server;
+    bool has_offered;
   };
 
   static std::shared_ptr<SSL_SESSION> copy_of(const SSL_SESSION* session) {
@@ -88,7 +99,7 @@ class TlsContext::Sessions {
   }
 
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<SSL_SESSION>> latest_;
+  std::map<std::string, std::shared_ptr<SSL_SESSION>> latest_;  // null for a server that resumes none
 };
 
 TlsContext::TlsContext(Side side, const Files& files) : sessions_(std::make_shared<Sessions>()) {
@@ -180,6 +191,10 @@ Ssl TlsContext::connect(const std::string& name, const std::string& endpoint) co
   ERR_clear_error();
   Sessions::follow(sessions_, ssl.get(), name + ' ' + endpoint);
   return ssl;
+}
+
+bool TlsContext::give_up_resuming(SSL* ssl, unsigned long error) {
+  return ERR_GET_REASON(error) == SSL_R_TLSV1_ALERT_INTERNAL_ERROR && Sessions::give_up(ssl);
 }
 
 std::string explain_failure(SSL* ssl, unsigned long error) {

@@ -41,6 +41,9 @@ class TlsContext {
   // The server's certificate must be for `name`, a host name or an IP address. The last session with that name at
   // `endpoint` is resumed.
   [[nodiscard]] Ssl connect(const std::string& name, const std::string& endpoint) const;
+  // For a connection that has failed with `error`. True if that was for its offer of a session, which that server then
+  // gets no more. memcached fails so if it asks for a certificate and has no `ssl_session_cache`.
+  static bool give_up_resuming(ssl_st* ssl, unsigned long error);
   // When the first certificate of its own chain runs out, if it has one.
   [[nodiscard]] std::optional<std::time_t> expiry() const { return expiry_; }
 

@@ -101,6 +101,7 @@ bool Connection::dial() {
     socket_ = std::make_unique<net::TlsSocket>(thread_, std::move(socket_),
                                                tls->connect(name, settings_.endpoint->text()), nullptr);
   socket_->set_handler(*this);
+  exchange_.set_over_tls(settings_.credentials.tls != nullptr);
   if (settings_.greets) exchange_.ask_for_version();
   counters_.add(stats::Backend::connections);
   if (settings_.longest_idle != net::Duration()) idle_timer_->start(settings_.longest_idle);
@@ -168,12 +169,13 @@ void Connection::check_idleness() {
 
 // No request was lost, and the next one dials again.
 void Connection::drop_idle() {
-  if (is_checking_) exchange_.drop_version_question();
+  if (exchange_.awaits_version()) exchange_.drop_version_question();
   close();
   thread_.loop.flush_later(*this);
 }
 
 void Connection::lose(int error) {
+  if (error == ERESTART && !exchange_.ever_wrote()) return drop_idle();
   if (exchange_.awaited() == 0 || is_checking_) {
     drop_idle();
     return observer_.on_idle_close();

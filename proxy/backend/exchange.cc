@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "proxy/net/tls_stream.h"
 #include "proxy/protocol/keys.h"
 #include "proxy/protocol/own_commands.h"
 #include "proxy/protocol/reservation.h"
@@ -17,6 +18,9 @@ using protocol::Verb;
 
 constexpr size_t kMostEncodedAhead = size_t{256} << 10;
 constexpr size_t kLongestReadLine = size_t{8} << 10;
+// memcached before 1.6.39 hangs on a TLS record that holds the rest of one command and the start of another. So a send
+// begins a record, has room in it for one more line, and ends with the command that goes past this.
+constexpr size_t kMostEncodedOverTls = net::TlsStream::kRecordBytes - kLongestReadLine;
 
 // A read with a floor asks for the item's CAS, whether or not the client did.
 std::string_view start_of_retrieval(const Request& request) { return request.floor == 0 ? request.line() : "gets"; }
@@ -38,7 +42,9 @@ bool has_foreign_tag(const Reply& reply, const Request& request) {
 net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
   net::Transfer total;
   do {
-    while (take_new && can_encode() && output_.size() < kMostEncodedAhead) {
+    size_t most = kMostEncodedAhead;
+    if (is_over_tls_) most = output_.empty() ? kMostEncodedOverTls : 0;
+    while (take_new && can_encode() && output_.size() < most) {
       is_retrieval(unsent_.front()->verb) ? encode_retrievals() : encode_command();
     }
     const net::Transfer written = output_.write_to(socket);

@@ -25,6 +25,7 @@ class Exchange final : private Requester {
   void submit(Request& request) { unsent_.push(request); }
   // It is sent only if the server asks for one, because any other would store it as an item.
   void set_login(std::shared_ptr<const security::Login> login) { login_ = std::move(login); }
+  void set_over_tls(bool is_over_tls) { is_over_tls_ = is_over_tls; }
   void ask_for_version();
   // When that is all that is awaited.
   void drop_version_question();
@@ -97,6 +98,7 @@ class Exchange final : private Requester {
   std::optional<protocol::ServerVersion> version_;
   bool reads_every_command_ = false;  // known by its version
   bool has_tried_login_ = false;
+  bool is_over_tls_ = false;
   uint32_t last_tag_ = 0;
   bool value_accepted_ = false;  // of the reply that is arriving
   bool line_open_ = false;       // every key of a retrieval line is answered, and its END is still to come

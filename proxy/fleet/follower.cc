@@ -88,7 +88,9 @@ base::Task<> Follower::take(Entry record) {
   published_revision_ = record.revision;
   published_for_ = session;
   co_await publish();
-  Servers owed = co_await work_off_journals();
+  // In a bridge, the journals of the servers that return have stopped growing.
+  Servers owed = view_.bridge_to ? returning(view_, *view_.bridge_to) : Servers();
+  owed = co_await work_off_journals(owed);
   if (session != session_.id()) co_return;
   owed_ = std::move(owed);
   adopted_revision_ = record.revision;
@@ -115,13 +117,13 @@ control::ConfigPtr Follower::config_for(const control::ConfigPtr& layout) {
   return config;
 }
 
-// In a bridge, the journals of the servers that return have stopped growing. Gives those that stay unfinished.
-base::Task<Servers> Follower::work_off_journals() {
-  Servers owed = view_.bridge_to ? returning(view_, *view_.bridge_to) : Servers();
+base::Task<Servers> Follower::work_off_journals(Servers owed) {
   const net::Time deadline = context_.loop().now() + kLongestReplay;
   for (;;) {
-    std::erase_if(owed,
-                  [this](shared::ServerId id) { return context_.pools.monitor(id)->server()->journal.is_empty(); });
+    std::erase_if(owed, [this](shared::ServerId id) {
+      const control::Monitor* const monitor = context_.pools.monitor(id);
+      return monitor == nullptr || monitor->server()->journal.is_empty();
+    });
     bool may_finish = false;
     for (const shared::ServerId id : owed) {
       control::Monitor& monitor = *context_.pools.monitor(id);

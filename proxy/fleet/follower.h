@@ -18,6 +18,8 @@ class Follower {
   void take_file(std::function<void()> done);
   // Spares the building of rings for a view that is about to come.
   void expect(const shared::View& view) { expected_ = view; }
+  // For a short while, and only of the servers that answer. Gives those whose journals stay unfinished.
+  base::Task<Servers> work_off_journals(Servers owed);
 
   // Whether the fleet has waited for this member ever since its view was the newest.
   [[nodiscard]] bool is_current() const { return is_current_; }
@@ -38,7 +40,6 @@ class Follower {
   base::Task<> run();
   base::Task<> take(Entry record);
   base::Task<> publish();
-  base::Task<Servers> work_off_journals();
   control::ConfigPtr config_for(const control::ConfigPtr& layout);
 
   Context& context_;

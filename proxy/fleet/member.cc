@@ -205,7 +205,14 @@ void Member::leave(Done done) {
   if (std::exchange(has_left_, true)) return done();
   update_permit();
   candidate_.reset();
+  tasks_.start(settle_and_leave(std::move(done)));
+}
+
+// A journal that it takes along costs that server all of its items.
+base::Task<> Member::settle_and_leave(Done done) {
   Servers owed = out_of_service(context_.pools.view());
+  co_await follower_.work_off_journals(owed);
+  owed = out_of_service(context_.pools.view());
   std::erase_if(owed, [this](shared::ServerId id) { return context_.pools.monitor(id)->server()->journal.is_empty(); });
   session_.leave(std::move(owed), std::move(done));
 }

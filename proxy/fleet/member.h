@@ -35,6 +35,7 @@ class Member final : public control::Governor {
   base::Task<> wait_until_serving(Done started);
   base::Task<> change_drain(Drain drain, bool drained, Outcome outcome);
   base::Task<> read_status(std::function<void(const Status&)> answer);
+  base::Task<> settle_and_leave(Done done);
   void on_joining();
   void update_permit();
   void announce();

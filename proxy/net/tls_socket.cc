@@ -120,7 +120,7 @@ Transfer TlsSocket::write(std::span<const iovec> pieces) {
 // What the kernel does not take is held twice, so little is encrypted ahead when memory is short.
 void TlsSocket::encrypt(std::span<const iovec> pieces, size_t skipped) {
   TlsStream& stream = state_->stream;
-  size_t left = std::clamp(thread_.memory.free() / 512, size_t{1024}, kMostBytesAtOnce);
+  size_t left = std::clamp(thread_.memory.free() / 512, stream.is_server() ? 1024 : kRecordBytes, kMostBytesAtOnce);
   const auto add_record = [&](std::string_view plaintext) {
     stream.encrypt(plaintext);
     if (stream.trouble().empty()) unsent_.push_back({stream.output().size(), plaintext.size()});
@@ -211,7 +211,7 @@ void TlsSocket::update() {
 
 int TlsSocket::error() const {
   const TlsStream& stream = state_->stream;
-  if (!stream.trouble().empty()) return EPROTO;
+  if (!stream.trouble().empty()) return stream.may_start_afresh() ? ERESTART : EPROTO;
   if (stream.has_heard_goodbye()) return stream.is_server() ? Transfer::kEndOfStream : ESHUTDOWN;
   return read_error_ != 0 || is_established() ? read_error_ : write_error_;
 }

@@ -1,4 +1,5 @@
-// A Socket that speaks TLS over another. It takes no bytes until its handshake is over.
+// A Socket that speaks TLS over another. It takes no bytes until its handshake is over. The error ERESTART says that
+// the server has refused to resume a session, so that another connection may succeed.
 //
 // The promise of fresh values rests on two things that it keeps true:
 // - Bytes that write() has not counted cannot reach the peer, unless they are offered again. It counts a record only
@@ -22,7 +23,7 @@ class TlsSocket final : public Socket, private SocketHandler {
   TlsSocket& operator=(const TlsSocket&) = delete;
 
   Transfer read(std::span<char> into) override;
-  // The next call must begin with the bytes that this one has not counted.
+  // What fits one record is one record. The next call must begin with the bytes that this one has not counted.
   Transfer write(std::span<const iovec> pieces) override;
   // From then on, what it reads is not decrypted, and only tells when the stream ends.
   void end_writing() override;

@@ -72,6 +72,7 @@ bool TlsStream::wants_record(int result) {
     has_heard_goodbye_ = true;
   } else {
     trouble_ = security::explain_failure(ssl_.get(), ERR_peek_error());
+    may_start_afresh_ = security::TlsContext::give_up_resuming(ssl_.get(), ERR_peek_error());
   }
   ERR_clear_error();  // or the thread's next connection would take the error for its own
   return false;

@@ -41,6 +41,7 @@ class TlsStream {
   // Decrypted, and too much for the last `into`.
   [[nodiscard]] bool has_plaintext() const;
   [[nodiscard]] bool has_heard_goodbye() const { return has_heard_goodbye_; }
+  [[nodiscard]] bool may_start_afresh() const { return may_start_afresh_; }
   // Why it has failed, as a sentence about the peer. Empty if it has not.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
@@ -56,6 +57,7 @@ class TlsStream {
   std::string output_;
   std::string trouble_;
   bool has_heard_goodbye_ = false;
+  bool may_start_afresh_ = false;
 };
 
 }  // namespace ketamux::net

@@ -27,7 +27,8 @@ def draw_gains(gains: dict[str, dict[str, Figures]], file: Path) -> None:
         panel.set_yticks(range(len(workloads)), list(workloads))
         panel.invert_yaxis()
         panel.axvline(1, color="#66707e", linewidth=0.8, linestyle="--")
-        panel.set(title=f"{backends} backends", xlabel="times better than twemproxy")
+        panel.set(title="TLS, beside stunnel" if backends == "tls" else f"{backends} backends",
+                  xlabel="times better than twemproxy")
     panels[0][0].legend(frameon=False, loc="upper right")
     save(figure, file)
 

@@ -1,10 +1,12 @@
 // A closed-loop memcached load generator that checks every reply. It talks to 127.0.0.1 only and stops by itself.
 //
 //   loadgen PORT SECONDS text|meta|binary CONNECTIONS DEPTH KEYS_PER_GET VALUE_BYTES SET_PERCENT KEYSPACE RECONNECTS
+//   TLS
 //
 // It stores every key, prints a line, and waits for one. Then it runs, and prints one JSON object or exits with 1.
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -13,6 +15,8 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
+#include <utility>
 
 #include "tests/bench/workload.h"
 
@@ -40,22 +44,74 @@ int dial(int port) {
   return fd;
 }
 
-void send_all(int fd, const std::string& bytes) {
-  if (send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL) != ssize_t(bytes.size())) fail("send failed");
-}
+// With TLS, it resumes the last session that it has had, as a client with a pool of connections would.
+class Connection {
+ public:
+  static void use_tls() {
+    context_ = SSL_CTX_new(TLS_client_method());
+    SSL_CTX_set_session_cache_mode(context_, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+    SSL_CTX_sess_set_new_cb(context_, [](SSL* /*ssl*/, SSL_SESSION* session) {
+      SSL_SESSION_free(std::exchange(session_, SSL_SESSION_dup(session)));
+      return 0;
+    });
+    SSL_CTX_clear_mode(context_, SSL_MODE_AUTO_RETRY);
+  }
+
+  explicit Connection(int port) : fd_(dial(port)), ssl_(context_ != nullptr ? SSL_new(context_) : nullptr) {
+    if (ssl_ == nullptr) return;
+    SSL_set_fd(ssl_, fd_);
+    if (session_ != nullptr) {
+      SSL_SESSION* const copy = SSL_SESSION_dup(session_);
+      SSL_set_session(ssl_, copy);
+      SSL_SESSION_free(copy);
+    }
+    if (SSL_connect(ssl_) != 1) fail("no TLS");
+  }
+  ~Connection() {
+    if (ssl_ != nullptr) SSL_shutdown(ssl_);
+    SSL_free(ssl_);
+    close(fd_);
+  }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  [[nodiscard]] int fd() const { return fd_; }
+  void send_all(const std::string& bytes) const {
+    const ssize_t sent = ssl_ != nullptr ? SSL_write(ssl_, bytes.data(), static_cast<int>(bytes.size()))
+                                         : send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent != ssize_t(bytes.size())) fail("send failed");
+  }
+  // It may add nothing, as when a session's ticket has come.
+  void receive(std::string& into) const {
+    static std::array<char, 1 << 18> chunk;
+    const ssize_t got =
+        ssl_ != nullptr ? SSL_read(ssl_, chunk.data(), chunk.size()) : recv(fd_, chunk.data(), chunk.size(), 0);
+    if (got > 0) {
+      into.append(chunk.data(), got);
+    } else if (ssl_ == nullptr || SSL_get_error(ssl_, static_cast<int>(got)) != SSL_ERROR_WANT_READ) {
+      fail("connection closed");
+    }
+  }
+
+ private:
+  static inline SSL_CTX* context_ = nullptr;
+  static inline SSL_SESSION* session_ = nullptr;
+
+  int fd_;
+  SSL* ssl_;
+};
 
 void store_all(int port, const Workload& workload) {
-  const int fd = dial(port);
+  const Connection connection(port);
   for (const Item& item : workload.items) {
     Batch batch;
     std::string bytes;
     batch.add(item.set, bytes);
-    send_all(fd, bytes);
-    bytes.assign(batch.reply_bytes, ' ');
-    recv(fd, bytes.data(), bytes.size(), MSG_WAITALL);
+    connection.send_all(bytes);
+    bytes.clear();
+    for (int reads = 0; bytes.size() < batch.reply_bytes && reads < 10; ++reads) connection.receive(bytes);
     if (!workload.is_answered_by(batch, bytes)) fail("cannot store: " + bytes);
   }
-  close(fd);
 }
 
 class Clients {
@@ -90,16 +146,17 @@ class Clients {
 
  private:
   struct Client {
-    int fd;
+    std::unique_ptr<Connection> connection;
     std::string in;
     Batch batch;
     Clock::time_point asked;
   };
 
   void connect(Client& client) const {
-    client.fd = dial(port_);
+    client.connection.reset();
+    client.connection = std::make_unique<Connection>(port_);
     epoll_event event{EPOLLIN, {.ptr = &client}};
-    epoll_ctl(poller_, EPOLL_CTL_ADD, client.fd, &event);
+    epoll_ctl(poller_, EPOLL_CTL_ADD, client.connection->fd(), &event);
   }
 
   void ask(Client& client) {
@@ -107,18 +164,13 @@ class Clients {
     client.in.clear();
     workload_.compose(client.batch, out_);
     client.asked = Clock::now();
-    if (reconnects_) {
-      close(client.fd);
-      connect(client);
-    }
-    send_all(client.fd, out_);
+    if (reconnects_) connect(client);
+    client.connection->send_all(out_);
   }
 
   // True once the batch is answered.
   bool receive(Client& client) {
-    const ssize_t got = recv(client.fd, chunk_.data(), chunk_.size(), 0);
-    if (got <= 0) fail("connection closed");
-    client.in.append(chunk_.data(), got);
+    client.connection->receive(client.in);
     if (client.in.size() < client.batch.reply_bytes) return false;
     if (!workload_.is_answered_by(client.batch, client.in)) fail("wrong reply: " + client.in.substr(0, 60));
     return true;
@@ -130,7 +182,6 @@ class Clients {
   std::vector<Client> clients_;
   int poller_ = epoll_create1(0);
   std::string out_;
-  std::vector<char> chunk_ = std::vector<char>(1 << 18);
 };
 
 Protocol protocol_named(std::string_view name) {
@@ -142,8 +193,9 @@ Protocol protocol_named(std::string_view name) {
 
 int main(int argc, char** argv) {
   using namespace bench;
-  if (argc != 11) fail("takes ten arguments; see the top of its source");
+  if (argc != 12) fail("takes eleven arguments; see the top of its source");
   const auto number = [&](int i) { return std::atoi(argv[i]); };
+  if (number(11) != 0) Connection::use_tls();
   Workload workload{protocol_named(argv[3]), {}, number(5), number(6), number(8)};
   for (int i = 0; i < number(9); ++i) workload.items.push_back(make_item(workload.protocol, i, number(7)));
   store_all(number(1), workload);

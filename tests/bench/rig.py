@@ -69,8 +69,8 @@ class Server:
     port: int
 
     def cpu_seconds(self) -> float:
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+        """With that of threads which have ended: this is the clock that clock_getcpuclockid(3) gives."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)
 
     def megabytes(self, field: str = "VmRSS") -> float:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
@@ -82,6 +82,14 @@ class Server:
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+@dataclass
+class Tunnel(Server):
+    behind: Server
+
+    def cpu_seconds(self) -> float:
+        return super().cpu_seconds() + self.behind.cpu_seconds()
 
 
 @dataclass
@@ -118,6 +126,7 @@ class Load:
     set_percent: int = 10
     keyspace: int = 4000
     reconnects: int = 0
+    tls: int = 0
 
 
 @dataclass
@@ -205,10 +214,28 @@ class Rig(ExitStack):
         return self.start(PROXY_CORE, port, "nutcracker", "-c", file, "-a", "127.0.0.1", "-s", free_port(), "-v", 4,
                           "-m", buffer_bytes)
 
+    def certificate(self) -> dict[str, str]:
+        pair = {"cert": str(self.folder / "cert.pem"), "key": str(self.folder / "key.pem")}
+        if not Path(pair["cert"]).exists():
+            subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/O=bench",
+                            "-out", pair["cert"], "-keyout", pair["key"]], check=True, capture_output=True)
+        return pair
+
+    def stunnel(self, server: Server) -> Tunnel:
+        """On the proxy's core, with no line in the log for each connection."""
+        port = free_port()
+        settings = {"foreground": "quiet", "syslog": "no", "debug": 0} | self.certificate()
+        file = self.folder / f"{port}.conf"
+        file.write_text("".join(f"{key} = {value}\n" for key, value in settings.items()) +
+                        f"[cache]\naccept = 127.0.0.1:{port}\nconnect = 127.0.0.1:{server.port}\n")
+        return Tunnel(self.start(PROXY_CORE, port, "stunnel", file).process, port, server)
+
     def ketamux(self, backends: Sequence[Place], command: Sequence[object] = (), cores: object = PROXY_CORE,
-                **settings: object) -> Ketamux:
+                with_tls: bool = False, **settings: object) -> Ketamux:
         port, admin_port = free_port(), free_port()
         config = {"listen": f"127.0.0.1:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}
+        if with_tls:
+            config |= {"listen": [{"address": config["listen"], "tls": True}], "tls": self.certificate()}
         file = self.folder / f"{port}.yml"
         file.write_text(json.dumps(config | {"backends": addresses(backends)} | settings))
         server = self.start(cores, port, *(command or [self.args.build / "ketamux"]), "-c", file)

@@ -7,8 +7,10 @@ import uuid
 from contextlib import ExitStack, closing
 
 import pytest
+from harness.certificates import Authority
 from harness.fake_backend import FakeBackend
 from harness.modes import MODES
+from harness.name_servers import Dnsmasq
 from harness.relay import Relay
 from harness.servers import Etcd, Memcached, Proxy
 
@@ -16,8 +18,8 @@ from harness.servers import Etcd, Memcached, Proxy
 class Lab:
     """Starts things, and stops them in the opposite order."""
 
-    def __init__(self, binary, memcached_program, shared_etcd, folder, stack):
-        self.shared_etcd = shared_etcd
+    def __init__(self, binary, memcached_program, shared_etcd, authority, folder, stack):
+        self.shared_etcd, self.authority = shared_etcd, authority
         self.binary, self.memcached_program, self.folder, self.stack = binary, memcached_program, folder, stack
 
     def keep(self, thing):
@@ -35,8 +37,8 @@ class Lab:
     def relay(self, server):
         return self.keep(Relay(server))
 
-    def etcd(self):
-        return self.keep(Etcd(self.folder))
+    def etcd(self, *arguments):
+        return self.keep(Etcd(self.folder, *arguments))
 
     def fleet_settings(self, etcd=None, **settings):
         """Of a new fleet."""
@@ -47,6 +49,19 @@ class Lab:
 
     def proxy(self, servers, **settings):
         return self.keep(Proxy(self.binary, self.folder, servers, **settings))
+
+    def file(self, name, text):
+        (self.folder / name).write_text(text)
+        return str(self.folder / name)
+
+    def secure_proxy(self, servers, with_tls=True, with_login=False, **settings):
+        """Its connect() does what its listener asks."""
+        files = {"tls": self.authority.local} if with_tls else {}
+        if with_login:
+            files["users_file"] = self.file("users", "app:secret\n")
+        proxy = self.proxy(servers, asks={"tls": with_tls, "auth": with_login}, **files | settings)
+        proxy.tls, proxy.needs_login = self.authority.client_context() if with_tls else None, with_login
+        return proxy
 
     def connect(self, server):
         return self.keep(server.connect())
@@ -79,16 +94,26 @@ def shared_etcd(tmp_path_factory):
         yield functools.cache(lambda: stack.enter_context(closing(Etcd(tmp_path_factory.mktemp("etcd")))))
 
 
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
 @pytest.fixture
-def lab(binary, memcached_program, shared_etcd, tmp_path):
+def lab(binary, memcached_program, shared_etcd, authority, tmp_path):
     with ExitStack() as stack:
-        yield Lab(binary, memcached_program, shared_etcd, tmp_path, stack)
+        yield Lab(binary, memcached_program, shared_etcd, authority, tmp_path, stack)
 
 
 @pytest.fixture(scope="module")
-def module_lab(binary, memcached_program, shared_etcd, tmp_path_factory):
+def module_lab(binary, memcached_program, shared_etcd, authority, tmp_path_factory):
     with ExitStack() as stack:
-        yield Lab(binary, memcached_program, shared_etcd, tmp_path_factory.mktemp("lab"), stack)
+        yield Lab(binary, memcached_program, shared_etcd, authority, tmp_path_factory.mktemp("lab"), stack)
+
+
+@pytest.fixture
+def dns(lab):
+    return lab.keep(Dnsmasq(lab.folder))
 
 
 @pytest.fixture(params=MODES, ids=lambda mode: mode.name)

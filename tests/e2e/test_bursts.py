@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 from harness.memory import MB, assert_within_limit
-from harness.modes import PLAIN, REPLICAS, WARM_UP, only_in
+from harness.modes import PLAIN, REPLICAS, TLS, WARM_UP, only_in
 from harness.wire import wait_until
 
 LIMIT = 32 << 20
@@ -42,7 +42,7 @@ def test_a_burst_of_small_requests(lab, proxy, sanitized, crowd, request_, reply
     assert len(clients[0].get_all(f"7{key}" for key in KEYS)) == (len(KEYS) if reply == b"MN\r\n" else 0)
 
 
-@only_in(PLAIN, REPLICAS, WARM_UP)
+@only_in(PLAIN, REPLICAS, WARM_UP, TLS)
 def test_a_burst_of_large_sets_waits_for_memory(lab, mode, proxy, sanitized):
     clients = [lab.connect(proxy) for _ in range(100 if sanitized or mode.spreads_keys else 400)]
 

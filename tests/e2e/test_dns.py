@@ -1,53 +1,14 @@
-"""Backends by name, against dnsmasq on loopback."""
+"""Backends by name, against name servers on loopback."""
 
-import signal
+import json
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from harness.load import Load
-from harness.servers import Process, accepts, free_port
+from harness.name_servers import ScriptedDns
 from harness.wire import wait_until
-
-
-class NameServer(Process):
-    def __init__(self, folder):
-        self.port = free_port()
-        self.hosts, self.log = folder / "hosts", folder / "dnsmasq.log"
-        self.hosts.touch()
-        with self.log.open("wb") as log:
-            self.process = subprocess.Popen(
-                ["/usr/sbin/dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts",
-                 "--local=/#/",
-                 "--log-queries", "--bind-interfaces", "--listen-address=127.0.0.1", f"--port={self.port}",
-                 f"--addn-hosts={self.hosts}"], stderr=log)
-        wait_until(lambda: accepts(self.port) and self.count(str(self.hosts)), "dnsmasq to start")
-
-    def count(self, text):
-        return self.log.read_text().count(text)
-
-    def point(self, **names):
-        self.hosts.write_text("".join(f"{host} {name}.test\n" for name, host in names.items()))
-        reads = self.count(f"read {self.hosts}")
-        self.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: self.count(f"read {self.hosts}") > reads)
-
-    def settings(self, refresh="30ms"):
-        return {"servers": f"127.0.0.1:{self.port}", "refresh": refresh}
-
-    close = Process.kill
-
-
-@pytest.fixture
-def dns(lab):
-    return lab.keep(NameServer(lab.folder))
-
-
-@pytest.fixture
-def exit_during_lookup(lab, monkeypatch):
-    """libevent cannot free a lookup that is unanswered at exit. A sanitizer still reports any other leak."""
-    suppressions = lab.folder / "leaks"
-    suppressions.write_text("leak:^evdns_getaddrinfo$\n")
-    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={suppressions}")
 
 
 def test_the_proxy_follows_a_name_and_no_key_changes_owner(lab, dns):
@@ -60,6 +21,7 @@ def test_the_proxy_follows_a_name_and_no_key_changes_owner(lab, dns):
     with Load(proxy):
         dns.point(cache="127.0.0.2")
         wait_until(lambda: f"has moved to {second.address}" in proxy.log())
+        proxy.wait_for("b0", "up")
         client.set_all(dict.fromkeys(keys, "new"))
         assert len(lab.connect(second).get_all(keys)) == 20
         dns.point(cache="127.0.0.1")
@@ -114,7 +76,7 @@ def test_a_name_that_does_not_resolve_is_a_backend_that_is_down(lab, dns):
     proxy.wait_for("b0", "up")
 
 
-def test_a_resolver_that_forgets_freezes_or_dies_disturbs_nothing(lab, dns, exit_during_lookup):
+def test_a_resolver_that_forgets_freezes_or_dies_disturbs_nothing(lab, dns):
     server = lab.memcached()
     dns.point(cache="127.0.0.1")
     proxy = lab.proxy([f"cache.test:{server.port}"], dns=dns.settings(), read_errors="error")
@@ -128,8 +90,54 @@ def test_a_resolver_that_forgets_freezes_or_dies_disturbs_nothing(lab, dns, exit
     assert (proxy.backends()["b0"]["ejections"], sum(load.misses)) == (0, 0)
 
 
-def test_a_silent_resolver_does_not_keep_the_proxy_from_starting(lab, dns, exit_during_lookup):
+def test_a_silent_resolver_does_not_keep_the_proxy_from_starting(lab, dns):
     dns.freeze()
     proxy = lab.proxy(["cache.test", lab.memcached()], dns=dns.settings(), timeout="200ms")
     proxy.wait_for("b0", "down")
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
+
+
+def test_a_failed_question_for_ipv4_does_not_move_a_backend_to_ipv6(lab):
+    server, dns = lab.memcached(), lab.keep(ScriptedDns({"cache.test A": ["127.0.0.1"], "cache.test AAAA": ["::1"]}))
+    proxy = lab.proxy([f"cache.test:{server.port}"], dns=dns.settings(), read_errors="error")
+    with Load(proxy) as load:
+        dns.zone["cache.test A"] = "fail"
+        dns.wait_for_questions("cache.test AAAA", 10)
+    assert "has moved" not in proxy.log() and (proxy.backends()["b0"]["ejections"], sum(load.misses)) == (0, 0)
+
+
+def test_dropped_questions_for_ipv6_do_not_eject_a_backend_at_the_start(lab):
+    server, dns = lab.memcached(), lab.keep(ScriptedDns({"cache.test A": ["127.0.0.1"], "cache.test AAAA": "drop"}))
+    proxy = lab.proxy([f"cache.test:{server.port}"], dns=dns.settings(), timeout="1s")
+    assert lab.connect(proxy).set("k", "x") == b"STORED\r\n" and "is down" not in proxy.log()
+
+
+def test_a_name_with_several_addresses_is_warned_of_and_all_proxies_choose_the_same(lab):
+    first = lab.memcached()
+    lab.memcached(host="127.0.0.2", port=first.port)
+    for order in (["127.0.0.1", "127.0.0.2"], ["127.0.0.2", "127.0.0.1"]):
+        proxy = lab.proxy([f"cache.test:{first.port}"], dns=lab.keep(ScriptedDns({"cache.test A": order})).settings())
+        lab.connect(proxy).set_all({order[0]: "x"})
+        assert lab.connect(first).get(order[0]) == b"x"
+        assert "cache.test has 2 addresses" in proxy.log() and "discover: dns" in proxy.log()
+
+
+SEARCH = "nameserver 127.0.0.1\nsearch one.test two.test\n"
+
+
+@pytest.mark.parametrize("resolv_conf, name, zone, outcome", [
+    (SEARCH, "cache", {"cache.two.test A": ["10.0.0.2"]}, "10.0.0.2:11211"),
+    (SEARCH, "cache", {"cache.one.test AAAA": "drop", "cache.two.test A": ["10.0.0.2"]}, "10.0.0.2:11211"),
+    (SEARCH, "cache", {"cache.one.test A": "truncate", "cache.two.test A": ["10.0.0.2"]}, "has found no backend"),
+    (SEARCH, "cache", {"cache.one.test A": "fail", "cache.two.test A": ["10.0.0.2"]}, "has found no backend"),
+    (SEARCH, "cache.", {"cache.one.test A": ["10.0.0.1"]}, "has found no backend"),
+    (SEARCH, "a.b", {"a.b A": ["10.0.0.3"], "a.b.one.test A": ["10.0.0.1"]}, "10.0.0.3:11211"),
+    ("options ndots:5\n" + SEARCH, "a.b", {"a.b A": ["10.0.0.3"], "a.b.one.test A": ["10.0.0.1"]}, "10.0.0.1:11211"),
+], ids=["denied", "IPv6 dropped", "truncated", "failed", "final dot", "enough dots", "options first"])
+def test_the_search_list_leads_to_no_other_server_than_it_should(lab, binary, resolv_conf, name, zone, outcome):
+    """In namespaces of its own, where it can replace /etc/resolv.conf and have port 53."""
+    config = lab.file("k.yml", f"backends: [{{discover: dns, address: '{name}'}}]")
+    inside = subprocess.run(["unshare", "-rmn", sys.executable, "-m", "harness.name_servers",
+                             lab.file("resolv.conf", resolv_conf), json.dumps(zone), binary, "locate", "-c", config, "k"],
+                            cwd=Path(__file__).parent, capture_output=True, text=True, timeout=60)
+    assert outcome in inside.stdout + inside.stderr

@@ -11,7 +11,7 @@ from functools import cache
 
 import pytest
 from harness.memory import MB, assert_within_limit
-from harness.modes import PLAIN, REPLICAS, THREADS, WARM_UP, first_in_every_mode, only_in
+from harness.modes import PLAIN, REPLICAS, THREADS, TLS, WARM_UP, first_in_every_mode, only_in
 from harness.wire import Connection, wait_until
 
 LIMIT = 64 << 20
@@ -83,7 +83,7 @@ def test_a_client_that_asks_for_gigabytes_and_never_reads(limited, request_, san
         wait_until(lambda: limited.status("VmRSS") < at_start + 10 * MB, "memory to be given back")
 
 
-@only_in(THREADS, REPLICAS, WARM_UP)
+@only_in(THREADS, REPLICAS, WARM_UP, TLS)
 def test_a_crowd_that_never_reads_is_closed_when_others_need_the_memory(lab, limited):
     for _ in range(100):
         client = lab.connect(limited)
@@ -128,7 +128,7 @@ def test_a_reader_that_stops_just_short_of_a_values_end_is_seen_to_hold_all_of_i
     assert proxy.stats()["stalled_clients"] > 0
 
 
-@only_in(THREADS, REPLICAS)
+@only_in(THREADS, REPLICAS, TLS)
 def test_uploads_that_never_end_are_closed_when_others_need_the_memory(lab, limited):
     for _ in range(3):
         lab.connect(limited).send(f"set held 0 0 {16 * MB}\r\nx")

@@ -216,6 +216,28 @@ void late_write_outlives_its_member(World& world, Take take) {
   scene.finish();
 }
 
+// It stops cleanly, a moment after a write that the drained server has yet to delete. That keeps its other items.
+void member_leaves_during_a_drain(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  const size_t home = server_with_the_key(scene);
+  const Keys others = scene.add_keys("key", 20);
+  scene.write(*scene.second, others);
+  scene.first_machine.proxy->set_drained(std::to_string(home), true);
+  world.run_for(100ms);
+  world.count(Event::holds);
+  scene.servers[home].lag(5ms, 100ms);
+  world.after(500us * take.moment, [&] { scene.first_machine.stop([] {}); });
+  scene.send(scene.first, Verb::set);
+  world.run_for(300ms);
+  scene.first_machine.start();
+  scene.machines.back().proxy->end_all_drains();
+  scene.await_calm();
+  require(scene.read(*scene.second, others) == others.size(), "the drained server came back as if empty");
+  scene.finish();
+}
+
 // With modula, one server's absence moves keys between the others. Their homes stay in service, so no journal may stand
 // in for them.
 void home_in_service_is_displaced(World& world, Take take) {

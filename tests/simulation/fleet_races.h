@@ -15,6 +15,7 @@ void write_outlasts_a_warm_up(World& world, Take take);
 void increment_meets_an_add(World& world, Take take);
 void increment_is_late_at_a_later_place(World& world, Take take);
 void late_write_outlives_its_member(World& world, Take take);
+void member_leaves_during_a_drain(World& world, Take take);
 void home_in_service_is_displaced(World& world, Take take);
 void member_is_expelled_unawares(World& world, Take take);
 

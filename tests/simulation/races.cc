@@ -301,6 +301,7 @@ std::span<const Race> races() {
       {"fleet-increment-meets-an-add", 0, increment_meets_an_add, 2},
       {"fleet-increment-is-late-at-a-later-place", 1, increment_is_late_at_a_later_place, 2},
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},
+      {"fleet-member-leaves-during-a-drain", 0, member_leaves_during_a_drain, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},
       {"fleet-member-is-expelled-unawares", 2, member_is_expelled_unawares, 3},
   });

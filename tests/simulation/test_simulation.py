@@ -36,6 +36,7 @@ RACES = [
     "fleet-increment-meets-an-add",
     "fleet-increment-is-late-at-a-later-place",
     "fleet-late-write-outlives-its-member",
+    "fleet-member-leaves-during-a-drain",
     "fleet-home-in-service-is-displaced",
     "fleet-member-is-expelled-unawares",
 ]

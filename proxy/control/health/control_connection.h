@@ -13,7 +13,7 @@ class ControlConnection final : private backend::Connection::Observer {
       : thread_(thread), on_loss_(std::move(on_loss)), connection_(thread, uncounted_, *this) {}
 
   void aim_at(const net::Endpoint& endpoint, net::Duration timeout, const backend::Credentials& credentials) {
-    connection_.configure({endpoint, timeout, kLongestOwnValue, {}, credentials, credentials.login != nullptr});
+    connection_.configure({endpoint, timeout, kLongestOwnValue, {}, credentials, credentials.login || credentials.tls});
   }
   backend::Call store(std::string_view key, protocol::Store how, std::string value) {
     protocol::Line line;

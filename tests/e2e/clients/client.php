@@ -1,5 +1,5 @@
 <?php
-// Usage: client.php (text | binary | sessions) PORT. See test_clients.py.
+// Usage: client.php (text | binary | sessions) PORT. See test_clients.py, and test_login.py for PASSWORD.
 
 function check(bool $condition, string $what): void {
     if (!$condition) throw new Exception($what);
@@ -34,6 +34,7 @@ function use_sessions(Memcached $cache, string $key): void {
 [, $mode, $port] = $argv;
 $cache = new Memcached();
 $cache->setOption(Memcached::OPT_BINARY_PROTOCOL, $mode === 'binary');
+if (getenv('PASSWORD')) $cache->setSaslAuthData('app', getenv('PASSWORD'));
 $cache->addServer('127.0.0.1', (int)$port);
 ini_set('session.save_handler', 'memcached');
 ini_set('session.save_path', "127.0.0.1:$port");

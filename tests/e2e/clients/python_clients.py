@@ -1,5 +1,7 @@
-"""Usage: python_clients.py CLIENT PORT. See test_clients.py."""
+"""Usage: python_clients.py CLIENT PORT. See test_clients.py, and test_login.py for PASSWORD and CA_FILE."""
 
+import os
+import ssl
 import sys
 
 import memcache
@@ -9,6 +11,16 @@ from django.conf import settings
 from django.core import cache as django_cache
 
 name, address = sys.argv[1], f"127.0.0.1:{sys.argv[2]}"
+password = os.environ.get("PASSWORD")
+login = {"username": "app", "password": password} if password else {}
+
+
+def connect_pymemcache():
+    tls = ssl.create_default_context(cafile=os.environ["CA_FILE"]) if "CA_FILE" in os.environ else None
+    client = pymemcache.Client(address, tls_context=tls)
+    if password:
+        client.set("login", f"app {password}", noreply=False)
+    return client
 
 
 def with_pymemcache(client, items, key):
@@ -63,10 +75,10 @@ def django_backend(backend):
 
 
 work, connect = {
-    "pymemcache": (with_pymemcache, lambda: pymemcache.Client(address)),
+    "pymemcache": (with_pymemcache, connect_pymemcache),
     "python-memcached": (with_python_memcached, lambda: memcache.Client([address], cache_cas=True)),
     "pylibmc": (with_pylibmc, lambda: pylibmc.Client([address], behaviors={"cas": True})),
-    "pylibmc-binary": (with_pylibmc, lambda: pylibmc.Client([address], binary=True, behaviors={"cas": True})),
+    "pylibmc-binary": (with_pylibmc, lambda: pylibmc.Client([address], binary=True, behaviors={"cas": True}, **login)),
     "django-pymemcache": (with_django, lambda: django_backend("PyMemcacheCache")),
     "django-pylibmc": (with_django, lambda: django_backend("PyLibMCCache")),
 }[name]

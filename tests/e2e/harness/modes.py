@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import pytest
-from harness.servers import free_port, named
+from harness.servers import Stunnel, free_port, named
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class Mode:
     replicas: int = 1
     warms_up: bool = False
     is_in_fleet: bool = False
+    is_secured: bool = False  # TLS on both sides, and a login for clients
 
     @property
     def spreads_keys(self):
@@ -30,6 +31,9 @@ class Mode:
                     "warm_up": "1h" if self.warms_up else "0s"} | settings
         if self.is_in_fleet:
             settings |= {"fleet": lab.fleet_settings(), "state_dir": str(lab.folder / f"state-{free_port()}")}
+        if self.is_secured:
+            fronts = lab.keep(Stunnel(lab.folder, lab.authority.local, servers)).addresses
+            return lab.secure_proxy(fronts, with_login=True, backend_tls={"ca": lab.authority.file}, **settings)
         proxy = lab.proxy([], backends=self.first_backends(servers), **settings)
         if self.warms_up:
             proxy.reload(backends=named(servers))
@@ -42,7 +46,8 @@ THREADS = Mode("threads")
 REPLICAS = Mode("replicas", replicas=2)
 WARM_UP = Mode("warm-up", warms_up=True)
 FLEET = Mode("fleet", is_in_fleet=True)
-MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET]
+TLS = Mode("tls", is_secured=True)
+MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS]
 
 
 def only_in(*modes):

@@ -51,6 +51,12 @@ def accepts(port, host="127.0.0.1"):
         return probe.connect_ex((host, port)) == 0
 
 
+def http_connection(port, tls=None):
+    if tls:
+        return http.client.HTTPSConnection("127.0.0.1", port, timeout=PATIENCE, context=tls)
+    return http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
+
+
 def named(backends):
     """Config entries named b0, b1 and so on. None leaves a name out."""
     return [{"name": f"b{i}", "address": getattr(backend, "address", backend)}
@@ -60,6 +66,8 @@ def named(backends):
 class Process:
     process = None
     host = "127.0.0.1"
+    tls = None  # the context of its clients
+    needs_login = False
 
     def kill(self):
         self.process.kill()
@@ -85,7 +93,9 @@ class Process:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
     def connect(self):
-        return Connection((self.host, self.port))
+        client = Connection((self.host, self.port), self.tls)
+        assert not self.needs_login or client.log_in() == b"STORED\r\n"
+        return client
 
 
 class Memcached(Process):
@@ -113,27 +123,51 @@ class Memcached(Process):
     close = Process.kill
 
 
+class Stunnel(Process):
+    """TLS in front of each of the servers, at `addresses`."""
+
+    def __init__(self, folder, pair, servers):
+        ports = [free_port() for _ in servers]
+        self.addresses = [f"127.0.0.1:{port}" for port in ports]
+        file = folder / f"stunnel-{ports[0]}.conf"
+        services = [f"[{near}]\naccept = {near}\nconnect = {getattr(far, 'address', far)}"
+                    for near, far in zip(self.addresses, servers)]
+        file.write_text("\n".join(["foreground = quiet", "syslog = no", f"cert = {pair['cert']}", f"key = {pair['key']}",
+                                   *services]))
+        self.process = subprocess.Popen(["stunnel", file])
+        wait_until(lambda: accepts(ports[-1]), "stunnel")
+
+    close = Process.kill
+
+
 class Etcd(Process):
-    def __init__(self, folder):
+    def __init__(self, folder, authority=None, *options):
+        """With an authority, it speaks TLS and asks for a certificate."""
+        self.authority, self.options = authority, options
         self.port, self.peer_port = free_port(), free_port()
         self.folder = folder / f"etcd-{self.port}"
         self.address = f"127.0.0.1:{self.port}"
         self.start()
 
     def start(self):
-        url, peer = f"http://{self.address}", f"http://127.0.0.1:{self.peer_port}"
+        url, peer = f"http{'s' * bool(self.authority)}://{self.address}", f"http://127.0.0.1:{self.peer_port}"
+        tls = self.authority and ["--cert-file", self.authority.local["cert"], "--key-file", self.authority.local["key"],
+                                  "--client-cert-auth", "--trusted-ca-file", self.authority.file]
         self.process = subprocess.Popen(
             ["etcd", "--data-dir", self.folder, "--listen-client-urls", url, "--advertise-client-urls", url,
              "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", f"default={peer}",
-             "--heartbeat-interval", "20", "--election-timeout", "100", "--logger", "zap", "--log-level", "error"])
+             "--heartbeat-interval", "20", "--election-timeout", "100", "--logger", "zap", "--log-level", "error",
+             *(tls or []), *self.options])
         wait_until(lambda: accepts(self.port), "etcd to start")
         wait_until(lambda: self.call("range", key=b"any").get("header"), "etcd to serve")
 
     def call(self, verb, **fields):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
-        with closing(connection):
-            body = {name: base64.b64encode(value).decode() for name, value in fields.items()}
-            connection.request("POST", f"/v3/kv/{verb}", json.dumps(body))
+        return self.post(f"kv/{verb}", **{name: base64.b64encode(value).decode() for name, value in fields.items()})
+
+    def post(self, path, token="", **body):
+        tls = self.authority and self.authority.client_context(self.authority.local)
+        with closing(http_connection(self.port, tls)) as connection:
+            connection.request("POST", f"/v3/{path}", json.dumps(body), {"Authorization": token} if token else {})
             return json.load(connection.getresponse())
 
     def contents(self, prefix):
@@ -159,13 +193,14 @@ class Twemproxy(Process):
 class Proxy(Process):
     """It checks health quickly unless told otherwise."""
 
-    def __init__(self, binary, folder, servers, wrapper=(), **settings):
+    def __init__(self, binary, folder, servers, wrapper=(), flags=(), asks=None, **settings):
+        """`asks` has the keys `tls` and `auth` of its listener."""
         self.binary = binary
         self.port, self.admin_port = free_port(), free_port()
         self.file = folder / f"{self.port}.yml"
         self.log_file = folder / f"{self.port}.log"
         self.config = {
-            "listen": f"127.0.0.1:{self.port}",
+            "listen": [{"address": f"127.0.0.1:{self.port}"} | asks] if asks else f"127.0.0.1:{self.port}",
             "admin": f"127.0.0.1:{self.admin_port}",
             "backends": named(servers),
             "timeout": "5s",
@@ -173,7 +208,7 @@ class Proxy(Process):
         } | settings
         self.config = {key: value for key, value in self.config.items() if value != []}
         self.file.write_text(json.dumps(self.config))
-        self.start(wrapper=wrapper)
+        self.start(*flags, wrapper=wrapper)
 
     def start(self, *flags, wrapper=()):
         with self.log_file.open("ab") as log:
@@ -223,7 +258,7 @@ class Proxy(Process):
         return self.log_file.read_text()
 
     def http(self, path, method="GET", headers=None):
-        connection = http.client.HTTPConnection("127.0.0.1", self.admin_port, timeout=PATIENCE)
+        connection = http_connection(self.admin_port, self.tls if self.config.get("admin_tls") else None)
         try:
             connection.request(method, path, headers=headers or {})
             response = connection.getresponse()

@@ -20,7 +20,7 @@ def as_bytes(text):
 
 
 class Connection:
-    def __init__(self, address):
+    def __init__(self, address, tls=None, session=None):
         if isinstance(address, str):
             self.socket = socket.socket(socket.AF_UNIX)
             self.socket.connect(address)
@@ -28,6 +28,8 @@ class Connection:
             self.socket = socket.create_connection(address if isinstance(address, tuple) else ("127.0.0.1", address))
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket.settimeout(PATIENCE)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname="127.0.0.1", session=session)
         self.stream = self.socket.makefile("rb")
 
     def __enter__(self):
@@ -63,6 +65,9 @@ class Connection:
 
     def set(self, key, value, verb="set"):
         return self.ask(as_bytes(f"{verb} {key} 0 0 {len(value)}\r\n") + as_bytes(value))
+
+    def log_in(self, login="app secret"):
+        return self.set("login", login)
 
     def set_all(self, items):
         for key, value in items.items():

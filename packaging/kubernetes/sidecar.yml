@@ -1,0 +1,52 @@
+# ketamux in each pod of an application, which finds it at 127.0.0.1:11211. It needs Kubernetes 1.29 or later.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: ketamux-sidecar}
+data:
+  ketamux.yml: |
+    listen: 127.0.0.1:11211
+    admin: 0.0.0.0:11280
+    backends:
+      - {discover: srv, address: "_memcache._tcp.memcached.${NAMESPACE}.svc.cluster.local."}
+    # Without a fleet, a failover can show stale values: see docs/fleet.md.
+    # fleet: {etcd: ["http://etcd:2379"]}
+    state_dir: /var/lib/ketamux
+    watch_config: true
+    log: {format: json}
+    limits: {memory: 64MiB}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: application}
+spec:
+  replicas: 3
+  selector: {matchLabels: {app: application}}
+  template:
+    metadata: {labels: {app: application}}
+    spec:
+      initContainers:
+        - name: ketamux
+          image: ketamux    # yours, from packaging/Dockerfile
+          restartPolicy: Always    # so it starts before the application, and stops after it
+          args: [-c, /etc/ketamux/ketamux.yml, --expand-env]
+          env:
+            - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+          ports: [{name: admin, containerPort: 11280}]
+          # Not /readyz: the application should run even while its cache is down.
+          startupProbe: {httpGet: {path: /healthz, port: admin}, periodSeconds: 1, failureThreshold: 30}
+          livenessProbe: {httpGet: {path: /healthz, port: admin}}
+          resources: {requests: {cpu: 100m, memory: 64Mi}, limits: {memory: 128Mi}}
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:    # with no subPath, which Kubernetes never updates
+            - {name: ketamux-config, mountPath: /etc/ketamux}
+            - {name: ketamux-state, mountPath: /var/lib/ketamux}
+      containers:
+        - name: application
+          image: application    # yours
+      volumes:
+        - {name: ketamux-config, configMap: {name: ketamux-sidecar}}
+        - {name: ketamux-state, emptyDir: {}}
