@@ -40,9 +40,10 @@ base::Task<std::optional<std::string>> Gateway::post(std::string path, std::stri
   for (int tries = 0; tries < 2; ++tries) {
     const bool is_logged_in = co_await log_in();
     if (!is_logged_in) co_return std::nullopt;
+    const std::string used = token_;
     reply = co_await exchange(path, body);
-    if (reply.status != kUnauthorized || token_.empty()) break;
-    token_.clear();
+    if (reply.status != kUnauthorized || !access_.login) break;
+    if (token_ == used) token_.clear();
   }
   if (reply.status == 0) co_return std::nullopt;
   trouble_.clear();

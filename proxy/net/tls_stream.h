@@ -15,7 +15,7 @@ class TlsStream {
   // TLS sends its bytes in *records*, each of which can be read only when all of it has come.
   static constexpr size_t kRecordBytes = size_t{16} << 10;
   // About what OpenSSL holds for a connection at rest, and at most during its handshake.
-  static constexpr size_t kBytesAtRest = size_t{16} << 10;
+  static constexpr size_t kBytesAtRest = size_t{20} << 10;
   static constexpr size_t kBytesInHandshake = size_t{80} << 10;
 
   explicit TlsStream(security::Ssl ssl);

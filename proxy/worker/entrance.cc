@@ -128,11 +128,12 @@ base::Task<bool> Entrance::shake_hands(Visitor& visitor, conf::TlsContextPtr tls
   co_return false;
 }
 
-// Handshakes may take an eighth of the memory, and none of its last quarter.
+// Handshakes may take an eighth of the memory. They leave its last quarter alone if it is connections that fill it.
 bool Entrance::has_room_for_handshake() const {
   const size_t limit = memory().budget().limit;
   const size_t taken = shaking_.size() * net::TlsStream::kBytesInHandshake;
-  return taken < limit / 8 / context_.stats.threads && memory().free() > limit / 4;
+  const bool is_crowded = context_.stats.clients * net::TlsStream::kBytesAtRest > limit / 2;
+  return taken < limit / 8 / context_.stats.threads && memory().free() > (is_crowded ? limit / 4 : limit / 32);
 }
 
 void Entrance::start_handshakes() {
