@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "conf/values.h"
 #include "ring/dialect.h"

@@ -1,11 +1,20 @@
 # Every key, with its default where it has one. Only `backends` is required. docs/configuration.md has the details.
 
 listen: 127.0.0.1:11211     # host:port, [v6]:port or /path; or a list of them
+#  - {address: "0.0.0.0:11212", tls: true, auth: true}
 admin: 127.0.0.1:11280      # the HTTP port
 admin_token_file: null      # holds the token for changes and key names; or set KETAMUX_ADMIN_TOKEN
 socket_mode: null           # of Unix socket files, such as 0660; by default the umask decides
 threads: 1                  # or auto: one for each core
 state_dir: null             # keeps the ring's state through a restart; by default systemd's $STATE_DIRECTORY
+watch_config: false         # reload when this file changes, or one that it names
+shutdown_delay: 0s          # after TERM, serve this long with /readyz at 503
+log: {level: info, format: text}    # debug, info, warning or error; text or json
+
+# See docs/security.md.
+tls: null                   # {cert: FILE, key: FILE, client_ca: FILE}, for listeners with `tls: true`
+users_file: null            # lines of user:password, for listeners with `auth: true`
+admin_tls: false
 
 # For several proxies over the same servers: see docs/fleet.md.
 fleet: null
@@ -13,10 +22,11 @@ fleet: null
 #  name: ketamux            # several fleets can share one etcd
 #  member: web-17           # by default the host's name and the admin port
 #  lease: 5s
+#  auth_file: FILE          # one line of user:password; for https, also the keys of backend_tls
 
 dns:
   servers: []               # by default those of /etc/resolv.conf
-  refresh: 5s               # between lookups of a backend's name
+  refresh: 5s               # between lookups of a backend's name, and of a discovery
 
 limits:
   memory: 256MiB            # for all buffered requests and replies
@@ -29,6 +39,10 @@ backends:
   - 127.0.0.1:11212         # the name is the address as written; the port defaults to 11211
   - {address: "cache-b:11211", name: b}
   - {address: "[::1]:11214", name: c, weight: 2}
+  - {address: cache-d, drained: true}
+#  - {discover: dns, address: "memcached.cache.svc:11211"}    # or srv, elasticache: see docs/discovery.md
+backend_tls: false          # true, or {ca: FILE, cert: FILE, key: FILE, server_name: NAME}
+backend_auth_file: null     # one line of user:password, for memcached -Y
 
 # Changing anything here moves most keys.
 ring:

@@ -5,8 +5,12 @@
 namespace ketamux::conf {
 namespace {
 
+// An empty one, as from a variable that was not filled in, would loosen who is trusted.
 Setting::Field path_field(std::string_view key, std::string& path) {
-  return {key, [&path](const Setting& s) { path = read_optional_path(s); }};
+  return {key, [&path](const Setting& s) {
+            path = read_optional_path(s);
+            if (path.empty() && !s.is(Node::Kind::null)) s.refuse("the name is empty; for no file, write null");
+          }};
 }
 
 std::string read_server_name(const Setting& setting) {
@@ -24,12 +28,7 @@ std::string read_optional_path(const Setting& setting) { return setting.is(Node:
 std::optional<Tls> read_own_tls(const Setting& setting) {
   if (setting.is(Node::Kind::null)) return std::nullopt;
   Tls tls;
-  const auto read_client_ca = [&](const Setting& s) {
-    tls.ca = read_optional_path(s);
-    // As from a variable that was not set. It would let every client in.
-    if (tls.ca.empty() && !s.is(Node::Kind::null)) s.refuse("the name is empty; to ask for no certificate, write null");
-  };
-  setting.read({path_field("cert", tls.cert), path_field("key", tls.key), {"client_ca", read_client_ca}});
+  setting.read({path_field("cert", tls.cert), path_field("key", tls.key), path_field("client_ca", tls.ca)});
   if (tls.cert.empty() || tls.key.empty()) setting.refuse("give both 'cert' and 'key'");
   return tls;
 }

@@ -81,8 +81,8 @@ conf::Config load_with_members(const conf::File& file) {
   net::DnsResolver resolver(loop, thread.memory, name_servers);
   control::Events events;
   discovery::Discoverer discoverer(thread, resolver, events);
-  const std::string error = discover_first(loop, discoverer, std::make_shared<conf::Config>(config));
-  if (!error.empty()) throw std::runtime_error(error);
+  discover_first(loop, discoverer, std::make_shared<conf::Config>(config));
+  if (const std::string gap = discoverer.gap(); !gap.empty()) throw std::runtime_error(gap);
   return *discoverer.expanded();
 }
 

@@ -59,12 +59,15 @@ base::Task<> Discoverer::await_new_entries(ConfigPtr file, Done done) {
   base::Broadcast::Listener answers(thread_.loop, answers_);
   for (; std::ranges::any_of(entries_, is_awaited) && !deadline.is_raised(); answers.lower())
     co_await first_of(answers, deadline);
-  std::string error;
+  done(gap_among(false));
+}
+
+std::string Discoverer::gap_among(bool are_in_file) const {
   for (const auto& [key, known] : entries_) {
-    if (!known.is_in_file && known.watch->roll().members().empty())
-      error = fmt::format("{} has found no backend: {}", label_of(key), known.watch->error());
+    if (known.is_in_file == are_in_file && known.watch->roll().members().empty())
+      return fmt::format("{} has found no backend: {}", label_of(key), known.watch->error());
   }
-  done(error);
+  return "";
 }
 
 void Discoverer::watch_entries(const ConfigPtr& file) {
@@ -143,19 +146,12 @@ size_t Discoverer::failing_entries() const {
   return std::ranges::count_if(entries_, [](const auto& each) { return each.second.is_failing; });
 }
 
-std::string discover_first(net::EventLoop& loop, Discoverer& discoverer, const ConfigPtr& file) {
-  std::string outcome;
+void discover_first(net::EventLoop& loop, Discoverer& discoverer, const ConfigPtr& file) {
   if (file->has_discoveries()) {
-    loop.post([&] {
-      discoverer.prepare(file, [&](const std::string& error) {
-        outcome = error;
-        loop.stop();
-      });
-    });
+    loop.post([&] { discoverer.prepare(file, [&loop](const std::string& /*error*/) { loop.stop(); }); });
     loop.run();
   }
   discoverer.take(file);
-  return outcome;
 }
 
 }  // namespace ketamux::discovery

@@ -27,6 +27,8 @@ class Discoverer {
 
   [[nodiscard]] const ConfigPtr& file() const { return file_; }
   [[nodiscard]] const ConfigPtr& expanded() const { return expanded_; }
+  // Why an entry has no members, or an empty text.
+  [[nodiscard]] std::string gap() const { return gap_among(true); }
   // Those whose last lookup failed.
   [[nodiscard]] size_t failing_entries() const;
   [[nodiscard]] base::MemoryPool& memory() const { return thread_.memory; }
@@ -42,6 +44,7 @@ class Discoverer {
 
   void watch_entries(const ConfigPtr& file);
   base::Task<> await_new_entries(ConfigPtr file, Done done);
+  [[nodiscard]] std::string gap_among(bool are_in_file) const;
   void on_answer(const Key& key);
   void presume(const Key& key, const conf::Config& earlier);
   void expand();
@@ -58,7 +61,7 @@ class Discoverer {
   base::TaskGroup tasks_;
 };
 
-// Runs the loop until each entry of the file has an answer, or for a few seconds. Gives what Done gets.
-std::string discover_first(net::EventLoop& loop, Discoverer& discoverer, const ConfigPtr& file);
+// Runs the loop until each entry of the file has an answer, or for a few seconds, and takes the file.
+void discover_first(net::EventLoop& loop, Discoverer& discoverer, const ConfigPtr& file);
 
 }  // namespace ketamux::discovery

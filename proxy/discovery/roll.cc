@@ -29,9 +29,10 @@ void Roll::take(const Finding& finding, net::Time now) {
   for (const Member& member : finding.members) present[&entry_for(member)] = &member;
   for (auto& [key, entry] : entries_) {
     if (const auto found = present.find(&entry); found != present.end()) {
-      entry = {*found->second, 0, std::min(entry.is_in() ? entry.patience : 2 * entry.patience, kMostPatience)};
+      entry = {*found->second, 0, std::min(entry.is_in() ? entry.patience : 2 * entry.patience, kMostPatience),
+               entry.left_at};
     } else if (entry.is_in()) {
-      ++entry.absences;
+      if (entry.absences++ == 0 && now - entry.left_at > kMemory) entry.patience = kFirstPatience;
       entry.left_at = now;
     }
   }

@@ -24,7 +24,7 @@ class Roll {
     Member member;
     unsigned absences = 0;
     unsigned patience;  // the absences that remove it
-    net::Time left_at;
+    net::Time left_at;  // the last answer that lacked it while it was in
     [[nodiscard]] bool is_in() const { return absences < patience; }
   };
   // Shorter names first, so that node-10 follows node-9. Some rings depend on this order, so it must never change.

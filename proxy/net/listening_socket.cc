@@ -68,7 +68,8 @@ bool ListeningSocket::listens_at(const std::string& host, uint16_t port) const {
   int is_listening = 0;
   socklen_t size = sizeof is_listening;
   getsockopt(fd(), SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &size);
-  return is_listening != 0 && address() == resolve_now(host, port).text();
+  const bool has_lost_its_file = host.starts_with('/') && access(host.c_str(), F_OK) != 0;
+  return is_listening != 0 && !has_lost_its_file && address() == resolve_now(host, port).text();
 }
 
 void ListeningSocket::tune() const {

@@ -19,14 +19,15 @@ Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Se
       counters_(server_->counters[worker]),
       connection_(thread, counters_, *this) {}
 
-void Link::configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits,
+void Link::configure(const shared::ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
                      const backend::Permit* permit) {
   is_up_ = view.is_up;
+  if (!has_left || !credentials_) credentials_ = backend::Credentials::of(pool.access, view.address, view.host_name);
   connection_.configure({.endpoint = view.endpoint,
                          .timeout = pool.timeout,
                          .most_value_bytes = limits.largest_value(),
                          .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
-                         .credentials = backend::Credentials::of(pool.access, view.address, view.host_name),
+                         .credentials = *credentials_,
                          .permit = permit});
 }
 

@@ -15,7 +15,8 @@ class Link final : private backend::Connection::Observer {
  public:
   Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Server> server);
 
-  void configure(const shared::ServerView& view, const conf::Pool& pool, const conf::Limits& limits,
+  // A server that has left the pool keeps its credentials, since the new ones may be for its successors.
+  void configure(const shared::ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
                  const backend::Permit* permit);
 
   [[nodiscard]] shared::Server& server() const { return *server_; }
@@ -60,6 +61,7 @@ class Link final : private backend::Connection::Observer {
   std::shared_ptr<shared::Server> server_;
   BackendCounters& counters_;
   backend::Connection connection_;
+  std::optional<backend::Credentials> credentials_;
   std::list<std::optional<AbandonedConnection>> abandoned_;
   base::TaskGroup doubts_;
   bool is_up_ = true;

@@ -1,6 +1,7 @@
 #include "proxy/pool/view_keeper.h"
 
 #include <algorithm>
+#include <set>
 
 #include "proxy/net/alarm.h"
 #include "proxy/protocol/own_commands.h"
@@ -48,8 +49,10 @@ void ViewKeeper::route_by(const shared::Snapshot& snapshot, size_t index) {
 
   LinkedView next{snapshot.number, snapshot.config_number, view.config,          settings, view.pools[index],
                   next_pool,       snapshot.permit,        snapshot.cleared_keys};
+  const std::set<shared::ServerId> members(next.pool->placement.servers.begin(), next.pool->placement.servers.end());
   for (const auto& [id, server] : next.pool->servers) {
-    (next.links[id] = link_to(id, snapshot))->configure(server, next.settings, next.config->limits, next.permit);
+    (next.links[id] = link_to(id, snapshot))
+        ->configure(server, !members.contains(id), next.settings, next.config->limits, next.permit);
   }
   const auto before = std::exchange(current_, std::make_shared<LinkedView>(std::move(next)));
   if (!before || (!current_->is_in_fleet() && current_->pool->changes_of_places == before->pool->changes_of_places))

@@ -82,9 +82,7 @@ Process::Process(const conf::Config& config, Options options)
 std::unique_ptr<Takeover> Process::begin(const conf::Config& file, bool takes_over) {
   discover_first(loop_, discoverer_, std::make_shared<conf::Config>(file));
   if (!takes_over) return nullptr;
-  const auto on_client = [this](net::Descriptor client, const std::string& listener) {
-    workers_.inherit(std::move(client), listener);
-  };
+  const auto on_client = std::bind_front(&Workers::inherit, &workers_);
   const auto on_dismissed = [this] {
     if (deadline_) return;
     is_dismissed_ = true;
@@ -106,6 +104,8 @@ Government Process::form_government() {
     inheritance = state_folder_->open(config());
   }
   if (inheritance.state) discoverer_.resume(*inheritance.state->view.config);
+  if (const std::string gap = discoverer_.gap(); takeover_ && !gap.empty())
+    throw std::runtime_error("cannot take over: " + gap);
   return {loop_, pools_, discoverer_.expanded(), inheritance};
 }
 
@@ -166,8 +166,7 @@ void Process::offer_takeover(SocketPtr inherited) {
   offer_.emplace(loop_, config().admin, std::move(inherited), terms, [this] {
     leave_ports_to_the_other_process();
     if (state_folder_) state_folder_->leave_to_successor();
-    stop("a new process has taken over",
-         [this](int client, const std::string& listener) { offer_->pass_client(client, listener); });
+    stop("a new process has taken over", std::bind_front(&TakeoverOffer::pass_client, &*offer_));
   });
 }
 

@@ -8,6 +8,8 @@ namespace {
 constexpr size_t kMostWaitingReloads = 64;
 // It polls, because inotify does not follow a link that is swapped, nor a file system on the network.
 constexpr std::chrono::milliseconds kWatchInterval(250);
+// A refusal may have a cause that passes, such as a service that has no pods yet.
+constexpr size_t kLooksBeforeRetry = 12;
 constexpr const char* kStopping = "ketamux is stopping";
 
 }  // namespace
@@ -42,14 +44,15 @@ void Reloader::run(const Done& done) {
         return plan_reload(file, *stamps, *running, open);
       });
   const Done report = [this, done](const std::string& error) {
-    status_.error = error;
-    if (!error.empty()) events_.add(log::Level::warning, "reload refused, and nothing changed: " + error);
+    const bool is_news = std::exchange(status_.error, error) != error || !target_.running_file()->watch_config;
+    if (is_news && !error.empty()) events_.add(log::Level::warning, "reload refused, and nothing changed: " + error);
     done(error);
   };
   offload([plan] { (*plan)(); },
           [this, plan, stamps, done, report] {
             if (is_stopping_) return done(kStopping);
             loaded_ = *stamps;
+            looks_since_attempt_ = 0;
             try {
               target_.apply(plan->get_future().get(), report);
             } catch (const std::exception& error) {
@@ -69,7 +72,9 @@ void Reloader::look_at_files() {
       [this, seen] {
         const auto look_again = [this](const std::string& /*error*/) { watch_timer_->start(kWatchInterval); };
         const bool has_settled = std::exchange(last_seen_, *seen) == *seen;
-        has_settled&&* seen != loaded_ ? reload(look_again) : look_again("");
+        const bool is_retry_due = !status_.error.empty() && ++looks_since_attempt_ >= kLooksBeforeRetry;
+        if (has_settled && (*seen != loaded_ || is_retry_due)) return reload(look_again);
+        look_again("");
       });
 }
 

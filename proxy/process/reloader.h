@@ -42,10 +42,11 @@ class Reloader {
   admin::ReloadStatus& status_;
   Target& target_;
   const conf::File file_;
-  conf::Stamps loaded_;     // at the last attempt, so that a bad file is refused only once
+  conf::Stamps loaded_;     // at the last attempt, whether or not it was refused
   conf::Stamps last_seen_;  // so that a file which is being written is left alone
   admin::SharedJob<std::string> job_;
   std::unique_ptr<net::Timer> watch_timer_;
+  size_t looks_since_attempt_ = 0;
   size_t offloaded_ = 0;
   bool is_stopping_ = false;
   net::BackgroundThread disk_;

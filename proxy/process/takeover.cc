@@ -63,7 +63,9 @@ void Takeover::on_message(Message message) {
       handlers_.on_dismissed();
       break;
     case MessageKind::client:
-      if (message.descriptor) handlers_.on_client(std::move(message.descriptor), message.text);
+    case MessageKind::user:
+      if (message.descriptor)
+        handlers_.on_client(std::move(message.descriptor), message.text, message.kind == MessageKind::user);
       break;
     case MessageKind::has_state: is_state_on_offer_ = true; break;
     case MessageKind::state:

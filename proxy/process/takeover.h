@@ -11,7 +11,7 @@ namespace ketamux::process {
 class Takeover {
  public:
   struct Handlers {
-    std::function<void(net::Descriptor client, const std::string& listener)> on_client;
+    std::function<void(net::Descriptor client, const std::string& listener, bool is_logged_in)> on_client;
     std::function<void()> on_dismissed;  // the running process goes on, so this one must stop
     std::function<void(const control::Journals&)> on_journals;
     std::function<void()> on_predecessor_gone;

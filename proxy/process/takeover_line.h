@@ -28,6 +28,7 @@ enum class MessageKind : char {
   ready = 'R',      // from the successor
   dismissed = 'D',  // it took too long to get ready, and must not serve
   client = 'C',     // a client, with the listener that it came in by
+  user = 'U',       // the same, from a listener that asks for a login
 };
 
 struct Message {

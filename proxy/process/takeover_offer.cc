@@ -66,10 +66,11 @@ void TakeoverOffer::when_all_is_passed(std::function<void()> done) {
   successor_->when_sent(std::move(done));
 }
 
-void TakeoverOffer::pass_client(int descriptor, const std::string& listener) {
+void TakeoverOffer::pass_client(int descriptor, const std::string& listener, bool is_logged_in) {
   const auto client = std::make_shared<net::Descriptor>(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
   if (!*client) return;
-  loop_.post([this, client, listener] { successor_->send(MessageKind::client, listener, client->get(), client); });
+  const MessageKind kind = is_logged_in ? MessageKind::user : MessageKind::client;
+  loop_.post([this, kind, client, listener] { successor_->send(kind, listener, client->get(), client); });
 }
 
 }  // namespace ketamux::process

@@ -30,27 +30,27 @@ void Workers::accept_from(Sockets listeners, std::function<void()> done) {
   });
 }
 
-void Workers::Thread::take(net::Descriptor client, const std::string& listener, bool is_admitted) {
-  std::unique_ptr<net::Socket> socket = loop.adopt(std::move(client));
-  is_admitted ? worker.serve(std::move(socket), listener) : entrance.receive(std::move(socket), listener);
+void Workers::Thread::take(net::Descriptor client, const std::string& listener, bool is_logged_in) {
+  entrance.receive(loop.adopt(std::move(client)), listener, is_logged_in);
 }
 
-void Workers::deal(net::Descriptor client, const std::string& listener, bool is_admitted) {
+void Workers::deal(net::Descriptor client, const std::string& listener, bool is_logged_in) {
   Thread& self = *threads_.front();
   if (reserve_.holds(client.get())) {
     return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
   }
   Thread& next = *threads_[next_++ % threads_.size()];
-  if (&next == &self) return self.take(std::move(client), listener, is_admitted);
-  next.loop.post([&next, listener, is_admitted, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    next.take(std::move(*fd), listener, is_admitted);
+  if (&next == &self) return self.take(std::move(client), listener, is_logged_in);
+  next.loop.post([&next, listener, is_logged_in, fd = std::make_shared<net::Descriptor>(std::move(client))] {
+    next.take(std::move(*fd), listener, is_logged_in);
   });
 }
 
-void Workers::inherit(net::Descriptor client, const std::string& listener) {
-  threads_.front()->loop.post([this, listener, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    deal(std::move(*fd), listener, true);
-  });
+void Workers::inherit(net::Descriptor client, const std::string& listener, bool is_logged_in) {
+  threads_.front()->loop.post(
+      [this, listener, is_logged_in, fd = std::make_shared<net::Descriptor>(std::move(client))] {
+        deal(std::move(*fd), listener, is_logged_in);
+      });
 }
 
 // By way of the first worker, so that no client is dealt to one that has finished.

@@ -25,8 +25,8 @@ class Workers {
   void finish_up(worker::Worker::Heir heir, std::function<void()> done);
   // Ends the threads, and puts the writes that they had not finished in the journals.
   void halt();
-  // Serves a client that another process has admitted.
-  void inherit(net::Descriptor client, const std::string& listener);
+  // Serves a client that another process has accepted.
+  void inherit(net::Descriptor client, const std::string& listener, bool is_logged_in);
 
  private:
   struct Thread {
@@ -34,7 +34,7 @@ class Workers {
            security::GuessBrake& brake)
         : worker(loop, memory, channel, stats), entrance(worker, brake), thread([this] { loop.run(); }) {}
 
-    void take(net::Descriptor client, const std::string& listener, bool is_admitted);
+    void take(net::Descriptor client, const std::string& listener, bool is_logged_in);
 
     net::EventLoop loop;
     worker::Worker worker;
@@ -42,7 +42,7 @@ class Workers {
     std::thread thread;
   };
 
-  void deal(net::Descriptor client, const std::string& listener, bool is_admitted);
+  void deal(net::Descriptor client, const std::string& listener, bool is_logged_in);
 
   security::GuessBrake brake_;
   const DescriptorReserve& reserve_;

@@ -68,10 +68,10 @@ Entrance::Entrance(Worker& worker, GuessBrake& brake)
         for (Visitor* const visitor : visitors_) visitor->dismiss("the proxy is stopping");
       })) {}
 
-void Entrance::receive(std::unique_ptr<net::Socket> socket, const std::string& address) {
+void Entrance::receive(std::unique_ptr<net::Socket> socket, const std::string& address, bool is_logged_in) {
   route::Listener* const listener = context_.router.listener(address);
-  if (listener == nullptr) return;
-  if (!listener->admission().needs_tls && !listener->admission().needs_login)
+  if (listener == nullptr) return;  // passed on by a process that had other listeners
+  if (!listener->admission().needs_tls && (is_logged_in || !listener->admission().needs_login))
     return worker_.serve(std::move(socket), *listener, {});
   if (worker_.count_in(*socket)) tasks_.start(attend(std::move(socket), *listener));
 }

@@ -13,7 +13,8 @@ class Entrance {
  public:
   Entrance(Worker& worker, security::GuessBrake& brake);
 
-  void receive(std::unique_ptr<net::Socket> socket, const std::string& address);
+  // One that another process has passed on may be logged in already.
+  void receive(std::unique_ptr<net::Socket> socket, const std::string& address, bool is_logged_in);
   // Calls `done` when the last visitor is in or gone, within a second.
   void finish_up(std::function<void()> done);
 

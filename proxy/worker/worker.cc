@@ -17,7 +17,6 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, shared::SnapshotChan
                {}} {}
 
 void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& address) {
-  // It may have been handed over by a process that had other listeners.
   if (route::Listener* const listener = router_.listener(address)) serve(std::move(socket), *listener, {});
 }
 
@@ -28,7 +27,7 @@ void Worker::serve(std::unique_ptr<net::Socket> socket, route::Listener& listene
   entry->emplace(context_, listener, std::move(socket), [this, entry, &listener] {
     --context_.stats.clients;
     if (const net::Socket* intact = (*entry)->intact_socket(); intact != nullptr && heir_)
-      heir_(intact->descriptor(), listener.address());
+      heir_(intact->descriptor(), listener.address(), listener.admission().needs_login);
     clients_.erase(entry);
     report_if_done();
   });

@@ -24,7 +24,7 @@ class Worker {
   void turn_away(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
-  using Heir = std::function<void(int descriptor, const std::string& listener)>;
+  using Heir = std::function<void(int descriptor, const std::string& listener, bool is_logged_in)>;
   void finish_up(Heir heir, std::function<void()> done);
   // Once its loop has ended.
   void doubt_unfinished_writes() { router_.doubt_unfinished_writes(); }

@@ -231,7 +231,7 @@ class Rig(ExitStack):
         return Tunnel(self.start(PROXY_CORE, port, "stunnel", file).process, port, server)
 
     def ketamux(self, backends: Sequence[Place], command: Sequence[object] = (), cores: object = PROXY_CORE,
-                with_tls: bool = False, **settings: object) -> Ketamux:
+                with_tls: object = False, **settings: object) -> Ketamux:
         port, admin_port = free_port(), free_port()
         config = {"listen": f"127.0.0.1:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}
         if with_tls:

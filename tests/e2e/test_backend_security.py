@@ -57,6 +57,14 @@ def test_a_backend_that_asks_for_a_certificate(lab, authority):
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
 
 
+def test_a_move_to_servers_with_tls_is_warmed_up_from_those_without(lab, authority):
+    proxy = lab.proxy(lab.servers(1))
+    client, secured = lab.connect(proxy), lab.memcached(*authority.memcached_options())
+    client.set_all({"k": "x"})
+    proxy.reload(backends=[secured.address], backend_tls={"ca": authority.file})
+    assert client.get("k") == b"x" and proxy.backends()[secured.address]["copied_to"] == 1
+
+
 def test_sessions_with_a_backend_are_resumed(lab, authority):
     context, port, resumed = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), free_port(), []
     context.load_cert_chain(*authority.local.values())

@@ -129,7 +129,8 @@ def test_a_drain_in_the_files_of_a_fleet_needs_a_majority(lab):
 
 def test_json_logs_and_levels(lab, run):
     server, name = lab.memcached(), 'a "quoted\\ name \u00e9'
-    proxy = lab.proxy([], backends=[{"address": server.address, "name": name}], log={"format": "json", "level": "debug"})
+    proxy = lab.proxy([], backends=[{"address": server.address, "name": name}],
+                      log={"format": "json", "level": "debug"})
     server.kill()
     wait_until(lambda: "is down" in proxy.log())
     proxy.reload(log={"format": "JSON", "level": "warning"})
@@ -218,6 +219,10 @@ def test_with_the_descriptor_store_a_restart_refuses_no_connection(lab):
     waiting = [lab.connect(proxy), lab.keep(Connection(path))]
     manager.start(proxy)
     assert [client.get("k") for client in waiting] == [b"x", b"x"]
+    proxy.close()
+    os.unlink(path)  # as systemd clears a unit's folder in /run
+    manager.start(proxy)
+    assert lab.keep(Connection(path)).get("k") == b"x"
     proxy.reload(listen=proxy.config["listen"][0])
     wait_until(lambda: len(manager.store) == 2)
     proxy.close()

@@ -62,11 +62,12 @@ def test_members_come_and_go_with_a_warm_up_and_bring_no_old_value(lab, dns, set
     assert (proxy.stats()["config_hash"], proxy.stats()["reloads"]) == (config_hash, 0)
 
 
-@pytest.mark.parametrize("distribution", ["ketama", "modula"])
-def test_the_order_of_records_plays_no_part_and_keys_lie_as_in_a_written_list(lab, run, distribution):
+@pytest.mark.parametrize("style", ["native", "gomemcache"])
+def test_the_order_of_records_plays_no_part_and_keys_lie_as_in_a_written_list(lab, run, style):
     hosts = ["10.0.0.2", "10.0.0.9", "10.0.0.10"]
-    ring = {"ring": {"distribution": distribution}}
-    written = run("locate", "-c", lab.file("k.yml", json.dumps(ring | {"backends": [f"{h}:11211" for h in hosts]})), *KEYS)
+    ring = {"ring": {"style": style}}
+    listed = json.dumps(ring | {"backends": [f"{host}:11211" for host in hosts]})
+    written = run("locate", "-c", lab.file("k.yml", listed), *KEYS)
     for order in (hosts, hosts[::-1]):
         dns = lab.keep(ScriptedDns({"cache.test A": order, "cache.test AAAA": ["fd00::1"]}))
         config = json.dumps(ring | {"backends": by_dns(11211), "dns": dns.settings()})
@@ -161,7 +162,7 @@ def test_an_answer_that_flaps_stops_moving_keys(lab):
     assert 1 <= proxy.log().count(f"removed backend {second.address}") <= 3
 
 
-def test_a_proxy_may_start_before_its_members_but_a_reload_must_find_some(lab, dns):
+def test_a_proxy_may_start_before_its_members_but_a_reload_or_takeover_must_find_some(lab, dns, run):
     server = lab.memcached()
     proxy = lab.proxy([], backends=by_dns(server.port), dns=dns.settings())
     assert proxy.http("/readyz")[0] == 503 and lab.connect(proxy).set("k", "x").startswith(b"SERVER_ERROR")
@@ -170,7 +171,17 @@ def test_a_proxy_may_start_before_its_members_but_a_reload_must_find_some(lab, d
     proxy.edit(backends=[{"discover": "dns", "address": "mistyped.test"}])
     status, refusal = proxy.http("/reload", "POST")
     assert status == 400 and "dns mistyped.test:11211 has found no backend" in refusal
+    assert "cannot take over: discovery by dns mistyped" in run("-c", proxy.file, "--takeover").stderr
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
+
+
+def test_a_watched_file_is_tried_again_until_its_new_entry_finds_members(lab, dns):
+    first, second = lab.servers(2)
+    proxy = lab.proxy([first], dns=dns.settings(), watch_config=True)
+    proxy.edit(backends=by_dns(second.port))
+    wait_until(lambda: proxy.stats()["last_reload_failed"])
+    dns.point(cache=HOSTS[0])
+    wait_for_members(proxy, [second.address])
 
 
 def test_an_ordinary_entry_overrules_a_member_and_the_proxy_never_finds_itself(lab, dns):

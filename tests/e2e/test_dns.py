@@ -137,7 +137,7 @@ SEARCH = "nameserver 127.0.0.1\nsearch one.test two.test\n"
 def test_the_search_list_leads_to_no_other_server_than_it_should(lab, binary, resolv_conf, name, zone, outcome):
     """In namespaces of its own, where it can replace /etc/resolv.conf and have port 53."""
     config = lab.file("k.yml", f"backends: [{{discover: dns, address: '{name}'}}]")
-    inside = subprocess.run(["unshare", "-rmn", sys.executable, "-m", "harness.name_servers",
-                             lab.file("resolv.conf", resolv_conf), json.dumps(zone), binary, "locate", "-c", config, "k"],
+    helper = [sys.executable, "-m", "harness.name_servers", lab.file("resolv.conf", resolv_conf), json.dumps(zone)]
+    inside = subprocess.run(["unshare", "-rmn", *helper, binary, "locate", "-c", config, "k"],
                             cwd=Path(__file__).parent, capture_output=True, text=True, timeout=60)
     assert outcome in inside.stdout + inside.stderr

@@ -94,6 +94,15 @@ def test_a_reload_changes_the_users_and_a_takeover_keeps_those_who_are_in(lab):
     assert lab.keep(Connection(proxy.port)).log_in() == b"CLIENT_ERROR authentication failure\r\n"
 
 
+def test_a_takeover_that_begins_to_ask_for_a_login_asks_the_old_clients_too(lab):
+    proxy = lab.proxy(lab.servers(1))
+    client = lab.connect(proxy)
+    client.set_all({"k": "x"})
+    proxy.take_over(listen=[{"address": proxy.config["listen"], "auth": True}], users_file=lab.file("u", "app:secret"))
+    assert client.ask("get k") == b"CLIENT_ERROR unauthenticated\r\n"
+    assert client.log_in() == b"STORED\r\n" and client.get("k") == b"x"
+
+
 def test_visitors_count_towards_the_limit_on_clients(lab):
     proxy = lab.secure_proxy(lab.servers(1), with_tls=False, with_login=True, limits={"clients": 2})
     client, visitor = lab.connect(proxy), lab.keep(Connection(proxy.port))

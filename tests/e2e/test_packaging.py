@@ -14,8 +14,8 @@ def serve(lab, dns, text, arguments):
     """With ports, a folder and a name server of the test's own."""
     config = {key: value for key, value in yaml.safe_load(text).items() if key not in ("listen", "admin")}
     assert arguments[:2] == ["-c", "/etc/ketamux/ketamux.yml"]
-    proxy = lab.proxy([], flags=arguments[2:], **config | {"state_dir": str(lab.folder / "state"), "dns": dns.settings(),
-                                                           "shutdown_delay": "0s"})
+    config |= {"state_dir": str(lab.folder / "state"), "dns": dns.settings(), "shutdown_delay": "0s"}
+    proxy = lab.proxy([], flags=arguments[2:], **config)
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
     return proxy
 

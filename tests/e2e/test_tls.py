@@ -146,7 +146,8 @@ def test_a_reload_takes_up_a_new_certificate_and_closes_no_connection(lab, autho
     shutil.copy(renewed["key"], pair["key"])
     proxy.reload()
     assert old.get("k") == b"x" and proxy.backends()["b0"]["connections"] == 1
-    assert serial_of(lab.connect(proxy)) == serial_of(lab.keep(Connection(proxy.admin_port, proxy.tls))) > serial_of(old)
+    browser = lab.keep(Connection(proxy.admin_port, proxy.tls))
+    assert serial_of(lab.connect(proxy)) == serial_of(browser) > serial_of(old)
     assert 89 < proxy.stats()["certificate_seconds_left"] / 86400 <= 90
     assert "ketamux_certificate_seconds_left " in proxy.http("/metrics")[1]
 
@@ -194,7 +195,8 @@ def test_a_storm_of_handshakes_leaves_the_workers_thread_to_established_clients(
                 client.set_all({"k": "x"})
         finally:
             stopping.set()
-    spent = {task: seconds - quiet[task] for task, seconds in thread_seconds().items() if task != str(proxy.process.pid)}
+    spent = {task: seconds - quiet[task] for task, seconds in thread_seconds().items()}
+    del spent[str(proxy.process.pid)]  # the control thread, which has answered the questions for the figures
     assert max(spent, key=spent.get) != worker and proxy.stats()["tls_failures"] == 0
 
 

@@ -106,6 +106,7 @@ TEST_CASE("each mistake is named with its place") {
       {"backends: [a]\ntls: {cert: c, key: k}", "tls: nothing uses it"},
       {"backends: [a]\nusers_file: u", "users_file: nothing uses it"},
       {"backends: [a]\nbackend_tls: {cert: c}", "'cert' and 'key' go together"},
+      {"backends: [a]\nbackend_tls: {ca: ''}", "the name is empty"},
       {"backends: [/a]\nbackend_tls: true", "set 'backend_tls.server_name'"},
       {"backends: [{discover: dns, address: a, name: b}]", "brings its own name"},
       {"backends: [{discover: srv, address: 10.0.0.1}]", "needs a host name"},

@@ -132,8 +132,8 @@ class Stunnel(Process):
         file = folder / f"stunnel-{ports[0]}.conf"
         services = [f"[{near}]\naccept = {near}\nconnect = {getattr(far, 'address', far)}"
                     for near, far in zip(self.addresses, servers)]
-        file.write_text("\n".join(["foreground = quiet", "syslog = no", f"cert = {pair['cert']}", f"key = {pair['key']}",
-                                   *services]))
+        files = [f"{key} = {path}" for key, path in pair.items()]
+        file.write_text("\n".join(["foreground = quiet", "syslog = no", *files, *services]))
         self.process = subprocess.Popen(["stunnel", file])
         wait_until(lambda: accepts(ports[-1]), "stunnel")
 
@@ -151,8 +151,8 @@ class Etcd(Process):
 
     def start(self):
         url, peer = f"http{'s' * bool(self.authority)}://{self.address}", f"http://127.0.0.1:{self.peer_port}"
-        tls = self.authority and ["--cert-file", self.authority.local["cert"], "--key-file", self.authority.local["key"],
-                                  "--client-cert-auth", "--trusted-ca-file", self.authority.file]
+        tls = self.authority and ["--client-cert-auth", "--trusted-ca-file", self.authority.file,
+                                  *(f"--{key}-file={path}" for key, path in self.authority.local.items())]
         self.process = subprocess.Popen(
             ["etcd", "--data-dir", self.folder, "--listen-client-urls", url, "--advertise-client-urls", url,
              "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", f"default={peer}",
