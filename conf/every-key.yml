@@ -39,7 +39,7 @@ backends:
   - 127.0.0.1:11212         # the name is the address as written; the port defaults to 11211
   - {address: "cache-b:11211", name: b}
   - {address: "[::1]:11214", name: c, weight: 2}
-  - {address: cache-d, drained: true}
+#  - {address: cache-d, drained: true}
 #  - {discover: dns, address: "memcached.cache.svc:11211"}    # or srv, elasticache: see docs/discovery.md
 backend_tls: false          # true, or {ca: FILE, cert: FILE, key: FILE, server_name: NAME}
 backend_auth_file: null     # one line of user:password, for memcached -Y

@@ -85,13 +85,14 @@ base::Task<Finding> Lookup::ask_cluster(const conf::Address& address, const conf
   const net::Resolution found = co_await resolver_.find_addresses(address.host, address.port);
   Finding finding{.error = found.error};
   for (size_t left = found.endpoints.size(); left > 0; --left, ++failures_) {
-    control::ControlConnection connection(thread_, [] {});
-    connection.aim_at(found.endpoints[failures_ % found.endpoints.size()], pool.timeout,
-                      backend::Credentials::of(pool.access, address, ""));
-    const backend::Call call = connection.call(kGetCluster);
+    // Its counters need more alignment than a coroutine's frame has.
+    const auto connection = std::make_unique<control::ControlConnection>(thread_, [] {});
+    connection->aim_at(found.endpoints[failures_ % found.endpoints.size()], pool.timeout,
+                       backend::Credentials::of(pool.access, address, ""));
+    const backend::Call call = connection->call(kGetCluster);
     co_await call.wait();
     if (call->is_accepted()) co_return from_cluster_list(call->reply);
-    finding.error = "`config get cluster` failed: " + connection.fault_behind(call->cause()).text();
+    finding.error = "`config get cluster` failed: " + connection->fault_behind(call->cause()).text();
     if (call->cause() != Failure::connect_failed) left = 1;  // only a refusal is quick
   }
   co_return finding;

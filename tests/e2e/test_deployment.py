@@ -136,7 +136,8 @@ def test_json_logs_and_levels(lab, run):
     proxy.reload(log={"format": "JSON", "level": "warning"})
     server.start()
     proxy.wait_for(name, "up")
-    wait_until(lambda: "has restarted" in proxy.log())
+    server.kill()
+    wait_until(lambda: proxy.log().count("is down") == 2)
     lines = [json.loads(line) for line in proxy.log().splitlines()]
     assert {line["level"] for line in lines} == {"debug", "info", "warning"} and lines[0]["time"][:2] == "20"
     assert 'backend a "quoted\\ name' in lines[-1]["message"] and "is up" not in proxy.log()

@@ -97,6 +97,16 @@ def test_a_silent_resolver_does_not_keep_the_proxy_from_starting(lab, dns):
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
 
 
+def test_a_restart_with_a_silent_resolver_goes_on_with_the_address_that_it_had(lab, dns):
+    dns.point(cache="127.0.0.1")
+    proxy = lab.proxy([f"cache.test:{lab.memcached().port}"], dns=dns.settings(), timeout="300ms",
+                      state_dir=str(lab.folder / "state"))
+    lab.connect(proxy).set_all({"k": "x"})
+    dns.freeze()
+    proxy.restart()
+    assert lab.connect(proxy).get("k") == b"x"
+
+
 def test_a_failed_question_for_ipv4_does_not_move_a_backend_to_ipv6(lab):
     server, dns = lab.memcached(), lab.keep(ScriptedDns({"cache.test A": ["127.0.0.1"], "cache.test AAAA": ["::1"]}))
     proxy = lab.proxy([f"cache.test:{server.port}"], dns=dns.settings(), read_errors="error")

@@ -58,6 +58,7 @@ struct Network::End {
   bool reads = false;
   bool writes = false;
   bool polling = false;
+  bool is_torn_down = false;
 };
 
 class Network::Socket final : public net::Socket {
@@ -65,7 +66,7 @@ class Network::Socket final : public net::Socket {
   explicit Socket(End& end) : end_(end) {}
   ~Socket() override {
     watch(false, false);
-    end_.send_error(ECONNRESET);
+    if (!end_.is_torn_down) end_.send_error(ECONNRESET);
   }
 
   net::Transfer read(std::span<char> into) override {
@@ -112,6 +113,10 @@ class Network::Socket final : public net::Socket {
 
 Network::Network(World& world) : world_(world) {}
 Network::~Network() = default;
+
+void Network::tear_down() {
+  for (const auto& end : ends_) end->is_torn_down = true;
+}
 
 Network::SocketPair Network::connect(Thread& near, Thread& far, const Path& path, const Path& own_path) {
   End& a = *ends_.emplace_back(std::make_unique<End>(world_, near, path, own_path));

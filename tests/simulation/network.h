@@ -22,6 +22,8 @@ class Network {
 
   // A cut of either path holds the connection up. `path` has the latency.
   SocketPair connect(Thread& near, Thread& far, const Path& path, const Path& own_path);
+  // From now on a socket that closes tells nobody, and so needs no path.
+  void tear_down();
 
  private:
   struct End;

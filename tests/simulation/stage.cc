@@ -140,7 +140,8 @@ void Stage::finish() {
               config_->limits.memory);
   ledger.check_misses();
   for (ModelClient& client : clients_) client.close();
-  await(100ms, 1ms, [this] {
+  // A fleet's hand-over may be waiting for a copy that got no answer, until its reservation has run out.
+  await(config_->fleet ? 4s : 100ms, 1ms, [this] {
     for (const Machine& machine : machines) {
       if (machine.proxy->clients() != 0) return "a client was never let go";
       if (machine.proxy->bytes_in_use() != 0) return "a buffer did not come back";

@@ -11,6 +11,9 @@ class Stage {
   // The proxies start when the world next runs. Start the servers before that. With a fleet in the config, there may be
   // several.
   Stage(World& its_world, const conf::Config& first_config, size_t proxies = 1);
+  ~Stage() { network.tear_down(); }
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
 
   // Clients go to the proxies that are open, in turn. Null if there is none.
   ModelClient* add_client();

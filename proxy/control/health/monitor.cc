@@ -224,7 +224,8 @@ base::Task<> Monitor::keep_probing() {
 base::Task<std::optional<Fault>> Monitor::probe() {
   std::optional<Fault> fault = Fault{Failure::unresolved, name_.error(), now(), now()};
   for (size_t left = endpoint_ ? 1 : name_.endpoints().size(); left > 0; --left, ++endpoints_tried_) {
-    const net::Endpoint endpoint = endpoint_.value_or(name_.endpoints()[endpoints_tried_ % name_.endpoints().size()]);
+    const net::Endpoint endpoint =
+        endpoint_ ? *endpoint_ : name_.endpoints()[endpoints_tried_ % name_.endpoints().size()];
     connection_.aim_at(endpoint, timeout_, credentials_);
     const backend::Call call = connection_.call(protocol::kVersionCommand);
     co_await call.wait();
