@@ -9,7 +9,8 @@ namespace ketamux::protocol {
 // Kept out of the flattened reply path, where it is seldom needed.
 [[gnu::noinline]] ReservationBody reservation_body(std::string_view key) {
   ReservationBody body;
-  fmt::format_to(body.data(), "ketamux:reserved:{:016x}\r\n", ring::xxh3(key));
+  // Not format_to(), which clang cannot link against Debian's fmt.
+  fmt::format("ketamux:reserved:{:016x}\r\n", ring::xxh3(key)).copy(body.data(), body.size());
   return body;
 }
 
