@@ -151,7 +151,7 @@ bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
 bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads: bench-%: bench-programs
-	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD)
+	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
 
 install: all
 	install -D $(BUILD)/ketamux $(DESTDIR)$(PREFIX)/bin/ketamux

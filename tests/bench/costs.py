@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from compare import WORKLOADS
-from rig import Rig, argument_parser
+from rig import Rig, accepts, addresses, argument_parser, wait_until
 
 SECONDS = 2
 
@@ -20,13 +20,17 @@ def instructions_in(profile: str) -> int:
 
 
 def main() -> None:
-    args = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--fleet", action="store_true", help="as a member of a fleet")
+    args = parser.parse_args()
     print("| Workload | Instructions | Allocations |\n|---|---|---|")
     for name, (load, _) in WORKLOADS.items():
         with Rig(args) as rig:
             callgrind = ["valgrind", "--tool=callgrind", "--compress-strings=no", "--separate-threads=yes",
                          f"--callgrind-out-file={rig.folder}/profile", args.build / "ketamux"]
-            proxy = rig.ketamux(rig.four_memcached(), callgrind, timeout="20s")
+            fleet = {"etcd": addresses([rig.etcd().port]), "lease": "1m"} if args.fleet else None
+            proxy = rig.ketamux(rig.four_memcached(), callgrind, timeout="20s", fleet=fleet)
+            wait_until(lambda: accepts(proxy.admin_port) and proxy.stats().get("fleet_serving", True), "the proxy")
             rig.measure(proxy, load, SECONDS)  # fills the memory pools
             generator = rig.generator(proxy, load, SECONDS)
             subprocess.run(["callgrind_control", "--zero", str(proxy.process.pid)], capture_output=True, check=True)

@@ -51,8 +51,14 @@ void Ledger::book_increment(Operation& increment, uint64_t number) {
   Operation& origin = operations_[(number - 1) / kIncrements];
   // A set that is still on its way may overwrite the increment at a later place.
   if (origin.is_unconfirmed || (origin.may_race && !origin.is_conditional && !precedes(origin, increment))) return;
+  // A write that failed may have removed the item at its first place alone, while an increment was being copied on.
+  const auto has_failed_since = [&](const Operation* write) { return write->is_unconfirmed && write->id > origin.id; };
   auto& others = origin.increments;
-  require(std::ranges::count(others, number, &Operation::saw) == 0, "increment {} was counted twice", increment.id);
+  const auto is_twin = [&](const Operation* other) {
+    return other->saw == number &&
+           (precedes(*other, increment) || std::ranges::none_of(increment.key->writes, has_failed_since));
+  };
+  require(std::ranges::none_of(others, is_twin), "increment {} was counted twice", increment.id);
   increment.saw = number;
   others.push_back(&increment);
 }
