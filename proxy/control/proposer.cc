@@ -23,10 +23,10 @@ void Proposer::reconfigure(ConfigPtr config, Done done) {
 
 base::Task<> Proposer::run() {
   const net::Time started = pools_.loop().now();
-  const Pools::List first_pools = pools_.all();
-  for (const auto& pool : first_pools) {
-    const Monitors members = pool->membership().members;
-    co_await wait_until_decided(members, started + pool->membership().settings().timeout);
+  // The list shrinks, or this frame would keep a pool that is removed later, and its probes, for ever.
+  for (Pools::List left = pools_.all(); !left.empty(); left.pop_back()) {
+    const Monitors members = left.back()->membership().members;
+    co_await wait_until_decided(members, started + left.back()->membership().settings().timeout);
   }
   co_await take_effect();
   planner_.begin_serving();

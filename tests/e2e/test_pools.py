@@ -105,6 +105,16 @@ def test_diff_names_pools_and_routes_that_change(run, tmp_path):
         "keys under 's:' move from pool default to pool s"]
 
 
+def test_the_servers_of_a_removed_pool_are_let_go(lab):
+    server = lab.memcached()
+    proxy = lab.proxy(lab.servers(1), pools={"sessions": {"backends": named([server])}}, routes=ROUTES[:1])
+    lab.connect(proxy).set_all({"s:1": "x"})
+    del proxy.config["pools"], proxy.config["routes"]
+    proxy.reload()
+    direct = lab.connect(server)
+    wait_until(lambda: sum(name.endswith(":listen_addr") for name in direct.stats("conns")) == 1, "the others to end")
+
+
 def test_a_pool_that_is_made_again_waits_for_the_writes_of_the_removed_one(lab):
     relay, = lab.relays(1)
     with_pool = {"pools": {"sessions": {"backends": named([relay])}}, "routes": ROUTES[:1]}
