@@ -105,7 +105,7 @@ def test_a_client_in_mid_command_is_not_closed_for_what_waits_at_a_backend(lab, 
     wait_until(lambda: proxy.stats()["sets"] == 1)
     for _ in range(5):
         lab.connect(proxy).send(f"set held 0 0 {5 * MB}\r\nx")
-    wait_until(lambda: proxy.stats()["stalled_clients"] > 3)
+    wait_until(lambda: proxy.stats()["stalled_clients"] >= 3)  # the last two fit, and so may stay
     for server in servers:
         server.thaw()
     patient.expect("n\r\n", "STORED\r\nMN\r\n")
