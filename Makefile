@@ -36,7 +36,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
-.PHONY: bench-fleet bench-stale-reads
+.PHONY: bench-fleet bench-stale-reads bench-outside bench-reads
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(call joined,$(PROGRAM))
@@ -135,7 +135,7 @@ lint:
 
 BENCH_PROGRAMS := $(patsubst tests/%.cc,$(BUILD)/%,$(wildcard tests/bench/*.cc))
 $(BUILD)/bench/ring_lookup: $(call joined,$(call sources,ring))
-$(BUILD)/bench/%: tests/bench/%.cc tests/bench/workload.h
+$(BUILD)/bench/%: tests/bench/%.cc $(wildcard tests/bench/*.h)
 	@echo "compile $<"
 	@mkdir -p $(@D)
 	@$(CXX) $(COMPILE_FLAGS) $(CXXFLAGS) -o $@ $(filter-out %.h,$^) $(LINK_FLAGS) -lmemcached
@@ -150,7 +150,8 @@ bench: bench-programs
 bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
-bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads: bench-%: bench-programs
+bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads \
+  bench-outside bench-reads: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
 
 install: all

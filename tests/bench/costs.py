@@ -4,6 +4,7 @@
 import re
 import subprocess
 import time
+from pathlib import Path
 
 from compare import WORKLOADS
 from rig import Rig, accepts, addresses, argument_parser, wait_until
@@ -22,14 +23,18 @@ def instructions_in(profile: str) -> int:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--fleet", action="store_true", help="as a member of a fleet")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--replicas", type=int, default=1)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the worker's profile as DIR/WORKLOAD.callgrind")
     args = parser.parse_args()
     print("| Workload | Instructions | Allocations |\n|---|---|---|")
-    for name, (load, _) in WORKLOADS.items():
+    for name in args.workloads:
+        load, _ = WORKLOADS[name]
         with Rig(args) as rig:
             callgrind = ["valgrind", "--tool=callgrind", "--compress-strings=no", "--separate-threads=yes",
                          f"--callgrind-out-file={rig.folder}/profile", args.build / "ketamux"]
             fleet = {"etcd": addresses([rig.etcd().port]), "lease": "1m"} if args.fleet else None
-            proxy = rig.ketamux(rig.four_memcached(), callgrind, timeout="20s", fleet=fleet)
+            proxy = rig.ketamux(rig.four_memcached(), callgrind, timeout="20s", fleet=fleet, replicas=args.replicas)
             wait_until(lambda: accepts(proxy.admin_port) and proxy.stats().get("fleet_serving", True), "the proxy")
             rig.measure(proxy, load, SECONDS)  # fills the memory pools
             generator = rig.generator(proxy, load, SECONDS)
@@ -39,6 +44,9 @@ def main() -> None:
             subprocess.run(["callgrind_control", "--dump", str(proxy.process.pid)], capture_output=True, check=True)
             # Each thread has a profile, and the worker is the busiest.
             profile = max((path.read_text() for path in rig.folder.glob("profile.1-*")), key=instructions_in)
+        if args.keep:
+            args.keep.mkdir(parents=True, exist_ok=True)
+            (args.keep / f"{name}.callgrind").write_text(profile)
         instructions = instructions_in(profile)
         print(f"| {name} | {instructions / keys:,.0f} | {calls_to('malloc', profile) / keys:.3f} |", flush=True)
 
