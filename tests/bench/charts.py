@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from gains import Gains
 from matplotlib import pyplot, rcParams  # type: ignore[import]
-from rig import Figures
 
 COLOURS = ["#2b6cd4", "#1f8a70", "#a8741a"]
 rcParams.update({"svg.fonttype": "none", "font.size": 10, "axes.spines.top": False, "axes.spines.right": False})
@@ -14,10 +14,14 @@ def save(figure: Any, file: Path) -> None:
     figure.savefig(file, metadata={"Date": None, "Creator": None})
 
 
-def draw_gains(gains: dict[str, dict[str, Figures]], file: Path) -> None:
-    """One panel for each kind of backend."""
-    figure, panels = pyplot.subplots(1, len(gains), figsize=(9, 4), sharex=True, squeeze=False, layout="constrained")
-    for panel, (backends, workloads) in zip(panels[0], gains.items()):
+def draw_gains(gains: dict[str, dict[str, Gains]], peer: str, caption: str, file: Path) -> None:
+    """One panel for each title."""
+    columns = 2 if len(gains) == 4 else min(len(gains), 3)
+    rows = -(-len(gains) // columns)
+    height = 1.2 + 0.3 * max(map(len, gains.values()))
+    figure, grid = pyplot.subplots(rows, columns, figsize=(9, rows * height + 0.6), squeeze=False, layout="constrained")
+    most = max(max(each.cpu_us, each.rate, 1) for workloads in gains.values() for each in workloads.values())
+    for panel, (title, workloads) in zip(grid.flat, gains.items()):
         series = {"CPU per request": [each.cpu_us for each in workloads.values()],
                   "requests per second": [each.rate for each in workloads.values()]}
         for number, (label, values) in enumerate(series.items()):
@@ -27,9 +31,14 @@ def draw_gains(gains: dict[str, dict[str, Figures]], file: Path) -> None:
         panel.set_yticks(range(len(workloads)), list(workloads))
         panel.invert_yaxis()
         panel.axvline(1, color="#66707e", linewidth=0.8, linestyle="--")
-        panel.set(title="TLS, beside stunnel" if backends == "tls" else f"{backends} backends",
-                  xlabel="times better than twemproxy")
-    panels[0][0].legend(frameon=False, loc="upper right")
+        panel.set(xlim=(0, 1.15 * most), xlabel=f"gain over {peer}")
+        panel.set_title(title, fontsize=10)
+    for panel in grid.flat[len(gains):]:
+        panel.set_axis_off()
+    # An empty title keeps room for the legend.
+    figure.suptitle(" ")
+    figure.legend(*grid[0][0].get_legend_handles_labels(), frameon=False, ncols=2, loc="upper center")
+    figure.supxlabel(caption, fontsize=8)
     save(figure, file)
 
 

@@ -6,8 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from compare import WORKLOADS
 from rig import Rig, accepts, addresses, argument_parser, wait_until
+from workloads import UNIFORM, WORKLOADS
 
 SECONDS = 2
 
@@ -23,7 +23,7 @@ def instructions_in(profile: str) -> int:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--fleet", action="store_true", help="as a member of a fleet")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(UNIFORM))
     parser.add_argument("--replicas", type=int, default=1)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the worker's profile as DIR/WORKLOAD.callgrind")
     args = parser.parse_args()

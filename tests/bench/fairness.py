@@ -9,9 +9,9 @@ from random import Random
 from signal import SIGSTOP
 from statistics import quantiles
 
-from compare import WORKLOADS
 from distance import far_away
 from rig import Load, Rig, Server, argument_parser
+from workloads import WORKLOADS
 
 Waits = tuple[float, float]  # p50 and p99, in milliseconds
 PROXIES: dict[str, Callable[[Rig, list[int]], Server]] = {"twemproxy": Rig.twemproxy, "ketamux": Rig.ketamux}

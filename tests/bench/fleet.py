@@ -13,8 +13,8 @@ from datetime import datetime
 from statistics import median
 from urllib.error import HTTPError
 
-from compare import WORKLOADS
 from rig import ALL_CORES, PROXY_CORE, Ketamux, Rig, Server, addresses, argument_parser, http, wait_until
+from workloads import WORKLOADS
 
 IDLE_SECONDS = 10
 

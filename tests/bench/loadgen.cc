@@ -1,123 +1,93 @@
-// A closed-loop memcached load generator that checks every reply. It talks to 127.0.0.1 only and stops by itself.
+// A closed-loop memcached load generator that checks every reply, and stops by itself.
 //
 //   loadgen PORT SECONDS text|meta|binary CONNECTIONS DEPTH KEYS_PER_GET VALUE_BYTES SET_PERCENT KEYSPACE RECONNECTS
-//   TLS
+//   TLS [NAME=VALUE]...
+//
+//   host=ADDRESS   in place of 127.0.0.1
+//   stored=1       an earlier run has stored the keys
+//   key_bytes=N zipf_exponent=X miss_ratio=X, and COMMAND=SHARE for each command: traffic of that shape
 //
 // It stores every key, prints a line, and waits for one. Then it runs, and prints one JSON object or exits with 1.
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
-#include <openssl/ssl.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
-#include <array>
 #include <chrono>
-#include <cmath>
-#include <cstdio>
-#include <cstdlib>
+#include <map>
 #include <memory>
-#include <utility>
 
+#include "tests/bench/connection.h"
+#include "tests/bench/shape.h"
 #include "tests/bench/workload.h"
 
 namespace bench {
 namespace {
 using Clock = std::chrono::steady_clock;
 
-[[noreturn]] void fail(const std::string& why) {
-  std::fprintf(stderr, "loadgen: %s\n", why.c_str());
-  std::exit(1);
-}
-
-int dial(int port) {
-  const int fd = socket(AF_INET, SOCK_STREAM, 0);
-  const int on = 1;
-  sockaddr_in to{};
-  to.sin_family = AF_INET;
-  to.sin_port = htons(static_cast<uint16_t>(port));
-  to.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  if (connect(fd, reinterpret_cast<sockaddr*>(&to), sizeof to) != 0) fail("cannot connect");
-  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  timeval patience{5, 0};
-  setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-  return fd;
-}
-
-// With TLS, it resumes the last session that it has had, as a client with a pool of connections would.
-class Connection {
+class Arguments {
  public:
-  static void use_tls() {
-    context_ = SSL_CTX_new(TLS_client_method());
-    SSL_CTX_set_session_cache_mode(context_, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
-    SSL_CTX_sess_set_new_cb(context_, [](SSL* /*ssl*/, SSL_SESSION* session) {
-      SSL_SESSION_free(std::exchange(session_, SSL_SESSION_dup(session)));
-      return 0;
-    });
-    SSL_CTX_clear_mode(context_, SSL_MODE_AUTO_RETRY);
+  enum Position {
+    port = 1,
+    seconds,
+    protocol,
+    clients,
+    depth,
+    keys_per_get,
+    value_bytes,
+    set_percent,
+    keyspace,
+    reconnects,
+    tls
+  };
+
+  Arguments(int count, char** words) : words_(words) {
+    if (count <= tls) fail("takes eleven arguments or more; see the top of its source");
+    for (int i = tls + 1; i < count; ++i) {
+      const std::string_view word = words[i];
+      const size_t equals = word.find('=');
+      if (equals == std::string_view::npos) fail("not NAME=VALUE: " + std::string(word));
+      options_[word.substr(0, equals)] = words[i] + equals + 1;
+    }
   }
 
-  explicit Connection(int port) : fd_(dial(port)), ssl_(context_ != nullptr ? SSL_new(context_) : nullptr) {
-    if (ssl_ == nullptr) return;
-    SSL_set_fd(ssl_, fd_);
-    if (session_ != nullptr) {
-      SSL_SESSION* const copy = SSL_SESSION_dup(session_);
-      SSL_set_session(ssl_, copy);
-      SSL_SESSION_free(copy);
-    }
-    if (SSL_connect(ssl_) != 1) fail("no TLS");
-  }
-  ~Connection() {
-    if (ssl_ != nullptr) SSL_shutdown(ssl_);
-    SSL_free(ssl_);
-    close(fd_);
-  }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-
-  [[nodiscard]] int fd() const { return fd_; }
-  void send_all(const std::string& bytes) const {
-    const ssize_t sent = ssl_ != nullptr ? SSL_write(ssl_, bytes.data(), static_cast<int>(bytes.size()))
-                                         : send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent != ssize_t(bytes.size())) fail("send failed");
-  }
-  // It may add nothing, as when a session's ticket has come.
-  void receive(std::string& into) const {
-    static std::array<char, 1 << 18> chunk;
-    const ssize_t got =
-        ssl_ != nullptr ? SSL_read(ssl_, chunk.data(), chunk.size()) : recv(fd_, chunk.data(), chunk.size(), 0);
-    if (got > 0) {
-      into.append(chunk.data(), got);
-    } else if (ssl_ == nullptr || SSL_get_error(ssl_, static_cast<int>(got)) != SSL_ERROR_WANT_READ) {
-      fail("connection closed");
-    }
+  const char* text(Position position) const { return words_[position]; }
+  int number(Position position) const { return std::atoi(text(position)); }
+  const char* option(std::string_view name, const char* otherwise = "0") const {
+    const auto found = options_.find(name);
+    return found != options_.end() ? found->second : otherwise;
   }
 
  private:
-  static inline SSL_CTX* context_ = nullptr;
-  static inline SSL_SESSION* session_ = nullptr;
-
-  int fd_;
-  SSL* ssl_;
+  char** words_;
+  std::map<std::string_view, const char*> options_;
 };
 
-void store_all(int port, const Workload& workload) {
-  const Connection connection(port);
-  for (const Item& item : workload.items) {
-    Batch batch;
+// True once the batch is answered.
+template <typename Traffic>
+bool receive(const Connection& connection, Traffic& workload, typename Traffic::Batch& batch, std::string& in) {
+  connection.receive(in);
+  const Verdict verdict = workload.judge(batch, in);
+  if (verdict == Verdict::wrong) fail("a wrong reply among: " + in.substr(0, 200));
+  return verdict == Verdict::right;
+}
+
+template <typename Traffic>
+void store_all(const sockaddr_in& server, Traffic& workload) {
+  const Connection connection(server);
+  for (size_t next = 0, count = workload.keys_to_store(); next < count;) {
+    typename Traffic::Batch batch;
     std::string bytes;
-    batch.add(item.set, bytes);
+    while (next < count && bytes.size() < 65536) workload.add_store(next++, batch, bytes);
     connection.send_all(bytes);
     bytes.clear();
-    for (int reads = 0; bytes.size() < batch.reply_bytes && reads < 10; ++reads) connection.receive(bytes);
-    if (!workload.is_answered_by(batch, bytes)) fail("cannot store: " + bytes);
+    while (!receive(connection, workload, batch, bytes)) {
+    }
   }
 }
 
+template <typename Traffic>
 class Clients {
  public:
-  Clients(int port, size_t count, bool reconnects, Workload& workload)
-      : port_(port), reconnects_(reconnects), workload_(workload), clients_(count) {
+  Clients(const sockaddr_in& server, size_t count, bool reconnects, Traffic& workload)
+      : server_(server), reconnects_(reconnects), workload_(workload), clients_(count) {
     for (Client& client : clients_) connect(client);
   }
 
@@ -131,7 +101,7 @@ class Clients {
       if (ready == 0) fail("no complete reply in 5 s");
       for (int i = 0; i < ready; ++i) {
         Client& client = *static_cast<Client*>(events[i].data.ptr);
-        if (!receive(client)) continue;
+        if (!receive(*client.connection, workload_, client.batch, client.in)) continue;
         const auto now = Clock::now();
         waits.push_back(std::chrono::duration<float, std::micro>(now - client.asked).count());
         if (now < stop) {
@@ -148,13 +118,13 @@ class Clients {
   struct Client {
     std::unique_ptr<Connection> connection;
     std::string in;
-    Batch batch;
+    typename Traffic::Batch batch;
     Clock::time_point asked;
   };
 
   void connect(Client& client) const {
     client.connection.reset();
-    client.connection = std::make_unique<Connection>(port_);
+    client.connection = std::make_unique<Connection>(server_);
     epoll_event event{EPOLLIN, {.ptr = &client}};
     epoll_ctl(poller_, EPOLL_CTL_ADD, client.connection->fd(), &event);
   }
@@ -168,47 +138,74 @@ class Clients {
     client.connection->send_all(out_);
   }
 
-  // True once the batch is answered.
-  bool receive(Client& client) {
-    client.connection->receive(client.in);
-    if (client.in.size() < client.batch.reply_bytes) return false;
-    if (!workload_.is_answered_by(client.batch, client.in)) fail("wrong reply: " + client.in.substr(0, 60));
-    return true;
-  }
-
-  int port_;
+  sockaddr_in server_;
   bool reconnects_;
-  Workload& workload_;
+  Traffic& workload_;
   std::vector<Client> clients_;
   int poller_ = epoll_create1(0);
   std::string out_;
 };
 
-Protocol protocol_named(std::string_view name) {
-  if (name == "meta") return Protocol::meta;
-  return name == "binary" ? Protocol::binary : Protocol::text;
+Workload uniform_workload(const Arguments& args) {
+  const std::string_view name = args.text(Arguments::protocol);
+  Protocol protocol = name == "binary" ? Protocol::binary : Protocol::text;
+  if (name == "meta") protocol = Protocol::meta;
+  Workload workload{protocol,
+                    {},
+                    args.number(Arguments::depth),
+                    args.number(Arguments::keys_per_get),
+                    args.number(Arguments::set_percent)};
+  for (int i = 0; i < args.number(Arguments::keyspace); ++i) {
+    workload.items.push_back(make_item(protocol, i, args.number(Arguments::value_bytes)));
+  }
+  return workload;
 }
-}  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) {
-  using namespace bench;
-  if (argc != 12) fail("takes eleven arguments; see the top of its source");
-  const auto number = [&](int i) { return std::atoi(argv[i]); };
-  if (number(11) != 0) Connection::use_tls();
-  Workload workload{protocol_named(argv[3]), {}, number(5), number(6), number(8)};
-  for (int i = 0; i < number(9); ++i) workload.items.push_back(make_item(workload.protocol, i, number(7)));
-  store_all(number(1), workload);
-  Clients clients(number(1), number(4), number(10) != 0, workload);
+ShapedWorkload shaped_workload(const Arguments& args) {
+  Shape shape{std::strtoul(args.option("key_bytes"), nullptr, 10),
+              static_cast<size_t>(args.number(Arguments::value_bytes)),
+              static_cast<uint32_t>(args.number(Arguments::keyspace)), std::atof(args.option("zipf_exponent")),
+              std::atof(args.option("miss_ratio"))};
+  for (size_t i = 0; i < kCommandNames.size(); ++i) {
+    shape.mix.insert(shape.mix.end(), std::atoi(args.option(kCommandNames[i])), static_cast<Command>(i));
+  }
+  if (shape.mix.empty() || shape.key_bytes < 15) fail("a shape needs commands, and keys of 15 bytes or more");
+  return {std::move(shape), args.number(Arguments::depth)};
+}
+
+template <typename Traffic>
+void run(const Arguments& args, Traffic workload) {
+  sockaddr_in server{};
+  server.sin_family = AF_INET;
+  server.sin_port = htons(static_cast<uint16_t>(args.number(Arguments::port)));
+  if (inet_pton(AF_INET, args.option("host", "127.0.0.1"), &server.sin_addr) != 1) fail("not an IPv4 address");
+  if (std::atoi(args.option("stored")) == 0) store_all(server, workload);
+  Clients clients(server, args.number(Arguments::clients), args.number(Arguments::reconnects) != 0, workload);
   std::puts("ready");
   std::fflush(stdout);
   std::getchar();
 
   const auto start = Clock::now();
   std::vector<float> waits =
-      clients.run_until(start + std::chrono::microseconds(std::lround(1e6 * std::atof(argv[2]))));
+      clients.run_until(start + std::chrono::microseconds(std::lround(1e6 * std::atof(args.text(Arguments::seconds)))));
   const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
   std::sort(waits.begin(), waits.end());
-  std::printf("{\"requests\": %zu, \"seconds\": %.6f, \"p50_us\": %.1f, \"p99_us\": %.1f}\n",
-              waits.size() * workload.depth, seconds, waits[waits.size() / 2], waits[waits.size() * 99 / 100]);
+  const auto wait = [&](size_t per_thousand) { return waits[waits.size() * per_thousand / 1000]; };
+  std::printf(R"({"requests": %zu, "reads": %zu, "seconds": %.6f, )", waits.size() * args.number(Arguments::depth),
+              workload.reads, seconds);
+  std::printf("\"p50_us\": %.1f, \"p99_us\": %.1f, \"p999_us\": %.1f, \"max_us\": %.1f}\n", wait(500), wait(990),
+              wait(999), waits.back());
+}
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  using namespace bench;
+  const Arguments args(argc, argv);
+  if (args.number(Arguments::tls) != 0) Connection::use_tls();
+  if (args.option("key_bytes", nullptr) != nullptr) {
+    run(args, shaped_workload(args));
+  } else {
+    run(args, uniform_workload(args));
+  }
 }

@@ -1,4 +1,4 @@
-"""Servers and load for one measurement, on loopback. A proxy has one core, and all else shares another."""
+"""Servers and load for one measurement. A proxy has one core, and all else shares another."""
 
 import argparse
 import itertools
@@ -12,15 +12,41 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-Place = int | Path  # a port on loopback, or a Unix socket
+from workloads import Load as Load
+
+Place = int | Path  # a port of the backends' host, or a Unix socket
 
 PROXY_CORE, OTHER_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 ALL_CORES = ",".join(map(str, os.sched_getaffinity(0)))
 _candidate_ports = itertools.cycle(range(20000, 32000))  # below those that outgoing connections take
+# One pool, and the least code that routes to it.
+MEMCACHED_PROXY_LUA = """
+function mcp_config_pools()
+  return mcp.pool({%s})
+end
+
+function mcp_config_routes(pool)
+  local route = mcp.funcgen_new()
+  local handle = route:new_handle(pool)
+  route:ready({f = function(context)
+    return function(request) return context:enqueue_and_wait(request, handle) end
+  end})
+  mcp.attach(mcp.CMD_ANY_STORAGE, route)
+end
+"""
+
+
+@dataclass(frozen=True)
+class Host:
+    address: str = "127.0.0.1"
+    entry: tuple[str, ...] = ()  # the command that runs another there
+
+
+LOOPBACK = Host()
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
@@ -40,9 +66,9 @@ def free_port() -> int:
                 continue
 
 
-def accepts(port: int) -> bool:
+def accepts(port: int, host: Host = LOOPBACK) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host.address, port)) == 0
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
@@ -53,8 +79,8 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.005)
 
 
-def addresses(places: Iterable[Place]) -> list[str]:
-    return [str(place) if isinstance(place, Path) else f"127.0.0.1:{place}" for place in places]
+def addresses(places: Iterable[Place], host: Host = LOOPBACK) -> list[str]:
+    return [str(place) if isinstance(place, Path) else f"{host.address}:{place}" for place in places]
 
 
 def http(port: int, path: str, body: bytes | None = None) -> bytes:
@@ -67,6 +93,7 @@ def http(port: int, path: str, body: bytes | None = None) -> bytes:
 class Server:
     process: subprocess.Popen[bytes]
     port: int
+    host: Host = field(default=LOOPBACK, kw_only=True)
 
     def cpu_seconds(self) -> float:
         """With that of threads which have ended: this is the clock that clock_getcpuclockid(3) gives."""
@@ -77,7 +104,13 @@ class Server:
         return next(int(line.split()[1]) for line in lines if line.startswith(field + ":")) * 1024 / 1e6
 
     def connect(self) -> socket.socket:
-        return socket.create_connection(("127.0.0.1", self.port), timeout=30)
+        return socket.create_connection((self.host.address, self.port), timeout=30)
+
+    def keys_read(self) -> int:
+        """How many keys a memcached has been asked for."""
+        with self.connect() as client, client.makefile("rb") as replies:
+            client.sendall(b"stats\r\nquit\r\n")
+            return next(int(line.split()[2]) for line in replies.readlines() if line.startswith(b"STAT cmd_get "))
 
     def stop(self) -> None:
         self.process.kill()
@@ -114,41 +147,35 @@ class Ketamux(Server):
         self.http("/reload", b"")
 
 
-@dataclass(frozen=True)
-class Load:
-    """The load generator's arguments, in its order."""
-
-    protocol: str = "text"
-    clients: int = 1
-    depth: int = 1
-    keys_per_get: int = 1
-    value_bytes: int = 100
-    set_percent: int = 10
-    keyspace: int = 4000
-    reconnects: int = 0
-    tls: int = 0
-
-
 @dataclass
 class Figures:
     cpu_us: float  # of the server, for each request
     rate: float
-    p50_us: float
-    p99_us: float
+    p50_us: float = 0
+    p99_us: float = 0
+    p999_us: float = 0
+    max_us: float = 0
+    fetches: float = 0  # the keys that backends were asked for, for each that clients read
 
 
 class Generator:
     """A load that has stored its keys and made its connections."""
 
-    def __init__(self, program: Path, server: Server, load: Load, seconds: float) -> None:
-        command = map(str, ["taskset", "-c", OTHER_CORE, program, server.port, seconds, *astuple(load)])
-        self.server = server
+    def __init__(self, program: Path, server: Server, load: Load, seconds: float, backends: Sequence[Server],
+                 is_stored: bool) -> None:
+        options = [f"host={server.host.address}"] * (server.host != LOOPBACK) + ["stored=1"] * is_stored
+        command = map(str, ["taskset", "-c", OTHER_CORE, program, server.port, seconds, *load.arguments(), *options])
+        self.server, self.backends = server, backends
         self.process = subprocess.Popen(list(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         if not self.process.stdout or not self.process.stdout.readline():
             raise SystemExit("the load generator did not start")
 
+    def fetched(self) -> int:
+        return sum(backend.keys_read() for backend in self.backends)
+
     def start(self) -> "Generator":
         assert self.process.stdin
+        self.fetched_before = self.fetched()
         self.cpu_before = self.server.cpu_seconds()
         self.process.stdin.write(b"\n")
         return self
@@ -159,7 +186,9 @@ class Generator:
             raise SystemExit("the load generator failed")
         run = json.loads(output)
         cpu_us = 1e6 * (self.server.cpu_seconds() - self.cpu_before)
-        return Figures(cpu_us / run["requests"], run["requests"] / run["seconds"], run["p50_us"], run["p99_us"])
+        waits = {name: value for name, value in run.items() if name.endswith("_us")}
+        fetches = (self.fetched() - self.fetched_before) / max(run["reads"], 1) if self.backends else 0
+        return Figures(cpu_us / run["requests"], run["requests"] / run["seconds"], **waits, fetches=fetches)
 
 
 class Rig(ExitStack):
@@ -168,6 +197,8 @@ class Rig(ExitStack):
     def __init__(self, args: argparse.Namespace) -> None:
         super().__init__()
         self.args = args
+        self.proxy_host = self.backend_host = LOOPBACK
+        self.stored: set[tuple[int, Load]] = set()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -175,21 +206,32 @@ class Rig(ExitStack):
     def log_of(self, port: int) -> Path:
         return self.folder / f"{port}.log"
 
-    def start(self, cores: object, port: int, *command: object) -> Server:
+    def start(self, cores: object, port: int, *command: object, host: Host = LOOPBACK) -> Server:
         with self.log_of(port).open("ab") as log:
-            server = Server(subprocess.Popen(["taskset", "-c", str(cores), *map(str, command)],
-                                             stdout=subprocess.DEVNULL, stderr=log), port)
+            server = Server(subprocess.Popen([*host.entry, "taskset", "-c", str(cores), *map(str, command)],
+                                             stdout=subprocess.DEVNULL, stderr=log), port, host=host)
         self.callback(server.stop)
-        wait_until(lambda: server.process.poll() is not None or accepts(port), str(command[0]))
+        wait_until(lambda: server.process.poll() is not None or accepts(port, host), str(command[0]))
         if server.process.poll() is not None:
-            raise SystemExit(f"{command[0]} did not start")
+            raise SystemExit(f"{command[0]} did not start: {self.log_of(port).read_text()}")
         return server
 
-    def memcached(self, *options: object, ports: Sequence[int] = ()) -> Server:
+    def memcached(self, *options: object, ports: Sequence[int] = (), cores: object = OTHER_CORE) -> Server:
+        return self.start_memcached(self.args.memcached, cores, self.backend_host, ports, "-m", 512, *options)
+
+    def memcached_proxy(self, backends: Sequence[int]) -> Server:
+        file = self.folder / f"{free_port()}.lua"
+        file.write_text(MEMCACHED_PROXY_LUA % ", ".join(
+            f'mcp.backend("b{port}", "{self.backend_host.address}", {port})' for port in backends))
+        return self.start_memcached(self.args.memcached_proxy, PROXY_CORE, self.proxy_host, (), "-o",
+                                    f"proxy_config={file}")
+
+    def start_memcached(self, program: object, cores: object, host: Host, ports: Sequence[int],
+                        *options: object) -> Server:
         ports = ports or [free_port()]
         user = ["-u", "root"] if os.geteuid() == 0 else []
-        return self.start(OTHER_CORE, ports[-1], self.args.memcached, *user, "-l", ",".join(addresses(ports)),
-                          "-t", 1, "-m", 512, *options)
+        return self.start(cores, ports[-1], program, *user, "-l", ",".join(addresses(ports, host)), "-t", 1, *options,
+                          host=host)
 
     def four_memcached(self, *options: object) -> list[int]:
         return [self.memcached(*options).port for _ in range(4)]
@@ -205,14 +247,15 @@ class Rig(ExitStack):
         return self.start(OTHER_CORE, ports[-1], self.args.build / "bench/stubcache", *ports)
 
     def twemproxy(self, backends: Sequence[Place], buffer_bytes: int = 16384, **settings: object) -> Server:
-        port = free_port()
-        pool = {"listen": f"127.0.0.1:{port}", "hash": "fnv1a_64", "distribution": "ketama", "timeout": 1000} | settings
-        lines = [f"  {key}: {value}" for key, value in pool.items()]
+        port, host = free_port(), self.proxy_host
+        pool = {"listen": f"{host.address}:{port}", "hash": "fnv1a_64", "distribution": "ketama", "timeout": 1000}
+        lines = [f"  {key}: {value}" for key, value in (pool | settings).items()]
+        servers = [f"   - {each}:1" for each in addresses(backends, self.backend_host)]
         file = self.folder / f"{port}.yml"
-        file.write_text("\n".join(["pool:", *lines, "  servers:", *(f"   - {each}:1" for each in addresses(backends))]))
+        file.write_text("\n".join(["pool:", *lines, "  servers:", *servers]))
         # -v 4 spares it one system call per request.
         return self.start(PROXY_CORE, port, "nutcracker", "-c", file, "-a", "127.0.0.1", "-s", free_port(), "-v", 4,
-                          "-m", buffer_bytes)
+                          "-m", buffer_bytes, host=host)
 
     def certificate(self) -> dict[str, str]:
         pair = {"cert": str(self.folder / "cert.pem"), "key": str(self.folder / "key.pem")}
@@ -230,21 +273,27 @@ class Rig(ExitStack):
                         f"[cache]\naccept = 127.0.0.1:{port}\nconnect = 127.0.0.1:{server.port}\n")
         return Tunnel(self.start(PROXY_CORE, port, "stunnel", file).process, port, server)
 
-    def ketamux(self, backends: Sequence[Place], command: Sequence[object] = (), cores: object = PROXY_CORE,
-                with_tls: object = False, **settings: object) -> Ketamux:
-        port, admin_port = free_port(), free_port()
-        config = {"listen": f"127.0.0.1:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}
+    def ketamux(self, backends: Sequence[Place | dict[str, str]], command: Sequence[object] = (),
+                cores: object = PROXY_CORE, with_tls: object = False, **settings: object) -> Ketamux:
+        port, admin_port, host = free_port(), free_port(), self.proxy_host
+        config = {"listen": f"{host.address}:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}
         if with_tls:
             config |= {"listen": [{"address": config["listen"], "tls": True}], "tls": self.certificate()}
         file = self.folder / f"{port}.yml"
-        file.write_text(json.dumps(config | {"backends": addresses(backends)} | settings))
-        server = self.start(cores, port, *(command or [self.args.build / "ketamux"]), "-c", file)
-        return Ketamux(server.process, port, admin_port, file)
+        config["backends"] = [each if isinstance(each, dict) else addresses([each], self.backend_host)[0]
+                              for each in backends]
+        file.write_text(json.dumps(config | {key: value for key, value in settings.items() if value is not None}))
+        server = self.start(cores, port, *(command or [self.args.build / "ketamux"]), "-c", file, host=host)
+        return Ketamux(server.process, port, admin_port, file, host=host)
 
-    def generator(self, server: Server, load: Load, seconds: float) -> Generator:
-        generator = Generator(self.args.build / "bench/loadgen", server, load, seconds)
+    def generator(self, server: Server, load: Load, seconds: float, backends: Sequence[Server] = ()) -> Generator:
+        """It counts the fetches of any `backends`. A shape has many keys, so they are stored only the first time."""
+        generator = Generator(self.args.build / "bench/loadgen", server, load, seconds, backends,
+                              (server.port, load) in self.stored)
+        if load.shape:
+            self.stored.add((server.port, load))
         self.callback(generator.process.kill)
         return generator
 
-    def measure(self, server: Server, load: Load, seconds: float = 1) -> Figures:
-        return self.generator(server, load, seconds).start().finish()
+    def measure(self, server: Server, load: Load, seconds: float = 1, backends: Sequence[Server] = ()) -> Figures:
+        return self.generator(server, load, seconds, backends).start().finish()

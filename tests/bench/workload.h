@@ -13,6 +13,8 @@ namespace bench {
 
 enum class Protocol : uint8_t { text, meta, binary };
 
+enum class Verdict : uint8_t { incomplete, right, wrong };
+
 struct Exchange {
   std::string request, reply;
 };
@@ -50,24 +52,28 @@ inline Item make_item(Protocol protocol, int index, size_t value_bytes) {
           {packet('\x80', 1, 8, key, value), packet('\x81', 1, 0, "", "")}};
 }
 
-// Commands that are sent together.
-struct Batch {
-  std::vector<const std::string*> replies;
-  size_t reply_bytes = 0;
-
-  void add(const Exchange& exchange, std::string& out) {
-    out += exchange.request;
-    replies.push_back(&exchange.reply);
-    reply_bytes += exchange.reply.size();
-  }
-};
-
 struct Workload {
+  // Commands that are sent together.
+  struct Batch {
+    std::vector<const std::string*> replies;
+    size_t reply_bytes = 0;
+
+    void add(const Exchange& exchange, std::string& out) {
+      out += exchange.request;
+      replies.push_back(&exchange.reply);
+      reply_bytes += exchange.reply.size();
+    }
+  };
+
   Protocol protocol;
   std::vector<Item> items;
   int depth, keys_per_get, set_percent;
+  size_t reads = 0;  // of keys
   std::minstd_rand random{1};
   Exchange end_of_get{"\r\n", "END\r\n"};
+
+  size_t keys_to_store() const { return items.size(); }
+  void add_store(size_t index, Batch& batch, std::string& out) const { batch.add(items[index].set, out); }
 
   void compose(Batch& batch, std::string& out) {
     batch.replies.clear();
@@ -77,10 +83,16 @@ struct Workload {
         batch.add(items[random() % items.size()].set, out);
         continue;
       }
+      reads += keys_per_get;
       if (protocol == Protocol::text) out += "get";
       for (int key = 0; key < keys_per_get; ++key) batch.add(items[random() % items.size()].get, out);
       if (protocol == Protocol::text) batch.add(end_of_get, out);
     }
+  }
+
+  Verdict judge(Batch& batch, std::string_view in) const {
+    if (in.size() < batch.reply_bytes) return Verdict::incomplete;
+    return is_answered_by(batch, in) ? Verdict::right : Verdict::wrong;
   }
 
   // Only a binary reply's CAS may differ, and the hits of one text get may come in any order.
