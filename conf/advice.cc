@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "conf/values.h"
 #include "ring/dialect.h"
 
 namespace ketamux::conf {
@@ -40,6 +41,15 @@ std::vector<std::string> warnings_about(const Config& config, size_t pool_index,
     warnings.push_back(
         fmt::format("{} replicas need as many backends, and there are {}", pool.ring.replicas, members.size()));
   }
+  if (pool.ring.replicas == 1 && pool.hedge.after && config.pools.size() == 1)
+    warnings.emplace_back("'hedge_after' needs 'replicas' of 2 or more");
+  const auto is_near = [&](const Backend& backend) { return config.is_in_own_zone(backend); };
+  if (!config.zone.empty() && pool.ring.replicas > 1 && std::ranges::none_of(pool.backends, is_near))
+    warnings.push_back(fmt::format("no backend is in this proxy's zone {}", quote(config.zone)));
+  if (!config.zone.empty() &&
+      std::ranges::all_of(config.pools, [](const Pool& each) { return each.ring.replicas == 1; }))
+    warnings.emplace_back("'zone' chooses among replicas, and there is only one");
+
   const bool is_routed = !config.listen.empty() && std::ranges::count(config.routes, pool_index, &Route::pool) != 0;
   if (pool.listen.empty() && !is_routed)
     warnings.emplace_back("no client can reach it: give it a 'listen', or a route from the top-level one");

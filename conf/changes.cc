@@ -38,6 +38,18 @@ std::string text_of(const std::optional<Tls>& tls) {
   return fmt::format("{{ca '{}', cert '{}', key '{}', name '{}'}}", tls->ca, tls->cert, tls->key, tls->server_name);
 }
 
+std::string text_of(const Hedge& hedge) {
+  if (!hedge.is_on) return "off";
+  return hedge.after ? format_duration(*hedge.after) : "auto";
+}
+
+std::string text_of(const std::optional<NearCache>& cache) {
+  if (!cache) return "none";
+  std::string prefixes;
+  for (const std::string& prefix : cache->prefixes) prefixes += quote(prefix) + ' ';
+  return fmt::format("{}for {} in {}", prefixes, format_duration(cache->ttl), format_size(cache->memory));
+}
+
 Settings settings_of(const Config& config) {
   const Fleet fleet = config.fleet.value_or(Fleet());
   return {
@@ -60,6 +72,8 @@ Settings settings_of(const Config& config) {
       {"admin", config.admin.text()},
       {"admin_token_file", quote(config.admin_token_file)},
       {"threads", std::to_string(config.threads)},
+      {"pacing", fmt::format("{}", config.pacing)},
+      {"zone", quote(config.zone)},
       {"dns.servers", list_of(config.dns.servers)},
       {"dns.refresh", format_duration(config.dns.refresh)},
       {"limits.memory", format_size(config.limits.memory)},
@@ -88,6 +102,8 @@ Settings settings_of(const Config& config, const Pool& pool) {
       {"allow_flush_all", pool.allow_flush_all ? "true" : "false"},
       {"replicas", std::to_string(pool.ring.replicas)},
       {"warm_up", format_duration(pool.warm_up)},
+      {"hedge_after", text_of(pool.hedge)},
+      {"near_cache", text_of(pool.near_cache)},
   };
 }
 

@@ -1,5 +1,6 @@
 #include "conf/config.h"
 
+#include "conf/values.h"
 #include "ring/dialect.h"
 
 namespace ketamux::conf {
@@ -36,6 +37,8 @@ bool Config::has_discoveries() const {
   return std::ranges::any_of(pools, [](const Pool& pool) { return !pool.discoveries.empty(); });
 }
 
+bool Config::is_in_own_zone(const Backend& backend) const { return !zone.empty() && lower_case(backend.zone) == zone; }
+
 size_t Config::pool_named(std::string_view name) const {
   const auto found = std::ranges::find(pools, name, &Pool::name);
   return found == pools.end() ? kNoPool : found - pools.begin();
@@ -66,6 +69,7 @@ Config Config::with_layout_of(const Config& other) const {
     const size_t own = pool_named(theirs.name);
     Pool& pool = mixed.pools.emplace_back(pools[own == kNoPool ? 0 : own]);
     if (own == kNoPool) pool.listen.clear();
+    if (own == kNoPool) pool.near_cache.reset();
     pool.name = theirs.name;
     pool.backends = theirs.backends;
     pool.ring = theirs.ring;

@@ -84,6 +84,20 @@ struct Health {
   uint32_t successes = 2;
 };
 
+// When a read that is slow at one replica is sent to the next too.
+struct Hedge {
+  bool is_on = true;
+  std::optional<std::chrono::milliseconds> after;  // none: by how long the pool's replies take
+};
+
+struct NearCache {
+  std::vector<std::string> prefixes;
+  std::chrono::milliseconds ttl{100};
+  size_t memory = size_t{32} << 20;
+
+  bool operator==(const NearCache&) const = default;
+};
+
 enum class OnFailure { rehash, fail };
 enum class ReadErrors { miss, error };
 
@@ -98,6 +112,8 @@ struct Pool {
   ReadErrors read_errors = ReadErrors::miss;
   bool allow_flush_all = true;
   std::chrono::milliseconds warm_up{std::chrono::minutes(5)};
+  Hedge hedge;
+  std::optional<NearCache> near_cache;
   Access access;
   std::vector<Discovery> discoveries;
 
@@ -156,6 +172,8 @@ struct Config {
   std::string admin_token_file;
   std::optional<unsigned> socket_mode;
   size_t threads = 1;
+  bool pacing = true;
+  std::string zone;       // in lower case; empty for none
   std::string state_dir;  // empty for none
   std::optional<Fleet> fleet;
   Dns dns;
@@ -187,6 +205,7 @@ struct Config {
   [[nodiscard]] std::vector<Address> listeners() const;
   [[nodiscard]] size_t backend_count() const;
   [[nodiscard]] bool has_discoveries() const;
+  [[nodiscard]] bool is_in_own_zone(const Backend& backend) const;
   // Those that a client can connect to: the listeners, and the admin port.
   [[nodiscard]] bool is_own_address(const Address& address) const;
   // A config's *layout* is what decides where keys go: the routes, and each pool's name, backends, ring, on_failure

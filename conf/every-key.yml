@@ -6,6 +6,8 @@ admin: 127.0.0.1:11280      # the HTTP port
 admin_token_file: null      # holds the token for changes and key names; or set KETAMUX_ADMIN_TOKEN
 socket_mode: null           # of Unix socket files, such as 0660; by default the umask decides
 threads: 1                  # or auto: one for each core
+pacing: true                # a busy thread pauses up to 0.15 ms, to batch more
+zone: null                  # this proxy's; reads prefer a replica there
 state_dir: null             # keeps the ring's state through a restart; by default systemd's $STATE_DIRECTORY
 watch_config: false         # reload when this file changes, or one that it names
 shutdown_delay: 0s          # after TERM, serve this long with /readyz at 503
@@ -60,6 +62,8 @@ on_failure: rehash          # rehash: its keys go to the others. fail: its keys 
 read_errors: miss           # what a read gets when no backend can answer: miss, or error
 allow_flush_all: true
 replicas: 1                 # copies of each key
+hedge_after: auto           # a read that is this slow goes to the next replica too; a duration, or off
+near_cache: null            # {prefixes: ["flags:"], ttl: 100ms, memory: 32MiB}: see docs/reads.md
 warm_up: 5m                 # after a change of the ring, keys that moved are fetched from where they were
 
 # Further pools take any key from `backends` down, inherit the rest from above, and may have their own `listen`.

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "conf/read_schema.h"
 #include "conf/security_schema.h"
 #include "conf/values.h"
 #include "ring/dialect.h"
@@ -155,6 +156,8 @@ std::vector<Setting::Field> PoolReader::fields() {
       {"allow_flush_all", [this](const Setting& s) { pool.allow_flush_all = s.as(parse_flag); }},
       {"replicas", [this](const Setting& s) { pool.ring.replicas = read_count(s, ring::kMostReplicas); }},
       {"warm_up", [this](const Setting& s) { pool.warm_up = read_span(s, 168h); }},
+      {"hedge_after", [this](const Setting& s) { pool.hedge = read_hedge(s); }},
+      {"near_cache", [this](const Setting& s) { pool.near_cache = read_near_cache(s); }},
       {"backend_tls", [this](const Setting& s) { pool.access.tls = read_backend_tls(s); }},
       {"backend_auth_file", [this](const Setting& s) { pool.access.auth_file = read_optional_path(s); }},
   };

@@ -10,6 +10,7 @@
 #include "conf/fleet_schema.h"
 #include "conf/listener_schema.h"
 #include "conf/pool_schema.h"
+#include "conf/read_schema.h"
 #include "conf/security_schema.h"
 #include "conf/setting.h"
 #include "conf/values.h"
@@ -21,7 +22,6 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMaxPools = 1024;
 constexpr size_t kMaxRoutes = 1024;
-constexpr size_t kMaxPrefixBytes = 250;
 constexpr size_t kMaxThreads = 256;
 
 constexpr uint64_t kMaxClients = 10'000'000;
@@ -33,6 +33,10 @@ size_t read_threads(const Setting& setting) {
   cpu_set_t usable{};
   sched_getaffinity(0, sizeof usable, &usable);
   return std::clamp<size_t>(static_cast<size_t>(CPU_COUNT(&usable)), 1, kMaxThreads);
+}
+
+std::string read_zone(const Setting& setting) {
+  return setting.is(Node::Kind::null) || setting.text().empty() ? "" : lower_case(read_name(setting));
 }
 
 void read_limits(const Setting& setting, Limits& limits) {
@@ -159,6 +163,8 @@ Config read_config(const NodePtr& root) {
                     {"socket_mode", [&](const Setting& s) { config.socket_mode = read_mode(s); }},
                     {"dns", [&](const Setting& s) { read_dns(s, config.dns); }},
                     {"threads", [&](const Setting& s) { config.threads = read_threads(s); }},
+                    {"pacing", [&](const Setting& s) { config.pacing = s.as(parse_flag); }},
+                    {"zone", [&](const Setting& s) { config.zone = read_zone(s); }},
                     {"limits", [&](const Setting& s) { read_limits(s, config.limits); }},
                     {"tls", [&](const Setting& s) { config.tls = read_own_tls(tls.emplace(s)); }},
                     {"users_file", [&](const Setting& s) { config.users_file = read_optional_path(users.emplace(s)); }},
@@ -188,6 +194,7 @@ Config read_config(const NodePtr& root) {
     config.pools.push_back(std::move(reader.pool));
   }
 
+  check_near_memory(config, file);
   if (routes) config.routes = read_routes(*routes, config.pools);
   if (const size_t pool = config.pool_named(kDefaultPool); pool != Config::kNoPool) config.routes.push_back({"", pool});
   return config;

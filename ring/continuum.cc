@@ -15,20 +15,12 @@ Continuum::Continuum(const std::vector<Point>& points, std::vector<uint32_t> wei
                     points.size(), [&](size_t i) { return points[i]; }, circumference),
                 std::move(weights), hash) {}
 
-// Nobody can reach past a point of the greatest weight.
-size_t Continuum::owner(std::string_view key) const {
-  const uint64_t position = hash_(key);
-  const size_t next = table_->next_member(position);
-  return next != kNobody && weights_.heaviest != 0 && weights_.of[next] == weights_.heaviest ? next
-                                                                                             : owner_at(position);
-}
-
-size_t Continuum::owner_at(uint64_t position) const {
+size_t Continuum::walk_from(uint64_t position) const {
   return nearest_member(Circle::Walk(*circle_, position), weights_);
 }
 
 size_t Continuum::owner_among(std::string_view key, const Eligible& eligible) const {
-  return nearest_member(Circle::Walk(*circle_, hash_(key)), weights_, eligible);
+  return owner_among_at(hash_(key), eligible);
 }
 
 std::vector<double> Continuum::shares() const {

@@ -17,8 +17,18 @@ class Continuum final : public Distribution {
   Continuum(const std::vector<Point>& points, std::vector<uint32_t> weights, KeyHash hash,
             uint64_t circumference = kFullCircle);
 
-  [[nodiscard]] size_t owner(std::string_view key) const override;
+  [[nodiscard]] size_t owner(std::string_view key) const override { return owner_at(hash_(key)); }
+  // Nobody can reach past a point of the greatest weight.
+  [[nodiscard]] size_t owner_at(uint64_t position) const {
+    const size_t next = table_->next_member(position);
+    return next != kNobody && weights_.heaviest != 0 && weights_.of[next] == weights_.heaviest ? next
+                                                                                               : walk_from(position);
+  }
   [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
+  template <typename Admit>
+  [[nodiscard]] size_t owner_among_at(uint64_t position, const Admit& admits) const {
+    return nearest_member(Circle::Walk(*circle_, position), weights_, admits);
+  }
   [[nodiscard]] std::vector<double> shares() const override;
   [[nodiscard]] std::vector<Arc> arcs() const override;
   [[nodiscard]] size_t bytes() const override;
@@ -27,7 +37,7 @@ class Continuum final : public Distribution {
   [[nodiscard]] const std::shared_ptr<const Circle>& circle() const { return circle_; }
 
  private:
-  [[nodiscard]] size_t owner_at(uint64_t position) const;
+  [[nodiscard]] size_t walk_from(uint64_t position) const;
 
   // The first three are shared by all that are narrowed from one.
   std::shared_ptr<const Circle> circle_;

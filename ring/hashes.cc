@@ -7,7 +7,7 @@
 #include <nettle/sha1.h>
 #include <zlib.h>
 
-#include "ring/xxh3.h"
+#include "ring/hashed_key.h"
 
 namespace ketamux::ring {
 namespace {
@@ -107,7 +107,7 @@ uint32_t murmur3(std::string_view key) {
 const HashFunction& function_of(Hash hash) {
   using Key = std::string_view;
   static constexpr auto kFunctions = std::to_array<HashFunction>({
-      {"xxh3", [](Key key) { return static_cast<uint32_t>(xxh3(key) >> 32); }},
+      {"xxh3", native_position},
       {"one_at_a_time", one_at_a_time},
       {"md5", [](Key key) { return md5_words(key)[0]; }},
       {"crc16", crc16},

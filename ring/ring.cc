@@ -41,6 +41,7 @@ Ring Ring::borrowing_from(const Ring& newer) const {
   if (!is_native_ketama()) return *this;
   Ring borrower = *this;
   borrower.distribution_ = nullptr;
+  borrower.by_native_position_ = nullptr;
   if (newer.is_native_ketama() && !newer.borrows_) {
     const auto& lender = static_cast<const Continuum&>(*newer.distribution_);
     borrower.distribution_ = BorrowedContinuum::make(roll_->members, lender, newer.roll_->members);
@@ -69,6 +70,8 @@ void Ring::distribute(const LiveSet& live) {
   } else {
     distribution_ = is_native ? native_continuum(members) : foreign_continuum(settings_, members, live);
   }
+  if (is_native_ketama() && !borrows_ && !settings_.hash_tag)
+    by_native_position_ = static_cast<const Continuum*>(distribution_.get());
   std::set<size_t> zones;
   for (size_t i = 0; i < members.size(); ++i) {
     if (live[i]) zones.insert(roll_->zones[i]);
@@ -77,17 +80,19 @@ void Ring::distribute(const LiveSet& live) {
   copies_ = std::min<size_t>(settings_.replicas, std::ranges::count(live, true));
 }
 
-Owners Ring::owners(std::string_view key) const {
-  key = hashed_part(key);
+[[gnu::flatten]] Owners Ring::owners(HashedKey key) const {
   Owners owners;
-  const Eligible is_new = [&](size_t member) { return !owners.contains(member); };
-  const Eligible is_in_new_zone = [&](size_t member) {
+  const auto is_eligible = [&](size_t member) {
+    if (owners.size() >= live_zones_) return !owners.contains(member);
     return std::ranges::none_of(owners, [&](size_t owner) { return roll_->zones[owner] == roll_->zones[member]; });
   };
+  const auto next_owner = [&] {
+    if (owners.empty()) return owner(key);
+    return by_native_position_ != nullptr ? by_native_position_->owner_among_at(key.hash, is_eligible)
+                                          : distribution_->owner_among(hashed_part(key.text), is_eligible);
+  };
   while (owners.size() < copies_) {
-    const size_t next = owners.empty()
-                            ? distribution_->owner(key)
-                            : distribution_->owner_among(key, owners.size() < live_zones_ ? is_in_new_zone : is_new);
+    const size_t next = next_owner();
     if (next == kNobody) break;  // the rest are too light to have a point
     owners.push_back(next);
   }

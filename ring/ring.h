@@ -4,8 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "ring/distribution.h"
+#include "ring/continuum.h"
 #include "ring/few.h"
+#include "ring/hashed_key.h"
 #include "ring/settings.h"
 
 namespace ketamux::ring {
@@ -20,8 +21,12 @@ class Ring {
 
   // An index into the members, or kNobody.
   [[nodiscard]] size_t owner(std::string_view key) const { return distribution_->owner(hashed_part(key)); }
+  [[nodiscard]] size_t owner(HashedKey key) const {
+    return by_native_position_ != nullptr ? by_native_position_->owner_at(key.hash) : owner(key.text);
+  }
   // The owner, and then the other members that hold a copy.
-  [[nodiscard]] Owners owners(std::string_view key) const;
+  [[nodiscard]] Owners owners(std::string_view key) const { return owners(HashedKey(key)); }
+  [[nodiscard]] Owners owners(HashedKey key) const;
   [[nodiscard]] bool is_an_owner(std::string_view key, size_t member) const {
     return copies_ == 1 ? owner(key) == member : owners(key).contains(member);
   }
@@ -52,7 +57,8 @@ class Ring {
   Settings settings_;
   std::shared_ptr<const Roll> roll_;
   std::shared_ptr<const Distribution> distribution_;
-  bool borrows_ = false;  // whether the distribution is a BorrowedContinuum
+  const Continuum* by_native_position_ = nullptr;  // the distribution, if a HashedKey has all that it needs
+  bool borrows_ = false;                           // whether the distribution is a BorrowedContinuum
   size_t copies_ = 0;
   size_t live_zones_ = 0;
 };

@@ -13,9 +13,21 @@ PendingCalls::~PendingCalls() {
 }
 
 Call::Call(net::ThreadContext& thread, const protocol::Command& command)
+    : Call(thread, command, HashedKey(command.key)) {}
+
+Call::Call(net::ThreadContext& thread, const protocol::Command& command, HashedKey key)
     : state_(new (thread.memory.take(base::MemoryPool::size_for(sizeof(State)))) State(thread.loop)) {
-  state_->request = Request::make(thread.memory, command, command.key, *state_);
+  state_->request = Request::make(thread.memory, command, key, *state_);
   state_->request->data.append(command.body);
+}
+
+Call Call::in_place_of(net::ThreadContext& thread, const Request& read) {
+  Call call(thread, read.command(), read.hashed_key());
+  Request& request = call.request();
+  request.arrived = read.arrived;
+  request.floor = read.floor;
+  request.cas_offset = read.cas_offset;
+  return call;
 }
 
 void Call::pass_to(Request& original) {
@@ -37,7 +49,7 @@ void Call::Leave::operator()(State* state) const {
 void Call::State::on_reply(Request& sent, const Reply& reply, net::Inbox& input) {
   if (!is_left_behind) {
     input.move_to(sent.data, reply.bytes());
-    keep(reply);
+    outcome.reply = reply.moved_to(sent.data.view());
   }
   end();
 }
@@ -59,16 +71,8 @@ bool Call::State::has_room_for(Request& sent, const Reply& start, size_t length)
   if (original != nullptr) return original->requester->has_room_for(*original, start, length);
   if (length <= std::max(kAlwaysFits, std::min(longest_value, sent.data.pool().free() / 4))) return true;
   sent.data.append(start.line);
-  keep({.code = start.code, .line = start.line, .key = start.key});
+  outcome.reply = Reply{.code = start.code, .line = start.line, .key = start.key}.moved_to(sent.data.view());
   return false;
-}
-
-// Points the reply's views at the request's copy of its bytes.
-void Call::State::keep(const Reply& reply) {
-  const auto moved = [&](std::string_view part) {
-    return part.empty() ? "" : request->data.view().substr(part.data() - reply.line.data(), part.size());
-  };
-  outcome.reply = {reply.code, moved(reply.line), moved(reply.body), moved(reply.key)};
 }
 
 void Call::State::end() {

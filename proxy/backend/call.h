@@ -49,6 +49,9 @@ class Call {
   Call() = default;
   // Copies the command with its body. Give it to Connection::start(), or fail() it.
   Call(net::ThreadContext& thread, const protocol::Command& command);
+  Call(net::ThreadContext& thread, const protocol::Command& command, HashedKey key);
+  // For Connection::take_back().
+  static Call in_place_of(net::ThreadContext& thread, const Request& read);
 
   explicit operator bool() const { return state_ != nullptr; }
   Request& request() { return *state_->request; }
@@ -81,7 +84,6 @@ class Call {
     void on_failure(Request& sent, Failure failure) override;
     void on_declined(Request& sent) override;
     bool has_room_for(Request& sent, const protocol::Reply& start, size_t length) override;
-    void keep(const protocol::Reply& reply);
     void end();
     void free();
 

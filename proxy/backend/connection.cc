@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kBusyRequests = 8;
 constexpr auto kBusySpan = std::chrono::milliseconds(2);
 constexpr size_t kFullBatch = 256;
+constexpr size_t kStartOfReply = 512;
+constexpr size_t kMostBulkyReads = 8;  // in one turn
 constexpr auto kSilence = std::chrono::milliseconds(5);
 
 std::string describe(int error) {
@@ -53,6 +55,17 @@ void Connection::configure(const Settings& settings) {
   if (is_new_timeout && timer_due_) start_timer();
 }
 
+void Connection::take_back(const std::function<bool(const Request&)>& is_chosen,
+                           const std::function<void(Request&, Call)>& take) {
+  exchange_.take_back([&](Request& read) -> Request* {
+    if (read.caller == nullptr || read.reading == protocol::Reading::particular || !is_chosen(read)) return nullptr;
+    Call call = Call::in_place_of(thread_, read);
+    Request& stand_in = call.join(calls_);
+    take(read, std::move(call));
+    return &stand_in;
+  });
+}
+
 void Connection::flush() {
   if (is_forbidden()) return fail(Failure::cut_off_from_fleet, "");
   note_depth();
@@ -74,6 +87,13 @@ void Connection::flush() {
   if (was_idle || (was_sending_oldest && written.bytes != 0)) last_progress_ = thread_.loop.now();
   if (held_since_) last_progress_ = *std::exchange(held_since_, std::nullopt);
   if (!timer_due_) start_timer();
+  if (!timed_since_) time_a_request();
+}
+
+// The newest, so that its wait covers all that is owed.
+void Connection::time_a_request() {
+  timed_up_to_ = exchange_.asked_up_to();
+  timed_since_ = exchange_.awaited() != 0 ? std::optional(thread_.loop.now()) : std::nullopt;
 }
 
 bool Connection::is_busy() {
@@ -108,12 +128,34 @@ bool Connection::dial() {
   return true;
 }
 
+// Of a reply that is likely to be bulky, only the start is read at first. Its value then goes straight into a block of
+// its own, and is never copied.
 void Connection::on_readable() {
-  const net::Transfer got = input_.fill(*socket_, thread_.scratch.size());
-  if (got.error != 0) return lose(got.error);
-  if (is_forbidden()) return fail(Failure::cut_off_from_fleet, "");
-  counters_.add(stats::Backend::bytes_received, got.bytes);
-  if (got.bytes != 0) {
+  for (size_t budget = kMostBulkyReads; budget > 0; --budget) {
+    const bool is_bulky = exchange_.awaited() != 0 && exchange_.oldest().is_bulky;
+    const size_t wanted =
+        input_.expected() >= net::kLargeBytes ? input_.expected() - input_.view().size() : kStartOfReply;
+    const size_t got = read_once(is_bulky ? kStartOfReply : thread_.scratch.size());
+    if (!is_bulky || got < wanted || !socket_ || !exchange_.is_owed_a_reply()) return;
+  }
+}
+
+// Returns the bytes that it has read.
+size_t Connection::read_once(size_t most) {
+  const net::Transfer got = input_.fill(*socket_, most);
+  if (got.error != 0) {
+    lose(got.error);
+  } else if (is_forbidden()) {
+    fail(Failure::cut_off_from_fleet, "");
+  } else {
+    take_input(got.bytes);
+  }
+  return got.bytes;
+}
+
+void Connection::take_input(size_t bytes) {
+  counters_.add(stats::Backend::bytes_received, bytes);
+  if (bytes != 0) {
     last_progress_ = thread_.loop.now();
     is_silent_ = false;
     if (!std::exchange(has_heard_, true)) observer_.on_connected();
@@ -126,6 +168,11 @@ void Connection::on_readable() {
   is_checking_ = is_checking_ && exchange_.awaits_version();
   input_.park();
   note_depth();
+  if (timed_since_ && exchange_.answered_up_to() >= timed_up_to_) {
+    round_trip_ = wait();
+    time_a_request();
+  }
+  if (input_.expected() >= kBulkyBytes) observer_.on_bulky_reply();
   if (exchange_.unsent() != 0 || endpoint_changed_ || exchange_.awaits_version()) thread_.loop.flush_later(*this);
 }
 
@@ -148,7 +195,6 @@ void Connection::check_timeout() {
     socket_->reset_on_close();
     drop_idle();
   } else if (is_overdue()) {
-    timed_out_at_ = now;
     const auto waited = std::chrono::duration_cast<std::chrono::milliseconds>(settings_.timeout).count();
     fail(Failure::timeout, fmt::format("no {} in {} ms", exchange_.ever_wrote() ? "reply" : "connection", waited));
   } else if (exchange_.is_owed_a_reply()) {
@@ -161,6 +207,7 @@ void Connection::check_idleness() {
   const net::Duration left = last_progress_ + settings_.longest_idle - thread_.loop.now();
   idle_timer_->start(left > net::Duration() ? left : settings_.longest_idle);
   if (left > net::Duration() || exchange_.is_owed_a_reply() || exchange_.unsent() != 0) return;
+  if (!observer_.keeps_idle_connection()) return close();
   is_checking_ = true;
   last_progress_ = thread_.loop.now();
   exchange_.ask_for_version();
@@ -199,6 +246,7 @@ void Connection::close() {
   socket_.reset();
   input_.clear();
   exchange_.start_stream();
+  timed_since_.reset();
   endpoint_changed_ = has_heard_ = is_checking_ = false;
 }
 

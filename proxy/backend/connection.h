@@ -30,6 +30,10 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     virtual void on_connected() {}
     // The server has closed the connection while it owed nothing.
     virtual void on_idle_close() {}
+    // More of a bulky value has come, and not yet all.
+    virtual void on_bulky_reply() {}
+    // If not, an idle connection is closed instead of being checked.
+    [[nodiscard]] virtual bool keeps_idle_connection() const { return true; }
     // The connection is given up. Its requests are still in `exchange`, and fail next. The socket is null unless the
     // backend may still be reading from it.
     virtual void on_fault(const Fault& fault, const Exchange& exchange, std::unique_ptr<net::Socket> socket) = 0;
@@ -53,22 +57,35 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   // The connection must outlast the wait for the call.
   void start(Call& call) { submit(call.join(calls_)); }
 
+  // Each client's read that `is_chosen` leaves the connection, and `take` gets it with the call that waits in its
+  // place. Neither may submit a request.
+  void take_back(const std::function<bool(const Request&)>& is_chosen, const std::function<void(Request&, Call)>& take);
+
   [[nodiscard]] const Exchange& exchange() const { return exchange_; }
-  // Whether the backend has just run into the timeout, and later than `time`.
-  [[nodiscard]] bool timed_out_since(net::Time time) const {
-    return timed_out_at_ > time && thread_.loop.now() - timed_out_at_ < settings_.timeout;
+  [[nodiscard]] bool is_idle() const { return exchange_.awaited() + exchange_.unsent() == 0; }
+  // One request at a time is timed. These give how long that has waited, and how long the last took, once.
+  [[nodiscard]] net::Duration wait() const {
+    return timed_since_ ? thread_.loop.now() - *timed_since_ : net::Duration();
   }
+  std::optional<net::Duration> take_round_trip() { return std::exchange(round_trip_, std::nullopt); }
+  [[nodiscard]] net::Duration silence() const { return std::min(wait(), thread_.loop.now() - last_progress_); }
 
  private:
   void on_readable() override;
   void on_writable() override { thread_.loop.flush_later(*this); }
   void flush() override;
 
-  void note_depth() { counters_.set(stats::Backend::queue_depth, exchange_.awaited() + exchange_.unsent()); }
+  // A server may have several connections.
+  void note_depth() {
+    const size_t depth = exchange_.awaited() + exchange_.unsent();
+    counters_.add(stats::Backend::queue_depth, depth - std::exchange(noted_depth_, depth));
+  }
+  size_t read_once(size_t most);
+  void take_input(size_t bytes);
+  void time_a_request();
   bool is_busy();
   [[nodiscard]] bool is_forbidden() const {
-    return settings_.permit != nullptr && exchange_.awaited() + exchange_.unsent() != 0 &&
-           !settings_.permit->holds(thread_.loop);
+    return settings_.permit != nullptr && !is_idle() && !settings_.permit->holds(thread_.loop);
   }
   bool dial();
   void start_timer();
@@ -90,6 +107,11 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   PendingCalls calls_;
   Exchange exchange_;
 
+  size_t noted_depth_ = 0;
+  std::optional<net::Time> timed_since_;
+  uint64_t timed_up_to_ = 0;  // in the bytes sent
+  std::optional<net::Duration> round_trip_;
+
   net::Time span_start_;
   uint64_t submitted_ = 0;  // since then
   bool busy_ = false;
@@ -99,7 +121,6 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   std::unique_ptr<net::Timer> timer_;
   std::optional<net::Time> timer_due_;
   net::Time last_progress_;
-  net::Time timed_out_at_ = net::Time::min();
 
   std::unique_ptr<net::Timer> idle_timer_;
   bool is_checking_ = false;

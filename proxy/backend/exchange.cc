@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "proxy/net/tls_stream.h"
+#include "proxy/protocol/answers.h"
 #include "proxy/protocol/keys.h"
 #include "proxy/protocol/own_commands.h"
 #include "proxy/protocol/reservation.h"
@@ -22,8 +23,9 @@ constexpr size_t kLongestReadLine = size_t{8} << 10;
 // begins a record, has room in it for one more line, and ends with the command that goes past this.
 constexpr size_t kMostEncodedOverTls = net::TlsStream::kRecordBytes - kLongestReadLine;
 
-// A read with a floor asks for the item's CAS, whether or not the client did.
-std::string_view start_of_retrieval(const Request& request) { return request.floor == 0 ? request.line() : "gets"; }
+Verb verb_on_wire(const Request& request) {
+  return request.verb == Verb::get && asks_for_cas(request) ? Verb::gets : request.verb;
+}
 
 // A leftover from under the floor, or a reservation.
 bool counts_as_miss(const Reply& reply, const Request& request) {
@@ -31,21 +33,33 @@ bool counts_as_miss(const Reply& reply, const Request& request) {
   return is_reservation(reply, request.key()) && !request.is_housekeeping;
 }
 
-// Some 1.6 servers echo no opaque on a miss, so a reply may come without a tag.
-bool has_foreign_tag(const Reply& reply, const Request& request) {
-  const auto tag = reply.flag('O');
-  return tag && protocol::parse_digits(*tag) != request.tag;
+void take_place_of(const Request& old, Request& request) {
+  request.continues_line = old.continues_line;
+  request.tag = old.tag;
+  request.stream_end = old.stream_end;
+}
+
+// Only one reader is told to recache an item. memcached would have told the next that somebody has been.
+[[gnu::noinline]] std::string without_recache_token(const Reply& reply) {
+  std::string bytes(reply.bytes());
+  const size_t token = reply.flag('W')->data() - 1 - reply.line.data();
+  bytes[token] = 'Z';
+  if (bytes[token - 2] == 'X' && bytes[token - 3] == ' ') std::swap(bytes[token], bytes[token - 2]);
+  return bytes;
 }
 
 }  // namespace
 
-net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
+[[gnu::flatten]] net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
   net::Transfer total;
+  EqualReads reads(unsent_.size());
   do {
     size_t most = kMostEncodedAhead;
     if (is_over_tls_) most = output_.empty() ? kMostEncodedOverTls : 0;
     while (take_new && can_encode() && output_.size() < most) {
-      is_retrieval(unsent_.front()->verb) ? encode_retrievals() : encode_command();
+      pass_over_twins(reads);
+      if (unsent_.empty()) break;
+      is_retrieval(unsent_.front()->verb) ? encode_retrievals(reads) : encode_command();
     }
     const net::Transfer written = output_.write_to(socket);
     written_ += written.bytes;
@@ -54,26 +68,40 @@ net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
   return total;
 }
 
+// An mg for an old server may end without being sent, and so can have no twin.
+void Exchange::pass_over_twins(EqualReads& reads) {
+  for (; !unsent_.empty(); unsent_.pop()) {
+    Request& request = *unsent_.front();
+    if (request.verb == Verb::mg && !reads_every_command_ && request.reading != protocol::Reading::particular) return;
+    if (!reads.joins_earlier(request)) return;
+    ++twins_;
+    counters_.counters.add(stats::Backend::shared_reads);
+  }
+}
+
 // Retrievals that stand next to each other leave as one line, whichever clients they came from. That saves memcached
 // a send for each. Any other command ends the line, which keeps the order.
-void Exchange::encode_retrievals() {
-  const std::string_view start = start_of_retrieval(*unsent_.front());
+void Exchange::encode_retrievals(EqualReads& reads) {
+  const Request& first = *unsent_.front();
   // memcached takes a long line only for a read. Past its read buffer of 16 KiB it would gain nothing.
-  const size_t longest = unsent_.front()->writes() ? protocol::kLongestLineOfAnyServer : kLongestReadLine;
+  const size_t longest = first.writes() ? protocol::kLongestLineOfAnyServer : kLongestReadLine;
   const size_t limit = output_.size() + longest - protocol::kCrlf.size();
+  const Verb verb = verb_on_wire(first);
   const auto joins = [&](const Request* next) {
-    if (next == nullptr || !is_retrieval(next->verb) || output_.size() + 1 + next->key().size() > limit) return false;
-    return start_of_retrieval(*next) == start;
+    if (next == nullptr || verb_on_wire(*next) != verb || output_.size() + next->spaced_key().size() > limit)
+      return false;
+    return verb <= Verb::gets || next->line() == first.line();
   };
-  output_.append(start);
+  output_.append(verb == Verb::gets ? "gets" : first.line());
   do {
     Request& request = unsent_.pop();
     output_.append(request.spaced_key());
     request.stream_end = written_ + output_.size();
-    request.ends_line = false;
+    request.continues_line = true;
     awaited_.push(request);
+    pass_over_twins(reads);
   } while (joins(unsent_.front()));
-  awaited_.back()->ends_line = true;
+  awaited_.back()->continues_line = false;
   output_.append(protocol::kCrlf);
 }
 
@@ -82,8 +110,7 @@ void Exchange::encode_command() {
   const bool is_meta = has_meta_flags(verb) || verb == Verb::me;
   if (is_meta && !reads_every_command_) return encode_for_old_server();
   Request& request = unsent_.pop();
-  protocol::Line line;
-  encode(request, line << request.line());
+  encode(request, request.line());
 }
 
 [[gnu::noinline]] void Exchange::encode_for_old_server() {
@@ -97,18 +124,23 @@ void Exchange::encode_command() {
     return request.requester->on_reply(request, kMetaMiss, nothing);  // no such key can have been stored there
   }
   request.is_sent_as_classic = wording == protocol::Wording::classic;
-  encode(request, line);
+  encode(request, line.view());
 }
 
-void Exchange::encode(Request& request, protocol::Line& line) {
+void Exchange::encode(Request& request, std::string_view line) {
+  output_.append(line);
   // `me` ignores the tag, but newer servers decode its key only if a token follows the b.
   if ((has_meta_flags(request.verb) || request.verb == Verb::me) && !request.is_sent_as_classic) {
     const bool needs_cas = (request.floor != 0 || request.needs_cas) && request.verb == Verb::mg;
-    if (needs_cas && request.echo().find(" c") == std::string_view::npos) line << " c";
-    request.tag = ++last_tag_;
-    line << " O" << request.tag;
+    if (needs_cas && request.echo().find(" c") == std::string_view::npos) output_.append(" c");
+    last_tag_.advance();
+    request.tag = last_tag_;
+    std::array<char, 8> ending{' ', 'O', 0, 0, 0, 0, '\r', '\n'};
+    base::copy_short(&ending[2], request.tag.digits());
+    output_.append({ending.data(), ending.size()});
+  } else {
+    output_.append(protocol::kCrlf);
   }
-  output_.append((line << protocol::kCrlf).view());
   output_.take_all(request.data);
   request.stream_end = written_ + output_.size();
   awaited_.push(request);
@@ -116,12 +148,11 @@ void Exchange::encode(Request& request, protocol::Line& line) {
 
 void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
 
-void Exchange::ask(const protocol::Command& command) {
-  question_ = Request::make(output_.pool(), command, "", *this);
+[[gnu::noinline]] void Exchange::ask(const protocol::Command& command) {
+  question_ = Request::make(output_.pool(), command, HashedKey(""), *this);
   question_->is_housekeeping = true;
   question_->data.append(command.body);
-  protocol::Line line;
-  encode(*question_, line << question_->line());
+  encode(*question_, question_->line());
 }
 
 [[gnu::noinline]] void Exchange::on_reply(Request& request, const Reply& reply, net::Inbox& /*input*/) {
@@ -155,6 +186,7 @@ void Exchange::log_in() {
   now_ = now;
   using Status = protocol::ParsedReply::Status;
   while (!input.view().empty()) {
+    if (is_retrieval_due() && !take_usual_replies(input, most_value_bytes)) break;
     if (!is_owed_a_reply()) return false;
     auto parsed = protocol::parse_reply(input.view(), line_open_ ? "" : awaited_.front()->key());
     if (parsed.status == Status::invalid) return false;
@@ -163,7 +195,7 @@ void Exchange::log_in() {
     if (!find_request(reply, input)) return false;
 
     const bool has_value = reply.code == Code::value || reply.code == Code::va;
-    if (has_value && !value_accepted_ && !take_value(parsed, most_value_bytes)) {
+    if (has_value && !value_accepted_ && !take_value(reply, parsed.length, most_value_bytes)) {
       input.consume(parsed.length);
       continue;
     }
@@ -179,6 +211,43 @@ void Exchange::log_in() {
   return true;
 }
 
+// The hits and ENDs of retrievals, as far as they are the very replies that are due. False if no input is left.
+[[gnu::noinline, gnu::flatten]] bool Exchange::take_usual_replies(net::Inbox& input, size_t most_value_bytes) {
+  while (is_retrieval_due()) {
+    if (line_open_) {
+      if (!input.view().starts_with(protocol::answer::kEnd)) break;
+      line_open_ = false;
+      input.skip(protocol::answer::kEnd.size());
+      continue;
+    }
+    const Request& oldest = *awaited_.front();
+    Reply reply;
+    if (is_sending_oldest() || !parse_hit(input.view(), oldest.spaced_key(), reply)) break;
+    const size_t length = reply.bytes().size();
+    if (length < std::min(net::kLargeBytes, most_value_bytes) && !is_reservation(reply, oldest.key())) {
+      pass_small_hit(reply);
+    } else if (take_value(reply, length, most_value_bytes)) {
+      complete(reply, input);
+    }
+    input.skip(length);
+  }
+  return !input.view().empty();
+}
+
+void Exchange::pass_small_hit(const Reply& reply) {
+  for (Request* next = &take_awaited(); next != nullptr;) {
+    Request& request = *std::exchange(next, part_from_twin(*next));
+    const net::Time arrived = request.arrived;
+    if (request.floor == 0 && request.requester->takes_small_hit(request, reply)) {
+      count_reply(arrived);
+      counters_.counters.add(stats::Backend::hits);
+    } else {
+      net::Inbox nothing(output_.pool(), {});
+      answer_if_room(request, reply, nothing);
+    }
+  }
+}
+
 // Checks that the reply can be the next one, and brings its request to the front.
 bool Exchange::find_request(Reply& reply, net::Inbox& input) {
   if (line_open_) return reply.code == Code::end;
@@ -188,13 +257,13 @@ bool Exchange::find_request(Reply& reply, net::Inbox& input) {
   }
   // memcached refuses a value that is too large as soon as it has the line.
   if (is_sending_oldest() && (reply.code != Code::error || written_ <= answered_up_to_)) return false;
-  if (has_meta_flags(oldest.verb)) return reply.code == Code::error || !has_foreign_tag(reply, oldest);
+  if (has_meta_flags(oldest.verb)) return reply.code == Code::error || oldest.tag.fits(reply);
   if (reply.code != Code::value) return true;
 
   // Hits come in the order of the line, so the keys before this one were misses.
   const Request* hit = &oldest;
   while (hit->key() != reply.key) {
-    if (hit->ends_line) return false;
+    if (!hit->continues_line) return false;
     hit = hit->next_of_backend;
   }
   while (awaited_.front() != hit) complete(kMiss, input);
@@ -202,25 +271,31 @@ bool Exchange::find_request(Reply& reply, net::Inbox& input) {
 }
 
 // Decides, before it takes any memory, whether a value is read at all. If not, its request is over.
-bool Exchange::take_value(const protocol::ParsedReply& parsed, size_t most_value_bytes) {
-  if (parsed.length - parsed.reply.line.size() > most_value_bytes + 2 * protocol::kCrlf.size()) {
-    fail(take_awaited(), Failure::value_too_large);
+bool Exchange::take_value(const Reply& start, size_t length, size_t most_value_bytes) {
+  if (length - start.line.size() > most_value_bytes + 2 * protocol::kCrlf.size()) {
+    count_reply(*awaited_.front());
+    fail_with_twins(take_awaited(), Failure::value_too_large);
     return false;
   }
-  Request& request = *awaited_.front();
-  if (request.requester->has_room_for(request, parsed.reply, parsed.length)) return true;
-  request.requester->on_declined(take_awaited());
-  return false;
+  for (;;) {
+    Request& request = *awaited_.front();
+    if (request.requester->has_room_for(request, start, length)) return true;
+    Request* const twin = part_from_twin(request);
+    if (twin != nullptr) {
+      take_place_of(request, *twin);
+      awaited_.replace_front(*twin);
+    } else {
+      take_awaited();
+    }
+    count_reply(request);
+    request.requester->on_declined(request);
+    if (twin == nullptr) return false;
+  }
 }
 
 void Exchange::take_reply(const Reply& reply, net::Inbox& input) {
-  if (line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value)) {
-    end_line(reply, input);
-  } else if (counts_as_miss(reply, *awaited_.front())) {
-    complete(reply.code == Code::value ? kMiss : kMetaMiss, input);
-  } else {
-    complete(reply, input);
-  }
+  const bool ends_line = line_open_ || (is_retrieval(awaited_.front()->verb) && reply.code != Code::value);
+  ends_line ? end_line(reply, input) : complete(reply, input);
 }
 
 // The END, or an error in its place, answers all that is left of the line.
@@ -231,30 +306,85 @@ void Exchange::end_line(const Reply& reply, net::Inbox& input) {
 
 Request& Exchange::take_awaited() {
   Request& request = awaited_.pop();
-  line_open_ = request.ends_line && is_retrieval(request.verb);
+  line_open_ = !request.continues_line && is_retrieval(request.verb);
   answered_up_to_ = request.stream_end;
-  count(request, stats::Backend::replies);
-  if (!request.is_housekeeping) record(counters_.latency, now_ - request.arrived);
   return request;
 }
 
-void Exchange::count(const Request& request, stats::Backend counter) {
-  if (!request.is_housekeeping) counters_.counters.add(counter);
+void Exchange::count_reply(const Request& request) {
+  if (!request.is_housekeeping) count_reply(request.arrived);
+}
+
+void Exchange::count_reply(net::Time arrived) {
+  counters_.counters.add(stats::Backend::replies);
+  record(counters_.latency, now_ - arrived);
 }
 
 void Exchange::complete(const Reply& reply, net::Inbox& input) {
   Request& request = take_awaited();
-  if (reply.code == Code::error) {
-    count(request, stats::Backend::errors);
-  } else if (is_lookup(request.verb)) {
-    count(request, reply.is_miss() ? stats::Backend::misses : stats::Backend::hits);
+  request.twin == nullptr ? answer(request, reply, input) : answer_twins(request, reply, input);
+}
+
+void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
+  const Reply& miss = given.code == Code::value ? kMiss : kMetaMiss;
+  const Reply& reply = counts_as_miss(given, request) ? miss : given;
+  count_reply(request);
+  if (!request.is_housekeeping && (reply.code == Code::error || is_lookup(request.verb))) {
+    const stats::Backend result = reply.is_miss() ? stats::Backend::misses : stats::Backend::hits;
+    counters_.counters.add(reply.code == Code::error ? stats::Backend::errors : result);
   }
   request.requester->on_reply(request, reply, input);
+}
+
+// Only the last may take the value's block away. The others copy it.
+[[gnu::noinline, gnu::flatten]] void Exchange::answer_twins(Request& first, const Reply& reply, net::Inbox& input) {
+  net::Inbox nothing(output_.pool(), {});
+  const std::string rewritten = reply.code == Code::va && reply.flag('W') ? without_recache_token(reply) : "";
+  const Reply for_twins = rewritten.empty() ? reply : protocol::parse_reply(rewritten, "").reply;
+  Request* twin = part_from_twin(first);
+  answer(first, reply, nothing);
+  while (twin != nullptr) {
+    Request& request = *std::exchange(twin, part_from_twin(*twin));
+    answer_if_room(request, for_twins, twin == nullptr && rewritten.empty() ? input : nothing);
+  }
+}
+
+[[gnu::noinline, gnu::flatten]] void Exchange::answer_if_room(Request& request, const Reply& reply, net::Inbox& input) {
+  if (reply.body.empty() || request.requester->has_room_for(request, reply, reply.bytes().size()))
+    return answer(request, reply, input);
+  count_reply(request);
+  request.requester->on_declined(request);
+}
+
+Request* Exchange::part_from_twin(Request& request) {
+  if (request.twin == nullptr) return nullptr;
+  --twins_;
+  return std::exchange(request.twin, nullptr);
 }
 
 void Exchange::fail(Request& request, Failure failure) {
   if (!request.is_housekeeping) counters_.count_failure(failure);
   request.requester->on_failure(request, failure);
+}
+
+[[gnu::noinline]] void Exchange::fail_with_twins(Request& first, Failure failure) {
+  for (Request* next = &first; next != nullptr;) fail(*std::exchange(next, part_from_twin(*next)), failure);
+}
+
+void Exchange::take_back(const std::function<Request*(Request&)>& stand_in_for) {
+  const auto replace = [&](Request& first) -> Request& {
+    Request* head = &first;
+    for (Request** link = &head; *link != nullptr; link = &(*link)->twin) {
+      Request* const stand_in = stand_in_for(**link);
+      if (stand_in == nullptr) continue;
+      take_place_of(**link, *stand_in);
+      stand_in->twin = std::exchange((*link)->twin, nullptr);
+      *link = stand_in;
+    }
+    return *head;
+  };
+  awaited_.replace_each(replace);
+  unsent_.replace_each(replace);
 }
 
 void Exchange::start_stream() {
@@ -270,7 +400,7 @@ void Exchange::drop_version_question() { fail(awaited_.pop(), Failure::timeout);
 void Exchange::fail_all(Failure failure) {
   // Taken out first, because a requester may submit anew.
   for (Queue queue : {std::exchange(awaited_, {}), std::exchange(unsent_, {})}) {
-    while (!queue.empty()) fail(queue.pop(), failure);
+    while (!queue.empty()) fail_with_twins(queue.pop(), failure);
   }
 }
 

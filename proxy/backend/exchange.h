@@ -8,9 +8,9 @@
 // connection asks for itself, since a server can be replaced between two probes.
 #pragma once
 
+#include "proxy/backend/equal_reads.h"
 #include "proxy/protocol/server_version.h"
 #include "proxy/request/backend_counters.h"
-#include "proxy/request/request.h"
 #include "security/users.h"
 
 namespace ketamux::backend {
@@ -55,8 +55,28 @@ class Exchange final : private Requester {
     });
   }
 
+  // Calls `visit` for each request that has not ended.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const Queue* queue : {&awaited_, &unsent_}) {
+      queue->for_each([&](Request& first) {
+        for (Request* each = &first; each != nullptr; each = each->twin) visit(*each);
+      });
+    }
+  }
+  // Gives back each request for which `stand_in_for` has an equal one, which takes its place and gets its reply.
+  // Meanwhile nothing may be submitted.
+  void take_back(const std::function<Request*(Request&)>& stand_in_for);
+
   [[nodiscard]] size_t unsent() const { return unsent_.size(); }
-  [[nodiscard]] size_t awaited() const { return awaited_.size(); }
+  [[nodiscard]] size_t awaited() const { return awaited_.size() + twins_; }
+  // While awaited() is not 0.
+  [[nodiscard]] const Request& oldest() const { return *awaited_.front(); }
+  // Positions in the bytes sent.
+  [[nodiscard]] uint64_t answered_up_to() const { return answered_up_to_; }
+  [[nodiscard]] uint64_t asked_up_to() const {
+    return awaited_.empty() ? answered_up_to_ : awaited_.back()->stream_end;
+  }
   [[nodiscard]] net::Time first_unsent_arrival() const { return unsent_.front()->arrived; }
   [[nodiscard]] bool awaits_version() const { return question_ != nullptr; }
   [[nodiscard]] bool is_owed_a_reply() const { return !awaited_.empty() || line_open_; }
@@ -73,21 +93,34 @@ class Exchange final : private Requester {
   void log_in();
 
   [[nodiscard]] bool can_encode() const { return !unsent_.empty() && !question_; }
-  void encode_retrievals();
+  [[nodiscard]] bool is_retrieval_due() const {
+    return line_open_ || (!awaited_.empty() && is_retrieval(awaited_.front()->verb) && !value_accepted_);
+  }
+  void pass_over_twins(EqualReads& reads);
+  void encode_retrievals(EqualReads& reads);
   void encode_command();
   void encode_for_old_server();
-  void encode(Request& request, protocol::Line& line);
+  void encode(Request& request, std::string_view line);
+  bool take_usual_replies(net::Inbox& input, size_t most_value_bytes);
+  void pass_small_hit(const protocol::Reply& reply);
   bool find_request(protocol::Reply& reply, net::Inbox& input);
-  bool take_value(const protocol::ParsedReply& parsed, size_t most_value_bytes);
+  bool take_value(const protocol::Reply& start, size_t length, size_t most_value_bytes);
   void take_reply(const protocol::Reply& reply, net::Inbox& input);
   void end_line(const protocol::Reply& reply, net::Inbox& input);
   Request& take_awaited();
-  void count(const Request& request, stats::Backend counter);
+  void count_reply(const Request& request);
+  void count_reply(net::Time arrived);
   void complete(const protocol::Reply& reply, net::Inbox& input);
+  void answer(Request& request, const protocol::Reply& reply, net::Inbox& input);
+  void answer_twins(Request& first, const protocol::Reply& reply, net::Inbox& input);
+  void answer_if_room(Request& request, const protocol::Reply& reply, net::Inbox& input);
+  Request* part_from_twin(Request& request);
+  void fail_with_twins(Request& first, Failure failure);
   void fail(Request& request, Failure failure);
 
   Queue unsent_;
   Queue awaited_;
+  size_t twins_ = 0;  // of those
   net::Buffer output_;
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;
@@ -99,7 +132,7 @@ class Exchange final : private Requester {
   bool reads_every_command_ = false;  // known by its version
   bool has_tried_login_ = false;
   bool is_over_tls_ = false;
-  uint32_t last_tag_ = 0;
+  protocol::Tag last_tag_;
   bool value_accepted_ = false;  // of the reply that is arriving
   bool line_open_ = false;       // every key of a retrieval line is answered, and its END is still to come
   BackendCounters& counters_;

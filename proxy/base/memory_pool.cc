@@ -39,6 +39,8 @@ void MemoryPool::deallocate(void* piece, size_t size) {
 void MemoryPool::report() {
   if (in_use_ < reported_) ++budget_.releases;
   budget_.used += in_use_ - std::exchange(reported_, in_use_);
+  report_above_ = reported_ + budget_.step;
+  report_below_ = reported_ - std::min(reported_, budget_.step);
 }
 
 }  // namespace ketamux::base

@@ -34,11 +34,11 @@ class MemoryPool {
   // Counts memory that is going to be taken later, or that comes from elsewhere.
   void charge(size_t size) {
     in_use_ += size;
-    if (in_use_ > reported_ + budget_.step) report();
+    if (in_use_ > report_above_) report();
   }
   void discharge(size_t size) {
     in_use_ -= size;
-    if (in_use_ + budget_.step < reported_) report();
+    if (in_use_ < report_below_) report();
   }
 
   void* take(size_t size) {
@@ -69,7 +69,7 @@ class MemoryPool {
 
  private:
   // Small pieces are many, and fit closely so that more of them stay in the cache.
-  static constexpr size_t kFineStep = 64;
+  static constexpr size_t kFineStep = 32;
   static constexpr size_t kLargestFine = 1024;
   static constexpr size_t kLargestKept = size_t{256} << 10;
 
@@ -77,9 +77,9 @@ class MemoryPool {
     Spare* next;
   };
 
-  static void* allocate(size_t size);
-  static void deallocate(void* piece, size_t size);
-  void report();
+  [[gnu::cold]] static void* allocate(size_t size);
+  [[gnu::cold]] static void deallocate(void* piece, size_t size);
+  [[gnu::cold]] void report();
   Spare*& shelf(size_t size) {
     return shelves_[size <= kLargestFine ? size / kFineStep : kLargestFine / kFineStep + std::countr_zero(size)];
   }
@@ -88,6 +88,8 @@ class MemoryPool {
   MemoryBudget& budget_;
   size_t in_use_ = 0;
   size_t reported_ = 0;
+  size_t report_above_ = budget_.step;
+  size_t report_below_ = 0;
   size_t kept_ = 0;
   size_t most_kept_;
 };

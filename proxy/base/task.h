@@ -97,9 +97,7 @@ class [[nodiscard]] Task {
 class TaskGroup {
  public:
   TaskGroup() = default;
-  ~TaskGroup() {
-    while (!empty()) Task<>::Frame::from_promise(static_cast<Task<>::promise_type&>(tasks_.next())).destroy();
-  }
+  ~TaskGroup() { abandon(); }
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
 
@@ -107,6 +105,9 @@ class TaskGroup {
   void start(Task<> task) {
     task.frame_.promise().append_to(tasks_);
     std::exchange(task.frame_, nullptr).resume();
+  }
+  void abandon() {
+    while (!empty()) Task<>::Frame::from_promise(static_cast<Task<>::promise_type&>(tasks_.next())).destroy();
   }
   [[nodiscard]] bool empty() const { return tasks_.is_alone(); }
 

@@ -57,7 +57,7 @@ inline bool leaves_margin(const base::MemoryPool& pool, size_t bytes) {
 
 // Whether a client that holds `held` may keep a reply that it cannot pass on yet.
 inline bool may_keep(const base::MemoryPool& pool, size_t held, size_t bytes) {
-  return held + bytes <= pool.free() / 4 && leaves_margin(pool, bytes);
+  return 4 * (held + bytes) <= pool.free() && leaves_margin(pool, bytes);
 }
 
 // The right of one client at a time to read a long line into the margin.

@@ -42,9 +42,12 @@ void Client::take_early_input(std::string_view input) {
 inline void Client::on_input(size_t bytes) {
   context_.counters.add(stats::Proxy::bytes_read, bytes);
   bytes_moved_ += bytes;
-  last_read_ = context_.thread.loop.now();
+  net::Loop& loop = context_.thread.loop;
+  const net::Time read_before = std::exchange(last_read_, loop.now());
+  if (read_before != net::Time() && context_.router.config().pacing)
+    loop.client_rhythm().note(last_read_ - read_before);
   take_input();
-  if (state_ != State::reading || is_in_mid_message() || finishing_up_) context_.thread.loop.flush_later(*this);
+  if (state_ != State::reading || is_in_mid_message() || finishing_up_) loop.flush_later(*this);
 }
 
 void Client::take_input() {

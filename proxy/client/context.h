@@ -1,6 +1,7 @@
 // What all the clients of one worker share.
 #pragma once
 
+#include "proxy/client/key_tables.h"
 #include "proxy/protocol/command_parser.h"
 #include "proxy/route/router.h"
 #include "proxy/stats/proxy_stats.h"
@@ -16,6 +17,8 @@ struct Context {
   stats::KeySampler sampler;
   protocol::CommandParser parser;
   size_t detour_bytes = 0;  // charged for all their requests that are on a detour
+  OpenKeys open_keys;
+  BulkyKeys bulky_keys;
 };
 
 }  // namespace ketamux::client

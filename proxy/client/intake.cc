@@ -17,7 +17,7 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
 
 }  // namespace
 
-[[gnu::flatten]] Intake::Stop Intake::run(net::Time arrived) {
+Intake::Stop Intake::run(net::Time arrived) {
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
   if (window_ == 0 && replies_.empty() &&
@@ -30,15 +30,42 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
     if (!is_binary_) is_binary_ = input_.view().front() == protocol::kRequestMagic;
     if (!replies_.has_room(window_)) return Stop::needs_room;
     if (retrieval_.key_bytes != 0) {
-      if (!take_keys()) return Stop::needs_room;
-    } else if (const auto stop = take_command()) {
-      return *stop;
+      if (!(retrieval_.command.verb == Verb::get ? take_keys_of_get() : take_keys(retrieval_.command)))
+        return Stop::needs_room;
+    } else if (!take_usual_commands(pause_at)) {
+      if (const auto stop = take_command()) return *stop;
     }
   }
   return input_.view().empty() ? Stop::needs_input : Stop::needs_break;
 }
 
-std::optional<Intake::Stop> Intake::take_command() {
+// False if it took none.
+[[gnu::flatten, gnu::noinline]] bool Intake::take_usual_commands(size_t pause_at) {
+  if (*is_binary_ || searched_ != 0 || input_.expected() != 0) return false;
+  const size_t at_start = input_.view().size();
+  Command command;
+  do {
+    if (const std::string_view text = protocol::key_of_usual_get(input_.view()); !text.empty()) {
+      const HashedKey key(text);
+      if (replies_.must_wait(protocol::kGet, key)) break;
+      context_.commands.add(static_cast<stats::Command>(Verb::get));
+      submit(make_request(protocol::kGet, key));
+      input_.skip(protocol::length_of_get(text));
+      continue;
+    }
+    const size_t length =
+        context_.parser.parse_usual(input_.view(), context_.router.config().limits.largest_value(), command);
+    if (length == 0) break;
+    const HashedKey key(command.key);
+    if (replies_.must_wait(command, key)) break;
+    context_.commands.add(static_cast<stats::Command>(command.verb));
+    forward(command, key);
+    input_.skip(length);
+  } while (input_.view().size() > pause_at && replies_.has_room(window_));
+  return input_.view().size() != at_start;
+}
+
+[[gnu::flatten, gnu::noinline]] std::optional<Intake::Stop> Intake::take_command() {
   using Status = protocol::ParsedCommand::Status;
   const conf::Limits& limits = context_.router.config().limits;
   const protocol::ParseLimits most{limits.largest_value(), limits.longest_retrieval()};
@@ -59,7 +86,7 @@ std::optional<Intake::Stop> Intake::take_command() {
 
 Intake::Stop Intake::expect_value(size_t length) {
   const base::MemoryPool& pool = context_.thread.memory;
-  if (!input_.is_expecting()) {
+  if (input_.expected() == 0) {
     // The value may have to wait for an earlier reply, and must not take the memory that this needs.
     if (!replies_.empty() && !allowance::leaves_margin(pool, length)) return Stop::needs_room;
     if (!allowance::admits_upload(pool, length)) return Stop::needs_memory;
@@ -76,7 +103,9 @@ bool Intake::may_read_more_line() {
 }
 
 std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {
-  if (command.answer.empty() && replies_.must_wait(command, command.key)) return Stop::needs_room;
+  const bool has_many_keys = is_retrieval(command.verb) && !command.binary.is_set;
+  const HashedKey key(has_many_keys ? "" : command.key);
+  if (command.answer.empty() && !has_many_keys && replies_.must_wait(command, key)) return Stop::needs_room;
   const bool reports = command.verb == Verb::stats && command.answer.empty();
   if (reports && !replies_.empty()) return Stop::needs_room;  // it counts the commands before it
   context_.commands.add(static_cast<stats::Command>(command.oversized ? Verb::invalid : command.verb));
@@ -84,12 +113,15 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   if (!command.answer.empty()) {
     if (command.verb == Verb::invalid && !command.oversized) context_.counters.add(stats::Proxy::bad_requests);
     answer(command, command.answer);
-  } else if (is_retrieval(command.verb) && !command.binary.is_set) {
+  } else if (has_many_keys) {
     const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
     if (retrieval_.start != command.line) {
       retrieval_.start = command.line;
-      retrieval_.command = {
-          .verb = command.verb, .effect = command.effect, .time = command.time, .line = retrieval_.start};
+      retrieval_.command = {.verb = command.verb,
+                            .effect = command.effect,
+                            .reading = command.reading,
+                            .time = command.time,
+                            .line = retrieval_.start};
     }
     retrieval_.key_bytes = command.key.size();
     retrieval_.ending_bytes = length - keys_at - command.key.size();
@@ -102,28 +134,27 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
   } else {
-    forward(command);
+    forward(command, key);
   }
   input_.consume(length);
   return std::nullopt;
 }
 
-void Intake::forward(const Command& command) {
+void Intake::forward(const Command& command, HashedKey key) {
   if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
-  Request::Ptr request = make_request(command, command.key);
-  input_.move_to(request->data, command.body);
+  Request::Ptr request = make_request(command, key);
+  if (!command.body.empty()) input_.move_to(request->data, command.body);
   if (command.binary.is_set && command.verb == Verb::ms) request->data.append(protocol::kCrlf);
   submit(std::move(request));
 }
 
 // False if it had to stop for the reply queue.
-bool Intake::take_keys() {
-  const Command& command = retrieval_.command;
+bool Intake::take_keys(const Command& command) {
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   const size_t left_at_pause = keys.size() - std::min(keys.size(), kMostBytesAtOnce);
   do {
     std::string_view rest = keys;
-    const std::string_view key = protocol::next_key(rest);
+    const HashedKey key(protocol::next_key(rest));
     if (replies_.must_wait(command, key)) break;
     keys = rest;
     Request::Ptr request = make_request(command, key);
@@ -135,18 +166,22 @@ bool Intake::take_keys() {
   return keys.size() <= left_at_pause;
 }
 
+// A copy of take_keys() in which the compiler knows the command.
+[[gnu::flatten, gnu::noinline]] bool Intake::take_keys_of_get() { return take_keys(protocol::kGet); }
+
 bool Intake::allows_flush() const {
   return std::ranges::all_of(replies_.listener().destinations(),
                              [](const route::Destination* pool) { return pool->settings->allow_flush_all; });
 }
 
-void Intake::flush_all(const Command& command) {
+[[gnu::noinline]] void Intake::flush_all(const Command& command) {
+  const HashedKey all("");
   context_.counters.add(stats::Proxy::flushes);
-  if (!allows_flush()) return replies_.refuse(make_request(command, ""), protocol::answer::kFlushRefused);
+  if (!allows_flush()) return replies_.refuse(make_request(command, all), protocol::answer::kFlushRefused);
   const std::vector<const route::Destination*> pools = replies_.listener().destinations();
-  if (pools.empty()) return replies_.submit(make_request(command, ""));
+  if (pools.empty()) return replies_.submit(make_request(command, all));
   for (const route::Destination* const pool : pools) {
-    Request::Ptr request = make_request(command, "");
+    Request::Ptr request = make_request(command, all);
     request->ends_command = pool == pools.back();
     replies_.submit_flush(std::move(request), *pool->handler);
   }
@@ -156,7 +191,7 @@ void Intake::answer(const Command& command, std::string_view text) {
   if (command.quiet != protocol::Quiet::noreply) replies_.add_answer(text);
 }
 
-Request::Ptr Intake::make_request(const Command& command, std::string_view key) {
+Request::Ptr Intake::make_request(const Command& command, HashedKey key) {
   Request::Ptr request = replies_.make_request(command, key);
   request->arrived = arrived_;
   return request;
@@ -164,11 +199,14 @@ Request::Ptr Intake::make_request(const Command& command, std::string_view key) 
 
 void Intake::submit(Request::Ptr request) {
   if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
-  if (context_.sampler.is_due()) {
-    const route::Destination* const pool = replies_.listener().destination_of(request->key());
-    context_.sampler.take(pool == nullptr ? "" : pool->settings->name, request->key(), context_.thread.loop.now());
-  }
+  if (context_.sampler.is_due()) sample(request->key());
   replies_.submit(std::move(request));
+}
+
+[[gnu::noinline]] void Intake::sample(std::string_view key) {
+  static const std::string no_pool;
+  const route::Destination* const pool = replies_.listener().destination_of(key);
+  context_.sampler.take(pool == nullptr ? no_pool : pool->settings->name, key, context_.thread.loop.now());
 }
 
 }  // namespace ketamux::client

@@ -34,17 +34,20 @@ class Intake {
     size_t ending_bytes = 0;
   };
 
+  bool take_usual_commands(size_t pause_at);
   std::optional<Stop> take_command();
   std::optional<Stop> execute(const protocol::Command& command, size_t length);
   Stop expect_value(size_t length);
   bool may_read_more_line();
-  void forward(const protocol::Command& command);
-  bool take_keys();
+  void forward(const protocol::Command& command, HashedKey key);
+  bool take_keys(const protocol::Command& command);
+  bool take_keys_of_get();
   [[nodiscard]] bool allows_flush() const;
   void flush_all(const protocol::Command& command);
   void answer(const protocol::Command& command, std::string_view text);
-  Request::Ptr make_request(const protocol::Command& command, std::string_view key);
+  Request::Ptr make_request(const protocol::Command& command, HashedKey key);
   void submit(Request::Ptr request);
+  void sample(std::string_view key);
 
   Context& context_;
   net::Inbox& input_;

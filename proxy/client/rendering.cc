@@ -23,6 +23,12 @@ bool rewrite_cas(const Request& request, const Reply& reply, Line& line) {
   return true;
 }
 
+void append_reply(std::string_view start, std::string_view value, size_t trailer, net::Inbox& input, net::Buffer& out) {
+  if (value.size() < net::kLargeBytes) out.reserve(start.size() + value.size());
+  out.append(start);
+  input.move_to(out, value, trailer);
+}
+
 }  // namespace
 
 void render_reply(const Request& request, const Reply& reply, net::Inbox& input, net::Buffer& out) {
@@ -30,17 +36,22 @@ void render_reply(const Request& request, const Reply& reply, net::Inbox& input,
   if (request.binary.is_set) {
     if (reply.code == Code::ok) return;
     const std::string_view value = write_binary_reply(request.binary, request.key(), reply, request.cas_offset, line);
-    out.append(line.view());
-    return input.move_to(out, value, protocol::kCrlf.size());
+    return append_reply(line.view(), value, protocol::kCrlf.size(), input, out);
   }
   if (reply.code == Code::end || reply.code == Code::ok || is_hidden(request.verb, request.quiet, reply.code)) return;
   if (has_meta_flags(request.verb)) {
-    write_meta_line(reply, request.echo(), request.cas_offset, line);
+    const bool keeps_cas = request.cas_offset == 0 || request.reading == protocol::Reading::value;
+    const std::string_view as_given =
+        reply.code == Code::va && keeps_cas ? line_without_tag(reply, request.echo()) : "";
+    if (as_given.empty()) {
+      write_meta_line(reply, request.echo(), request.cas_offset, line);
+    } else {
+      line << as_given << protocol::kCrlf;
+    }
   } else if (reply.code != Code::value || !rewrite_cas(request, reply, line)) {
     return input.move_to(out, reply.bytes());
   }
-  out.append(line.view());
-  input.move_to(out, reply.body);
+  append_reply(line.view(), reply.body, 0, input, out);
 }
 
 void render_miss(const Request& request, net::Buffer& out) {

@@ -13,16 +13,19 @@ using protocol::Verb;
 // Past this much in outstanding values, some may have to be fetched again.
 constexpr size_t kAtRisk = size_t{1} << 20;
 
+// A client that has had so many bulky values in a row is taken to ask for more.
+constexpr uint32_t kBulkyHabit = 2;
+
 // A flush has the empty key, which stands for all.
-bool is_about(std::string_view key, const Request& request) {
-  return key.empty() || key == request.key() || request.verb == Verb::flush_all;
+bool is_about(HashedKey key, const Request& request) {
+  return key == request.hashed_key() || key.text.empty() || request.verb == Verb::flush_all;
 }
 
 // Whether asking again later gives what the client should see.
 bool can_repeat(const Request& request, const protocol::Reply& start) {
   if (request.verb == Verb::mg && start.flag('W')) return false;  // memcached hands out that token once
   for (const Request* later = &request; later != nullptr; later = later->next_of_requester) {
-    if (changes_value(later->verb, later->effect, later->time) && is_about(later->key(), request)) return false;
+    if (changes_value(later->verb, later->effect, later->time) && is_about(later->hashed_key(), request)) return false;
   }
   return true;
 }
@@ -47,21 +50,39 @@ Request& ReplyQueue::add(Request::Ptr request) {
     ++lookups_;
     if (request->time < 0) expect_value(kAtRisk);  // it expires its item, so there is no second try
   }
+  if (request->writes()) request->verb == Verb::flush_all ? ++flushes_ : ++open(request->hash).writes;
   requests_.push(*request);
   return *request.release();
 }
 
-void ReplyQueue::submit(Request::Ptr request) { listener_.submit(add(std::move(request)), *this); }
+void ReplyQueue::submit(Request::Ptr request) { route(add(std::move(request))); }
 
 void ReplyQueue::submit_flush(Request::Ptr request, Handler& pool) { pool.submit(add(std::move(request)), *this); }
 
+void ReplyQueue::route(Request& request) {
+  const bool is_bulky = is_lookup(request.verb) ? bulky_values_ >= kBulkyHabit || context_.bulky_keys.has(request.hash)
+                                                : request.data.size() >= kBulkyBytes;
+  if (is_bulky) step_aside_if_free(request);
+  listener_.submit(request, *this);
+}
+
+[[gnu::noinline]] void ReplyQueue::step_aside_if_free(Request& request) {
+  request.is_bulky = !is_entangled(request);
+  if (request.is_bulky) on_aside(request);
+}
+
 void ReplyQueue::on_detour(Request& request, size_t bytes) {
-  request.detour_bytes = static_cast<uint32_t>(bytes);
+  request.detour_bytes += static_cast<uint32_t>(bytes);
   context_.thread.memory.charge(bytes);
   context_.detour_bytes += bytes;
   held_bytes_ += bytes;
-  ++detours_;
-  if (request.writes()) ++writes_on_detour_;
+  if (std::exchange(request.is_on_detour, true)) return;
+  request.writes() ? ++writes_on_detour_ : ++open(request.hash).reads_on_detour;
+}
+
+void ReplyQueue::on_aside(Request& request) {
+  request.is_aside = true;
+  on_detour(request, 0);
 }
 
 [[gnu::noinline]] void ReplyQueue::end_detour(Request& request) {
@@ -69,14 +90,23 @@ void ReplyQueue::on_detour(Request& request, size_t bytes) {
   context_.thread.memory.discharge(bytes);
   context_.detour_bytes -= bytes;
   held_bytes_ -= bytes;
-  --detours_;
-  if (request.writes()) --writes_on_detour_;
-  context_.thread.loop.flush_later(owner_);  // a command may be waiting for it
+  request.is_on_detour = request.is_aside = request.is_bulky = false;
+  request.writes() ? --writes_on_detour_ : --open(request.hash).reads_on_detour;
+  if (std::exchange(is_awaited_by_command_, false)) context_.thread.loop.flush_later(owner_);
+}
+
+void ReplyQueue::end_write(const Request& request) {
+  if (request.verb == Verb::flush_all) {
+    --flushes_;
+    return context_.router.write_tally().count_flush();
+  }
+  --open(request.hash).writes;
+  context_.router.write_tally().count_write(request.hash);
 }
 
 void ReplyQueue::on_moved(Request& request) {
   end_detour(request);
-  listener_.submit(request, *this);
+  route(request);
 }
 
 bool ReplyQueue::drops(Request& request) {
@@ -93,30 +123,51 @@ void ReplyQueue::refuse(Request::Ptr request, std::string_view line) {
   finish(refused);
 }
 
-bool ReplyQueue::find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups) const {
+[[gnu::noinline]] bool ReplyQueue::find_conflict(const protocol::Command& command, HashedKey key) const {
   const bool writes = command.effect != protocol::Effect::reads;
-  const bool guards_lookups = spoils_lookups && lookups_ * expected_value_ >= kAtRisk;
-  if ((writes ? detours_ : writes_on_detour_) == 0 && !guards_lookups) return false;
+  const bool guards_lookups =
+      changes_value(command.verb, command.effect, command.time) && lookups_ * expected_value_ >= kAtRisk;
+  const bool may_overtake = key.text.empty() || (writes_on_detour_ != 0 && may_have_write_of(key.hash)) ||
+                            (writes && open(key.hash).reads_on_detour != 0);
+  if (!may_overtake && !guards_lookups) return false;
   const auto is_overtaken = [&](const Request& earlier) {
     if (!writes || !earlier.writes()) return writes || earlier.writes();
-    return key.empty() || earlier.config_number != context_.router.config_number();  // else it joins the same queue
+    // Else it joins the same queue.
+    return key.text.empty() || earlier.is_aside || earlier.config_number != context_.router.config_number();
   };
   for (const Request* request = requests_.front(); request != nullptr; request = request->next_of_requester) {
-    const bool is_open = (request->detour_bytes != 0 && is_overtaken(*request)) ||
-                         (guards_lookups && is_lookup(request->verb) && !request->done);
-    if (is_open && is_about(key, *request)) return true;
+    if (!is_about(key, *request)) continue;
+    if ((request->is_on_detour && is_overtaken(*request)) ||
+        (guards_lookups && is_lookup(request->verb) && !request->done))
+      return is_awaited_by_command_ = true;
   }
   return false;
 }
 
-bool ReplyQueue::has_room_for(Request& request, const protocol::Reply& start, size_t length) {
+bool ReplyQueue::is_entangled(const Request& request) const {
+  if (!request.writes() && !may_have_write_of(request.hash)) return false;
+  for (const Request* other = requests_.front(); other != nullptr; other = other->next_of_requester) {
+    if (other != &request && !other->done && (other->writes() || request.writes()) &&
+        is_about(request.hashed_key(), *other))
+      return true;
+  }
+  return false;
+}
+
+[[gnu::flatten]] bool ReplyQueue::has_room_for(Request& request, const protocol::Reply& start, size_t length) {
   if (!is_lookup(request.verb)) return true;
-  expect_value(length);
+  if (length > kLeastExpected || expected_value_ != kLeastExpected || request.is_bulky) note_value(request, length);
   if (abandoned_) return false;
   return allowance::may_keep(context_.thread.memory, bytes_held(), length) || can_overdraw(request, start, length);
 }
 
-bool ReplyQueue::can_overdraw(Request& request, const protocol::Reply& start, size_t length) {
+[[gnu::noinline]] void ReplyQueue::note_value(const Request& request, size_t length) {
+  expect_value(length);
+  bulky_values_ = length >= kBulkyBytes ? std::min(bulky_values_ + 1, kBulkyHabit) : 0;
+  context_.bulky_keys.note(request.hash, length >= kBulkyBytes);
+}
+
+[[gnu::noinline]] bool ReplyQueue::can_overdraw(Request& request, const protocol::Reply& start, size_t length) {
   const bool repeatable = can_repeat(request, start);
   if ((is_awaited_now(request) || !repeatable) && allowance::admits(context_.thread.memory, length)) return true;
   request.put_off_bytes = repeatable ? static_cast<uint32_t>(length) : 0;
@@ -125,7 +176,7 @@ bool ReplyQueue::can_overdraw(Request& request, const protocol::Reply& start, si
 
 void ReplyQueue::on_declined(Request& request) {
   if (drops(request)) return;
-  if (request.detour_bytes != 0) end_detour(request);
+  if (request.is_on_detour) end_detour(request);
   if (request.put_off_bytes == 0) return on_failure(request, Failure::out_of_memory);
   context_.counters.add(stats::Proxy::refetches);
   request.is_put_off = true;
@@ -145,7 +196,7 @@ bool ReplyQueue::refetch() {
       break;
     }
     clear_put_off(*request);
-    listener_.submit(*request, *this);
+    route(*request);
     context_.thread.loop.flush_later(owner_);  // for the next one: this may already have left the queue
     break;
   }
@@ -171,13 +222,25 @@ void ReplyQueue::abandon() {
 }
 
 void ReplyQueue::add_answer(std::string_view answer) {
-  Request& request = add(make_request({}, ""));
+  Request& request = add(make_request({}, HashedKey("")));
   buffer_for(request).append(answer);
   finish(request);
 }
 
 // A reply whose turn has come is copied only once.
 net::Buffer& ReplyQueue::buffer_for(Request& request) { return &request == requests_.front() ? output_ : request.data; }
+
+[[gnu::flatten]] bool ReplyQueue::takes_small_hit(Request& request, const protocol::Reply& reply) {
+  const std::string_view bytes = reply.bytes();
+  if (request.verb != Verb::get || request.is_bulky || abandoned_ ||
+      !allowance::may_keep(context_.thread.memory, bytes_held(), bytes.size()))
+    return false;
+  if (expected_value_ != kLeastExpected) note_value(request, bytes.size());
+  context_.counters.add(stats::Proxy::get_hits);
+  &request == requests_.front() ? output_.append(bytes) : request.data.assign(bytes);
+  finish(request);
+  return true;
+}
 
 [[gnu::flatten]] void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
   if (request.oversized) {
@@ -208,7 +271,7 @@ void ReplyQueue::on_failure(Request& request, Failure failure) {
   finish(request);
 }
 
-void ReplyQueue::write_error(Request& request, std::string_view line) {
+[[gnu::noinline]] void ReplyQueue::write_error(Request& request, std::string_view line) {
   request.is_error = true;
   render_error(request, line, request.data);
 }
@@ -216,7 +279,8 @@ void ReplyQueue::write_error(Request& request, std::string_view line) {
 void ReplyQueue::finish(Request& request) {
   assert(!request.done);
   request.done = true;
-  if (request.detour_bytes != 0) end_detour(request);
+  if (request.is_on_detour) end_detour(request);
+  if (request.writes()) end_write(request);
   if (is_lookup(request.verb)) --lookups_;
   held_bytes_ -= std::exchange(request.held_bytes, static_cast<uint32_t>(request.footprint() + request.data.size()));
   held_bytes_ += request.held_bytes;
@@ -227,10 +291,17 @@ void ReplyQueue::finish(Request& request) {
   context_.thread.loop.flush_later(owner_);
 }
 
-// A command ends in its first error, if it had one. So a multi-get keeps its hits, with the error in place of END.
 void ReplyQueue::deliver(Request& request) {
   held_bytes_ -= request.held_bytes;
   last_arrival_ = request.arrived;
+  if (request.is_error || !first_error_.empty() || request.binary.is_set || !is_retrieval(request.verb))
+    return deliver_any(request);
+  output_.take_all(request.data);
+  if (request.ends_command) output_.append(protocol::answer::kEnd);
+}
+
+// A command ends in its first error, if it had one. So a multi-get keeps its hits, with the error in place of END.
+[[gnu::noinline, gnu::flatten]] void ReplyQueue::deliver_any(Request& request) {
   if (!request.is_error) {
     output_.take_all(request.data);
   } else if (first_error_.empty()) {

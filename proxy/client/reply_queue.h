@@ -17,7 +17,7 @@ class ReplyQueue final : private Caller {
   ReplyQueue(const ReplyQueue&) = delete;
   ReplyQueue& operator=(const ReplyQueue&) = delete;
 
-  Request::Ptr make_request(const protocol::Command& command, std::string_view key) {
+  Request::Ptr make_request(const protocol::Command& command, HashedKey key) {
     return Request::make(context_.thread.memory, command, key, *this);
   }
   // Each takes the next position, and sends the request on its way. Its body must be in it.
@@ -42,9 +42,9 @@ class ReplyQueue final : private Caller {
   }
   // Whether a request for `key` has to wait: it could overtake one that is on a detour, or change a value that may have
   // to be fetched again.
-  [[nodiscard]] bool must_wait(const protocol::Command& command, std::string_view key) const {
-    const bool spoils_lookups = changes_value(command.verb, command.effect, command.time);
-    return (detours_ != 0 || spoils_lookups) && find_conflict(command, key, spoils_lookups);
+  [[nodiscard]] bool must_wait(const protocol::Command& command, HashedKey key) const {
+    if (command.effect != protocol::Effect::reads) return find_conflict(command, key);
+    return writes_on_detour_ != 0 && may_have_write_of(key.hash) && find_conflict(command, key);
   }
   // Whether more replies are due for commands that came in together with those already in output().
   [[nodiscard]] bool is_in_mid_batch() const {
@@ -60,17 +60,27 @@ class ReplyQueue final : private Caller {
   void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) override;
   void on_failure(Request& request, Failure failure) override;
   void on_detour(Request& request, size_t bytes) override;
+  void on_aside(Request& request) override;
   void on_moved(Request& request) override;
   bool drops(Request& request) override;
+  [[nodiscard]] bool is_entangled(const Request& request) const override;
+  [[nodiscard]] bool has_writes_on_detour() const override { return writes_on_detour_ != 0; }
   void on_declined(Request& request) override;
   bool has_room_for(Request& request, const protocol::Reply& start, size_t length) override;
+  bool takes_small_hit(Request& request, const protocol::Reply& reply) override;
 
   Request& add(Request::Ptr request);
+  void route(Request& request);
+  void step_aside_if_free(Request& request);
   void end_detour(Request& request);
-  [[nodiscard]] bool find_conflict(const protocol::Command& command, std::string_view key, bool spoils_lookups) const;
+  void end_write(const Request& request);
+  [[nodiscard]] OpenKeys::Counts& open(uint32_t hash) const { return context_.open_keys.of(salt_, hash); }
+  [[nodiscard]] bool may_have_write_of(uint32_t hash) const { return flushes_ != 0 || open(hash).writes != 0; }
+  [[nodiscard]] bool find_conflict(const protocol::Command& command, HashedKey key) const;
   void expect_value(size_t length) {
     expected_value_ = std::max({length, expected_value_ - expected_value_ / 32, kLeastExpected});
   }
+  void note_value(const Request& request, size_t length);
   bool can_overdraw(Request& request, const protocol::Reply& start, size_t length);
   bool refetch();
   void clear_put_off(Request& request);
@@ -82,6 +92,7 @@ class ReplyQueue final : private Caller {
   static void write_error(Request& request, std::string_view line);
   void finish(Request& request);
   void deliver(Request& request);
+  void deliver_any(Request& request);
 
   Context& context_;
   route::Listener& listener_;
@@ -94,8 +105,11 @@ class ReplyQueue final : private Caller {
   size_t lookups_ = 0;
   size_t expected_value_ = 4 * kLeastExpected;
   size_t put_off_ = 0;
-  uint16_t detours_ = 0;
+  const uint32_t salt_ = context_.open_keys.new_salt();
+  uint32_t bulky_values_ = 0;  // in a row, up to the last
+  uint16_t flushes_ = 0;       // under way
   uint16_t writes_on_detour_ = 0;
+  mutable bool is_awaited_by_command_ = false;  // must_wait() has said yes since a detour last ended
   bool abandoned_ = false;
   net::Time last_arrival_;
 };

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <utility>
 
+#include "proxy/base/bytes.h"
 #include "proxy/base/memory_pool.h"
 
 namespace ketamux::net {
@@ -39,8 +41,7 @@ struct Block {
   [[nodiscard]] size_t room() const { return capacity - end; }
   [[nodiscard]] std::string_view view() const { return {bytes + begin, end - begin}; }
   void append(std::string_view text) {
-    std::copy(text.begin(), text.end(), bytes + end);
-    end += static_cast<uint32_t>(text.size());
+    base::copy_short(bytes + std::exchange(end, end + static_cast<uint32_t>(text.size())), text);
   }
 
   base::MemoryPool* pool;

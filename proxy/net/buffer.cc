@@ -5,7 +5,7 @@
 
 namespace ketamux::net {
 
-void Buffer::append_to_new_block(std::string_view bytes) {
+[[gnu::flatten]] void Buffer::append_to_new_block(std::string_view bytes) {
   if (bytes.empty()) return;
   constexpr size_t kLeastAhead = 1024 - sizeof(Block);
   constexpr size_t kMostAhead = size_t{16} << 10;
@@ -48,12 +48,6 @@ void Buffer::take_blocks(Buffer& other) {
     }
   }
   other.size_ = 0;
-}
-
-Block::Ptr Buffer::drop_first() {
-  Block::Ptr block(std::exchange(first_, first_->next));
-  if (first_ == nullptr) last_ = nullptr;
-  return block;
 }
 
 void Buffer::consume(size_t bytes) {

@@ -28,15 +28,27 @@ class Buffer {
 
   void append(std::string_view bytes) {
     if (last_ == nullptr || bytes.size() > last_->room()) return append_to_new_block(bytes);
-    last_->append(bytes);
     size_ += bytes.size();
+    last_->append(bytes);
+  }
+  // The same, for bytes that are all that an empty buffer is to hold.
+  void assign(std::string_view bytes) {
+    size_ = bytes.size();
+    (first_ = last_ = Block::make(pool_, bytes.size()).release())->append(bytes);
+  }
+  // So that the pieces of a single message go into one block. They must follow at once.
+  void reserve(size_t bytes) {
+    if (use_ == Use::single_message && first_ == nullptr && bytes != 0)
+      first_ = last_ = Block::make(pool_, bytes).release();
   }
   void append(Block::Ptr block);
   // Appends all but the first `skipped` bytes, which lie in its first block. Large blocks are borrowed, not copied.
   void append_copy_of(const Buffer& other, size_t skipped = 0);
   // Leaves `other` empty.
   void take_all(Buffer& other) {
-    if (!other.empty()) take_blocks(other);
+    if (other.empty()) return;
+    if (other.first_ != other.last_ || other.size_ >= kLargeBytes) return take_blocks(other);
+    append(other.take_only_block()->view());
   }
   void clear() {
     while (first_ != nullptr) drop_first();
@@ -57,7 +69,11 @@ class Buffer {
   void append_to_new_block(std::string_view bytes);
   void take_blocks(Buffer& other);
   void consume(size_t bytes);
-  Block::Ptr drop_first();
+  Block::Ptr drop_first() {
+    Block::Ptr block(std::exchange(first_, first_->next));
+    if (first_ == nullptr) last_ = nullptr;
+    return block;
+  }
 
   base::MemoryPool& pool_;
   Block* first_ = nullptr;

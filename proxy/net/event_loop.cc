@@ -102,6 +102,7 @@ void EventLoop::run() {
   set_thread(std::this_thread::get_id());
   end_turn();
   while (running_) {
+    pacer_.wait(client_rhythm());
     now_.reset();
     event_base_loop(base(), EVLOOP_ONCE);
     end_turn();

@@ -5,7 +5,7 @@
 
 #include "proxy/net/descriptor.h"
 #include "proxy/net/event.h"
-#include "proxy/net/loop.h"
+#include "proxy/net/turn_pacer.h"
 
 namespace ketamux::net {
 
@@ -36,6 +36,7 @@ class EventLoop final : public Loop {
   std::mutex posted_mutex_;
   std::vector<std::function<void()>> posted_;
   std::optional<Time> now_;
+  TurnPacer pacer_;
   bool running_ = true;
 };
 

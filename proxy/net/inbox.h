@@ -18,7 +18,8 @@ class Inbox {
 
   [[nodiscard]] size_t bytes_held() const { return held_ ? held_->capacity : 0; }
   [[nodiscard]] bool is_between_messages() const { return unread_.empty() && to_skip_ == 0; }
-  [[nodiscard]] bool is_expecting() const { return expected_ != 0; }
+  // The length of the message that has begun, or 0.
+  [[nodiscard]] size_t expected() const { return expected_; }
 
   // Reads once: at most `most` bytes, unless a large message is expected.
   Transfer fill(Socket& socket, size_t most);
@@ -31,6 +32,8 @@ class Inbox {
     to_skip_ += bytes - here;
     expected_ = 0;
   }
+  // The same, for a message that was complete when it was first seen.
+  void skip(size_t bytes) { unread_.remove_prefix(bytes); }
   // The message at the start of view() will be this long.
   void expect(size_t length) { expected_ = length; }
   // Appends `part` of view() to `out`, where possible by handing over its block. Consume it next, with the `trailer`

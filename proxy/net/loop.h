@@ -4,6 +4,7 @@
 // once.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -42,6 +43,18 @@ class Flusher : private base::ListNode {
   bool due_ = false;
 };
 
+// How often one thread's clients send: see TurnPacer.
+struct ClientRhythm {
+  // `gap` is the time since that client's last send. One who was long silent counts as merely slow.
+  void note(Duration gap) {
+    ++sends;
+    gaps += std::min<Duration>(gap, std::chrono::milliseconds(2));
+  }
+
+  Duration::rep sends = 0;
+  Duration gaps{};
+};
+
 struct Dialed {
   std::unique_ptr<Socket> socket;
   int error = 0;
@@ -71,6 +84,7 @@ class Loop : public base::Scheduler {
   // From flush(): asks to let more output gather. If so, flush() is called again by the kernel's next tick, 1 to 4 ms
   // on, and the answer is then no.
   bool gather(Flusher& flusher);
+  ClientRhythm& client_rhythm() { return client_rhythm_; }
 
  protected:
   void end_turn();
@@ -78,6 +92,7 @@ class Loop : public base::Scheduler {
   void drop_timers() { gather_timer_.reset(); }
 
  private:
+  ClientRhythm client_rhythm_;
   base::ListNode due_;
   base::ListNode gathering_;
   std::unique_ptr<Timer> gather_timer_;

@@ -6,8 +6,15 @@
 
 namespace ketamux::pool {
 
-inline bool says_absent(const backend::Call& call) {
-  return call->is_miss() || call->reply.code == protocol::Code::not_found || call->reply.code == protocol::Code::nf;
+inline bool says_absent(const protocol::Reply& reply) {
+  return reply.is_miss() || reply.code == protocol::Code::not_found || reply.code == protocol::Code::nf;
+}
+inline bool says_absent(const backend::Call& call) { return call->is_answered() && says_absent(call->reply); }
+
+// Of the places' replies to a set or delete, the client gets the first of the highest merit.
+inline int merit_of(const protocol::Reply& reply) {
+  if (reply.code == protocol::Code::error) return 2;
+  return says_absent(reply) ? 3 : 4;
 }
 
 // The server would not have understood the command, so it was not sent. That is an answer, not a fault of the place.

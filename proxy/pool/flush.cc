@@ -111,7 +111,7 @@ base::Task<> flush(ViewKeeper& keeper, Request& request) {
   const backend::Permit* const permit = keeper.current()->permit;
   if (permit != nullptr && !permit->has_lease(keeper.worker().thread.loop))
     co_return request.requester->on_failure(request, Failure::cut_off_from_fleet);
-  KeyLock lock(keeper, "");
+  KeyLock lock(keeper, HashedKey(""));
   const bool has_lock = co_await lock.take();
   Flush operation(keeper, request);
   if (has_lock) {

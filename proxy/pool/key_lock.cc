@@ -9,7 +9,9 @@ KeyLock::~KeyLock() {
   if (is_claimed_) keeper_.state().locks.remove(claim_);
 }
 
-bool KeyLock::try_take() { return is_claimed_ = keeper_.may_write(claim_.key) && keeper_.state().locks.add(claim_); }
+bool KeyLock::try_take() {
+  return is_claimed_ = keeper_.may_write(claim_.key.text) && keeper_.state().locks.add(claim_);
+}
 
 // The lock is not held while writes may not go, because the journal's deletes need it to finish a hand-over.
 base::Task<bool> KeyLock::take() {
@@ -17,8 +19,8 @@ base::Task<bool> KeyLock::take() {
   net::Loop& loop = keeper_.worker().thread.loop;
   net::Alarm deadline(loop, longest_wait_for_key(keeper_.current()->settings));
   for (;;) {
-    if (!keeper_.may_write(claim_.key)) count(stats::Proxy::hand_over_waits);
-    while (!keeper_.may_write(claim_.key)) {
+    if (!keeper_.may_write(claim_.key.text)) count(stats::Proxy::hand_over_waits);
+    while (!keeper_.may_write(claim_.key.text)) {
       if (deadline.is_raised()) co_return false;
       co_await first_of(keeper_.gate_moved(), deadline);
     }
@@ -31,7 +33,7 @@ base::Task<bool> KeyLock::take() {
       co_await first_of(granted, deadline);
       if (!granted.is_raised()) co_return false;
     }
-    if (keeper_.may_write(claim_.key)) co_return true;
+    if (keeper_.may_write(claim_.key.text)) co_return true;
     keeper_.state().locks.remove(claim_);
     is_claimed_ = false;
   }

@@ -13,7 +13,7 @@ inline net::Duration longest_wait_for_key(const conf::Pool& pool) {
 class KeyLock {
  public:
   // The empty key stands for all. The key must outlast this.
-  KeyLock(ViewKeeper& keeper, std::string_view key) : keeper_(keeper), claim_{key} {}
+  KeyLock(ViewKeeper& keeper, HashedKey key) : keeper_(keeper), claim_{key} {}
   ~KeyLock();
   KeyLock(const KeyLock&) = delete;
   KeyLock& operator=(const KeyLock&) = delete;

@@ -13,25 +13,31 @@ Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std
   return place.floor.cas == shared::Floor::kUnknown ? Trust::none : Trust::by_cas;
 }
 
-KeyPlaces::KeyPlaces(ViewKeeper& keeper, std::string_view key, net::Time arrived)
+bool aim_plainly(Request& request, const LinkedView& view, const Link& link, const Place& place) {
+  const Trust trust = trust_in(view, link, place, request.key());
+  const bool cas_is_enough = !place.floor.notes_keys && request.effect != protocol::Effect::builds_on;
+  if (trust != Trust::whole && !(trust == Trust::by_cas && cas_is_enough)) return false;
+  if (trust == Trust::by_cas && !request.writes()) request.floor = place.floor.cas;
+  request.cas_offset = place.cas_offset;
+  return true;
+}
+
+KeyPlaces::KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool is_bulky)
     : keeper_(keeper),
       view_(keeper.current()),
-      key_(key),
+      key_(key.text),
       arrived_(arrived),
+      hash_(key.hash),
+      is_bulky_(is_bulky),
       places_(keeper.memory()),
       asking_order_(keeper.memory()) {
   shared::Places places;
-  is_crossing_ = view_->find_places(key, places);
+  is_crossing_ = view_->find_places(key_, places);
   places_.assign(places.all.begin(), places.all.end());
   other_homes_ = places.other_homes;
   displaced_homes_ = places.displaced_homes;
-  asking_order_.reserve(places_.size());
-  for (const Place& place : places_) {
-    if (place.is_owner || view_->is_in_fleet()) asking_order_.push_back(&place);
-  }
-  for (size_t i = places_.size(); asking_order_.size() < places_.size() && i-- > 0;) {
-    if (!places_[i].is_owner) asking_order_.push_back(&places_[i]);
-  }
+  const auto order = order_of_asking(places_, view_->is_in_fleet());
+  asking_order_.assign(order.begin(), order.end());
 }
 
 Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
@@ -58,6 +64,7 @@ Call KeyPlaces::store(const Place& place, const protocol::Store& store, const ne
   protocol::Line line;
   Call call = make_call(store_command(key_, store, line));
   call.request().data.append_copy_of(value);
+  call.request().is_bulky = is_bulky_ || value.size() >= kBulkyBytes;
   return start(place, std::move(call));
 }
 
@@ -68,8 +75,9 @@ Call KeyPlaces::housekeep(const Place& place, const protocol::Command& command) 
 }
 
 Call KeyPlaces::make_call(const protocol::Command& command) const {
-  Call call(keeper_.worker().thread, command);
+  Call call(keeper_.worker().thread, command, {hash_, command.key});
   call.request().arrived = arrived_;
+  call.request().is_bulky = is_bulky_;
   return call;
 }
 

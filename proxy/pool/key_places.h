@@ -22,15 +22,17 @@ enum class Trust : uint8_t {
 
 Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key);
 
+// If the request needs nothing but this place's own answer, sets its floor and CAS offset for the plain path.
+bool aim_plainly(Request& request, const LinkedView& view, const Link& link, const Place& place);
+
 class KeyPlaces {
  public:
-  // Under the keeper's present view. The key must outlast this.
-  KeyPlaces(ViewKeeper& keeper, std::string_view key, net::Time arrived);
+  // Under the keeper's present view. The key must outlast this. If `is_bulky`, all calls go by the bulk lanes.
+  KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool is_bulky = false);
 
   [[nodiscard]] std::string_view key() const { return key_; }
+  [[nodiscard]] HashedKey hashed_key() const { return {hash_, key_}; }
   [[nodiscard]] std::span<const Place> all() const { return places_; }
-  // For finding the item. In a fleet it is the order of all(), so that every member lets the same place lead. Else the
-  // owners come first: a proxy that has not been noticed yet writes only to them, and what it wrote must win.
   [[nodiscard]] std::span<const Place* const> in_order_of_asking() const { return asking_order_; }
   [[nodiscard]] Link& link(const Place& place) const { return *view_->links.at(place.server); }
   [[nodiscard]] const shared::ServerView& server(const Place& place) const {
@@ -95,6 +97,8 @@ class KeyPlaces {
   std::shared_ptr<const LinkedView> view_;
   std::string_view key_;
   net::Time arrived_;
+  uint32_t hash_;
+  bool is_bulky_;
   bool is_crossing_;
   base::PooledVector<Place> places_;
   base::PooledVector<const Place*> asking_order_;

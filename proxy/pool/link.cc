@@ -13,27 +13,31 @@ constexpr std::chrono::milliseconds kShortestIdleCheck(500);
 
 }  // namespace
 
-Link::Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Server> server)
+Link::Link(net::ThreadContext& thread, size_t worker, shared::ServerId id, std::shared_ptr<shared::Server> server)
     : thread_(thread),
       server_(std::move(server)),
       counters_(server_->counters[worker]),
-      connection_(thread, counters_, *this) {}
+      lanes_(thread, counters_, *this),
+      pace_(*this, thread.loop),
+      id_(id) {}
 
 void Link::configure(const shared::ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
                      const backend::Permit* permit) {
   is_up_ = view.is_up;
+  cas_offset_ = view.cas_offset;
   if (!has_left || !credentials_) credentials_ = backend::Credentials::of(pool.access, view.address, view.host_name);
-  connection_.configure({.endpoint = view.endpoint,
-                         .timeout = pool.timeout,
-                         .most_value_bytes = limits.largest_value(),
-                         .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
-                         .credentials = *credentials_,
-                         .permit = permit});
+  timeout_ = pool.timeout;
+  lanes_.configure({.endpoint = view.endpoint,
+                    .timeout = pool.timeout,
+                    .most_value_bytes = limits.largest_value(),
+                    .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
+                    .credentials = *credentials_,
+                    .permit = permit});
 }
 
 void Link::start(backend::Call& call) {
   if (!call.request().is_housekeeping) count(stats::Backend::requests);
-  connection_.start(call);
+  lanes_.lane_for(call.request()).start(call);
 }
 
 void Link::count_failure(Failure failure) {
@@ -41,31 +45,36 @@ void Link::count_failure(Failure failure) {
   counters_.count_failure(failure);
 }
 
-backend::Call Link::call_behind_writes() {
-  bool has_writes = false;
-  connection_.exchange().for_each_write([&](const Request& /*write*/, bool /*may_run*/) { has_writes = true; });
-  if (!has_writes) return {};
-  backend::Call call(thread_, protocol::kVersionCommand);
-  call.request().is_housekeeping = true;
-  start(call);
-  return call;
+void Link::call_behind_writes(std::vector<backend::Call>& calls) {
+  lanes_.for_each([&](backend::Connection& lane) {
+    bool has_writes = false;
+    lane.exchange().for_each_write([&](const Request& /*write*/, bool /*may_run*/) { has_writes = true; });
+    if (!has_writes) return;
+    backend::Call& call = calls.emplace_back(thread_, protocol::kVersionCommand);
+    call.request().is_housekeeping = true;
+    lane.start(call);
+  });
 }
 
 void Link::doubt_writes(const std::function<bool(std::string_view key)>& has_left) {
   auto doubt = std::make_unique<shared::Doubt>(journal());
-  connection_.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
-    if (has_left(write.key())) doubt->add(write.key(), fails_harmlessly(write.command()));
+  lanes_.for_each([&](const backend::Connection& lane) {
+    lane.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
+      if (has_left(write.key())) doubt->add(write.key(), fails_harmlessly(write.command()));
+    });
   });
   if (!doubt->empty()) doubts_.start(hold_doubt(std::move(doubt)));
 }
 
 base::Task<> Link::hold_doubt(std::unique_ptr<shared::Doubt> doubt) {
-  const backend::Call behind = call_behind_writes();
-  co_await behind.wait();
+  std::vector<backend::Call> behind;
+  call_behind_writes(behind);
+  for (const backend::Call& call : behind) co_await call.wait();
   doubt.reset();
 }
 
 void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
+  if (fault.failure == Failure::timeout) timed_out_at_ = fault.ended;
   const auto entry = abandoned_.emplace(abandoned_.end());
   AbandonedConnection& old = entry->emplace(thread_, *server_, [this, entry] { abandoned_.erase(entry); });
   exchange.for_each_write([&](const Request& write, bool may_run) {

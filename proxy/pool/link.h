@@ -1,19 +1,20 @@
-// One worker's connection to one server, guarded by that server's journal: a write that the server does not confirm is
+// One worker's way to one server, guarded by that server's journal: a write that the server does not confirm is
 // in the journal before the client hears of it, unless it fails harmlessly.
 #pragma once
 
 #include <list>
 
-#include "proxy/backend/connection.h"
 #include "proxy/base/task.h"
 #include "proxy/pool/abandoned_connection.h"
+#include "proxy/pool/lanes.h"
+#include "proxy/pool/pace.h"
 #include "proxy/shared/view.h"
 
 namespace ketamux::pool {
 
 class Link final : private backend::Connection::Observer {
  public:
-  Link(net::ThreadContext& thread, size_t worker, std::shared_ptr<shared::Server> server);
+  Link(net::ThreadContext& thread, size_t worker, shared::ServerId id, std::shared_ptr<shared::Server> server);
 
   // A server that has left the pool keeps its credentials, since the new ones may be for its successors.
   void configure(const shared::ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
@@ -22,29 +23,35 @@ class Link final : private backend::Connection::Observer {
   [[nodiscard]] shared::Server& server() const { return *server_; }
   [[nodiscard]] shared::Journal& journal() const { return server_->journal; }
   [[nodiscard]] bool is_up() const { return is_up_; }
-  [[nodiscard]] bool is_idle() const {
-    return connection_.exchange().awaited() + connection_.exchange().unsent() == 0 && abandoned_.empty();
-  }
+  [[nodiscard]] bool is_idle() const { return lanes_.is_idle() && abandoned_.empty(); }
+  [[nodiscard]] shared::ServerId id() const { return id_; }
+  // Of a replica: see Place.
+  [[nodiscard]] uint64_t cas_offset() const { return cas_offset_; }
+  // In this proxy's zone.
+  [[nodiscard]] bool is_near() const { return is_near_; }
+  void set_near(bool is_near) { is_near_ = is_near; }
+  Lanes& lanes() { return lanes_; }
+  Pace& pace() { return pace_; }
 
   // Why a request that arrived then is not to be sent, if so.
   [[nodiscard]] std::optional<Failure> refusal(net::Time arrived) const {
     if (!is_up_ || server_->is_unreachable.load(std::memory_order_relaxed)) return Failure::backend_down;
     // The rest of a long multi-get or pipeline fails with its first part, and does not wait out the timeout again.
-    if (connection_.timed_out_since(arrived)) return Failure::timeout;
+    if (timed_out_at_ > arrived && thread_.loop.now() - timed_out_at_ < timeout_) return Failure::timeout;
     return std::nullopt;
   }
   // A client's own request, on the plain path.
   void send(Request& request) {
     count(stats::Backend::requests);
-    connection_.submit(request);
+    lanes_.lane_for(request).submit(request);
   }
   void start(backend::Call& call);
   void count(stats::Backend counter) { counters_.counters.add(counter); }
   // For a request that was not sent.
   void count_failure(Failure failure);
 
-  // A call that ends after all the writes now in flight. No call if there are none.
-  backend::Call call_behind_writes();
+  // Adds calls that end after all the writes now in flight.
+  void call_behind_writes(std::vector<backend::Call>& calls);
   // A write in flight for a key that has left this server could land after newer writes, and after the delete or the
   // floor that should cover those. So it is in doubt until a command behind it is answered.
   void doubt_writes(const std::function<bool(std::string_view key)>& has_left);
@@ -60,11 +67,17 @@ class Link final : private backend::Connection::Observer {
   net::ThreadContext& thread_;
   std::shared_ptr<shared::Server> server_;
   BackendCounters& counters_;
-  backend::Connection connection_;
+  Lanes lanes_;
+  Pace pace_;
+  net::Duration timeout_{};
+  net::Time timed_out_at_ = net::Time::min();
+  shared::ServerId id_;
+  uint64_t cas_offset_ = 0;
   std::optional<backend::Credentials> credentials_;
   std::list<std::optional<AbandonedConnection>> abandoned_;
   base::TaskGroup doubts_;
   bool is_up_ = true;
+  bool is_near_ = false;
 };
 
 }  // namespace ketamux::pool

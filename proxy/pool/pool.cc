@@ -4,20 +4,22 @@
 
 #include "proxy/pool/flush.h"
 #include "proxy/pool/key_places.h"
-#include "proxy/pool/read.h"
 #include "proxy/protocol/cas.h"
 #include "proxy/protocol/own_commands.h"
 
 namespace ketamux::pool {
 namespace {
 
-using protocol::Effect;
 using protocol::Verb;
 
-bool is_plain(const shared::PoolView& view) {
-  const auto has_floor = [](const auto& entry) { return static_cast<bool>(entry.second.floor_over_all); };
-  return !view.spreads_keys() && view.placement.is_full && view.past.empty() &&
-         std::ranges::none_of(view.servers, has_floor);
+// Whether each key's places are its homes, all in one stage and with no floor.
+bool is_settled(const LinkedView& view) {
+  const auto is_unsettled = [](const auto& entry) {
+    return entry.second.floor_over_all || entry.second.refilling_since;
+  };
+  const shared::PoolView& pool = *view.pool;
+  return !view.is_bridge() && pool.warm_ups.empty() && pool.placement.is_full && pool.past.empty() &&
+         std::ranges::none_of(pool.servers, is_unsettled);
 }
 
 // What a detour may yet take: its coroutines, its lock, and a call for each place. Large values are not copied.
@@ -35,28 +37,39 @@ void Pool::route_by(const shared::Snapshot& snapshot, size_t index) {
   const LinkedView& view = *keeper_.current();
   if (view.number == view_number_) return;
   view_number_ = view.number;
-  is_plain_ = is_plain(*view.pool) && !view.is_bridge();
+  has_replicas_ = view.settings.ring.replicas > 1;
+  most_places_ = std::min(view.settings.ring.replicas * (1 + view.pool->warm_ups.size()), view.links.size());
+  is_settled_ = is_settled(view);
+  is_plain_ = is_settled_ && !has_replicas_;
   has_changed_homes_ = view.pool->has_changed_homes;
   ring_ = &view.pool->placement.ring;
   reads_fail_as_misses_ = view.settings.read_errors == conf::ReadErrors::miss;
   member_links_.clear();
   for (const shared::ServerId id : view.pool->placement.servers) member_links_.push_back(view.links.at(id).get());
+  replica_reads_.route_by(view, is_settled_ ? &member_links_ : nullptr);
 }
 
 bool Pool::needs_care(const Request& request) const {
-  if (request.writes() && request.key().starts_with("ketamux:")) return true;
+  if (request.writes() && (!writes_.empty() || request.key().starts_with("ketamux:"))) return true;
   if (request.verb == Verb::mg) return has_changed_homes_ && !cas_token_in(request.command()).empty();
   return request.verb == Verb::flush_all;
 }
 
 [[gnu::flatten]] void Pool::submit(Request& request, Caller& caller) {
-  request.requester = &caller;
+  request.requester = request.caller = &caller;
   request.fails_as_miss = reads_fail_as_misses_;
-  if (is_plain_ && !needs_care(request) && !keeper_.holds_writes() && (writes_.empty() || !request.writes())) {
-    Link& link = *member_links_[ring_->owner(request.key())];
+  const bool is_common_read = request.reading != protocol::Reading::particular;
+  if (is_plain_ && !keeper_.holds_writes() && (is_common_read || !needs_care(request))) {
+    Link& link = *member_links_[ring_->owner(request.hashed_key())];
     if (link.journal().is_clear(view_number_) && !link.refusal(request.arrived)) return link.send(request);
   }
-  submit_with_care(request, caller);
+  has_replicas_&& is_common_read ? submit_to_replica(request, caller) : submit_with_care(request, caller);
+}
+
+// A miss would send the read on, so it counts as a detour from the start.
+[[gnu::noinline, gnu::flatten]] void Pool::submit_to_replica(Request& request, Caller& caller) {
+  caller.on_detour(request, detour_bytes(request, most_places_));
+  replica_reads_.submit(request);
 }
 
 [[gnu::noinline]] void Pool::submit_with_care(Request& request, Caller& caller) {
@@ -66,15 +79,37 @@ bool Pool::needs_care(const Request& request) const {
     caller.on_detour(request, detour_bytes(request, view.links.size()));
     return tasks_.start(flush(keeper_, request));
   }
-  size_t places = std::min(view.settings.ring.replicas * (1 + view.pool->warm_ups.size()), view.links.size());
-  if (view.settings.ring.replicas == 1) {
+  size_t places = most_places_;
+  if (!has_replicas_) {
     shared::Places found;
     const bool is_crossing = view.find_places(request.key(), found);
     if (!is_crossing && send_if_plain(request, found)) return;
     places = found.all.size();
   }
   caller.on_detour(request, detour_bytes(request, places));
-  request.writes() ? writes_.add(request, caller) : tasks_.start(read(keeper_, request, caller));
+  if (!request.writes()) return tasks_.start(read(keeper_, request, nullptr, {}));
+  if (!has_replicas_ || !send_to_replicas_if_plain(request)) writes_.add(request, caller);
+}
+
+bool Pool::send_to_replicas_if_plain(Request& request) {
+  const LinkedView& view = *keeper_.current();
+  if (request.effect != protocol::Effect::overwrites || view.is_in_fleet() || writes_.has(request.hashed_key()))
+    return false;
+  request.config_number = view.config_number;
+  ReplicaWrites::Replicas replicas;
+  if (is_settled_) {
+    for (const size_t member : ring_->owners(request.hashed_key())) replicas.push_back(member_links_[member]);
+    return replica_writes_.try_send(request, replicas);
+  }
+  const shared::Places places = places_of(*view.pool, request.key());
+  if (places.all.empty() || !places.other_homes.empty()) return false;
+  for (const Place& place : places.all) {
+    Link& link = *view.links.at(place.server);
+    const bool must_note_key = place.floor.notes_keys && trust_in(view, link, place, request.key()) != Trust::whole;
+    if (place.stage != 0 || !place.is_owner || must_note_key) return false;
+    replicas.push_back(&link);
+  }
+  return replica_writes_.try_send(request, replicas);
 }
 
 bool Pool::send_if_plain(Request& request, const shared::Places& places) {
@@ -85,18 +120,13 @@ bool Pool::send_if_plain(Request& request, const shared::Places& places) {
   if (link.refusal(request.arrived) || !cas_token_in(request.command()).empty()) return false;
   // During a hand-over only a reply with a value is sure to show a reservation.
   if (keeper_.holds_writes() && (request.writes() || !is_retrieval(request.verb))) return false;
-  if (request.writes() && writes_.has(request.key())) return false;
+  if (request.writes() && writes_.has(request.hashed_key())) return false;
   if (request.writes() && view.is_in_fleet() && !places.displaced_homes.empty()) return false;
 
-  const Trust trust = trust_in(view, link, place, request.key());
-  const bool cas_is_enough = !place.floor.notes_keys && request.effect != Effect::builds_on;
-  if (trust != Trust::whole && !(trust == Trust::by_cas && cas_is_enough)) return false;
+  if (!aim_plainly(request, view, link, place)) return false;
   if (request.writes()) {
     for (const shared::ServerId home : places.other_homes) view.links.at(home)->journal().record(request.key());
-  } else if (trust == Trust::by_cas) {
-    request.floor = place.floor.cas;
   }
-  request.cas_offset = place.cas_offset;
   link.send(request);
   return true;
 }

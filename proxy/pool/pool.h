@@ -1,12 +1,15 @@
 // One worker's side of one pool. Most requests take the *plain path*: straight into the queue of their key's one
-// server. The rest take a detour, as a coroutine:
+// server, or into those of its replicas. The rest take a detour, as a coroutine:
 //
-//   the key has              a read                 set, delete     add, incr, touch, ...
-//   one place, trusted       plain                  plain           plain
-//   one place, by its CAS    plain, CAS checked     plain           write_batch.h
-//   any other case           read.h                 write_batch.h   write_batch.h
+//   the key has              a read                 set, delete          add, incr, touch, ...
+//   one place, trusted       plain                  plain                plain
+//   one place, by its CAS    plain, CAS checked     plain                write_batch.h
+//   replicas, all sound      replica_reads.h        replica_writes.h     write_batch.h
+//   any other case           read.h                 write_batch.h        write_batch.h
 #pragma once
 
+#include "proxy/pool/replica_reads.h"
+#include "proxy/pool/replica_writes.h"
 #include "proxy/pool/write_queues.h"
 
 namespace ketamux::pool {
@@ -14,26 +17,36 @@ namespace ketamux::pool {
 class Pool final : public Handler {
  public:
   Pool(WorkerContext& worker, std::shared_ptr<shared::PoolState> state)
-      : keeper_(worker, std::move(state)), writes_(keeper_) {}
+      : keeper_(worker, std::move(state)), writes_(keeper_), replica_reads_(keeper_), replica_writes_(keeper_) {}
 
   void submit(Request& request, Caller& caller) override;
 
   // See ViewKeeper.
   void route_by(const shared::Snapshot& snapshot, size_t index);
   ViewKeeper& keeper() { return keeper_; }
-  [[nodiscard]] bool is_idle() const { return tasks_.empty() && writes_.empty() && keeper_.is_idle(); }
+  [[nodiscard]] bool is_idle() const {
+    return tasks_.empty() && writes_.empty() && replica_reads_.is_idle() && replica_writes_.is_idle() &&
+           keeper_.is_idle();
+  }
 
  private:
   [[nodiscard]] bool needs_care(const Request& request) const;
+  void submit_to_replica(Request& request, Caller& caller);
   void submit_with_care(Request& request, Caller& caller);
   bool send_if_plain(Request& request, const shared::Places& places);
+  bool send_to_replicas_if_plain(Request& request);
 
   ViewKeeper keeper_;
   WriteQueues writes_;
+  ReplicaReads replica_reads_;
+  ReplicaWrites replica_writes_;
   base::TaskGroup tasks_;
+  size_t most_places_ = 1;  // of any key
+  bool has_replicas_ = false;
 
-  // What the plain path needs of the view while each key has its home as its only place, and there is no floor.
-  bool is_plain_ = false;
+  // What the plain path needs of the view while each key has its homes as its only places, and there is no floor.
+  bool is_settled_ = false;
+  bool is_plain_ = false;  // that, with one replica
   bool has_changed_homes_ = false;
   uint64_t view_number_ = 0;
   const ring::Ring* ring_ = nullptr;

@@ -12,10 +12,16 @@ namespace {
 
 class Read {
  public:
-  Read(ViewKeeper& keeper, Request& request, Caller& caller)
-      : places_(keeper, request.key(), request.arrived), request_(request), caller_(caller), looks_(keeper.memory()) {}
+  Read(ViewKeeper& keeper, Request& request, Hedging* hedging)
+      : places_(keeper, request.hashed_key(), request.arrived, request.is_bulky),
+        request_(request),
+        caller_(*request.caller),
+        hedging_(hedging),
+        unasked_(keeper.memory()),
+        looks_(keeper.memory()),
+        attempt_ended_(keeper.worker().thread.loop) {}
 
-  base::Task<> run();
+  base::Task<> run(FirstTry first);
   [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
 
  private:
@@ -24,7 +30,15 @@ class Read {
     Call call;
   };
 
-  void look_at_later_owners();
+  void begin(FirstTry first);
+  base::Task<bool> find_answer();
+  [[nodiscard]] bool is_settled() const { return answer_ || (has_missed_ && places_.view().pool->has_strangers); }
+  bool may_pass(Link& link);
+  base::Task<> attempt(const Place& place);
+  base::Task<> await_late_call(const Place* place, Call call);
+  void end_attempt(const Place* place, Call answer);
+  void note_miss(const Place* place);
+  void look_at_later_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
   [[nodiscard]] bool may_be_reservation(const Place& place, const protocol::Reply& reply) const;
   [[nodiscard]] bool has_later_owners(const Place& holder) const;
@@ -34,26 +48,111 @@ class Read {
   KeyPlaces places_;
   Request& request_;
   Caller& caller_;
+  Hedging* hedging_;
   const bool is_in_hand_over_ = places_.keeper().holds_writes();
+  base::PooledVector<const Place*> unasked_;  // the next is last
   base::PooledVector<Look> looks_;
   Failure failure_ = Failure::no_backend;
+  bool has_begun_ = false;
   bool has_missed_ = false;
+  bool has_missed_in_first_stage_ = false;  // so no place is likelier to have the item, and none is worth a wait
   const Place* last_owner_to_miss_ = nullptr;
+  Call answer_;
+  const Place* holder_ = nullptr;   // that gave it; null if that is a place no more
+  const Place* awaited_ = nullptr;  // the last that was asked, until its attempt ends
+  base::Signal attempt_ended_;
+  size_t open_attempts_ = 0;
+  base::TaskGroup attempts_;
 };
 
-base::Task<> Read::run() {
-  look_at_later_owners();
-  for (const Place* const place : places_.in_order_of_asking()) {
-    if (place != places_.in_order_of_asking().front() && caller_.drops(request_)) co_return;
-    Call answer = co_await ask(*place);
-    if (answer && answer->is_hit() && !is_marked(answer->reply) && has_later_owners(*place)) {
-      const bool has_new_cas = co_await fill_later_owners(*place);
-      if (has_new_cas) answer = co_await ask(*place);
+base::Task<> Read::run(FirstTry first) {
+  begin(std::move(first));
+  for (;;) {
+    const bool is_wanted = co_await find_answer();
+    if (!is_wanted) co_return;
+    attempts_.abandon();
+    open_attempts_ = 0;
+    if (!answer_) co_return report_absence();
+    if (holder_ != nullptr && answer_->is_hit() && !is_marked(answer_->reply) && has_later_owners(*holder_)) {
+      const bool has_new_cas = co_await fill_later_owners(*holder_);
+      if (has_new_cas) answer_ = co_await ask(*holder_);
     }
-    if (answer) co_return answer.pass_to(request_);
-    if (has_missed_ && places_.view().pool->has_strangers) break;
+    if (answer_) co_return answer_.pass_to(request_);
   }
-  report_absence();
+}
+
+// The view may have changed since the first try.
+void Read::begin(FirstTry first) {
+  const Place* chosen = nullptr;
+  const auto order = places_.in_order_of_asking();
+  unasked_.reserve(order.size());
+  for (auto place = order.rbegin(); place != order.rend(); ++place) {
+    (*place)->server == first.server ? void(chosen = *place) : unasked_.push_back(*place);
+  }
+  has_begun_ = first.has_missed || first.failure || first.late_call;
+  if (chosen != nullptr && !has_begun_) unasked_.push_back(chosen);
+
+  failure_ = first.failure.value_or(failure_);
+  if (first.has_missed) note_miss(chosen);
+  if (!unasked_.empty()) look_at_later_owners(*unasked_.back());
+  if (first.late_call) attempts_.start(await_late_call(chosen, std::move(first.late_call)));
+}
+
+// False if the request has ended, because its client has left.
+base::Task<bool> Read::find_answer() {
+  while (!is_settled() && !unasked_.empty()) {
+    if (std::exchange(has_begun_, true) && caller_.drops(request_)) co_return false;
+    const Place& place = *unasked_.back();
+    unasked_.pop_back();
+    Link& link = places_.link(place);
+    if (hedging_ != nullptr && has_missed_in_first_stage_ && link.pace().is_avoided) continue;
+    if (hedging_ != nullptr) hedging_->watch(link);
+    attempts_.start(attempt(place));
+    while (awaited_ != nullptr && !is_settled()) {
+      co_await first_of(attempt_ended_, link.pace().chance_to_hedge);
+      if (awaited_ != nullptr && !is_settled() && may_pass(link)) break;
+    }
+  }
+  while (open_attempts_ != 0 && !is_settled() && !has_missed_in_first_stage_) co_await attempt_ended_.wait();
+  co_return true;
+}
+
+bool Read::may_pass(Link& link) {
+  if (hedging_ == nullptr || !link.pace().is_overdue) return false;
+  return has_missed_in_first_stage_ || (!unasked_.empty() && hedging_->spend(link));
+}
+
+base::Task<> Read::attempt(const Place& place) {
+  ++open_attempts_;
+  awaited_ = &place;
+  Call answer = co_await ask(place);
+  end_attempt(&place, std::move(answer));
+}
+
+// It was sent on the plain path, so its hit needs no check.
+base::Task<> Read::await_late_call(const Place* place, Call call) {
+  ++open_attempts_;
+  co_await call.wait();
+  failure_ = call->failure.value_or(failure_);
+  if (call->is_miss()) note_miss(place);
+  end_attempt(place, call->failure || call->is_miss() ? Call() : std::move(call));
+}
+
+void Read::end_attempt(const Place* place, Call answer) {
+  --open_attempts_;
+  if (awaited_ == place) awaited_ = nullptr;
+  if (answer && !answer_) {
+    answer_ = std::move(answer);
+    holder_ = place;
+  }
+  attempt_ended_.pulse();
+}
+
+void Read::note_miss(const Place* place) {
+  has_missed_ = true;
+  if (place == nullptr) return;
+  if (place->is_owner) last_owner_to_miss_ = place;
+  if (place->stage == 0 && places_.trust(*place) != Trust::none) has_missed_in_first_stage_ = true;
 }
 
 bool Read::has_later_owners(const Place& holder) const {
@@ -62,11 +161,14 @@ bool Read::has_later_owners(const Place& holder) const {
 }
 
 // Beside the read itself, so that a key which is already in place costs no further round trip.
-void Read::look_at_later_owners() {
+void Read::look_at_later_owners(const Place& first) {
   if (places_.is_crossing()) return;
   for (const Place& place : places_.all()) {
-    if (is_target(place, *places_.in_order_of_asking().front()) && !places_.link(place).server().is_silent)
-      looks_.push_back({&place, look_at(places_, place, false)});
+    Link& link = places_.link(place);
+    if (!is_target(place, first) || link.server().is_silent || link.pace().is_avoided || &place == last_owner_to_miss_)
+      continue;
+    looks_.push_back({&place, look_at(places_, place, false)});
+    if (hedging_ != nullptr) hedging_->watch(link);
   }
 }
 
@@ -103,8 +205,7 @@ base::Task<Call> Read::ask(const Place& place) {
     // Ask again if the item has changed since, as when a reservation is filled; but a recache token comes only once.
     if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries == 2) co_return call;
   }
-  has_missed_ = true;
-  if (place.is_owner) last_owner_to_miss_ = &place;
+  note_miss(&place);
   co_return Call();
 }
 
@@ -118,7 +219,8 @@ base::Task<bool> Read::fill_later_owners(const Place& holder) {
   bool is_lacking = last_owner_to_miss_ != nullptr && is_target(*last_owner_to_miss_, holder);
   for (const auto& [place, look] : looks_) {
     if (!is_target(*place, holder)) continue;
-    co_await look.wait();
+    co_await first_of(look.ended(), places_.link(*place).pace().chance_to_hedge);
+    if (!look.ended().is_raised()) co_return false;
     return_recache_token(places_, *place, look->reply);
     if (!look->has_run() || look->is_error()) continue;
     const Trust trust = places_.trust(*place);
@@ -126,7 +228,7 @@ base::Task<bool> Read::fill_later_owners(const Place& holder) {
     is_lacking = is_lacking || look->is_miss() || trust == Trust::none || (trust == Trust::by_cas && may_be_leftover);
   }
   // Whoever holds the lock is copying or writing the item, and will bring it there.
-  KeyLock lock(places_.keeper(), places_.key());
+  KeyLock lock(places_.keeper(), places_.hashed_key());
   if (!is_lacking || places_.is_cut_off() || !lock.try_take()) co_return false;
   const ViewKeeper::WriteInFlight in_flight = places_.begin_write();
   // A single owner is known to lack the item. Of several, some may have it.
@@ -142,9 +244,10 @@ void Read::report_absence() {
 
 }  // namespace
 
-base::Task<> read(ViewKeeper& keeper, Request& request, Caller& caller) {
-  Read operation(keeper, request, caller);
-  co_await operation.run();
+base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstTry first) {
+  Read operation(keeper, request, hedging);
+  auto task = operation.run(std::move(first));
+  co_await task;
 }
 
 }  // namespace ketamux::pool

@@ -1,13 +1,25 @@
-// A read that cannot take the plain path. It asks the key's places in turn, and the first that holds the item answers.
+// A read that cannot take the plain path, or that has got no hit there. It asks the key's places in turn, and the first
+// that holds the item answers. A place that is late is not waited for, as far as the budget for hedges goes.
+//
 // If an owner in a later stage lacks the item, it is copied there before the client gets it. A read never copies back,
 // nor within a stage.
 #pragma once
 
+#include "proxy/pool/hedging.h"
 #include "proxy/pool/view_keeper.h"
 #include "proxy/request/handler.h"
 
 namespace ketamux::pool {
 
-base::Task<> read(ViewKeeper& keeper, Request& request, Caller& caller);
+// The place that is to be asked first, and what has come of that so far. At most one of the last three is set.
+struct FirstTry {
+  shared::ServerId server = shared::ServerId::none;
+  bool has_missed = false;
+  std::optional<Failure> failure;
+  backend::Call late_call;
+};
+
+// With no `hedging`, every place is waited for.
+base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstTry first);
 
 }  // namespace ketamux::pool

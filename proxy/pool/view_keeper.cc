@@ -54,6 +54,11 @@ void ViewKeeper::route_by(const shared::Snapshot& snapshot, size_t index) {
     (next.links[id] = link_to(id, snapshot))
         ->configure(server, !members.contains(id), next.settings, next.config->limits, next.permit);
   }
+  std::set<std::string_view> near;
+  for (const conf::Backend& backend : settings.backends) {
+    if (next.config->is_in_own_zone(backend)) near.insert(backend.name);
+  }
+  for (const auto& [id, link] : next.links) link->set_near(near.contains(next.pool->servers.at(id).name));
   const auto before = std::exchange(current_, std::make_shared<LinkedView>(std::move(next)));
   if (!before || (!current_->is_in_fleet() && current_->pool->changes_of_places == before->pool->changes_of_places))
     return;
@@ -81,7 +86,7 @@ void ViewKeeper::note_unanswered_copy(shared::ServerId target) {
 
 std::shared_ptr<Link> ViewKeeper::link_to(shared::ServerId id, const shared::Snapshot& snapshot) {
   if (current_ && current_->links.contains(id)) return current_->links.at(id);
-  auto link = std::make_shared<Link>(worker_.thread, worker_.number, snapshot.servers.at(id));
+  auto link = std::make_shared<Link>(worker_.thread, worker_.number, id, snapshot.servers.at(id));
   // A server that joins while a delayed flush_all is pending has missed it.
   const net::Time now = worker_.thread.loop.now();
   if (const net::Time due = state_->flush_due; due > now && link->server().flush_joined.exchange(due) != due) {
@@ -106,11 +111,9 @@ base::Task<> ViewKeeper::hand_over_in_fleet() {
   cut_off_below(current_->number);
   std::vector<backend::Call> calls;
   for (const auto& [id, link] : previous_->links) {
-    if (!is_going_out(id)) calls.push_back(link->call_behind_writes());
+    if (!is_going_out(id)) link->call_behind_writes(calls);
   }
-  for (const backend::Call& call : calls) {
-    if (call) co_await call.wait();
-  }
+  for (const backend::Call& call : calls) co_await call.wait();
   net::Time settled = worker_.thread.loop.now();
   for (const auto& [id, until] : copies_may_land_until_) {
     if (current_->is_bridge() && !is_going_out(id)) settled = std::max(settled, until);
@@ -156,8 +159,7 @@ base::Task<> ViewKeeper::wait_for_earlier_writes() {
   net::Alarm deadline(worker_.thread.loop, kLongestHandOver);
   std::vector<backend::Call> calls;
   for (const auto& entry : previous_->links) {
-    if (!entry.second->is_up()) continue;
-    if (backend::Call call = entry.second->call_behind_writes()) calls.push_back(std::move(call));
+    if (entry.second->is_up()) entry.second->call_behind_writes(calls);
   }
   for (const backend::Call& call : calls) co_await first_of(call.ended(), deadline);
   while (has_earlier_writes_to_wait_for() && !deadline.is_raised()) co_await first_of(write_ended_, deadline);

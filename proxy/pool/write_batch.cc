@@ -16,19 +16,18 @@ bool has_failed(const Call& call) { return call->failure && meaning_of(*call->fa
 
 int merit_of(const Call& call) {
   if (!call || !call->is_answered()) return call ? 1 : 0;
-  if (call->is_error()) return 2;
-  return says_absent(call) ? 3 : 4;
+  return pool::merit_of(call->reply);
 }
 
 }  // namespace
 
 bool can_share_batch(const Request& one, const Request& other) {
-  return one.effect == other.effect && cas_token_in(one.command()) == cas_token_in(other.command());
+  return one.effect == other.effect && one.is_bulky == other.is_bulky &&
+         cas_token_in(one.command()) == cas_token_in(other.command());
 }
 
-WriteBatch::WriteBatch(ViewKeeper& keeper, std::string_view key, std::span<Request* const> requests,
-                       bool is_at_first_place)
-    : places_(keeper, key, requests.back()->arrived),
+WriteBatch::WriteBatch(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, bool is_at_first_place)
+    : places_(keeper, key, requests.back()->arrived, requests.back()->is_bulky),
       in_flight_(places_.begin_write()),
       requests_(requests),
       answers_(requests.size(), keeper.memory()),
@@ -56,7 +55,6 @@ bool WriteBatch::fails_harmlessly() const {
                              [](const Request* each) { return protocol::fails_harmlessly(each->command()); });
 }
 
-// Of the places' answers to a set or delete, the client gets the first of the best kind.
 void WriteBatch::keep_best_answers(Calls& calls) {
   for (size_t i = 0; i < answers_.size(); ++i) {
     if (merit_of(calls[i]) > merit_of(answers_[i])) answers_[i] = std::move(calls[i]);

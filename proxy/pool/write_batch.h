@@ -21,7 +21,7 @@ bool can_share_batch(const Request& one, const Request& other);
 class WriteBatch {
  public:
   // Any two of the requests can_share_batch(). With `is_at_first_place`, the place that is asked first has the item.
-  WriteBatch(ViewKeeper& keeper, std::string_view key, std::span<Request* const> requests, bool is_at_first_place);
+  WriteBatch(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, bool is_at_first_place);
 
   // Ends every request. False if none has ended instead, because the view changed: they are to be run anew.
   base::Task<bool> run();

@@ -28,7 +28,7 @@ void WriteQueues::add(Request& request, Caller& caller) {
   request.config_number = keeper_.current()->config_number;
   if (!std::exchange(is_expiry_due_, true)) expiry_timer_->start(kExpiryInterval);
   const Write write{&request, &caller, keeper_.worker().thread.loop.now()};
-  const auto queue = queues_.find(request.key());
+  const auto queue = queues_.find(request.hashed_key());
   if (queue == queues_.end()) return tasks_.start(serve(write));
   keeper_.worker().counters.add(stats::Proxy::key_waits);
   queue->second->waiting.push_back(write);
@@ -36,7 +36,8 @@ void WriteQueues::add(Request& request, Caller& caller) {
 
 base::Task<> WriteQueues::serve(Write first) {
   std::array<char, protocol::kMaxKeyBytes> key_bytes;
-  const std::string_view key(key_bytes.data(), first.request->key().copy(key_bytes.data(), key_bytes.size()));
+  const HashedKey key(first.request->hash,
+                      {key_bytes.data(), base::copy_short(key_bytes.data(), first.request->key())});
   Queue queue{base::PooledVector<Write>(1, first, memory())};
   queues_.emplace(key, &queue);
 
@@ -57,7 +58,7 @@ base::Task<> WriteQueues::serve(Write first) {
 }
 
 // Tells whether the item is at the key's first place afterwards.
-base::Task<bool> WriteQueues::run_batch(std::string_view key, Queue& queue, bool is_at_first_place) {
+base::Task<bool> WriteQueues::run_batch(HashedKey key, Queue& queue, bool is_at_first_place) {
   base::PooledVector<Write>& waiting = queue.waiting;
   base::PooledVector<Request*> requests(memory());
   for (const Write& write : waiting) {
@@ -82,7 +83,7 @@ base::Task<bool> WriteQueues::run_batch(std::string_view key, Queue& queue, bool
 
 // Ends the writes that have waited too long, or that nobody waits for any more. A client that has left may still count
 // on a set, a delete or a quiet command to run.
-void WriteQueues::expire_waiting(std::string_view key, Queue& queue) {
+void WriteQueues::expire_waiting(HashedKey key, Queue& queue) {
   const net::Time overdue = keeper_.worker().thread.loop.now() - longest_wait_for_key(keeper_.current()->settings);
   std::erase_if(queue.waiting, [&](const Write& write) {
     Request& request = *write.request;

@@ -13,7 +13,7 @@ class WriteQueues {
   explicit WriteQueues(ViewKeeper& keeper);
 
   [[nodiscard]] bool empty() const { return queues_.empty(); }
-  [[nodiscard]] bool has(std::string_view key) const { return queues_.contains(key); }
+  [[nodiscard]] bool has(HashedKey key) const { return queues_.contains(key); }
   void add(Request& request, Caller& caller);
 
   [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
@@ -31,12 +31,12 @@ class WriteQueues {
   };
 
   base::Task<> serve(Write first);
-  base::Task<bool> run_batch(std::string_view key, Queue& queue, bool is_at_first_place);
-  void expire_waiting(std::string_view key, Queue& queue);
+  base::Task<bool> run_batch(HashedKey key, Queue& queue, bool is_at_first_place);
+  void expire_waiting(HashedKey key, Queue& queue);
   void expire_all();
 
   ViewKeeper& keeper_;
-  base::PooledMap<std::string_view, Queue*> queues_;  // each lives in the task that serves it
+  base::PooledMap<HashedKey, Queue*> queues_;  // each lives in the task that serves it
   std::unique_ptr<net::Timer> expiry_timer_;
   bool is_expiry_due_ = false;
   base::TaskGroup tasks_;

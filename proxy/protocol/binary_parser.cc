@@ -63,6 +63,7 @@ Command refusal(BinaryTag tag, BinaryStatus why, Workspace& workspace, std::stri
 Command translate_lookup(const Fields& fields, int32_t expiry, Line& line) {
   const bool touches = fields.action != Action::get;
   Command command{.effect = touches ? Effect::builds_on : Effect::reads, .time = expiry, .key = fields.key};
+  if (!touches) command.reading = Reading::token;
   if (fields.action != Action::touch && is_text_key(fields.key)) {
     command.verb = touches ? Verb::gats : Verb::gets;
     command.line = touches ? (line.clear() << "gats " << expiry).view() : "gets";

@@ -125,6 +125,7 @@ void parse_retrieval(std::string_view arguments, Command& command, Workspace& wo
   if (arguments.empty()) return reject(command, answer::kError);
   if (command.verb == Verb::get || command.verb == Verb::gets) {
     command.line = command.verb == Verb::get ? "get" : "gets";
+    command.reading = command.verb == Verb::get ? Reading::value : Reading::token;
   } else {
     const auto exptime = parse_i32(next_token(arguments));
     if (!exptime) return reject(command, answer::kBadExptime);

@@ -31,6 +31,13 @@ enum class Effect : uint8_t {
   builds_on,
 };
 
+// Of a read: whether any place of its key, at any moment since the key's last write, gives the same answer.
+enum class Reading : uint8_t {
+  particular,  // no, or it is no read: the command shows or changes the state of one place's item
+  value,       // yes: get, and mg for the value
+  token,       // yes, but for its CAS token: gets, and mg for the value and the CAS
+};
+
 // Backends never see noreply or q, so that every request draws one reply. The proxy drops it.
 enum class Quiet : uint8_t { no, noreply, meta };
 
@@ -56,6 +63,7 @@ struct BinaryTag {
 struct Command {
   Verb verb = Verb::invalid;
   Effect effect = Effect::reads;
+  Reading reading = Reading::particular;
   Quiet quiet = Quiet::no;
   bool oversized = false;  // refused for its size; `line`, if any, removes the old value
   int32_t time = 0;        // the delay of flush_all, or the new exptime of a lookup or touch

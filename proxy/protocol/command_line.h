@@ -6,6 +6,8 @@
 
 namespace ketamux::protocol {
 
+constexpr size_t kMaxOpaqueToken = 32;
+
 // What a Command's views point into.
 struct Workspace {
   Line line;

@@ -1,7 +1,7 @@
 // Cuts a client's bytes into commands.
 #pragma once
 
-#include "proxy/protocol/command_line.h"
+#include "proxy/protocol/usual_commands.h"
 
 namespace ketamux::protocol {
 
@@ -30,7 +30,10 @@ class CommandParser {
  public:
   // Parses the text command that `input` starts with. The first `searched` bytes are known to hold no line end.
   ParsedCommand parse(std::string_view input, const ParseLimits& limits, size_t searched = 0);
-
+  // The same and quicker, or 0: see usual_commands.h.
+  size_t parse_usual(std::string_view input, size_t most_value_bytes, Command& command) {
+    return protocol::parse_usual(input, most_value_bytes, command, workspace_);
+  }
   ParsedCommand parse_packet(std::string_view input, const ParseLimits& limits);
 
  private:

@@ -8,7 +8,6 @@ namespace ketamux::protocol {
 namespace {
 
 constexpr size_t kMaxTokens = 19;
-constexpr size_t kMaxOpaqueToken = 32;
 constexpr std::string_view kInvalidFlag = "CLIENT_ERROR invalid flag\r\n";
 constexpr std::string_view kBadToken = "CLIENT_ERROR bad token in command line format\r\n";
 
@@ -93,6 +92,13 @@ Effect effect_of(const Flags& flags, Verb verb) {
   return plain ? Effect::overwrites : Effect::builds_on;
 }
 
+Reading reading_of(const Flags& flags, Verb verb) {
+  const auto has = [&](char letter) { return flags.has(letter); };
+  if (verb != Verb::mg || !has('v') || std::ranges::any_of(std::string_view("TNRCEhl"), has))
+    return Reading::particular;
+  return has('c') ? Reading::token : Reading::value;
+}
+
 void write_key(std::string_view key, bool base64, Line& line) {
   if (base64) {
     encode_key(key, line);
@@ -168,6 +174,7 @@ BodyBytes parse_with_flags(const Tokens& tokens, Command& command, Workspace& wo
   } else {
     command.key = flags.has('b') ? workspace.key.view() : tokens[1];
     command.effect = effect_of(flags, command.verb);
+    command.reading = reading_of(flags, command.verb);
     write_key(command.key, flags.has('b'), workspace.line.clear() << tokens[0] << ' ');
     if (stores) workspace.line << ' ' << size;
     rebuild(tokens, first_flag, flags.has('b'), command, workspace);

@@ -18,10 +18,9 @@ struct Word {
 
 // A bare ERROR is missing on purpose. No request of the proxy earns it, so it means that the stream is out of step, or
 // that the server is turning the connection away.
-constexpr std::array<Word, 20> kWords{{
+constexpr std::array<Word, 19> kWords{{
     {"END", Code::end, true},
     {"STORED", Code::stored, true},
-    {"VA", Code::va, false},
     {"HD", Code::hd, false},
     {"EN", Code::en, false},
     {"NS", Code::ns, false},
@@ -43,6 +42,10 @@ constexpr std::array<Word, 20> kWords{{
 
 // Takes the code off `rest`.
 std::optional<Code> take_code(std::string_view& rest) {
+  if (rest.starts_with("VA ")) {  // by far the commonest
+    rest.remove_prefix(2);
+    return Code::va;
+  }
   if (rest.starts_with(' ')) return std::nullopt;
   const std::string_view first = next_token(rest);
   for (const Word& word : kWords) {
@@ -53,17 +56,6 @@ std::optional<Code> take_code(std::string_view& rest) {
 }
 
 constexpr std::string_view kValue = "VALUE ";
-constexpr ptrdiff_t kMostSizeDigits = 10;
-
-// Steps over a space and a number, in a line that ends in CR. Only a size is used, and that cannot overflow.
-inline bool take_number(const char*& at, ptrdiff_t most_digits, uint64_t& number) {
-  if (*at != ' ') return false;
-  const char* const first = ++at;
-  number = 0;
-  for (unsigned digit; (digit = static_cast<unsigned char>(*at) - unsigned{'0'}) < 10; ++at)
-    number = 10 * number + digit;
-  return at != first && at - first <= most_digits;
-}
 
 bool read_value_line(Reply& reply, uint64_t& size) {
   const char* const key = reply.line.data() + kValue.size();
@@ -71,9 +63,7 @@ bool read_value_line(Reply& reply, uint64_t& size) {
   const auto* at = static_cast<const char*>(std::memchr(key, ' ', end - key));
   if (at == nullptr) return false;
   reply.key = {key, at};
-  uint64_t unused = 0;
-  return take_number(at, kMostSizeDigits, unused) && take_number(at, kMostSizeDigits, size) &&
-         (at == end || (take_number(at, 20, unused) && at == end));
+  return take_value_numbers(at, end, size) && at == end;
 }
 
 // Where the search for the line's end may start.
@@ -115,7 +105,8 @@ ReplyStatus parse_into(std::string_view input, std::string_view key, Reply& repl
     if (reply.code != Code::va)
       return reply.code == Code::stats ? read_stats(input, reply, length) : ReplyStatus::complete;
     const char* at = rest.data();
-    if (!take_number(at, kMostSizeDigits, size) || (*at != ' ' && at != &input[end - 1])) return ReplyStatus::invalid;
+    if (!take_number(at, &input[end - 1], kMostSizeDigits, size) || (*at != ' ' && at != &input[end - 1]))
+      return ReplyStatus::invalid;
   }
 
   length += size + kCrlf.size();

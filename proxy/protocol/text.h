@@ -11,6 +11,8 @@
 #include <optional>
 #include <string_view>
 
+#include "proxy/base/bytes.h"
+
 namespace ketamux::protocol {
 
 // Takes the next token off `rest`; empty at the end. Only a space separates tokens.
@@ -32,10 +34,13 @@ inline std::string_view next_token(std::string_view& rest) {
 
 // The same, where the token is likely to be long.
 inline std::string_view next_key(std::string_view& rest) {
-  while (rest.starts_with(' ')) rest.remove_prefix(1);
-  const std::string_view key = rest.substr(0, rest.find(' '));
-  rest.remove_prefix(key.size());
-  return key;
+  const char* first = rest.data();
+  const char* const end = first + rest.size();
+  while (first != end && *first == ' ') ++first;
+  const char* last = base::end_of_word(first, end);
+  while (last != end && *last != ' ') last = base::end_of_word(last + 1, end);
+  rest = {last, end};
+  return {first, last};
 }
 
 // Letters to test against, faster than a search of their text.
@@ -98,8 +103,7 @@ class Line {
   }
   Line& operator<<(std::string_view text) {
     assert(text.size() <= bytes_.size() - size_);
-    std::copy(text.begin(), text.end(), bytes_.data() + size_);
-    size_ += text.size();
+    size_ = base::copy_short(bytes_.data() + size_, text) - bytes_.data();
     return *this;
   }
   Line& operator<<(char letter) {

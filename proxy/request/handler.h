@@ -12,10 +12,17 @@ class Caller : public Requester {
   // The request takes a *detour*: it is not simply next in one backend's queue, so a later request for its key could
   // overtake it. Only writes under the same config keep their order by themselves. It may need `bytes` more memory.
   virtual void on_detour(Request& request, size_t bytes) = 0;
+  // The request is *aside*: on another connection than the one by which its server's requests go now. That is a detour
+  // on which not even writes keep their order.
+  virtual void on_aside(Request& request) = 0;
   // The routes changed while the request waited. It has not run, and is to be submitted anew.
   virtual void on_moved(Request& request) = 0;
   // Ends the request, if nobody is left to take its reply.
   virtual bool drops(Request& request) = 0;
+
+  // Whether its order matters: another request of this caller is under way for its key, and one of the two writes.
+  [[nodiscard]] virtual bool is_entangled(const Request& request) const = 0;
+  [[nodiscard]] virtual bool has_writes_on_detour() const = 0;
 
  protected:
   ~Caller() = default;

@@ -5,6 +5,11 @@
 
 namespace ketamux::route {
 
+Handler& Router::Stack::configure(const conf::Pool& settings, size_t threads) {
+  near_cache.configure(settings.near_cache, threads);
+  return settings.near_cache ? static_cast<Handler&>(near_cache) : pool;
+}
+
 Router::Router(net::ThreadContext& thread, shared::SnapshotChannel& channel, stats::ProxyStats& stats)
     : channel_(channel),
       worker_(join(*this, thread, stats)),
@@ -28,18 +33,19 @@ pool::WorkerContext Router::join(Router& router, net::ThreadContext& thread, sta
 void Router::route_by(const shared::Snapshot& snapshot) {
   view_number_ = snapshot.number;
   if (snapshot.config_number != routes_.config_number) switch_config(snapshot);
-  for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->route_by(snapshot, i);
+  for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->pool.route_by(snapshot, i);
   adoption_.start(adopt());
 }
 
 void Router::switch_config(const shared::Snapshot& snapshot) {
-  std::map<const shared::PoolState*, std::unique_ptr<pool::Pool>> known;
+  std::map<const shared::PoolState*, std::unique_ptr<Stack>> known;
   for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
   routes_ = {snapshot.config_number, snapshot.view.config};
   for (const auto& state : snapshot.pools) {
     auto found = known.extract(state.get());
-    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<pool::Pool>(worker_, state));
-    routes_.pools.push_back({&config().pools[routes_.pools.size()], pools_.back().get()});
+    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<Stack>(worker_, state, write_tally()));
+    const conf::Pool& settings = config().pools[routes_.pools.size()];
+    routes_.pools.push_back({&settings, &pools_.back()->configure(settings, config().threads)});
   }
   for (auto& entry : known) removed_pools_.emplace_back(std::move(entry.second))->keeper().retire();
 
@@ -68,7 +74,7 @@ void Router::free_idle() {
   for (const auto* pools : {&pools_, &removed_pools_}) {
     for (const auto& pool : *pools) is_done = pool->keeper().free_idle_links() && is_done;
   }
-  std::erase_if(removed_pools_, [](const auto& pool) { return pool->is_idle(); });
+  std::erase_if(removed_pools_, [](const auto& pool) { return pool->pool.is_idle(); });
   if (!is_done || !removed_pools_.empty()) free_idle_timer_->start(std::chrono::milliseconds(50));
 }
 

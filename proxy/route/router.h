@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "proxy/near/near_cache.h"
 #include "proxy/pool/pool.h"
 #include "proxy/route/listener.h"
 #include "proxy/stats/proxy_stats.h"
@@ -33,9 +34,23 @@ class Router {
   // Null for an address that was never in the config.
   Listener* listener(const std::string& address);
 
+  [[nodiscard]] shared::WriteTally& write_tally() const { return channel_.write_tally(); }
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
 
  private:
+  // A pool, with the handlers that can stand before it.
+  struct Stack {
+    Stack(pool::WorkerContext& worker, std::shared_ptr<shared::PoolState> state, shared::WriteTally& tally)
+        : pool(worker, std::move(state)), near_cache(worker.thread, worker.counters, tally, pool) {}
+
+    // Returns the one that takes the requests.
+    Handler& configure(const conf::Pool& settings, size_t threads);
+    pool::ViewKeeper& keeper() { return pool.keeper(); }
+
+    pool::Pool pool;
+    near::NearCache near_cache;
+  };
+
   static pool::WorkerContext join(Router& router, net::ThreadContext& thread, stats::ProxyStats& stats);
 
   void take_news();
@@ -49,8 +64,8 @@ class Router {
   uint64_t news_seen_ = 0;
   uint64_t view_number_ = 0;
   Routes routes_;
-  std::vector<std::unique_ptr<pool::Pool>> pools_;  // in the config's order
-  std::vector<std::unique_ptr<pool::Pool>> removed_pools_;
+  std::vector<std::unique_ptr<Stack>> pools_;  // in the config's order
+  std::vector<std::unique_ptr<Stack>> removed_pools_;
   std::map<std::string, Listener> listeners_;
   std::unique_ptr<net::Timer> free_idle_timer_;
   base::TaskGroup adoption_;

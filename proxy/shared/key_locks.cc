@@ -1,35 +1,57 @@
 #include "proxy/shared/key_locks.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace ketamux::shared {
+namespace {
+
+using Claim = KeyLocks::Claim;
+
+// The link that leads to `claim`, or the null one at the end.
+Claim*& link_to(Claim*& list, const Claim* claim) {
+  Claim** link = &list;
+  while (*link != nullptr && *link != claim) link = &(*link)->next;
+  return *link;
+}
+
+Claim* first_for(Claim* list, ring::HashedKey key) {
+  while (list != nullptr && list->key != key) list = list->next;
+  return list;
+}
+
+}  // namespace
 
 bool KeyLocks::add(Claim& claim) {
   const std::lock_guard lock(mutex_);
-  if (outside_.empty() && may_line_up(claim.key)) return line_up(claim);
-  if (claim.on_grant) outside_.push_back(&claim);
+  if (outside_ == nullptr && may_line_up(claim)) return line_up(claim);
+  if (claim.on_grant) link_to(outside_, nullptr) = &claim;
   return false;
 }
 
 bool KeyLocks::line_up(Claim& claim) {
-  const auto [line, is_first] = lines_.try_emplace(std::string(claim.key));
-  if (is_first || claim.on_grant) line->second.push_back(&claim);
+  const bool is_first = first_for(list_of(claim), claim.key) == nullptr;
+  if (!is_first && !claim.on_grant) return false;
+  link_to(list_of(claim), nullptr) = &claim;
+  ++lined_up_;
+  are_all_locked_ = claim.key.text.empty();
   return is_first;
 }
 
 void KeyLocks::remove(Claim& claim) {
   const std::lock_guard lock(mutex_);
-  const auto line = lines_.find(std::string(claim.key));
-  const bool is_holder = line != lines_.end() && line->second.front() == &claim;
-  if (line == lines_.end() || line->second.remove(&claim) == 0) {
-    outside_.erase(std::ranges::find(outside_, &claim));
-  } else if (line->second.empty()) {
-    lines_.erase(line);
-  } else if (is_holder) {
-    line->second.front()->on_grant();
+  const bool is_holder = first_for(list_of(claim), claim.key) == &claim;
+  if (Claim*& link = link_to(list_of(claim), &claim); link != nullptr) {
+    link = std::exchange(claim.next, nullptr);
+    --lined_up_;
+    are_all_locked_ = false;
+    if (Claim* const heir = is_holder ? first_for(link, claim.key) : nullptr) heir->on_grant();
+  } else {
+    link_to(outside_, &claim) = std::exchange(claim.next, nullptr);
   }
-  for (; !outside_.empty() && may_line_up(outside_.front()->key); outside_.pop_front()) {
-    if (line_up(*outside_.front())) outside_.front()->on_grant();
+  while (outside_ != nullptr && may_line_up(*outside_)) {
+    Claim& next = *outside_;
+    outside_ = std::exchange(next.next, nullptr);
+    if (line_up(next)) next.on_grant();
   }
 }
 

@@ -90,7 +90,7 @@ class PlaceFinder {
   const PoolView& view_;
   std::string_view key_;
   Places& places_;
-  ring::Few<Rank, (1 + kMostWarmUps) * ring::kMostReplicas> ranks_;
+  ring::Few<Rank, kMostPlaces> ranks_;
   size_t rings_ = 0;
 };
 
@@ -104,6 +104,17 @@ Places places_of(const PoolView& view, std::string_view key) {
   finder.put_in_stages();
   if (!view.placement.is_full) finder.add_other_homes();
   return places;
+}
+
+ring::Few<const Place*, kMostPlaces> order_of_asking(std::span<const Place> places, bool is_in_fleet) {
+  ring::Few<const Place*, kMostPlaces> order;
+  for (const Place& place : places) {
+    if (place.is_owner || is_in_fleet) order.push_back(&place);
+  }
+  for (size_t i = places.size(); order.size() < places.size() && i-- > 0;) {
+    if (!places[i].is_owner) order.push_back(&places[i]);
+  }
+  return order;
 }
 
 bool narrow_to_bridge(Places& places, const PoolView& view, const PoolView* next, std::string_view key) {

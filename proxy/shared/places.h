@@ -4,11 +4,14 @@
 // place holds above its floor is the key's newest value.
 #pragma once
 
+#include <span>
+
 #include "proxy/shared/view.h"
 
 namespace ketamux::shared {
 
 constexpr size_t kMostWarmUps = 4;
+constexpr size_t kMostPlaces = (1 + kMostWarmUps) * ring::kMostReplicas;
 
 struct Place {
   ServerId server;
@@ -23,13 +26,17 @@ struct Place {
 };
 
 struct Places {
-  ring::Few<Place, (1 + kMostWarmUps) * ring::kMostReplicas> all;
+  ring::Few<Place, kMostPlaces> all;
   ring::Few<ServerId, ring::kMostReplicas> other_homes;  // that are no place for now
   // Those of them that are in service. On some rings, one server's absence moves the keys of others too.
   ring::Few<ServerId, ring::kMostReplicas> displaced_homes;
 };
 
 Places places_of(const PoolView& view, std::string_view key);
+
+// For finding the item. In a fleet it is the order of the places, so that every member lets the same one lead. Else the
+// owners come first: a proxy that has not been noticed yet writes only to them, and what it wrote must win.
+ring::Few<const Place*, kMostPlaces> order_of_asking(std::span<const Place> places, bool is_in_fleet);
 
 // For a bridge from `view`, under which the key has these places, to `next`, which is null if the pool ends. Leaves
 // only the places that serve the key in both, and tells whether the two differ at all.

@@ -11,6 +11,7 @@
 #include "proxy/shared/key_locks.h"
 #include "proxy/shared/server.h"
 #include "proxy/shared/view.h"
+#include "proxy/shared/write_tally.h"
 
 namespace ketamux::shared {
 
@@ -50,6 +51,7 @@ class SnapshotChannel {
   [[nodiscard]] uint64_t view_adopted_by_all() const { return adopted_view_.load(); }
   // Each worker calls it once for each snapshot.
   void adopted(uint64_t view_number);
+  WriteTally& write_tally() { return write_tally_; }
 
  private:
   void wake_all();
@@ -62,6 +64,7 @@ class SnapshotChannel {
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> newest_;
   std::vector<std::function<void()>> wakers_;
+  WriteTally write_tally_;
 };
 
 }  // namespace ketamux::shared

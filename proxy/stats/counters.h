@@ -42,6 +42,9 @@ enum class Proxy : uint8_t {
   tls_failures,
   logins,
   failed_logins,
+  near_hits,
+  near_fills,
+  near_bytes,
 };
 
 constexpr auto describe(Proxy /*table*/) {
@@ -71,6 +74,9 @@ constexpr auto describe(Proxy /*table*/) {
       {"tls_failures", "TLS handshakes of clients that failed or took too long"},
       {"logins", "Logins of clients"},
       {"failed_logins", "Logins with a wrong user or password"},
+      {"near_hits", "Reads that a near cache answered"},
+      {"near_fills", "Values that a near cache took in"},
+      {"near_bytes", "Memory that near caches hold now", true},
   });
 }
 
@@ -87,6 +93,9 @@ enum class Backend : uint8_t {
   copied_to,
   copied_from,
   dead_connections,
+  shared_reads,
+  hedged_reads,
+  rescued_reads,
 };
 
 constexpr auto describe(Backend /*table*/) {
@@ -103,6 +112,9 @@ constexpr auto describe(Backend /*table*/) {
       {"copied_to", "Items that it lacked, and got from an earlier owner or another replica"},
       {"copied_from", "Items that it gave to a backend that lacked them"},
       {"dead_connections", "Idle connections to it that no longer answered, and were replaced"},
+      {"shared_reads", "Reads that it was not sent, because they shared the reply to an equal one"},
+      {"hedged_reads", "Reads that were slow at it, and were sent to another replica too"},
+      {"rescued_reads", "Reads that waited behind a large value, and were sent again on another connection"},
   });
 }
 

@@ -44,10 +44,10 @@ class HotKeys {
   Time present_start_;
 };
 
-// One worker's. It takes every request while there are few, and a few thousand a second when there are many.
+// One worker's. It takes every request while there are few, and about a thousand a second when there are many.
 class KeySampler {
  public:
-  KeySampler(HotKeys& keys, size_t workers) : keys_(keys), per_span_(std::max<size_t>(400 / workers, 20)) {}
+  KeySampler(HotKeys& keys, size_t workers) : keys_(keys), per_span_(std::max<size_t>(100 / workers, 20)) {}
 
   // Call it for each request, and take() if it says so.
   bool is_due() { return --countdown_ == 0; }

@@ -17,6 +17,15 @@ conf::Address random_address(World& world, size_t pool) {
   return world.one_in(4) ? named_address(world.below(kNames)) : conf::Address{fixed_address(world.below(kOfFirstPool))};
 }
 
+std::string random_zone(World& world) { return world.one_in(2) ? "east" : "west"; }
+
+void choose_reads(World& world, conf::Config& config) {
+  conf::Pool& pool = config.pools[0];
+  if (world.one_in(2)) config.zone = random_zone(world);
+  if (world.one_in(2)) pool.hedge = {!world.one_in(3), std::chrono::milliseconds(1 + world.below(10))};
+  if (world.one_in(4)) pool.near_cache = {{"key1", "key2"}, std::chrono::milliseconds(1 + world.below(40)), 32 << 10};
+}
+
 void choose_ring(World& world, ring::Settings& ring) {
   ring.style = static_cast<ring::Style>(world.one_in(3) ? world.below(ring::dialects().size()) : 0);
   const ring::Dialect& dialect = dialect_of(ring.style);
@@ -41,7 +50,7 @@ conf::Config random_config(World& world) {
     pool.backends.push_back(
         {number < kNames && world.one_in(2) ? named_address(number) : conf::Address{fixed_address(number)},
          std::to_string(world.below(1U << 30))});
-    if (world.one_in(4)) pool.backends.back().zone = "zone";
+    if (world.one_in(2)) pool.backends.back().zone = random_zone(world);
   }
   config.dns.refresh = std::chrono::milliseconds(20 + world.below(100));
   choose_ring(world, pool.ring);
@@ -50,6 +59,7 @@ conf::Config random_config(World& world) {
   pool.timeout = std::chrono::milliseconds(world.one_in(4) ? 500 : 30 + world.below(70));
   pool.health = {std::chrono::milliseconds(10 + world.below(60)), static_cast<uint32_t>(1 + world.below(4)),
                  static_cast<uint32_t>(1 + world.below(2))};
+  choose_reads(world, config);
   if (world.one_in(5)) pool.on_failure = conf::OnFailure::fail;
   if (world.one_in(2)) pool.read_errors = conf::ReadErrors::error;
   return config;
@@ -61,6 +71,8 @@ void edit_pool(World& world, conf::Config& config, size_t pool) {
   const bool is_new_name = std::ranges::count(backends, other.name, &conf::Backend::name) == 0;
   const bool is_new_server = std::ranges::count(backends, other.address, &conf::Backend::address) == 0;
   conf::Backend& chosen = backends[world.below(backends.size())];
+  if (auto& near = config.pools[pool].near_cache; near && world.one_in(3))
+    near->prefixes = {world.one_in(2) ? "key1" : "key2"};
   const size_t kind = world.below(11);
   if (kind < 4 && is_new_name && is_new_server) {
     backends.push_back(other);

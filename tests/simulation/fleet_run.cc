@@ -166,7 +166,8 @@ class FleetRun {
   const bool is_planned_ = world_.one_in(3);
   const Duration pace_ = world_.one_in(2) ? 150ms : 400ms;
   Stage stage_{world_, fleet_config(world_, is_planned_), 2 + world_.below(world_.one_in(3) ? 4 : 2)};
-  Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)), 200};
+  Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)),
+                   world_.one_in(16) ? 80'000U : 200U};
   Time end_;
 };
 

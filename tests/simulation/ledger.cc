@@ -13,13 +13,14 @@ bool precedes(const Operation& a, const Operation& b) {
 }  // namespace
 
 Operation& Ledger::begin(size_t client, Key& key, bool writes) {
-  Operation& operation = operations_.emplace_back(Operation{operations_.size(), client, &key, ++clock_});
+  Operation& operation = operations_.emplace_back(Operation{operations_.size(), client, &key, ++clock_, world_.now()});
   if (writes) key.writes.push_back(&operation);
   return operation;
 }
 
 void Ledger::end(Operation& operation) {
   operation.ended = ++clock_;
+  operation.ended_at = world_.now();
   operation.was_strict = is_strict_for(operation);
 }
 
@@ -33,8 +34,8 @@ void Ledger::book_hit(const Operation& reader, uint64_t number) {
   if (origin.is_unconfirmed) return;
 
   const auto require_not_after = [&](const Operation& write) {
-    require(!precedes(write, reader), "stale: operation {} read {} from {}, after {}", reader.id, reader.key->name, id,
-            write.id);
+    require(!precedes(write, reader) || may_be_hidden_by_near_cache(write, reader),
+            "stale: operation {} read {} from {}, after {}", reader.id, reader.key->name, id, write.id);
   };
   for (const Key* key : {reader.key, &std::as_const(all_keys_)}) {
     for (auto write = key->writes.rbegin(); write != key->writes.rend() && (*write)->id > id; ++write) {
@@ -44,6 +45,12 @@ void Ledger::book_hit(const Operation& reader, uint64_t number) {
   for (const Operation* increment : origin.increments) {
     if (increment->saw > number) require_not_after(*increment);
   }
+}
+
+bool Ledger::may_be_hidden_by_near_cache(const Operation& write, const Operation& reader) const {
+  const auto is_prefix = [&](const std::string& prefix) { return reader.key->name.starts_with(prefix); };
+  return reader.may_be_near && proxies_[write.client] != proxies_[reader.client] &&
+         reader.sent_at < write.ended_at + near_ttl_ && std::ranges::any_of(near_prefixes_, is_prefix);
 }
 
 void Ledger::book_increment(Operation& increment, uint64_t number) {

@@ -27,9 +27,12 @@ struct Operation {
   size_t client;
   const Key* key;
   uint64_t sent;
+  Time sent_at;
   uint64_t ended = kOpen;
-  bool overwrites = false;  // no earlier value may be read after it: set, delete, any store that won, a failed write
-  bool removes = false;     // the key may be absent after it: delete, flush_all, a failed write
+  Time ended_at;
+  bool may_be_near = false;  // of a read: a near cache may answer it
+  bool overwrites = false;   // no earlier value may be read after it: set, delete, any store that won, a failed write
+  bool removes = false;      // the key may be absent after it: delete, flush_all, a failed write
   bool is_unconfirmed = false;  // it failed in a fleet, and may take effect at any time
   bool may_race = false;        // in a fleet: it may reach a key's places in another order than a write beside it
   bool is_conditional = false;
@@ -44,6 +47,16 @@ struct Operation {
 class Ledger {
  public:
   static constexpr uint64_t kIncrements = 1000;
+
+  explicit Ledger(World& world) : world_(world) {}
+
+  // Clients are numbered in this order.
+  void add_client(std::string proxy) { proxies_.push_back(std::move(proxy)); }
+  // Reads of these keys may then miss another proxy's write for so long.
+  void allow_near_cache(std::vector<std::string> prefixes, Duration ttl) {
+    near_prefixes_ = std::move(prefixes);
+    near_ttl_ = ttl;
+  }
 
   Key& add_key(std::string name, int lifetime) { return keys_.emplace_back(Key{std::move(name), lifetime}); }
   // What a flush_all is booked under.
@@ -71,7 +84,12 @@ class Ledger {
 
  private:
   [[nodiscard]] bool may_be_removed_between(const Operation& store, const Operation& reader) const;
+  [[nodiscard]] bool may_be_hidden_by_near_cache(const Operation& write, const Operation& reader) const;
 
+  World& world_;
+  std::vector<std::string> proxies_;  // of each client
+  std::vector<std::string> near_prefixes_;
+  Duration near_ttl_{};
   std::deque<Operation> operations_;
   std::deque<Key> keys_;
   Key all_keys_{"", 0};

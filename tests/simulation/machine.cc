@@ -5,8 +5,15 @@
 namespace ketamux::simulation {
 
 Machine::Machine(Stage& stage, size_t number, ConfigPtr first_file)
-    : name("proxy " + std::to_string(number)), file(std::move(first_file)), stage_(stage) {
+    : name("proxy " + std::to_string(number)), file(std::move(first_file)), stage_(stage), number_(number) {
   start();
+}
+
+// Every second machine is in the other zone.
+ConfigPtr Machine::own_config() const {
+  auto config = std::make_shared<conf::Config>(*file);
+  if (!config->zone.empty() && number_ % 2 == 1) config->zone = config->zone == "east" ? "west" : "east";
+  return config;
 }
 
 void Machine::start() {
@@ -19,7 +26,7 @@ void Machine::start() {
     threads.workers.emplace_back(stage_.world, dialer).watch_memory([this] { stage_.check_memory(*proxy); });
   const ProxyUnderTest::Surroundings around{threads.control, threads.workers, threads.resolver,
                                             stage_.store,    path_to_store,   name};
-  proxy = std::make_unique<ProxyUnderTest>(file, around, std::exchange(saved_, ""));
+  proxy = std::make_unique<ProxyUnderTest>(own_config(), around, std::exchange(saved_, ""));
   is_running_ = true;
 }
 
@@ -73,7 +80,7 @@ void Machine::reload(ConfigPtr next, Task acknowledge) {
   ++reloads_under_way_;
   in_control_turn([this, acknowledge = std::move(acknowledge)] {
     stage_.world.trace("{}: reload", name);
-    proxy->reload(std::make_shared<conf::Config>(*file), [this, acknowledge] {
+    proxy->reload(own_config(), [this, acknowledge] {
       stage_.world.trace("{}: reload acknowledged", name);
       stage_.world.count(Event::reloads);
       --reloads_under_way_;
@@ -84,7 +91,7 @@ void Machine::reload(ConfigPtr next, Task acknowledge) {
 
 ModelClient& Machine::add_client() {
   const size_t worker = clients_.size() % workers().size();
-  auto [client, far] = stage_.connect_client(workers()[worker]);
+  auto [client, far] = stage_.connect_client(workers()[worker], *this);
   stage_.world.trace("client {} is one of {}", client.number(), name);
   const auto socket = std::make_shared<std::unique_ptr<net::Socket>>(std::move(far));
   workers()[worker].take_turn([this, worker, socket] { proxy->serve(worker, std::move(*socket)); });

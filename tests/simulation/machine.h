@@ -47,10 +47,12 @@ class Machine {
     ModelResolver::Stub resolver;
   };
 
+  [[nodiscard]] ConfigPtr own_config() const;
   void end_workers();
   void end_process();
 
   Stage& stage_;
+  size_t number_;
   std::deque<Threads> processes_;
   std::vector<ModelClient*> clients_;
   std::string saved_;

@@ -11,6 +11,7 @@ Operation& ModelClient::begin(Verb verb, Key& key, bool silent) {
   operation.removes = rules.effect == removes;
   operation.overwrites = rules.effect == stores || rules.effect == removes;
   operation.is_conditional = rules.effect == conditional;
+  operation.may_be_near = verb == Verb::get || verb == Verb::mg;
   operation.may_race = expectations_.is_fleet;
   world_.trace("client {} sends #{}: {} {}{}", number_, operation.id, rules.name, key.name, silent ? " noreply" : "");
   operations_.push_back(&operation);
@@ -33,6 +34,7 @@ void ModelClient::act(const Keys& keys, size_t most_padding) {
       if (Key* const other = world_.one_of(keys); verb != gat || other->lifetime == key.lifetime)
         chosen.push_back(other);
     }
+    if (verb == get && world_.one_in(10)) chosen.insert(chosen.end(), 20, &key);  // enough to make it hot
     retrieve(verb, chosen);
   } else if (verb == cas && !tokens_.contains(&key)) {
     retrieve(gets, {&key});

@@ -7,6 +7,7 @@ namespace ketamux::simulation {
 Stage::Stage(World& its_world, const conf::Config& first_config, size_t proxies)
     : world(its_world), config_(std::make_shared<conf::Config>(first_config)), heap_before_(HeapCharge::bytes) {
   expectations.is_fleet = config_->fleet.has_value();
+  if (const auto& near = config_->pools[0].near_cache) ledger.allow_near_cache(near->prefixes, near->ttl);
   for (size_t i = 0; i < kServers; ++i) servers.emplace_back(world, network, hold, i);
   while (machines.size() < proxies) machines.emplace_back(*this, machines.size(), config_);
 }
@@ -19,7 +20,8 @@ ModelClient* Stage::add_client() {
   return nullptr;
 }
 
-std::pair<ModelClient&, std::unique_ptr<net::Socket>> Stage::connect_client(Thread& worker) {
+std::pair<ModelClient&, std::unique_ptr<net::Socket>> Stage::connect_client(Thread& worker, const Machine& machine) {
+  ledger.add_client(machine.name);
   auto [near, far] = network.connect(client_thread_, worker, client_path_, client_path_);
   return {clients_.emplace_back(world, ledger, expectations, clients_.size(), std::move(near)), std::move(far)};
 }

@@ -44,11 +44,11 @@ class Stage {
   void finish();
 
   // For the machines. The socket is the worker's.
-  std::pair<ModelClient&, std::unique_ptr<net::Socket>> connect_client(Thread& worker);
+  std::pair<ModelClient&, std::unique_ptr<net::Socket>> connect_client(Thread& worker, const Machine& machine);
   void check_memory(const ProxyUnderTest& proxy);
 
   World& world;
-  Ledger ledger;
+  Ledger ledger{world};
   Expectations expectations;
   Hold hold;
   Network network{world};

@@ -13,7 +13,7 @@ constexpr size_t kDeletesPerStep = 512;
 
 // One key of the journal, with its lock if that is needed.
 struct Deletion {
-  Deletion(std::string_view key, shared::Journal::Stamp of_write) : claim{key}, stamp(of_write) {}
+  Deletion(std::string_view key, shared::Journal::Stamp of_write) : claim{ring::HashedKey(key)}, stamp(of_write) {}
   ~Deletion() {
     if (locks != nullptr) locks->remove(claim);
   }
@@ -98,7 +98,7 @@ base::Task<CatchUp::Step> CatchUp::replay_deletes(const shared::Journal::Work& w
       step.failure = deletion.call->cause();
       continue;
     }
-    journal_.deleted(deletion.claim.key, deletion.stamp);
+    journal_.deleted(deletion.claim.key.text, deletion.stamp);
     if (deletes_owed_ != 0 && deletes_owed_ != kNotCounted) --deletes_owed_;
   }
   co_return step;
