@@ -72,7 +72,7 @@ Settings settings_of(const Config& config) {
       {"admin", config.admin.text()},
       {"admin_token_file", quote(config.admin_token_file)},
       {"threads", std::to_string(config.threads)},
-      {"pacing", fmt::format("{}", config.pacing)},
+      {"polling", std::string(kPollingNames[static_cast<size_t>(config.polling)])},
       {"zone", quote(config.zone)},
       {"dns.servers", list_of(config.dns.servers)},
       {"dns.refresh", format_duration(config.dns.refresh)},

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "conf/address.h"
+#include "conf/polling.h"
 #include "ring/layout.h"
 
 namespace ketamux::security {
@@ -172,7 +173,7 @@ struct Config {
   std::string admin_token_file;
   std::optional<unsigned> socket_mode;
   size_t threads = 1;
-  bool pacing = true;
+  Polling polling = Polling::paced;
   std::string zone;       // in lower case; empty for none
   std::string state_dir;  // empty for none
   std::optional<Fleet> fleet;

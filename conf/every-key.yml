@@ -6,7 +6,7 @@ admin: 127.0.0.1:11280      # the HTTP port
 admin_token_file: null      # holds the token for changes and key names; or set KETAMUX_ADMIN_TOKEN
 socket_mode: null           # of Unix socket files, such as 0660; by default the umask decides
 threads: 1                  # or auto: one for each core
-pacing: true                # a busy thread pauses up to 0.15 ms, to batch more
+polling: paced              # or prompt, spin: CPU against latency, see docs/performance.md
 zone: null                  # this proxy's; reads prefer a replica there
 state_dir: null             # keeps the ring's state through a restart; by default systemd's $STATE_DIRECTORY
 watch_config: false         # reload when this file changes, or one that it names

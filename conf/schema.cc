@@ -163,7 +163,7 @@ Config read_config(const NodePtr& root) {
                     {"socket_mode", [&](const Setting& s) { config.socket_mode = read_mode(s); }},
                     {"dns", [&](const Setting& s) { read_dns(s, config.dns); }},
                     {"threads", [&](const Setting& s) { config.threads = read_threads(s); }},
-                    {"pacing", [&](const Setting& s) { config.pacing = s.as(parse_flag); }},
+                    {"polling", [&](const Setting& s) { config.polling = Polling(s.as(parse_choice, kPollingNames)); }},
                     {"zone", [&](const Setting& s) { config.zone = read_zone(s); }},
                     {"limits", [&](const Setting& s) { read_limits(s, config.limits); }},
                     {"tls", [&](const Setting& s) { config.tls = read_own_tls(tls.emplace(s)); }},

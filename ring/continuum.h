@@ -27,6 +27,12 @@ class Continuum final : public Distribution {
   [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
   template <typename Admit>
   [[nodiscard]] size_t owner_among_at(uint64_t position, const Admit& admits) const {
+    for (const uint16_t point : table_->points_from(position)) {
+      const size_t member = table_->member_of(point);
+      if (weights_.of[member] == 0 || !admits(member)) continue;
+      if (weights_.of[member] == weights_.heaviest) return member;
+      break;
+    }
     return nearest_member(Circle::Walk(*circle_, position), weights_, admits);
   }
   [[nodiscard]] std::vector<double> shares() const override;

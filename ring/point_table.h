@@ -24,13 +24,19 @@ class PointTable {
 
   // The member of the first point at or after `position`, or kNobody if that is too close to tell.
   [[nodiscard]] size_t next_member(uint64_t position) const {
+    const std::span<const uint16_t> points = points_from(position);
+    return points.empty() ? kNobody : member_of(points.front());
+  }
+  // That point and some of those that follow it, the last perhaps several times; or none.
+  [[nodiscard]] std::span<const uint16_t> points_from(uint64_t position) const {
     const Slice& slice = slices_[slice_of(position)];
     const uint16_t place = place_of(position);
     uint16_t before = 0;
     for (const uint16_t entry : slice.entries) before = static_cast<uint16_t>(before + (entry < place ? 1 : 0));
-    if (before == slice.entries.size() || slice.entries[before] <= (place | member_mask_)) return kNobody;
-    return slice.entries[before] & member_mask_;
+    if (before == slice.entries.size() || slice.entries[before] <= (place | member_mask_)) return {};
+    return std::span(slice.entries).subspan(before);
   }
+  [[nodiscard]] size_t member_of(uint16_t point) const { return point & member_mask_; }
   [[nodiscard]] size_t bytes() const { return heap_of(slices_); }
 
  private:

@@ -44,8 +44,7 @@ inline void Client::on_input(size_t bytes) {
   bytes_moved_ += bytes;
   net::Loop& loop = context_.thread.loop;
   const net::Time read_before = std::exchange(last_read_, loop.now());
-  if (read_before != net::Time() && context_.router.config().pacing)
-    loop.client_rhythm().note(last_read_ - read_before);
+  if (read_before != net::Time()) loop.client_rhythm().note(last_read_ - read_before);
   take_input();
   if (state_ != State::reading || is_in_mid_message() || finishing_up_) loop.flush_later(*this);
 }

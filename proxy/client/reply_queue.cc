@@ -85,7 +85,7 @@ void ReplyQueue::on_aside(Request& request) {
   on_detour(request, 0);
 }
 
-[[gnu::noinline]] void ReplyQueue::end_detour(Request& request) {
+void ReplyQueue::end_detour(Request& request) {
   const size_t bytes = std::exchange(request.detour_bytes, 0);
   context_.thread.memory.discharge(bytes);
   context_.detour_bytes -= bytes;

@@ -42,7 +42,8 @@ class Shelf {
 
  private:
   [[nodiscard]] size_t slot_of(const Request& read) const {
-    return (read.hash + read.line().size()) & (slots_.size() - 1);
+    const size_t hash = is_retrieval(read.verb) ? read.hash + read.line().size() : ring::xxh3(read.line());
+    return hash & (slots_.size() - 1);
   }
   void drop(Entry& entry);
   void count(ptrdiff_t bytes);

@@ -98,14 +98,29 @@ void EventLoop::run_posted() {
   for (const auto& task : tasks) task();
 }
 
+void EventLoop::take_turn(int flags) {
+  now_.reset();
+  event_base_loop(base(), flags);
+  end_turn();
+}
+
+// Takes turns without sleeping, until a while after the last in which a client sent something.
+void EventLoop::spin() {
+  constexpr auto kSpin = std::chrono::microseconds(100);
+  for (Time until; running_; take_turn(EVLOOP_ONCE | EVLOOP_NONBLOCK)) {
+    const Time time = std::chrono::steady_clock::now();
+    if (std::exchange(client_rhythm(), {}).sends != 0) until = time + kSpin;
+    if (time >= until) return;
+  }
+}
+
 void EventLoop::run() {
   set_thread(std::this_thread::get_id());
   end_turn();
   while (running_) {
-    pacer_.wait(client_rhythm());
-    now_.reset();
-    event_base_loop(base(), EVLOOP_ONCE);
-    end_turn();
+    if (polling() == conf::Polling::paced) pacer_.wait(client_rhythm());
+    if (polling() == conf::Polling::spin) spin();
+    if (running_) take_turn(EVLOOP_ONCE);
   }
   running_ = true;
   set_thread({});

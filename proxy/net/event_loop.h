@@ -28,6 +28,8 @@ class EventLoop final : public Loop {
   event_base* base() { return base_.get(); }
 
  private:
+  void take_turn(int flags);
+  void spin();
   void run_posted();
 
   std::unique_ptr<event_base, FreeWith<event_base_free>> base_;

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "conf/polling.h"
 #include "proxy/base/scheduler.h"
 #include "proxy/net/endpoint.h"
 #include "proxy/net/socket.h"
@@ -85,13 +86,16 @@ class Loop : public base::Scheduler {
   // on, and the answer is then no.
   bool gather(Flusher& flusher);
   ClientRhythm& client_rhythm() { return client_rhythm_; }
+  void set_polling(conf::Polling polling) { polling_ = polling; }
 
  protected:
+  [[nodiscard]] conf::Polling polling() const { return polling_; }
   void end_turn();
   // A subclass calls this while its timers still work.
   void drop_timers() { gather_timer_.reset(); }
 
  private:
+  conf::Polling polling_ = conf::Polling::prompt;
   ClientRhythm client_rhythm_;
   base::ListNode due_;
   base::ListNode gathering_;

@@ -6,6 +6,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr net::Duration kLeastPatience = 2ms;
+// Far longer than a busy server keeps anybody waiting, because giving up on one can cost a hit.
+constexpr net::Duration kStall = 50ms;
 // What a quiet time can save up: enough for all the reads that a busy thread has in flight when a server freezes.
 constexpr uint64_t kMostHedgesAtOnce = 4096;
 // Bulky values come in bursts, with gaps between them.
@@ -67,6 +69,7 @@ void Hedging::check(Pace& pace) {
   Lanes& lanes = pace.link.lanes();
   if (const std::optional<net::Duration> round_trip = lanes.main().take_round_trip()) {
     if (*round_trip < patience()) pace.times_overdue = 0;
+    if (*round_trip < kStall) pace.is_stalled = false;
     learn(*round_trip);
   }
   const auto is_overdue = [&](const backend::Connection& lane) {
@@ -77,6 +80,7 @@ void Hedging::check(Pace& pace) {
   lanes.for_each([&](const backend::Connection& lane) { pace.is_overdue = pace.is_overdue || is_overdue(lane); });
   if (pace.is_overdue) {
     if (!was_overdue) ++pace.times_overdue;
+    pace.is_stalled = pace.is_stalled || lanes.main().wait() >= kStall;
     pace.avoided_until = loop_.now() + time_to_avoid(pace.times_overdue);
   }
   pace.is_avoided = pace.is_overdue || (is_on_ && pace.times_overdue != 0 && loop_.now() < pace.avoided_until);

@@ -14,6 +14,7 @@ struct Pace : base::ListNode {
   Link& link;
   bool is_overdue = false;  // it owes a reply that is late
   bool is_avoided = false;  // that, or it has been so several times in a row
+  bool is_stalled = false;  // it has been very late, and not in time since
   uint32_t times_overdue = 0;
   net::Time avoided_until;
   base::Signal chance_to_hedge;  // pulses while it is overdue

@@ -18,6 +18,7 @@ class Read {
         caller_(*request.caller),
         hedging_(hedging),
         unasked_(keeper.memory()),
+        open_(keeper.memory()),
         looks_(keeper.memory()),
         attempt_ended_(keeper.worker().thread.loop) {}
 
@@ -33,7 +34,7 @@ class Read {
   void begin(FirstTry first);
   base::Task<bool> find_answer();
   [[nodiscard]] bool is_settled() const { return answer_ || (has_missed_ && places_.view().pool->has_strangers); }
-  bool may_pass(Link& link);
+  [[nodiscard]] bool is_given_up(const Place& place) const;
   base::Task<> attempt(const Place& place);
   base::Task<> await_late_call(const Place* place, Call call);
   void end_attempt(const Place* place, Call answer);
@@ -51,17 +52,16 @@ class Read {
   Hedging* hedging_;
   const bool is_in_hand_over_ = places_.keeper().holds_writes();
   base::PooledVector<const Place*> unasked_;  // the next is last
+  base::PooledVector<const Place*> open_;     // that are being asked; null for one that is a place no more
   base::PooledVector<Look> looks_;
   Failure failure_ = Failure::no_backend;
   bool has_begun_ = false;
   bool has_missed_ = false;
-  bool has_missed_in_first_stage_ = false;  // so no place is likelier to have the item, and none is worth a wait
+  bool has_missed_in_first_stage_ = false;
   const Place* last_owner_to_miss_ = nullptr;
   Call answer_;
-  const Place* holder_ = nullptr;   // that gave it; null if that is a place no more
-  const Place* awaited_ = nullptr;  // the last that was asked, until its attempt ends
+  const Place* holder_ = nullptr;  // that gave it; null if that is a place no more
   base::Signal attempt_ended_;
-  size_t open_attempts_ = 0;
   base::TaskGroup attempts_;
 };
 
@@ -71,7 +71,7 @@ base::Task<> Read::run(FirstTry first) {
     const bool is_wanted = co_await find_answer();
     if (!is_wanted) co_return;
     attempts_.abandon();
-    open_attempts_ = 0;
+    open_.clear();
     if (!answer_) co_return report_absence();
     if (holder_ != nullptr && answer_->is_hit() && !is_marked(answer_->reply) && has_later_owners(*holder_)) {
       const bool has_new_cas = co_await fill_later_owners(*holder_);
@@ -105,33 +105,40 @@ base::Task<bool> Read::find_answer() {
     const Place& place = *unasked_.back();
     unasked_.pop_back();
     Link& link = places_.link(place);
-    if (hedging_ != nullptr && has_missed_in_first_stage_ && link.pace().is_avoided) continue;
+    if (is_given_up(place)) continue;
     if (hedging_ != nullptr) hedging_->watch(link);
     attempts_.start(attempt(place));
-    while (awaited_ != nullptr && !is_settled()) {
+    const auto is_open = [&] { return !is_settled() && !open_.empty() && open_.back() == &place; };
+    while (is_open() && !unasked_.empty()) {
       co_await first_of(attempt_ended_, link.pace().chance_to_hedge);
-      if (awaited_ != nullptr && !is_settled() && may_pass(link)) break;
+      if (is_open() && hedging_ != nullptr && link.pace().is_overdue && hedging_->spend(link)) break;
     }
   }
-  while (open_attempts_ != 0 && !is_settled() && !has_missed_in_first_stage_) co_await attempt_ended_.wait();
+  while (!is_settled()) {
+    const auto awaited =
+        std::ranges::find_if(open_, [this](const Place* place) { return place == nullptr || !is_given_up(*place); });
+    if (awaited == open_.end()) break;
+    co_await first_of(attempt_ended_,
+                      *awaited == nullptr ? attempt_ended_ : places_.link(**awaited).pace().chance_to_hedge);
+  }
   co_return true;
 }
 
-bool Read::may_pass(Link& link) {
-  if (hedging_ == nullptr || !link.pace().is_overdue) return false;
-  return has_missed_in_first_stage_ || (!unasked_.empty() && hedging_->spend(link));
+// A stalled place is not worth the wait once another has missed that has had the key as long as any.
+bool Read::is_given_up(const Place& place) const {
+  const Pace& pace = places_.link(place).pace();
+  return hedging_ != nullptr && has_missed_in_first_stage_ && pace.is_stalled && pace.is_avoided;
 }
 
 base::Task<> Read::attempt(const Place& place) {
-  ++open_attempts_;
-  awaited_ = &place;
+  open_.push_back(&place);
   Call answer = co_await ask(place);
   end_attempt(&place, std::move(answer));
 }
 
 // It was sent on the plain path, so its hit needs no check.
 base::Task<> Read::await_late_call(const Place* place, Call call) {
-  ++open_attempts_;
+  open_.push_back(place);
   co_await call.wait();
   failure_ = call->failure.value_or(failure_);
   if (call->is_miss()) note_miss(place);
@@ -139,8 +146,7 @@ base::Task<> Read::await_late_call(const Place* place, Call call) {
 }
 
 void Read::end_attempt(const Place* place, Call answer) {
-  --open_attempts_;
-  if (awaited_ == place) awaited_ = nullptr;
+  std::erase(open_, place);
   if (answer && !answer_) {
     answer_ = std::move(answer);
     holder_ = place;

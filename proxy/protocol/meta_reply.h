@@ -25,7 +25,9 @@ inline std::string_view line_without_tag(const Reply& reply, std::string_view ec
     if (!echo.starts_with({at, 2}) || at[1] == 'k' || at[1] == 'O') return {};
     at = end_of_token(at + 2);
   }
-  return end - at == 6 && at[0] == ' ' && at[1] == 'O' ? std::string_view(reply.line.data(), at) : "";
+  return end - at > 2 && at[0] == ' ' && at[1] == 'O' && end_of_token(at + 2) == end
+             ? std::string_view(reply.line.data(), at)
+             : "";
 }
 
 // Writes the reply's line and CRLF with the flags of `echo` (see Command), and without those that the proxy asked for.

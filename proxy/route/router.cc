@@ -41,6 +41,7 @@ void Router::switch_config(const shared::Snapshot& snapshot) {
   std::map<const shared::PoolState*, std::unique_ptr<Stack>> known;
   for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
   routes_ = {snapshot.config_number, snapshot.view.config};
+  worker_.thread.loop.set_polling(config().polling);
   for (const auto& state : snapshot.pools) {
     auto found = known.extract(state.get());
     pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<Stack>(worker_, state, write_tally()));

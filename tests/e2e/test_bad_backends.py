@@ -76,10 +76,11 @@ def test_a_set_that_is_refused_before_it_is_all_sent(lab):
     backend.line()
     backend.send("SERVER_ERROR object too large for cache\r\n")
     assert first.line() == b"SERVER_ERROR object too large for cache\r\n"
-    second.send("delete b\r\n")
-    assert backend.read(size + 2) + backend.line() == b"x" * size + b"\r\ndelete b\r\n"
-    backend.send("DELETED\r\n")
-    assert second.line() == b"DELETED\r\n"
+    second.send(f"set b 0 0 50000\r\n{'y' * 50000}\r\n")  # large, so that it takes the same connection
+    assert backend.read(size + 2) + backend.line() == b"x" * size + b"\r\nset b 0 0 50000\r\n"
+    backend.read(50002)
+    backend.send("STORED\r\n")
+    assert second.line() == b"STORED\r\n"
 
 
 def test_a_server_at_its_connection_limit(lab):

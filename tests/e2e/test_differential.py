@@ -50,7 +50,13 @@ def reference(module_lab):
 
 @pytest.fixture(scope="module")
 def replicated(module_lab):
-    return module_lab.proxy(module_lab.servers(3), threads=2, replicas=2)
+    """With hedging, a server that a busy machine holds up could be passed over, and its item missed."""
+    return module_lab.proxy(module_lab.servers(3), threads=2, replicas=2, hedge_after="off")
+
+
+@pytest.fixture(scope="module")
+def near_cached(module_lab):
+    return module_lab.proxy(module_lab.servers(3), threads=2, near_cache={"prefixes": [""], "ttl": "1m"})
 
 
 def compare(proxy, reference, version, seed, name):
@@ -86,3 +92,9 @@ def test_binary(proxy, reference, version, seed):
 @pytest.mark.parametrize("seed", range(SEEDS // 3))
 def test_replicas_answer_as_one_server(replicated, reference, version, seed):
     compare(replicated, reference, version, seed, "replicas")
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
+def test_a_near_cache_changes_no_answer(near_cached, reference, version, seed):
+    compare(near_cached, reference, version, seed, "near")
+    assert near_cached.stats()["near_hits"] > 0

@@ -135,7 +135,7 @@ def test_neighbouring_gets_leave_as_one_line(lab):
     client = lab.connect(lab.proxy([fake]))
     client.send("get a\r\nget b a\r\ngets c\r\ndelete  d noreply\r\nget e\r\n")
     backend = fake.accept()
-    assert [backend.line() for _ in range(4)] == [b"get a b a\r\n", b"gets c\r\n", b"delete d\r\n", b"get e\r\n"]
+    assert [backend.line() for _ in range(4)] == [b"get a b\r\n", b"gets c\r\n", b"delete d\r\n", b"get e\r\n"]
     backend.send("VALUE b 0 1\r\nx\r\nEND\r\nEND\r\nDELETED\r\nEND\r\n")
     assert client.finish() == b"END\r\nVALUE b 0 1\r\nx\r\nEND\r\nEND\r\nEND\r\n"
 
@@ -145,8 +145,8 @@ def test_flags_of_newer_servers_are_passed_on(lab):
     client = lab.connect(lab.proxy([fake]))
     client.send("ms k 1 Oo E+77 s q\r\nx\r\nmd k x\r\n")
     backend = fake.accept()
-    assert [backend.line() for _ in range(3)] == [b"ms k 1 E77 s O1\r\n", b"x\r\n", b"md k x O2\r\n"]
-    backend.send("NS s1 O1\r\nHD O2\r\n")
+    assert [backend.line() for _ in range(3)] == [b"ms k 1 E77 s O0001\r\n", b"x\r\n", b"md k x O0002\r\n"]
+    backend.send("NS s1 O0001\r\nHD O0002\r\n")
     assert client.finish() == b"NS Oo s1\r\nHD\r\n"
 
 

@@ -36,6 +36,18 @@ void check_forwarded(const Command& command) {
   require(again.command.quiet == Quiet::no && again.command.line == command.line && again.command.body == command.body);
 }
 
+void check_usual(std::string_view input, const ParsedCommand& parsed) {
+  CommandParser parser;
+  Command usual;
+  const std::string_view key = key_of_usual_get(input);
+  const size_t length = key.empty() ? parser.parse_usual(input, kLimits.value_bytes, usual) : length_of_get(key);
+  if (length == 0) return;
+  const Command& full = parsed.command;
+  require(parsed.status == Status::complete && parsed.length == length && full.answer.empty());
+  if (!key.empty()) return require(full.verb == Verb::get && full.key.substr(1) == key);
+  require(full.key == usual.key && full.line == usual.line && full.body == usual.body && full.echo == usual.echo);
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -43,6 +55,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   CommandParser parser;
   while (!input.empty()) {
     const ParsedCommand parsed = parser.parse(input, kLimits);
+    check_usual(input, parsed);
     if (parsed.status != Status::complete) break;
     require(parsed.length != 0);
     if (parsed.command.answer.empty() && !parsed.command.line.empty()) check_forwarded(parsed.command);

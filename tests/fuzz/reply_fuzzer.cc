@@ -1,5 +1,5 @@
-// Any bytes from a backend, cut anywhere: each request ends exactly once, in order, and with a reply that can be its
-// own.
+// Any bytes from a backend, cut anywhere: each request ends exactly once, with a reply that can be its own, and in
+// order unless it shares that reply.
 #include <array>
 #include <cstdlib>
 #include <deque>
@@ -49,8 +49,9 @@ struct Checker final : Requester {
     on_failure(request, {});
   }
   void on_failure(Request& request, Failure /*failure*/) override {
-    require(!requests.empty() && requests.front().get() == &request);
-    requests.pop_front();
+    const auto found = std::ranges::find(requests, &request, &Request::Ptr::get);
+    require(found != requests.end() && (found == requests.begin() || request.reading != protocol::Reading::particular));
+    requests.erase(found);
   }
 
   std::deque<Request::Ptr> requests;
@@ -81,7 +82,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (size_t i = 1; i < kHeader; ++i) {
     const protocol::Command command = parser.parse(kCommands[data[i] % 8], {64, 64}).command;
     const std::string_view key = command.key.substr(command.key.starts_with(' ') ? 1 : 0);
-    Request& request = *checker.requests.emplace_back(Request::make(pool, command, key, checker));
+    Request& request = *checker.requests.emplace_back(Request::make(pool, command, HashedKey(key), checker));
     if (!request.writes()) request.floor = data[i] / 64;
     exchange.submit(request);
   }

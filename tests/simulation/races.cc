@@ -266,6 +266,50 @@ void write_crosses_a_copy(World& world, Take take) {
   scene.read_at_each_and_finish({0, 1});
 }
 
+// Commands that were sent behind a bulky reply stay on its connection, while later ones go by another.
+void commands_pass_a_bulky_reply(World& world, Take take) {
+  conf::Config config = config_of(take.chooses(0) ? pool_on({0, 1}, 2) : pool_on({0}));
+  config.threads = 1;
+  config.pools[0].hedge.is_on = false;
+  Scene scene(world, take, config);
+  Key& bulky = scene.ledger.add_key("bulky", 0);
+  ModelClient& heavy = scene.machines.back().add_client();
+  scene.ledger.be_strict();
+  heavy.store(Verb::set, bulky, 300'000);
+  scene.write(heavy, {&scene.key});
+  for (ModelServer& server : scene.servers) server.lag(3ms, 100ms);
+  heavy.retrieve(Verb::get, {&bulky});
+  heavy.end_batch();
+  world.run_for(200us);
+  scene.hold.arm(scene.key.name, take.moment);
+  for (int step = 0; step < 6; ++step) {
+    const bool writes = take.chooses(1) ? step % 2 == 0 : step == 4;
+    writes ? scene.second->store(Verb::set, scene.key) : scene.second->retrieve(Verb::get, {&scene.key});
+    if (step == 5 && take.chooses(2)) scene.second->flush_all();
+    scene.second->end_batch();
+    world.run_for(4ms);
+  }
+  scene.hold.disarm();
+  scene.release_and_read();
+  scene.machines.back().proxy->report_to(world);
+  scene.finish();
+}
+
+// A read that is held at one replica is answered by the other, and the late reply must reach nobody.
+void write_follows_a_hedged_read(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  if (take.chooses(0)) pool.near_cache = {{"key"}, 20ms, 32 << 10};
+  Scene scene(world, take, config_of(pool));
+  scene.hold.arm(scene.key.name, take.moment);
+  scene.first->retrieve(Verb::get, Keys(20, &scene.key));
+  scene.send(scene.first, take.chooses(1) ? Verb::set : Verb::get);
+  scene.hold.disarm();
+  scene.send(scene.second, take.chooses(2) ? Verb::del : Verb::set);
+  scene.send(scene.first, Verb::get);
+  scene.release_and_read();
+  scene.read_at_each_and_finish({0, 1});
+}
+
 }  // namespace
 
 std::span<const Race> races() {
@@ -283,6 +327,8 @@ std::span<const Race> races() {
       {"slab-move-renumbers-a-reservation", 0, slab_move_renumbers_a_reservation},
       {"late-write-outlives-a-restart", 1, late_write_outlives_a_restart},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
+      {"commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply},
+      {"write-follows-a-hedged-read", 3, write_follows_a_hedged_read},
       {"delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>},
       {"flush-crosses-a-copy", 4, write_crosses_a_copy<Verb::flush_all>},
       {"set-crosses-a-copy", 4, write_crosses_a_copy<Verb::set>},
@@ -304,6 +350,8 @@ std::span<const Race> races() {
       {"fleet-member-leaves-during-a-drain", 0, member_leaves_during_a_drain, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},
       {"fleet-member-is-expelled-unawares", 2, member_is_expelled_unawares, 3},
+      {"fleet-commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply, 2},
+      {"fleet-write-follows-a-hedged-read", 3, write_follows_a_hedged_read, 2},
   });
   return kRaces;
 }

@@ -54,6 +54,9 @@ class RandomRun {
     storm_ends_ = world_.now() + storm_length();
     traffic_.start(storm_ends_);
     begin_weather();
+    if (most_padding_ > 50'000 && world_.one_in(2)) {  // so that bulky values take long enough to be passed
+      for (ModelServer& server : stage_.servers) server.lag(4ms, storm_length());
+    }
     world_.run_for(storm_ends_ - world_.now());
     stage_.await_start();
     stage_.await_reloads();  // one may yet hand a drained server to another name

@@ -18,6 +18,8 @@ RACES = [
     "slab-move-renumbers-a-reservation",
     "late-write-outlives-a-restart",
     "key-moves-back-during-a-delete",
+    "commands-pass-a-bulky-reply",
+    "write-follows-a-hedged-read",
     "delete-crosses-a-copy",
     "flush-crosses-a-copy",
     "set-crosses-a-copy",
@@ -39,10 +41,12 @@ RACES = [
     "fleet-member-leaves-during-a-drain",
     "fleet-home-in-service-is-displaced",
     "fleet-member-is-expelled-unawares",
+    "fleet-commands-pass-a-bulky-reply",
+    "fleet-write-follows-a-hedged-read",
 ]
 
-# Only scripts hold a connection, and the proxy need not refuse anything.
-OPTIONAL_EVENTS = {"holds", "busy_errors", "too_old_errors"}
+# Only scripts hold a connection or are sure to need a rescue, and the proxy need not refuse anything.
+OPTIONAL_EVENTS = {"holds", "rescued_reads", "busy_errors", "too_old_errors"}
 FLEET_EVENTS = {"fleet_views", "elections", "expulsions", "lapsed_leases", "store_outages", "member_cuts",
                 "cut_off_errors"}
 
@@ -69,12 +73,14 @@ def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
 def test_the_promise_holds_in_a_fleet(simulate, pytestconfig):
     coverage = coverage_in(simulate(0, 100 if pytestconfig.getoption("sanitized") else 500, "--fleet", "--keep-going"))
     assert all(coverage[event] for event in FLEET_EVENTS | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
+    assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits"])
 
 
 @pytest.mark.parametrize("race", RACES)
 def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, race):
     coverage = coverage_in(simulate(race))
     assert coverage["holds"] + coverage["name_moves"] + coverage["renumbered_by_slab_move"] > 0
+    assert coverage["rescued_reads"] > 0 or "bulky" not in race
 
 
 def test_every_race_is_played(simulate):

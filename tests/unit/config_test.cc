@@ -29,6 +29,28 @@ TEST_CASE("only backends are required") {
   CHECK(config.limits.value_size == 16 << 20);
 }
 
+TEST_CASE("the keys that steer reads") {
+  const Config config = load_text(
+      "backends: [{address: a, zone: EAST}]\nzone: East\npolling: Spin\nhedge_after: '5 ms'\n"
+      "near_cache: {prefixes: 'flags:'}\npools: {other: {backends: [b], hedge_after: OFF, near_cache: off}}",
+      {"f"});
+  CHECK(config.is_in_own_zone(config.pools[0].backends[0]));
+  CHECK(!config.is_in_own_zone(config.pools[1].backends[0]));
+  CHECK(config.polling == Polling::spin);
+  CHECK(config.pools[0].hedge.after == 5ms);
+  CHECK(config.pools[0].near_cache == NearCache{{"flags:"}, 100ms, 32 << 20});
+  CHECK((!config.pools[1].hedge.is_on && !config.pools[1].near_cache));
+
+  for (const auto& [keys, cause] : std::map<std::string, std::string>{
+           {"hedge_after: soon", "is not auto, off or a duration"},
+           {"near_cache: {ttl: 1s}", "list the 'prefixes'"},
+           {"near_cache:\n  prefixes:\n    - flags:\n", "in quotes"},
+           {"near_cache: {prefixes: [a], memory: 65MiB}", "raise the limit to 260MiB"}}) {
+    const std::string mistake = mistake_in("backends: [a]\n" + keys);
+    CHECK_MESSAGE(mistake.find(cause) != std::string::npos, mistake);
+  }
+}
+
 TEST_CASE("a file gives the same config however it was saved or typed") {
   for (const std::string yaml : {
            "backends:\n- {address: 'a:1', name: x, weight: 2}\ntimeout: 1500ms\nread_errors: error\n",

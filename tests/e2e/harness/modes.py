@@ -14,6 +14,7 @@ class Mode:
     warms_up: bool = False
     is_in_fleet: bool = False
     is_secured: bool = False  # TLS on both sides, and a login for clients
+    caches_near: bool = False
 
     @property
     def spreads_keys(self):
@@ -29,6 +30,8 @@ class Mode:
         """A proxy whose backends b0, b1 and so on are `servers`."""
         settings = {"threads": self.threads, "replicas": self.replicas,
                     "warm_up": "1h" if self.warms_up else "0s"} | settings
+        if self.caches_near:
+            settings = {"near_cache": {"prefixes": [""], "ttl": "1h", "memory": "256KiB"}} | settings
         if self.is_in_fleet:
             settings |= {"fleet": lab.fleet_settings(), "state_dir": str(lab.folder / f"state-{free_port()}")}
         if self.is_secured:
@@ -47,7 +50,8 @@ REPLICAS = Mode("replicas", replicas=2)
 WARM_UP = Mode("warm-up", warms_up=True)
 FLEET = Mode("fleet", is_in_fleet=True)
 TLS = Mode("tls", is_secured=True)
-MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS]
+NEAR_CACHE = Mode("near-cache", caches_near=True)
+MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS, NEAR_CACHE]
 
 
 def only_in(*modes):

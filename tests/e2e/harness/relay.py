@@ -25,6 +25,7 @@ class Relay:
         self.delay = 0  # seconds before each piece of a reply
         self.piece = 1 << 16
         self.holds = lambda data: False  # chooses the requests at which a connection stalls until release()
+        self.holds_reply = lambda data: False  # likewise, after which piece of a reply it stalls
         self.held = threading.Event()
         self.released = threading.Event()
         self.probes = 0
@@ -65,7 +66,7 @@ class Relay:
         assert self.forgotten
 
     def release(self):
-        self.holds = lambda data: False
+        self.holds = self.holds_reply = lambda data: False
         self.released.set()
 
     def wait_for_probes(self, count):
@@ -118,6 +119,9 @@ class Relay:
                 if not carries_requests and self.delay:
                     time.sleep(self.delay)
                 sink.sendall(data)
+                if not carries_requests and self.holds_reply(data):
+                    self.held.set()
+                    self.released.wait()
         with suppress(OSError):
             if source not in self.forgotten:
                 sink.shutdown(socket.SHUT_WR)

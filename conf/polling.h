@@ -1,0 +1,17 @@
+// How a worker waits for its next turn.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace ketamux::conf {
+
+enum class Polling : uint8_t {
+  paced,   // when it is busy, it pauses for a moment so that more gathers
+  prompt,  // it is woken by each packet
+  spin,    // it looks for the next packet for a while before it sleeps
+};
+constexpr std::array<std::string_view, 3> kPollingNames{"paced", "prompt", "spin"};
+
+}  // namespace ketamux::conf
