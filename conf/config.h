@@ -96,6 +96,9 @@ struct NearCache {
   std::chrono::milliseconds ttl{100};
   size_t memory = size_t{32} << 20;
 
+  [[nodiscard]] bool covers(std::string_view key) const {
+    return std::ranges::any_of(prefixes, [key](const std::string& prefix) { return key.starts_with(prefix); });
+  }
   bool operator==(const NearCache&) const = default;
 };
 
@@ -156,6 +159,14 @@ struct Fleet {
   Access access;
 };
 
+// How keys are grouped in the figures.
+struct Prefixes {
+  std::string separator = ":";
+  size_t limit = 200;
+
+  bool operator==(const Prefixes&) const = default;
+};
+
 struct Log {
   enum class Level : uint8_t { debug, info, warning, error };
   static constexpr std::array<std::string_view, 4> kLevelNames{"debug", "info", "warning", "error"};
@@ -191,6 +202,8 @@ struct Config {
   bool watch_config = false;
   std::chrono::milliseconds shutdown_delay{};
   Log log;
+  std::chrono::milliseconds slow_request{100};
+  Prefixes prefixes;
 
   // The pool of a key that comes in by `listen`.
   [[nodiscard]] size_t route(std::string_view key) const {

@@ -12,6 +12,8 @@ state_dir: null             # keeps the ring's state through a restart; by defau
 watch_config: false         # reload when this file changes, or one that it names
 shutdown_delay: 0s          # after TERM, serve this long with /readyz at 503
 log: {level: info, format: text}    # debug, info, warning or error; text or json
+slow_request: 100ms         # from this long on, a request is listed in /slow
+prefixes: {separator: ":", limit: 200}    # how /prefixes groups keys
 
 # See docs/security.md.
 tls: null                   # {cert: FILE, key: FILE, client_ca: FILE}, for listeners with `tls: true`

@@ -23,6 +23,8 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxPools = 1024;
 constexpr size_t kMaxRoutes = 1024;
 constexpr size_t kMaxThreads = 256;
+constexpr size_t kMaxSeparatorBytes = 8;
+constexpr uint64_t kMaxPrefixGroups = 5000;
 
 constexpr uint64_t kMaxClients = 10'000'000;
 constexpr uint64_t kMiB = 1 << 20;
@@ -77,6 +79,17 @@ void read_log(const Setting& setting, Log& log) {
   const std::vector<std::string_view> formats{"text", "json"};
   setting.read(
       {{"level", read_level}, {"format", [&](const Setting& s) { log.is_json = s.as(parse_choice, formats) == 1; }}});
+}
+
+void read_prefix_groups(const Setting& setting, Prefixes& prefixes) {
+  const auto read_separator = [&](const Setting& s) {
+    if (!s.is(Node::Kind::scalar) || s.text().empty() || s.text().size() > kMaxSeparatorBytes)
+      s.refuse(fmt::format("expected 1 to {} characters in quotes, as in \":\"", kMaxSeparatorBytes));
+    prefixes.separator = s.text();
+  };
+  setting.read({{"separator", read_separator}, {"limit", [&](const Setting& s) {
+                                                  prefixes.limit = s.as(parse_count, uint64_t{0}, kMaxPrefixGroups);
+                                                }}});
 }
 
 // Its top-level keys are the names of pools, each with `servers`.
@@ -172,6 +185,8 @@ Config read_config(const NodePtr& root) {
                     {"watch_config", [&](const Setting& s) { config.watch_config = s.as(parse_flag); }},
                     {"shutdown_delay", [&](const Setting& s) { config.shutdown_delay = read_span(s, 1h); }},
                     {"log", [&](const Setting& s) { read_log(s, config.log); }},
+                    {"slow_request", [&](const Setting& s) { config.slow_request = s.as(parse_duration, 1ms, 24h); }},
+                    {"prefixes", [&](const Setting& s) { read_prefix_groups(s, config.prefixes); }},
                     {"pools", [&](const Setting& s) { pools = s; }},
                     {"routes", [&](const Setting& s) { routes = s; }},
                 });

@@ -32,6 +32,7 @@ class Few {
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] const T* begin() const { return items_; }
   [[nodiscard]] const T* end() const { return items_ + size_; }
+  [[nodiscard]] const T* data() const { return items_; }
   T& operator[](size_t index) { return items_[index]; }
   const T& operator[](size_t index) const { return items_[index]; }
   [[nodiscard]] bool contains(const T& item) const { return std::find(begin(), end(), item) != end(); }

@@ -3,6 +3,7 @@
 
 #include "proxy/admin/figures_page.h"
 #include "proxy/admin/guard.h"
+#include "proxy/admin/tap_streams.h"
 #include "proxy/net/background_thread.h"
 
 namespace ketamux::admin {
@@ -17,6 +18,7 @@ class AdminServer {
   void listen_on(std::shared_ptr<net::ListeningSocket> socket) { http_.listen_on(std::move(socket)); }
   void set_tls(conf::TlsContextPtr tls) { http_.set_tls(std::move(tls)); }
   void set_guard(Guard guard) { guard_ = std::move(guard); }
+  [[nodiscard]] base::MemoryPool& memory() const { return sources_.pools.memory(); }
 
  private:
   struct Route {
@@ -27,8 +29,15 @@ class AdminServer {
 
   void handle(const HttpRequest& request);
   std::optional<Route> route_for(const std::vector<std::string>& path);
+  std::optional<Route> traffic_route_for(std::string_view name);
   [[nodiscard]] Response readiness(const HttpRequest& request) const;
-  [[nodiscard]] Response locate(const HttpRequest& request) const;
+  // Calls `serve` with the key that is asked about and its pool, which may be null; or else answers with the mistake.
+  void with_key(const HttpRequest& request,
+                const std::function<void(std::string, const control::PoolControl*)>& serve) const;
+  base::Task<> explain(HttpRequest request, std::string key, const control::PoolControl* pool);
+  [[nodiscard]] Response hot_keys(const HttpRequest& request) const;
+  void reload(const HttpRequest& request);
+  void note_change(const HttpRequest& request, std::string what) const;
   void show_fleet(const HttpRequest& request);
   void drain(const HttpRequest& request, const std::vector<std::string>& path) const;
 
@@ -39,7 +48,12 @@ class AdminServer {
   net::BackgroundThread page_writer_;
   FiguresPage stats_;
   FiguresPage metrics_;
+  FiguresPage metrics_with_prefixes_;
   SharedJob<SharedResponse> fleet_;
+  SharedJob<SharedResponse> clients_;
+  TapStreams taps_;
+  size_t explanations_under_way_ = 0;
+  base::TaskGroup explanations_;
 };
 
 }  // namespace ketamux::admin

@@ -28,6 +28,17 @@ Figure gauge(std::string_view name, std::string_view help, auto value) {
 
 int64_t whole_seconds(net::Duration span) { return std::chrono::ceil<std::chrono::seconds>(span).count(); }
 
+std::vector<Figure> shown_of(const stats::ServerFigures& figures) {
+  std::vector<Figure> shown;
+  for (size_t i = 0; i < figures.values.size(); ++i) {
+    const auto& [description, uses] = stats::kServerFields[i];
+    if ((uses & stats::ServerField::shown) != 0) shown.push_back({description, static_cast<double>(figures.values[i])});
+  }
+  const auto age = std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - figures.read_at);
+  shown.push_back(gauge("age_seconds", "Time since it gave these figures", age.count()));
+  return shown;
+}
+
 BackendFigures gather_backend(const control::BackendStatus& status) {
   const shared::Server& server = *status.server;
   BackendFigures backend{
@@ -51,25 +62,33 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
                 whole_seconds(status.refill_left)),
           gauge("journal_keys", "Keys that it has yet to delete", journal.keys),
           counter("journal_overflows", "Times that its journal was replaced by a floor", journal.overflows),
+          gauge("answers", "1 if it answered its last probe", server.answers_probes.load()),
+          gauge("safe_to_stop", "1 if it is drained, and no warm-up needs it any more", status.is_safe_to_stop),
       });
   const auto latency = [&](auto name) {
     return server.total(&BackendCounters::latency, static_cast<stats::Latency>(name));
   };
   for (size_t i = 0; i < stats::kLatencyBuckets; ++i) backend.latency[i] = latency(i);
   backend.latency_sum_seconds = static_cast<double>(latency(stats::Latency::sum_of_microseconds)) / 1e6;
+  backend.last_error_time = status.last_error_time;
+  backend.refusals =
+      read_table<stats::Refusal>([&](auto name) { return server.total(&BackendCounters::refusals, name); });
+  if (const auto figures = server.own_figures.get()) backend.own_figures = shown_of(*figures);
   return backend;
 }
 
 PoolFigures gather_pool(const control::PoolStatus& status) {
-  PoolFigures pool{status.name,
-                   status.shares,
-                   {
-                       gauge("replicas", "Copies of each key", status.replicas),
-                       gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
-                             whole_seconds(status.warm_up_left)),
-                       gauge("has_other_proxies", "1 if proxies that are in no fleet with this one use its backends",
-                             status.has_strangers),
-                   }};
+  PoolFigures pool{
+      status.name,
+      status.shares,
+      {
+          gauge("replicas", "Copies of each key", status.replicas),
+          gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
+                whole_seconds(status.warm_up_left)),
+          gauge("warm_up_copies", "Items copied since the latest running warm-up began", status.warm_up_copies),
+          gauge("has_other_proxies", "1 if proxies that are in no fleet with this one use its backends",
+                status.has_strangers),
+      }};
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
   return pool;
@@ -80,11 +99,15 @@ PoolFigures gather_pool(const control::PoolStatus& status) {
 Figures gather(const Sources& sources) {
   const stats::ProxyStats& stats = sources.stats;
   Figures all{read_table<stats::Proxy>([&](auto name) { return stats.counters.total(name); }),
-              read_table<stats::Command>([&](auto name) { return stats.commands.total(name); })};
+              read_table<stats::Command>([&](auto name) { return stats.commands.total(name); }),
+              read_table<stats::Miss>([&](auto name) { return stats.misses.total(name); }), stats.prefixes.all()};
+  double commands = 0;
+  for (const Figure& command : all.commands) commands += command.value;
   all.proxy.insert(
       all.proxy.begin(),
       {
           gauge("uptime_seconds", "Time since the start", stats.uptime_seconds()),
+          counter("requests", "Commands from clients, of all kinds", commands),
           gauge("threads", "Worker threads", stats.threads),
           gauge("clients", "Client connections open now", stats.clients.load()),
           gauge("buffered_bytes", "Memory of requests and replies, to within 512 KiB a thread",

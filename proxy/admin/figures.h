@@ -31,6 +31,8 @@ struct Sources {
   const ReloadStatus& reloads;
   const discovery::Discoverer& discoverer;
   const bool& is_leaving;
+  // Calls back, on the control thread, with the busiest of each worker.
+  std::function<void(std::function<void(std::vector<stats::ClientFigures>)>)> list_clients;
 };
 
 struct Figure {
@@ -50,6 +52,9 @@ struct BackendFigures {
   std::vector<Figure> failures;
   std::array<uint64_t, stats::kLatencyBuckets> latency;
   double latency_sum_seconds;
+  std::time_t last_error_time;
+  std::vector<Figure> refusals;
+  std::vector<Figure> own_figures;  // of the server, if it has given any
 };
 
 struct PoolFigures {
@@ -69,6 +74,8 @@ struct EventFigures {
 struct Figures {
   std::vector<Figure> proxy;
   std::vector<Figure> commands;
+  std::vector<Figure> misses;
+  stats::Prefixes::List prefixes;
   std::vector<PoolFigures> pools;
   std::vector<std::string_view> states;  // all that a backend can be in
   std::string reload_error;

@@ -14,6 +14,18 @@ constexpr int kUnauthorized = 401;
 constexpr int kForbidden = 403;
 constexpr size_t kMostTokenBytes = 4096;
 
+// A page whose own name was made to point at this machine still sends that name.
+bool names_this_machine(std::string_view host) {
+  try {
+    const conf::Address address = conf::parse_address(host, conf::kAdminPort);
+    return address.is_numeric() || address.is_local();
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+}
+
+}  // namespace
+
 std::string read_token(const std::string& path) {
   if (path.empty()) {
     const char* const token = std::getenv("KETAMUX_ADMIN_TOKEN");
@@ -30,18 +42,6 @@ std::string read_token(const std::string& path) {
   }
   return token;
 }
-
-// A page whose own name was made to point at this machine still sends that name.
-bool names_this_machine(std::string_view host) {
-  try {
-    const conf::Address address = conf::parse_address(host, conf::kAdminPort);
-    return address.is_numeric() || address.is_local();
-  } catch (const std::invalid_argument&) {
-    return false;
-  }
-}
-
-}  // namespace
 
 Guard::Guard(const conf::Config& config)
     : is_local_(config.admin.is_local()), token_(read_token(config.admin_token_file)) {}

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "proxy/base/log.h"
+#include "proxy/net/event_socket.h"
 #include "proxy/net/http_stream.h"
 
 namespace ketamux::admin {
@@ -14,6 +15,7 @@ namespace {
 constexpr ev_ssize_t kMostHeaderBytes = 16 << 10;
 constexpr ev_ssize_t kMostBodyBytes = 16 << 10;
 constexpr int kIdleSeconds = 10;
+constexpr int kLongestStallSeconds = 60;  // of one who reads a stream
 constexpr size_t kMostConnections = 24;
 
 std::vector<std::string> split(const char* text, char separator) {
@@ -71,14 +73,44 @@ std::optional<std::string_view> HttpRequest::header(const char* name) const {
   return value == nullptr ? std::nullopt : std::optional<std::string_view>(value);
 }
 
-void HttpRequest::answer(const SharedResponse& response) const {
+std::string HttpRequest::peer() const {
+  return net::peer_of(bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request_))));
+}
+
+void HttpRequest::begin_stream(const char* type) const {
+  add_headers(type);
+  evhttp_add_header(evhttp_request_get_output_headers(request_), "Connection", "close");
+  const timeval longest_stall{kLongestStallSeconds, 0};
+  bufferevent_set_timeouts(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request_)), nullptr,
+                           &longest_stall);
+  evhttp_send_reply_start(request_, HTTP_OK, nullptr);
+}
+
+void HttpRequest::stream(std::string_view bytes) const {
+  const std::unique_ptr<evbuffer, net::FreeWith<evbuffer_free>> chunk(evbuffer_new());
+  evbuffer_add(chunk.get(), bytes.data(), bytes.size());
+  evhttp_send_reply_chunk(request_, chunk.get());
+}
+
+std::optional<size_t> HttpRequest::bytes_unsent() const {
+  evhttp_connection* const connection = evhttp_request_get_connection(request_);
+  if (connection == nullptr) return std::nullopt;
+  return evbuffer_get_length(bufferevent_get_output(evhttp_connection_get_bufferevent(connection)));
+}
+
+void HttpRequest::add_headers(const char* type) const {
   evkeyvalq* const headers = evhttp_request_get_output_headers(request_);
-  evhttp_add_header(headers, "Content-Type", response->type);
+  evhttp_add_header(headers, "Content-Type", type);
   evhttp_add_header(headers, "Cache-Control", "no-store");
   evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
   evhttp_add_header(headers, "Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'");
-  for (const auto& [name, value] : response->headers) evhttp_add_header(headers, name, value);
-  if (evhttp_request_get_command(request_) != EVHTTP_REQ_HEAD) {
+}
+
+void HttpRequest::answer(const SharedResponse& response) const {
+  add_headers(response->type);
+  for (const auto& [name, value] : response->headers)
+    evhttp_add_header(evhttp_request_get_output_headers(request_), name, value);
+  if (!is_head()) {
     const auto release = [](const void*, size_t, void* owner) { delete static_cast<SharedResponse*>(owner); };
     evbuffer_add_reference(evhttp_request_get_output_buffer(request_), response->body.data(), response->body.size(),
                            release, new SharedResponse(response));

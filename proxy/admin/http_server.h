@@ -12,6 +12,8 @@
 
 namespace ketamux::admin {
 
+constexpr const char* kJsonType = "application/json";
+
 struct Response {
   int status;
   std::string body;
@@ -33,10 +35,21 @@ class HttpRequest {
   [[nodiscard]] std::vector<std::string> path_segments() const;
   [[nodiscard]] std::optional<std::string> parameter(std::string_view name) const;
   [[nodiscard]] std::optional<std::string_view> header(const char* name) const;
+  [[nodiscard]] bool is_head() const { return evhttp_request_get_command(request_) == EVHTTP_REQ_HEAD; }
+  [[nodiscard]] std::string peer() const;
   void answer(Response response) const { answer(std::make_shared<const Response>(std::move(response))); }
   void answer(const SharedResponse& response) const;
 
+  // In place of answer(): a body with no end in sight. The request is valid until end_stream().
+  void begin_stream(const char* type) const;
+  void stream(std::string_view bytes) const;
+  // What the peer has not yet taken, or nothing if it has gone.
+  [[nodiscard]] std::optional<size_t> bytes_unsent() const;
+  void end_stream() const { evhttp_send_reply_end(request_); }
+
  private:
+  void add_headers(const char* type) const;
+
   evhttp_request* request_;
 };
 

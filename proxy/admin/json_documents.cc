@@ -1,20 +1,10 @@
-#include <nlohmann/json.hpp>
-
 #include "conf/changes.h"
-#include "proxy/admin/documents.h"
+#include "proxy/admin/json.h"
 #include "proxy/base/log.h"
 #include "proxy/fleet/status.h"
 
 namespace ketamux::admin {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr size_t kHotKeysShown = 20;
-
-std::string dump(const Json& document) { return document.dump(2) + '\n'; }
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(as_text(text)); }
 
 Json texts_of(const std::vector<std::string>& names) {
   Json texts = Json::array();
@@ -35,12 +25,15 @@ Json describe_backend(const BackendFigures& figures) {
                {"zone", text_or_null(figures.zone)},
                {"state", figures.state},
                {"last_error", text_or_null(figures.last_error)},
+               {"last_error_time", figures.last_error.empty() ? Json() : Json(figures.last_error_time)},
                {"version", text_or_null(figures.version)},
                {"fallbacks", Json::array()}};
   for (const auto& [cause, remedy] : figures.fallbacks)
     backend["fallbacks"].push_back({{"cause", cause}, {"remedy", remedy}});
   add_figures(figures.figures, backend);
   add_figures(figures.failures, backend["failures"]);
+  add_figures(figures.refusals, backend["refusals"]);
+  add_figures(figures.own_figures, backend["server"]);
   backend["latency"] = {{"counts", figures.latency}, {"sum_seconds", figures.latency_sum_seconds}};
   return backend;
 }
@@ -55,8 +48,9 @@ Json describe_pool(const PoolFigures& figures) {
   return pool;
 }
 
-// By the view that the workers route by.
-Json locate(const control::PoolControl* pool, std::string_view key) {
+}  // namespace
+
+Json location_of(const control::PoolControl* pool, std::string_view key) {
   Json found{{"key", as_text(key)}, {"pool", {}}, {"backend", {}},
              {"address", {}},       {"home", {}}, {"copies", Json::array()}};
   if (pool == nullptr) return found;
@@ -72,8 +66,6 @@ Json locate(const control::PoolControl* pool, std::string_view key) {
   return found;
 }
 
-}  // namespace
-
 std::string as_text(std::string_view bytes) {
   try {
     Json(bytes).dump();
@@ -85,10 +77,12 @@ std::string as_text(std::string_view bytes) {
 
 std::string stats_json(const Figures& figures) {
   Json document{{"version", stats::kRelease},
+                {"time", std::time(nullptr)},
                 {"config_hash", conf::hash_of(*figures.config)},
                 {"reload_error", text_or_null(figures.reload_error)}};
   add_figures(figures.proxy, document);
   add_figures(figures.commands, document["commands"]);
+  add_figures(figures.misses, document["misses"]);
   for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)
     document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
   for (const PoolFigures& pool : figures.pools) document["pools"][as_text(pool.name)] = describe_pool(pool);
@@ -123,16 +117,6 @@ std::string fleet_json(const fleet::Status& status) {
   return dump(document);
 }
 
-std::string hot_keys_json(const Sources& sources) {
-  Json keys = Json::array();
-  for (const auto& [pool, key, per_second] :
-       sources.stats.hot_keys.top(kHotKeysShown, std::chrono::steady_clock::now())) {
-    keys.push_back(locate(sources.pools.find(pool), key));
-    keys.back()["rate"] = per_second;
-  }
-  return dump({{"keys", keys}});
-}
-
-std::string locate_json(const control::PoolControl* pool, std::string_view key) { return dump(locate(pool, key)); }
+std::string locate_json(const control::PoolControl* pool, std::string_view key) { return dump(location_of(pool, key)); }
 
 }  // namespace ketamux::admin

@@ -49,6 +49,11 @@ void add_backend(const BackendFigures& backend, const Labels& labels, std::span<
     families.add("backend_", {{"failures", "Requests that got no reply from it, by cause"}, failure.value},
                  with(labels, "cause", failure.description.name));
   }
+  for (const Figure& refusal : backend.refusals) {
+    families.add("backend_", {{"refusals", "Its own error replies, by kind"}, refusal.value},
+                 with(labels, "kind", refusal.description.name));
+  }
+  for (const Figure& figure : backend.own_figures) families.add("backend_server_", figure, labels);
   families.add("backend_",
                {{"fallbacks", "Features that it cannot support; /stats names them", true},
                 static_cast<double>(backend.fallbacks.size())},
@@ -70,9 +75,19 @@ void add_backend(const BackendFigures& backend, const Labels& labels, std::span<
   }
 }
 
-}  // namespace
+void add_prefix(const stats::Prefixes::Totals& totals, const Labels& labels, Families& families) {
+  const auto add = [&](std::string_view name, std::string_view help, auto value) {
+    families.add("prefix_", {{name, help}, static_cast<double>(value)}, labels);
+  };
+  add("requests", "Requests for keys with the prefix", totals.requests);
+  add("hits", "Its keys that were found", totals.hits);
+  add("misses", "Its keys that were not", totals.misses);
+  add("errors", "Its requests that failed or were refused", totals.errors);
+  add("bytes", "Bytes of its values, stored and read", totals.bytes);
+  add("latency_seconds", "The time that its requests took together", totals.seconds);
+}
 
-std::string metrics_text(const Figures& figures) {
+Families families_of(const Figures& figures) {
   Families families;
   families.add("", {{"build_info", "The release", true}, 1}, with({}, "version", stats::kRelease));
   for (const Figure& figure : figures.proxy) families.add("", figure, {});
@@ -80,12 +95,28 @@ std::string metrics_text(const Figures& figures) {
     families.add("", {{"commands", "Commands from clients"}, command.value},
                  with({}, "command", command.description.name));
   }
+  for (const Figure& miss : figures.misses)
+    families.add("", {{"misses", "Reads that got no value, by cause"}, miss.value},
+                 with({}, "cause", miss.description.name));
   for (const PoolFigures& pool : figures.pools) {
     const Labels labels = with({}, "pool", as_text(pool.name));
     for (const Figure& figure : pool.figures) families.add("pool_", figure, labels);
     for (const BackendFigures& backend : pool.backends)
       add_backend(backend, with(labels, "backend", as_text(backend.name)), figures.states, families);
   }
+  return families;
+}
+
+}  // namespace
+
+std::string metrics_text(const Figures& figures) { return families_of(figures).text(); }
+
+// Two prefixes that are not UTF-8 could read alike, and a scraper refuses a series that comes twice.
+std::string metrics_text_with_prefixes(const Figures& figures) {
+  std::map<std::string, stats::Prefixes::Totals> by_label;
+  for (const auto& [prefix, totals] : figures.prefixes) by_label[as_text(prefix)].add(totals);
+  Families families = families_of(figures);
+  for (const auto& [label, totals] : by_label) add_prefix(totals, with({}, "prefix", label), families);
   return families.text();
 }
 

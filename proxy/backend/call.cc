@@ -25,6 +25,7 @@ Call Call::in_place_of(net::ThreadContext& thread, const Request& read) {
   Call call(thread, read.command(), read.hashed_key());
   Request& request = call.request();
   request.arrived = read.arrived;
+  request.server = read.server;
   request.floor = read.floor;
   request.cas_offset = read.cas_offset;
   return call;
@@ -32,6 +33,8 @@ Call Call::in_place_of(net::ThreadContext& thread, const Request& read) {
 
 void Call::pass_to(Request& original) {
   const Outcome& outcome = state_->outcome;
+  original.server = request().server;
+  original.note_miss_cause(request().miss_cause);
   if (outcome.failure) return original.requester->on_failure(original, *outcome.failure);
   if (outcome.is_declined) return original.requester->on_declined(original);
   original.data.clear();

@@ -27,10 +27,8 @@ Verb verb_on_wire(const Request& request) {
   return request.verb == Verb::get && asks_for_cas(request) ? Verb::gets : request.verb;
 }
 
-// A leftover from under the floor, or a reservation.
-bool counts_as_miss(const Reply& reply, const Request& request) {
-  if (request.floor != 0 && reply.code != Code::error && !reply.is_miss() && reply.cas() <= request.floor) return true;
-  return is_reservation(reply, request.key()) && !request.is_housekeeping;
+bool is_leftover(const Reply& reply, const Request& request) {
+  return request.floor != 0 && reply.code != Code::error && !reply.is_miss() && reply.cas() <= request.floor;
 }
 
 void take_place_of(const Request& old, Request& request) {
@@ -237,9 +235,9 @@ void Exchange::log_in() {
 void Exchange::pass_small_hit(const Reply& reply) {
   for (Request* next = &take_awaited(); next != nullptr;) {
     Request& request = *std::exchange(next, part_from_twin(*next));
-    const net::Time arrived = request.arrived;
-    if (request.floor == 0 && request.requester->takes_small_hit(request, reply)) {
-      count_reply(arrived);
+    const net::Duration wait = now_ - request.arrived;
+    if (request.floor == 0 && request.requester->takes_small_hit(request, reply, wait)) {
+      count_reply(wait);
       counters_.counters.add(stats::Backend::hits);
     } else {
       net::Inbox nothing(output_.pool(), {});
@@ -312,12 +310,12 @@ Request& Exchange::take_awaited() {
 }
 
 void Exchange::count_reply(const Request& request) {
-  if (!request.is_housekeeping) count_reply(request.arrived);
+  if (!request.is_housekeeping) count_reply(now_ - request.arrived);
 }
 
-void Exchange::count_reply(net::Time arrived) {
+void Exchange::count_reply(net::Duration wait) {
   counters_.counters.add(stats::Backend::replies);
-  record(counters_.latency, now_ - arrived);
+  record(counters_.latency, wait);
 }
 
 void Exchange::complete(const Reply& reply, net::Inbox& input) {
@@ -327,11 +325,14 @@ void Exchange::complete(const Reply& reply, net::Inbox& input) {
 
 void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
   const Reply& miss = given.code == Code::value ? kMiss : kMetaMiss;
-  const Reply& reply = counts_as_miss(given, request) ? miss : given;
+  const bool is_hidden = is_leftover(given, request);
+  if (is_hidden) request.note_miss_cause(stats::Miss::floor);
+  const Reply& reply = is_hidden || (is_reservation(given, request.key()) && !request.is_housekeeping) ? miss : given;
   count_reply(request);
-  if (!request.is_housekeeping && (reply.code == Code::error || is_lookup(request.verb))) {
-    const stats::Backend result = reply.is_miss() ? stats::Backend::misses : stats::Backend::hits;
-    counters_.counters.add(reply.code == Code::error ? stats::Backend::errors : result);
+  if (!request.is_housekeeping && reply.code == Code::error) {
+    counters_.count_refusal(reply.line);
+  } else if (!request.is_housekeeping && is_lookup(request.verb)) {
+    counters_.counters.add(reply.is_miss() ? stats::Backend::misses : stats::Backend::hits);
   }
   request.requester->on_reply(request, reply, input);
 }

@@ -109,7 +109,7 @@ class Exchange final : private Requester {
   void end_line(const protocol::Reply& reply, net::Inbox& input);
   Request& take_awaited();
   void count_reply(const Request& request);
-  void count_reply(net::Time arrived);
+  void count_reply(net::Duration wait);
   void complete(const protocol::Reply& reply, net::Inbox& input);
   void answer(Request& request, const protocol::Reply& reply, net::Inbox& input);
   void answer_twins(Request& first, const protocol::Reply& reply, net::Inbox& input);

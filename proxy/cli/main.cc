@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "conf/load.h"
+#include "proxy/cli/admin_commands.h"
 #include "proxy/cli/commands.h"
 #include "proxy/stats/proxy_stats.h"
 
@@ -59,14 +60,32 @@ int run(int argc, char** argv) {
       app.add_subcommand("reload", "Have a running ketamux read its file again, and fail if it refuses");
   int process = 0;
   reload->add_option("PID", process, "Its process")->required();
+  cli::Query query;
+  CLI::App* const explain =
+      app.add_subcommand("explain", "Ask a running ketamux what a read of a key would get, and why");
+  explain->add_option("KEY", query["key"], "The key")->required();
+  explain->add_option("--pool", query["pool"], "Look in this pool, whatever the routes say")->type_name("NAME");
+  CLI::App* const tap = app.add_subcommand("tap", "Show the requests of a running ketamux as they end, without values");
+  tap->add_option("--prefix", query["prefix"], "Only keys that start so");
+  tap->add_option("--client", query["client"], "Only from this address, with or without its port")->type_name("ADDR");
+  tap->add_option("--slower-than", query["slower_than"], "Only those that took this long, such as 5ms")
+      ->type_name("TIME");
+  tap->add_option("--seconds", query["seconds"], "Stop after so long")->type_name("N");
+  cli::AdminPort admin;
+  for (CLI::App* command : {explain, tap}) {
+    command->add_option("--admin", admin.address, "Its admin port (default 127.0.0.1:11280)")->type_name("ADDR");
+    command->add_option("--token-file", admin.token_file, "Holds the admin token; or set KETAMUX_ADMIN_TOKEN")
+        ->type_name("FILE");
+    command->add_option("--ca", admin.ca_file, "The authority for an https:// address")->type_name("FILE");
+  }
   for (CLI::App* command : {&app, check, locate, ring, diff})
     command->add_flag("--expand-env", expands_environment, "Replace ${NAME} and ${NAME:-default} in the file's values");
   bool as_json = false;
-  for (CLI::App* command : {ring, diff}) command->add_flag("--json", as_json, "Print JSON");
+  for (CLI::App* command : {ring, diff, explain, tap}) command->add_flag("--json", as_json, "Print JSON");
 
   try {
     app.parse(argc, argv);
-    if (file.empty() && flags.backends.empty() && !reload->parsed())
+    if (file.empty() && flags.backends.empty() && !reload->parsed() && !explain->parsed() && !tap->parsed())
       throw CLI::RequiredError("-c FILE or --backend ADDR");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
@@ -78,6 +97,10 @@ int run(int argc, char** argv) {
     cli::import_file(file);
   } else if (reload->parsed()) {
     cli::reload(process);
+  } else if (explain->parsed()) {
+    cli::explain(admin, query, as_json);
+  } else if (tap->parsed()) {
+    cli::tap(admin, query, as_json);
   } else if (check->parsed()) {
     cli::check(file, conf::load_to_serve(source, stamps));
   } else if (locate->parsed()) {

@@ -21,6 +21,24 @@ Client::Client(Context& context, route::Listener& listener, std::unique_ptr<net:
   socket_->watch(true, false);
 }
 
+const std::string& Client::address() {
+  if (address_.empty()) address_ = socket_ ? socket_->peer() : "a closed connection";
+  return address_;
+}
+
+stats::ClientFigures Client::figures() {
+  const Meter::Reading now = reading();
+  const Meter::Rates rates = meter_.rates(now);
+  return {address(),
+          replies_.listener().address(),
+          std::chrono::duration<double>(now.time - meter_.began()).count(),
+          now.requests,
+          bytes_read_,
+          bytes_moved_ - bytes_read_,
+          rates.requests,
+          rates.bytes};
+}
+
 void Client::finish_up() {
   finishing_up_ = true;
   if (state_ == State::reading) on_readable();
@@ -41,7 +59,9 @@ void Client::take_early_input(std::string_view input) {
 
 inline void Client::on_input(size_t bytes) {
   context_.counters.add(stats::Proxy::bytes_read, bytes);
+  meter_.mark(reading());
   bytes_moved_ += bytes;
+  bytes_read_ += bytes;
   net::Loop& loop = context_.thread.loop;
   const net::Time read_before = std::exchange(last_read_, loop.now());
   if (read_before != net::Time()) loop.client_rhythm().note(last_read_ - read_before);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "proxy/client/intake.h"
+#include "proxy/client/meter.h"
 #include "proxy/client/stall_watch.h"
 
 namespace ketamux::client {
 
-class Client final : private net::SocketHandler, private net::Flusher {
+class Client final : private net::SocketHandler, private Owner {
  public:
   // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
   Client(Context& context, route::Listener& listener, std::unique_ptr<net::Socket> socket,
@@ -21,6 +22,8 @@ class Client final : private net::SocketHandler, private net::Flusher {
   [[nodiscard]] const net::Socket* intact_socket() const {
     return is_intact_ && socket_ && socket_->descriptor() >= 0 ? socket_.get() : nullptr;
   }
+  [[nodiscard]] double rate() const { return meter_.rates(reading()).requests; }
+  stats::ClientFigures figures();
 
  private:
   enum class State : uint8_t {
@@ -34,6 +37,10 @@ class Client final : private net::SocketHandler, private net::Flusher {
   void on_readable() override;
   void on_writable() override { context_.thread.loop.flush_later(*this); }
   void flush() override;
+  const std::string& address() override;
+  [[nodiscard]] Meter::Reading reading() const {
+    return {context_.thread.loop.now(), replies_.requests_so_far(), bytes_moved_};
+  }
 
   void on_input(size_t bytes);
   void take_input();
@@ -52,7 +59,10 @@ class Client final : private net::SocketHandler, private net::Flusher {
   ReplyQueue replies_;
   Intake intake_;
   std::unique_ptr<StallWatch> stall_watch_;
+  Meter meter_{context_.thread.loop.now()};
+  std::string address_;  // asked for when it is first needed
   uint64_t bytes_moved_ = 0;
+  uint64_t bytes_read_ = 0;
   net::Time last_read_;
   State state_ = State::reading;
   bool socket_full_ = false;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "proxy/client/key_tables.h"
+#include "proxy/client/watch.h"
 #include "proxy/protocol/command_parser.h"
 #include "proxy/route/router.h"
-#include "proxy/stats/proxy_stats.h"
 
 namespace ketamux::client {
 
@@ -14,7 +14,8 @@ struct Context {
   stats::ProxyStats& stats;
   stats::Counters<stats::Proxy>& counters;
   stats::Counters<stats::Command>& commands;
-  stats::KeySampler sampler;
+  stats::Counters<stats::Miss>& misses;
+  Watch watch;
   protocol::CommandParser parser;
   size_t detour_bytes = 0;  // charged for all their requests that are on a detour
   OpenKeys open_keys;

@@ -24,6 +24,7 @@ Intake::Stop Intake::run(net::Time arrived) {
       !allowance::admits_lone_request(context_.thread.memory, context_.detour_bytes * context_.stats.threads))
     return Stop::needs_memory;
   context_.router.refresh();
+  context_.watch.sampler().keep_up(arrived);
   const size_t at_start = input_.view().size();
   const size_t pause_at = at_start - std::min(at_start, kMostBytesAtOnce);
   while (input_.view().size() > pause_at) {
@@ -129,7 +130,8 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   } else if (command.verb == Verb::quit) {
     return Stop::finished;
   } else if (reports) {
-    const std::string report = answer_stats(command.key, context_.stats, context_.router.config(), allows_flush());
+    const std::string report =
+        answer_stats(command.key, context_.stats, context_.router, replies_.listener(), allows_flush());
     answer(command, command.binary.is_set ? stats_packets(command.binary, report) : report);
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
@@ -177,6 +179,9 @@ bool Intake::allows_flush() const {
 [[gnu::noinline]] void Intake::flush_all(const Command& command) {
   const HashedKey all("");
   context_.counters.add(stats::Proxy::flushes);
+  context_.stats.audit.add("the client at " + replies_.owner().address(),
+                           fmt::format("flush_all{} on {}{}", command.time > 0 ? fmt::format(" {}", command.time) : "",
+                                       replies_.listener().address(), allows_flush() ? "" : ", which is not allowed"));
   if (!allows_flush()) return replies_.refuse(make_request(command, all), protocol::answer::kFlushRefused);
   const std::vector<const route::Destination*> pools = replies_.listener().destinations();
   if (pools.empty()) return replies_.submit(make_request(command, all));
@@ -199,14 +204,8 @@ Request::Ptr Intake::make_request(const Command& command, HashedKey key) {
 
 void Intake::submit(Request::Ptr request) {
   if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
-  if (context_.sampler.is_due()) sample(request->key());
+  request->sample_weight = context_.watch.sampler().weight();
   replies_.submit(std::move(request));
-}
-
-[[gnu::noinline]] void Intake::sample(std::string_view key) {
-  static const std::string no_pool;
-  const route::Destination* const pool = replies_.listener().destination_of(key);
-  context_.sampler.take(pool == nullptr ? no_pool : pool->settings->name, key, context_.thread.loop.now());
 }
 
 }  // namespace ketamux::client

@@ -47,7 +47,6 @@ class Intake {
   void answer(const protocol::Command& command, std::string_view text);
   Request::Ptr make_request(const protocol::Command& command, HashedKey key);
   void submit(Request::Ptr request);
-  void sample(std::string_view key);
 
   Context& context_;
   net::Inbox& input_;

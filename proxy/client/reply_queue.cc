@@ -32,7 +32,7 @@ bool can_repeat(const Request& request, const protocol::Reply& start) {
 
 }  // namespace
 
-ReplyQueue::ReplyQueue(Context& context, route::Listener& listener, net::Flusher& owner)
+ReplyQueue::ReplyQueue(Context& context, route::Listener& listener, Owner& owner)
     : context_(context),
       listener_(listener),
       owner_(owner),
@@ -51,6 +51,7 @@ Request& ReplyQueue::add(Request::Ptr request) {
     if (request->time < 0) expect_value(kAtRisk);  // it expires its item, so there is no second try
   }
   if (request->writes()) request->verb == Verb::flush_all ? ++flushes_ : ++open(request->hash).writes;
+  ++requests_so_far_;
   requests_.push(*request);
   return *request.release();
 }
@@ -230,9 +231,9 @@ void ReplyQueue::add_answer(std::string_view answer) {
 // A reply whose turn has come is copied only once.
 net::Buffer& ReplyQueue::buffer_for(Request& request) { return &request == requests_.front() ? output_ : request.data; }
 
-[[gnu::flatten]] bool ReplyQueue::takes_small_hit(Request& request, const protocol::Reply& reply) {
+[[gnu::flatten]] bool ReplyQueue::takes_small_hit(Request& request, const protocol::Reply& reply, net::Duration wait) {
   const std::string_view bytes = reply.bytes();
-  if (request.verb != Verb::get || request.is_bulky || abandoned_ ||
+  if (request.verb != Verb::get || request.is_bulky || abandoned_ || context_.watch.wants(request, wait, 0) ||
       !allowance::may_keep(context_.thread.memory, bytes_held(), bytes.size()))
     return false;
   if (expected_value_ != kLeastExpected) note_value(request, bytes.size());
@@ -243,6 +244,8 @@ net::Buffer& ReplyQueue::buffer_for(Request& request) { return &request == reque
 }
 
 [[gnu::flatten]] void ReplyQueue::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
+  if (context_.watch.wants(request, context_.thread.loop.now() - request.arrived, body_bytes(request, reply)))
+    context_.watch.see_reply(owner_, listener_, request, reply);
   if (request.oversized) {
     write_error(request, protocol::answer::kTooLarge);
   } else if (reply.code == Code::error) {
@@ -250,6 +253,7 @@ net::Buffer& ReplyQueue::buffer_for(Request& request) { return &request == reque
   } else {
     if (is_lookup(request.verb))
       context_.counters.add(reply.is_miss() ? stats::Proxy::get_misses : stats::Proxy::get_hits);
+    if (is_lookup(request.verb) && reply.is_miss()) context_.misses.add(request.miss_cause);
     if (reply.is_miss()) expect_value(0);
     render_reply(request, reply, input, buffer_for(request));
   }
@@ -258,6 +262,8 @@ net::Buffer& ReplyQueue::buffer_for(Request& request) { return &request == reque
 
 void ReplyQueue::on_failure(Request& request, Failure failure) {
   context_.counters.add(stats::Proxy::failed_requests);
+  if (is_lookup(request.verb)) context_.misses.add(miss_by(failure));
+  context_.watch.see_failure(owner_, listener_, request, failure);
   request.data.clear();
   const bool can_miss = is_lookup(request.verb) || request.verb == Verb::me;
   protocol::Line line;

@@ -12,7 +12,7 @@ namespace ketamux::client {
 class ReplyQueue final : private Caller {
  public:
   // `owner` is flushed whenever the queue moves.
-  ReplyQueue(Context& context, route::Listener& listener, net::Flusher& owner);
+  ReplyQueue(Context& context, route::Listener& listener, Owner& owner);
   ~ReplyQueue();
   ReplyQueue(const ReplyQueue&) = delete;
   ReplyQueue& operator=(const ReplyQueue&) = delete;
@@ -50,6 +50,8 @@ class ReplyQueue final : private Caller {
   [[nodiscard]] bool is_in_mid_batch() const {
     return !empty() && requests_.front()->arrived == last_arrival_ && !requests_.front()->is_behind_silence;
   }
+  [[nodiscard]] uint64_t requests_so_far() const { return requests_so_far_; }
+  [[nodiscard]] Owner& owner() const { return owner_; }
   net::Buffer& output() { return output_; }
   [[nodiscard]] const route::Listener& listener() const { return listener_; }
 
@@ -67,7 +69,7 @@ class ReplyQueue final : private Caller {
   [[nodiscard]] bool has_writes_on_detour() const override { return writes_on_detour_ != 0; }
   void on_declined(Request& request) override;
   bool has_room_for(Request& request, const protocol::Reply& start, size_t length) override;
-  bool takes_small_hit(Request& request, const protocol::Reply& reply) override;
+  bool takes_small_hit(Request& request, const protocol::Reply& reply, net::Duration wait) override;
 
   Request& add(Request::Ptr request);
   void route(Request& request);
@@ -96,7 +98,7 @@ class ReplyQueue final : private Caller {
 
   Context& context_;
   route::Listener& listener_;
-  net::Flusher& owner_;
+  Owner& owner_;
   RequestQueue<&Request::next_of_requester> requests_;
   net::Buffer output_;
   net::Buffer first_error_;  // of the command that is being delivered
@@ -105,6 +107,7 @@ class ReplyQueue final : private Caller {
   size_t lookups_ = 0;
   size_t expected_value_ = 4 * kLeastExpected;
   size_t put_off_ = 0;
+  uint64_t requests_so_far_ = 0;
   const uint32_t salt_ = context_.open_keys.new_salt();
   uint32_t bulky_values_ = 0;  // in a row, up to the last
   uint16_t flushes_ = 0;       // under way

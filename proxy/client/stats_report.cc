@@ -46,6 +46,23 @@ std::string general(const stats::ProxyStats& stats) {
   return report;
 }
 
+// What a server holds counts only while it answers. Its counters stay in, so that the sums do not fall.
+std::string sums_of(const std::vector<const shared::Server*>& servers) {
+  stats::ServerFigures sums;
+  for (const shared::Server* const server : servers) {
+    const std::optional<stats::ServerFigures> figures = server->own_figures.get();
+    for (size_t i = 0; figures && i < sums.values.size(); ++i) {
+      if (server->answers_probes || !stats::kServerFields[i].description.is_gauge) sums.values[i] += figures->values[i];
+    }
+  }
+  std::string report = stat("accepting_conns", 1);
+  for (size_t i = 0; i < sums.values.size(); ++i) {
+    const auto& [description, uses] = stats::kServerFields[i];
+    if ((uses & stats::ServerField::summed) != 0) report += stat(description.name, sums.values[i]);
+  }
+  return report;
+}
+
 std::string settings(const conf::Config& config, bool allows_flush) {
   return stat("tcpport", config.listen.empty() ? 0 : config.listen.front().port) + stat("num_threads", config.threads) +
          stat("item_size_max", config.limits.largest_value()) + stat("maxconns", config.limits.clients) +
@@ -54,10 +71,10 @@ std::string settings(const conf::Config& config, bool allows_flush) {
 
 }  // namespace
 
-std::string answer_stats(std::string_view topic, stats::ProxyStats& stats, const conf::Config& config,
-                         bool allows_flush) {
-  if (topic != "reset")
-    return (topic.empty() ? general(stats) : settings(config, allows_flush)).append(protocol::answer::kEnd);
+std::string answer_stats(std::string_view topic, stats::ProxyStats& stats, const route::Router& router,
+                         const route::Listener& listener, bool allows_flush) {
+  if (topic.empty()) return (general(stats) + sums_of(router.servers_behind(listener))).append(protocol::answer::kEnd);
+  if (topic != "reset") return settings(router.config(), allows_flush).append(protocol::answer::kEnd);
   for (const auto& [name, counter] : kCounters) {
     stats.at_reset[static_cast<size_t>(counter)] = stats.counters.total(counter);
   }

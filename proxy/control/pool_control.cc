@@ -51,7 +51,17 @@ void PoolControl::take_view(const shared::View& view, size_t index, uint64_t num
     announce_strangers(membership_.settings(), view_->has_strangers, events_);
   if ((!before || before->warm_ups.empty()) != view_->warm_ups.empty())
     announce_warm_up(membership_.settings(), !view_->warm_ups.empty(), events_);
+  const bool had_warm_up = before && !before->warm_ups.empty();
+  if (!view_->warm_ups.empty() && (!had_warm_up || before->warm_ups.back().start != view_->warm_ups.back().start))
+    copies_before_warm_up_ = copies();
   announce();
+}
+
+uint64_t PoolControl::copies() const {
+  uint64_t sum = 0;
+  for (const auto& entry : servers_)
+    sum += entry.second.monitor->server()->total(&BackendCounters::counters, stats::Backend::copied_to);
+  return sum;
 }
 
 void PoolControl::take_membership(const shared::View& view, size_t index) {
@@ -139,20 +149,29 @@ BackendStatus PoolControl::status_of(ServerId id) const {
   const net::Time now = context_.thread.loop.now();
   const std::optional<net::Time> since = view_->servers.at(id).refilling_since;
   const net::Time refill_end = since ? std::max(now, *since + Refill::length(membership_.settings().warm_up)) : now;
-  return {monitor->backend(),  monitor->server(),   announced.state,  monitor->abilities(),
-          announced.ejections, monitor->restarts(), refill_end - now, monitor->last_error()};
+  return {monitor->backend(),  monitor->server(), announced.state,       monitor->abilities(),      announced.ejections,
+          monitor->restarts(), refill_end - now,  monitor->last_error(), monitor->last_error_time()};
 }
 
 PoolStatus PoolControl::status() const {
   const conf::Pool& settings = membership_.settings();
-  PoolStatus status{.name = settings.name,
-                    .replicas = settings.ring.replicas,
-                    .shares = shares_,
-                    .has_strangers = view_->has_strangers};
+  PoolStatus status{
+      .name = settings.name,
+      .replicas = settings.ring.replicas,
+      .shares = shares_,
+      .warm_up_copies = view_->warm_ups.empty() ? 0 : copies() - std::min(copies(), copies_before_warm_up_),
+      .has_strangers = view_->has_strangers};
+  std::set<ServerId> sources;
+  for (const shared::WarmUp& warm_up : view_->warm_ups) {
+    for (size_t i = 0; i < warm_up.sources.servers.size(); ++i) {
+      if (warm_up.sources.live[i]) sources.insert(warm_up.sources.servers[i]);
+    }
+  }
   std::set<ServerId> shown{ServerId::none};
   for (const ServerId id : view_->placement.servers) {
     shown.insert(id);
-    status.backends.push_back(status_of(id));
+    BackendStatus& backend = status.backends.emplace_back(status_of(id));
+    backend.is_safe_to_stop = backend.state == State::drained && !sources.contains(id);
   }
   for (const shared::WarmUp& warm_up : view_->warm_ups) {
     for (const ServerId id : warm_up.sources.servers) {

@@ -44,6 +44,7 @@ class PoolControl {
   void take_membership(const shared::View& view, size_t index);
   void assign_roles(uint64_t number);
   void remove_server(const Monitor& monitor);
+  [[nodiscard]] uint64_t copies() const;
   [[nodiscard]] BackendStatus status_of(shared::ServerId id) const;
 
   MonitorContext& context_;
@@ -53,6 +54,7 @@ class PoolControl {
   std::shared_ptr<const shared::PoolView> view_;
   std::shared_ptr<shared::PoolState> state_ = std::make_shared<shared::PoolState>();
   std::shared_ptr<Shares> shares_;
+  uint64_t copies_before_warm_up_ = 0;
 };
 
 }  // namespace ketamux::control

@@ -30,6 +30,7 @@ class Pools {
   [[nodiscard]] std::vector<std::string> suspect_backends() const;
 
   shared::SnapshotChannel& channel() { return channel_; }
+  [[nodiscard]] shared::ClearedKeys* cleared_keys() const { return cleared_keys_.get(); }
   backend::Permit& permit() { return permit_; }
   MonitorContext& context() { return context_; }
   Events& events() { return events_; }

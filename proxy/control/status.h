@@ -34,6 +34,8 @@ struct BackendStatus {
   uint64_t restarts;
   net::Duration refill_left;
   std::string last_error;
+  std::time_t last_error_time;
+  bool is_safe_to_stop = false;
 };
 
 struct PoolStatus {
@@ -43,6 +45,7 @@ struct PoolStatus {
   std::shared_ptr<Shares> shares;      // of those
   std::vector<BackendStatus> leaving;  // removed, and sources until the warm-up ends
   net::Duration warm_up_left;
+  uint64_t warm_up_copies;
   bool has_strangers;
 };
 

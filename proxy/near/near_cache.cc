@@ -83,9 +83,8 @@ void NearCache::configure(const std::optional<conf::NearCache>& settings, size_t
 
 // A text client that asks for a token is about to use it, and needs the newest. A binary one gets one unasked.
 bool NearCache::may_hold(const Request& request) const {
-  if (request.reading != (request.binary.is_set ? protocol::Reading::token : protocol::Reading::value)) return false;
-  const auto is_prefix = [&](const std::string& prefix) { return request.key().starts_with(prefix); };
-  return std::ranges::any_of(contents_->settings.prefixes, is_prefix);
+  return request.reading == (request.binary.is_set ? protocol::Reading::token : protocol::Reading::value) &&
+         contents_->settings.covers(request.key());
 }
 
 [[gnu::flatten]] void NearCache::submit(Request& request, Caller& caller) {

@@ -29,6 +29,18 @@ void tune_tcp(int fd) {
   set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 6);
 }
 
+std::string peer_of(int fd) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  if (getpeername(fd, address, &size) != 0) return "a closed connection";
+  if (storage.ss_family != AF_UNIX) return Endpoint(address, size).text();
+  ucred peer{};
+  size = sizeof peer;
+  getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return "pid:" + std::to_string(peer.pid);
+}
+
 EventSocket::EventSocket(event_base* base, Descriptor fd)
     : fd_(std::move(fd)), read_event_(event_new(base, fd_.get(), EV_READ | EV_PERSIST, dispatch, this)) {}
 
@@ -59,13 +71,6 @@ void EventSocket::watch(bool reads, bool writes) {
     write_event_.reset(event_new(event_get_base(read_event_.get()), fd_.get(), EV_WRITE | EV_PERSIST, dispatch, this));
   }
   toggle(write_event_, writes);
-}
-
-std::string EventSocket::peer() const {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-  auto* const address = reinterpret_cast<sockaddr*>(&storage);
-  return getpeername(fd_.get(), address, &size) == 0 ? Endpoint(address, size).text() : "a closed connection";
 }
 
 void EventSocket::dispatch(evutil_socket_t /*fd*/, short what, void* self) {

@@ -12,6 +12,8 @@ namespace ketamux::net {
 void set_option(int fd, int level, int option, int value);
 // No delay for small writes, and keepalive. Accepted sockets inherit both from their listener.
 void tune_tcp(int fd);
+// Its address, or at a Unix socket "pid:" and its process.
+std::string peer_of(int fd);
 
 class EventSocket final : public Socket {
  public:
@@ -23,7 +25,7 @@ class EventSocket final : public Socket {
   void reset_on_close() override;
   void set_handler(SocketHandler& handler) override { handler_ = &handler; }
   void watch(bool reads, bool writes) override;
-  [[nodiscard]] std::string peer() const override;
+  [[nodiscard]] std::string peer() const override { return peer_of(fd_.get()); }
   [[nodiscard]] int descriptor() const override { return fd_.get(); }
 
  private:

@@ -7,10 +7,12 @@ namespace ketamux::pool {
 using Standing = shared::Journal::Standing;
 
 Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key) {
-  const Standing::Kind standing = link.journal().standing_of(key, view.number).kind;
-  if (standing != Standing::Kind::current) return standing == Standing::Kind::stale ? Trust::none : Trust::in_doubt;
-  if (!place.floor || (place.floor.notes_keys && view.cleared_keys->contains(place, key))) return Trust::whole;
-  return place.floor.cas == shared::Floor::kUnknown ? Trust::none : Trust::by_cas;
+  return shared::trust_in(place, link.journal().standing_of(key, view.number), view.cleared_keys.get(), key);
+}
+
+bool has_lost_its_home(const LinkedView& view, std::span<const shared::ServerId> other_homes) {
+  const auto is_down = [&](shared::ServerId home) { return !view.links.at(home)->is_up(); };
+  return view.settings.ring.replicas == 1 && std::ranges::any_of(other_homes, is_down);
 }
 
 bool aim_plainly(Request& request, const LinkedView& view, const Link& link, const Place& place) {
@@ -82,7 +84,8 @@ Call KeyPlaces::make_call(const protocol::Command& command) const {
 }
 
 Call KeyPlaces::start(const Place& place, Call call) const {
-  const Request& request = call.request();
+  Request& request = call.request();
+  request.server = static_cast<uint64_t>(place.server);
   std::optional<Failure> failure = refusal(place);
   if (request.writes() && is_cut_off()) failure = Failure::backend_down;
   if (!failure) {

@@ -6,22 +6,18 @@
 #include "proxy/base/pooled.h"
 #include "proxy/pool/view_keeper.h"
 #include "proxy/protocol/own_commands.h"
+#include "proxy/shared/trust.h"
 
 namespace ketamux::pool {
 
 using backend::Call;
 using shared::Place;
-
-// How far the item that a place holds for a key can be believed.
-enum class Trust : uint8_t {
-  whole,
-  by_cas,    // if it is above the floor
-  none,      // it may be a leftover that nothing tells apart, or it has missed a write
-  in_doubt,  // not even deleting it would help, because an earlier write may still land
-};
+using shared::Trust;
 
 Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key);
 
+// Whether a miss of a key with these other homes is put down to an outage.
+bool has_lost_its_home(const LinkedView& view, std::span<const shared::ServerId> other_homes);
 // If the request needs nothing but this place's own answer, sets its floor and CAS offset for the plain path.
 bool aim_plainly(Request& request, const LinkedView& view, const Link& link, const Place& place);
 
@@ -46,6 +42,7 @@ class KeyPlaces {
   }
   // See LinkedView. Such a key is only read, and not copied.
   [[nodiscard]] bool is_crossing() const { return is_crossing_; }
+  [[nodiscard]] bool has_lost_its_home() const { return pool::has_lost_its_home(*view_, other_homes_); }
   [[nodiscard]] bool may_hold_reservation(const Place& place) const {
     return place.stage != 0 || is_crossing_ || (view_->is_in_fleet() && &place != places_.data());
   }

@@ -43,6 +43,7 @@ class Link final : private backend::Connection::Observer {
   // A client's own request, on the plain path.
   void send(Request& request) {
     count(stats::Backend::requests);
+    request.server = static_cast<uint64_t>(id_);
     lanes_.lane_for(request).submit(request);
   }
   void start(backend::Call& call);

@@ -126,6 +126,8 @@ bool Pool::send_if_plain(Request& request, const shared::Places& places) {
   if (!aim_plainly(request, view, link, place)) return false;
   if (request.writes()) {
     for (const shared::ServerId home : places.other_homes) view.links.at(home)->journal().record(request.key());
+  } else if (has_lost_its_home(view, places.other_homes)) {
+    request.note_miss_cause(stats::Miss::backend_down);
   }
   link.send(request);
   return true;

@@ -181,6 +181,7 @@ void Read::look_at_later_owners(const Place& first) {
 // Gives no call if the next place is to be asked.
 base::Task<Call> Read::ask(const Place& place) {
   const Trust trust = places_.trust(place);
+  request_.server = static_cast<uint64_t>(place.server);
   if (const auto refusal = places_.refusal(place); refusal || trust == Trust::in_doubt) {
     failure_ = refusal.value_or(Failure::in_doubt);
     places_.count_failure(place, failure_);
@@ -196,10 +197,12 @@ base::Task<Call> Read::ask(const Place& place) {
       failure_ = *call->failure;
       co_return Call();
     }
+    request_.note_miss_cause(call.request().miss_cause);
     if (call->is_miss()) break;
     if (!call->is_hit()) co_return call;
     if (trust == Trust::by_cas) {
       const bool is_good = co_await is_above_floor(places_, place, call->reply.cas());
+      if (!is_good) request_.note_miss_cause(stats::Miss::floor);
       if (!is_good) break;
     }
     if (!may_be_reservation(place, call->reply)) co_return call;
@@ -211,6 +214,7 @@ base::Task<Call> Read::ask(const Place& place) {
     // Ask again if the item has changed since, as when a reservation is filled; but a recache token comes only once.
     if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries == 2) co_return call;
   }
+  if (trust == Trust::none && places_.stamp(place) != 0) request_.note_miss_cause(stats::Miss::journal);
   note_miss(&place);
   co_return Call();
 }
@@ -244,6 +248,7 @@ base::Task<bool> Read::fill_later_owners(const Place& holder) {
 
 void Read::report_absence() {
   if (!has_missed_ && !(places_.is_crossing() && places_.all().empty())) return caller_.on_failure(request_, failure_);
+  if (places_.has_lost_its_home()) request_.note_miss_cause(stats::Miss::backend_down);
   net::Inbox nothing(memory(), {});
   caller_.on_reply(request_, is_retrieval(request_.verb) ? protocol::kMiss : protocol::kMetaMiss, nothing);
 }

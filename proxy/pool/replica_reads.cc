@@ -77,7 +77,7 @@ void ReplicaReads::submit(Request& request) {
   shared::Places places;
   const bool is_crossing = view_->find_places(request.key(), places);
   if (places.all.empty()) return go_on(request, {});
-  const auto order = shared::order_of_asking({places.all.begin(), places.all.size()}, view_->is_in_fleet());
+  const auto order = shared::order_of_asking(places.all, view_->is_in_fleet());
   const Place* chosen = order[0];
   if (!is_tied_to_first(request)) {
     Choice<const Place*> choice;
@@ -99,7 +99,6 @@ void ReplicaReads::submit(Request& request) {
 void ReplicaReads::send(Request& request, Link& link) {
   request.requester = this;
   request.cas_offset = link.cas_offset();
-  request.replica = static_cast<uint64_t>(link.id());
   if (hedging_.is_on()) hedging_.watch(link);
   link.send(request);
 }
@@ -107,11 +106,11 @@ void ReplicaReads::send(Request& request, Link& link) {
 void ReplicaReads::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
   if (!reply.is_miss()) return request.caller->on_reply(request, reply, input);
   popularity_.forget(request.hash);  // so that a replica which lacks a hot key gets few of its reads
-  go_on(request, {.server = shared::ServerId{request.replica}, .has_missed = true});
+  go_on(request, {.server = shared::ServerId{request.server}, .has_missed = true});
 }
 
 void ReplicaReads::on_failure(Request& request, Failure failure) {
-  go_on(request, {.server = shared::ServerId{request.replica}, .failure = failure});
+  go_on(request, {.server = shared::ServerId{request.server}, .failure = failure});
 }
 
 [[gnu::noinline]] void ReplicaReads::go_on(Request& request, FirstTry first) {

@@ -27,8 +27,8 @@ class ReplicaReads final : private Requester {
   bool has_room_for(Request& request, const protocol::Reply& start, size_t length) override {
     return request.caller->has_room_for(request, start, length);
   }
-  bool takes_small_hit(Request& request, const protocol::Reply& reply) override {
-    return request.caller->takes_small_hit(request, reply);
+  bool takes_small_hit(Request& request, const protocol::Reply& reply, net::Duration wait) override {
+    return request.caller->takes_small_hit(request, reply, wait);
   }
 
   // A fleet runs a cas at the first place, and other proxies' key locks do not reach this one.

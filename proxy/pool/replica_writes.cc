@@ -57,6 +57,7 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
     for (size_t i = 0; i < sent_ && !is_accepted; ++i) {
       if (visits_[i].copy.get() == &copy) visits_[i].link->journal().record(copy.key());
     }
+    original_.server = copy.server;  // the last is the one that it waited for
     if (++ended_ == sent_) end();
   }
 

@@ -64,7 +64,7 @@ Process::Process(const conf::Config& config, Options options)
       government_(form_government()),
       admin_(loop_, admin::Guard(config),
              {stats_, memory_, pools_, government_.governor(), government_.member(), events_, reloads_, discoverer_,
-              is_leaving_},
+              is_leaving_, [this](auto done) { workers_.list_clients(loop_, std::move(done)); }},
              [this](const Reloader::Done& done) { reloader_.reload(done); }),
       reloader_(loop_, events_, reloads_, *this, std::move(options.file), std::move(options.stamps)),
       reload_port_(loop_, reloader_),

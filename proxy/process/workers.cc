@@ -53,6 +53,23 @@ void Workers::inherit(net::Descriptor client, const std::string& listener, bool 
       });
 }
 
+void Workers::list_clients(net::Loop& loop, std::function<void(std::vector<stats::ClientFigures>)> done) {
+  struct Gathering {
+    size_t awaited;
+    std::function<void(std::vector<stats::ClientFigures>)> done;
+    std::vector<stats::ClientFigures> clients;
+  };
+  const auto all = std::make_shared<Gathering>(Gathering{threads_.size(), std::move(done)});
+  for (const auto& each : threads_) {
+    each->loop.post([&loop, all, &worker = each->worker] {
+      loop.post([all, busiest = worker.busiest_clients()] {
+        all->clients.insert(all->clients.end(), busiest.begin(), busiest.end());
+        if (--all->awaited == 0) all->done(std::move(all->clients));
+      });
+    });
+  }
+}
+
 // By way of the first worker, so that no client is dealt to one that has finished.
 void Workers::finish_up(worker::Worker::Heir heir, std::function<void()> done) {
   accept_from({}, [this, heir = std::move(heir), done = std::move(done)] {

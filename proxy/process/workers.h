@@ -25,6 +25,8 @@ class Workers {
   void finish_up(worker::Worker::Heir heir, std::function<void()> done);
   // Ends the threads, and puts the writes that they had not finished in the journals.
   void halt();
+  // Calls `done` on `loop`, with the busiest clients of each worker.
+  void list_clients(net::Loop& loop, std::function<void(std::vector<stats::ClientFigures>)> done);
   // Serves a client that another process has accepted.
   void inherit(net::Descriptor client, const std::string& listener, bool is_logged_in);
 

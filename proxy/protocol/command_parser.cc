@@ -22,6 +22,13 @@ bool is_http(const Tokens& tokens) {
          (word[0] != 'm' || word.size() != 2) && tokens.back().starts_with("HTTP/");
 }
 
+// The proxy holds no items. Tools read a dump until its last line, and would wait for ever after an error.
+std::string_view end_of_dump(const Tokens& tokens) {
+  if (tokens[0] != "lru_crawler") return {};
+  if (tokens[1] == "metadump") return answer::kEnd;
+  return tokens[1] == "mgdump" ? "EN\r\n" : "";
+}
+
 }  // namespace
 
 [[gnu::flatten]] ParsedCommand CommandParser::parse(std::string_view input, const ParseLimits& limits,
@@ -46,8 +53,11 @@ bool is_http(const Tokens& tokens) {
   if (is_retrieval(command.verb)) {
     parse_retrieval(arguments, command, workspace_);
   } else if (command.verb == Verb::invalid) {
-    if (is_http(Tokens(line))) return {Status::last};
+    const Tokens tokens(line);
+    if (is_http(tokens)) return {Status::last};
     reject(command, answer::kError);
+    if (const std::string_view ending = end_of_dump(tokens); !ending.empty())
+      command = {.verb = Verb::stats, .answer = ending};
   } else if (command.verb >= Verb::mg && command.verb <= Verb::mn) {
     body = parse_meta(Tokens(line), command, workspace_);
   } else {

@@ -90,6 +90,11 @@ Command store_command(std::string_view key, const Store& store, Line& line) {
           .line = line.view()};
 }
 
+Command peek_command(std::string_view key, bool with_value, Line& line) {
+  start_meta("mg", key, line) << (with_value ? " c s t u v" : " c s t u");
+  return {.verb = Verb::mg, .key = key, .line = line.view(), .echo = " c s t"};
+}
+
 Command reopen_command(std::string_view key, uint64_t cas, Line& line) {
   start_meta("md", key, line) << " I";
   if (cas != 0) line << " C" << cas;

@@ -33,6 +33,8 @@ Command look_command(std::string_view key, Line& line);
 Command read_command(std::string_view key, Line& line);
 // An item's CAS, value, flags and remaining seconds.
 Command fetch_command(std::string_view key, Line& line);
+// An item's CAS, size, remaining seconds and perhaps value, in a way that does not count as a use of it.
+Command peek_command(std::string_view key, bool with_value, Line& line);
 // Makes a stale item hand out its "you recache this" token again.
 Command reopen_command(std::string_view key, uint64_t cas, Line& line);
 

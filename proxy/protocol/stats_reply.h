@@ -1,6 +1,7 @@
 // Reads a server's reply to `stats` or `stats settings`.
 #pragma once
 
+#include <cstring>
 #include <string>
 
 #include "proxy/protocol/reply.h"
@@ -16,9 +17,9 @@ class StatsReply {
   // Empty if the server does not give it.
   [[nodiscard]] std::string_view text(std::string_view name) const {
     const std::string start = "STAT " + std::string(name) + ' ';
-    const size_t at = report_.find(start);
-    if (at == std::string_view::npos) return {};
-    const std::string_view rest = report_.substr(at + start.size());
+    const void* const found = memmem(report_.data(), report_.size(), start.data(), start.size());
+    if (found == nullptr) return {};
+    const std::string_view rest(static_cast<const char*>(found) + start.size(), report_.end());
     return rest.substr(0, rest.find(kCrlf));
   }
   [[nodiscard]] std::optional<uint64_t> number(std::string_view name) const { return parse_digits(text(name)); }

@@ -19,7 +19,18 @@ struct BackendCounters {
     failures.add(failure);
   }
 
+  [[gnu::cold]] void count_refusal(std::string_view line) {
+    using enum stats::Refusal;
+    const auto says = [line](std::string_view words) { return line.find(words) != std::string_view::npos; };
+    counters.add(stats::Backend::errors);
+    refusals.add(says("too large")     ? too_large
+                 : says("memory")      ? out_of_memory
+                 : says("non-numeric") ? not_a_number
+                                       : other);
+  }
+
   stats::Counters<stats::Backend> counters;
+  stats::Counters<stats::Refusal> refusals;
   stats::Counters<Failure> failures;
   stats::Counters<stats::Latency> latency;
 };

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "proxy/stats/counters.h"
+
 namespace ketamux {
 
 enum class Failure : uint8_t {
@@ -60,6 +62,14 @@ constexpr auto kFailures = std::to_array<FailureMeaning>({
 });
 
 constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }
+
+// Of a read that ends in it.
+constexpr stats::Miss miss_by(Failure failure) {
+  using enum Failure;
+  if (failure == in_doubt) return stats::Miss::in_doubt;
+  const bool is_out = failure == no_backend || failure == backend_down || failure == unresolved;
+  return is_out || meaning_of(failure).blames_backend ? stats::Miss::backend_down : stats::Miss::proxy;
+}
 
 // A failure of a whole connection, with what an operator would want to know.
 struct Fault {

@@ -32,7 +32,9 @@ class Requester {
   virtual bool has_room_for(Request& /*request*/, const protocol::Reply& /*start*/, size_t /*length*/) { return true; }
   // A short cut for a whole VALUE under kLargeBytes, with no floor to judge it by: has_room_for() and on_reply() in
   // one. If it says no, nothing has happened.
-  virtual bool takes_small_hit(Request& /*request*/, const protocol::Reply& /*reply*/) { return false; }
+  virtual bool takes_small_hit(Request& /*request*/, const protocol::Reply& /*reply*/, net::Duration /*wait*/) {
+    return false;
+  }
 
  protected:
   ~Requester() = default;
@@ -68,6 +70,7 @@ class Request {
     return {
         .verb = verb, .effect = effect, .reading = reading, .time = time, .key = key(), .line = line(), .echo = echo()};
   }
+  void note_miss_cause(stats::Miss cause) { miss_cause = std::max(miss_cause, cause); }
   [[nodiscard]] size_t footprint() const { return footprint_; }
 
   // The fields are in groups by who writes them, and within those by size, so that they pack and are zeroed together.
@@ -95,6 +98,7 @@ class Request {
   uint32_t put_off_bytes = 0;  // the length of a value that had to be dropped, if it can be asked for again
   uint32_t held_bytes = 0;
   uint32_t detour_bytes = 0;
+  uint32_t sample_weight = 0;  // see Sampler
   Request* next_of_requester = nullptr;
   net::Time arrived;
 
@@ -102,11 +106,12 @@ class Request {
   Caller* caller = nullptr;    // null for the proxy's own calls
   uint64_t floor = 0;          // a hit at or below this CAS is a miss
   uint64_t cas_offset = 0;     // what the client sees is the backend's CAS plus this
-  uint64_t replica = 0;        // the ServerId of the one that a read has gone to first
+  uint64_t server = 0;         // the ServerId of the last that it went to
   uint32_t config_number = 0;  // of the routes that sent it to the queue that it waits in
   bool needs_cas = false;      // an mg is to show the CAS, even with no floor
   bool fails_as_miss = false;
-  bool was_rescued = false;  // from behind a bulky value
+  stats::Miss miss_cause = stats::Miss::absent;  // if it should miss
+  bool was_rescued = false;                      // from behind a bulky value
 
   // The backend connection's.
   bool continues_line = false;      // it is a key of a retrieval line, and not the last

@@ -42,6 +42,7 @@ class Listener final : public Handler {
   // Null if no pool takes the key.
   [[nodiscard]] const Destination* destination_of(std::string_view key) const;
   [[nodiscard]] std::vector<const Destination*> destinations() const;
+  [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] const conf::Admission& admission() const { return admission_; }
 

@@ -1,6 +1,7 @@
 #include "proxy/route/router.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace ketamux::route {
@@ -12,6 +13,7 @@ Handler& Router::Stack::configure(const conf::Pool& settings, size_t threads) {
 
 Router::Router(net::ThreadContext& thread, shared::SnapshotChannel& channel, stats::ProxyStats& stats)
     : channel_(channel),
+      stats_(stats),
       worker_(join(*this, thread, stats)),
       free_idle_timer_(thread.loop.make_timer([this] { free_idle(); })) {
   take_news();
@@ -42,6 +44,10 @@ void Router::switch_config(const shared::Snapshot& snapshot) {
   for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
   routes_ = {snapshot.config_number, snapshot.view.config};
   worker_.thread.loop.set_polling(config().polling);
+  if (worker_.number == 0) {
+    stats_.taps.set_slow_after(config().slow_request);
+    stats_.prefixes.configure(config().prefixes);
+  }
   for (const auto& state : snapshot.pools) {
     auto found = known.extract(state.get());
     pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<Stack>(worker_, state, write_tally()));
@@ -86,6 +92,19 @@ void Router::doubt_unfinished_writes() {
 void Router::abandon_all() {
   pools_.clear();
   removed_pools_.clear();
+}
+
+std::vector<const shared::Server*> Router::servers_behind(const Listener& listener) const {
+  std::vector<const shared::Server*> servers;
+  std::set<std::string> addresses;
+  for (const Destination* const destination : listener.destinations()) {
+    const pool::LinkedView& view = *pools_[destination - routes_.pools.data()]->keeper().current();
+    for (const shared::ServerId id : view.pool->placement.servers) {
+      if (addresses.insert(view.pool->servers.at(id).address.text()).second)
+        servers.push_back(&view.links.at(id)->server());
+    }
+  }
+  return servers;
 }
 
 Listener* Router::listener(const std::string& address) {

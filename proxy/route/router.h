@@ -33,6 +33,8 @@ class Router {
   [[nodiscard]] uint32_t config_number() const { return routes_.config_number; }
   // Null for an address that was never in the config.
   Listener* listener(const std::string& address);
+  // One that is in several pools comes once.
+  [[nodiscard]] std::vector<const shared::Server*> servers_behind(const Listener& listener) const;
 
   [[nodiscard]] shared::WriteTally& write_tally() const { return channel_.write_tally(); }
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
@@ -60,6 +62,7 @@ class Router {
   void free_idle();
 
   shared::SnapshotChannel& channel_;
+  stats::ProxyStats& stats_;
   pool::WorkerContext worker_;
   uint64_t news_seen_ = 0;
   uint64_t view_number_ = 0;

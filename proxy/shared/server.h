@@ -11,6 +11,7 @@
 #include "proxy/request/backend_counters.h"
 #include "proxy/shared/journal.h"
 #include "proxy/shared/renumberings.h"
+#include "proxy/stats/server_figures.h"
 
 namespace ketamux::shared {
 
@@ -54,6 +55,7 @@ class Server {
   std::atomic<net::Time> flush_joined{};  // the delayed flush_all that a worker has journalled for it as it joined
   // The control thread writes these.
   Renumberings renumberings;
+  stats::LatestServerFigures own_figures;
   std::atomic<bool> answers_probes = false;
   std::atomic<bool> is_silent = false;       // its last probe timed out
   std::atomic<bool> is_unreachable = false;  // for this member of a fleet, whatever the view says

@@ -45,6 +45,7 @@ enum class Proxy : uint8_t {
   near_hits,
   near_fills,
   near_bytes,
+  slow_requests,
 };
 
 constexpr auto describe(Proxy /*table*/) {
@@ -77,7 +78,27 @@ constexpr auto describe(Proxy /*table*/) {
       {"near_hits", "Reads that a near cache answered"},
       {"near_fills", "Values that a near cache took in"},
       {"near_bytes", "Memory that near caches hold now", true},
+      {"slow_requests", "Requests that took slow_request or longer"},
   });
+}
+
+// Why a read got no value. Where several hold, the later one counts.
+enum class Miss : uint8_t { absent, backend_down, floor, journal, in_doubt, proxy };
+
+constexpr auto describe(Miss /*table*/) {
+  return std::to_array<Description>({{"absent"}, {"backend_down"}, {"floor"}, {"journal"}, {"in_doubt"}, {"proxy"}});
+}
+
+// The kinds of a backend's own error replies.
+enum class Refusal : uint8_t { too_large, out_of_memory, not_a_number, other };
+
+constexpr auto describe(Refusal /*table*/) {
+  return std::to_array<Description>({{"too_large"}, {"out_of_memory"}, {"not_a_number"}, {"other"}});
+}
+
+template <typename Name>
+constexpr std::string_view name_of(Name name) {
+  return describe(name)[static_cast<size_t>(name)].name;
 }
 
 enum class Backend : uint8_t {

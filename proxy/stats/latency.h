@@ -20,11 +20,17 @@ constexpr double upper_bound_seconds(size_t bucket) {
   return static_cast<double>(kFirstBoundMicroseconds << bucket) / 1e6;
 }
 
+inline uint64_t microseconds_in(std::chrono::steady_clock::duration wait) {
+  return static_cast<uint64_t>(wait.count()) / 1000;
+}
+
+inline size_t bucket_of(std::chrono::steady_clock::duration wait) {
+  return std::min<size_t>(std::bit_width(microseconds_in(wait) / kFirstBoundMicroseconds), kLatencyBuckets - 1);
+}
+
 inline void record(Counters<Latency>& histogram, std::chrono::steady_clock::duration wait) {
-  const auto microseconds = static_cast<uint64_t>(wait.count()) / 1000;
-  histogram.add(static_cast<Latency>(
-      std::min<size_t>(std::bit_width(microseconds / kFirstBoundMicroseconds), kLatencyBuckets - 1)));
-  histogram.add(Latency::sum_of_microseconds, microseconds);
+  histogram.add(static_cast<Latency>(bucket_of(wait)));
+  histogram.add(Latency::sum_of_microseconds, microseconds_in(wait));
 }
 
 }  // namespace ketamux::stats

@@ -4,8 +4,10 @@
 #include <chrono>
 
 #include "proxy/protocol/verbs.h"
-#include "proxy/stats/counters.h"
+#include "proxy/stats/audit.h"
 #include "proxy/stats/hot_keys.h"
+#include "proxy/stats/prefixes.h"
+#include "proxy/stats/taps.h"
 
 namespace ketamux::stats {
 
@@ -21,8 +23,21 @@ constexpr auto describe(Command /*table*/) {
   return table;
 }
 
+// One client connection.
+struct ClientFigures {
+  std::string address;
+  std::string listener;
+  double age_seconds;
+  uint64_t requests;
+  uint64_t bytes_read;
+  uint64_t bytes_written;
+  double rate;  // of requests; both are over the last 5 to 10 seconds
+  double bytes_per_second;
+};
+constexpr size_t kClientsShown = 100;
+
 struct ProxyStats {
-  explicit ProxyStats(size_t workers) : threads(workers), counters(workers), commands(workers) {}
+  explicit ProxyStats(size_t workers) : threads(workers), counters(workers), commands(workers), misses(workers) {}
 
   [[nodiscard]] int64_t uptime_seconds() const {
     return std::chrono::duration_cast<std::chrono::seconds>(std::chrono::steady_clock::now() - started).count();
@@ -32,8 +47,13 @@ struct ProxyStats {
   const std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
   PerThread<Proxy> counters;
   PerThread<Command> commands;
+  PerThread<Miss> misses;
   std::atomic<size_t> clients = 0;
   HotKeys hot_keys;
+  Prefixes prefixes;
+  Latest<Sighting, 100> slow_requests;
+  Taps taps;
+  Audit audit;
   // The totals at the last `stats reset`. The admin port ignores them: its counters only rise.
   std::array<std::atomic<uint64_t>, Counters<Proxy>::kCount> at_reset{};
 };

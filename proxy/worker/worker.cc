@@ -13,7 +13,8 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, shared::SnapshotChan
                stats,
                stats.counters.of(router_.worker()),
                stats.commands.of(router_.worker()),
-               {stats.hot_keys, stats.threads},
+               stats.misses.of(router_.worker()),
+               {loop, stats, stats.counters.of(router_.worker())},
                {}} {}
 
 void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& address) {
@@ -48,6 +49,17 @@ void Worker::turn_away(net::Socket& socket, std::string_view why) {
   net::Buffer refusal(thread_.memory, net::Buffer::Use::single_message);
   refusal.append(protocol::answer::kTooManyClients);
   refusal.write_to(socket);
+}
+
+std::vector<stats::ClientFigures> Worker::busiest_clients() {
+  std::vector<std::pair<double, client::Client*>> ranked;
+  ranked.reserve(clients_.size());
+  for (auto& client : clients_) ranked.emplace_back(client->rate(), &*client);
+  const auto end = ranked.begin() + static_cast<ptrdiff_t>(std::min(ranked.size(), stats::kClientsShown));
+  std::ranges::nth_element(ranked, end, std::greater());
+  std::vector<stats::ClientFigures> busiest;
+  for (auto each = ranked.begin(); each != end; ++each) busiest.push_back(each->second->figures());
+  return busiest;
 }
 
 void Worker::finish_up(Heir heir, std::function<void()> done) {

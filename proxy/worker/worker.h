@@ -23,6 +23,7 @@ class Worker {
   client::Context& context() { return context_; }
   void turn_away(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
+  std::vector<stats::ClientFigures> busiest_clients();
   // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
   using Heir = std::function<void(int descriptor, const std::string& listener, bool is_logged_in)>;
   void finish_up(Heir heir, std::function<void()> done);

@@ -201,7 +201,7 @@ def test_stats_topics_are_well_formed(client, topic):
     assert re.fullmatch(rb"(STAT \S+ \S+\r\n)*END\r\nMN\r\n", client.finish())
 
 
-@pytest.mark.parametrize("command", ["watch", "shutdown", "lru_crawler metadump all", "cache_memlimit 8", "slabs"])
+@pytest.mark.parametrize("command", ["watch", "shutdown", "lru_crawler enable", "cache_memlimit 8", "slabs"])
 def test_server_administration_is_not_passed_on(client, command):
     client.expect(f"{command}\r\nmn\r\n", "ERROR\r\nMN\r\n")
 

@@ -51,6 +51,19 @@ Examiner::Sameness Examiner::compare_process(const StatsReply& stats) {
   return is_new ? Sameness::restarted : Sameness::same;
 }
 
+// Only a server that has answered `stats` in its greeting is asked, because on some it ends the connection.
+base::Task<std::optional<stats::ServerFigures>> Examiner::read_figures() {
+  if (!last_sighting_ || failed_greetings_ != 0) co_return std::nullopt;
+  const Call call = connection_.call(protocol::kStatsCommand);
+  co_await call.wait();
+  if (!call->is_accepted()) co_return std::nullopt;
+  stats::ServerFigures figures{.read_at = connection_.thread().loop.now()};
+  const StatsReply report(call->reply);
+  for (size_t i = 0; i < figures.values.size(); ++i)
+    figures.values[i] = report.number(stats::kServerFields[i].description.name).value_or(0);
+  co_return figures;
+}
+
 base::Task<std::optional<Floor>> Examiner::read_floor() {
   const Floor floor = unknown_floor();
   if (!abilities_) co_return std::nullopt;

@@ -7,6 +7,7 @@
 #include "proxy/control/health/floor_notes.h"
 #include "proxy/shared/floor.h"
 #include "proxy/shared/renumberings.h"
+#include "proxy/stats/server_figures.h"
 
 namespace ketamux::control {
 
@@ -30,6 +31,8 @@ class Examiner {
 
   // For each new connection, with its reply to `version`. Tells whether the server is still the one last greeted.
   base::Task<Sameness> greet(std::string version);
+  // Its own figures. Nothing if it gives none.
+  base::Task<std::optional<stats::ServerFigures>> read_figures();
   // A floor under all that the server holds now. Nothing if the connection failed.
   base::Task<std::optional<shared::Floor>> read_floor();
   // The same, or the floor that another proxy has laid for the same change.

@@ -10,6 +10,8 @@ namespace ketamux::control {
 namespace {
 
 constexpr Occasion kJoining{0, Occasion::kReloadSeconds};
+constexpr int kProbesPerPoll = 5;
+constexpr std::chrono::seconds kLeastPollInterval(1);
 
 }  // namespace
 
@@ -207,7 +209,7 @@ base::Task<> Monitor::keep_probing() {
       if (now() - *answering_since_ >= kInheritedDoubt) inherited_doubt_.reset();
       has_work_.raise();
     } else if (fault->failure != Failure::out_of_descriptors) {
-      last_error_ = fault->text();
+      note_error(fault->text());
       log::debug("a probe of {} failed: {}", backend_.address.text(), last_error_);
       health_.probe_failed(*fault, server_->total(&BackendCounters::counters, stats::Backend::replies));
       name_.look_up();
@@ -257,6 +259,19 @@ base::Task<> Monitor::examine(std::string version) {
   if (is_greeted_ && std::ranges::any_of(role_.floors, needs_reading)) co_await examiner_.read_floor();
   if (is_greeted_ && role_.is_lookout && !context_.is_handing_over && abilities() && !abilities()->is_proxy)
     co_await lookout_.look();
+  if (is_greeted_ && (is_new_connection || now() >= next_poll_)) tasks_.start(poll_figures());
+}
+
+// Beside the probes, so that it delays no verdict.
+base::Task<> Monitor::poll_figures() {
+  next_poll_ = now() + std::max<net::Duration>(kProbesPerPoll * interval_, kLeastPollInterval);
+  const std::optional<stats::ServerFigures> figures = co_await examiner_.read_figures();
+  if (figures) server_->own_figures.set(*figures);
+}
+
+void Monitor::note_error(std::string text) {
+  last_error_ = std::move(text);
+  last_error_time_ = std::time(nullptr);
 }
 
 // A drained server is kept caught up too, so that its journal does not overflow however long it stays out.
@@ -275,7 +290,7 @@ base::Task<> Monitor::keep_catching_up() {
     const CatchUp::Step step = co_await catch_up_.step(sharing);
     if (step.failure) {
       may_call_ = false;
-      last_error_ = "cannot catch up: " + connection_.fault_behind(*step.failure).text();
+      note_error("cannot catch up: " + connection_.fault_behind(*step.failure).text());
     }
     if (step.has_more) has_work_.raise();
     changed();
@@ -284,7 +299,7 @@ base::Task<> Monitor::keep_catching_up() {
 
 void Monitor::on_fault(const Fault& fault) {
   if (!meaning_of(fault.failure).blames_backend) return;
-  last_error_ = fault.text();
+  note_error(fault.text());
   log::debug("requests to {} failed: {}", backend_.address.text(), last_error_);
   health_.traffic_failed(fault, server_->total(&BackendCounters::counters, stats::Backend::replies));
   changed();

@@ -93,6 +93,7 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   [[nodiscard]] const Health& health() const { return health_; }
   [[nodiscard]] const std::optional<Abilities>& abilities() const { return examiner_.abilities(); }
   [[nodiscard]] const std::string& last_error() const { return last_error_; }
+  [[nodiscard]] std::time_t last_error_time() const { return last_error_time_; }
   [[nodiscard]] uint64_t restarts() const { return restarts_; }
   [[nodiscard]] bool has_seen_strangers() const { return lookout_.has_seen_strangers(now()); }
   [[nodiscard]] const std::shared_ptr<shared::Server>& server() const { return server_; }
@@ -108,7 +109,9 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   base::Task<> keep_probing();
   base::Task<std::optional<Fault>> probe();
   base::Task<> examine(std::string version);
+  base::Task<> poll_figures();
   base::Task<> keep_catching_up();
+  void note_error(std::string text);
   void leave_floor_to_leader();
   void changed();
   std::optional<Examiner::Sharing> sharing_for(std::optional<Occasion> occasion);
@@ -154,6 +157,8 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   bool has_news_ = true;
   uint64_t restarts_ = 0;
   std::string last_error_;
+  std::time_t last_error_time_ = 0;
+  net::Time next_poll_;
   ServerReport reported_;
   State last_state_ = State::recovering;
   Opinion last_opinion_ = Opinion::none;

@@ -266,8 +266,13 @@ class Proxy(Process):
         finally:
             connection.close()
 
+    def json(self, path):
+        status, body = self.http(path)
+        assert status == 200, body
+        return json.loads(body)
+
     def stats(self):
-        return json.loads(self.http("/stats")[1])
+        return self.json("/stats")
 
     def pool(self, name="default"):
         return self.stats()["pools"][name]

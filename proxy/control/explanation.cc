@@ -1,0 +1,132 @@
+#include "proxy/control/explanation.h"
+
+#include "proxy/protocol/reservation.h"
+#include "proxy/shared/trust.h"
+
+namespace ketamux::control {
+namespace {
+
+using backend::Call;
+using shared::Place;
+using shared::Trust;
+using Role = Finding::Role;
+using Veil = Finding::Veil;
+using Kind = shared::Journal::Standing::Kind;
+
+struct Visit {
+  Place place;
+  std::shared_ptr<Monitor> monitor;
+  Trust trust;
+  Call look;
+};
+
+Role role_of(const Place& place, const shared::PoolView& view, std::string_view key) {
+  if (!place.is_owner) return Role::source;
+  const shared::Placement& placement = view.placement;
+  const ring::Owners homes = placement.layout->ring.owners(key);
+  if (std::ranges::none_of(homes, [&](size_t home) { return placement.servers[home] == place.server; }))
+    return Role::stand_in;
+  return placement.servers[homes[0]] == place.server ? Role::owner : Role::replica;
+}
+
+Veil veil_of(const Visit& visit, const Finding& finding, uint64_t cas) {
+  if (finding.standing != Kind::current) return finding.standing == Kind::stale ? Veil::journal : Veil::doubt;
+  if (!finding.is_asked) return Veil::out_of_service;
+  if (visit.trust != Trust::by_cas) return visit.trust == Trust::whole ? Veil::none : Veil::floor;
+  const shared::Floor& floor = visit.place.floor;
+  const bool may_be_renumbered =
+      floor.may_renumber && visit.monitor->server()->renumberings.judge(cas, floor).may_be_renumbered;
+  return cas <= floor.cas || may_be_renumbered ? Veil::floor : Veil::none;
+}
+
+base::Task<> take_look(Pools& /*for its memory*/, const Visit& visit, std::string_view key, Finding& finding) {
+  ControlConnection& connection = visit.monitor->connection();
+  if (!visit.look) {
+    finding.error = visit.monitor->last_error().empty() ? "it has not answered yet" : visit.monitor->last_error();
+    co_return;
+  }
+  co_await visit.look.wait();
+  if (!visit.look->is_accepted()) {
+    finding.error = connection.fault_behind(visit.look->cause()).text();
+    co_return;
+  }
+  const protocol::Reply& reply = visit.look->reply;
+  finding.is_held = !reply.is_miss();
+  if (reply.is_miss()) co_return;
+  finding.size = protocol::parse_digits(reply.flag('s').value_or("")).value_or(0);
+  if (const auto left = protocol::parse_i32(reply.flag('t').value_or("")); left != -1) finding.ttl = left;
+  finding.hidden_by = veil_of(visit, finding, reply.cas());
+  // No command shows an item's size without taking this token, so it is put back.
+  const auto& abilities = visit.monitor->abilities();
+  const uint64_t token = abilities && abilities->version.compares_on_delete() ? reply.cas() : 0;
+  if (reply.flag('W')) connection.call(protocol::reopen_command, key, token);
+  if (finding.size + protocol::kCrlf.size() != sizeof(protocol::ReservationBody) || reply.flag('X')) co_return;
+  const Call value = connection.call(protocol::peek_command, key, true);
+  co_await value.wait();
+  if (value->is_hit() && is_reservation(value->reply, key)) finding.hidden_by = Veil::reservation;
+}
+
+stats::Miss cause_at(const Finding& place, bool has_replicas) {
+  if (place.is_asked && place.standing != Kind::current)
+    return place.standing == Kind::stale ? stats::Miss::journal : stats::Miss::in_doubt;
+  if (place.hidden_by == Veil::floor) return stats::Miss::floor;
+  const bool is_out = place.state == State::down || place.state == State::recovering || !place.is_held;
+  return is_out && !has_replicas && place.role != Role::source ? stats::Miss::backend_down : stats::Miss::absent;
+}
+
+void judge(Explanation& explanation, bool has_replicas) {
+  bool has_answer = false;
+  for (size_t i = 0; i < explanation.places.size(); ++i) {
+    const Finding& place = explanation.places[i];
+    if (place.serves() && !explanation.holder && !(has_answer && explanation.stops_at_first_miss))
+      explanation.holder = i;
+    has_answer = has_answer || (place.is_asked && place.is_held.has_value());
+    explanation.cause = std::max(explanation.cause, cause_at(place, has_replicas));
+  }
+  if (!has_answer) explanation.cause = std::max(explanation.cause, stats::Miss::backend_down);
+  if (!explanation.is_cut_off) return;
+  explanation.holder.reset();
+  explanation.cause = stats::Miss::proxy;
+}
+
+}  // namespace
+
+base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::string key) {
+  Explanation explanation{.key = key, .cause = pool == nullptr ? stats::Miss::proxy : stats::Miss::absent};
+  if (pool == nullptr) co_return explanation;
+  const std::shared_ptr<const shared::PoolView> view = pool->view();
+  const conf::Pool& settings = pool->membership().settings();
+  const bool has_replicas = settings.ring.replicas > 1;
+  const bool is_in_fleet = pools.context().is_in_fleet;
+  explanation.pool = settings.name;
+  explanation.is_cut_off = is_in_fleet && !pools.permit().holds(pools.loop());
+  explanation.stops_at_first_miss = view->has_strangers;
+  if (settings.near_cache && settings.near_cache->covers(key)) explanation.near_ttl = settings.near_cache->ttl;
+
+  std::vector<Visit> visits;
+  const auto visit = [&](const Place& place, Role role) {
+    const shared::ServerView& server = view->servers.at(place.server);
+    Monitor& monitor = *pools.monitor(place.server);
+    const shared::Journal::Standing standing = monitor.server()->journal.standing_of(key, UINT64_MAX);
+    const bool answers = monitor.server()->answers_probes;
+    visits.push_back({place, monitor.shared_from_this(), trust_in(place, standing, pools.cleared_keys(), key),
+                      answers ? monitor.connection().call(protocol::peek_command, key, false) : Call()});
+    explanation.places.push_back({.backend = server.name,
+                                  .address = server.address.text(),
+                                  .role = role,
+                                  .state = server.state,
+                                  .is_asked = role != Role::home && server.is_up && !monitor.server()->is_unreachable,
+                                  .standing = standing.kind});
+  };
+  {
+    const shared::Places places = places_of(*view, key);
+    for (const Place* const place : shared::order_of_asking(places.all, is_in_fleet))
+      visit(*place, role_of(*place, *view, key));
+    for (const shared::ServerId home : places.other_homes) visit({.server = home}, Role::home);
+  }
+  for (size_t i = 0; i < visits.size(); ++i) co_await take_look(pools, visits[i], key, explanation.places[i]);
+  judge(explanation, has_replicas);
+  co_return explanation;
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,42 @@
+// What each server that has to do with a key holds of it, and what a read would make of that. It changes nothing.
+#pragma once
+
+#include "proxy/control/pools.h"
+
+namespace ketamux::control {
+
+struct Finding {
+  enum class Role : uint8_t { owner, replica, stand_in, source, home };
+  enum class Veil : uint8_t { none, floor, journal, doubt, reservation, out_of_service };
+
+  // Whether a read that asks this server gets its item.
+  [[nodiscard]] bool serves() const { return is_held == true && hidden_by == Veil::none; }
+
+  std::string backend;
+  std::string address;
+  Role role;
+  State state;
+  bool is_asked;                // by reads
+  std::optional<bool> is_held;  // none if it could not be looked at
+  std::string error;            // then
+  uint64_t size = 0;
+  std::optional<int32_t> ttl;
+  Veil hidden_by = Veil::none;
+  shared::Journal::Standing::Kind standing;
+};
+
+struct Explanation {
+  std::string key;
+  std::string pool;                         // empty if none takes the key
+  std::vector<Finding> places;              // in the order of asking, and then its other homes
+  std::optional<size_t> holder;             // the index of the one that a read would get it from
+  stats::Miss cause = stats::Miss::absent;  // if there is none
+  bool is_cut_off = false;                  // from its fleet
+  bool stops_at_first_miss = false;         // because of other proxies
+  std::optional<std::chrono::milliseconds> near_ttl;
+};
+
+// `pool` may be null.
+base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::string key);
+
+}  // namespace ketamux::control

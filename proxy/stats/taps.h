@@ -1,0 +1,61 @@
+// Those who watch requests live. Workers offer them what has ended, and never wait for a reader: a tap that is full
+// loses sightings, and counts them.
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <vector>
+
+#include "proxy/stats/sighting.h"
+
+namespace ketamux::stats {
+
+class Taps {
+ public:
+  struct Filter {
+    std::string prefix;
+    std::string client;  // an address, with or without its port
+    Duration slower_than{};
+  };
+  struct Catch {
+    std::vector<Sighting> sightings;
+    uint64_t lost = 0;
+  };
+  struct Tap {
+    Filter filter;
+    Catch caught;
+  };
+  using Handle = std::list<Tap>::iterator;
+
+  // For the control thread.
+  Handle open(Filter filter);
+  Catch take(Handle tap);
+  void close(Handle tap);
+
+  // The wait from which on a request is to be looked at, by a tap or because it is slow.
+  [[nodiscard]] Duration watch_after() const { return watch_after_.load(std::memory_order_relaxed); }
+  void set_slow_after(Duration wait);
+  // `make` gives the sighting, and is called only if a tap takes it.
+  template <typename Make>
+  void offer(std::string_view key, std::string_view client, Duration wait, Make make) {
+    const std::lock_guard lock(mutex_);
+    for (Tap& tap : taps_) {
+      if (!is_wanted(tap.filter, key, client, wait)) continue;
+      tap.caught.sightings.size() < kMostHeld ? tap.caught.sightings.push_back(make()) : void(++tap.caught.lost);
+    }
+  }
+
+ private:
+  static constexpr size_t kMostHeld = 2000;
+
+  static bool is_wanted(const Filter& filter, std::string_view key, std::string_view client, Duration wait);
+  void update();
+
+  std::mutex mutex_;
+  std::list<Tap> taps_;
+  Duration slow_after_ = Duration::max();
+  alignas(64) std::atomic<Duration> watch_after_ = Duration::max();
+};
+
+}  // namespace ketamux::stats
