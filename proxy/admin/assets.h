@@ -1,8 +1,17 @@
 // The dashboard's files, built into the binary.
 #pragma once
 
-extern "C" {
-extern const char kDashboardHtml[];  // NOLINT(modernize-avoid-c-arrays)
-extern const char kDashboardCss[];   // NOLINT(modernize-avoid-c-arrays)
-extern const char kDashboardJs[];    // NOLINT(modernize-avoid-c-arrays)
-}
+#include <optional>
+#include <string_view>
+
+namespace ketamux::admin {
+
+struct Asset {
+  std::string_view text;
+  const char* type;
+};
+
+// The empty name stands for index.html.
+std::optional<Asset> find_asset(std::string_view name);
+
+}  // namespace ketamux::admin

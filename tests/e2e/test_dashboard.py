@@ -1,126 +1,236 @@
 """The dashboard, in Chromium."""
 
-import os
-
 import pytest
+from harness.browser import PHONE, Page
 from harness.fleet import Fleet
 from harness.load import Load
-from harness.servers import free_port
+from harness.servers import free_port, named
 from harness.wire import wait_until
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-
-
-class Page:
-    def __init__(self):
-        options = webdriver.ChromeOptions()
-        flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
-                 "disable-component-update", "disable-sync", "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                 "window-size=1280,1000", *(["no-sandbox"] if os.geteuid() == 0 else [])]
-        for flag in flags:
-            options.add_argument("--" + flag)
-        self.browser = webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options)
-
-    def open(self, proxy):
-        self.browser.get(f"http://127.0.0.1:{proxy.admin_port}/")
-        self.wait_for("#summary", "clients")
-
-    def texts(self, selector):
-        """Of the elements that can be seen."""
-        return self.browser.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].filter(each => !each.closest('[hidden]'))"
-            ".map(each => each.textContent)", selector)
-
-    def wait_for(self, selector, text):
-        wait_until(lambda: any(text in each for each in self.texts(selector)), f"{text!r} in {selector}")
-
-    def click(self, selector):
-        self.browser.find_element("css selector", selector).click()
-
-    def enter(self, selector, text):
-        self.browser.find_element("css selector", selector).send_keys(text + "\n")
-
-    def close(self):
-        self.browser.quit()
+from selenium.webdriver import Keys
 
 
 @pytest.fixture(scope="module")
-def page(module_lab):
+def browser(module_lab):
     return module_lab.keep(Page())
+
+
+@pytest.fixture
+def page(lab, browser):
+    yield browser
+    assert browser.leave() == []
+
+
+def button(label):
+    return f'#backends [aria-label="{label}"]'
+
+
+def row(label):
+    return f'#backends tr:has([aria-label$="rain {label}"])'
+
+
+def states(proxy):
+    return [backend["state"] for backend in proxy.backends().values()]
 
 
 def test_it_shows_traffic_and_the_loss_of_a_backend(lab, page):
     servers = lab.servers(3)
-    proxy = lab.proxy(servers)
+    proxy = lab.proxy(servers, slow_request="10s")
     page.open(proxy)
+    page.wait_for("#verdict", "All is well")
     with Load(proxy, clients=1):
         page.wait_for("#hits-now", "100.0%")
-        page.wait_for("#hot-keys", "load:0:")
-        page.wait_for("#latency-now", " ms")
+    page.wait_for("#hotkeys", "load:0:")
+    page.wait_for("#prefixes", "load:")
+    page.wait_for(row("b0"), "of 512 MiB")
     assert len(page.texts("#ring path.up")) == 3
     servers[1].kill()
+    page.wait_for("#reasons", "b1 is down")
     page.wait_for("#ring path.down", "b1: down, 0.0%")
-    page.wait_for("#backends tr:first-child", "Connection refused")
+    page.wait_for("#backends tr:first-child", "s ago: ")
     page.wait_for("#events", f"b1 ({servers[1].address}) is down")
-    page.enter("#key", proxy.keys_of("b1", 1)[0])
-    page.wait_for("#located", "standing in for b1")
-    fetched = page.browser.execute_script("return performance.getEntriesByType('resource').map(each => each.name)")
+    fetched = page.run("return performance.getEntriesByType('resource').map(each => each.name)")
     assert all(url.startswith(page.browser.current_url) for url in fetched)
     proxy.file.write_text("backends: [")
     proxy.http("/reload", "POST")
-    page.wait_for("#reload-error", "not valid YAML")
-    proxy.close()
-    page.wait_for("#unreachable", "unreachable")
+    page.wait_for("#findings", "not valid YAML")
 
 
-def test_draining_with_a_token_and_names_that_look_like_markup(lab, page):
-    markup, servers = "<img/src=x/onerror=alert(1)>", lab.servers(2)
-    proxy = lab.proxy([], wrapper=["env", "KETAMUX_ADMIN_TOKEN=sesame"],
-                      backends=[{"name": markup, "address": servers[0].address}, servers[1].address])
+def test_the_rate_is_that_of_clients_and_a_silent_proxy_leaves_a_gap(lab, page):
+    server = lab.memcached()
+    proxy = lab.proxy([server])
+    server.kill()
+    proxy.wait_for("b0", "down")
+    client = lab.connect(proxy)
     page.open(proxy)
-    page.wait_for("#token-form", "Use")
-    page.enter("#token", "sesame")
-    lab.connect(proxy).get(markup)
-    page.wait_for("#hot-keys", markup)
-    page.click("#backends button")
-    page.wait_for("#backends td.drained", "drained")
-    page.wait_for("#events", markup)
-    assert page.texts("img") == []
-    page.click("#backends button")
-    proxy.wait_for(markup, "up")
+    page.until(lambda: client.ask("get k") and page.texts("#rate-now")[0] not in ["–", "0/s"], "a rate")
+    page.wait_for("#reasons", "Pool default has no backend up")
+    proxy.freeze()
+    page.wait_for("#verdict", "unreachable")
+    page.wait_for(".stale #reasons", "These figures are from")
+    assert page.texts("#rate-now") == ["–"]
+    proxy.thaw()
+    page.until(lambda: len(page.texts("#rate polyline")) > 1, "a second line")
+    assert page.texts("#rate .gap") and not page.texts(".stale")
 
 
-def test_it_fits_200_backends(lab, page):
-    server = lab.memcached("-l", ",".join(f"127.0.1.{i}" for i in range(1, 200)))
+def test_it_points_to_a_slow_backend_and_its_requests(lab, page):
+    relays = lab.relays(2)
+    proxy = lab.proxy(relays, slow_request="50ms")
+    client, keys = lab.connect(proxy), proxy.keys_of("b0", 1) + proxy.keys_of("b1", 1)
+    relays[1].delay = 0.1
+    page.open(proxy)
+    page.until(lambda: client.get_all(keys) or "b1 is slow" in page.texts("#reasons")[0], "b1 to be called slow")
+    assert "slow" in page.texts(row("b1"))[0] and "slow" not in page.texts(row("b0"))[0]
+    page.wait_for("#slow", f"get {keys[1]}b1")
+    page.wait_for("#causes", "no server has the key")
+
+
+def test_a_heavy_key_a_refused_value_and_a_flush_leave_traces(lab, page):
+    proxy = lab.proxy([lab.memcached()])
+    client = lab.connect(proxy)
+    client.expect("flush_all\r\n", "OK\r\n")
+    assert b"too large" in client.set("huge", "x" * 2 ** 20)
+    client.set_all({"heavy": "x" * 900_000, "light": "x"})
+    page.open(proxy)
+    page.wait_for("#audit", "127.0.0.1:%d" % client.socket.getsockname()[1])
+    page.wait_for("#causes", "b0 refused values too large")
+    for order, first in [("", "light"), ("bytes", "heavy")]:
+        page.click(f'#hot-order option[value="{order}"]')
+        page.until(lambda: [client.get(key) for key in ["heavy", "light", "light", "light"]]
+                   and page.texts("#hotkeys .main")[:1] == [first], f"{first} to lead")
+
+
+def test_drain_asks_first_and_nothing_moves_under_the_pointer(lab, page):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, warm_up="1h")
+    page.open(proxy)
+    spot = page.middle_of(button("Drain b0"))
+    page.click_at(spot)
+    page.wait_for("#confirm-title", "Drain b0?")
+    page.click_at(spot)
+    assert states(proxy) == ["up"] * 3
+    page.click("#confirm")
+    page.point_at(spot)
+    page.wait_for(row("b0") + " .outcome", "Drained")
+    page.wait_for(row("b0"), "keep running")
+    page.wait_for("#findings", "Keep b0 running")
+    servers[2].kill()
+    page.wait_for("#reasons", "b2 is down")
+    assert page.middle_of(button("Undrain b0")) == spot
+    page.click_at(spot)
+    page.wait_for("#confirm-title", "Undrain b0?")
+    page.click("#confirm-cancel")
+    page.point_at((0, 0))
+    page.wait_for("#backends tr:first-child", "b2")
+    page.click(button("Drain b1"))
+    page.click("#confirm")
+    page.wait_for(row("b1") + " .outcome", "Refused: this is the last backend")
+    assert states(proxy) == ["drained", "up", "down"]
+
+
+def test_a_drained_backend_becomes_safe_to_stop_and_its_stop_is_no_error(lab, page):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, warm_up="100ms")
+    proxy.drain("b0")
+    page.open(proxy)
+    page.wait_for(row("b0"), "safe to stop")
+    servers[0].kill()
+    page.wait_for(row("b0"), "stopped")
+    assert page.texts("#verdict") == ["All is well"] and page.texts(row("b0") + " .remark") == [""]
+
+
+def test_a_wrong_token_is_named_and_the_right_one_finishes_the_action(lab, page):
+    markup, servers = "<img/src=x/onerror=alert(1)>", lab.servers(2)
+    proxy = lab.proxy([], wrapper=["env", "KETAMUX_ADMIN_TOKEN=open-sesame"],
+                      backends=[{"name": markup, "address": servers[0].address}, servers[1].address])
+    lab.connect(proxy).get(markup + ":1")
+    page.open(proxy)
+    page.wait_for("section:has(#prefixes)", "needs the admin token")
+    page.click(button(f"Drain {markup}"))
+    page.click("#confirm")
+    page.wait_for("#token-purpose", f"drain {markup}")
+    assert page.focused() == "token"
+    page.press("wrong\n")
+    page.wait_for("#token-error", "refused this token")
+    page.press("open–sesame\n")
+    page.wait_for("#token-error", "“–”")
+    assert states(proxy) == ["up", "up"]
+    page.press("open-sesame\n")
+    proxy.wait_for(markup, "drained")
+    for table in ["#prefixes", "#audit", "#events"]:
+        page.wait_for(table, markup)
+    assert page.texts("img, #unlock") == []
+
+
+def test_it_locates_and_explains_in_the_chosen_pool(lab, page):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers[:1], pools={"more": {"backends": named([None, *servers[1:]]),
+                                                   "listen": f"127.0.0.1:{free_port()}"}})
+    lab.connect(proxy).set("k", "value")
+    page.open(proxy)
+    page.enter("#key", "k ")
+    page.wait_for("#located", f"“k␣” goes to b0 ({servers[0].address}) in pool default")
+    page.enter("#key", "k")
+    page.click("#explain")
+    page.wait_for("#places", "held: 5 B, no expiry")
+    page.click("#pool option[value=more]")
+    page.wait_for("#ring .count", "2/2")
+    page.wait_for("#places", "absent")
+    page.click("#locate")
+    page.wait_for("#located", ") in pool more")
+    home = 1 if "goes to b1" in page.texts("#located")[0] else 2
+    servers[home].kill()
+    page.wait_for("#located", f"standing in for b{home}")
+
+
+def test_a_phone_shows_trouble_in_the_last_pool_and_clips_nothing(lab, page):
+    names = [f"memcached-sessions-{i}.memcached.production.svc.cluster.local" for i in range(3)]
+    backends = [{"name": name, "address": server.address} for name, server in zip(names, lab.servers(3))]
+    proxy = lab.proxy([], backends=backends, routes=[{"prefix": "z:", "pool": "z"}],
+                      pools={"z": {"backends": named([lab.memcached(), f"127.0.0.1:{free_port()}"])}})
+    page.open(proxy, PHONE)
+    page.wait_for("#reasons", "z / b1 is down")
+    assert len(set(page.texts("#ring .name"))) == 3
+    assert page.clipped("html, .scroll, #backends div") == []
+    page.run("scrollTo(0, document.body.scrollHeight)")
+    assert 0 < page.middle_of("#reasons")[1] < 100
+
+
+def test_200_backends_can_be_worked_by_keyboard(lab, page):
+    server = lab.memcached("-c", "2048", "-l", ",".join(f"127.0.1.{i}" for i in range(1, 200)))
     proxy = lab.proxy([f"127.0.1.{i}:{server.port}" for i in range(1, 200)] + [f"127.0.0.1:{free_port()}"],
-                      health={"interval": "300ms", "failures": 1})
+                      health={"interval": "1s", "failures": 1})
     page.open(proxy)
     page.wait_for("#ring .count", "199/200")
     page.wait_for("#backends tr:first-child", "b199")
-    assert page.browser.execute_script("return document.body.scrollHeight") < 1400
+    page.press("/", "b15")
+    page.wait_for("#shown", "11 of 200")
+    page.press(Keys.TAB, Keys.TAB, Keys.DOWN, Keys.DOWN, Keys.ENTER)
+    page.wait_for("#confirm-title", "Drain b151?")
+    page.press(Keys.TAB, Keys.ENTER)
+    page.until(lambda: page.focused() == "Undrain b151", "the focus to return")
+    page.press(Keys.TAB)
+    assert page.focused() == "Key"
 
 
-def test_it_shows_pools_and_a_warm_up(lab, page):
-    servers = lab.servers(3)
-    proxy = lab.proxy(servers[:2], pools={"more": {"backends": [servers[2].address]}},
-                      routes=[{"prefix": "m:", "pool": "more"}])
+def test_each_warm_up_counts_its_own_copies(lab, page):
+    proxy = lab.proxy(lab.servers(3), warm_up="1h")
+    client, key, backends = lab.connect(proxy), proxy.keys_of("b2", 1)[0], proxy.config["backends"]
+    client.set(key, "x")
+    proxy.reload(backends=backends[:2])
+    assert client.get(key) == b"x"
     page.open(proxy)
-    page.wait_for("#backends", "default / b1")
-    page.enter("#key", "m:1")
-    page.wait_for("#located", "in pool more")
-    assert page.texts("#ring .count") == ["2/2"]
-    page.click("#pool option[value=more]")
-    page.wait_for("#ring .count", "1/1")
-    proxy.reload(backends=proxy.config["backends"][:1])
-    page.wait_for("#warm-ups", "Pool default is warming up for another 5 min: 0 items copied, now 0/s. Keep b1 running")
+    page.wait_for("#findings", "1 item copied. Keep b2 running")
+    page.wait_for(row("b2"), "removed")
+    proxy.reload(backends=backends[:1])
+    page.wait_for("#findings", "0 items copied")
 
 
 def test_it_shows_a_fallback_with_its_remedy(lab, page):
     proxy = lab.proxy([lab.memcached("-C"), lab.memcached()])
     fallback, *_ = wait_until(lambda: proxy.backends()["b0"]["fallbacks"])
     page.open(proxy)
-    page.wait_for("body", fallback["cause"])
-    page.wait_for("body", fallback["remedy"])
+    page.wait_for("#findings", f"{fallback['cause']}. Remedy: {fallback['remedy']}")
 
 
 def test_it_shows_the_fleet_and_whom_a_change_waits_for(lab, page):
@@ -129,9 +239,9 @@ def test_it_shows_the_fleet_and_whom_a_change_waits_for(lab, page):
     second.reload(warm_up="1h")
     fleet.relays[1].cut_from(third)
     page.open(first)
-    page.wait_for("#members tr:nth-child(3)", "b1")
+    page.wait_for("#reasons", "m2 cannot reach b1")
     page.wait_for("#members tr:nth-child(2)", "differs from the fleet's")
     page.wait_for("#members tr:nth-child(1)", "m0 (leader) (this one)")
-    page.wait_for("#fleet-waiting", "these do not: m0, m2")
+    page.wait_for("#findings", "these do not: m0, m2")
     fleet.ways_to_etcd[0].cut()
-    page.wait_for("#fleet-trouble", "etcd at")
+    page.wait_for("#findings", "etcd at")

@@ -1,0 +1,51 @@
+// The plain tables that need no token: misses and refusals, events, and the fleet.
+
+import {byId, fillTable, setText} from './dom.js';
+import {sum} from './figures.js';
+import {REFUSALS} from './findings.js';
+import {clock, count, few, rate} from './format.js';
+
+const MISSES = {
+  absent: 'Miss: no server has the key',
+  floor: 'Miss: hidden by a floor',
+  journal: 'Miss: hidden by the journal',
+  in_doubt: 'Miss: a write is in doubt',
+  backend_down: 'Miss: its backend is down',
+  proxy: 'Miss: no pool, or no memory in the proxy',
+};
+
+function drawCauses({stats, grown, backends}) {
+  const misses = Object.entries(MISSES).map(
+      ([cause, text]) => ({text, now: grown.rate(each => each.misses[cause]), total: stats.misses[cause]}));
+  const refusals = Object.entries(REFUSALS).map(([kind, text]) => {
+    const refusers = backends.filter(backend => backend.refusals[kind] > 0);
+    return {
+      text: `${few(refusers.map(backend => backend.label))} refused ${text}`,
+      now: sum(refusers.map(backend => backend.grown.rate(each => each.refusals[kind]))),
+      total: sum(refusers.map(backend => backend.refusals[kind])),
+    };
+  });
+  fillTable('causes', [...misses, ...refusals].filter(cause => cause.total > 0)
+      .map(({text, now, total}) => [text, rate(now), count(total)]), 'None since the start.');
+}
+
+function drawFleet({stats, fleet}) {
+  byId('fleet-card').hidden = !('fleet_view' in stats);
+  byId('members').classList.toggle('old', !fleet || fleet.trouble !== null);
+  if (!fleet) return;
+  setText(byId('fleet-title'), `${fleet.name}, at view ${fleet.view}${fleet.trouble ? ', as last seen' : ''}`);
+  fillTable('members', fleet.members.map(({name, state, view, file_is_behind: isBehind, unreachable}) => [
+    name + (name === fleet.leader ? ' (leader)' : '') + (name === fleet.member ? ' (this one)' : ''),
+    [state, state === 'serving' ? 'good' : 'warn'],
+    String(view ?? '–'),
+    view === null ? '–' : isBehind ? ['differs from the fleet\'s', 'warn'] : ['in effect', 'quiet'],
+    [few(unreachable), 'bad'],
+  ]));
+}
+
+export function drawTables(view) {
+  drawCauses(view);
+  drawFleet(view);
+  fillTable('events', view.stats.events.map(({time, text, level}) => [
+    [clock(time), 'quiet'], [text, level === 'warning' ? 'warn' : '']]), 'None since the start.');
+}
