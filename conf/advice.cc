@@ -10,49 +10,93 @@
 namespace ketamux::conf {
 namespace {
 
+using Warnings = std::vector<std::string>;
+
 // Classic ketama's 160 points stay within a third, even with hundreds of backends.
-constexpr double kTolerance = 0.5;
+constexpr double kRingTolerance = 0.5;
+constexpr double kHashTolerance = 0.3;
+constexpr size_t kOrdinaryKeys = 100'000;
 
-}  // namespace
+// The member whose share is furthest from its due, by more than `tolerance` of that due.
+std::optional<size_t> worst_of(const std::vector<double>& shares, const std::vector<double>& due, auto tolerance) {
+  std::optional<size_t> worst;
+  double largest = 0;
+  for (size_t i = 0; i < shares.size(); ++i) {
+    const double error = due[i] == 0 ? 0 : std::abs(shares[i] / due[i] - 1);
+    if (error <= std::max(largest, tolerance(due[i]))) continue;
+    largest = error;
+    worst = i;
+  }
+  return worst;
+}
 
-std::vector<std::string> warnings_about(const Config& config, size_t pool_index, const std::vector<double>& shares) {
-  const Pool& pool = config.pools[pool_index];
+// A weak hash puts keys that differ only in their last digits close together.
+void check_hash(const Pool& pool, const ring::Ring& ring, const std::vector<double>& shares, Warnings& warnings) {
+  const auto tolerance = [](double due) { return std::max(kHashTolerance, 6 / std::sqrt(due * kOrdinaryKeys)); };
+  for (const std::string_view stem : {"key-", "user:"}) {
+    std::vector<double> counted(shares.size());
+    for (size_t i = 0; i < kOrdinaryKeys; ++i) counted[ring.owner(fmt::format("{}{}", stem, i))] += 1.0 / kOrdinaryKeys;
+    if (const std::optional<size_t> worst = worst_of(counted, shares, tolerance)) {
+      warnings.push_back(fmt::format(
+          "the hash {} spreads ordinary keys badly: of {}0 to {}{}, {} gets {:.3g}%, and has {:.3g}% of the ring",
+          function_of(pool.ring.hash).name, stem, stem, kOrdinaryKeys - 1, pool.backends[*worst].name,
+          100 * counted[*worst], 100 * shares[*worst]));
+      return;
+    }
+  }
+}
+
+void check_spread(const Pool& pool, const ring::Ring& ring, Warnings& warnings) {
   const ring::Dialect& dialect = dialect_of(pool.ring.style);
-  std::vector<std::string> warnings;
-
   std::vector<ring::Member> members = pool.members();
-  if (!dialect.has_weights() &&
-      std::ranges::any_of(members, [](const ring::Member& each) { return each.weight != 1; })) {
+  const auto is_weighted = [](const ring::Member& each) { return each.weight != 1 && !each.is_spare; };
+  if (!dialect.has_weights() && std::ranges::any_of(members, is_weighted)) {
     warnings.push_back(fmt::format("the {} style has no weights, so these move no key", dialect.name));
     for (ring::Member& member : members) member.weight = 1;
   }
-  ring::LiveSet live;
-  for (const Backend& backend : pool.backends) live.push_back(!backend.is_drained);
+  for (ring::Member& member : members) {
+    for (const ring::Alias& alias : member.aliases) member.weight += alias.weight;
+  }
+  const ring::LiveSet live = pool.in_service();
+  bool uses_spares = false;
+  for (size_t i = 0; i < live.size(); ++i) uses_spares = uses_spares || (live[i] && members[i].is_spare);
+  // mcrouter's hashes are even, and its first zone has all the first copies.
+  if (!pool.discoveries.empty() || uses_spares || pool.ring.style == ring::Style::mcrouter) return;
+  const std::vector<double> shares = ring.shares();
   const std::vector<double> due = weight_shares(members, live);
-  size_t worst = 0;
-  const auto error_of = [&](size_t i) { return live[i] ? std::abs(shares[i] / due[i] - 1) : 0; };
-  for (size_t i = 0; i < members.size(); ++i) worst = error_of(i) > error_of(worst) ? i : worst;
-  if (error_of(worst) > kTolerance && pool.discoveries.empty()) {
+  if (const std::optional<size_t> worst = worst_of(shares, due, [](double /*due*/) { return kRingTolerance; })) {
     warnings.push_back(fmt::format("the ring spreads keys badly: {} gets {:.3g}% of them, and is due {:.3g}%",
-                                   members[worst].name, 100 * shares[worst], 100 * due[worst]));
+                                   members[*worst].name, 100 * shares[*worst], 100 * due[*worst]));
+  } else if (dialect.hashes.size() > 1) {
+    check_hash(pool, ring, shares, warnings);
   }
+}
 
-  if (pool.ring.replicas > members.size() && pool.discoveries.empty()) {
-    warnings.push_back(
-        fmt::format("{} replicas need as many backends, and there are {}", pool.ring.replicas, members.size()));
-  }
-  if (pool.ring.replicas == 1 && pool.hedge.after && config.pools.size() == 1)
-    warnings.emplace_back("'hedge_after' needs 'replicas' of 2 or more");
+void check_reads(const Config& config, const Pool& pool, Warnings& warnings) {
+  const auto homes = static_cast<size_t>(std::ranges::count(pool.backends, false, &Backend::is_spare));
+  if (pool.ring.replicas > homes && pool.discoveries.empty())
+    warnings.push_back(fmt::format("{} replicas need as many backends, and there are {}", pool.ring.replicas, homes));
+  const bool has_no_replicas =
+      std::ranges::all_of(config.pools, [](const Pool& each) { return each.ring.replicas == 1; });
+  if (has_no_replicas && pool.hedge.after) warnings.emplace_back("'hedge_after' needs 'replicas' of 2 or more");
+  if (has_no_replicas && !config.zone.empty())
+    warnings.emplace_back("'zone' chooses among replicas, and there is only one");
   const auto is_near = [&](const Backend& backend) { return config.is_in_own_zone(backend); };
   if (!config.zone.empty() && pool.ring.replicas > 1 && std::ranges::none_of(pool.backends, is_near))
     warnings.push_back(fmt::format("no backend is in this proxy's zone {}", quote(config.zone)));
-  if (!config.zone.empty() &&
-      std::ranges::all_of(config.pools, [](const Pool& each) { return each.ring.replicas == 1; }))
-    warnings.emplace_back("'zone' chooses among replicas, and there is only one");
+}
 
-  const bool is_routed = !config.listen.empty() && std::ranges::count(config.routes, pool_index, &Route::pool) != 0;
-  if (pool.listen.empty() && !is_routed)
+}  // namespace
+
+std::vector<std::string> warnings_about(const Config& config, size_t pool, const ring::Ring& ring) {
+  Warnings warnings;
+  check_spread(config.pools[pool], ring, warnings);
+  check_reads(config, config.pools[pool], warnings);
+  if (!config.has_clients(pool) && !config.is_mirror(pool))
     warnings.emplace_back("no client can reach it: give it a 'listen', or a route from the top-level one");
+  if (config.has_clients(pool) && config.is_mirror(pool))
+    warnings.emplace_back(
+        "it is a mirror and has clients too. What is mirrored to it may be stale, and they can read that");
   return warnings;
 }
 

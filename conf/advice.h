@@ -8,7 +8,7 @@
 
 namespace ketamux::conf {
 
-// `shares` are those of the pool's full ring.
-std::vector<std::string> warnings_about(const Config& config, size_t pool_index, const std::vector<double>& shares);
+// `ring` is the pool's ring_in_service().
+std::vector<std::string> warnings_about(const Config& config, size_t pool, const ring::Ring& ring);
 
 }  // namespace ketamux::conf

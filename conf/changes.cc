@@ -27,6 +27,8 @@ std::string list_of(const Config& config, const std::vector<Address>& listeners)
   for (const Address& address : listeners) {
     std::string& text = texts.emplace_back(address.text());
     const auto admission = config.admissions.find(text);
+    if (const auto mode = config.socket_modes.find(text); mode != config.socket_modes.end())
+      text += fmt::format("+{:04o}", mode->second);
     if (admission != config.admissions.end() && admission->second.needs_tls) text += "+tls";
     if (admission != config.admissions.end() && admission->second.needs_login) text += "+auth";
   }
@@ -107,15 +109,22 @@ Settings settings_of(const Config& config, const Pool& pool) {
       {"warm_up", format_duration(pool.warm_up)},
       {"hedge_after", text_of(pool.hedge)},
       {"near_cache", text_of(pool.near_cache)},
+      {"mirror", pool.mirror ? fmt::format("{} of the keys to {}", pool.mirror->share, pool.mirror->pool) : "none"},
   };
+}
+
+std::string extras_of(const Backend& backend) {
+  std::string text = backend.is_spare ? ", spare" : "";
+  for (const auto& [name, weight] : backend.aliases) text += fmt::format(", also {} with weight {}", name, weight);
+  return text;
 }
 
 Settings backends_of(const Pool& pool) {
   Settings backends;
   for (const Backend& backend : pool.backends) {
-    backends["backend " + backend.name] =
-        fmt::format("{} with weight {}{}{}", backend.address.text(), backend.weight,
-                    backend.zone.empty() ? "" : " in zone " + backend.zone, backend.is_drained ? ", drained" : "");
+    backends["backend " + backend.name] = fmt::format("{} with weight {}{}{}{}", backend.address.text(), backend.weight,
+                                                      backend.zone.empty() ? "" : " in zone " + backend.zone,
+                                                      backend.is_drained ? ", drained" : "", extras_of(backend));
   }
   return backends;
 }
@@ -184,7 +193,8 @@ std::string hash_of(const Config& config) {
     for (const Backend& each : pool.backends) {
       const std::string entry = each.origin.empty() ? each.name + ' ' + each.address.text() : each.origin;
       if (std::exchange(last, entry) != entry)
-        all += fmt::format("{} {} {} {} {}\n", pool.name, entry, each.weight, each.zone, each.is_drained);
+        all += fmt::format("{} {} {} {} {}{}\n", pool.name, entry, each.weight, each.zone, each.is_drained,
+                           extras_of(each));
     }
   }
   return fmt::format("{:016x}", ring::xxh3(all));

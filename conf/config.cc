@@ -14,15 +14,21 @@ void Pool::name_by_address(Backend& backend, const std::string& written, const A
 std::vector<ring::Member> Pool::members() const {
   std::vector<ring::Member> all;
   all.reserve(backends.size());
-  for (const Backend& backend : backends) all.push_back({backend.name, backend.weight, backend.label, backend.zone});
+  for (const Backend& backend : backends) all.push_back(backend.as_member());
   return all;
 }
 
-ring::Ring Pool::ring_in_service() const {
+ring::LiveSet Pool::in_service() const {
+  const bool needs_spares =
+      std::ranges::any_of(backends, [](const Backend& each) { return each.is_drained && !each.is_spare; });
   ring::LiveSet live;
-  for (const Backend& backend : backends) live.push_back(!backend.is_drained);
-  const ring::Ring full = layout().ring;
-  return std::ranges::none_of(backends, &Backend::is_drained) ? full : full.rebuilt_with(live);
+  for (const Backend& backend : backends) live.push_back(!backend.is_drained && (!backend.is_spare || needs_spares));
+  return live;
+}
+
+ring::Ring Pool::ring_in_service() const {
+  const ring::Layout whole = layout();
+  return in_service() == whole.full() ? whole.ring : whole.ring.rebuilt_with(in_service());
 }
 
 std::vector<Backend> Pool::discovered_by(const std::string& origin) const {
@@ -35,6 +41,15 @@ std::vector<Backend> Pool::discovered_by(const std::string& origin) const {
 
 bool Config::has_discoveries() const {
   return std::ranges::any_of(pools, [](const Pool& pool) { return !pool.discoveries.empty(); });
+}
+
+bool Config::has_clients(size_t pool) const {
+  return !pools[pool].listen.empty() || (!listen.empty() && std::ranges::count(routes, pool, &Route::pool) != 0);
+}
+
+bool Config::is_mirror(size_t pool) const {
+  return std::ranges::any_of(pools,
+                             [&](const Pool& each) { return each.mirror && each.mirror->pool == pools[pool].name; });
 }
 
 bool Config::is_in_own_zone(const Backend& backend) const { return !zone.empty() && lower_case(backend.zone) == zone; }
@@ -68,8 +83,11 @@ Config Config::with_layout_of(const Config& other) const {
   for (const Pool& theirs : other.pools) {
     const size_t own = pool_named(theirs.name);
     Pool& pool = mixed.pools.emplace_back(pools[own == kNoPool ? 0 : own]);
-    if (own == kNoPool) pool.listen.clear();
-    if (own == kNoPool) pool.near_cache.reset();
+    if (own == kNoPool) {
+      pool.listen.clear();
+      pool.near_cache.reset();
+      pool.mirror.reset();
+    }
     pool.name = theirs.name;
     pool.backends = theirs.backends;
     pool.ring = theirs.ring;

@@ -75,7 +75,10 @@ struct Backend {
   bool is_drained = false;
   std::string origin;     // the name of the Discovery that it comes from, if any
   std::string host_name;  // by which it was discovered, if its address is a number
+  bool is_spare = false;
+  std::vector<ring::Alias> aliases;
 
+  [[nodiscard]] ring::Member as_member() const { return {name, weight, label, zone, is_spare, aliases}; }
   bool operator==(const Backend&) const = default;
 };
 
@@ -102,6 +105,11 @@ struct NearCache {
   bool operator==(const NearCache&) const = default;
 };
 
+struct Mirror {
+  std::string pool;
+  double share = 1;  // of the keys
+};
+
 enum class OnFailure { rehash, fail };
 enum class ReadErrors { miss, error };
 
@@ -118,6 +126,7 @@ struct Pool {
   std::chrono::milliseconds warm_up{std::chrono::minutes(5)};
   Hedge hedge;
   std::optional<NearCache> near_cache;
+  std::optional<Mirror> mirror;
   Access access;
   std::vector<Discovery> discoveries;
 
@@ -125,7 +134,8 @@ struct Pool {
   void name_by_address(Backend& backend, const std::string& written, const Address& address) const;
   [[nodiscard]] std::vector<ring::Member> members() const;
   [[nodiscard]] ring::Layout layout() const { return {ring, members()}; }
-  // Without the backends that the file drains.
+  // Without the backends that the file drains, and with the spares only if there are such.
+  [[nodiscard]] ring::LiveSet in_service() const;
   [[nodiscard]] ring::Ring ring_in_service() const;
   [[nodiscard]] std::vector<Backend> discovered_by(const std::string& origin) const;
 };
@@ -183,6 +193,7 @@ struct Config {
   Address admin{"127.0.0.1", kAdminPort};
   std::string admin_token_file;
   std::optional<unsigned> socket_mode;
+  std::map<std::string, unsigned> socket_modes;  // by the path of each listener that has its own
   size_t threads = 1;
   Polling polling = Polling::paced;
   std::string zone;       // in lower case; empty for none
@@ -219,6 +230,8 @@ struct Config {
   [[nodiscard]] std::vector<Address> listeners() const;
   [[nodiscard]] size_t backend_count() const;
   [[nodiscard]] bool has_discoveries() const;
+  [[nodiscard]] bool has_clients(size_t pool) const;
+  [[nodiscard]] bool is_mirror(size_t pool) const;
   [[nodiscard]] bool is_in_own_zone(const Backend& backend) const;
   // Those that a client can connect to: the listeners, and the admin port.
   [[nodiscard]] bool is_own_address(const Address& address) const;

@@ -44,6 +44,7 @@ backends:
   - {address: "cache-b:11211", name: b}
   - {address: "[::1]:11214", name: c, weight: 2}
 #  - {address: cache-d, drained: true}
+#  - {address: cache-e, spare: true}    # owns no keys, and takes those of backends that are down
 #  - {discover: dns, address: "memcached.cache.svc:11211"}    # or srv, elasticache: see docs/discovery.md
 backend_tls: false          # true, or {ca: FILE, cert: FILE, key: FILE, server_name: NAME}
 backend_auth_file: null     # one line of user:password, for memcached -Y
@@ -66,6 +67,7 @@ allow_flush_all: true
 replicas: 1                 # copies of each key
 hedge_after: auto           # a read that is this slow goes to the next replica too; a duration, or off
 near_cache: null            # {prefixes: ["flags:"], ttl: 100ms, memory: 32MiB}: see docs/reads.md
+mirror: null                # {pool: next, share: 0.1}: that pool gets those keys' traffic too
 warm_up: 5m                 # after a change of the ring, keys that moved are fetched from where they were
 
 # Further pools take any key from `backends` down, inherit the rest from above, and may have their own `listen`.

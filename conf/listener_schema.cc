@@ -26,6 +26,7 @@ std::vector<Address> ListenerReader::read(const Setting& setting) {
 Address ListenerReader::read_one(const Setting& item) {
   if (!item.is(Node::Kind::map)) return item.as(parse_address, kMemcachedPort);
   std::optional<Address> address;
+  std::optional<unsigned> mode;
   Admission admission;
   const auto read_need = [](const Setting& s, std::optional<Setting>& first) {
     if (!first && s.as(parse_flag)) first = s;
@@ -33,8 +34,11 @@ Address ListenerReader::read_one(const Setting& item) {
   };
   item.read({{"address", [&](const Setting& s) { address = s.as(parse_address, kMemcachedPort); }},
              {"tls", [&](const Setting& s) { admission.needs_tls = read_need(s, first_tls_); }},
+             {"mode", [&](const Setting& s) { mode = s.as(parse_mode); }},
              {"auth", [&](const Setting& s) { admission.needs_login = read_need(s, first_auth_); }}});
   if (!address) item.refuse("this listener has no 'address'");
+  if (mode && !address->is_path()) item.refuse("only a Unix socket has a 'mode'");
+  if (mode) config_.socket_modes[address->text()] = *mode;
   if (admission.needs_tls || admission.needs_login) config_.admissions[address->text()] = admission;
   return *address;
 }

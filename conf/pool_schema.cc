@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxNameBytes = 300;
+constexpr size_t kMaxAliases = 256;
 constexpr uint64_t kMaxStreak = 1'000'000;
 constexpr std::array<std::string_view, 3> kDiscoveryKinds{"dns", "srv", "elasticache"};
 
@@ -45,6 +46,29 @@ void make_placeholder(const Setting& setting, Discovery::Kind kind, Backend& bac
   pool.discoveries.push_back({kind, std::exchange(backend.address, {backend.name}), backend.name});
 }
 
+// twemproxy's rings are made from the weights' ratios, and so take any.
+uint32_t read_weight(const Setting& setting, const Pool& pool) {
+  return read_count(setting, pool.ring.style == ring::Style::twemproxy ? INT32_MAX : ring::kMaxWeight);
+}
+
+std::vector<ring::Alias> read_aliases(const Setting& setting, const Pool& pool) {
+  if (pool.ring.style != ring::Style::twemproxy)
+    setting.refuse("only the twemproxy style has aliases; to give a backend more keys, set its weight");
+  std::vector<ring::Alias> aliases;
+  for (const Setting& item : setting.items()) {
+    if (aliases.size() == kMaxAliases) item.refuse(fmt::format("more than {} aliases", kMaxAliases));
+    ring::Alias& alias = aliases.emplace_back();
+    const auto take_name = [&](const Setting& s) { alias.name = read_name(s); };
+    if (!item.is(Node::Kind::map)) {
+      take_name(item);
+      continue;
+    }
+    item.read({{"name", take_name}, {"weight", [&](const Setting& s) { alias.weight = read_weight(s, pool); }}});
+    if (alias.name.empty()) item.refuse("this alias has no 'name'");
+  }
+  return aliases;
+}
+
 Backend read_backend(const Setting& setting, Pool& pool) {
   Backend backend;
   std::string written;
@@ -57,11 +81,17 @@ Backend read_backend(const Setting& setting, Pool& pool) {
     setting.read(
         {{"address", read_address},
          {"name", [&](const Setting& s) { backend.name = read_name(s); }},
-         {"weight", [&](const Setting& s) { backend.weight = read_count(s, ring::kMaxWeight); }},
+         {"weight", [&](const Setting& s) { backend.weight = read_weight(s, pool); }},
+         {"spare", [&](const Setting& s) { backend.is_spare = s.as(parse_flag); }},
+         {"aliases", [&](const Setting& s) { backend.aliases = read_aliases(s, pool); }},
          {"zone", [&](const Setting& s) { backend.zone = read_name(s); }},
          {"drained", [&](const Setting& s) { backend.is_drained = s.as(parse_flag); }},
          {"discover", [&](const Setting& s) { discovery = Discovery::Kind(s.as(parse_choice, kDiscoveryKinds)); }}});
     if (written.empty()) setting.refuse("this backend has no 'address'");
+    if (!backend.aliases.empty() && (backend.is_spare || discovery))
+      setting.refuse("'aliases' goes with neither 'spare' nor 'discover'");
+    if (backend.is_spare && backend.weight > ring::kMaxWeight)
+      setting.refuse(fmt::format("a spare's weight is at most {}", ring::kMaxWeight));
   } else {
     read_address(setting);
   }
@@ -111,6 +141,27 @@ void read_ring(const Setting& setting, ring::Settings& ring) {
   const auto hash_name = [](ring::Hash each) { return function_of(each).name; };
   if (distribution) ring.distribution = dialect.methods[choose_among(*distribution, dialect.methods, method_name)];
   if (hash) ring.hash = dialect.hashes[choose_among(*hash, dialect.hashes, hash_name)];
+  if (style != ring::Style::mcrouter) return;
+  const ring::Hash its_hash = ring.distribution == ring::Method::furc ? ring::Hash::murmur64a : ring::Hash::crc32a;
+  if (hash && ring.hash != its_hash)
+    hash->refuse(
+        fmt::format("mcrouter's {} always hashes with {}", method_name(ring.distribution), hash_name(its_hash)));
+  ring.hash = its_hash;
+}
+
+// In this style each zone is a list with a placement of its own, and holds one copy.
+void check_mcrouter_zones(const Pool& pool, const Setting& backends) {
+  std::set<std::string> zones;
+  for (const Backend& backend : pool.backends) {
+    if (!backend.is_spare) zones.insert(backend.zone);
+  }
+  if (pool.ring.style != ring::Style::mcrouter || pool.ring.replicas == 1 || zones == std::set<std::string>{""}) return;
+  if (zones.contains("") || zones.size() != pool.ring.replicas) {
+    backends.refuse(
+        fmt::format("in the mcrouter style each zone holds one copy: put all backends in {} zones, as many as "
+                    "'replicas', or none in any",
+                    pool.ring.replicas));
+  }
 }
 
 void read_health(const Setting& setting, Health& health) {
@@ -158,6 +209,7 @@ std::vector<Setting::Field> PoolReader::fields() {
       {"warm_up", [this](const Setting& s) { pool.warm_up = read_span(s, 168h); }},
       {"hedge_after", [this](const Setting& s) { pool.hedge = read_hedge(s); }},
       {"near_cache", [this](const Setting& s) { pool.near_cache = read_near_cache(s); }},
+      {"mirror", [this](const Setting& s) { mirror = s; }},
       {"backend_tls", [this](const Setting& s) { pool.access.tls = read_backend_tls(s); }},
       {"backend_auth_file", [this](const Setting& s) { pool.access.auth_file = read_optional_path(s); }},
   };
@@ -174,6 +226,9 @@ void PoolReader::read_backends(const std::vector<Address>& own_addresses) {
       item.refuse(fmt::format("duplicate backend {}; to give it more keys, set its weight", address));
     }
     if (!names.insert(backend.name).second) item.refuse("duplicate backend name " + quote(backend.name));
+    for (const ring::Alias& alias : backend.aliases) {
+      if (!names.insert(alias.name).second) item.refuse("duplicate backend name " + quote(alias.name));
+    }
     if (std::ranges::any_of(own_addresses, [&](const Address& own) { return reaches(backend.address, own); })) {
       item.refuse(fmt::format("{} is the proxy's own address; give 'listen' or 'admin' another", address));
     }
@@ -181,6 +236,9 @@ void PoolReader::read_backends(const std::vector<Address>& own_addresses) {
   if (pool.backends.empty()) backends_->refuse("list at least one memcached server");
   if (std::ranges::all_of(pool.backends, &Backend::is_drained))
     backends_->refuse("all are drained, so every request would fail");
+  if (std::ranges::all_of(pool.backends, &Backend::is_spare))
+    backends_->refuse("all are spares, so none would own a key");
+  check_mcrouter_zones(pool, *backends_);
 }
 
 }  // namespace ketamux::conf

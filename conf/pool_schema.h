@@ -21,6 +21,7 @@ class PoolReader {
   void read_backends(const std::vector<Address>& own_addresses);
 
   Pool pool;
+  std::optional<Setting> mirror;  // to be read once all pools are known
 
  private:
   std::optional<Setting> backends_;

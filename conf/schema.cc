@@ -52,13 +52,7 @@ void read_limits(const Setting& setting, Limits& limits) {
 
 std::optional<unsigned> read_mode(const Setting& setting) {
   if (setting.is(Node::Kind::null)) return std::nullopt;
-  const std::string& text = setting.text();
-  const std::string digits =
-      text.starts_with("0o") ? text.substr(2) : text.substr(text.size() == 4 && text[0] == '0' ? 1 : 0);
-  if (digits.size() != 3 || digits.find_first_not_of("01234567") != std::string::npos) {
-    setting.refuse(quote(text) + " is not a mode such as 0660");
-  }
-  return static_cast<unsigned>(std::stoul(digits, nullptr, 8));
+  return setting.as(parse_mode);
 }
 
 void read_dns(const Setting& setting, Dns& dns) {
@@ -118,17 +112,35 @@ void read_pools(const Setting& setting, std::list<PoolReader>& readers, Listener
   }
 }
 
+size_t read_pool_name(const Setting& setting, const std::vector<Pool>& pools) {
+  std::vector<std::string_view> names;
+  for (const Pool& pool : pools) {
+    if (lower_case(pool.name) == lower_case(setting.text())) return names.size();
+    names.push_back(pool.name);
+  }
+  setting.refuse(fmt::format("no pool is named {}; {}", quote(setting.text()), suggest(setting.text(), names)));
+}
+
+std::optional<Mirror> read_mirror(const Setting& setting, const Pool& main, const std::vector<Pool>& pools) {
+  if (setting.is(Node::Kind::null)) return std::nullopt;
+  Mirror mirror;
+  const auto read_pool = [&](const Setting& s) {
+    const Pool& other = pools[read_pool_name(s, pools)];
+    if (&other == &main) s.refuse("a pool cannot be its own mirror");
+    for (const Backend& backend : other.backends) {
+      if (std::ranges::count(main.backends, backend.address, &Backend::address) != 0)
+        s.refuse(backend.address.text() + " is in both pools, and would run every write twice");
+    }
+    mirror.pool = other.name;
+  };
+  setting.read({{"pool", read_pool}, {"share", [&](const Setting& s) { mirror.share = s.as(parse_share); }}});
+  if (mirror.pool.empty()) setting.refuse("this mirror has no 'pool'");
+  return mirror;
+}
+
 Route read_route(const Setting& setting, const std::vector<Pool>& pools) {
   Route route{"", Config::kNoPool};
-  const auto read_pool = [&](const Setting& s) {
-    std::vector<std::string_view> names;
-    for (const Pool& pool : pools) {
-      if (lower_case(pool.name) == lower_case(s.text())) route.pool = names.size();
-      names.push_back(pool.name);
-    }
-    if (route.pool == Config::kNoPool)
-      s.refuse(fmt::format("no pool is named {}; {}", quote(s.text()), suggest(s.text(), names)));
-  };
+  const auto read_pool = [&](const Setting& s) { route.pool = read_pool_name(s, pools); };
   setting.read({{"prefix", [&](const Setting& s) { route.prefix = s.text(); }}, {"pool", read_pool}});
   if (route.pool == Config::kNoPool) setting.refuse("this route has no 'pool'");
   if (route.prefix.empty() || route.prefix.size() > kMaxPrefixBytes) {
@@ -209,6 +221,11 @@ Config read_config(const NodePtr& root) {
     config.pools.push_back(std::move(reader.pool));
   }
 
+  size_t index = 0;
+  for (const PoolReader& reader : readers) {
+    if (reader.mirror) config.pools[index].mirror = read_mirror(*reader.mirror, config.pools[index], config.pools);
+    ++index;
+  }
   check_near_memory(config, file);
   if (routes) config.routes = read_routes(*routes, config.pools);
   if (const size_t pool = config.pool_named(kDefaultPool); pool != Config::kNoPool) config.routes.push_back({"", pool});

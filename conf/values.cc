@@ -102,6 +102,24 @@ std::chrono::milliseconds parse_duration(std::string_view text, std::chrono::mil
       within(text, *amount, static_cast<uint64_t>(least.count()), static_cast<uint64_t>(most.count()), kTimeUnits));
 }
 
+double parse_share(std::string_view text) {
+  const bool is_percent = text.ends_with('%');
+  const char* const end = text.data() + text.size() - (is_percent ? 1 : 0);
+  double share = 0;
+  const bool is_number = std::from_chars(text.data(), end, share).ptr == end;
+  share /= is_percent ? 100 : 1;
+  if (is_number && share > 0 && share <= 1) return share;
+  throw std::invalid_argument(quote(text) + " is not a share above 0 and up to 1, such as 0.1 or 10%");
+}
+
+unsigned parse_mode(std::string_view text) {
+  const std::string digits(text.starts_with("0o") ? text.substr(2)
+                                                  : text.substr(text.size() == 4 && text[0] == '0' ? 1 : 0));
+  if (digits.size() != 3 || digits.find_first_not_of("01234567") != std::string::npos)
+    throw std::invalid_argument(quote(text) + " is not a mode such as 0660");
+  return static_cast<unsigned>(std::stoul(digits, nullptr, 8));
+}
+
 bool parse_flag(std::string_view text) {
   const std::string word = lower_case(text);
   if (word == "true" || word == "yes" || word == "on") return true;

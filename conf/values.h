@@ -13,6 +13,9 @@ uint64_t parse_count(std::string_view text, uint64_t least, uint64_t most);
 uint64_t parse_size(std::string_view text, uint64_t least, uint64_t most);
 std::chrono::milliseconds parse_duration(std::string_view text, std::chrono::milliseconds least,
                                          std::chrono::milliseconds most);
+// A number above 0 and up to 1, or a percentage.
+double parse_share(std::string_view text);
+unsigned parse_mode(std::string_view text);
 bool parse_flag(std::string_view text);
 // The index of `text` among `choices`, in any letter case.
 size_t parse_choice(std::string_view text, std::span<const std::string_view> choices);

@@ -26,7 +26,7 @@ std::span<const Dialect> dialects() {
       {"native", Label::as_written, Order::by_label, Points::native, {ketama, rendezvous, modula}, {Hash::xxh3}},
       {"twemproxy", Label::without_default_port, Order::by_label_length, Points::md5_stepwise, {ketama, modula},
        legacy(Hash::fnv1a_64, {Hash::crc16, Hash::crc32a}), ":"},
-      {"libmemcached", Label::without_default_port, Order::first_listed, Points::key_hash, {ketama},
+      {"libmemcached", Label::without_default_port, Order::first_listed, Points::key_hash, {ketama, modula},
        legacy(Hash::one_at_a_time), ":0"},
       {"libmemcached-weighted", Label::without_default_port, Order::first_listed, Points::md5_stepwise, {ketama},
        legacy(Hash::md5), ":0"},
@@ -35,6 +35,8 @@ std::span<const Dialect> dialects() {
       {"dalli", Label::host_and_port, Order::last_listed, Points::sha1, {ketama}, {Hash::crc32a}},
       {"pymemcache", Label::host_and_port, Order::by_label, Points::none, {rendezvous}, {Hash::murmur3_32}},
       {"gomemcache", Label::as_written, Order::first_listed, Points::none, {modula}, {Hash::crc32a}},
+      {"mcrouter", Label::as_written, Order::first_listed, Points::none, {Method::furc, modula},
+       {Hash::murmur64a, Hash::crc32a}},
   };
   // clang-format on
   return all;

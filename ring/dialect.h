@@ -30,7 +30,7 @@ struct Dialect {
   [[nodiscard]] std::string label_of(const std::string& written, const std::string& host, uint16_t port) const;
   // The indexes of the members, in that order.
   [[nodiscard]] std::vector<size_t> sorted(std::span<const Member> members) const;
-  [[nodiscard]] bool has_weights() const { return points != Points::key_hash && hashes.front() != Hash::murmur3_32; }
+  [[nodiscard]] bool has_weights() const { return points != Points::key_hash && hashes.front() < Hash::murmur3_32; }
 };
 
 // In the order of Style.
@@ -44,6 +44,8 @@ inline bool is_stable(const Settings& settings) {
 
 // Whether a member that is ejected moves only its own keys. Replicas need that, or the copies would be in the wrong
 // place.
-inline bool keeps_places_on_failure(const Settings& settings) { return is_stable(settings) || settings.replicas > 1; }
+inline bool keeps_places_on_failure(const Settings& settings) {
+  return is_stable(settings) || settings.replicas > 1 || settings.style == Style::mcrouter;
+}
 
 }  // namespace ketamux::ring

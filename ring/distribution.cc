@@ -2,6 +2,15 @@
 
 namespace ketamux::ring {
 
+Entries::Entries(std::span<const Member> members) {
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (members[i].is_spare) continue;
+    all.push_back(members[i]);
+    for (const Alias& alias : members[i].aliases) all.push_back({alias.name, alias.weight});
+    member_of.resize(all.size(), i);
+  }
+}
+
 std::vector<uint32_t> weights_of(std::span<const Member> members) {
   std::vector<uint32_t> weights;
   weights.reserve(members.size());

@@ -13,11 +13,21 @@
 
 namespace ketamux::ring {
 
+// A further entry of twemproxy's list for the same server.
+struct Alias {
+  std::string name;
+  uint32_t weight = 1;
+
+  bool operator==(const Alias&) const = default;
+};
+
 struct Member {
   std::string name;
   uint32_t weight = 1;
   std::string label;  // what is hashed, if not the name
   std::string zone;
+  bool is_spare = false;  // it owns no keys, and takes those of members that are not live
+  std::vector<Alias> aliases;
 
   [[nodiscard]] std::string_view hashed_name() const { return label.empty() ? name : label; }
 
@@ -62,6 +72,14 @@ template <typename T>
 size_t heap_of(const std::vector<T>& items) {
   return items.capacity() * sizeof(T);
 }
+
+// The list as another program has it: an entry for each member and for each of its aliases, and none for a spare.
+struct Entries {
+  explicit Entries(std::span<const Member> members);
+
+  std::vector<Member> all;
+  std::vector<size_t> member_of;
+};
 
 std::vector<uint32_t> weights_of(std::span<const Member> members);
 

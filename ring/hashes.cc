@@ -104,6 +104,20 @@ uint32_t murmur3(std::string_view key) {
   return hash;
 }
 
+// No library of Debian's offers it.
+uint64_t murmur64a(std::string_view key) {
+  constexpr uint64_t kSeed = 4193360111;
+  constexpr uint64_t kFactor = 0xc6a4a7935bd1e995;
+  const auto fold = [](uint64_t word) { return word ^ (word >> 47); };
+  uint64_t hash = kSeed ^ (key.size() * kFactor);
+  for (size_t at = 0; at < key.size(); at += 8) {
+    uint64_t word = 0;
+    const size_t size = key.copy(reinterpret_cast<char*>(&word), 8, at);
+    hash = (hash ^ (size == 8 ? fold(le64toh(word) * kFactor) * kFactor : le64toh(word))) * kFactor;
+  }
+  return fold(fold(hash) * kFactor);
+}
+
 const HashFunction& function_of(Hash hash) {
   using Key = std::string_view;
   static constexpr auto kFunctions = std::to_array<HashFunction>({
@@ -121,6 +135,7 @@ const HashFunction& function_of(Hash hash) {
       {"murmur", [](Key key) { return libhashkit_murmur(key.data(), key.size()); }},
       {"jenkins", [](Key key) { return libhashkit_jenkins(key.data(), key.size()); }},
       {"murmur3_32", murmur3},
+      {"murmur64a", [](Key key) { return static_cast<uint32_t>(murmur64a(key)); }},
   });
   return kFunctions[static_cast<size_t>(hash)];
 }

@@ -9,6 +9,7 @@ struct Layout {
   Layout(const Settings& ring_settings, std::vector<Member> ring_members)
       : settings(ring_settings), members(std::move(ring_members)), ring(settings, members) {}
 
+  [[nodiscard]] LiveSet full() const { return all_but_spares(members); }
   // For each of these members, its index among `other`'s by name, or kNobody.
   [[nodiscard]] std::vector<size_t> positions_in(const Layout& other) const;
   // Whether this is `other` with more members at most, so that none of `other`'s can have gained a key.

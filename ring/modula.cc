@@ -9,9 +9,12 @@ namespace ketamux::ring {
 
 Modula::Modula(const Settings& settings, std::span<const Member> members, const LiveSet& live)
     : function_(settings.style == Style::native ? nullptr : &function_of(settings.hash)), members_(members.size()) {
+  const Dialect& dialect = dialect_of(settings.style);
+  const Entries entries(members);
   uint64_t end = 0;
-  for (const size_t member : dialect_of(settings.style).sorted(members)) {
-    if (live[member] || keeps_places_on_failure(settings)) end += members[member].weight;
+  for (const size_t entry : dialect.sorted(entries.all)) {
+    const size_t member = entries.member_of[entry];
+    if (live[member] || keeps_places_on_failure(settings)) end += dialect.has_weights() ? entries.all[entry].weight : 1;
     if (live[member]) slots_.push_back({end, member});
   }
   // Slots that are kept go to the next live member.

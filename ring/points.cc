@@ -67,22 +67,24 @@ std::unique_ptr<Continuum> foreign_continuum(const Settings& settings, std::span
                                              const LiveSet& live) {
   const Dialect& dialect = dialect_of(settings.style);
   const HashFunction& function = function_of(settings.hash);
+  const Entries entries(members);
   Totals totals;
-  for (size_t i = 0; i < members.size(); ++i) {
-    totals.members += live[i] ? 1 : 0;
-    totals.weight += live[i] ? members[i].weight : 0;
-    totals.is_weighted = totals.is_weighted || members[i].weight != 1;
+  for (size_t i = 0; i < entries.all.size(); ++i) {
+    totals.members += live[entries.member_of[i]] ? 1 : 0;
+    totals.weight += live[entries.member_of[i]] ? entries.all[i].weight : 0;
+    totals.is_weighted = totals.is_weighted || entries.all[i].weight != 1;
   }
 
   // Dalli looks downward from the key, which is looking upward on a mirrored circle.
   const bool is_mirrored = dialect.points == Points::sha1;
   std::vector<Point> points;
   std::vector<uint32_t> has_points(members.size());
-  for (const size_t member : dialect.sorted(members)) {
-    const uint64_t texts = live[member] ? count_texts(dialect.points, members[member].weight, totals) : 0;
+  for (const size_t entry : dialect.sorted(entries.all)) {
+    const size_t member = entries.member_of[entry];
+    const uint64_t texts = live[member] ? count_texts(dialect.points, entries.all[entry].weight, totals) : 0;
     const auto add = [&](uint32_t position) { points.push_back({position, static_cast<uint32_t>(member)}); };
-    has_points[member] = texts == 0 ? 0 : 1;
-    for_each_text(members[member], is_mirrored ? ':' : '-', texts, [&](std::string_view text) {
+    has_points[member] |= texts == 0 ? 0 : 1;
+    for_each_text(entries.all[entry], is_mirrored ? ':' : '-', texts, [&](std::string_view text) {
       if (is_mirrored) return add(~sha1_word(text));
       if (dialect.points == Points::key_hash) return add(function.hash(text));
       std::ranges::for_each(md5_words(text), add);

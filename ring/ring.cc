@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "ring/borrowed_continuum.h"
 #include "ring/dialect.h"
 #include "ring/label_rendezvous.h"
 #include "ring/modula.h"
+#include "ring/numbered.h"
 #include "ring/points.h"
 #include "ring/rendezvous.h"
 
@@ -26,14 +28,34 @@ std::vector<size_t> number_zones(const std::vector<Member>& members) {
 
 }  // namespace
 
+struct Ring::Cover {
+  Ring full;
+  LiveSet live;
+  Rendezvous spares;
+};
+
+LiveSet all_but_spares(std::span<const Member> members) {
+  LiveSet regular;
+  for (const Member& member : members) regular.push_back(!member.is_spare);
+  return regular;
+}
+
 Ring::Ring(const Settings& settings, const std::vector<Member>& members)
     : settings_(settings), roll_(std::make_shared<Roll>(Roll{members, number_zones(members)})) {
-  distribute(LiveSet(members.size(), true));
+  distribute(all_but_spares(members));
 }
 
 Ring Ring::rebuilt_with(const LiveSet& live) const {
   Ring rebuilt = *this;
-  rebuilt.distribute(live);
+  const std::vector<Member>& members = roll_->members;
+  LiveSet regular(live.size());
+  LiveSet spares(live.size());
+  for (size_t i = 0; i < live.size(); ++i) (members[i].is_spare ? spares : regular)[i] = live[i];
+  rebuilt.distribute(regular);
+  if (regular == live) return rebuilt;
+  rebuilt.cover_ = std::make_shared<Cover>(Cover{*this, live, Rendezvous(members, spares)});
+  rebuilt.by_native_position_ = nullptr;
+  rebuilt.copies_ = std::min<size_t>(settings_.replicas, std::ranges::count(live, true));
   return rebuilt;
 }
 
@@ -47,7 +69,10 @@ Ring Ring::borrowing_from(const Ring& newer) const {
     borrower.distribution_ = BorrowedContinuum::make(roll_->members, lender, newer.roll_->members);
   }
   borrower.borrows_ = borrower.distribution_ != nullptr;
-  if (borrower.borrows_) return borrower;
+  if (borrower.borrows_) {
+    borrower.distribute(all_but_spares(roll_->members));
+    return borrower;
+  }
   // It must not keep an earlier lender's circle alive, which bytes() leaves out.
   return borrows_ ? Ring(settings_, roll_->members) : *this;
 }
@@ -57,7 +82,9 @@ size_t Ring::bytes() const { return heap_of(roll_->members) + heap_of(roll_->zon
 void Ring::distribute(const LiveSet& live) {
   const std::vector<Member>& members = roll_->members;
   const bool is_native = settings_.style == Style::native;
-  if (settings_.distribution == Method::modula) {
+  if (settings_.style == Style::mcrouter) {
+    distribution_ = std::make_shared<Numbered>(settings_, members, live);
+  } else if (settings_.distribution == Method::modula) {
     distribution_ = std::make_shared<Modula>(settings_, members, live);
   } else if (settings_.distribution == Method::rendezvous && is_native) {
     distribution_ = std::make_shared<Rendezvous>(members, live);
@@ -68,7 +95,8 @@ void Ring::distribute(const LiveSet& live) {
   } else if (distribution_ && keeps_places_on_failure(settings_)) {
     distribution_ = static_cast<const Continuum&>(*distribution_).narrowed_to(live);
   } else {
-    distribution_ = is_native ? native_continuum(members) : foreign_continuum(settings_, members, live);
+    distribution_ =
+        is_native ? native_continuum(members)->narrowed_to(live) : foreign_continuum(settings_, members, live);
   }
   if (is_native_ketama() && !borrows_ && !settings_.hash_tag)
     by_native_position_ = static_cast<const Continuum*>(distribution_.get());
@@ -81,7 +109,7 @@ void Ring::distribute(const LiveSet& live) {
 }
 
 [[gnu::flatten]] Owners Ring::owners(HashedKey key) const {
-  Owners owners;
+  Owners owners = cover_ ? homes_and_spares(key) : Owners();
   const auto is_eligible = [&](size_t member) {
     if (owners.size() >= live_zones_) return !owners.contains(member);
     return std::ranges::none_of(owners, [&](size_t owner) { return roll_->zones[owner] == roll_->zones[member]; });
@@ -97,6 +125,37 @@ void Ring::distribute(const LiveSet& live) {
     owners.push_back(next);
   }
   return owners;
+}
+
+// The homes that are left come first, since they have the item.
+[[gnu::noinline]] Owners Ring::homes_and_spares(HashedKey key) const {
+  const Owners homes = cover_->full.owners(key);
+  Owners owners;
+  for (const size_t home : homes) {
+    if (cover_->live[home]) owners.push_back(home);
+  }
+  while (owners.size() < homes.size()) {
+    const size_t spare =
+        cover_->spares.owner_among(hashed_part(key.text), [&](size_t each) { return !owners.contains(each); });
+    if (spare == kNobody) break;
+    owners.push_back(spare);
+  }
+  return owners;
+}
+
+[[gnu::noinline]] size_t Ring::owner_with_spares(std::string_view key) const {
+  return homes_and_spares(HashedKey(key))[0];
+}
+
+// A spare's is the part of the keys whose first home it stands in for.
+std::vector<double> Ring::shares() const {
+  if (!cover_) return distribution_->shares();
+  std::vector<double> shares = cover_->full.shares();
+  double lost = 0;
+  for (size_t i = 0; i < shares.size(); ++i) lost += cover_->live[i] ? 0 : std::exchange(shares[i], 0);
+  const std::vector<double> parts = cover_->spares.shares();
+  for (size_t i = 0; i < shares.size(); ++i) shares[i] += lost * parts[i];
+  return shares;
 }
 
 }  // namespace ketamux::ring

@@ -24,12 +24,13 @@ struct HashTag {
   bool operator==(const HashTag&) const = default;
 };
 
-enum class Method { ketama, rendezvous, modula };
-constexpr std::array<std::string_view, 3> kMethodNames{"ketama", "rendezvous", "modula"};
+enum class Method { ketama, rendezvous, modula, furc };
+constexpr std::array<std::string_view, 4> kMethodNames{"ketama", "rendezvous", "modula", "furc"};
 
 // clang-format off
 enum class Style {
-  native, twemproxy, libmemcached, libmemcached_weighted, spymemcached, libketama, dalli, pymemcache, gomemcache
+  native, twemproxy, libmemcached, libmemcached_weighted, spymemcached, libketama, dalli, pymemcache, gomemcache,
+  mcrouter
 };
 // clang-format on
 

@@ -138,8 +138,11 @@ Response AdminServer::readiness(const HttpRequest& request) const {
   if (sources_.is_leaving) return {HTTP_SERVUNAVAIL, "stopping\n"};
   if (sources_.member != nullptr && !sources_.member->is_serving())
     return {HTTP_SERVUNAVAIL, "this member is cut off from its fleet\n"};
-  for (const auto& pool : sources_.pools.all()) {
-    if (only.value_or(pool->name()) == pool->name() && !pool->is_ready())
+  const conf::Config& config = sources_.pools.config();
+  for (size_t i = 0; i < config.pools.size(); ++i) {
+    const auto& pool = sources_.pools.all()[i];
+    const bool counts = only ? *only == pool->name() : config.has_clients(i) || !config.is_mirror(i);
+    if (counts && !pool->is_ready())
       return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
   }
   return {HTTP_OK, "ready\n"};

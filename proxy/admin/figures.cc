@@ -62,6 +62,7 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
                 whole_seconds(status.refill_left)),
           gauge("journal_keys", "Keys that it has yet to delete", journal.keys),
           counter("journal_overflows", "Times that its journal was replaced by a floor", journal.overflows),
+          gauge("spare", "1 if it owns keys only while others are down", status.backend.is_spare),
           gauge("answers", "1 if it answered its last probe", server.answers_probes.load()),
           gauge("safe_to_stop", "1 if it is drained, and no warm-up needs it any more", status.is_safe_to_stop),
       });
@@ -92,6 +93,16 @@ PoolFigures gather_pool(const control::PoolStatus& status) {
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
   return pool;
+}
+
+void add_mirror(const control::PoolControl& pool, PoolFigures& figures) {
+  const std::optional<conf::Mirror>& mirror = pool.membership().settings().mirror;
+  if (!mirror) return;
+  figures.mirror = mirror->pool;
+  figures.mirror_figures =
+      read_table<stats::Mirror>([&](auto name) { return pool.state().mirror_counters.total(name); });
+  for (const auto name : {stats::Mirror::microseconds, stats::Mirror::main_microseconds})
+    figures.mirror_figures[static_cast<size_t>(name)].value /= 1e6;
 }
 
 }  // namespace
@@ -137,7 +148,7 @@ Figures gather(const Sources& sources) {
                   member->is_file_behind()),
         });
   }
-  for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(pool->status()));
+  for (const auto& pool : sources.pools.all()) add_mirror(*pool, all.pools.emplace_back(gather_pool(pool->status())));
   using control::State;
   for (const State state : {State::up, State::down, State::recovering, State::drained})
     all.states.push_back(control::name_of(state));

@@ -63,6 +63,8 @@ struct PoolFigures {
   std::vector<Figure> figures;
   std::vector<BackendFigures> backends;
   std::vector<BackendFigures> leaving;
+  std::string mirror;  // its pool, if it has one
+  std::vector<Figure> mirror_figures;
 };
 
 struct EventFigures {

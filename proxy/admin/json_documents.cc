@@ -41,6 +41,8 @@ Json describe_backend(const BackendFigures& figures) {
 Json describe_pool(const PoolFigures& figures) {
   Json pool;
   add_figures(figures.figures, pool);
+  pool["mirror"] = figures.mirror.empty() ? Json() : Json{{"pool", as_text(figures.mirror)}};
+  add_figures(figures.mirror_figures, pool["mirror"]);
   Json& backends = pool["backends"];
   for (const BackendFigures& backend : figures.backends) backends[as_text(backend.name)] = describe_backend(backend);
   Json& leaving = pool["leaving"] = Json::array();

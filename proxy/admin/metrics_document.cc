@@ -101,6 +101,8 @@ Families families_of(const Figures& figures) {
   for (const PoolFigures& pool : figures.pools) {
     const Labels labels = with({}, "pool", as_text(pool.name));
     for (const Figure& figure : pool.figures) families.add("pool_", figure, labels);
+    for (const Figure& figure : pool.mirror_figures)
+      families.add("mirror_", figure, with(labels, "mirror", as_text(pool.mirror)));
     for (const BackendFigures& backend : pool.backends)
       add_backend(backend, with(labels, "backend", as_text(backend.name)), figures.states, families);
   }

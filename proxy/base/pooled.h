@@ -1,4 +1,4 @@
-// Standard containers whose memory comes from a thread's pool, and so counts towards limits.memory.
+// Objects and standard containers whose memory comes from a thread's pool, and so counts towards limits.memory.
 #pragma once
 
 #include <map>
@@ -27,6 +27,18 @@ struct PoolAllocator {
     return MemoryPool::size_for(count * sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a pointer
   }
 };
+
+// One object in pooled memory, for an owner that ends it by destroy().
+template <typename T, typename... Arguments>
+T& make(MemoryPool& pool, Arguments&&... arguments) {
+  return *new (pool.take(MemoryPool::size_for(sizeof(T)))) T(std::forward<Arguments>(arguments)...);
+}
+
+template <typename T>
+void destroy(MemoryPool& pool, T& object) {
+  object.~T();
+  pool.give_back(&object, MemoryPool::size_for(sizeof(T)));
+}
 
 template <typename T>
 using PooledVector = std::vector<T, PoolAllocator<T>>;

@@ -37,12 +37,18 @@ void sum_up(const conf::Config& config, const conf::Pool& pool, const std::vecto
   fmt::print("  timeout  {}; probes every {}, down after {} failures, up after {} successes\n",
              conf::format_duration(pool.timeout), conf::format_duration(pool.health.interval), pool.health.failures,
              pool.health.successes);
+  if (pool.near_cache)
+    fmt::print("  near     hot keys under {} prefixes, for {}\n", pool.near_cache->prefixes.size(),
+               conf::format_duration(pool.near_cache->ttl));
+  if (pool.mirror)
+    fmt::print("  mirror   {:g}% of the keys go to pool {} too\n", 100 * pool.mirror->share, pool.mirror->pool);
   for (size_t i = 0; i < shares.size(); ++i) {
     const conf::Backend& backend = pool.backends[i];
     const std::string share = pool.discoveries.empty() ? fmt::format("{:5.1f}%", 100 * shares[i]) : "      ";
-    fmt::print("  {}  {}  {}  weight {}{}{}\n", share, backend.name,
+    fmt::print("  {}  {}  {}  weight {}{}{}{}\n", share, backend.name,
                backend.origin.empty() ? backend.address.text() : "(all that it finds)", backend.weight,
-               backend.zone.empty() ? "" : "  zone " + backend.zone, backend.is_drained ? "  drained" : "");
+               backend.zone.empty() ? "" : "  zone " + backend.zone, backend.is_drained ? "  drained" : "",
+               backend.is_spare ? "  spare" : "");
   }
 }
 
@@ -102,10 +108,10 @@ void check(const std::string& file, const conf::Config& config) {
   }
   for (size_t i = 0; i < config.pools.size(); ++i) {
     const conf::Pool& pool = config.pools[i];
-    const std::vector<double> shares = pool.ring_in_service().shares();
-    sum_up(config, pool, shares);
+    const ring::Ring ring = pool.ring_in_service();
+    sum_up(config, pool, ring.shares());
     std::fflush(stdout);
-    for (const std::string& warning : conf::warnings_about(config, i, shares))
+    for (const std::string& warning : conf::warnings_about(config, i, ring))
       fmt::print(stderr, "warning: pool {}: {}\n", pool.name, warning);
   }
 }

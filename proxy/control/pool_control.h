@@ -15,7 +15,8 @@ std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const shared::View
 class PoolControl {
  public:
   // It is of no use before take_view().
-  PoolControl(MonitorContext& context, Events& events) : context_(context), events_(events) {}
+  PoolControl(MonitorContext& context, Events& events, size_t workers)
+      : context_(context), events_(events), state_(std::make_shared<shared::PoolState>(workers)) {}
 
   // Just before the view is published under this number.
   void take_view(const shared::View& view, size_t index, uint64_t number);
@@ -52,7 +53,7 @@ class PoolControl {
   Membership membership_{};
   std::map<shared::ServerId, Known> servers_;
   std::shared_ptr<const shared::PoolView> view_;
-  std::shared_ptr<shared::PoolState> state_ = std::make_shared<shared::PoolState>();
+  std::shared_ptr<shared::PoolState> state_;
   std::shared_ptr<Shares> shares_;
   uint64_t copies_before_warm_up_ = 0;
 };

@@ -50,7 +50,7 @@ void Pools::take_pools() {
   List next;
   for (size_t i = 0; i < view_.pools.size(); ++i) {
     const auto known = std::ranges::find(pools_, config().pools[i].name, &PoolControl::name);
-    next.push_back(known != pools_.end() ? *known : std::make_shared<PoolControl>(context_, events_));
+    next.push_back(known != pools_.end() ? *known : std::make_shared<PoolControl>(context_, events_, config().threads));
     next.back()->take_view(view_, i, number_);
   }
   for (const auto& pool : pools_) {

@@ -1,5 +1,7 @@
 #include "proxy/near/near_cache.h"
 
+#include "proxy/request/go_between.h"
+
 namespace ketamux::near {
 namespace {
 
@@ -17,61 +19,30 @@ bool can_be_kept(const Reply& reply) {
 
 }  // namespace
 
-// Stands between the pool and the caller of one read, to keep its reply. It ends with that read.
-class NearCache::Fill final : public Caller, public base::ListNode {
+// Keeps the reply to one read, and ends with that.
+class NearCache::Fill final : public GoBetween, public base::ListNode {
  public:
-  static Fill& make(NearCache& cache, Caller& caller, uint64_t writes) {
-    return *new (cache.thread_.memory.take(footprint())) Fill(cache, caller, writes);
-  }
-  // Returns the caller.
-  Caller& end() {
-    Caller& caller = caller_;
-    base::MemoryPool& memory = cache_.thread_.memory;
-    this->~Fill();
-    memory.give_back(this, footprint());
-    return caller;
-  }
-
- private:
-  Fill(NearCache& cache, Caller& caller, uint64_t writes) : cache_(cache), caller_(caller), writes_(writes) {
+  Fill(NearCache& cache, Caller& caller, uint64_t writes) : GoBetween(caller), cache_(cache), writes_(writes) {
     append_to(cache.fills_);
   }
-  static size_t footprint() { return base::MemoryPool::size_for(sizeof(Fill)); }
+  void end() override { base::destroy(cache_.thread_.memory, *this); }
 
-  void on_reply(Request& request, const Reply& reply, net::Inbox& input) override {
-    cache_.keep(request, reply, writes_);
-    end().on_reply(request, reply, input);
-  }
-  void on_failure(Request& request, Failure failure) override { end().on_failure(request, failure); }
-  void on_declined(Request& request) override { end().on_declined(request); }
-  void on_moved(Request& request) override { end().on_moved(request); }
-  bool drops(Request& request) override {
-    const bool has_dropped = caller_.drops(request);
-    if (has_dropped) end();
-    return has_dropped;
-  }
-  bool has_room_for(Request& request, const Reply& start, size_t length) override {
-    return caller_.has_room_for(request, start, length);
-  }
-  void on_detour(Request& request, size_t bytes) override { caller_.on_detour(request, bytes); }
-  void on_aside(Request& request) override { caller_.on_aside(request); }
-  [[nodiscard]] bool is_entangled(const Request& request) const override { return caller_.is_entangled(request); }
-  [[nodiscard]] bool has_writes_on_detour() const override { return caller_.has_writes_on_detour(); }
+ private:
+  void see_reply(const Request& request, const Reply& reply) override { cache_.keep(request, reply, writes_); }
 
   NearCache& cache_;
-  Caller& caller_;
   uint64_t writes_;
 };
 
-NearCache::NearCache(net::ThreadContext& thread, stats::Counters<stats::Proxy>& counters, shared::WriteTally& tally,
-                     Handler& pool)
-    : thread_(thread), counters_(counters), tally_(tally), pool_(pool) {}
+NearCache::NearCache(net::ThreadContext& thread, stats::Counters<stats::Proxy>& counters, shared::WriteTally& tally)
+    : thread_(thread), counters_(counters), tally_(tally) {}
 
 NearCache::~NearCache() {
   while (!fills_.is_alone()) static_cast<Fill&>(fills_.next()).end();
 }
 
-void NearCache::configure(const std::optional<conf::NearCache>& settings, size_t threads) {
+void NearCache::configure(const std::optional<conf::NearCache>& settings, size_t threads, Handler& next) {
+  next_ = &next;
   if (contents_ && settings == contents_->settings) return;
   contents_.reset();
   sweep_timer_.reset();
@@ -88,13 +59,13 @@ bool NearCache::may_hold(const Request& request) const {
 }
 
 [[gnu::flatten]] void NearCache::submit(Request& request, Caller& caller) {
-  if (!may_hold(request)) return pool_.submit(request, caller);
+  if (!may_hold(request)) return next_->submit(request, caller);
   const bool is_hot = contents_->popularity.count(request.hash, request.arrived) >= kReadsOfHotKey;
   const uint64_t writes = tally_.of(request.hash);
   const Entry* const entry = contents_->shelf.find(request);
   if (entry == nullptr || entry->writes != writes || entry->expires <= thread_.loop.now())
-    return pool_.submit(request, is_hot ? Fill::make(*this, caller, writes) : caller);
-  if (caller.is_entangled(request)) return pool_.submit(request, caller);
+    return next_->submit(request, is_hot ? base::make<Fill>(thread_.memory, *this, caller, writes) : caller);
+  if (caller.is_entangled(request)) return next_->submit(request, caller);
 
   if (!caller.has_room_for(request, entry->reply, entry->reply.bytes().size())) return caller.on_declined(request);
   counters_.add(stats::Proxy::near_hits);

@@ -15,14 +15,13 @@ namespace ketamux::near {
 
 class NearCache final : public Handler {
  public:
-  NearCache(net::ThreadContext& thread, stats::Counters<stats::Proxy>& counters, shared::WriteTally& tally,
-            Handler& pool);
+  NearCache(net::ThreadContext& thread, stats::Counters<stats::Proxy>& counters, shared::WriteTally& tally);
   ~NearCache();
   NearCache(const NearCache&) = delete;
   NearCache& operator=(const NearCache&) = delete;
 
   // New settings empty it. With none, it takes no requests.
-  void configure(const std::optional<conf::NearCache>& settings, size_t threads);
+  void configure(const std::optional<conf::NearCache>& settings, size_t threads, Handler& next);
   void submit(Request& request, Caller& caller) override;
 
  private:
@@ -45,7 +44,7 @@ class NearCache final : public Handler {
   net::ThreadContext& thread_;
   stats::Counters<stats::Proxy>& counters_;
   shared::WriteTally& tally_;
-  Handler& pool_;
+  Handler* next_ = nullptr;
   std::unique_ptr<Contents> contents_;
   std::unique_ptr<net::Timer> sweep_timer_;
   base::ListNode fills_;

@@ -1,5 +1,6 @@
 #include "proxy/pool/replica_writes.h"
 
+#include "proxy/base/pooled.h"
 #include "proxy/pool/answers.h"
 #include "proxy/pool/key_lock.h"
 
@@ -7,14 +8,11 @@ namespace ketamux::pool {
 
 class ReplicaWrites::Write final : public base::ListNode, private Requester {
  public:
-  static Write& make(ViewKeeper& keeper, Request& original) {
-    return *new (keeper.memory().take(footprint())) Write(keeper, original);
-  }
-  void free() {
-    base::MemoryPool& memory = lock_.memory();
-    this->~Write();
-    memory.give_back(this, footprint());
-  }
+  Write(ViewKeeper& keeper, Request& original)
+      : original_(original),
+        lock_(keeper, original.hashed_key()),
+        in_flight_(keeper, original.key(), keeper.current()->number, {}) {}
+  void free() { base::destroy(lock_.memory(), *this); }
 
   bool take_lock() { return lock_.try_take(); }
   void send_to(Link& link) {
@@ -32,12 +30,6 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
     Link* link;
     Request::Ptr copy;
   };
-
-  Write(ViewKeeper& keeper, Request& original)
-      : original_(original),
-        lock_(keeper, original.hashed_key()),
-        in_flight_(keeper, original.key(), keeper.current()->number, {}) {}
-  static size_t footprint() { return base::MemoryPool::size_for(sizeof(Write)); }
 
   [[gnu::flatten]] void on_reply(Request& copy, const protocol::Reply& reply, net::Inbox& /*input*/) override {
     if (merit_of(reply) > merit_) {
@@ -90,7 +82,7 @@ ReplicaWrites::~ReplicaWrites() {
 }
 
 [[gnu::flatten]] bool ReplicaWrites::try_send(Request& request, const Replicas& replicas) {
-  Write& write = Write::make(keeper_, request);
+  auto& write = base::make<Write>(keeper_.memory(), keeper_, request);
   // The journals are read under the lock, since its last holder may have written to them.
   const auto is_sound = [&](const Link* link) {
     return link->journal().is_clear(keeper_.current()->number) && !link->refusal(request.arrived);

@@ -19,7 +19,9 @@ Sockets sockets_for(const conf::Config& config, const Sockets& open) {
   for (const conf::Address& address : config.listeners()) provide(address, "listen");
   provide(config.admin, "admin");
   for (const auto& [address, socket] : sockets) {
-    if (config.socket_mode && address.starts_with('/')) chmod(address.c_str(), *config.socket_mode);
+    const auto own = config.socket_modes.find(address);
+    const std::optional<unsigned> mode = own != config.socket_modes.end() ? own->second : config.socket_mode;
+    if (mode && address.starts_with('/')) chmod(address.c_str(), *mode);
   }
   return sockets;
 }

@@ -6,15 +6,16 @@
 
 namespace ketamux::route {
 
-Handler& Router::Stack::configure(const conf::Pool& settings, size_t threads) {
-  near_cache.configure(settings.near_cache, threads);
-  return settings.near_cache ? static_cast<Handler&>(near_cache) : pool;
-}
+Router::Stack::Stack(Router& router, const std::shared_ptr<shared::PoolState>& state)
+    : pool(router.worker_, state),
+      mirror(router.shadows_, pool, {state, &state->mirror_counters.of(router.worker())}),
+      near_cache(router.worker_.thread, router.worker_.counters, router.write_tally()) {}
 
 Router::Router(net::ThreadContext& thread, shared::SnapshotChannel& channel, stats::ProxyStats& stats)
     : channel_(channel),
       stats_(stats),
       worker_(join(*this, thread, stats)),
+      shadows_(thread, stats.threads),
       free_idle_timer_(thread.loop.make_timer([this] { free_idle(); })) {
   take_news();
 }
@@ -50,10 +51,9 @@ void Router::switch_config(const shared::Snapshot& snapshot) {
   }
   for (const auto& state : snapshot.pools) {
     auto found = known.extract(state.get());
-    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<Stack>(worker_, state, write_tally()));
-    const conf::Pool& settings = config().pools[routes_.pools.size()];
-    routes_.pools.push_back({&settings, &pools_.back()->configure(settings, config().threads)});
+    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<Stack>(*this, state));
   }
+  for (size_t i = 0; i < pools_.size(); ++i) routes_.pools.push_back({&config().pools[i], &stack_up(i)});
   for (auto& entry : known) removed_pools_.emplace_back(std::move(entry.second))->keeper().retire();
 
   const auto lead = [this](const conf::Address& address, std::optional<std::string> pool) {
@@ -68,6 +68,20 @@ void Router::switch_config(const shared::Snapshot& snapshot) {
     }
   }
   for (auto& entry : listeners_) entry.second.update();
+}
+
+// Returns the handler that takes the pool's requests first. A fleet's layout may lack the pool that is the mirror.
+Handler& Router::stack_up(size_t pool) {
+  Stack& stack = *pools_[pool];
+  const conf::Pool& settings = config().pools[pool];
+  Handler* first = &stack.pool;
+  if (const size_t other = settings.mirror ? config().pool_named(settings.mirror->pool) : conf::Config::kNoPool;
+      other != conf::Config::kNoPool) {
+    stack.mirror.configure(pools_[other]->pool, settings.mirror->share);
+    first = &stack.mirror;
+  }
+  stack.near_cache.configure(settings.near_cache, config().threads, *first);
+  return settings.near_cache ? stack.near_cache : *first;
 }
 
 base::Task<> Router::adopt() {
@@ -92,6 +106,7 @@ void Router::doubt_unfinished_writes() {
 void Router::abandon_all() {
   pools_.clear();
   removed_pools_.clear();
+  shadows_.abandon();
 }
 
 std::vector<const shared::Server*> Router::servers_behind(const Listener& listener) const {

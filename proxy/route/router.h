@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "proxy/mirror/mirror.h"
 #include "proxy/near/near_cache.h"
 #include "proxy/pool/pool.h"
 #include "proxy/route/listener.h"
@@ -42,14 +43,12 @@ class Router {
  private:
   // A pool, with the handlers that can stand before it.
   struct Stack {
-    Stack(pool::WorkerContext& worker, std::shared_ptr<shared::PoolState> state, shared::WriteTally& tally)
-        : pool(worker, std::move(state)), near_cache(worker.thread, worker.counters, tally, pool) {}
+    Stack(Router& router, const std::shared_ptr<shared::PoolState>& state);
 
-    // Returns the one that takes the requests.
-    Handler& configure(const conf::Pool& settings, size_t threads);
     pool::ViewKeeper& keeper() { return pool.keeper(); }
 
     pool::Pool pool;
+    mirror::Mirror mirror;
     near::NearCache near_cache;
   };
 
@@ -58,6 +57,7 @@ class Router {
   void take_news();
   void route_by(const shared::Snapshot& snapshot);
   void switch_config(const shared::Snapshot& snapshot);
+  Handler& stack_up(size_t pool);
   base::Task<> adopt();
   void free_idle();
 
@@ -67,6 +67,7 @@ class Router {
   uint64_t news_seen_ = 0;
   uint64_t view_number_ = 0;
   Routes routes_;
+  mirror::Shadows shadows_;
   std::vector<std::unique_ptr<Stack>> pools_;  // in the config's order
   std::vector<std::unique_ptr<Stack>> removed_pools_;
   std::map<std::string, Listener> listeners_;

@@ -17,6 +17,9 @@ namespace ketamux::shared {
 
 // What all threads share of one pool.
 struct PoolState {
+  explicit PoolState(size_t workers) : mirror_counters(workers) {}
+
+  stats::PerThread<stats::Mirror> mirror_counters;
   KeyLocks locks;                             // any thread takes them
   std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all; workers write it
 };

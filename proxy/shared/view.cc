@@ -1,14 +1,12 @@
 #include "proxy/shared/view.h"
 
-#include <algorithm>
-
 namespace ketamux::shared {
 
 Placement::Placement(LayoutPtr full, std::vector<ServerId> of_members, ring::LiveSet on_ring)
     : layout(std::move(full)),
       servers(std::move(of_members)),
       live(std::move(on_ring)),
-      is_full(std::ranges::count(live, false) == 0),
+      is_full(live == layout->full()),
       ring(is_full ? layout->ring : layout->ring.rebuilt_with(live)) {}
 
 }  // namespace ketamux::shared

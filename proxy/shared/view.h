@@ -40,7 +40,7 @@ struct Placement {
 
   LayoutPtr layout;  // its ring gives a key's *homes*: the owners when all members are live
   std::vector<ServerId> servers;
-  ring::LiveSet live;
+  ring::LiveSet live;  // a spare is only while it is needed
   // These follow from the rest.
   bool is_full;
   ring::Ring ring;

@@ -35,24 +35,36 @@ Json write_settings(const ring::Settings& ring) {
 }
 
 ring::Settings read_settings(const Json& document) {
-  ring::Settings ring{.distribution = read_enum(document.at("distribution"), ring::Method::modula),
-                      .style = read_enum(document.at("style"), ring::Style::gomemcache),
-                      .hash = read_enum(document.at("hash"), ring::Hash::murmur3_32),
+  ring::Settings ring{.distribution = read_enum(document.at("distribution"), ring::Method::furc),
+                      .style = read_enum(document.at("style"), ring::Style::mcrouter),
+                      .hash = read_enum(document.at("hash"), ring::Hash::murmur64a),
                       .replicas = document.at("replicas")};
   expect(ring.replicas >= 1 && ring.replicas <= ring::kMostReplicas);
   if (const std::string tag = document.at("hash_tag"); tag.size() == 2) ring.hash_tag = {tag[0], tag[1]};
   return ring;
 }
 
-Json write_member(const ring::Member& member) { return {member.name, member.weight, member.label, member.zone}; }
-ring::Member read_member(const Json& row) { return {row.at(0), row.at(1), row.at(2), row.at(3)}; }
+Json write_member(const ring::Member& member) {
+  Json row{member.name, member.weight, member.label, member.zone};
+  if (!member.is_spare && member.aliases.empty()) return row;
+  Json& more = row.emplace_back(Json{{"spare", member.is_spare}, {"aliases", Json::array()}});
+  for (const auto& [name, weight] : member.aliases) more["aliases"].push_back(Json::array({name, weight}));
+  return row;
+}
+
+ring::Member read_member(const Json& row) {
+  ring::Member member{row.at(0), row.at(1), row.at(2), row.at(3)};
+  if (row.size() == 4) return member;
+  member.is_spare = row[4].at("spare");
+  for (const Json& alias : row[4].at("aliases")) member.aliases.push_back({alias.at(0), alias.at(1)});
+  return member;
+}
 
 Json write_address(const conf::Address& address) { return Json::array({address.host, address.port}); }
 conf::Address read_address(const Json& row) { return {row.at(0), row.at(1)}; }
 
 Json write_backend(const conf::Backend& backend) {
-  Json row = Json::array(
-      {write_address(backend.address), write_member({backend.name, backend.weight, backend.label, backend.zone})});
+  Json row = Json::array({write_address(backend.address), write_member(backend.as_member())});
   if (backend.is_drained || !backend.origin.empty())
     row.push_back({{"drained", backend.is_drained}, {"origin", backend.origin}, {"host_name", backend.host_name}});
   return row;
@@ -68,7 +80,9 @@ conf::Backend read_backend(const Json& row) {
           member.zone,
           more.value("drained", false),
           more.value("origin", ""),
-          more.value("host_name", "")};
+          more.value("host_name", ""),
+          member.is_spare,
+          member.aliases};
 }
 
 Json write_floor(const Floor& floor) {

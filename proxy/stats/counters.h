@@ -82,6 +82,35 @@ constexpr auto describe(Proxy /*table*/) {
   });
 }
 
+// Of one pool's mirror. All but the first three count only requests that both pools answered, the *pairs*.
+enum class Mirror : uint8_t {
+  requests,
+  dropped,
+  errors,
+  pairs,
+  hits,
+  misses,
+  main_hits,
+  main_misses,
+  microseconds,
+  main_microseconds
+};
+
+constexpr auto describe(Mirror /*table*/) {
+  return std::to_array<Description>({
+      {"requests", "Requests that were sent to the mirror too"},
+      {"dropped", "Requests that were not, because it was too far behind or memory was short"},
+      {"errors", "Those sent that failed there, or that it answered with an error"},
+      {"pairs", "Requests that both the pool and its mirror answered"},
+      {"hits", "Keys of those that the mirror found"},
+      {"misses", "Keys of those that the mirror did not find"},
+      {"main_hits", "Keys of those that the pool itself found"},
+      {"main_misses", "Keys of those that the pool itself did not find"},
+      {"latency_sum_seconds", "The time that the mirror took for them together"},
+      {"main_latency_sum_seconds", "The time that the pool itself took for them together"},
+  });
+}
+
 // Why a read got no value. Where several hold, the later one counts.
 enum class Miss : uint8_t { absent, backend_down, floor, journal, in_doubt, proxy };
 

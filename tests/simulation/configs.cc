@@ -52,6 +52,8 @@ conf::Config random_config(World& world) {
          std::to_string(world.below(1U << 30))});
     if (world.one_in(2)) pool.backends.back().zone = random_zone(world);
   }
+  if (world.one_in(4))
+    pool.backends.push_back({.address = {fixed_address(pool.backends.size())}, .name = "spare", .is_spare = true});
   config.dns.refresh = std::chrono::milliseconds(20 + world.below(100));
   choose_ring(world, pool.ring);
   if (world.one_in(2)) pool.ring.replicas = 2 + world.below(2);
@@ -73,7 +75,7 @@ void edit_pool(World& world, conf::Config& config, size_t pool) {
   conf::Backend& chosen = backends[world.below(backends.size())];
   if (auto& near = config.pools[pool].near_cache; near && world.one_in(3))
     near->prefixes = {world.one_in(2) ? "key1" : "key2"};
-  const size_t kind = world.below(11);
+  const size_t kind = world.below(12);
   if (kind < 4 && is_new_name && is_new_server) {
     backends.push_back(other);
   } else if (kind < 5 && backends.size() > 1) {
@@ -90,19 +92,27 @@ void edit_pool(World& world, conf::Config& config, size_t pool) {
     config.pools[pool].on_failure = static_cast<conf::OnFailure>(world.below(2));
   } else if (kind == 9) {
     config.pools[pool].ring.replicas = 1 + world.below(3);
+  } else if (kind == 10) {
+    chosen.is_spare = !chosen.is_spare;
   } else {
     chosen.weight = static_cast<uint32_t>(1 + world.below(3));
   }
+  if (std::ranges::all_of(backends, &conf::Backend::is_spare)) backends[0].is_spare = false;
 }
 
 void edit_routes(World& world, conf::Config& config) {
   config.routes = {{"", 0}};
+  config.pools[0].mirror.reset();
   if (world.one_in(5)) return config.pools.resize(1);
   if (config.pools.size() == 1) {
     conf::Pool second = config.pools[0];
     second.name = "second";
     second.backends = {{random_address(world, 1), "only"}};
     config.pools.push_back(second);
+  }
+  if (world.one_in(4)) {
+    config.pools[0].mirror = {"second", world.one_in(2) ? 1 : 0.5};
+    return;
   }
   for (const char* prefix : {"key", "key1", "key11"}) {
     if (world.one_in(2)) config.routes.insert(config.routes.begin(), {prefix, world.below(2)});

@@ -15,7 +15,7 @@ enum class Event : uint8_t {
   stores_behind_proxy, commands_in_old_dialect, refused_flushes, name_moves, failed_lookups, stats_readings,
   reservations, too_old_errors, busy_errors, proxy_restarts, proxy_crashes, fleet_views, elections, expulsions,
   lapsed_leases, store_outages, member_cuts, cut_off_errors, shared_reads, hedged_reads, rescued_reads, near_hits,
-  holds
+  shadows, spares_in_use, holds
 };
 constexpr auto kEventNames = std::to_array<std::string_view>({
   "runs", "hits", "ejections", "overflows", "refetches", "reloads", "copies", "touches", "cas_wins", "cas_losses",
@@ -24,7 +24,8 @@ constexpr auto kEventNames = std::to_array<std::string_view>({
   "stores_without_room", "stores_without_cas", "stores_behind_proxy", "commands_in_old_dialect", "refused_flushes",
   "name_moves", "failed_lookups", "stats_readings", "reservations", "too_old_errors", "busy_errors",
   "proxy_restarts", "proxy_crashes", "fleet_views", "elections", "expulsions", "lapsed_leases", "store_outages",
-  "member_cuts", "cut_off_errors", "shared_reads", "hedged_reads", "rescued_reads", "near_hits", "holds"
+  "member_cuts", "cut_off_errors", "shared_reads", "hedged_reads", "rescued_reads", "near_hits", "shadows",
+  "spares_in_use", "holds"
 });
 // clang-format on
 static_assert(kEventNames.size() == static_cast<size_t>(Event::holds) + 1);

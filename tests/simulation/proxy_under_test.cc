@@ -165,12 +165,15 @@ std::string_view ProxyUnderTest::unfinished_recovery() const {
 
 void ProxyUnderTest::report_to(World& world) const {
   world.count(Event::refetches, parts_->stats.counters.total(stats::Proxy::refetches));
+  for (const auto& pool : parts_->pools.all())
+    world.count(Event::shadows, pool->state().mirror_counters.total(stats::Mirror::requests));
   world.count(Event::near_hits, parts_->stats.counters.total(stats::Proxy::near_hits));
   for (const control::BackendStatus& backend : parts_->backends()) {
     const auto total = [&](stats::Backend name) { return backend.server->total(&BackendCounters::counters, name); };
     world.count(Event::shared_reads, total(stats::Backend::shared_reads));
     world.count(Event::hedged_reads, total(stats::Backend::hedged_reads));
     world.count(Event::rescued_reads, total(stats::Backend::rescued_reads));
+    if (backend.backend.is_spare && total(stats::Backend::requests) != 0) world.count(Event::spares_in_use);
     world.count(Event::ejections, backend.ejections);
     world.count(Event::overflows, backend.server->journal.summary().overflows);
     world.count(Event::copies, total(stats::Backend::copied_to));

@@ -51,7 +51,7 @@ void shorten(PoolView& view) {
       warm->sources.clear();
     } else if (outage != past.rend()) {
       Placement& placement = outage->placement;
-      placement = Placement(placement.layout, placement.servers, ring::LiveSet(placement.live.size(), true));
+      placement = Placement(placement.layout, placement.servers, placement.layout->full());
     } else {
       for (const auto& [id, floor] : past.back().floors) {
         Floor& over_all = view.servers.at(id).floor_over_all;

@@ -94,7 +94,7 @@ bool has_same_places(const PoolView& last, const PoolView& next) {
 }
 
 PoolView first_view(const PoolReport& report) {
-  PoolView view{Placement(report.layout, report.members, ring::LiveSet(report.members.size(), true)), report.keys};
+  PoolView view{Placement(report.layout, report.members, report.layout->full()), report.keys};
   add_servers(view, view.placement, report, nullptr);
   return view;
 }
@@ -102,7 +102,7 @@ PoolView first_view(const PoolReport& report) {
 bool needs_floors(const PoolView& last, const PoolReport& report) {
   if (report.distrusts_all) return true;
   if (is_same_ring(last, report)) return false;
-  return report.keys->gains_over(*last.keys) || std::ranges::count(report.live(), false) != 0 ||
+  return report.keys->gains_over(*last.keys) || report.live() != report.layout->full() ||
          !report.layout->only_adds_to(*last.placement.layout) || !keeps_its_servers(last, report);
 }
 

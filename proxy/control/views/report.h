@@ -31,11 +31,16 @@ struct ServerReport {
 struct PoolReport {
   // Which members are to be on the ring.
   [[nodiscard]] ring::LiveSet live() const {
+    const auto state_of = [this](size_t member) { return servers.at(members[member]).state; };
+    const ring::LiveSet regular = layout->full();
+    bool has_spare = false;
+    for (size_t i = 0; i < members.size(); ++i) has_spare = has_spare || (!regular[i] && state_of(i) == State::up);
     ring::LiveSet live;
-    for (const shared::ServerId member : members) {
-      const State state = servers.at(member).state;
-      live.push_back(keeps_failed_members ? state != State::drained : state == State::up);
-    }
+    for (size_t i = 0; i < members.size(); ++i)
+      live.push_back(regular[i] &&
+                     (keeps_failed_members && !has_spare ? state_of(i) != State::drained : state_of(i) == State::up));
+    if (live == regular) return live;
+    for (size_t i = 0; i < members.size(); ++i) live[i] = state_of(i) == State::up || live[i];
     return live;
   }
 

@@ -16,9 +16,12 @@ using shared::WarmUp;
 // Whether a key may leave a server that can still be asked for it.
 bool moves_keys(const Placement& before, const Placement& after, const PoolReport& report) {
   if (!before.has_layout(*after.layout)) return true;
+  const std::vector<ring::Member>& members = after.layout->members;
+  bool keeps_places = keeps_places_on_failure(after.layout->settings);
+  for (size_t i = 0; i < members.size(); ++i) keeps_places = keeps_places || (members[i].is_spare && after.live[i]);
   for (size_t i = 0; i < before.servers.size(); ++i) {
-    if (before.live[i] != after.live[i] && (after.live[i] || !keeps_places_on_failure(after.layout->settings)))
-      return true;
+    const bool takes_only_lost_keys = members[i].is_spare && before.is_full;
+    if (before.live[i] != after.live[i] && (after.live[i] ? !takes_only_lost_keys : !keeps_places)) return true;
     const ServerReport& server = report.servers.at(before.servers[i]);
     const bool can_be_asked = before.live[i] && server.is_fit && !server.has_moved;
     if (can_be_asked && (!after.live[i] || after.servers[i] != before.servers[i])) return true;

@@ -1,0 +1,50 @@
+// The handler that sends a share of a pool's keys' requests to another pool as well, as *shadows*. Nobody waits for a
+// shadow, and its reply is only counted.
+#pragma once
+
+#include "proxy/net/thread_context.h"
+#include "proxy/request/handler.h"
+#include "proxy/stats/counters.h"
+
+namespace ketamux::mirror {
+
+using Counters = stats::Counters<stats::Mirror>;
+
+// All of one worker's shadows that are under way. It must outlast the pools that they are in.
+class Shadows {
+ public:
+  Shadows(net::ThreadContext& thread, size_t workers) : thread_(thread), workers_(workers) {}
+  ~Shadows() { abandon(); }
+  Shadows(const Shadows&) = delete;
+  Shadows& operator=(const Shadows&) = delete;
+
+  // Sends a shadow of the request if there is room for one. Returns the caller to submit the request itself with.
+  Caller& cast(const Request& request, Caller& caller, Handler& mirror, const std::shared_ptr<Counters>& counters);
+  void abandon();
+
+ private:
+  class Pair;
+
+  net::ThreadContext& thread_;
+  size_t workers_;
+  size_t bytes_ = 0;
+  base::ListNode pairs_;
+};
+
+class Mirror final : public Handler {
+ public:
+  Mirror(Shadows& shadows, Handler& pool, std::shared_ptr<Counters> counters)
+      : shadows_(shadows), pool_(pool), counters_(std::move(counters)) {}
+
+  void configure(Handler& mirror, double share);
+  void submit(Request& request, Caller& caller) override;
+
+ private:
+  Shadows& shadows_;
+  Handler& pool_;
+  std::shared_ptr<Counters> counters_;
+  Handler* mirror_ = nullptr;
+  uint64_t chosen_below_ = 0;
+};
+
+}  // namespace ketamux::mirror
