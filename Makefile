@@ -160,6 +160,7 @@ install: all
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux README.md
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/docs docs/*
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/conf conf/*.yml
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/packaging/monitoring packaging/monitoring/*
 
 deb: all
 	@scripts/install-packages deb

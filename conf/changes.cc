@@ -163,6 +163,24 @@ bool is_cut_off(const std::string& before, const std::string& after) {
          !has(ending + '\r');
 }
 
+// A mirror's servers may hold stale values, which a floor hides once they get clients. Shadows that were still on their
+// way would land above that floor.
+void check_mirrors_end_first(const Config& before, const Config& after) {
+  for (size_t i = 0; i < before.pools.size(); ++i) {
+    if (!before.is_mirror(i) || before.has_clients(i)) continue;
+    const Pool& mirror = before.pools[i];
+    const auto is_of_mirror = [&](const Backend& each) {
+      return std::ranges::count(mirror.backends, each.address, &Backend::address) != 0;
+    };
+    for (size_t pool = 0; pool < after.pools.size(); ++pool) {
+      if (!after.has_clients(pool) || std::ranges::none_of(after.pools[pool].backends, is_of_mirror)) continue;
+      throw std::runtime_error(fmt::format(
+          "pool {} is still a mirror. Reload once without the 'mirror', and then let clients use its servers",
+          quote(mirror.name)));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> describe_changes(const Config& before, const Config& after) {
@@ -213,6 +231,7 @@ void check_reloadable(const Config& before, const Config& after) {
     throw std::runtime_error(fmt::format("changing '{}' from {} to {} needs a restart, or a start with --takeover",
                                          name, old_settings.at(name), new_settings.at(name)));
   }
+  check_mirrors_end_first(before, after);
 }
 
 }  // namespace ketamux::conf

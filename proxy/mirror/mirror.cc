@@ -24,6 +24,7 @@ class Shadows::Pair final : public GoBetween, public base::ListNode {
  public:
   Pair(Shadows& owner, const Request& request, Caller& caller, std::shared_ptr<Counters> counters)
       : GoBetween(caller),
+        number(owner.cast_++),
         owner_(owner),
         counters_(std::move(counters)),
         shadow_(Request::make(memory(), request.command(), request.hashed_key(), side_)) {
@@ -37,8 +38,11 @@ class Shadows::Pair final : public GoBetween, public base::ListNode {
   void free() {
     owner_.bytes_ -= bytes_;
     memory().discharge(charged_);
+    owner_.pair_ended_.pulse();
     base::destroy(memory(), *this);
   }
+
+  const uint64_t number;
 
  private:
   // The shadow's caller. It never holds a shadow back, so on a detour one may overtake another.
@@ -120,6 +124,11 @@ Caller& Shadows::cast(const Request& request, Caller& caller, Handler& mirror,
   auto& pair = base::make<Pair>(thread_.memory, *this, request, caller, counters);
   pair.send_shadow(mirror);
   return pair;
+}
+
+base::Task<> Shadows::wait_for_all() {
+  const uint64_t end = cast_;
+  while (!pairs_.is_alone() && static_cast<Pair&>(pairs_.next()).number < end) co_await pair_ended_.wait();
 }
 
 void Shadows::abandon() {

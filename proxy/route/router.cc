@@ -5,6 +5,21 @@
 #include <utility>
 
 namespace ketamux::route {
+namespace {
+
+bool ends_a_mirror(const conf::Config& before, const conf::Config& after) {
+  for (size_t i = 0; i < before.pools.size(); ++i) {
+    if (!before.is_mirror(i)) continue;
+    const size_t same = after.pool_named(before.pools[i].name);
+    if (same == conf::Config::kNoPool || !after.is_mirror(same) ||
+        !std::ranges::equal(before.pools[i].backends, after.pools[same].backends, {}, &conf::Backend::address,
+                            &conf::Backend::address))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Router::Stack::Stack(Router& router, const std::shared_ptr<shared::PoolState>& state)
     : pool(router.worker_, state),
@@ -35,9 +50,11 @@ pool::WorkerContext Router::join(Router& router, net::ThreadContext& thread, sta
 
 void Router::route_by(const shared::Snapshot& snapshot) {
   view_number_ = snapshot.number;
-  if (snapshot.config_number != routes_.config_number) switch_config(snapshot);
+  const bool is_new_config = snapshot.config_number != routes_.config_number;
+  const bool ends_mirror = is_new_config && !pools_.empty() && ends_a_mirror(config(), *snapshot.view.config);
+  if (is_new_config) switch_config(snapshot);
   for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->pool.route_by(snapshot, i);
-  adoption_.start(adopt());
+  adoption_.start(adopt(ends_mirror));
 }
 
 void Router::switch_config(const shared::Snapshot& snapshot) {
@@ -84,7 +101,9 @@ Handler& Router::stack_up(size_t pool) {
   return settings.near_cache ? stack.near_cache : *first;
 }
 
-base::Task<> Router::adopt() {
+// The next view may give clients the servers of a mirror that has ended, so its shadows must have landed by then.
+base::Task<> Router::adopt(bool ends_mirror) {
+  if (ends_mirror) co_await shadows_.wait_for_all();
   for (const auto& pool : pools_) co_await pool->keeper().handed_over().wait();
   channel_.adopted(view_number_);
   free_idle_timer_->start({});

@@ -58,7 +58,7 @@ class Router {
   void route_by(const shared::Snapshot& snapshot);
   void switch_config(const shared::Snapshot& snapshot);
   Handler& stack_up(size_t pool);
-  base::Task<> adopt();
+  base::Task<> adopt(bool ends_mirror);
   void free_idle();
 
   shared::SnapshotChannel& channel_;

@@ -1,6 +1,7 @@
 """Keys stay where other proxies and clients put them."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pylibmc
@@ -11,7 +12,8 @@ from pymemcache.client.hash import HashClient
 
 VECTORS = sorted((Path(__file__).parent.parent / "data" / "dialects").glob("*.json"))
 STYLES = ["twemproxy", "libmemcached", "libmemcached-weighted", "spymemcached", "libketama", "dalli", "pymemcache",
-          "gomemcache"]
+          "gomemcache", "mcrouter"]
+MODULA = {"style": "libmemcached", "distribution": "modula"}
 ITEMS = {f"user:{{{i % 700}}}:{i}": b"%d" % i for i in range(2000)}
 
 
@@ -56,14 +58,24 @@ def test_a_cache_that_twemproxy_filled(lab, run, tmp_path, servers, settings, su
 
 
 @pytest.mark.parametrize("behaviors, ring", [
+    ({}, MODULA),
     ({"ketama": True}, {"style": "libmemcached"}),
     ({"ketama_weighted": True}, {"style": "libmemcached-weighted"}),
-], ids=["ketama", "weighted"])
+], ids=["default", "ketama", "weighted"])
 @pytest.mark.parametrize("on_unix_sockets", [False, True])
 def test_a_cache_that_pylibmc_filled(lab, tmp_path, behaviors, ring, on_unix_sockets):
     servers = [lab.memcached(path=str(tmp_path / name) if on_unix_sockets else None).address for name in "abc"]
     assert pylibmc.Client(servers, behaviors=behaviors).set_multi(ITEMS) == []
     assert lab.connect(lab.proxy([], backends=servers, ring=ring)).get_all(ITEMS) == ITEMS
+
+
+def test_a_cache_that_php_filled_with_its_defaults(lab, servers):
+    program = """$client = new Memcached();
+        foreach (array_slice($argv, 1) as $server) $client->addServer(...array_slice(explode(":", "$server:0"), 0, 2));
+        exit($client->setMulti(json_decode(stream_get_contents(STDIN), true)) ? 0 : 1);"""
+    subprocess.run(["php", "-r", program, *servers], check=True, text=True,
+                   input=json.dumps({key: value.decode() for key, value in ITEMS.items()}))
+    assert lab.connect(lab.proxy([], backends=servers, ring=MODULA)).get_all(ITEMS) == ITEMS
 
 
 def test_a_cache_that_pymemcache_filled(lab, servers):
@@ -110,3 +122,31 @@ def test_check_warns_of_a_bad_spread(run, tmp_path, hash_name, warns):
     (tmp_path / "c.yml").write_text(f"backends: [a, b, c]\nring: {{style: twemproxy, hash: {hash_name}}}\n")
     result = run("check", "-c", "c.yml")
     assert (result.returncode, "spreads keys badly" in result.stderr) == (0, warns)
+
+
+@pytest.mark.parametrize("hash_name, warns", [("fnv1_64", True), ("murmur", False), ("md5", False)])
+def test_check_warns_of_a_hash_that_spreads_ordinary_keys_badly(run, tmp_path, hash_name, warns):
+    backends = [f"10.0.0.{i}" for i in range(8)]
+    (tmp_path / "c.yml").write_text(f"backends: {backends}\nring: {{style: twemproxy, hash: {hash_name}}}\n")
+    result = run("check", "-c", "c.yml")
+    assert (result.returncode, f"the hash {hash_name} spreads ordinary keys badly" in result.stderr) == (0, warns)
+
+
+@pytest.mark.parametrize("distribution", ["furc", "modula"])
+def test_an_ejection_from_mcrouters_list_moves_only_the_lost_keys(lab, distribution):
+    pool = Pool(lab, count=4, ring={"style": "mcrouter", "distribution": distribution})
+    keys = [f"key:{i}" for i in range(600)]
+    pool.store(keys, OLD)
+    lost = set(pool.on_server(1, keys))
+    with pool.outage(1):
+        assert set(pool.reader.get_all(keys)) == set(keys) - lost
+        pool.store(lost, NEW)
+        assert all(pool.on_server(number, lost) for number in (0, 2, 3))
+
+
+def test_each_zone_of_mcrouters_style_keeps_its_own_placement(lab):
+    east, west = lab.servers(2), lab.servers(3)
+    backends = [{"address": each.address, "zone": "east" if each in east else "west"} for each in east + west]
+    lab.connect(lab.proxy([], backends=backends, replicas=2, ring={"style": "mcrouter"})).set_all(ITEMS)
+    for zone in (east, west):
+        assert lab.connect(lab.proxy(zone, ring={"style": "mcrouter"})).get_all(ITEMS) == ITEMS

@@ -155,3 +155,11 @@ def test_writes_that_wait_for_a_hand_over_are_answered_when_their_pool_is_remove
         relay.release()
     for client in [stuck, *writers]:
         assert client.line().startswith((b"STORED", b"SERVER_ERROR"))
+
+
+def test_each_socket_has_its_own_mode(lab, tmp_path):
+    paths = {"0666": tmp_path / "open.sock", "0600": tmp_path / "closed.sock"}
+    pools = {f"p{mode}": {"backends": [lab.memcached().address], "listen": [{"address": str(path), "mode": mode}]}
+             for mode, path in paths.items()}
+    lab.proxy(lab.servers(1), pools=pools)
+    assert [path.stat().st_mode & 0o777 for path in paths.values()] == [0o666, 0o600]

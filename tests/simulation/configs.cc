@@ -102,7 +102,7 @@ void edit_pool(World& world, conf::Config& config, size_t pool) {
 
 void edit_routes(World& world, conf::Config& config) {
   config.routes = {{"", 0}};
-  config.pools[0].mirror.reset();
+  if (std::exchange(config.pools[0].mirror, std::nullopt)) return;  // a reload that did more would be refused
   if (world.one_in(5)) return config.pools.resize(1);
   if (config.pools.size() == 1) {
     conf::Pool second = config.pools[0];
