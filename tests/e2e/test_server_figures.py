@@ -14,7 +14,8 @@ TOOL = "/usr/share/memcached/scripts/memcached-tool"
 
 def test_they_are_shown_for_each_backend_and_summed(lab):
     servers = lab.servers(2, "-m", "64")
-    proxy = lab.proxy(servers, pools={"again": {"backends": named(servers[:1])}}, routes=[{"prefix": "x", "pool": "again"}])
+    proxy = lab.proxy(servers, pools={"again": {"backends": named(servers[:1])}},
+                      routes=[{"prefix": "x", "pool": "again"}])
     client = lab.connect(proxy)
     client.set_all({f"key:{i}": "1" for i in range(100)})
     client.ask("incr key:1 1")
@@ -36,7 +37,8 @@ def test_they_are_shown_for_each_backend_and_summed(lab):
 @pytest.mark.parametrize("mode, words", [("dump", ""), ("keys", ""), ("stats", "curr_items"), ("display", "Item_Size"),
                                          ("settings", "maxconns"), ("sizes", "disabled")])
 def test_memcached_tool_ends(proxy, mode, words):
-    tool = subprocess.run(["perl", TOOL, f"127.0.0.1:{proxy.port}", mode], capture_output=True, text=True, timeout=PATIENCE)
+    tool = subprocess.run(["perl", TOOL, f"127.0.0.1:{proxy.port}", mode], capture_output=True, text=True,
+                          timeout=PATIENCE)
     assert tool.returncode == 0 and words in tool.stdout
 
 
