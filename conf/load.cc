@@ -26,13 +26,20 @@ std::string read_yaml(const std::string& path) {
   }
 }
 
-Config read_expanded_config(const NodePtr& root) { return read_config(expand_environment(root)); }
+Config parse_config(const std::string& yaml, bool expands_environment) {
+  try {
+    const NodePtr root = parse_document(yaml);
+    return read_config(expands_environment ? expand_environment(root) : root);
+  } catch (const Mistake&) {
+    refuse_mcrouter_file(yaml);
+    throw;
+  }
+}
 
-template <typename Result>
-Result interpret(const std::string& yaml, const std::string& file_name, Result (*read)(const NodePtr&)) {
+auto interpret(const std::string& yaml, const std::string& file_name, const auto& read) {
   try {
     if (yaml.size() > kMaxFileBytes) throw Mistake({}, "the file is larger than " + format_size(kMaxFileBytes));
-    return read(parse_document(yaml));
+    return read(yaml);
   } catch (const Mistake& mistake) {
     throw std::runtime_error(
         fmt::format("{}:{}:{}: {}", file_name, mistake.place().line, mistake.place().column, mistake.what()));
@@ -44,7 +51,8 @@ Result interpret(const std::string& yaml, const std::string& file_name, Result (
 Config load_file(const File& file) { return load_text(read_yaml(file.path), file); }
 
 Config load_text(const std::string& yaml, const File& file) {
-  Config config = interpret(yaml, file.path, file.expands_environment ? read_expanded_config : read_config);
+  Config config =
+      interpret(yaml, file.path, [&](const std::string& text) { return parse_config(text, file.expands_environment); });
   config.source = yaml;
   return config;
 }
@@ -60,7 +68,7 @@ Config load_to_serve(const File& file, Stamps& stamps) {
   return config;
 }
 
-Imported import_file(const std::string& path) { return interpret(read_yaml(path), path, import_twemproxy); }
+Imported import_file(const std::string& path) { return interpret(read_yaml(path), path, import_text); }
 
 // Flags become a document, so that they pass the same checks as a file.
 Config load_flags(const Flags& flags) {

@@ -3,7 +3,7 @@
 
 #include "conf/config.h"
 #include "conf/files.h"
-#include "conf/twemproxy.h"
+#include "conf/import/import.h"
 
 namespace ketamux::conf {
 

@@ -54,8 +54,8 @@ int run(int argc, char** argv) {
   std::string new_file;
   diff->add_option("OLD", file, "The config in use")->required();
   diff->add_option("NEW", new_file, "The edited config")->required();
-  CLI::App* const converter = app.add_subcommand("import", "Print the config that equals a twemproxy file");
-  converter->add_option("FILE", file, "The twemproxy (nutcracker) file")->required();
+  CLI::App* const converter = app.add_subcommand("import", "Print the config that equals a twemproxy or mcrouter file");
+  converter->add_option("FILE", file, "twemproxy's YAML, or mcrouter's JSON")->required();
   CLI::App* const reload =
       app.add_subcommand("reload", "Have a running ketamux read its file again, and fail if it refuses");
   int process = 0;

@@ -1,0 +1,153 @@
+#include "conf/import/json.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "conf/values.h"
+
+namespace ketamux::conf {
+namespace {
+
+constexpr size_t kMaxJsonDepth = 64;
+constexpr size_t kMaxJsonValues = 200'000;
+
+class Lines {
+ public:
+  explicit Lines(std::string_view text) {
+    for (size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1))
+      starts_.push_back(at + 1);
+  }
+
+  [[nodiscard]] Place place_at(size_t offset) const {
+    const auto next = std::ranges::upper_bound(starts_, offset);
+    return {static_cast<int>(next - starts_.begin()), static_cast<int>(offset - *(next - 1)) + 1};
+  }
+
+ private:
+  std::vector<size_t> starts_{0};
+};
+
+size_t end_of_string(std::string_view text, size_t opening) {
+  size_t at = opening + 1;
+  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+  return at + 1;
+}
+
+size_t end_of_comment(std::string_view text, size_t start, const Lines& lines) {
+  if (text[start + 1] == '/') return std::min(text.find('\n', start), text.size());
+  const size_t closing = text.find("*/", start + 2);
+  if (closing == std::string_view::npos) throw Mistake(lines.place_at(start), "this comment is not closed: add */");
+  return closing + 2;
+}
+
+// The library takes no trailing commas and tells no places. So this blanks those commas and the comments, and returns
+// where each key and value starts, in the order in which the library will report them.
+std::vector<Place> make_strict(std::string& text, const Lines& lines) {
+  std::vector<Place> starts;
+  size_t last = 0;  // where the token before this one starts
+  bool comma_follows_value = false;
+  for (size_t at = 0; (at = text.find_first_not_of(" \t\r\n", at)) != std::string::npos;) {
+    const char c = text[at];
+    if (text.compare(at, 2, "//") == 0 || text.compare(at, 2, "/*") == 0) {
+      for (const size_t end = end_of_comment(text, at, lines); at < end; ++at) text[at] = ' ';
+      continue;
+    }
+    if ((c == ']' || c == '}') && comma_follows_value) text[last] = ' ';
+    comma_follows_value = c == ',' && text[last] != '[' && text[last] != '{';
+    last = at;
+    if (std::string_view("]},:").find(c) == std::string_view::npos) starts.push_back(lines.place_at(at));
+    if (starts.size() > kMaxJsonValues)
+      throw Mistake(starts.back(), fmt::format("more than {} keys and values", kMaxJsonValues));
+    const bool is_word = std::string_view("[]{},:").find(c) == std::string_view::npos;
+    if (c == '"') {
+      at = end_of_string(text, at);
+    } else {
+      at = is_word ? text.find_first_of("[]{},:\"/ \t\r\n", at + 1) : at + 1;
+    }
+  }
+  return starts;
+}
+
+class JsonTree final : public nlohmann::json::json_sax_t {
+ public:
+  JsonTree(const Lines& lines, std::vector<Place> starts) : lines_(lines), starts_(std::move(starts)) {}
+
+  NodePtr root;
+
+  bool null() override { return add(Node::Kind::null, ""); }
+  bool boolean(bool value) override { return add(Node::Kind::scalar, value ? "true" : "false"); }
+  bool number_integer(int64_t value) override { return add(Node::Kind::scalar, std::to_string(value)); }
+  bool number_unsigned(uint64_t value) override { return add(Node::Kind::scalar, std::to_string(value)); }
+  bool number_float(double /*value*/, const std::string& text) override { return add(Node::Kind::scalar, text); }
+  bool string(std::string& text) override { return add(Node::Kind::scalar, text); }
+  bool binary(binary_t& /*bytes*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return add(Node::Kind::map, ""); }
+  bool start_array(size_t /*size*/) override { return add(Node::Kind::list, ""); }
+  bool end_object() override { return end_array(); }
+  bool end_array() override {
+    open_.pop_back();
+    return true;
+  }
+  bool key(std::string& text) override {
+    const Place place = next_place();
+    if (!open_.back().keys.insert(text).second) throw Mistake(place, "duplicate key " + quote(text));
+    open_.back().node->entries.push_back({text, place, nullptr, text});
+    return true;
+  }
+  bool parse_error(size_t read, const std::string& /*token*/, const nlohmann::json::exception& error) override {
+    std::string_view cause = error.what();
+    if (const size_t dash = cause.find(" - "); dash != std::string_view::npos) cause.remove_prefix(dash + 3);
+    const std::string safe = quote(cause.substr(0, cause.find("; last read")));
+    throw Mistake(lines_.place_at(std::max<size_t>(read, 1) - 1), "not valid JSON: " + safe.substr(1, safe.size() - 2));
+  }
+
+ private:
+  struct Open {
+    std::shared_ptr<Node> node;
+    std::set<std::string> keys;
+  };
+
+  Place next_place() { return starts_[std::min(taken_++, starts_.size() - 1)]; }
+
+  bool add(Node::Kind kind, std::string text) {
+    const auto node = std::make_shared<Node>(Node{kind, next_place(), std::move(text)});
+    if (open_.empty()) {
+      root = node;
+    } else if (open_.back().node->kind == Node::Kind::list) {
+      open_.back().node->items.push_back(node);
+    } else {
+      open_.back().node->entries.back().value = node;
+    }
+    if (kind == Node::Kind::list || kind == Node::Kind::map) open_.push_back({node});
+    if (open_.size() > kMaxJsonDepth)
+      throw Mistake(node->place, fmt::format("nested more than {} deep", kMaxJsonDepth));
+    return true;
+  }
+
+  const Lines& lines_;
+  std::vector<Place> starts_;
+  size_t taken_ = 0;
+  std::vector<Open> open_;
+};
+
+}  // namespace
+
+NodePtr parse_json(std::string text) {
+  const Lines lines(text);
+  // The library would take it for the end of the text.
+  if (const size_t zero = text.find('\0'); zero != std::string::npos)
+    throw Mistake(lines.place_at(zero), "not valid JSON: a zero byte");
+  JsonTree tree(lines, make_strict(text, lines));
+  nlohmann::json::sax_parse(text, &tree);
+  return tree.root;
+}
+
+const Node* member(const Node& object, std::string_view key) {
+  const auto found = std::ranges::find(object.entries, key, &Entry::spelling);
+  return found == object.entries.end() ? nullptr : found->value.get();
+}
+
+}  // namespace ketamux::conf

@@ -1,0 +1,140 @@
+#include "conf/import/mcrouter_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "conf/values.h"
+#include "ring/ring.h"
+
+namespace ketamux::conf::mcrouter {
+namespace {
+
+constexpr std::array<std::string_view, 13> kBesidesSet{"get",    "gets",    "gat",  "gats", "add",   "replace", "cas",
+                                                       "append", "prepend", "incr", "decr", "touch", "delete"};
+
+// Whether `copy` finds each key where `holders` have it: it is one of them, or each of its servers has every key.
+bool is_held(const Copy& copy, const std::vector<Copy>& holders) {
+  const auto has_every_key = [&](const Server* server) {
+    return std::ranges::find(holders, Copy{"", {server}}) != holders.end();
+  };
+  return std::ranges::find(holders, copy) != holders.end() || std::ranges::all_of(copy.servers, has_every_key);
+}
+
+void check_copies(const Reach& set) {
+  const auto refuse = [&](const std::string& cause) { throw Mistake(set.place, cause); };
+  if (!set.takes_all && set.copies.size() > 1)
+    refuse("'set' goes to one of these children whatever its key, so a key has no place that ketamux could keep");
+  if (set.copies.size() > ring::kMostReplicas) {
+    refuse(fmt::format("this makes {} copies of each key, and ketamux makes at most {}, so writes would be lost",
+                       set.copies.size(), ring::kMostReplicas));
+  }
+  std::set<bool> hashes;
+  std::set<std::string> addresses;
+  for (const Copy& copy : set.copies) {
+    if (copy.servers.size() > 1) hashes.insert(copy.uses_crc32);
+    for (const Server* const server : copy.servers) {
+      if (!addresses.insert(server->address).second)
+        throw Mistake(server->place, server->address + " has two places in one route; with only one, keys would move");
+    }
+  }
+  if (hashes.size() > 1) refuse("these copies are placed by Ch3 and by Crc32. A pool has one hash, so keys would move");
+}
+
+void check_within(const Reach& reach, std::string_view operation, const Reach& set) {
+  const auto is_home = [&](const Copy& copy) { return is_held(copy, set.copies); };
+  const auto is_known = [&](const Copy& copy) { return is_home(copy) || is_held(copy, set.fallbacks); };
+  if (!std::ranges::any_of(reach.copies, is_home) || !std::ranges::all_of(reach.copies, is_known) ||
+      !std::ranges::all_of(reach.fallbacks, is_known)) {
+    throw Mistake(
+        reach.place,
+        fmt::format("'{}' goes where 'set' (line {}) does not. A pool sends both to the same places, so {}", operation,
+                    set.place.line, is_read(operation) ? "keys would move" : "writes would be lost"));
+  }
+  if (reach.shadow && reach.shadow != set.shadow) {
+    throw Mistake(reach.place,
+                  fmt::format("'{}' has a shadow that 'set' has not, and a mirror gets all operations", operation));
+  }
+}
+
+bool reaches_all(const Reach& reach, const Reach& set) {
+  const auto is_reached = [&](const Copy& copy) { return std::ranges::find(reach.copies, copy) != reach.copies.end(); };
+  return set.copies.size() == 1 || (reach.takes_all && std::ranges::all_of(set.copies, is_reached));
+}
+
+// A warm-up comes from a reload, so no single file can ask for one.
+void note_sources(const Reach& get, const Reach& set, Notes& notes) {
+  for (const Copy& source : get.sources) {
+    if (is_held(source, set.copies)) continue;
+    std::vector<std::string> addresses;
+    addresses.reserve(source.servers.size());
+    for (const Server* const server : source.servers) addresses.push_back('"' + server->address + '"');
+    notes.add(
+        get.place,
+        fmt::format(
+            "only the cold side of this WarmUpRoute is kept. To warm it from {}, start with "
+            "'distribution: {}' and 'backends: [{}]' in this pool, and then reload with the file below and a long "
+            "'warm_up'. "
+            "Those servers' items then replace the cold side's, and lack the writes that mcrouter sent only there",
+            quote(source.name), source.uses_crc32 ? "modula" : "furc", fmt::join(addresses, ", ")));
+  }
+}
+
+std::vector<Copy> spares_of(const Reach& set) {
+  std::set<std::string> addresses;
+  for (const Copy& copy : set.copies) {
+    for (const Server* const server : copy.servers) addresses.insert(server->address);
+  }
+  std::vector<Copy> spares;
+  for (const Copy& copy : set.fallbacks) {
+    for (const Server* const server : copy.servers) {
+      if (addresses.insert(server->address).second) spares.push_back({copy.name, {server}});
+    }
+  }
+  return spares;
+}
+
+}  // namespace
+
+Plan plan_for(const Node& handle, Handles& handles, Notes& notes) {
+  const Reach set = handles.reach(handle, "set");
+  const Reach get = handles.reach(handle, "get");
+  check_copies(set);
+  if (get.copies.empty() && !set.copies.empty())
+    throw Mistake(get.place, "'get' reaches no server here, and a pool that can only be written has no equal");
+  std::vector<std::string_view> unserved;
+  std::vector<std::string_view> partial;
+  for (const std::string_view operation : kBesidesSet) {
+    const Reach reach = handles.reach(handle, operation);
+    if (reach.copies.empty()) {
+      unserved.push_back(operation);
+      continue;
+    }
+    if (set.copies.empty())
+      throw Mistake(set.place,
+                    fmt::format("'set' reaches no server here and '{}' does, which has no equal", operation));
+    check_within(reach, operation, set);
+    if (!is_read(operation) && !reaches_all(reach, set)) partial.push_back(operation);
+  }
+  if (set.copies.empty()) return {};
+
+  if (!unserved.empty())
+    notes.add(handle.place,
+              fmt::format("mcrouter sends these to no server, and ketamux runs them: {}", fmt::join(unserved, ", ")));
+  if (!partial.empty()) {
+    notes.add(handle.place,
+              fmt::format("mcrouter sends these to only some copies, and ketamux to all: {}. A read can be "
+                          "answered by any copy, so if clients use them, flush the servers first",
+                          fmt::join(partial, ", ")));
+  }
+  note_sources(get, set, notes);
+  Plan plan{set.copies, spares_of(set), !set.fallbacks.empty(), set.shadow};
+  if (!plan.spares.empty())
+    notes.add(set.place,
+              "the failover's servers became spares. They stand in once a backend is ejected, not for one error");
+  std::ranges::stable_sort(plan.copies, {}, [&](const Copy& copy) { return std::ranges::find(get.copies, copy); });
+  return plan;
+}
+
+}  // namespace ketamux::conf::mcrouter
