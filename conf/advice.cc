@@ -17,12 +17,12 @@ constexpr double kRingTolerance = 0.5;
 constexpr double kHashTolerance = 0.3;
 constexpr size_t kOrdinaryKeys = 100'000;
 
-// The member whose share is furthest from its due, by more than `tolerance` of that due.
-std::optional<size_t> worst_of(const std::vector<double>& shares, const std::vector<double>& due, auto tolerance) {
+// The member whose part is furthest from its due, by more than `tolerance` of that due.
+std::optional<size_t> worst_of(const std::vector<double>& parts, const std::vector<double>& due, auto tolerance) {
   std::optional<size_t> worst;
   double largest = 0;
-  for (size_t i = 0; i < shares.size(); ++i) {
-    const double error = due[i] == 0 ? 0 : std::abs(shares[i] / due[i] - 1);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const double error = due[i] == 0 ? 0 : std::abs(parts[i] / due[i] - 1);
     if (error <= std::max(largest, tolerance(due[i]))) continue;
     largest = error;
     worst = i;

@@ -22,7 +22,7 @@ constexpr size_t kMaxNodes = 200'000;  // with every alias written out
 Place place_of(const YAML::Mark& mark) { return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1}; }
 
 // Turns a map's keys and values, which arrive as one list, into entries.
-void pair_up(Node& map) {
+void pair_up(Node& map, KeyRule rule) {
   std::map<std::string, Place> seen;
   std::vector<NodePtr> merged;
   for (size_t i = 0; i + 1 < map.items.size(); i += 2) {
@@ -30,7 +30,7 @@ void pair_up(Node& map) {
     const NodePtr& value = map.items[i + 1];
     if (key.kind != Node::Kind::scalar) throw Mistake(key.place, "expected a key here");
     const auto [first, is_new] = seen.emplace(lower_case(key.text), key.place);
-    if (!is_new) {
+    if (!is_new && rule == KeyRule::unique) {
       throw Mistake(key.place, fmt::format("duplicate key {}, first on line {}", quote(key.text), first->second.line));
     }
     if (key.text == "<<") {
@@ -51,14 +51,17 @@ void pair_up(Node& map) {
 // Builds from the parser's events, so that a limit stops the work as soon as it is passed.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(std::string_view yaml) : yaml_(yaml) {}
+  TreeBuilder(std::string_view yaml, KeyRule rule) : yaml_(yaml), rule_(rule) {}
 
   NodePtr root = std::make_shared<Node>();
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    open(Node::Kind::null, mark, anchor);
+    const bool is_name = rule_ == KeyRule::as_written && awaits_key();
+    open(is_name ? Node::Kind::scalar : Node::Kind::null, mark, anchor);
+    const std::string_view rest = yaml_.substr(std::min<size_t>(mark.pos, yaml_.size()));
+    if (is_name) open_.back().node->text = rest.substr(0, rest.find_first_of(": \n"));
     close();
   }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -84,7 +87,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override {
-    pair_up(*open_.back().node);
+    pair_up(*open_.back().node, rule_);
     close();
   }
 
@@ -98,6 +101,10 @@ class TreeBuilder final : public YAML::EventHandler {
     NodePtr node;
     size_t nodes;
   };
+
+  [[nodiscard]] bool awaits_key() const {
+    return !open_.empty() && open_.back().node->kind == Node::Kind::map && open_.back().node->items.size() % 2 == 0;
+  }
 
   void count(size_t nodes, const YAML::Mark& mark) {
     nodes_ += nodes;
@@ -128,6 +135,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   std::string_view yaml_;
+  KeyRule rule_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Anchored> anchors_;
   size_t nodes_ = 0;
@@ -155,12 +163,12 @@ void refuse_odd_spaces(const std::string& yaml) {
   }
 }
 
-NodePtr build_tree(const std::string& yaml) {
+NodePtr build_tree(const std::string& yaml, KeyRule rule) {
   std::istringstream input(yaml);
   try {
     YAML::Parser parser(input);
-    TreeBuilder first(yaml);
-    TreeBuilder second(yaml);
+    TreeBuilder first(yaml, rule);
+    TreeBuilder second(yaml, rule);
     parser.HandleNextDocument(first);
     parser.HandleNextDocument(second);
     if (second.root->kind != Node::Kind::null || parser) {
@@ -169,8 +177,8 @@ NodePtr build_tree(const std::string& yaml) {
     return first.root;
   } catch (const YAML::Exception& error) {
     // An open quotation shows as one of these. The parser tells where it starts only if the text ends after a line.
-    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) build_tree(yaml.substr(0, error.mark.pos));
-    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR && !yaml.ends_with('\n')) build_tree(yaml + '\n');
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) build_tree(yaml.substr(0, error.mark.pos), rule);
+    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR && !yaml.ends_with('\n')) build_tree(yaml + '\n', rule);
     if (error.msg == YAML::ErrorMsg::END_OF_MAP || error.msg == YAML::ErrorMsg::END_OF_SEQ)
       refuse_open_quotation(yaml, error.mark.pos);
     const std::string cause = quote(error.msg);  // it may repeat bytes of the file
@@ -180,10 +188,10 @@ NodePtr build_tree(const std::string& yaml) {
 
 }  // namespace
 
-NodePtr parse_document(const std::string& yaml) {
+NodePtr parse_document(const std::string& yaml, KeyRule rule) {
   const std::string text = to_utf8(yaml);
   refuse_odd_spaces(text);
-  return build_tree(text);
+  return build_tree(text, rule);
 }
 
 }  // namespace ketamux::conf

@@ -42,7 +42,10 @@ struct Node {
   std::vector<Entry> entries;
 };
 
+// With `as_written`, as in twemproxy's files, a map keeps every repeat of a key, and `null` can be a key.
+enum class KeyRule { unique, as_written };
+
 // Throws Mistake.
-NodePtr parse_document(const std::string& yaml);
+NodePtr parse_document(const std::string& yaml, KeyRule rule = KeyRule::unique);
 
 }  // namespace ketamux::conf

@@ -11,7 +11,8 @@ struct HashedKey {
   explicit HashedKey(std::string_view key) : hash(native_position(key)), text(key) {}
   HashedKey(uint32_t its_hash, std::string_view key) : hash(its_hash), text(key) {}
 
-  auto operator<=>(const HashedKey&) const = default;
+  bool operator==(const HashedKey&) const = default;
+  bool operator<(const HashedKey& other) const { return hash != other.hash ? hash < other.hash : text < other.text; }
 
   uint32_t hash;
   std::string_view text;

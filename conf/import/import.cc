@@ -6,7 +6,6 @@
 #include "conf/import/json.h"
 #include "conf/import/mcrouter.h"
 #include "conf/import/twemproxy.h"
-#include "conf/import/twemproxy_document.h"
 
 namespace ketamux::conf {
 namespace {
@@ -32,7 +31,7 @@ bool is_our_own(const Node& root) { return member(root, "backends") != nullptr |
 
 Imported import_text(const std::string& bytes) {
   const std::string text = to_utf8(bytes);
-  if (!may_be_mcrouters(text)) return import_twemproxy(parse_twemproxy_document(text));
+  if (!may_be_mcrouters(text)) return import_twemproxy(parse_document(text, KeyRule::as_written));
   const NodePtr root = parse_json(text);
   if (is_our_own(*root)) throw Mistake(root->place, "this is a ketamux config already");
   return mcrouter::convert(*root);

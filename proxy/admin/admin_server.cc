@@ -93,8 +93,7 @@ std::optional<AdminServer::Route> AdminServer::traffic_route_for(std::string_vie
   }
   if (name != "explain") return std::nullopt;
   return guarded([this](const HttpRequest& request) {
-    with_key(request,
-             [&](std::string key, auto* pool) { explanations_.start(explain(request, std::move(key), pool)); });
+    with_key(request, [&](const std::string& key, auto* pool) { explanations_.start(explain(request, key, pool)); });
   });
 }
 

@@ -111,7 +111,7 @@ class Exchange final : private Requester {
   void count_reply(const Request& request);
   void count_reply(net::Duration wait);
   void complete(const protocol::Reply& reply, net::Inbox& input);
-  void answer(Request& request, const protocol::Reply& reply, net::Inbox& input);
+  void answer(Request& request, const protocol::Reply& given, net::Inbox& input);
   void answer_twins(Request& first, const protocol::Reply& reply, net::Inbox& input);
   void answer_if_room(Request& request, const protocol::Reply& reply, net::Inbox& input);
   Request* part_from_twin(Request& request);

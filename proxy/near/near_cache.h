@@ -27,8 +27,8 @@ class NearCache final : public Handler {
  private:
   class Fill;
   struct Contents {
-    Contents(const conf::NearCache& its_settings, NearCache& cache, size_t threads)
-        : settings(its_settings),
+    Contents(conf::NearCache its_settings, NearCache& cache, size_t threads)
+        : settings(std::move(its_settings)),
           shelf(cache.thread_.memory, cache.counters_, settings.memory / threads),
           popularity(settings.ttl) {}
 

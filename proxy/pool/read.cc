@@ -10,6 +10,10 @@
 namespace ketamux::pool {
 namespace {
 
+bool shows_item(const Call& look, std::string_view key) {
+  return look->has_run() && !look->is_error() && !look->is_miss() && !is_reservation(look->reply, key);
+}
+
 class Read {
  public:
   Read(ViewKeeper& keeper, Request& request, Hedging* hedging)
@@ -86,9 +90,9 @@ void Read::begin(FirstTry first) {
   const Place* chosen = nullptr;
   const auto order = places_.in_order_of_asking();
   unasked_.reserve(order.size());
-  for (auto place = order.rbegin(); place != order.rend(); ++place) {
-    (*place)->server == first.server ? void(chosen = *place) : unasked_.push_back(*place);
-  }
+  for (const Place* const place : order)
+    place->server == first.server ? void(chosen = place) : unasked_.push_back(place);
+  std::ranges::reverse(unasked_);
   has_begun_ = first.has_missed || first.failure || first.late_call;
   if (chosen != nullptr && !has_begun_) unasked_.push_back(chosen);
 
@@ -202,15 +206,17 @@ base::Task<Call> Read::ask(const Place& place) {
     if (!call->is_hit()) co_return call;
     if (trust == Trust::by_cas) {
       const bool is_good = co_await is_above_floor(places_, place, call->reply.cas());
-      if (!is_good) request_.note_miss_cause(stats::Miss::floor);
-      if (!is_good) break;
+      if (!is_good) {
+        request_.note_miss_cause(stats::Miss::floor);
+        break;
+      }
     }
     if (!may_be_reservation(place, call->reply)) co_return call;
 
     const Call look = look_at(places_, place, true);
     co_await look.wait();
     return_recache_token(places_, place, look->reply);
-    if (!look->has_run() || look->is_error() || look->is_miss() || is_reservation(look->reply, places_.key())) break;
+    if (!shows_item(look, places_.key())) break;
     // Ask again if the item has changed since, as when a reservation is filled; but a recache token comes only once.
     if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries == 2) co_return call;
   }

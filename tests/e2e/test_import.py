@@ -65,7 +65,7 @@ def test_what_has_no_equal_is_named(convert, extra, note):
     (POOL + POOL, "old.yml:5:1: duplicate pool 'web'"),
     (POOL + "  listen: 127.0.0.1:1\n", "old.yml:5:11: web.listen: duplicate key"),
     (POOL + "   - 10.0.0.1:11211:2\n", "duplicate server name '10.0.0.1'"),
-    ("a: {b: 1, B: 2}\nc: &c [*c]\n", "twemproxy does not take this structure"),
+    ("a: {b: 1, B: 2}\nc: &c [*c]\n", "an alias cannot stand inside its own anchor"),
 ])
 def test_mistakes_point_into_the_file(convert, text, message):
     result = convert(text)

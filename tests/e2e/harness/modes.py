@@ -15,6 +15,7 @@ class Mode:
     is_in_fleet: bool = False
     is_secured: bool = False  # TLS on both sides, and a login for clients
     caches_near: bool = False
+    has_extras: bool = False  # a spare, and a mirror of all keys
 
     @property
     def spreads_keys(self):
@@ -37,7 +38,11 @@ class Mode:
         if self.is_secured:
             fronts = lab.keep(Stunnel(lab.folder, lab.authority.local, servers)).addresses
             return lab.secure_proxy(fronts, with_login=True, backend_tls={"ca": lab.authority.file}, **settings)
-        proxy = lab.proxy([], backends=self.first_backends(servers), **settings)
+        backends = self.first_backends(servers)
+        if self.has_extras:
+            backends.append({"name": "spare", "address": lab.memcached().address, "spare": True})
+            settings |= {"mirror": {"pool": "mirror"}, "pools": {"mirror": {"backends": [lab.memcached().address]}}}
+        proxy = lab.proxy([], backends=backends, **settings)
         if self.warms_up:
             proxy.reload(backends=named(servers))
             assert proxy.pool()["warm_up_seconds_left"] > 0
@@ -51,7 +56,8 @@ WARM_UP = Mode("warm-up", warms_up=True)
 FLEET = Mode("fleet", is_in_fleet=True)
 TLS = Mode("tls", is_secured=True)
 NEAR_CACHE = Mode("near-cache", caches_near=True)
-MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS, NEAR_CACHE]
+EXTRAS = Mode("spare-and-mirror", has_extras=True)
+MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS, NEAR_CACHE, EXTRAS]
 
 
 def only_in(*modes):
