@@ -38,8 +38,8 @@ void sum_up(const conf::Config& config, const conf::Pool& pool, const std::vecto
              conf::format_duration(pool.timeout), conf::format_duration(pool.health.interval), pool.health.failures,
              pool.health.successes);
   if (pool.near_cache)
-    fmt::print("  near     hot keys under {} prefixes, for {}\n", pool.near_cache->prefixes.size(),
-               conf::format_duration(pool.near_cache->ttl));
+    fmt::print("  near     hot keys under {} prefix{}, for {}\n", pool.near_cache->prefixes.size(),
+               pool.near_cache->prefixes.size() == 1 ? "" : "es", conf::format_duration(pool.near_cache->ttl));
   if (pool.mirror)
     fmt::print("  mirror   {:g}% of the keys go to pool {} too\n", 100 * pool.mirror->share, pool.mirror->pool);
   for (size_t i = 0; i < shares.size(); ++i) {

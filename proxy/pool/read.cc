@@ -38,6 +38,7 @@ class Read {
   void begin(FirstTry first);
   base::Task<bool> find_answer();
   [[nodiscard]] bool is_settled() const { return answer_ || (has_missed_ && places_.view().pool->has_strangers); }
+  [[nodiscard]] bool is_stalled(const Place& place) const;
   [[nodiscard]] bool is_given_up(const Place& place) const;
   base::Task<> attempt(const Place& place);
   base::Task<> await_late_call(const Place* place, Call call);
@@ -128,11 +129,13 @@ base::Task<bool> Read::find_answer() {
   co_return true;
 }
 
-// A stalled place is not worth the wait once another has missed that has had the key as long as any.
-bool Read::is_given_up(const Place& place) const {
+bool Read::is_stalled(const Place& place) const {
   const Pace& pace = places_.link(place).pace();
-  return hedging_ != nullptr && has_missed_in_first_stage_ && pace.is_stalled && pace.is_avoided;
+  return hedging_ != nullptr && pace.is_stalled && pace.is_avoided;
 }
+
+// A stalled place is not worth the wait once another has missed that has had the key as long as any.
+bool Read::is_given_up(const Place& place) const { return has_missed_in_first_stage_ && is_stalled(place); }
 
 base::Task<> Read::attempt(const Place& place) {
   open_.push_back(&place);
@@ -175,7 +178,7 @@ void Read::look_at_later_owners(const Place& first) {
   if (places_.is_crossing()) return;
   for (const Place& place : places_.all()) {
     Link& link = places_.link(place);
-    if (!is_target(place, first) || link.server().is_silent || link.pace().is_avoided || &place == last_owner_to_miss_)
+    if (!is_target(place, first) || link.server().is_silent || is_stalled(place) || &place == last_owner_to_miss_)
       continue;
     looks_.push_back({&place, look_at(places_, place, false)});
     if (hedging_ != nullptr) hedging_->watch(link);
@@ -235,7 +238,9 @@ base::Task<bool> Read::fill_later_owners(const Place& holder) {
   bool is_lacking = last_owner_to_miss_ != nullptr && is_target(*last_owner_to_miss_, holder);
   for (const auto& [place, look] : looks_) {
     if (!is_target(*place, holder)) continue;
-    co_await first_of(look.ended(), places_.link(*place).pace().chance_to_hedge);
+    // One that is merely late is waited for, since this may be the only read of the key in the whole warm-up.
+    while (!look.ended().is_raised() && !is_stalled(*place))
+      co_await first_of(look.ended(), places_.link(*place).pace().chance_to_hedge);
     if (!look.ended().is_raised()) co_return false;
     return_recache_token(places_, *place, look->reply);
     if (!look->has_run() || look->is_error()) continue;

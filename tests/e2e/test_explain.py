@@ -76,7 +76,7 @@ def test_a_key_in_the_journal(lab):
     """The journal's delete is held up."""
     pool = Pool(lab, count=1, mode=PLAIN, health={"interval": "1h", "failures": 100000})
     key, = pool.fill(1)
-    pool.relays[0].holds = lambda data: data.startswith(b"delete key")
+    pool.relays[0].holds = lambda data: b"delete key" in data
     pool.relays[0].forget(b"set")
     pool.writer.send(f"set {key} 0 0 1\r\n2\r\n")
     wait_until(pool.relays[0].swallowed.is_set)

@@ -227,7 +227,7 @@ def test_a_late_delete_from_the_journal_does_not_remove_a_newer_write(lab):
     relay = pool.relays[0]
     relay.cut()
     assert pool.writer.ask(f"delete {key}").startswith(b"SERVER_ERROR")
-    relay.holds = lambda data: data.startswith(b"delete") and not relay.held.is_set()
+    relay.holds = lambda data: b"delete" in data and not relay.held.is_set()
     relay.mend()
     wait_until(relay.held.is_set, "the journal's delete")
     pool.writer.send(f"add {key} 0 0 3\r\n200\r\n")

@@ -86,7 +86,7 @@ def test_in_a_fleet_a_token_from_any_zone_wins_once(lab):
 def test_a_frozen_copy_holds_up_neither_hits_nor_misses(lab, mode):
     """The timeout is an hour, so any read that waited for it would fail the test."""
     servers = lab.servers(2)
-    proxy = mode.start(lab, servers, replicas=2, read_errors="error", **NEVER_EJECTED)
+    proxy = mode.start(lab, servers, replicas=2, read_errors="error", hedge_after="auto", **NEVER_EJECTED)
     client = lab.connect(proxy)
     client.set_all(dict.fromkeys(KEYS, OLD))
     servers[0].freeze()
@@ -100,7 +100,7 @@ def test_a_frozen_copy_holds_up_neither_hits_nor_misses(lab, mode):
 
 def test_a_read_in_a_warm_up_is_hedged_too(lab):
     servers = lab.servers(3)
-    proxy = lab.proxy(servers[:2], replicas=2, **NEVER_EJECTED)
+    proxy = lab.proxy(servers[:2], replicas=2, hedge_after="auto", **NEVER_EJECTED)
     client = lab.connect(proxy)
     client.set_all(dict.fromkeys(KEYS, OLD))
     proxy.reload(backends=named(servers))
@@ -127,7 +127,7 @@ def test_hedges_keep_to_their_budget(lab):
 
 
 def test_a_late_reply_reaches_nobody_and_a_later_write_does_not_overtake_the_read(lab):
-    pool = Pool(lab, count=2, mode=PLAIN, replicas=2, **NEVER_EJECTED)
+    pool = Pool(lab, count=2, mode=PLAIN, replicas=2, hedge_after="auto", **NEVER_EJECTED)
     key, other = pool.fill(2)
     pool.relays[0].holds = lambda data: data.startswith(b"get key")
     pool.reader.send(f"get {key}\r\nset {key} 0 0 3\r\n{NEW.decode()}\r\nget {other} {key}\r\n")
@@ -143,3 +143,15 @@ def test_a_copy_that_is_only_a_little_late_is_waited_for_if_the_other_misses(lab
     assert lab.connect(pool.servers[1]).ask("flush_all") == b"OK\r\n"
     pool.relays[0].delay = 0.01
     wait_until(lambda: pool.hits(keys) == len(keys) and pool.proxy.backends()["b0"]["hedged_reads"] > 0, "a hedged hit")
+
+
+def test_a_new_owner_that_is_merely_late_still_gets_its_copy(lab):
+    relays = lab.relays(3)
+    proxy = lab.proxy(relays[:2], replicas=2, hedge_after="1ms", **NEVER_EJECTED)
+    client = lab.connect(proxy)
+    client.set_all(dict.fromkeys(KEYS, OLD))
+    proxy.reload(backends=named(relays))
+    relays[2].delay = 0.005
+    keys = [key for key in KEYS[:60] if proxy.locate(key)["copies"][1:] == ["b2"]]
+    assert {client.get(key) for key in keys} == {OLD}
+    assert proxy.backends()["b2"]["copied_to"] > len(keys) / 2, "a busy machine may stall it for a few"

@@ -35,7 +35,7 @@ pid_t start_child(const Batch& batch, Progress& progress, size_t job) {
   const pid_t child = fork();
   require(child >= 0, "cannot fork: {}", std::strerror(errno));
   if (child != 0) return child;
-  for (uint64_t number = 0; (number = progress.next++) < batch.first + batch.count;) {
+  for (uint64_t number = 0; (number = progress.next.fetch_add(batch.step)) < batch.first + batch.count;) {
     progress.playing[job] = number;
     alarm(kMostSecondsForOneRun);
     const Coverage coverage = play_one(batch, number);

@@ -9,6 +9,7 @@ struct Batch {
   std::string label;  // of a run, before its number
   uint64_t first = 0;
   uint64_t count = 1;
+  uint64_t step = 1;
   size_t jobs = 1;
   bool keeps_going = false;
   std::function<void(World& world, uint64_t number)> play;

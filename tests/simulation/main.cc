@@ -21,6 +21,7 @@ simulate --races             lists the races
   --fleet        the random runs are of a fleet, and not of one proxy
   --keep-going   go on after a failure, and list all that failed
   --jobs=N       in N processes
+  --every=N      only every Nth run or take
   --stable       draw only well-behaved, modern servers, and no bursts
   --with=HAZARD  after --stable, put one back: {}
 )",
@@ -35,6 +36,8 @@ bool take_option(std::string_view option, Batch& batch, Hazards& hazards) {
     batch.keeps_going = true;
   } else if (option.starts_with("--jobs=")) {
     batch.jobs = std::max<size_t>(number_in(value), 1);
+  } else if (option.starts_with("--every=")) {
+    batch.step = std::max<uint64_t>(number_in(value), 1);
   } else if (option == "--stable") {
     hazards.chosen.reset();
   } else if (option.starts_with("--with=") && hazard < kHazardNames.size()) {

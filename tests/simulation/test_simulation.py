@@ -77,8 +77,10 @@ def test_the_promise_holds_in_a_fleet(simulate, pytestconfig):
 
 
 @pytest.mark.parametrize("race", RACES)
-def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, race):
-    coverage = coverage_in(simulate(race))
+def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, race):
+    """A sanitizer makes the takes five times slower, and the races of copies and of fleets have the most."""
+    is_thinned = pytestconfig.getoption("sanitized") and ("copy" in race or "fleet" in race)
+    coverage = coverage_in(simulate(race, f"--every={7 if is_thinned else 1}"))
     assert coverage["holds"] + coverage["name_moves"] + coverage["renumbered_by_slab_move"] > 0
     assert coverage["rescued_reads"] > 0 or "bulky" not in race
 

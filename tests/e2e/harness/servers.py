@@ -207,7 +207,7 @@ class Proxy(Process):
             "health": {"interval": "30ms"},
         } | settings
         self.config = {key: value for key, value in self.config.items() if value != []}
-        self.file.write_text(json.dumps(self.config))
+        self.edit()
         self.start(*flags, wrapper=wrapper)
 
     def start(self, *flags, wrapper=()):
@@ -219,7 +219,9 @@ class Proxy(Process):
 
     def edit(self, **settings):
         self.config |= settings
-        self.file.write_text(json.dumps(self.config))
+        # Else a server that a busy machine keeps waiting is taken for stalled, which can cost a hit.
+        patience = {"hedge_after": "1s"} if self.config.get("replicas", 1) != 1 else {}
+        self.file.write_text(json.dumps(patience | self.config))
 
     def reload(self, **settings):
         """In a fleet of one, until the layout is in effect."""
