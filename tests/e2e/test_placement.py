@@ -61,3 +61,14 @@ def test_the_product_places_keys_as_it_always_has(binary, tmp_path, vector):
 @each_vector
 def test_the_manual_describes_that_placement(vector):
     assert place_by_the_manual(vector["config"], vector["owners"]) == vector["owners"]
+
+
+def test_spares_share_a_drained_backends_keys_as_the_manual_says(binary, tmp_path):
+    backends = [{"address": "a"}, {"address": "b", "drained": True}, {"address": "x", "spare": True},
+                {"address": "y", "spare": True, "weight": 2}]
+    (tmp_path / "c.json").write_text(json.dumps({"backends": backends}))
+    keys = [b"key:%d" % i for i in range(500)]
+    rows = subprocess.check_output([binary, "locate", "-c", tmp_path / "c.json"], input=b"\n".join(keys))
+    home, spare = ketama({b"a": 1, b"b": 1}), rendezvous({b"x": 1, b"y": 2})
+    assert [row.split(b"\t")[1] for row in rows.splitlines()] == [
+        spare(key) if home(key) == b"b" else b"a" for key in keys]
