@@ -94,10 +94,12 @@ def test_a_bad_question(proxy, path, status):
     assert proxy.http(path)[0] == status
 
 
-def test_any_key_stays_text(proxy, client):
-    client.expect("ms YSAb/wo= 1 b\r\nx\r\n", "HD\r\n")
+def test_any_key_stays_text(proxy, client, version):
+    has_base64 = version >= (1, 6, 10)
+    if has_base64:
+        client.expect("ms YSAb/wo= 1 b\r\nx\r\n", "HD\r\n")
     explanation = proxy.json("/explain?key=a+%1b%ff%0a")
-    assert (explanation["key"], explanation["result"]) == (r"a \x1b\xff\x0a", "hit")
+    assert (explanation["key"], explanation["result"]) == (r"a \x1b\xff\x0a", "hit" if has_base64 else "miss")
 
 
 def test_the_command(lab, run, monkeypatch):

@@ -63,7 +63,7 @@ def test_each_gets_the_reply_in_its_own_form(proxy, client, size):
 
 def test_only_one_of_them_is_told_to_recache_a_stale_item(lab):
     server = lab.memcached()
-    commands = "ms k 1\r\nx\r\nmd k I\r\n" + "mg k v\r\n" * 3
+    commands = "set k 0 0 1\r\nx\r\nmd k I\r\n" + "mg k v\r\n" * 3
     proxy, direct = lab.proxy([server]), lab.connect(server)
     direct.send(commands)
     expected = direct.finish()
