@@ -28,7 +28,8 @@ ring::LiveSet Pool::in_service() const {
 
 ring::Ring Pool::ring_in_service() const {
   const ring::Layout whole = layout();
-  return in_service() == whole.full() ? whole.ring : whole.ring.rebuilt_with(in_service());
+  const ring::LiveSet live = in_service();
+  return live == whole.full() ? whole.ring : whole.ring.rebuilt_with(live);
 }
 
 std::vector<Backend> Pool::discovered_by(const std::string& origin) const {

@@ -98,12 +98,18 @@ def test_a_frozen_copy_holds_up_neither_hits_nor_misses(lab, mode):
     wait_until(lambda: reads_at(servers, lambda: client.get_all(KEYS))[0] > 50, "its reads to come back")
 
 
-def test_a_read_in_a_warm_up_is_hedged_too(lab):
-    servers = lab.servers(3)
-    proxy = lab.proxy(servers[:2], replicas=2, hedge_after="auto", **NEVER_EJECTED)
+def warming_up_the_last(lab, backends, hedge_after):
+    """A proxy that has just added the last of the backends to the others, which hold KEYS; and its client."""
+    proxy = lab.proxy(backends[:-1], replicas=2, hedge_after=hedge_after, **NEVER_EJECTED)
     client = lab.connect(proxy)
     client.set_all(dict.fromkeys(KEYS, OLD))
-    proxy.reload(backends=named(servers))
+    proxy.reload(backends=named(backends))
+    return proxy, client
+
+
+def test_a_read_in_a_warm_up_is_hedged_too(lab):
+    servers = lab.servers(3)
+    _, client = warming_up_the_last(lab, servers, "auto")
     servers[2].freeze()
     assert [client.get(key) for key in KEYS] == [OLD] * len(KEYS)
 
@@ -147,10 +153,7 @@ def test_a_copy_that_is_only_a_little_late_is_waited_for_if_the_other_misses(lab
 
 def test_a_new_owner_that_is_merely_late_still_gets_its_copy(lab):
     relays = lab.relays(3)
-    proxy = lab.proxy(relays[:2], replicas=2, hedge_after="1ms", **NEVER_EJECTED)
-    client = lab.connect(proxy)
-    client.set_all(dict.fromkeys(KEYS, OLD))
-    proxy.reload(backends=named(relays))
+    proxy, client = warming_up_the_last(lab, relays, "1ms")
     relays[2].delay = 0.005
     keys = [key for key in KEYS[:60] if proxy.locate(key)["copies"][1:] == ["b2"]]
     assert {client.get(key) for key in keys} == {OLD}
