@@ -23,3 +23,9 @@ spec:
           image: memcached:1.6
           args: [-m, "1024", -c, "4096"]
           ports: [{name: memcache, containerPort: 11211}]
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 11211
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

@@ -53,6 +53,7 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
           volumeMounts:    # with no subPath, which Kubernetes never updates
             - {name: ketamux-config, mountPath: /etc/ketamux}
             - {name: ketamux-state, mountPath: /var/lib/ketamux}
