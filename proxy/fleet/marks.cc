@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/fleet/crossing.h"
+#include "proxy/protocol/own_keys.h"
 #include "ring/xxh3.h"
 
 namespace ketamux::fleet {
@@ -32,8 +33,7 @@ struct Marks::Round {
   Found found;
 };
 
-Marks::Marks(Context& context)
-    : context_(context), key_(fmt::format("ketamux:era:{:016x}", ring::xxh3(context.settings.name))) {}
+Marks::Marks(Context& context) : context_(context), key_(protocol::fleet_mark_key(ring::xxh3(context.settings.name))) {}
 
 base::Task<bool> Marks::allow(uint64_t era) {
   const shared::View view = context_.pools.view();

@@ -5,7 +5,7 @@
 #include "proxy/pool/flush.h"
 #include "proxy/pool/key_places.h"
 #include "proxy/protocol/cas.h"
-#include "proxy/protocol/own_commands.h"
+#include "proxy/protocol/own_keys.h"
 
 namespace ketamux::pool {
 namespace {
@@ -50,7 +50,7 @@ void Pool::route_by(const shared::Snapshot& snapshot, size_t index) {
 }
 
 bool Pool::needs_care(const Request& request) const {
-  if (request.writes() && (!writes_.empty() || request.key().starts_with("ketamux:"))) return true;
+  if (request.writes() && (!writes_.empty() || request.key().starts_with(protocol::kOwnPrefix))) return true;
   if (request.verb == Verb::mg) return has_changed_homes_ && !cas_token_in(request.command()).empty();
   return request.verb == Verb::flush_all;
 }

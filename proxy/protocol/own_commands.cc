@@ -7,15 +7,6 @@
 
 namespace ketamux::protocol {
 
-bool is_own_key(std::string_view key) {
-  if (!key.starts_with("ketamux:")) return false;
-  const size_t name_end = key.find_last_not_of("0123456789abcdef") + 1;
-  const std::string_view name = key.substr(0, name_end);
-  const bool ends_in_hash = key.size() - name_end == 16;
-  return key == kReadMarker.key || key == "ketamux:proxies" ||
-         (ends_in_hash && (name == "ketamux:floor:" || name == "ketamux:era:"));
-}
-
 Command delete_command(std::string_view key, Line& line) {
   const bool text = is_text_key(key);
   if (text) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proxy/protocol/command.h"
+#include "proxy/protocol/own_keys.h"
 #include "proxy/protocol/text.h"
 
 namespace ketamux::protocol {
@@ -11,13 +12,10 @@ constexpr Command kVersionCommand{.verb = Verb::version, .line = "version"};
 constexpr Command kStatsCommand{.verb = Verb::stats, .line = "stats"};
 constexpr Command kSettingsCommand{.verb = Verb::stats, .line = "stats settings"};
 
-// The item whose CAS shows where a backend's counter stands.
 constexpr Command kStoreMarker{
     .verb = Verb::set, .effect = Effect::overwrites, .line = "set ketamux:floor 0 10 0", .body = kCrlf};
-constexpr Command kReadMarker{.verb = Verb::gets, .key = "ketamux:floor", .line = "gets"};
-
-// Whether the proxy itself keeps an item under this key, which no client may then write.
-bool is_own_key(std::string_view key);
+constexpr Command kReadMarker{.verb = Verb::gets, .key = kMarkerKey, .line = "gets"};
+static_assert(kStoreMarker.line.substr(4).starts_with(kMarkerKey));
 
 Command delete_command(std::string_view key, Line& line);
 // Here and below, a CAS of 0 is not compared.

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "proxy/protocol/own_keys.h"
 #include "proxy/protocol/text.h"
 
 namespace ketamux::control {
 
-std::string Occasion::key() const { return fmt::format("ketamux:floor:{:016x}", hash); }
+std::string Occasion::key() const { return protocol::floor_note_key(hash); }
 
 // Later releases may add numbers at the end.
 std::optional<FloorNote> FloorNote::parse(std::string_view text) {
