@@ -49,6 +49,7 @@ void Machine::stop(Task stopped) {
 void Machine::crash(bool keeps_state) {
   stage_.world.trace("{} crashes", name);
   stage_.world.count(Event::proxy_crashes);
+  stage_.expectations.has_crashed = true;
   if (keeps_state) saved_ = proxy->saved_at_crash();
   end_workers();
   end_process();

@@ -20,6 +20,7 @@ struct Expectations {
   bool is_fleet = false;  // a write that fails then promises nothing
   bool has_old_dialects = false;
   bool sets_must_succeed = false;
+  bool has_crashed = false;
 };
 
 class ModelClient final : public Peer {

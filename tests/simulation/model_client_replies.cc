@@ -74,8 +74,9 @@ void ModelClient::take_error(std::string_view line) {
     operations_[0]->overwrites = false;
     return world_.count(Event::refused_flushes);
   }
-  // A member that fails in mid-copy can leave a reservation where no other expects one.
-  const bool met_reservation = expectations_.is_fleet && line.ends_with("non-numeric value");
+  // A proxy that fails in mid-copy can leave a reservation where no other process expects one. The docs state this.
+  const bool met_reservation =
+      (expectations_.is_fleet || expectations_.has_crashed) && line.ends_with("non-numeric value");
   require(words_[0] == "SERVER_ERROR" || met_reservation, "{} was answered by {}", rules.name, line);
 
   const bool is_busy = line == "SERVER_ERROR key is busy";
