@@ -24,14 +24,18 @@ LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -l
 # Every .cc file becomes an object. With LTO, each folder's objects are then optimised together into FOLDER.lto.o, so
 # that [[gnu::flatten]] reaches across a folder. Across the whole program it would pull nearly all of the proxy into one
 # function, which takes five minutes to compile and is no faster.
+#
+# With WHOLE_FOLDERS, each folder is compiled in one go into FOLDER.whole.o. That halves the time of a sanitized build,
+# which would else instrument the same templates anew in every file.
 sources = $(sort $(shell find $(1) -name '*.cc'))
 objects = $(patsubst %.cc,$(BUILD)/%.o,$(1))
-joined = $(if $(LTO),$(patsubst %/,$(BUILD)/%.lto.o,$(sort $(dir $(1)))),$(call objects,$(1)))
+JOIN := $(if $(WHOLE_FOLDERS),whole,$(if $(LTO),lto))
+joined = $(if $(JOIN),$(patsubst %/,$(BUILD)/%.$(JOIN).o,$(sort $(dir $(1)))),$(call objects,$(1)))
 
 PROGRAM := $(call sources,conf proxy ring security)
 # What the tests link: all but the process around the workers and the control code.
 CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/discovery/% proxy/etcd/% proxy/process/%,$(PROGRAM)))
-UNIT_TESTS := $(call objects,$(call sources,tests/unit))
+UNIT_TESTS := $(call $(if $(WHOLE_FOLDERS),joined,objects),$(call sources,tests/unit))
 PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
@@ -60,6 +64,12 @@ $(call objects,$(call sources,conf proxy ring security tests)): $(BUILD)/%.o: %.
 	@mkdir -p $(@D)
 	@$(COMPILE) $(FILE_FLAGS) -include $(PRECOMPILED) -MMD -MP -c -o $@ $<
 
+$(BUILD)/%.whole.o: $$(wildcard $$*/*.cc) %/. $(PRECOMPILED).gch
+	@echo "compile $*"
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(sort $(wildcard $*/*.cc)) >$(@:.o=.cc)
+	@$(COMPILE) $(FILE_FLAGS) -Wno-subobject-linkage -include $(PRECOMPILED) -MMD -MP -c -o $@ $(@:.o=.cc)
+
 # The copy is what the compiler reads when a file's flags do not fit the precompiled form.
 $(PRECOMPILED).gch: proxy/precompiled.h Makefile | libraries
 	@echo "compile $<"
@@ -68,7 +78,7 @@ $(PRECOMPILED).gch: proxy/precompiled.h Makefile | libraries
 
 # Link-time optimisation cannot see the symbols that this file's assembly defines.
 $(BUILD)/proxy/admin/assets.o: private FILE_FLAGS := -fno-lto
-$(BUILD)/proxy/admin/assets.o: $(wildcard proxy/admin/dashboard/*)
+$(BUILD)/proxy/admin/assets.o $(BUILD)/proxy/admin.whole.o: $(wildcard proxy/admin/dashboard/*)
 $(UNIT_TESTS): private FILE_FLAGS := -O0 -fno-lto -Wno-conversion
 
 libraries:
@@ -94,11 +104,12 @@ test-clients:
 	@$(MAKE) all
 	@$(PYTHON) -m pytest tests/e2e/test_clients.py --build=$(BUILD) -m ''
 
-# The vptr check opens a pipe, and so raises false alarms in the test that runs out of descriptors.
-test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr
+# The vptr check opens a pipe, and so raises false alarms in the test that runs out of descriptors. The four
+# checks of each pointer's use nearly double the build, and ASan finds most of what they would. The fuzzers keep them.
+test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr,null,alignment,object-size,pointer-overflow
 test-tsan: SANITIZERS := thread
 test-asan test-tsan:
-	@$(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized LTO= \
+	@PATIENCE_SECONDS=60 $(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized LTO= WHOLE_FOLDERS=1 \
 	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
 
 SOAK_SECONDS ?= 600

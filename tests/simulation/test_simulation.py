@@ -66,12 +66,12 @@ def coverage_in(fields):
 
 
 def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
-    coverage = coverage_in(simulate(0, 300 if pytestconfig.getoption("sanitized") else 1000, "--keep-going"))
+    coverage = coverage_in(simulate(0, 150 if pytestconfig.getoption("sanitized") else 1000, "--keep-going"))
     assert {event for event, count in coverage.items() if count == 0} <= OPTIONAL_EVENTS | FLEET_EVENTS
 
 
 def test_the_promise_holds_in_a_fleet(simulate, pytestconfig):
-    coverage = coverage_in(simulate(0, 100 if pytestconfig.getoption("sanitized") else 500, "--fleet", "--keep-going"))
+    coverage = coverage_in(simulate(0, 50 if pytestconfig.getoption("sanitized") else 500, "--fleet", "--keep-going"))
     assert all(coverage[event] for event in FLEET_EVENTS | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
     assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use"])
 

@@ -1,10 +1,11 @@
 """A bare client, and waiting."""
 
+import os
 import socket
 import struct
 import time
 
-PATIENCE = 20
+PATIENCE = int(os.environ.get("PATIENCE_SECONDS", 20))  # how long any wait may take before its test fails
 
 
 def wait_until(condition, what="the condition"):
