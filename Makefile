@@ -109,7 +109,7 @@ test-clients:
 test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr,null,alignment,object-size,pointer-overflow
 test-tsan: SANITIZERS := thread
 test-asan test-tsan:
-	@PATIENCE_SECONDS=60 $(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS=--sanitized LTO= WHOLE_FOLDERS=1 \
+	@PATIENCE_SECONDS=60 $(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS='--sanitized $(PYTEST_FLAGS)' LTO= WHOLE_FOLDERS=1 \
 	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
 
 SOAK_SECONDS ?= 600

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import uuid
+from collections import defaultdict
 from contextlib import ExitStack, closing
 
 import pytest
@@ -65,6 +66,20 @@ class Lab:
 
     def connect(self, server):
         return self.keep(server.connect())
+
+
+def pytest_collection_modifyitems(config, items):
+    """The third that is kept moves on from test to test, so that every mode is still used by many."""
+    if not config.getoption("third_of_modes"):
+        return
+    cases_of = defaultdict(list)
+    for item in items:
+        if "mode" in getattr(item, "fixturenames", ()):
+            cases_of[item.function].append(item)
+    dropped = set()
+    for turn, cases in enumerate(cases_of.values()):
+        dropped |= set(cases) - set(cases[turn % min(3, len(cases))::3])
+    items[:] = [item for item in items if item not in dropped]
 
 
 @pytest.fixture(scope="session")
