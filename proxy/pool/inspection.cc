@@ -5,8 +5,9 @@
 namespace ketamux::pool {
 namespace {
 
-// An item that changes between the look and the delete this often is being written by another proxy.
-constexpr int kMostLooks = 3;
+// A look is repeated when another proxy has changed the item before the delete. Members that copy a hot key side by
+// side do so several times in a row, and a request must outlast that.
+constexpr int kMostLooks = 16;
 
 base::Task<Finding> delete_unseen(KeyPlaces& places, const Place& place) {
   const auto stamp = places.stamp(place);
