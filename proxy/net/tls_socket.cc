@@ -87,15 +87,16 @@ Transfer TlsSocket::read(std::span<char> into) {
   if (phase_ == Phase::offloaded) return {};
   if (error() != 0 || phase_ != Phase::established) return {0, error()};
 
-  // A read may leave a record behind, so with no memory a client's bytes stay in the kernel.
+  // With no memory, a client may finish the record that is paid for. Its other bytes stay in the kernel.
   TlsStream& stream = state_->stream;
-  is_starved_ = bytes_held_ == 0 && thread_.memory.free() < 2 * kRecordBytes && stream.is_server();
+  const bool is_short = thread_.memory.free() < 2 * kRecordBytes && stream.is_server();
+  is_starved_ = is_short && state_->received.empty() && !stream.has_plaintext();
   if (is_starved_) {
     ++thread_.memory.budget().shortages;
     timer_->start(kWaitForMemory);
   }
   const bool needs_bytes = !is_starved_ && !stream.has_plaintext() && !has_record();
-  std::string_view received = needs_bytes ? receive(with_overhead(into.size())) : state_->received;
+  std::string_view received = needs_bytes ? receive(is_short ? 0 : with_overhead(into.size())) : state_->received;
   const size_t bytes = stream.decrypt(received, into);
   replace(state_->received, received);
   update();
@@ -196,7 +197,9 @@ void TlsSocket::update() {
   if (phase_ == Phase::offloaded) return plain_->watch(false, false);
   if (phase_ == Phase::ended) return plain_->watch(reads_, false);
   TlsStream& stream = state_->stream;
-  bytes_held_ = state_->received.size() + stream.output().size() + (stream.has_plaintext() ? kRecordBytes : 0);
+  // A record counts in full from its first byte, since nothing can be freed before the rest of it has been read.
+  const size_t for_records = state_->received.empty() ? 0 : std::max(state_->received.size(), kRecordBytes);
+  bytes_held_ = for_records + stream.output().size() + (stream.has_plaintext() ? kRecordBytes : 0);
   const size_t charge = bytes_held_ + (is_established() ? TlsStream::kBytesAtRest : TlsStream::kBytesInHandshake);
   thread_.memory.charge(charge);
   thread_.memory.discharge(std::exchange(charged_, charge));

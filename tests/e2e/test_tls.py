@@ -210,14 +210,26 @@ def test_handshakes_that_stall_stay_within_the_memory_and_make_way(lab, sanitize
     assert_within_limit(proxy, limit, sanitized)
 
 
-def test_clients_that_each_send_part_of_a_record_stay_within_the_memory(lab, sanitized):
+@pytest.mark.parametrize("before, first_piece", [(b"", 1), (b"", 16000), (b"version\r\n", 20)])
+def test_clients_that_each_send_part_of_a_record_stay_within_the_memory(lab, sanitized, before, first_piece):
     limit = 8 << 20
     proxy = lab.secure_proxy(lab.servers(1), limits={"memory": limit})
     crowd = [lab.keep(ManualClient(proxy)).shake_hands() for _ in range(300)]
-    for client in crowd:
-        client.plain.send(client.encrypt(b"x" * 16000)[:-1])
-    wait_until(lambda: proxy.stats()["stalled_clients"] > 0)
-    assert_within_limit(proxy, limit, sanitized)
+    wait_until(lambda: proxy.stats()["tls_handshakes"] == len(crowd))
+    streams = [(client.encrypt(before) if before else b"") + client.encrypt(b"x" * 16000)[:-1] for client in crowd]
+    for piece in slice(first_piece), slice(first_piece, None):
+        proxy.freeze()  # so that it finds all of them ready at once
+        for client, stream in zip(crowd, streams):
+            with suppress(ConnectionError):  # it may have been closed already
+                client.plain.send(stream[piece])
+        proxy.thaw()
+        assert_within_limit(proxy, limit, sanitized)
+
+    def has_closed_some():
+        assert_within_limit(proxy, limit, sanitized)
+        return proxy.stats()["stalled_clients"] > 0
+
+    wait_until(has_closed_some)
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
 
 
