@@ -72,12 +72,13 @@ def pytest_collection_modifyitems(config, items):
     """The third that is kept moves on from test to test, so that every mode is still used by many."""
     if not config.getoption("third_of_modes"):
         return
-    cases_of = defaultdict(list)
+    modes_of = defaultdict(list)  # for each test and each choice of its other parameters
     for item in items:
         if "mode" in getattr(item, "fixturenames", ()):
-            cases_of[item.function].append(item)
+            others = {name: value for name, value in item.callspec.params.items() if name != "mode"}
+            modes_of[item.function, repr(others)].append(item)
     dropped = set()
-    for turn, cases in enumerate(cases_of.values()):
+    for turn, cases in enumerate(modes_of.values()):
         dropped |= set(cases) - set(cases[turn % min(3, len(cases))::3])
     items[:] = [item for item in items if item not in dropped]
 
