@@ -5,9 +5,8 @@
 namespace ketamux::pool {
 namespace {
 
-// A look is repeated when another proxy has changed the item before the delete. Members that copy a hot key side by
-// side do so several times in a row, and a request must outlast that.
-constexpr int kMostLooks = 16;
+// A look is repeated when another proxy, or a slab move, has changed the item before the delete.
+constexpr int kMostLooks = 3;
 
 base::Task<Finding> delete_unseen(KeyPlaces& places, const Place& place) {
   const auto stamp = places.stamp(place);
@@ -42,11 +41,13 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
   if (trust == Trust::none) co_return co_await delete_unseen(places, place);
   if (trust == Trust::whole && question == Question::none) co_return Finding{.may_hold_item = true};
 
+  bool is_reserved = false;
   for (int looks = 0; looks < kMostLooks; ++looks) {
     const Call look = look_at(places, place, places.may_hold_reservation(place));
     co_await look.wait();
     if (!look->has_run() || look->is_error()) co_return Finding{look->cause()};
-    bool is_good = look->is_miss() || !is_reservation(look->reply, places.key());
+    is_reserved = !look->is_miss() && is_reservation(look->reply, places.key());
+    bool is_good = !is_reserved;
     if (is_good && !look->is_miss() && trust == Trust::by_cas)
       is_good = co_await is_above_floor(places, place, look->reply.cas());
     if (!is_good) {
@@ -62,6 +63,9 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
     return_recache_token(places, place, look->reply);
     co_return Finding{.may_hold_item = true, .cas = look->reply.cas()};
   }
+  // Other members keep copying the item here. A fleet's write is ready to meet a reservation in an item's stead, and
+  // asks the earlier places again, from which the copies come.
+  if (is_reserved && places.view().is_in_fleet()) co_return Finding{.may_hold_item = true};
   co_return Finding{Failure::refused};
 }
 

@@ -23,7 +23,8 @@ int merit_of(const Call& call) {
 
 bool can_share_batch(const Request& one, const Request& other) {
   return one.effect == other.effect && one.is_bulky == other.is_bulky &&
-         cas_token_in(one.command()) == cas_token_in(other.command());
+         cas_token_in(one.command()) == cas_token_in(other.command()) &&
+         may_be_repeated(one.command()) == may_be_repeated(other.command());
 }
 
 WriteBatch::WriteBatch(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, bool is_at_first_place)

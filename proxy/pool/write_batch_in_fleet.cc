@@ -136,15 +136,16 @@ base::Task<const Place*> WriteBatch::follow_in_fleet(const Place& leader) {
   for (const Place* place = places_.all().data(); place != &leader; ++place) {
     if (!places_.link(*place).is_up()) places_.journal(*place);
   }
-  // One that has gained an item meanwhile leads from now on. The commands may have run on a copy of that very item,
-  // unless a token has tied them to the older one.
+  // One that has gained an item meanwhile leads from now on. The commands may have run on a copy of that very item, so
+  // they run again there. Those that must not are taken to have come before the write that made it.
   const Place* const earlier = co_await find_first_holder(&leader);
-  if (earlier != nullptr) {
+  if (earlier != nullptr && may_be_repeated(requests_.front()->command())) {
     co_await delete_from(leader);
-    co_return cas_token_in(requests_.front()->command()).empty() ? earlier : nullptr;
+    co_return earlier;
   }
-  for (const Place* place = &leader + 1; place != places_.all().data() + places_.all().size(); ++place) {
-    const std::optional<Failure> failure = co_await copy_anew(places_, leader, *place);
+  const Place& source = earlier != nullptr ? *earlier : leader;
+  for (const Place* place = &source + 1; place != places_.all().data() + places_.all().size(); ++place) {
+    const std::optional<Failure> failure = co_await copy_anew(places_, source, *place);
     if (failure) fail_at(*place, *failure);
   }
   is_at_first_place_ = &leader == places_.all().data() && std::ranges::none_of(requests_, [](const Request* each) {

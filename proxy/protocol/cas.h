@@ -30,6 +30,13 @@ inline bool fails_harmlessly(const Command& command) {
   return command.verb == Verb::add || !(is_storage(command.verb) || command.verb == Verb::md);
 }
 
+// Whether the command may be run again on a newer item, as if it had come after that. A cas is tied to the item of its
+// token. A replace would store the same value twice, and so undo what others have made of it in between.
+inline bool may_be_repeated(const Command& command) {
+  const bool replaces = command.verb == Verb::replace || (command.verb == Verb::ms && flag_in(command, 'M') == "R");
+  return !replaces && cas_token_in(command).empty();
+}
+
 inline Command with_cas_token(Command command, uint64_t token, Line& line) {
   const std::string_view old = cas_token_in(command);
   const auto at = static_cast<size_t>(old.data() - command.line.data());

@@ -1,5 +1,6 @@
 #include "tests/simulation/fleet_races.h"
 
+#include "proxy/protocol/reservation.h"
 #include "tests/simulation/scene.h"
 
 namespace ketamux::simulation {
@@ -190,6 +191,42 @@ void increment_is_late_at_a_later_place(World& world, Take take) {
   scene.send(scene.second, Verb::del);
   world.after(take.chooses(0) ? 20ms : 150us * take.moment, [&] { scene.hold.release(); });
   add_by(scene, scene.second, scene.key);
+  scene.release_and_read();
+  scene.finish();
+}
+
+// Only the new owner has the item, so a replace or a cas goes there. Another member increments it, and sets it at both
+// owners. The command must not take effect a second time, nor leave the new owner without the item.
+void replace_is_overtaken_at_a_later_place(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 1s));
+  scene.change_to(warming_up_on(1, 1s));
+  scene.read_twice();
+  scene.servers[0].items().erase(scene.key.name);
+  scene.send(scene.first, Verb::gets);
+  scene.send_and_hold(take.chooses(0) ? Verb::cas : Verb::replace, take);
+  scene.send(scene.second, Verb::incr);
+  scene.send(scene.second, Verb::set);
+  scene.hold.release();
+  scene.await_replies();
+  if (take.chooses(1)) await_end_of_warm_up(scene);
+  require(scene.read(*scene.second, {&scene.key}) == 1, "the item did not reach its new owner");
+  scene.finish();
+}
+
+// A write finds no item at the old owner. Then other members make one there and keep changing it, so that the new owner
+// has another reservation at each look.
+void reservations_outlast_the_looks(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 1s));
+  scene.send(scene.first, Verb::del);
+  scene.change_to(warming_up_on(1, 1s));
+  scene.ledger.be_strict();
+  scene.send_and_hold(take.chooses(0) ? Verb::append : Verb::incr, take);
+  add_by(scene, scene.second, scene.key);
+  scene.hold.release();
+  const protocol::ReservationBody body = protocol::reservation_body(scene.key.name);
+  for (const Time end = world.now() + 30ms; world.now() < end; world.run_for(10us))
+    scene.servers[1].items().put(scene.key.name, {std::string(body.data(), body.size() - protocol::kCrlf.size())});
+  scene.servers[1].items().erase(scene.key.name);
   scene.release_and_read();
   scene.finish();
 }

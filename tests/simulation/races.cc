@@ -346,6 +346,8 @@ std::span<const Race> races() {
       {"fleet-write-outlasts-a-warm-up", 1, write_outlasts_a_warm_up, 2},
       {"fleet-increment-meets-an-add", 0, increment_meets_an_add, 2},
       {"fleet-increment-is-late-at-a-later-place", 1, increment_is_late_at_a_later_place, 2},
+      {"fleet-replace-is-overtaken-at-a-later-place", 2, replace_is_overtaken_at_a_later_place, 2},
+      {"fleet-reservations-outlast-the-looks", 1, reservations_outlast_the_looks, 2},
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},
       {"fleet-member-leaves-during-a-drain", 0, member_leaves_during_a_drain, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},

@@ -59,10 +59,10 @@ class Scene : public Stage {
   void send(ModelClient* client, Verb verb) {
     if (verb == Verb::flush_all) {
       client->flush_all();
-    } else if (verb == Verb::get) {
+    } else if (rules_of(verb).is_retrieval()) {
       client->retrieve(verb, {&key});
     } else {
-      verb == Verb::set ? client->store(verb, key) : client->command(verb, key);
+      verb >= Verb::set&& verb <= Verb::cas ? client->store(verb, key) : client->command(verb, key);
     }
     client->end_batch();
     world.run_for(30ms);

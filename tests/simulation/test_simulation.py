@@ -37,6 +37,8 @@ RACES = [
     "fleet-write-outlasts-a-warm-up",
     "fleet-increment-meets-an-add",
     "fleet-increment-is-late-at-a-later-place",
+    "fleet-replace-is-overtaken-at-a-later-place",
+    "fleet-reservations-outlast-the-looks",
     "fleet-late-write-outlives-its-member",
     "fleet-member-leaves-during-a-drain",
     "fleet-home-in-service-is-displaced",
