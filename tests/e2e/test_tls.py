@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import socket
 import ssl
@@ -166,9 +167,9 @@ def test_check_names_what_is_wrong_with_a_certificate(lab, authority, run):
                         (authority.issue(days=-1), "the certificate expired on"),
                         (good | {"cert": good["key"]}, "holds no certificate"),
                         (good | {"key": "absent"}, "tls.key 'absent': cannot read the file"),
-                        (good, "expires in 9 days")]:
+                        (good, "expires in (9|10) days")]:  # 10 in the second in which it was issued
         checked = run("check", "-c", lab.file("k.yml", f"backends: [a]\nadmin_tls: true\ntls: {pair}\n"))
-        assert cause in checked.stdout + checked.stderr and checked.returncode == (pair is not good)
+        assert re.search(cause, checked.stdout + checked.stderr) and checked.returncode == (pair is not good)
 
 
 def test_a_storm_of_handshakes_leaves_the_workers_thread_to_established_clients(lab):
