@@ -58,12 +58,16 @@ void Ledger::book_increment(Operation& increment, uint64_t number) {
   Operation& origin = operations_[(number - 1) / kIncrements];
   // A set that is still on its way may overwrite the increment at a later place.
   if (origin.is_unconfirmed || (origin.may_race && !origin.is_conditional && !precedes(origin, increment))) return;
-  // A write that failed may have removed the item at its first place alone, while an increment was being copied on.
-  const auto has_failed_since = [&](const Operation* write) { return write->is_unconfirmed && write->id > origin.id; };
+  // A write that has failed, or a delete that is under way, may have removed the item at its first place alone while an
+  // increment was being copied on.
+  const auto may_remove_in_part = [&](const Operation* write) {
+    return write->id > origin.id &&
+           (write->is_unconfirmed || (write->may_race && write->removes && !precedes(*write, increment)));
+  };
   auto& others = origin.increments;
   const auto is_twin = [&](const Operation* other) {
     return other->saw == number &&
-           (precedes(*other, increment) || std::ranges::none_of(increment.key->writes, has_failed_since));
+           (precedes(*other, increment) || std::ranges::none_of(increment.key->writes, may_remove_in_part));
   };
   require(std::ranges::none_of(others, is_twin), "increment {} was counted twice", increment.id);
   increment.saw = number;
