@@ -94,6 +94,7 @@ base::Task<> Leader::wait_until_adopted() {
 }
 
 void Leader::count_votes() {
+  context_.pools.context().doubted_by_fleet = office_.roster.doubted();
   if (!is_adopted() || context_.pools.view().bridge_to) return;
   const auto restarts = [this](ServerId id) { return context_.pools.monitor(id)->restarts(); };
   if (!votes_.count(office_.roster, context_.pools.view(), office_.suspects(), restarts, context_.loop().now())) return;

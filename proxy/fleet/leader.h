@@ -14,6 +14,9 @@ class Leader final : private control::Council {
  public:
   // `agreed` must show this member as the leader.
   Leader(Context& context, const Mirror& agreed, Follower& follower, const Session& session);
+  ~Leader() { context_.pools.context().doubted_by_fleet.clear(); }
+  Leader(const Leader&) = delete;
+  Leader& operator=(const Leader&) = delete;
 
   // A view could not be stored. It does nothing more, and is to be replaced by one that starts from what the store has.
   [[nodiscard]] bool has_failed() const;

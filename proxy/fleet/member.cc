@@ -111,6 +111,8 @@ Report Member::make_report() const {
       const Opinion opinion = monitor->opinion();
       if (opinion == Opinion::none) report.unprobed.insert(monitor->id());
       if (opinion == Opinion::recovering) report.recovering.insert(monitor->id());
+      if (monitor->endpoint() && monitor->server()->journal.summary().has_doubts)
+        report.doubted.insert(monitor->endpoint()->text());
       if (monitor->has_moved()) report.moved[monitor->id()] = monitor->name_leads_to().front().text();
       if (opinion != Opinion::down) continue;
       report.down.insert(monitor->id());
@@ -118,6 +120,8 @@ Report Member::make_report() const {
                                    monitor->backend().name);
     }
   }
+  for (const net::Endpoint& endpoint : context_.pools.context().removed_servers.in_doubt())
+    report.doubted.insert(endpoint.text());
   return report;
 }
 

@@ -72,6 +72,7 @@ std::string write_report(const Report& report) {
                          {"recovering", report.recovering},
                          {"unprobed", report.unprobed},
                          {"owed", report.owed},
+                         {"doubted", report.doubted},
                          {"moved", report.moved},
                          {"unreachable", report.unreachable}});
 }
@@ -83,6 +84,7 @@ std::optional<Report> read_report(const Entry& entry) {
     written.at("recovering").get_to(report.recovering);
     written.at("unprobed").get_to(report.unprobed);
     written.at("owed").get_to(report.owed);
+    written.at("doubted").get_to(report.doubted);
     written.at("moved").get_to(report.moved);
     written.at("unreachable").get_to(report.unreachable);
     return report;

@@ -60,7 +60,8 @@ struct Report {
   uint64_t layout = 0;  // the hash of what its file asks for
   // All other servers of the view are fit to serve.
   Servers down, recovering, unprobed;
-  Servers owed;  // of those that return over this bridge: it could not work off their journals
+  Servers owed;                   // of those that return over this bridge: it could not work off their journals
+  std::set<std::string> doubted;  // the endpoints at which it has writes in doubt, those of removed servers too
   std::map<shared::ServerId, std::string> moved;  // to an endpoint
   std::vector<std::string> unreachable;           // names, for people
 };

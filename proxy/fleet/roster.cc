@@ -27,7 +27,10 @@ void Roster::take_seat(SessionId session, const Entry& entry) {
   Member& member = members[session];
   member.seat = read_seat(entry).value_or(SeatRecord{.name = "unreadable"});
   member.seat_revision = entry.revision;
-  if (auto early = unseated_.extract(session)) member.report = std::move(early.mapped());
+  if (auto early = unseated_.extract(session)) {
+    member.report = std::move(early.mapped());
+    member.doubted = member.report->doubted;
+  }
 }
 
 void Roster::take_report(SessionId session, const Entry& entry) {
@@ -35,6 +38,7 @@ void Roster::take_report(SessionId session, const Entry& entry) {
   unseated_.erase(session);
   if (members.contains(session)) {
     members[session].report = report;
+    if (report) members[session].doubted = report->doubted;
   } else if (report) {
     unseated_[session] = *report;
   }
@@ -43,6 +47,12 @@ void Roster::take_report(SessionId session, const Entry& entry) {
 bool Roster::is_adopted_by_all(uint64_t view) const {
   return std::ranges::all_of(
       members, [view](const auto& entry) { return entry.second.is_present() && entry.second.report->view == view; });
+}
+
+std::set<std::string> Roster::doubted() const {
+  std::set<std::string> endpoints;
+  for (const auto& entry : members) endpoints.insert(entry.second.doubted.begin(), entry.second.doubted.end());
+  return endpoints;
 }
 
 }  // namespace ketamux::fleet

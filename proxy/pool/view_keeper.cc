@@ -13,6 +13,8 @@ namespace {
 // One slow server must not hold up the writes to all others for long.
 constexpr std::chrono::milliseconds kLongestHandOver(100);
 
+bool every_key(std::string_view /*key*/) { return true; }
+
 bool is_only_place(const LinkedView& view, shared::ServerId server, std::string_view key) {
   const shared::Places places = places_of(*view.pool, key);
   return places.all.size() == 1 && places.all[0].server == server && view.pool->servers.at(server).is_up;
@@ -104,14 +106,14 @@ base::Task<> ViewKeeper::hand_over() {
   end_hand_over();
 }
 
-// Other members know nothing of this one's doubts, so earlier writes are waited for until they end or time out. Only a
-// server that is going out of service holds nobody up.
+// Other members do not know which keys this one doubts, so earlier writes are waited for until they end or time out.
+// Only a server that is going out of service holds nobody up: its writes are in doubt at once.
 base::Task<> ViewKeeper::hand_over_in_fleet() {
   while (has_earlier_writes_to_wait_for()) co_await write_ended_.wait();
   cut_off_below(current_->number);
   std::vector<backend::Call> calls;
   for (const auto& [id, link] : previous_->links) {
-    if (!is_going_out(id)) link->call_behind_writes(calls);
+    is_going_out(id) ? link->doubt_writes(every_key) : link->call_behind_writes(calls);
   }
   for (const backend::Call& call : calls) co_await call.wait();
   net::Time settled = worker_.thread.loop.now();
@@ -190,7 +192,6 @@ bool ViewKeeper::has_left(shared::ServerId server, std::string_view key) const {
 void ViewKeeper::retire() {
   cut_off_below(kAllViews);
   release_writes();
-  const auto every_key = [](std::string_view /*key*/) { return true; };
   for (const auto& entry : current_->links) {
     entry.second->doubt_writes(every_key);
     entry.second->journal().record_those_in_doubt(every_key);

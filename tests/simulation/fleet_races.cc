@@ -231,6 +231,31 @@ void reservations_outlast_the_looks(World& world, Take take) {
   scene.finish();
 }
 
+// One member's write times out. The key leaves the server, by a route or with the server's removal, is deleted, and
+// comes back. Only then does the write run, and give the old value a CAS that is above the new floor.
+void late_append_lifts_a_leftover(World& world, Take take) {
+  conf::Pool here = pool_on({0});
+  conf::Pool elsewhere = pool_on({1});
+  here.warm_up = elsewhere.warm_up = {};
+  here.timeout = 20ms;
+  Scene scene(world, take, config_of(here));
+  scene.send_and_hold(take.chooses(0) ? Verb::incr : Verb::append, {.moment = 0});
+  scene.first_machine.paths_to_servers[0].cut_until = world.disturb_until(world.now() + 500ms);
+  scene.change_to(take.chooses(1) ? config_of(elsewhere) : config_of(here, elsewhere));
+  scene.send(scene.second, Verb::del);
+  scene.reload(config_of(here));
+  world.run_for(30ms * take.moment);
+  scene.hold.release();
+  scene.await_reloads();
+  scene.read_twice();
+  scene.await_calm();
+  scene.read_twice();
+  scene.ledger.be_strict();  // the floor has been filled in, so the members see each other's writes
+  scene.send(scene.first, Verb::set);
+  scene.read_twice();
+  scene.finish();
+}
+
 // A set is confirmed because the replica at which it hangs has just been ejected. Its member leaves, and the replica
 // answers probes for a while before it runs the set.
 void late_write_outlives_its_member(World& world, Take take) {

@@ -16,6 +16,7 @@ void increment_meets_an_add(World& world, Take take);
 void increment_is_late_at_a_later_place(World& world, Take take);
 void replace_is_overtaken_at_a_later_place(World& world, Take take);
 void reservations_outlast_the_looks(World& world, Take take);
+void late_append_lifts_a_leftover(World& world, Take take);
 void late_write_outlives_its_member(World& world, Take take);
 void member_leaves_during_a_drain(World& world, Take take);
 void home_in_service_is_displaced(World& world, Take take);

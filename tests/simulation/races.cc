@@ -348,6 +348,7 @@ std::span<const Race> races() {
       {"fleet-increment-is-late-at-a-later-place", 1, increment_is_late_at_a_later_place, 2},
       {"fleet-replace-is-overtaken-at-a-later-place", 2, replace_is_overtaken_at_a_later_place, 2},
       {"fleet-reservations-outlast-the-looks", 1, reservations_outlast_the_looks, 2},
+      {"fleet-late-append-lifts-a-leftover", 2, late_append_lifts_a_leftover, 3},
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},
       {"fleet-member-leaves-during-a-drain", 0, member_leaves_during_a_drain, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},

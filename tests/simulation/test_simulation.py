@@ -39,6 +39,7 @@ RACES = [
     "fleet-increment-is-late-at-a-later-place",
     "fleet-replace-is-overtaken-at-a-later-place",
     "fleet-reservations-outlast-the-looks",
+    "fleet-late-append-lifts-a-leftover",
     "fleet-late-write-outlives-its-member",
     "fleet-member-leaves-during-a-drain",
     "fleet-home-in-service-is-displaced",

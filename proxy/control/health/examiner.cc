@@ -78,7 +78,7 @@ base::Task<std::optional<Floor>> Examiner::read_floor() {
     news_.emptied_after = std::max(news_.emptied_after, floor.serial);
     co_return floor;
   }
-  if (!abilities_->has_counter()) co_return floor;
+  if (!abilities_->has_counter() || expects_late_write_()) co_return floor;
   const shared::MoverTally before = shared::tally_in(stats);
   co_return co_await read_counter(floor, before);
 }

@@ -23,8 +23,10 @@ class Examiner {
     UsedNotes* used;
   };
 
-  Examiner(ControlConnection& connection, shared::Renumberings& renumberings)
-      : connection_(connection), renumberings_(renumberings) {}
+  // While `expects_late_write` says so, the counter is not read, and new floors stay unknown: a late append or incr
+  // would lift a leftover above the reading, and only the proxy that sent it knows its key.
+  Examiner(ControlConnection& connection, shared::Renumberings& renumberings, std::function<bool()> expects_late_write)
+      : connection_(connection), renumberings_(renumberings), expects_late_write_(std::move(expects_late_write)) {}
 
   // Goes on from the floors that another process has laid, and forgets all news of earlier ones.
   void resume(uint32_t last_serial, const std::vector<shared::Floor>& floors);
@@ -59,6 +61,7 @@ class Examiner {
 
   ControlConnection& connection_;
   shared::Renumberings& renumberings_;
+  std::function<bool()> expects_late_write_;
   std::optional<Abilities> abilities_;
   std::optional<Sighting> last_sighting_;
   int failed_greetings_ = 0;

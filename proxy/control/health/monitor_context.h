@@ -1,6 +1,7 @@
 // What all monitors share.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "proxy/base/broadcast.h"
@@ -28,6 +29,8 @@ struct MonitorContext {
   bool has_predecessor = false;  // which still serves its last requests
   std::shared_ptr<shared::JournalBudget> journal_budget = std::make_shared<shared::JournalBudget>();
   RemovedServers removed_servers;
+  // Kept by a fleet's leader: the endpoints, as text, at which some member has a write in doubt.
+  std::set<std::string> doubted_by_fleet;
   UsedNotes used_notes;
   std::unordered_map<shared::ServerId, Monitor*> monitors;  // all that exist
   uint32_t servers_made = 0;

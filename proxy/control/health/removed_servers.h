@@ -20,13 +20,18 @@ class RemovedServers {
   // The endpoints of those that were added since the last call.
   std::vector<net::Endpoint> take_just_removed() { return std::exchange(just_removed_, {}); }
 
-  // Whether such writes may yet reach this endpoint.
-  [[nodiscard]] bool may_still_write_to(const net::Endpoint& endpoint) {
+  // The endpoints that such writes may yet reach.
+  [[nodiscard]] std::vector<net::Endpoint> in_doubt() {
     std::erase_if(removed_, [](const Removed& each) { return each.server.expired(); });
-    return std::ranges::any_of(removed_, [&](const Removed& each) {
+    std::vector<net::Endpoint> endpoints;
+    for (const Removed& each : removed_) {
       const auto server = each.server.lock();
-      return server && each.endpoint == endpoint && server->journal.summary().has_doubts;
-    });
+      if (server && server->journal.summary().has_doubts) endpoints.push_back(each.endpoint);
+    }
+    return endpoints;
+  }
+  [[nodiscard]] bool may_still_write_to(const net::Endpoint& endpoint) {
+    return std::ranges::count(in_doubt(), endpoint) != 0;
   }
 
  private:
