@@ -17,30 +17,7 @@ base::Task<Finding> delete_unseen(KeyPlaces& places, const Place& place) {
   co_return Finding();
 }
 
-}  // namespace
-
-bool return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply) {
-  if (reply.code != protocol::Code::va || !reply.flag('W')) return false;
-  places.housekeep(place, protocol::reopen_command, places.token_for_delete(place, reply.cas()));
-  return true;
-}
-
-Call look_at(KeyPlaces& places, const Place& place, bool must_tell_reservation) {
-  const shared::ServerView& server = places.server(place);
-  const bool has_me = server.version && server.version->has_meta() && !server.is_proxy;
-  Call look =
-      places.housekeep(place, has_me && !must_tell_reservation ? protocol::look_command : protocol::read_command);
-  look.limit_value_to(sizeof(protocol::ReservationBody));
-  return look;
-}
-
-base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question question) {
-  if (const auto failure = places.refusal(place)) co_return Finding{failure};
-  const Trust trust = places.trust(place);
-  if (trust == Trust::in_doubt) co_return Finding{Failure::in_doubt};
-  if (trust == Trust::none) co_return co_await delete_unseen(places, place);
-  if (trust == Trust::whole && question == Question::none) co_return Finding{.may_hold_item = true};
-
+base::Task<Finding> look_until_settled(KeyPlaces& places, const Place& place, Trust trust) {
   bool is_reserved = false;
   for (int looks = 0; looks < kMostLooks; ++looks) {
     const Call look = look_at(places, place, places.may_hold_reservation(place));
@@ -67,6 +44,32 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
   // asks the earlier places again, from which the copies come.
   if (is_reserved && places.view().is_in_fleet()) co_return Finding{.may_hold_item = true};
   co_return Finding{Failure::refused};
+}
+
+}  // namespace
+
+bool return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply) {
+  if (reply.code != protocol::Code::va || !reply.flag('W')) return false;
+  places.housekeep(place, protocol::reopen_command, places.token_for_delete(place, reply.cas()));
+  return true;
+}
+
+Call look_at(KeyPlaces& places, const Place& place, bool must_tell_reservation) {
+  const shared::ServerView& server = places.server(place);
+  const bool has_me = server.version && server.version->has_meta() && !server.is_proxy;
+  Call look =
+      places.housekeep(place, has_me && !must_tell_reservation ? protocol::look_command : protocol::read_command);
+  look.limit_value_to(sizeof(protocol::ReservationBody));
+  return look;
+}
+
+base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question question) {
+  if (const auto failure = places.refusal(place)) co_return Finding{failure};
+  const Trust trust = places.trust(place);
+  if (trust == Trust::in_doubt) co_return Finding{Failure::in_doubt};
+  if (trust == Trust::none) co_return co_await delete_unseen(places, place);
+  if (trust == Trust::whole && question == Question::none) co_return Finding{.may_hold_item = true};
+  co_return co_await look_until_settled(places, place, trust);
 }
 
 base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t cas) {
