@@ -1,9 +1,11 @@
 """The admin port."""
 
+import itertools
 import json
 import random
 import re
 import subprocess
+import time
 from collections import Counter
 from urllib.parse import quote
 
@@ -82,7 +84,11 @@ def test_hot_keys_of_a_zipf_load(lab):
     proxy = lab.proxy(lab.servers(3), threads=2)
     clients, ranks = [lab.connect(proxy), lab.connect(proxy)], range(1, 100_001)
     asked = random.Random(1).choices([f"z{rank}" for rank in ranks], [rank ** -1.2 for rank in ranks], k=600_000)
-    for batch, start in enumerate(range(0, len(asked), 1000)):
+    # The proxy samples about 1,000 requests a second, however many come. With 5,000, chance is far within the margin.
+    end = time.monotonic() + 5
+    for batch, start in enumerate(itertools.cycle(range(0, len(asked), 1000))):
+        if time.monotonic() > end:
+            break
         clients[batch % 2].get_all(asked[start:start + 1000])
     hot, truth = document(proxy, "/hotkeys")["keys"], Counter(asked)
     rates = {entry["key"]: entry["rate"] for entry in hot}
