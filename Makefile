@@ -106,11 +106,13 @@ test-clients:
 
 # The vptr check opens a pipe, and so raises false alarms in the test that runs out of descriptors. The four
 # checks of each pointer's use nearly double the build, and ASan finds most of what they would. The fuzzers keep them.
+# The tests of the ring's balance place millions of keys by the same code as the other tests, so they are left out.
+test-asan test-tsan: SANITIZED_FLAGS := --sanitized --deselect tests/unit/ring_properties_test.cc::balance
 test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr,null,alignment,object-size,pointer-overflow
 test-tsan: SANITIZERS := thread
 test-asan test-tsan:
-	@PATIENCE_SECONDS=60 $(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS='--sanitized $(PYTEST_FLAGS)' LTO= WHOLE_FOLDERS=1 \
-	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
+	@PATIENCE_SECONDS=60 $(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS='$(SANITIZED_FLAGS) $(PYTEST_FLAGS)' \
+	  LTO= WHOLE_FOLDERS=1 CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
 
 SOAK_SECONDS ?= 600
 soak:

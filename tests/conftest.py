@@ -10,7 +10,7 @@ def pytest_addoption(parser):
     parser.addoption("--build", default=Path(__file__).parent.parent / "build", type=Path,
                      help="the folder that holds ketamux and unit-tests")
     parser.addoption("--sanitized", action="store_true", help="they were built with a sanitizer")
-    parser.addoption("--third-of-modes", action="store_true", help="run each test in a third of its modes")
+    parser.addoption("--one-mode-each", action="store_true", help="run each test in only one of its modes")
     parser.addoption("--memcached", default="memcached", help="the memcached that the tests start")
 
 

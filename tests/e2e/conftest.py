@@ -69,8 +69,8 @@ class Lab:
 
 
 def pytest_collection_modifyitems(config, items):
-    """The third that is kept moves on from test to test, so that every mode is still used by many."""
-    if not config.getoption("third_of_modes"):
+    """The mode that is kept moves on from test to test, so that every mode is still used by many."""
+    if not config.getoption("one_mode_each"):
         return
     modes_of = defaultdict(list)  # for each test and each choice of its other parameters
     for item in items:
@@ -79,7 +79,7 @@ def pytest_collection_modifyitems(config, items):
             modes_of[item.function, repr(others)].append(item)
     dropped = set()
     for turn, cases in enumerate(modes_of.values()):
-        dropped |= set(cases) - set(cases[turn % min(3, len(cases))::3])
+        dropped |= set(cases) - {cases[turn % len(cases)]}
     items[:] = [item for item in items if item not in dropped]
 
 

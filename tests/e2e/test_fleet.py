@@ -11,7 +11,7 @@ from harness.pool import NEW, OLD
 from harness.servers import free_port, named
 from harness.wire import PATIENCE, wait_until
 
-SHAPES = pytest.mark.parametrize("settings", [{"warm_up": "0s"}, {}, {"replicas": 2, "threads": 2}],
+SHAPES = pytest.mark.parametrize("mode", [{"warm_up": "0s"}, {}, {"replicas": 2, "threads": 2}],
                                  ids=["plain", "warm-up", "replicas"])
 CUT_OFF = b"SERVER_ERROR proxy is cut off from its fleet\r\n"
 
@@ -24,9 +24,9 @@ def is_ready(proxy):
     return proxy.http("/readyz")[0] == 200
 
 
-@pytest.mark.parametrize("settings", [{}, {"replicas": 2, "threads": 2}], ids=["warm-up", "replicas"])
-def test_planned_changes_fail_no_request_and_lose_no_lock_or_increment(lab, settings):
-    fleet = Fleet(lab, warm_up="1h", read_errors="error", **settings)
+@pytest.mark.parametrize("mode", [{}, {"replicas": 2, "threads": 2}], ids=["warm-up", "replicas"])
+def test_planned_changes_fail_no_request_and_lose_no_lock_or_increment(lab, mode):
+    fleet = Fleet(lab, warm_up="1h", read_errors="error", **mode)
     first, second, third = fleet.members
     with SharedLoad(fleet.members) as load:
         fleet.roll_out(backends=named([*fleet.relays, lab.memcached()]))
@@ -43,8 +43,8 @@ def test_planned_changes_fail_no_request_and_lose_no_lock_or_increment(lab, sett
 
 
 @SHAPES
-def test_no_read_is_stale_through_failures_of_servers_and_members(lab, settings):
-    fleet = Fleet(lab, lease="1s", timeout="200ms", **settings)
+def test_no_read_is_stale_through_failures_of_servers_and_members(lab, mode):
+    fleet = Fleet(lab, lease="1s", timeout="200ms", **mode)
     with SharedLoad(fleet.members, patience=0.3) as load:
         fleet.relays[1].cut_from(fleet.members[2])
         load.go_on()
