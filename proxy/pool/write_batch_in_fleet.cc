@@ -13,11 +13,12 @@ constexpr int kMostRounds = 3;
 
 }  // namespace
 
-// The journal stands in only for a place that the view has out, because no member reads from that.
+// The journal stands in only for a place that has been out all along, because no member reads from that. One that went
+// out meanwhile may yet run the write, at any time, and only a write that has failed may take effect late.
 void WriteBatch::fail_at(const Place& place, Failure failure) {
   if (has_failed_) return;
   failure_ = failure;
-  has_failed_ = places_.link(place).is_up();
+  has_failed_ = places_.server(place).is_up || places_.link(place).is_up();
 }
 
 base::Task<> WriteBatch::clear_other_homes() {
