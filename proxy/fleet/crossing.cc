@@ -55,23 +55,27 @@ Servers returning(const View& last, const View& next) {
   return servers;
 }
 
-Servers successors(const View& last, const View& next) {
-  std::map<ServerId, std::string> gone;
-  for (const auto& pool : last.pools) {
-    for (const auto& [id, server] : pool->servers) gone[id] = server.endpoint ? server.endpoint->text() : "";
-  }
-  std::map<ServerId, std::string> come;
-  for (const auto& pool : next.pools) {
-    for (const auto& [id, server] : pool->servers) {
-      if (gone.erase(id) == 0 && server.endpoint) come[id] = server.endpoint->text();
-    }
-  }
-  Servers servers;
-  for (const auto& entry : come) {
-    if (std::ranges::any_of(gone, [&](const auto& other) { return other.second == entry.second; }))
-      servers.insert(entry.first);
+Servers newcomers(const View& last, const View& next) {
+  Servers servers = servers_that(next, true);
+  for (const bool are_up : {true, false}) {
+    for (const ServerId id : servers_that(last, are_up)) servers.erase(id);
   }
   return servers;
+}
+
+Endpoints gaining_clients(const View& last, const View& next) {
+  Endpoints endpoints;
+  for (size_t i = 0; i < next.pools.size(); ++i) {
+    if (!next.config->has_clients(i)) continue;
+    const size_t before = last.config->pool_named(next.config->pools[i].name);
+    const bool gains_keys =
+        before == conf::Config::kNoPool || next.pools[i]->keys->gains_over(*last.pools[before]->keys);
+    for (const auto& [id, server] : next.pools[i]->servers) {
+      if (server.endpoint && (gains_keys || !last.pools[before]->servers.contains(id)))
+        endpoints.insert(server.endpoint->text());
+    }
+  }
+  return endpoints;
 }
 
 bool needs_bridge(const View& last, const View& next) {

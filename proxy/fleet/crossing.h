@@ -10,9 +10,11 @@ Servers in_service(const shared::View& view);
 Servers out_of_service(const shared::View& view);
 // Those that are read again in `next`, and so must have caught up.
 Servers returning(const shared::View& last, const shared::View& next);
-// Those that are new in `next`, at the endpoint of a server of `last`. That has taken writes since their floors were
-// read.
-Servers successors(const shared::View& last, const shared::View& next);
+// Those that are new in `next`, and up. What they hold has missed writes, or has even taken some under another id since
+// the change was planned.
+Servers newcomers(const shared::View& last, const shared::View& next);
+// Where clients read keys in `next` because the server is new to its pool, or the pool gains a route.
+Endpoints gaining_clients(const shared::View& last, const shared::View& next);
 
 // Whether some key's places differ, so that a bridge must stand between the two.
 bool needs_bridge(const shared::View& last, const shared::View& next);

@@ -105,6 +105,7 @@ void Leader::count_votes() {
 void Leader::choose_layout() {
   const std::optional<uint64_t> chosen = votes_.chosen_layout(office_.roster, context_.loop().now());
   if (!chosen || is_proposing_ || *chosen == office_.follower.layout()) return;
+  if (*chosen == put_off_.layout && office_.roster.shadows_any_of(put_off_.gaining_clients)) return;
   const std::optional<conf::Config> layout = read_asked_layout(office_.said[context_.keys.layout(*chosen)]);
   if (!layout || forgets_discoveries(context_.pools.config(), *layout)) return;
   is_proposing_ = true;
@@ -155,8 +156,27 @@ base::Task<> Leader::enact(View view) {
   co_await leave_bridge();
 }
 
-// A server that returns gets a floor over all if any journal for it is unfinished or lost.
+// A shadow is the one write that can run after its client has had the confirmation, and no floor hides it then. The
+// members' reports are final only in the bridge, so the fleet goes back from there, and the layout waits.
 base::Task<> Leader::leave_bridge() {
+  const View bridge = context_.pools.view();
+  Endpoints gaining = gaining_clients(bridge, *bridge.bridge_to);
+  const bool meets_shadows = office_.roster.shadows_any_of(gaining);
+  const uint64_t layout = meets_shadows ? state::layout_hash(*bridge.bridge_to->config) : office_.follower.layout();
+  if (layout == office_.follower.layout()) co_return co_await cross_bridge();
+
+  put_off_ = {layout, std::move(gaining)};
+  context_.pools.events().add(log::Level::warning,
+                              "the new layout waits, since it gives clients to servers that still get a mirror's "
+                              "writes: /fleet says whose");
+  const View last{bridge.config, bridge.pools};
+  co_await publish(last, office_.begin_transaction());
+  has_new_verdicts_ = true;  // an ejection may have been part of the change
+  context_.news().raise();
+}
+
+// A server that is new gets a floor over all, and so does one that returns if any journal for it is unfinished or lost.
+base::Task<> Leader::cross_bridge() {
   View next = *context_.pools.view().bridge_to;
   const Servers back = returning(context_.pools.view(), next);
   const Servers suspects = office_.suspects();
@@ -168,7 +188,7 @@ base::Task<> Leader::leave_bridge() {
     if (owed.contains(id)) behind.push_back(context_.pools.monitor(id)->shared_from_this());
   }
 
-  for (const ServerId id : successors(context_.pools.view(), next))
+  for (const ServerId id : newcomers(context_.pools.view(), next))
     behind.push_back(context_.pools.monitor(id)->shared_from_this());
 
   Servers still_suspect = out_of_service(next);

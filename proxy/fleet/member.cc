@@ -22,6 +22,20 @@ std::optional<control::Seat> seat_in(const control::Inheritance& inheritance) {
   return is_whole && inheritance.state->seat->session != 0 ? inheritance.state->seat : std::nullopt;
 }
 
+// Leaves out a mirror to which the file also gives clients, since those are promised nothing.
+Endpoints endpoints_of_mirrors(const control::Pools& pools, const conf::Config& file) {
+  Endpoints endpoints;
+  for (size_t i = 0; i < pools.all().size(); ++i) {
+    if (!pools.config().is_mirror(i)) continue;
+    const size_t own = file.pool_named(pools.all()[i]->name());
+    if (own != conf::Config::kNoPool && file.is_mirror(own) && file.has_clients(own)) continue;
+    for (const auto& monitor : pools.all()[i]->monitors()) {
+      if (monitor->endpoint()) endpoints.insert(monitor->endpoint()->text());
+    }
+  }
+  return endpoints;
+}
+
 }  // namespace
 
 Member::Member(control::Pools& pools, control::Offloaders offloaders, Store& store, const control::ConfigPtr& config,
@@ -100,7 +114,7 @@ base::Task<> Member::keep_reading_marks() {
   }
 }
 
-Report Member::make_report() const {
+Report Member::make_report() {
   using Opinion = control::Monitor::Opinion;
   Report report{.view = follower_.adopted_number(),
                 .era = agreed_.is_loaded() ? read_era(agreed_[context_.keys.era]).value_or(0) : session_.era(),
@@ -122,6 +136,11 @@ Report Member::make_report() const {
   }
   for (const net::Endpoint& endpoint : context_.pools.context().removed_servers.in_doubt())
     report.doubted.insert(endpoint.text());
+  // Once the workers have adopted the end of a mirror, its last shadows have run or are in doubt.
+  if (context_.pools.context().view_is_adopted.is_raised())
+    std::erase_if(shadowed_, [&](const std::string& endpoint) { return !report.doubted.contains(endpoint); });
+  shadowed_.merge(endpoints_of_mirrors(context_.pools, *context_.file));
+  report.shadowed = shadowed_;
   return report;
 }
 

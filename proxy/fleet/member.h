@@ -39,7 +39,7 @@ class Member final : public control::Governor {
   void on_joining();
   void update_permit();
   void announce();
-  [[nodiscard]] Report make_report() const;
+  Report make_report();
   [[nodiscard]] std::string trouble() const;
 
   Context context_;
@@ -57,6 +57,7 @@ class Member final : public control::Governor {
   bool has_left_ = false;
   std::string announced_trouble_;
   Servers announced_unreachable_;
+  Endpoints shadowed_;
   Roster last_roster_;
   base::TaskGroup tasks_;
 };

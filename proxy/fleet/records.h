@@ -21,6 +21,7 @@ namespace ketamux::fleet {
 // Stands for one member from its joining to its leaving. A restart from `state_dir` keeps it.
 using SessionId = uint64_t;
 using Servers = std::set<shared::ServerId>;
+using Endpoints = std::set<std::string>;
 
 struct Keys {
   explicit Keys(const std::string& fleet);
@@ -60,8 +61,9 @@ struct Report {
   uint64_t layout = 0;  // the hash of what its file asks for
   // All other servers of the view are fit to serve.
   Servers down, recovering, unprobed;
-  Servers owed;                   // of those that return over this bridge: it could not work off their journals
-  std::set<std::string> doubted;  // the endpoints at which it has writes in doubt, those of removed servers too
+  Servers owed;        // of those that return over this bridge: it could not work off their journals
+  Endpoints doubted;   // where it has writes in doubt, at removed servers too
+  Endpoints shadowed;  // where it mirrors to, or has a mirror's writes in doubt
   std::map<shared::ServerId, std::string> moved;  // to an endpoint
   std::vector<std::string> unreachable;           // names, for people
 };

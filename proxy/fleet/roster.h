@@ -13,14 +13,16 @@ struct Roster {
     SeatRecord seat;
     Revision seat_revision = 0;
     std::optional<Report> report;
-    std::set<std::string> doubted;  // as in its last report, which its writes may outlast
+    Endpoints doubted;  // as in its last report, which its writes may outlast
   };
 
   // Takes one key under "said/", or its deletion.
   void take(const Keys& keys, const std::string& key, const Entry& entry);
   [[nodiscard]] bool is_adopted_by_all(uint64_t view) const;
   // The endpoints at which any member has writes in doubt.
-  [[nodiscard]] std::set<std::string> doubted() const;
+  [[nodiscard]] Endpoints doubted() const;
+  // Whether a shadow of any member may yet reach one of them.
+  [[nodiscard]] bool shadows_any_of(const Endpoints& endpoints) const;
 
   std::map<SessionId, Member> members;  // each has a seat
   std::map<std::string, Drain> drains;  // by key

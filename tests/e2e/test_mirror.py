@@ -1,6 +1,7 @@
 """A share of a pool's traffic, sent to another pool as well."""
 
 import pytest
+from harness.fleet import Fleet
 from harness.memory import assert_within_limit
 from harness.modes import FLEET, PLAIN, REPLICAS, THREADS, WARM_UP, only_in
 from harness.pool import NEW, OLD
@@ -70,6 +71,23 @@ def test_a_mirror_ends_before_clients_get_its_servers_and_they_see_nothing_of_it
     client.set_all(dict.fromkeys(ITEMS, NEW))
     proxy.reload(backends=named([mirror]))
     assert OLD not in client.get_all(ITEMS).values()
+
+
+def test_in_a_fleet_clients_get_a_mirrors_servers_only_once_no_member_mirrors(lab):
+    fleet = Fleet(lab, servers=1, lease="1s", **mirrored_to(lab.memcached()))
+    *most, last = fleet.members
+    routes = [{"prefix": "key:", "pool": "next"}]
+    for member in most:
+        member.reload(mirror=None)
+        member.reload(routes=routes)
+    wait_until(lambda: any("the new layout waits" in member.log() for member in fleet.members))
+    assert most[0].fleet()["waiting_for"] == ["m2"] and "mirror" in most[0].fleet()["waiting"]
+    lab.connect(last).set_all(ITEMS)
+    assert lab.connect(most[0]).get_all(ITEMS) == ITEMS
+
+    last.reload(mirror=None)
+    wait_until(lambda: not any(member.stats()["fleet_file_is_behind"] for member in most), "the layout")
+    assert lab.connect(most[0]).get_all(ITEMS) == {}
 
 
 @pytest.mark.parametrize("mirror, cause", [

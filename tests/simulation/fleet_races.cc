@@ -256,25 +256,94 @@ void late_append_lifts_a_leftover(World& world, Take take) {
   scene.finish();
 }
 
-// A set is confirmed because the replica at which it hangs has just been ejected. Its member leaves, and the replica
-// answers probes for a while before it runs the set.
-void late_write_outlives_its_member(World& world, Take take) {
+// A write hangs at a replica that is just being ejected. The replica returns while that write's member still cannot
+// reach it, and another member deletes the key. Then the write runs.
+void late_set_meets_a_return(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1}, 2);
   pool.timeout = 100ms;
   Scene scene(world, take, config_of(pool));
+  const size_t replica = take.variant;
   for (const size_t other : {0, 2})
-    scene.machines[other].paths_to_servers[take.moment % 2].cut_until = world.disturb_until(world.now() + 800ms);
+    scene.machines[other].paths_to_servers[replica].cut_until = world.disturb_until(world.now() + 500ms);
   world.run_for(100ms + 8ms * take.moment);
-  scene.send_and_hold(Verb::set, {.moment = 2});
-  scene.await_replies();
-  scene.first_machine.stop([] {});
-  world.run_for(200ms);
+  scene.first_machine.paths_to_servers[replica].cut_until = world.disturb_until(world.now() + 3s);
+  scene.send(scene.first, Verb::set);
+  world.count(Event::holds);
+  world.run_for(2500ms);
   scene.send(scene.second, Verb::del);
-  world.run_for(1500ms);
+  // It is read before its member can delete it.
+  scene.first_machine.pause(1s);
+  for (const Time end = world.now() + 1s; world.now() < end;) scene.send(scene.second, Verb::get);
+  scene.await_calm();
+  scene.finish();
+}
+
+// An increment hangs at a server that is then ejected. Its member leaves, and the server answers probes for a while
+// before it runs the increment, which gives the old value a new CAS.
+void late_write_outlives_its_member(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.timeout = 20ms;
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  const size_t home = server_with_the_key(scene);
+  scene.send_and_hold(Verb::incr, {.moment = 0});
+  for (Machine& machine : scene.machines)
+    machine.paths_to_servers[home].cut_until = world.disturb_until(world.now() + 400ms);
+  scene.await_ejection(home);
+  world.run_for(50ms);
+  scene.first_machine.stop([] {});
+  scene.send(scene.second, Verb::del);
+  world.run_for(400ms + 80ms * take.moment);
   scene.hold.release();
   scene.first_machine.start();
   scene.await_calm();
   scene.read(*scene.second, {&scene.key});
+  scene.finish();
+}
+
+// One member's shadow of a set hangs at a mirror. The mirror ends, and its server gets the key: by a route, or as a
+// backend of the key's pool. Another member deletes the key there, and then the shadow runs.
+void late_shadow_meets_clients(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  conf::Pool mirror = pool_on({1});
+  pool.warm_up = {};
+  mirror.timeout = 20ms;
+  conf::Config apart = config_of(pool, mirror);
+  apart.routes = {{"", 0}};
+  conf::Config mirrored = apart;
+  mirrored.pools[0].mirror = {"second", 1};
+  Scene scene(world, take, mirrored);
+  scene.first_machine.paths_to_servers[1].cut_until = world.disturb_until(world.now() + 1500ms);
+  world.count(Event::holds);
+  scene.send(scene.first, Verb::set);
+  scene.change_to(apart);
+  world.run_for(10ms * take.moment);
+  pool.backends = mirror.backends;
+  scene.reload(take.chooses(0) ? config_of(pool) : config_of(apart.pools[0], mirror));
+  world.run_for(1s);
+  scene.send(scene.second, Verb::del);
+  for (const Time end = world.now() + 1s; world.now() < end; world.run_for(1ms))
+    scene.read(*scene.second, {&scene.key});
+  scene.await_calm();
+  scene.finish();
+}
+
+// A removed server is added again just as the warm-up ends in which it is a source. It misses the writes in between.
+void source_is_added_as_its_warm_up_ends(World& world, Take take) {
+  Scene scene(world, take, warming_up_on(0, 300ms));
+  scene.change_to(warming_up_on(1, 300ms));
+  conf::Config back = warming_up_on(0, {});
+  // The way back waits for a new server that is slow.
+  back.pools.push_back(pool_on({2}));
+  back.pools[1].name = "slow";
+  scene.servers[2].freeze(600ms);
+  world.count(Event::holds);
+  world.run_for(20ms * take.moment);
+  scene.reload(back);
+  await_end_of_warm_up(scene);
+  scene.send(scene.first, take.chooses(0) ? Verb::del : Verb::set);
+  scene.await_calm();
+  scene.read_twice();
   scene.finish();
 }
 

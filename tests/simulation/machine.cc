@@ -1,5 +1,6 @@
 #include "tests/simulation/machine.h"
 
+#include "tests/simulation/configs.h"
 #include "tests/simulation/stage.h"
 
 namespace ketamux::simulation {
@@ -28,12 +29,15 @@ void Machine::start() {
                                             stage_.store,    path_to_store,   name};
   proxy = std::make_unique<ProxyUnderTest>(own_config(), around, std::exchange(saved_, ""));
   is_running_ = true;
+  mirrors_.clear();
+  note_mirrors();
 }
 
 void Machine::stop(Task stopped) {
   stage_.world.trace("{} stops", name);
   stage_.world.count(Event::proxy_restarts);
   end_workers();
+  if (file->fleet) lose_shadows();
   in_control_turn([this, stopped = std::move(stopped)] {
     proxy->stop([this, stopped](std::string saved) {
       saved_ = std::move(saved);
@@ -52,7 +56,21 @@ void Machine::crash(bool keeps_state) {
   stage_.expectations.has_crashed = true;
   if (keeps_state) saved_ = proxy->saved_at_crash();
   end_workers();
+  lose_shadows();
   end_process();
+}
+
+void Machine::note_mirrors() {
+  for (size_t i = 0; i < file->pools.size(); ++i) {
+    for (const conf::Backend& backend : file->pools[i].backends) {
+      if (file->is_mirror(i)) mirrors_.insert(server_behind(backend, stage_.resolver));
+    }
+  }
+}
+
+// The promise does not cover a shadow that outlives the process which knew of it: see docs/spares-and-mirrors.md.
+void Machine::lose_shadows() {
+  for (const size_t server : mirrors_) stage_.servers[server].drop_connections_by(paths_to_servers[server]);
 }
 
 void Machine::end_workers() {
@@ -78,6 +96,7 @@ void Machine::pause(Duration span) {
 void Machine::reload(ConfigPtr next, Task acknowledge) {
   file = std::move(next);
   if (!is_running_) return;
+  note_mirrors();
   ++reloads_under_way_;
   in_control_turn([this, acknowledge = std::move(acknowledge)] {
     stage_.world.trace("{}: reload", name);

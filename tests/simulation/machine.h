@@ -2,6 +2,8 @@
 // another.
 #pragma once
 
+#include <set>
+
 #include "tests/simulation/model_client.h"
 #include "tests/simulation/proxy_under_test.h"
 
@@ -50,11 +52,14 @@ class Machine {
   [[nodiscard]] ConfigPtr own_config() const;
   void end_workers();
   void end_process();
+  void note_mirrors();
+  void lose_shadows();
 
   Stage& stage_;
   size_t number_;
   std::deque<Threads> processes_;
   std::vector<ModelClient*> clients_;
+  std::set<size_t> mirrors_;  // the servers to which the process may have sent shadows
   std::string saved_;
   size_t reloads_under_way_ = 0;
   bool is_running_ = false;

@@ -13,9 +13,15 @@ void ModelServer::start(const Personality& personality, uint64_t first_cas, Dura
 net::Dialed ModelServer::accept(Thread& from, const Path& own_path) {
   if (world_.now() < away_until_) return {nullptr, ECONNREFUSED};
   auto [near, far] = network_.connect(from, thread_, path_, own_path);
-  connections_.emplace_back(*this, std::move(far));
+  connections_.emplace_back(*this, std::move(far), own_path);
   if (world_.now() < frozen_until_) freeze(frozen_until_ - world_.now());
   return {std::move(near)};
+}
+
+void ModelServer::drop_connections_by(const Path& own_path) {
+  for (Connection& connection : connections_) {
+    if (&connection.own_path == &own_path) connection.close();
+  }
 }
 
 bool ModelServer::misbehave(Duration span, Hazards hazards) {

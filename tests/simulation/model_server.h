@@ -18,6 +18,8 @@ class ModelServer {
   // Starts a new, empty memcached in place of the last.
   void start(const Personality& personality, uint64_t first_cas = 0, Duration age = {});
   net::Dialed accept(Thread& from, const Path& own_path);
+  // What came by this path and has not been read yet is lost.
+  void drop_connections_by(const Path& own_path);
   ItemStore& items() { return memcached_->items(); }
 
   // Starts one random fault, which ends by itself within `span`. True if the server may lose items in it.
@@ -33,7 +35,10 @@ class ModelServer {
  private:
   class Connection final : public Peer {
    public:
-    Connection(ModelServer& server, std::unique_ptr<net::Socket> socket) : Peer(std::move(socket)), server_(server) {}
+    Connection(ModelServer& server, std::unique_ptr<net::Socket> socket, const Path& by)
+        : Peer(std::move(socket)), own_path(by), server_(server) {}
+
+    const Path& own_path;
 
    private:
     void on_input() override;
