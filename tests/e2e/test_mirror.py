@@ -81,7 +81,7 @@ def test_in_a_fleet_clients_get_a_mirrors_servers_only_once_no_member_mirrors(la
         member.reload(mirror=None)
         member.reload(routes=routes)
     wait_until(lambda: any("the new layout waits" in member.log() for member in fleet.members))
-    assert most[0].fleet()["waiting_for"] == ["m2"] and "mirror" in most[0].fleet()["waiting"]
+    wait_until(lambda: "mirror" in str((page := most[0].fleet())["waiting"]) and page["waiting_for"] == ["m2"])
     lab.connect(last).set_all(ITEMS)
     assert lab.connect(most[0]).get_all(ITEMS) == ITEMS
 
