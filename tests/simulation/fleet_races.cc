@@ -278,8 +278,8 @@ void late_set_meets_a_return(World& world, Take take) {
   scene.finish();
 }
 
-// An increment hangs at a server that is then ejected. Its member leaves, and the server answers probes for a while
-// before it runs the increment, which gives the old value a new CAS.
+// An increment hangs at a server that is then ejected. Its member deletes the key and leaves with its journal. The
+// server answers probes for a while before it runs the increment, which gives the old value a new CAS.
 void late_write_outlives_its_member(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
   pool.timeout = 20ms;
@@ -291,8 +291,8 @@ void late_write_outlives_its_member(World& world, Take take) {
     machine.paths_to_servers[home].cut_until = world.disturb_until(world.now() + 400ms);
   scene.await_ejection(home);
   world.run_for(50ms);
+  scene.send(scene.first, Verb::del);
   scene.first_machine.stop([] {});
-  scene.send(scene.second, Verb::del);
   world.run_for(400ms + 80ms * take.moment);
   scene.hold.release();
   scene.first_machine.start();
