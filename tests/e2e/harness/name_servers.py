@@ -64,19 +64,23 @@ class ScriptedDns(NameServer):
         self.zone, self.port, self.questions = zone, port or free_port(), Counter()
         self.socket = socket.socket(type=socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", self.port))
-        threading.Thread(target=self._serve, daemon=True).start()
+        self.thread = threading.Thread(target=self._serve, daemon=True)
+        self.thread.start()
 
     def wait_for_questions(self, question, count):
         goal = self.questions[question] + count
         wait_until(lambda: self.questions[question] >= goal, "some lookups")
 
     def close(self):
+        """The port stays bound for as long as a thread waits on it."""
+        with suppress(OSError):  # it says "not connected", but wakes the thread
+            self.socket.shutdown(socket.SHUT_RD)
+        self.thread.join()
         self.socket.close()
 
     def _serve(self):
         with suppress(OSError):
-            while True:
-                message, asker = self.socket.recvfrom(512)
+            for message, asker in iter(lambda: self.socket.recvfrom(512), (b"", None)):
                 if answer := self._answer(message):
                     self.socket.sendto(answer, asker)
 

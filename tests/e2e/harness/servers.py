@@ -36,10 +36,11 @@ _candidates = itertools.cycle(_ports)
 
 def free_port():
     for port in itertools.islice(_candidates, len(_ports)):
-        with socket.socket() as probe:
+        with socket.socket() as probe, socket.socket(type=socket.SOCK_DGRAM) as udp_probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # as servers do, so TIME_WAIT is no obstacle
             try:
                 probe.bind(("127.0.0.1", port))
+                udp_probe.bind(("127.0.0.1", port))  # for name servers
                 return port
             except OSError:
                 continue
