@@ -9,8 +9,8 @@ MAKEFLAGS += --no-builtin-rules
 BUILD ?= build
 PREFIX ?= /usr/local
 CXXFLAGS ?= -O2
-# Link-time optimisation, in a form that only GCC has. `make LTO=` builds without it.
-LTO := $(if $(findstring clang,$(shell $(CXX) --version 2>/dev/null)),,-flto)
+# For the folders that no request passes through. They follow CXXFLAGS on the command line.
+COLD_FLAGS ?= -O1
 PYTHON := /usr/bin/python3
 # Debian puts twemproxy, which the benchmark runs, in sbin.
 export PATH := $(PATH):/usr/sbin
@@ -21,21 +21,15 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missin
 COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
 LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lhashkit
 
-# Every .cc file becomes an object. With LTO, each folder's objects are then optimised together into FOLDER.lto.o, so
-# that [[gnu::flatten]] reaches across a folder. Across the whole program it would pull nearly all of the proxy into one
-# function, which takes five minutes to compile and is no faster.
-#
-# With WHOLE_FOLDERS, each folder is compiled in one go into FOLDER.whole.o. That halves the time of a sanitized build,
-# which would else instrument the same templates anew in every file.
-sources = $(sort $(shell find $(1) -name '*.cc'))
-objects = $(patsubst %.cc,$(BUILD)/%.o,$(1))
-JOIN := $(if $(WHOLE_FOLDERS),whole,$(if $(LTO),lto))
-joined = $(if $(JOIN),$(patsubst %/,$(BUILD)/%.$(JOIN).o,$(sort $(dir $(1)))),$(call objects,$(1)))
+# A *unit* is one folder's .cc files, compiled in one go: most of the time goes to the headers that they share, and
+# [[gnu::flatten]] then reaches across the folder. So two files of a folder must not define the same private name.
+folders = $(patsubst %/,%,$(sort $(dir $(shell find $(1) -name '*.cc'))))
+units = $(patsubst %,$(BUILD)/%.unit.o,$(call folders,$(1)))
 
-PROGRAM := $(call sources,conf proxy ring security)
+PROGRAM := $(call units,conf proxy ring)
+COLD := $(call units,conf proxy/app proxy/control proxy/fleet proxy/security)
 # What the tests link: all but the process around the workers and the control code.
-CORE := $(call joined,$(filter-out proxy/admin/% proxy/cli/% proxy/discovery/% proxy/etcd/% proxy/process/%,$(PROGRAM)))
-UNIT_TESTS := $(call $(if $(WHOLE_FOLDERS),joined,objects),$(call sources,tests/unit))
+CORE := $(filter-out $(call units,proxy/app proxy/control/discovery proxy/fleet/etcd),$(PROGRAM))
 PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
@@ -43,43 +37,40 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads
 all: $(BUILD)/ketamux
 
-$(BUILD)/ketamux: $(call joined,$(PROGRAM))
-$(BUILD)/unit-tests: $(UNIT_TESTS) $(CORE)
-$(BUILD)/simulate: $(call joined,$(call sources,tests/simulation)) $(CORE)
+$(BUILD)/ketamux: $(PROGRAM)
+$(BUILD)/unit-tests: $(call units,tests/unit) $(CORE)
+$(BUILD)/simulate: $(call units,tests/simulation) $(CORE)
 $(BUILD)/ketamux $(BUILD)/unit-tests $(BUILD)/simulate:
 	@echo "link $@"
 	@$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(LINK_FLAGS)
 
-# The folder is a prerequisite so that the removal of a file is noticed. Without -fPIE, GCC assumes that any
-# function may be replaced at run time, and inlines none from another file.
-.SECONDEXPANSION:
-$(BUILD)/%.lto.o: $$(call objects,$$(wildcard $$*/*.cc)) %/.
-	@echo "optimise $*"
-	@$(CXX) -fPIE $(CXXFLAGS) $(LTO) -flto-partition=one -r -flinker-output=nolto-rel -o $@ $(filter %.o,$^)
+COMPILE = $(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS)
 
-COMPILE = $(CXX) $(COMPILE_FLAGS) $(CPPFLAGS) $(CXXFLAGS) $(LTO)
+# The folder is a prerequisite so that a new or removed file is noticed.
+.PRECIOUS: $(BUILD)/%.unit.cc
+$(BUILD)/%.unit.cc: %/.
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(sort $(wildcard $*/*.cc)) >$@.new
+	@cmp -s $@.new $@ || mv $@.new $@
 
-$(call objects,$(call sources,conf proxy ring security tests)): $(BUILD)/%.o: %.cc $(PRECOMPILED).gch
+$(BUILD)/%.unit.o: $(BUILD)/%.unit.cc $(PRECOMPILED).gch
+	@echo "compile $*"
+	@$(COMPILE) $(UNIT_FLAGS) -Wno-subobject-linkage -include $(PRECOMPILED) -MMD -MP -c -o $@ $<
+
+$(BUILD)/tests/fuzz/%.o: tests/fuzz/%.cc $(PRECOMPILED).gch
 	@echo "compile $<"
 	@mkdir -p $(@D)
-	@$(COMPILE) $(FILE_FLAGS) -include $(PRECOMPILED) -MMD -MP -c -o $@ $<
+	@$(COMPILE) -include $(PRECOMPILED) -MMD -MP -c -o $@ $<
 
-$(BUILD)/%.whole.o: $$(wildcard $$*/*.cc) %/. $(PRECOMPILED).gch
-	@echo "compile $*"
-	@mkdir -p $(@D)
-	@printf '#include "%s"\n' $(sort $(wildcard $*/*.cc)) >$(@:.o=.cc)
-	@$(COMPILE) $(FILE_FLAGS) -Wno-subobject-linkage -include $(PRECOMPILED) -MMD -MP -c -o $@ $(@:.o=.cc)
-
-# The copy is what the compiler reads when a file's flags do not fit the precompiled form.
-$(PRECOMPILED).gch: proxy/precompiled.h Makefile | libraries
+# The copy is what the compiler reads when a unit's flags do not fit the precompiled form.
+$(PRECOMPILED).gch: proxy/precompiled.h | libraries
 	@echo "compile $<"
 	@install -Dm644 $< $(PRECOMPILED)
 	@$(COMPILE) -x c++-header -o $@ $(PRECOMPILED)
 
-# Link-time optimisation cannot see the symbols that this file's assembly defines.
-$(BUILD)/proxy/admin/assets.o: private FILE_FLAGS := -fno-lto
-$(BUILD)/proxy/admin/assets.o $(BUILD)/proxy/admin.whole.o: $(wildcard proxy/admin/dashboard/*)
-$(UNIT_TESTS): private FILE_FLAGS := -O0 -fno-lto -Wno-conversion
+$(COLD): private UNIT_FLAGS = $(COLD_FLAGS)
+$(call units,tests/unit): private UNIT_FLAGS := -O0 -Wno-conversion
+$(BUILD)/proxy/app/admin.unit.o: $(wildcard proxy/app/admin/dashboard/*)
 
 libraries:
 	@scripts/check-libraries $(lastword $(CXX)) $(LIBRARIES) libhashkit-1.0/hashkit.h
@@ -112,7 +103,7 @@ test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr,null,alignment,obj
 test-tsan: SANITIZERS := thread
 test-asan test-tsan:
 	@PATIENCE_SECONDS=60 $(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS='$(SANITIZED_FLAGS) $(PYTEST_FLAGS)' \
-	  LTO= WHOLE_FOLDERS=1 CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
+	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
 
 SOAK_SECONDS ?= 600
 soak:
@@ -147,7 +138,7 @@ lint:
 	@scripts/lint $(COMPILE_FLAGS)
 
 BENCH_PROGRAMS := $(patsubst tests/%.cc,$(BUILD)/%,$(wildcard tests/bench/*.cc))
-$(BUILD)/bench/ring_lookup: $(call joined,$(call sources,ring))
+$(BUILD)/bench/ring_lookup: $(call units,ring)
 $(BUILD)/bench/%: tests/bench/%.cc $(wildcard tests/bench/*.h)
 	@echo "compile $<"
 	@mkdir -p $(@D)

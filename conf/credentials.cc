@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "conf/values.h"
-#include "security/tls_context.h"
-#include "security/users.h"
+#include "proxy/security/tls_context.h"
+#include "proxy/security/users.h"
 
 namespace ketamux::conf {
 namespace {

@@ -3,9 +3,9 @@
 // on its way, and the reply is thrown away.
 #pragma once
 
+#include "proxy/backend/request.h"
 #include "proxy/base/signal.h"
 #include "proxy/net/thread_context.h"
-#include "proxy/request/request.h"
 
 namespace ketamux::backend {
 

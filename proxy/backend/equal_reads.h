@@ -4,7 +4,7 @@
 // that joined one in flight could miss a write that another thread or proxy has confirmed meanwhile.
 #pragma once
 
-#include "proxy/request/request.h"
+#include "proxy/backend/request.h"
 
 namespace ketamux::backend {
 
@@ -18,7 +18,7 @@ class EqualReads {
  public:
   explicit EqualReads(size_t requests) : mask_(std::min(std::bit_ceil(8 * requests), latest_.size()) - 1) { clear(); }
 
-  // Give it each request in order. True if that has become the twin of an earlier one, and is not to be sent.
+  // Give it each request in order. True if that has become the duplicate of an earlier one, and is not to be sent.
   bool joins_earlier(Request& request) {
     const size_t slot = request.hash & mask_;
     if (request.reading == protocol::Reading::particular) {  // any write is
@@ -30,7 +30,7 @@ class EqualReads {
     Request* const earlier = std::exchange(marks_[slot], mark) == mark ? latest_[slot] : nullptr;
     latest_[slot] = &request;
     if (earlier == nullptr || earlier == &request || !is_equal(*earlier, request)) return false;
-    earlier->twin = &request;
+    earlier->duplicate = &request;
     return true;
   }
 

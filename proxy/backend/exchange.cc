@@ -6,7 +6,7 @@
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/keys.h"
 #include "proxy/protocol/own_commands.h"
-#include "proxy/protocol/reservation.h"
+#include "proxy/protocol/placeholder.h"
 
 namespace ketamux::backend {
 namespace {
@@ -55,7 +55,7 @@ void take_place_of(const Request& old, Request& request) {
     size_t most = kMostEncodedAhead;
     if (is_over_tls_) most = output_.empty() ? kMostEncodedOverTls : 0;
     while (take_new && can_encode() && output_.size() < most) {
-      pass_over_twins(reads);
+      pass_over_duplicates(reads);
       if (unsent_.empty()) break;
       is_retrieval(unsent_.front()->verb) ? encode_retrievals(reads) : encode_command();
     }
@@ -66,13 +66,13 @@ void take_place_of(const Request& old, Request& request) {
   return total;
 }
 
-// An mg for an old server may end without being sent, and so can have no twin.
-void Exchange::pass_over_twins(EqualReads& reads) {
+// An mg for an old server may end without being sent, and so can have no duplicate.
+void Exchange::pass_over_duplicates(EqualReads& reads) {
   for (; !unsent_.empty(); unsent_.pop()) {
     Request& request = *unsent_.front();
     if (request.verb == Verb::mg && !reads_every_command_ && request.reading != protocol::Reading::particular) return;
     if (!reads.joins_earlier(request)) return;
-    ++twins_;
+    ++duplicates_;
     counters_.counters.add(stats::Backend::shared_reads);
   }
 }
@@ -97,7 +97,7 @@ void Exchange::encode_retrievals(EqualReads& reads) {
     request.stream_end = written_ + output_.size();
     request.continues_line = true;
     awaited_.push(request);
-    pass_over_twins(reads);
+    pass_over_duplicates(reads);
   } while (joins(unsent_.front()));
   awaited_.back()->continues_line = false;
   output_.append(protocol::kCrlf);
@@ -222,7 +222,7 @@ void Exchange::log_in() {
     Reply reply;
     if (is_sending_oldest() || !parse_hit(input.view(), oldest.spaced_key(), reply)) break;
     const size_t length = reply.bytes().size();
-    if (length < std::min(net::kLargeBytes, most_value_bytes) && !is_reservation(reply, oldest.key())) {
+    if (length < std::min(net::kLargeBytes, most_value_bytes) && !is_placeholder(reply, oldest.key())) {
       pass_small_hit(reply);
     } else if (take_value(reply, length, most_value_bytes)) {
       complete(reply, input);
@@ -234,7 +234,7 @@ void Exchange::log_in() {
 
 void Exchange::pass_small_hit(const Reply& reply) {
   for (Request* next = &take_awaited(); next != nullptr;) {
-    Request& request = *std::exchange(next, part_from_twin(*next));
+    Request& request = *std::exchange(next, part_from_duplicate(*next));
     const net::Duration wait = now_ - request.arrived;
     if (request.floor == 0 && request.requester->takes_small_hit(request, reply, wait)) {
       count_reply(wait);
@@ -272,22 +272,22 @@ bool Exchange::find_request(Reply& reply, net::Inbox& input) {
 bool Exchange::take_value(const Reply& start, size_t length, size_t most_value_bytes) {
   if (length - start.line.size() > most_value_bytes + 2 * protocol::kCrlf.size()) {
     count_reply(*awaited_.front());
-    fail_with_twins(take_awaited(), Failure::value_too_large);
+    fail_with_duplicates(take_awaited(), Failure::value_too_large);
     return false;
   }
   for (;;) {
     Request& request = *awaited_.front();
     if (request.requester->has_room_for(request, start, length)) return true;
-    Request* const twin = part_from_twin(request);
-    if (twin != nullptr) {
-      take_place_of(request, *twin);
-      awaited_.replace_front(*twin);
+    Request* const duplicate = part_from_duplicate(request);
+    if (duplicate != nullptr) {
+      take_place_of(request, *duplicate);
+      awaited_.replace_front(*duplicate);
     } else {
       take_awaited();
     }
     count_reply(request);
     request.requester->on_declined(request);
-    if (twin == nullptr) return false;
+    if (duplicate == nullptr) return false;
   }
 }
 
@@ -320,14 +320,14 @@ void Exchange::count_reply(net::Duration wait) {
 
 void Exchange::complete(const Reply& reply, net::Inbox& input) {
   Request& request = take_awaited();
-  request.twin == nullptr ? answer(request, reply, input) : answer_twins(request, reply, input);
+  request.duplicate == nullptr ? answer(request, reply, input) : answer_duplicates(request, reply, input);
 }
 
 void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
   const Reply& miss = given.code == Code::value ? kMiss : kMetaMiss;
   const bool is_hidden = is_leftover(given, request);
   if (is_hidden) request.note_miss_cause(stats::Miss::floor);
-  const Reply& reply = is_hidden || (is_reservation(given, request.key()) && !request.is_housekeeping) ? miss : given;
+  const Reply& reply = is_hidden || (is_placeholder(given, request.key()) && !request.is_housekeeping) ? miss : given;
   count_reply(request);
   if (!request.is_housekeeping && reply.code == Code::error) {
     counters_.count_refusal(reply.line);
@@ -338,15 +338,16 @@ void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
 }
 
 // Only the last may take the value's block away. The others copy it.
-[[gnu::noinline, gnu::flatten]] void Exchange::answer_twins(Request& first, const Reply& reply, net::Inbox& input) {
+[[gnu::noinline, gnu::flatten]] void Exchange::answer_duplicates(Request& first, const Reply& reply,
+                                                                 net::Inbox& input) {
   net::Inbox nothing(output_.pool(), {});
   const std::string rewritten = reply.code == Code::va && reply.flag('W') ? without_recache_token(reply) : "";
-  const Reply for_twins = rewritten.empty() ? reply : protocol::parse_reply(rewritten, "").reply;
-  Request* twin = part_from_twin(first);
+  const Reply for_duplicates = rewritten.empty() ? reply : protocol::parse_reply(rewritten, "").reply;
+  Request* duplicate = part_from_duplicate(first);
   answer(first, reply, nothing);
-  while (twin != nullptr) {
-    Request& request = *std::exchange(twin, part_from_twin(*twin));
-    answer_if_room(request, for_twins, twin == nullptr && rewritten.empty() ? input : nothing);
+  while (duplicate != nullptr) {
+    Request& request = *std::exchange(duplicate, part_from_duplicate(*duplicate));
+    answer_if_room(request, for_duplicates, duplicate == nullptr && rewritten.empty() ? input : nothing);
   }
 }
 
@@ -357,10 +358,10 @@ void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
   request.requester->on_declined(request);
 }
 
-Request* Exchange::part_from_twin(Request& request) {
-  if (request.twin == nullptr) return nullptr;
-  --twins_;
-  return std::exchange(request.twin, nullptr);
+Request* Exchange::part_from_duplicate(Request& request) {
+  if (request.duplicate == nullptr) return nullptr;
+  --duplicates_;
+  return std::exchange(request.duplicate, nullptr);
 }
 
 void Exchange::fail(Request& request, Failure failure) {
@@ -368,18 +369,18 @@ void Exchange::fail(Request& request, Failure failure) {
   request.requester->on_failure(request, failure);
 }
 
-[[gnu::noinline]] void Exchange::fail_with_twins(Request& first, Failure failure) {
-  for (Request* next = &first; next != nullptr;) fail(*std::exchange(next, part_from_twin(*next)), failure);
+[[gnu::noinline]] void Exchange::fail_with_duplicates(Request& first, Failure failure) {
+  for (Request* next = &first; next != nullptr;) fail(*std::exchange(next, part_from_duplicate(*next)), failure);
 }
 
 void Exchange::take_back(const std::function<Request*(Request&)>& stand_in_for) {
   const auto replace = [&](Request& first) -> Request& {
     Request* head = &first;
-    for (Request** link = &head; *link != nullptr; link = &(*link)->twin) {
+    for (Request** link = &head; *link != nullptr; link = &(*link)->duplicate) {
       Request* const stand_in = stand_in_for(**link);
       if (stand_in == nullptr) continue;
       take_place_of(**link, *stand_in);
-      stand_in->twin = std::exchange((*link)->twin, nullptr);
+      stand_in->duplicate = std::exchange((*link)->duplicate, nullptr);
       *link = stand_in;
     }
     return *head;
@@ -401,7 +402,7 @@ void Exchange::drop_version_question() { fail(awaited_.pop(), Failure::timeout);
 void Exchange::fail_all(Failure failure) {
   // Taken out first, because a requester may submit anew.
   for (Queue queue : {std::exchange(awaited_, {}), std::exchange(unsent_, {})}) {
-    while (!queue.empty()) fail_with_twins(queue.pop(), failure);
+    while (!queue.empty()) fail_with_duplicates(queue.pop(), failure);
   }
 }
 

@@ -8,10 +8,10 @@
 // connection asks for itself, since a server can be replaced between two probes.
 #pragma once
 
+#include "proxy/backend/backend_counters.h"
 #include "proxy/backend/equal_reads.h"
 #include "proxy/protocol/server_version.h"
-#include "proxy/request/backend_counters.h"
-#include "security/users.h"
+#include "proxy/security/users.h"
 
 namespace ketamux::backend {
 
@@ -60,7 +60,7 @@ class Exchange final : private Requester {
   void for_each(Visit visit) const {
     for (const Queue* queue : {&awaited_, &unsent_}) {
       queue->for_each([&](Request& first) {
-        for (Request* each = &first; each != nullptr; each = each->twin) visit(*each);
+        for (Request* each = &first; each != nullptr; each = each->duplicate) visit(*each);
       });
     }
   }
@@ -69,7 +69,7 @@ class Exchange final : private Requester {
   void take_back(const std::function<Request*(Request&)>& stand_in_for);
 
   [[nodiscard]] size_t unsent() const { return unsent_.size(); }
-  [[nodiscard]] size_t awaited() const { return awaited_.size() + twins_; }
+  [[nodiscard]] size_t awaited() const { return awaited_.size() + duplicates_; }
   // While awaited() is not 0.
   [[nodiscard]] const Request& oldest() const { return *awaited_.front(); }
   // Positions in the bytes sent.
@@ -96,7 +96,7 @@ class Exchange final : private Requester {
   [[nodiscard]] bool is_retrieval_due() const {
     return line_open_ || (!awaited_.empty() && is_retrieval(awaited_.front()->verb) && !value_accepted_);
   }
-  void pass_over_twins(EqualReads& reads);
+  void pass_over_duplicates(EqualReads& reads);
   void encode_retrievals(EqualReads& reads);
   void encode_command();
   void encode_for_old_server();
@@ -112,15 +112,15 @@ class Exchange final : private Requester {
   void count_reply(net::Duration wait);
   void complete(const protocol::Reply& reply, net::Inbox& input);
   void answer(Request& request, const protocol::Reply& given, net::Inbox& input);
-  void answer_twins(Request& first, const protocol::Reply& reply, net::Inbox& input);
+  void answer_duplicates(Request& first, const protocol::Reply& reply, net::Inbox& input);
   void answer_if_room(Request& request, const protocol::Reply& reply, net::Inbox& input);
-  Request* part_from_twin(Request& request);
-  void fail_with_twins(Request& first, Failure failure);
+  Request* part_from_duplicate(Request& request);
+  void fail_with_duplicates(Request& first, Failure failure);
   void fail(Request& request, Failure failure);
 
   Queue unsent_;
   Queue awaited_;
-  size_t twins_ = 0;  // of those
+  size_t duplicates_ = 0;  // of those
   net::Buffer output_;
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;

@@ -88,7 +88,7 @@ void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& event
                                       monitor.name_leads_to().front().text()));
 }
 
-void announce_strangers(const conf::Pool& pool, bool have_come, Events& events) {
+void announce_other_proxies(const conf::Pool& pool, bool have_come, Events& events) {
   if (!have_come)
     return events.add(Level::info, fmt::format("the backends{} show no other proxy any more", of_pool(pool.name)));
   events.add(

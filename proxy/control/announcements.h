@@ -25,13 +25,13 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
 // For a member of a fleet, whose own probes do not decide the server's state.
 void announce_reach(const Monitor& monitor, const conf::Pool& pool, Events& events);
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events);
-void announce_strangers(const conf::Pool& pool, bool have_come, Events& events);
+void announce_other_proxies(const conf::Pool& pool, bool have_come, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);
 
 std::string list_changes(const conf::Config& before, const conf::Config& after);
 
 // By the pool's name.
-using Layouts = std::map<std::string, shared::LayoutPtr>;
+using Layouts = std::map<std::string, pool::LayoutPtr>;
 // What changed, and how many keys that moves. It samples the rings, which takes a while.
 std::string describe_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
                             const Layouts& new_layouts);

@@ -1,17 +1,18 @@
 #include "proxy/control/explanation.h"
 
-#include "proxy/protocol/reservation.h"
-#include "proxy/shared/trust.h"
+#include "proxy/freshness/trust.h"
+#include "proxy/pool/view/places.h"
+#include "proxy/protocol/placeholder.h"
 
 namespace ketamux::control {
 namespace {
 
 using backend::Call;
-using shared::Place;
-using shared::Trust;
-using Role = Finding::Role;
-using Veil = Finding::Veil;
-using Kind = shared::Journal::Standing::Kind;
+using freshness::Trust;
+using pool::Place;
+using Role = PlaceReport::Role;
+using HiddenBy = PlaceReport::HiddenBy;
+using Kind = freshness::Journal::Standing::Kind;
 
 struct Visit {
   Place place;
@@ -20,26 +21,26 @@ struct Visit {
   Call look;
 };
 
-Role role_of(const Place& place, const shared::PoolView& view, std::string_view key) {
+Role role_of(const Place& place, const pool::PoolView& view, std::string_view key) {
   if (!place.is_owner) return Role::source;
-  const shared::Placement& placement = view.placement;
+  const pool::Placement& placement = view.placement;
   const ring::Owners homes = placement.layout->ring.owners(key);
   if (std::ranges::none_of(homes, [&](size_t home) { return placement.servers[home] == place.server; }))
     return Role::stand_in;
   return placement.servers[homes[0]] == place.server ? Role::owner : Role::replica;
 }
 
-Veil veil_of(const Visit& visit, const Finding& finding, uint64_t cas) {
-  if (finding.standing != Kind::current) return finding.standing == Kind::stale ? Veil::journal : Veil::doubt;
-  if (!finding.is_asked) return Veil::out_of_service;
-  if (visit.trust != Trust::by_cas) return visit.trust == Trust::whole ? Veil::none : Veil::floor;
-  const shared::Floor& floor = visit.place.floor;
+HiddenBy hidden_by(const Visit& visit, const PlaceReport& finding, uint64_t cas) {
+  if (finding.standing != Kind::current) return finding.standing == Kind::stale ? HiddenBy::journal : HiddenBy::doubt;
+  if (!finding.is_asked) return HiddenBy::out_of_service;
+  if (visit.trust != Trust::by_cas) return visit.trust == Trust::whole ? HiddenBy::none : HiddenBy::floor;
+  const freshness::Floor& floor = visit.place.floor;
   const bool may_be_renumbered =
       floor.may_renumber && visit.monitor->server()->renumberings.judge(cas, floor).may_be_renumbered;
-  return cas <= floor.cas || may_be_renumbered ? Veil::floor : Veil::none;
+  return cas <= floor.cas || may_be_renumbered ? HiddenBy::floor : HiddenBy::none;
 }
 
-base::Task<> take_look(Pools& /*for its memory*/, const Visit& visit, std::string_view key, Finding& finding) {
+base::Task<> take_look(Pools& /*for its memory*/, const Visit& visit, std::string_view key, PlaceReport& finding) {
   ControlConnection& connection = visit.monitor->connection();
   if (!visit.look) {
     finding.error = visit.monitor->last_error().empty() ? "it has not answered yet" : visit.monitor->last_error();
@@ -55,21 +56,21 @@ base::Task<> take_look(Pools& /*for its memory*/, const Visit& visit, std::strin
   if (reply.is_miss()) co_return;
   finding.size = protocol::parse_digits(reply.flag('s').value_or("")).value_or(0);
   if (const auto left = protocol::parse_i32(reply.flag('t').value_or("")); left != -1) finding.ttl = left;
-  finding.hidden_by = veil_of(visit, finding, reply.cas());
+  finding.hidden_by = hidden_by(visit, finding, reply.cas());
   // No command shows an item's size without taking this token, so it is put back.
   const auto& abilities = visit.monitor->abilities();
   const uint64_t token = abilities && abilities->version.compares_on_delete() ? reply.cas() : 0;
   if (reply.flag('W')) connection.call(protocol::reopen_command, key, token);
-  if (finding.size + protocol::kCrlf.size() != sizeof(protocol::ReservationBody) || reply.flag('X')) co_return;
+  if (finding.size + protocol::kCrlf.size() != sizeof(protocol::PlaceholderBody) || reply.flag('X')) co_return;
   const Call value = connection.call(protocol::peek_command, key, true);
   co_await value.wait();
-  if (value->is_hit() && is_reservation(value->reply, key)) finding.hidden_by = Veil::reservation;
+  if (value->is_hit() && is_placeholder(value->reply, key)) finding.hidden_by = HiddenBy::placeholder;
 }
 
-stats::Miss cause_at(const Finding& place, bool has_replicas) {
+stats::Miss cause_at(const PlaceReport& place, bool has_replicas) {
   if (place.is_asked && place.standing != Kind::current)
     return place.standing == Kind::stale ? stats::Miss::journal : stats::Miss::in_doubt;
-  if (place.hidden_by == Veil::floor) return stats::Miss::floor;
+  if (place.hidden_by == HiddenBy::floor) return stats::Miss::floor;
   const bool is_out = place.state == State::down || place.state == State::recovering || !place.is_held;
   return is_out && !has_replicas && place.role != Role::source ? stats::Miss::backend_down : stats::Miss::absent;
 }
@@ -77,7 +78,7 @@ stats::Miss cause_at(const Finding& place, bool has_replicas) {
 void judge(Explanation& explanation, bool has_replicas) {
   bool has_answer = false;
   for (size_t i = 0; i < explanation.places.size(); ++i) {
-    const Finding& place = explanation.places[i];
+    const PlaceReport& place = explanation.places[i];
     if (place.serves() && !explanation.holder && !(has_answer && explanation.stops_at_first_miss))
       explanation.holder = i;
     has_answer = has_answer || (place.is_asked && place.is_held.has_value());
@@ -94,22 +95,23 @@ void judge(Explanation& explanation, bool has_replicas) {
 base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::string key) {
   Explanation explanation{.key = key, .cause = pool == nullptr ? stats::Miss::proxy : stats::Miss::absent};
   if (pool == nullptr) co_return explanation;
-  const std::shared_ptr<const shared::PoolView> view = pool->view();
-  const conf::Pool& settings = pool->membership().settings();
+  const std::shared_ptr<const pool::PoolView> view = pool->view();
+  const conf::Pool& settings = pool->servers().settings();
   const bool has_replicas = settings.ring.replicas > 1;
   const bool is_in_fleet = pools.context().is_in_fleet;
   explanation.pool = settings.name;
   explanation.is_cut_off = is_in_fleet && !pools.permit().holds(pools.loop());
-  explanation.stops_at_first_miss = view->has_strangers;
+  explanation.stops_at_first_miss = view->has_other_proxies;
   if (settings.near_cache && settings.near_cache->covers(key)) explanation.near_ttl = settings.near_cache->ttl;
 
   std::vector<Visit> visits;
   const auto visit = [&](const Place& place, Role role) {
-    const shared::ServerView& server = view->servers.at(place.server);
+    const pool::ServerView& server = view->servers.at(place.server);
     Monitor& monitor = *pools.monitor(place.server);
-    const shared::Journal::Standing standing = monitor.server()->journal.standing_of(key, UINT64_MAX);
+    const freshness::Journal::Standing standing = monitor.server()->journal.standing_of(key, UINT64_MAX);
     const bool answers = monitor.server()->answers_probes;
-    visits.push_back({place, monitor.shared_from_this(), trust_in(place, standing, pools.cleared_keys(), key),
+    visits.push_back({place, monitor.shared_from_this(),
+                      trust_in(static_cast<uint64_t>(place.server), place.floor, standing, pools.cleared_keys(), key),
                       answers ? monitor.connection().call(protocol::peek_command, key, false) : Call()});
     explanation.places.push_back({.backend = server.name,
                                   .address = server.address.text(),
@@ -119,10 +121,10 @@ base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::stri
                                   .standing = standing.kind});
   };
   {
-    const shared::Places places = places_of(*view, key);
-    for (const Place* const place : shared::order_of_asking(places.all, is_in_fleet))
+    const pool::Places places = places_of(*view, key);
+    for (const Place* const place : pool::order_of_asking(places.all, is_in_fleet))
       visit(*place, role_of(*place, *view, key));
-    for (const shared::ServerId home : places.other_homes) visit({.server = home}, Role::home);
+    for (const pool::ServerId home : places.other_homes) visit({.server = home}, Role::home);
   }
   for (size_t i = 0; i < visits.size(); ++i) co_await take_look(pools, visits[i], key, explanation.places[i]);
   judge(explanation, has_replicas);

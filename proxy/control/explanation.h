@@ -5,12 +5,12 @@
 
 namespace ketamux::control {
 
-struct Finding {
+struct PlaceReport {
   enum class Role : uint8_t { owner, replica, stand_in, source, home };
-  enum class Veil : uint8_t { none, floor, journal, doubt, reservation, out_of_service };
+  enum class HiddenBy : uint8_t { none, floor, journal, doubt, placeholder, out_of_service };
 
   // Whether a read that asks this server gets its item.
-  [[nodiscard]] bool serves() const { return is_held == true && hidden_by == Veil::none; }
+  [[nodiscard]] bool serves() const { return is_held == true && hidden_by == HiddenBy::none; }
 
   std::string backend;
   std::string address;
@@ -21,14 +21,14 @@ struct Finding {
   std::string error;            // then
   uint64_t size = 0;
   std::optional<int32_t> ttl;
-  Veil hidden_by = Veil::none;
-  shared::Journal::Standing::Kind standing;
+  HiddenBy hidden_by = HiddenBy::none;
+  freshness::Journal::Standing::Kind standing;
 };
 
 struct Explanation {
   std::string key;
   std::string pool;                         // empty if none takes the key
-  std::vector<Finding> places;              // in the order of asking, and then its other homes
+  std::vector<PlaceReport> places;          // in the order of asking, and then its other homes
   std::optional<size_t> holder;             // the index of the one that a read would get it from
   stats::Miss cause = stats::Miss::absent;  // if there is none
   bool is_cut_off = false;                  // from its fleet

@@ -18,7 +18,7 @@ base::Task<> FloorSurvey::run(const Monitors& monitors, std::optional<Occasion> 
 
 base::Task<> FloorSurvey::ask(Monitor& monitor, std::optional<Occasion> occasion, Floors& floors) {
   ++awaited_;
-  const std::optional<shared::Floor> floor = co_await monitor.read_floor(occasion);
+  const std::optional<freshness::Floor> floor = co_await monitor.read_floor(occasion);
   if (floor) floors[monitor.id()] = *floor;
   if (--awaited_ == 0) all_answered_.raise();
 }

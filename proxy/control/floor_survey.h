@@ -5,7 +5,7 @@
 
 namespace ketamux::control {
 
-using Floors = std::unordered_map<shared::ServerId, shared::Floor>;
+using Floors = std::unordered_map<pool::ServerId, freshness::Floor>;
 
 class FloorSurvey {
  public:

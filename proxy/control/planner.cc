@@ -11,8 +11,8 @@
 namespace ketamux::control {
 namespace {
 
-// All but what the council has to say.
-PoolReport plain_report(const Membership& next, const Monitors& others, net::Time now) {
+// All but what the consensus has to say.
+PoolReport plain_report(const PoolServers& next, const Monitors& others, net::Time now) {
   PoolReport report{
       .now = now, .layout = next.layout, .keeps_failed_members = next.settings().on_failure == conf::OnFailure::fail};
   for (const auto& member : next.members) {
@@ -27,9 +27,9 @@ PoolReport plain_report(const Membership& next, const Monitors& others, net::Tim
 }
 
 std::optional<net::Time> first_end_of_warm_up(const PoolControl& pool) {
-  const std::vector<shared::WarmUp>& warm_ups = pool.view()->warm_ups;
+  const std::vector<pool::WarmUp>& warm_ups = pool.view()->warm_ups;
   if (warm_ups.empty()) return std::nullopt;
-  return std::ranges::min_element(warm_ups, {}, &shared::WarmUp::start)->start + pool.membership().settings().warm_up;
+  return std::ranges::min_element(warm_ups, {}, &pool::WarmUp::start)->start + pool.servers().settings().warm_up;
 }
 
 Occasion occasion_of(const PoolReport& report) {
@@ -50,36 +50,36 @@ Occasion occasion_of(const PoolReport& report) {
 }  // namespace
 
 void publish_first_view(Pools& pools, const ConfigPtr& config, const std::vector<std::string>& suspect) {
-  shared::View view{config};
-  std::vector<Membership> memberships;  // they keep the monitors until the pools have them
+  pool::View view{config};
+  std::vector<PoolServers> memberships;  // they keep the monitors until the pools have them
   for (size_t i = 0; i < config->pools.size(); ++i) {
-    Membership& pool =
-        memberships.emplace_back(Membership{config, i, std::make_shared<ring::Layout>(config->pools[i].layout())});
+    PoolServers& pool =
+        memberships.emplace_back(PoolServers{config, i, std::make_shared<ring::Layout>(config->pools[i].layout())});
     for (const auto& monitor : pool.find_members(pools.context(), {}, nullptr)) {
       const bool is_suspect = std::ranges::count(suspect, monitor->backend().address.text()) != 0;
       monitor->start(is_suspect ? Monitor::Trust::none : Monitor::Trust::whole);
     }
     PoolReport report = plain_report(pool, {}, pools.loop().now());
-    report.keys = std::make_shared<shared::RoutedKeys>(*config, i);
-    view.pools.push_back(std::make_shared<shared::PoolView>(first_view(report)));
+    report.keys = std::make_shared<pool::RoutedKeys>(*config, i);
+    view.pools.push_back(std::make_shared<pool::PoolView>(first_view(report)));
   }
   pools.publish(std::move(view));
 }
 
-Planner::Planner(Pools& pools, Council& council, base::Offloader& offloader)
+Planner::Planner(Pools& pools, Consensus& consensus, base::Offloader& offloader)
     : pools_(pools),
-      council_(council),
+      consensus_(consensus),
       offloader_(offloader),
       has_news_(pools.loop(), pools.context().news),
       warm_up_timer_(pools.loop().make_timer([this] { has_news_.raise(); })) {}
 
 // A drain stays with its server, and passes to a new one that takes the name.
 void Planner::propose(Proposal proposal) {
-  for (const Membership& next : proposal.pools) {
+  for (const PoolServers& next : proposal.pools) {
     const PoolControl* const last = pools_.find(next.settings().name);
     if (last == nullptr) continue;
     std::set<std::string_view> drained;
-    for (const auto& member : last->membership().members) {
+    for (const auto& member : last->servers().members) {
       if (member->is_drained_by_operator()) drained.insert(member->backend().name);
     }
     for (const auto& member : next.members) {
@@ -108,11 +108,11 @@ void Planner::resume() {
 }
 
 void Planner::set_drained(std::string_view pool, std::string_view backend, bool drained) {
-  const auto set_in = [&](const Membership& membership) {
+  const auto set_in = [&](const PoolServers& membership) {
     Monitor* const monitor = membership.settings().name == pool ? membership.find(backend) : nullptr;
     if (monitor != nullptr) monitor->set_drained(drained);
   };
-  for (const auto& each : pools_.all()) set_in(each->membership());
+  for (const auto& each : pools_.all()) set_in(each->servers());
   for (const auto* proposal : {&proposal_, &taken_up_}) {
     if (*proposal) std::ranges::for_each((*proposal)->pools, set_in);
   }
@@ -121,7 +121,7 @@ void Planner::set_drained(std::string_view pool, std::string_view backend, bool 
 base::Task<> Planner::run() {
   for (;;) {
     co_await has_news_.wait();
-    co_await council_.wait_until_adopted();
+    co_await consensus_.wait_until_adopted();
     has_news_.lower();
     if (on_paused_) std::exchange(on_paused_, nullptr)();
     if (is_paused_) continue;
@@ -132,21 +132,21 @@ base::Task<> Planner::run() {
   }
 }
 
-const Membership& Planner::next_membership(size_t index) const {
-  return taken_up_ ? taken_up_->pools[index] : pools_.all()[index]->membership();
+const PoolServers& Planner::next_servers(size_t index) const {
+  return taken_up_ ? taken_up_->pools[index] : pools_.all()[index]->servers();
 }
 
 base::Task<> Planner::make_next_view() {
   taken_up_ = std::exchange(proposal_, std::nullopt);
-  shared::View next{taken_up_ ? taken_up_->config : pools_.view().config};
-  const bool is_all_news = council_.take_news() || taken_up_ || std::exchange(is_first_round_, false);
+  pool::View next{taken_up_ ? taken_up_->config : pools_.view().config};
+  const bool is_all_news = consensus_.take_news() || taken_up_ || std::exchange(is_first_round_, false);
   Updates updates;
   for (size_t i = 0; i < next.config->pools.size(); ++i) {
     const PoolControl* const last = pools_.find(next.config->pools[i].name);
     next.pools.push_back(last != nullptr ? last->view() : nullptr);
     if (is_all_news || has_news(*last)) updates.push_back({i, next.pools[i]});
     // A source whose warm-up ended while the proposal was prepared has missed writes unnoticed.
-    for (const auto& member : next_membership(i).members) {
+    for (const auto& member : next_servers(i).members) {
       if (member->was_in_a_view() && (last == nullptr || !last->view()->servers.contains(member->id())))
         member->distrust();
     }
@@ -155,7 +155,7 @@ base::Task<> Planner::make_next_view() {
     co_await gather_reports(updates);
     co_await make_views(updates);
     for (Update& update : updates) next.pools[update.index] = std::move(update.view);
-    co_await council_.enact(next);
+    co_await consensus_.enact(next);
   }
   taken_up_.reset();
 }
@@ -165,15 +165,15 @@ bool Planner::has_news(const PoolControl& pool) const {
   return (end && *end <= pools_.loop().now()) || std::ranges::any_of(pool.monitors(), &Monitor::has_news);
 }
 
-PoolReport Planner::report_on(const Membership& next, const PoolControl* last) {
+PoolReport Planner::report_on(const PoolServers& next, const PoolControl* last) {
   PoolReport report = plain_report(next, last != nullptr ? last->monitors() : Monitors(), pools_.loop().now());
-  for (auto& [id, server] : report.servers) council_.judge(next.settings().name, *pools_.monitor(id), server);
+  for (auto& [id, server] : report.servers) consensus_.judge(next.settings().name, *pools_.monitor(id), server);
   report.warm_up = is_serving_ && last != nullptr ? next.settings().warm_up : std::chrono::milliseconds();
   report.is_new_config = taken_up_.has_value();
   report.distrusts_all = next.distrusts_all;
   report.keys = last != nullptr ? last->view()->keys : nullptr;
   if (taken_up_) {
-    const auto keys = std::make_shared<shared::RoutedKeys>(*next.config, next.index);
+    const auto keys = std::make_shared<pool::RoutedKeys>(*next.config, next.index);
     if (!report.keys || keys->differs_from(*report.keys)) report.keys = keys;
   }
   return report;
@@ -184,9 +184,9 @@ base::Task<> Planner::gather_reports(Updates& updates) {
   Floors floors;
   for (size_t i = 0; i < updates.size();) {
     auto& [index, last, report] = updates[i++];
-    const Membership& next = next_membership(index);
+    const PoolServers& next = next_servers(index);
     report = report_on(next, pools_.find(next.settings().name));
-    if (!last) last = std::make_shared<shared::PoolView>(first_view(report));
+    if (!last) last = std::make_shared<pool::PoolView>(first_view(report));
     if (!needs_floors(*last, report)) continue;
     Monitors unsurveyed;
     for (const auto& member : next.members) {
@@ -198,7 +198,7 @@ base::Task<> Planner::gather_reports(Updates& updates) {
       }
     }
     if (unsurveyed.empty()) {
-      for (const shared::ServerId id : report.members) report.new_floors[id] = floors.at(id);
+      for (const pool::ServerId id : report.members) report.new_floors[id] = floors.at(id);
       continue;
     }
     const Occasion occasion = occasion_of(report);
@@ -211,8 +211,7 @@ base::Task<> Planner::gather_reports(Updates& updates) {
 base::Task<> Planner::make_views(Updates& updates) {
   const auto work = std::make_shared<Updates>(std::move(updates));
   const std::function<void()> make = [work] {
-    for (Update& update : *work)
-      update.view = std::make_shared<shared::PoolView>(next_view(*update.view, update.report));
+    for (Update& update : *work) update.view = std::make_shared<pool::PoolView>(next_view(*update.view, update.report));
   };
   co_await offload(pools_.context(), offloader_, make);
   updates = std::move(*work);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "proxy/base/offloader.h"
-#include "proxy/control/council.h"
+#include "proxy/control/consensus.h"
 #include "proxy/control/pools.h"
 
 namespace ketamux::control {
@@ -17,10 +17,10 @@ class Planner {
   // The pools of a new config, or of the same with other servers.
   struct Proposal {
     ConfigPtr config;
-    std::vector<Membership> pools;
+    std::vector<PoolServers> pools;
   };
 
-  Planner(Pools& pools, Council& council, base::Offloader& offloader);
+  Planner(Pools& pools, Consensus& consensus, base::Offloader& offloader);
 
   void start() { tasks_.start(run()); }
   // Before, a change of a ring begins no warm-up.
@@ -39,8 +39,8 @@ class Planner {
 
  private:
   struct Update {
-    size_t index;                                  // among the next config's pools
-    std::shared_ptr<const shared::PoolView> view;  // the last, and then the next
+    size_t index;                                // among the next config's pools
+    std::shared_ptr<const pool::PoolView> view;  // the last, and then the next
     PoolReport report;
   };
   using Updates = std::vector<Update>;
@@ -48,14 +48,14 @@ class Planner {
   base::Task<> run();
   base::Task<> make_next_view();
   [[nodiscard]] bool has_news(const PoolControl& pool) const;
-  PoolReport report_on(const Membership& next, const PoolControl* last);
+  PoolReport report_on(const PoolServers& next, const PoolControl* last);
   base::Task<> gather_reports(Updates& updates);
   base::Task<> make_views(Updates& updates);
   void set_warm_up_alarm();
-  [[nodiscard]] const Membership& next_membership(size_t index) const;
+  [[nodiscard]] const PoolServers& next_servers(size_t index) const;
 
   Pools& pools_;
-  Council& council_;
+  Consensus& consensus_;
   base::Offloader& offloader_;
   std::optional<Proposal> proposal_;
   std::optional<Proposal> taken_up_;  // while its view is made

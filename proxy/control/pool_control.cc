@@ -7,19 +7,19 @@
 
 namespace ketamux::control {
 
-using shared::ServerId;
+using pool::ServerId;
 
 namespace {
 
 // A few are enough, since all proxies choose the same ones.
-constexpr size_t kLookouts = 3;
+constexpr size_t kPeerDetectors = 3;
 
 }  // namespace
 
-std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const shared::View& view, size_t pool, ServerId id) {
+std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const pool::View& view, size_t pool, ServerId id) {
   if (const auto known = context.monitors.find(id); known != context.monitors.end())
     return known->second->shared_from_this();
-  const shared::ServerView& server = view.pools[pool]->servers.at(id);
+  const pool::ServerView& server = view.pools[pool]->servers.at(id);
   auto monitor = std::make_shared<Monitor>(
       context, id, *view.config, view.config->pools[pool],
       conf::Backend{.address = server.address, .name = server.name, .host_name = server.host_name});
@@ -28,17 +28,17 @@ std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const shared::View
   return monitor;
 }
 
-void PoolControl::take_view(const shared::View& view, size_t index, uint64_t number) {
+void PoolControl::take_view(const pool::View& view, size_t index, uint64_t number) {
   const auto before = std::exchange(view_, view.pools[index]);
-  if (before == view_ && membership_.config == view.config) return;
+  if (before == view_ && pool_servers_.config == view.config) return;
   for (const auto& entry : view_->servers) {
     if (servers_.contains(entry.first)) continue;
     const auto monitor = monitor_for(context_, view, index, entry.first);
     servers_[entry.first] = {monitor, {monitor->is_trusted_from_start() ? State::up : State::recovering}};
   }
-  if (!before || membership_.config != view.config || before->placement.servers != view_->placement.servers)
-    take_membership(view, index);
-  membership_.layout = view_->placement.layout;
+  if (!before || pool_servers_.config != view.config || before->placement.servers != view_->placement.servers)
+    take_servers(view, index);
+  pool_servers_.layout = view_->placement.layout;
   std::erase_if(servers_, [this](const auto& entry) {
     const bool is_gone = !view_->servers.contains(entry.first);
     if (is_gone) remove_server(*entry.second.monitor);
@@ -47,10 +47,10 @@ void PoolControl::take_view(const shared::View& view, size_t index, uint64_t num
   assign_roles(number);
 
   if (!before || before->placement != view_->placement) shares_ = std::make_shared<Shares>(view_->placement.ring);
-  if ((before && before->has_strangers) != view_->has_strangers)
-    announce_strangers(membership_.settings(), view_->has_strangers, events_);
+  if ((before && before->has_other_proxies) != view_->has_other_proxies)
+    announce_other_proxies(pool_servers_.settings(), view_->has_other_proxies, events_);
   if ((!before || before->warm_ups.empty()) != view_->warm_ups.empty())
-    announce_warm_up(membership_.settings(), !view_->warm_ups.empty(), events_);
+    announce_warm_up(pool_servers_.settings(), !view_->warm_ups.empty(), events_);
   const bool had_warm_up = before && !before->warm_ups.empty();
   if (!view_->warm_ups.empty() && (!had_warm_up || before->warm_ups.back().start != view_->warm_ups.back().start))
     copies_before_warm_up_ = copies();
@@ -64,12 +64,12 @@ uint64_t PoolControl::copies() const {
   return sum;
 }
 
-void PoolControl::take_membership(const shared::View& view, size_t index) {
-  const Membership before = std::exchange(membership_, {view.config, index});
+void PoolControl::take_servers(const pool::View& view, size_t index) {
+  const PoolServers before = std::exchange(pool_servers_, {view.config, index});
   const std::vector<ServerId>& ids = view_->placement.servers;
   for (size_t i = 0; i < ids.size(); ++i) {
-    membership_.members.push_back(servers_.at(ids[i]).monitor);
-    membership_.members[i]->reconfigure(*view.config, membership_.settings(), membership_.settings().backends[i]);
+    pool_servers_.members.push_back(servers_.at(ids[i]).monitor);
+    pool_servers_.members[i]->reconfigure(*view.config, pool_servers_.settings(), pool_servers_.settings().backends[i]);
   }
   const std::set<ServerId> staying(ids.begin(), ids.end());
   for (const auto& member : before.members) {
@@ -82,18 +82,19 @@ void PoolControl::take_membership(const shared::View& view, size_t index) {
 
 void PoolControl::assign_roles(uint64_t number) {
   std::set<ServerId> in_service;
-  std::set<uint64_t> lookouts;  // by a hash of the address
+  std::set<uint64_t> detectors;  // by a hash of the address
   for (size_t i = 0; i < view_->placement.servers.size(); ++i) {
-    const shared::ServerView& server = view_->servers.at(view_->placement.servers[i]);
+    const pool::ServerView& server = view_->servers.at(view_->placement.servers[i]);
     if (!server.is_up || !view_->placement.live[i]) continue;
     in_service.insert(view_->placement.servers[i]);
-    lookouts.insert(server.cas_offset);
-    if (lookouts.size() > kLookouts) lookouts.erase(*lookouts.rbegin());
+    detectors.insert(server.cas_offset);
+    if (detectors.size() > kPeerDetectors) detectors.erase(*detectors.rbegin());
   }
   for (const auto& [id, known] : servers_) {
-    const shared::ServerView& server = view_->servers.at(id);
+    const pool::ServerView& server = view_->servers.at(id);
     known.monitor->on_publishing(
-        number, server, {floors_of(*view_, id), in_service.contains(id), lookouts.contains(server.cas_offset)}, state_);
+        number, server, {floors_of(*view_, id), in_service.contains(id), detectors.contains(server.cas_offset)},
+        state_);
   }
 }
 
@@ -102,7 +103,7 @@ void PoolControl::announce() {
   const auto up = static_cast<size_t>(std::ranges::count(view_->placement.servers, State::up, state_of));
   for (const ServerId id : view_->placement.servers) {
     Known& known = servers_.at(id);
-    announce_member(*known.monitor, state_of(id), membership_.settings(), up, known.announced, events_);
+    announce_member(*known.monitor, state_of(id), pool_servers_.settings(), up, known.announced, events_);
   }
   for (auto& [id, known] : servers_) known.announced.state = state_of(id);
 }
@@ -115,7 +116,7 @@ void PoolControl::retire() {
   for (const auto& entry : servers_) remove_server(*entry.second.monitor);
 }
 
-void PoolControl::add_to(shared::Snapshot& snapshot) const {
+void PoolControl::add_to(pool::Snapshot& snapshot) const {
   snapshot.pools.push_back(state_);
   for (const auto& [id, known] : servers_) snapshot.servers[id] = known.monitor->server();
 }
@@ -127,14 +128,14 @@ Monitors PoolControl::monitors() const {
 }
 
 bool PoolControl::is_ready() const {
-  return std::ranges::any_of(membership_.members, [this](const auto& member) {
+  return std::ranges::any_of(pool_servers_.members, [this](const auto& member) {
     return servers_.at(member->id()).announced.state == State::up && member->health().is_credible();
   });
 }
 
 std::vector<std::string> PoolControl::suspect_backends() const {
   std::vector<std::string> addresses;
-  for (const auto& member : membership_.members) {
+  for (const auto& member : pool_servers_.members) {
     const auto journal = member->server()->journal.summary();
     // A member of a fleet does not know what the others have in their journals.
     if (view_->servers.at(member->id()).state != State::up || member->state() != State::up || journal.has_work ||
@@ -148,21 +149,21 @@ BackendStatus PoolControl::status_of(ServerId id) const {
   const auto& [monitor, announced] = servers_.at(id);
   const net::Time now = context_.thread.loop.now();
   const std::optional<net::Time> since = view_->servers.at(id).refilling_since;
-  const net::Time refill_end = since ? std::max(now, *since + Refill::length(membership_.settings().warm_up)) : now;
+  const net::Time refill_end = since ? std::max(now, *since + Refill::length(pool_servers_.settings().warm_up)) : now;
   return {monitor->backend(),  monitor->server(), announced.state,       monitor->abilities(),      announced.ejections,
           monitor->restarts(), refill_end - now,  monitor->last_error(), monitor->last_error_time()};
 }
 
 PoolStatus PoolControl::status() const {
-  const conf::Pool& settings = membership_.settings();
+  const conf::Pool& settings = pool_servers_.settings();
   PoolStatus status{
       .name = settings.name,
       .replicas = settings.ring.replicas,
       .shares = shares_,
       .warm_up_copies = view_->warm_ups.empty() ? 0 : copies() - std::min(copies(), copies_before_warm_up_),
-      .has_strangers = view_->has_strangers};
+      .has_other_proxies = view_->has_other_proxies};
   std::set<ServerId> sources;
-  for (const shared::WarmUp& warm_up : view_->warm_ups) {
+  for (const pool::WarmUp& warm_up : view_->warm_ups) {
     for (size_t i = 0; i < warm_up.sources.servers.size(); ++i) {
       if (warm_up.sources.live[i]) sources.insert(warm_up.sources.servers[i]);
     }
@@ -173,7 +174,7 @@ PoolStatus PoolControl::status() const {
     BackendStatus& backend = status.backends.emplace_back(status_of(id));
     backend.is_safe_to_stop = backend.state == State::drained && !sources.contains(id);
   }
-  for (const shared::WarmUp& warm_up : view_->warm_ups) {
+  for (const pool::WarmUp& warm_up : view_->warm_ups) {
     for (const ServerId id : warm_up.sources.servers) {
       if (shown.insert(id).second) status.leaving.push_back(status_of(id));
     }

@@ -7,8 +7,8 @@
 namespace ketamux::control {
 namespace {
 
-bool notes_keys(const shared::PoolView& view) {
-  const auto notes_in = [](const shared::Epoch& then) {
+bool notes_keys(const pool::PoolView& view) {
+  const auto notes_in = [](const pool::Epoch& then) {
     return std::ranges::any_of(then.floors, [](const auto& entry) { return entry.second.notes_keys; });
   };
   return std::ranges::any_of(view.past, notes_in) ||
@@ -35,8 +35,8 @@ Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events
   context_.used_notes.born = thread.loop.now().time_since_epoch() + thread.loop.calendar_offset();
 }
 
-void Pools::publish(shared::View view) {
-  const shared::View before = std::exchange(view_, std::move(view));
+void Pools::publish(pool::View view) {
+  const pool::View before = std::exchange(view_, std::move(view));
   ++number_;
   if (view_.config != before.config) ++config_number_;
   context_.journal_budget->limit = config().limits.journal;
@@ -75,10 +75,10 @@ void Pools::publish_snapshot(const conf::Config* config_before) {
   const size_t cleared_keys_bytes = limits.journal / 2;
   const bool notes = std::ranges::any_of(view_.pools, [](const auto& pool) { return notes_keys(*pool); });
   if (!notes || (config_before != nullptr && config_before->limits.journal != limits.journal)) cleared_keys_.reset();
-  if (notes && !cleared_keys_) cleared_keys_ = std::make_shared<shared::ClearedKeys>(cleared_keys_bytes);
+  if (notes && !cleared_keys_) cleared_keys_ = std::make_shared<freshness::ClearedKeys>(cleared_keys_bytes);
 
-  auto snapshot = std::make_shared<shared::Snapshot>(
-      shared::Snapshot{number_, config_number_, view_, context_.is_in_fleet ? &permit_ : nullptr});
+  auto snapshot = std::make_shared<pool::Snapshot>(
+      pool::Snapshot{number_, config_number_, view_, context_.is_in_fleet ? &permit_ : nullptr});
   snapshot->cleared_keys = cleared_keys_;
   size_t table_bytes = notes ? cleared_keys_bytes : 0;
   for (const auto& pool : pools_) {
@@ -99,7 +99,7 @@ PoolControl* Pools::find(std::string_view name) const {
   return found == pools_.end() ? nullptr : found->get();
 }
 
-Monitor* Pools::monitor(shared::ServerId id) const {
+Monitor* Pools::monitor(pool::ServerId id) const {
   const auto found = context_.monitors.find(id);
   return found == context_.monitors.end() ? nullptr : found->second;
 }

@@ -1,5 +1,5 @@
 // The view that this process routes by: its pools, their monitors, and the channel to the workers. Who makes the views
-// is the Governor's matter.
+// is the ViewSource's matter.
 #pragma once
 
 #include "proxy/control/pool_control.h"
@@ -14,23 +14,23 @@ class Pools {
   Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config, uint64_t seed);
 
   // Every worker must have adopted the last view.
-  void publish(shared::View view);
+  void publish(pool::View view);
   // Calls `listener` just before each later view reaches the workers.
   void on_publishing(std::function<void()> listener) { on_publishing_ = std::move(listener); }
   base::Task<> wait_until_adopted();
 
-  [[nodiscard]] const shared::View& view() const { return view_; }
+  [[nodiscard]] const pool::View& view() const { return view_; }
   [[nodiscard]] const conf::Config& config() const { return *view_.config; }
   // In the config's order.
   [[nodiscard]] const List& all() const { return pools_; }
   // Each gives null if there is none. The monitors include those of the view that a bridge leads to.
   [[nodiscard]] PoolControl* find(std::string_view name) const;
-  [[nodiscard]] Monitor* monitor(shared::ServerId id) const;
+  [[nodiscard]] Monitor* monitor(pool::ServerId id) const;
   [[nodiscard]] Monitors monitors() const;
   [[nodiscard]] std::vector<std::string> suspect_backends() const;
 
-  shared::SnapshotChannel& channel() { return channel_; }
-  [[nodiscard]] shared::ClearedKeys* cleared_keys() const { return cleared_keys_.get(); }
+  pool::SnapshotChannel& channel() { return channel_; }
+  [[nodiscard]] freshness::ClearedKeys* cleared_keys() const { return cleared_keys_.get(); }
   backend::Permit& permit() { return permit_; }
   MonitorContext& context() { return context_; }
   Events& events() { return events_; }
@@ -45,13 +45,13 @@ class Pools {
   Events& events_;
   base::Alive alive_;
   backend::Permit permit_;
-  shared::SnapshotChannel channel_;
+  pool::SnapshotChannel channel_;
   uint64_t number_ = 0;
   uint32_t config_number_ = 0;
-  shared::View view_;
+  pool::View view_;
   List pools_;
   Monitors awaited_;  // of the view that a bridge leads to
-  std::shared_ptr<shared::ClearedKeys> cleared_keys_;
+  std::shared_ptr<freshness::ClearedKeys> cleared_keys_;
   std::function<void()> on_publishing_;
 };
 

@@ -6,11 +6,11 @@
 
 namespace ketamux::control {
 
-Proposer::Proposer(Pools& pools, Planner& planner, Council& council, base::Offloader& ring_builder,
+Proposer::Proposer(Pools& pools, Planner& planner, Consensus& consensus, base::Offloader& ring_builder,
                    ConfigHistory* history)
     : pools_(pools),
       planner_(planner),
-      council_(council),
+      consensus_(consensus),
       ring_builder_(ring_builder),
       history_(history),
       has_news_(pools.loop(), pools.context().news) {}
@@ -25,8 +25,8 @@ base::Task<> Proposer::run() {
   const net::Time started = pools_.loop().now();
   // The list shrinks, or this frame would keep a pool that is removed later, and its probes, for ever.
   for (Pools::List left = pools_.all(); !left.empty(); left.pop_back()) {
-    const Monitors members = left.back()->membership().members;
-    co_await wait_until_decided(members, started + left.back()->membership().settings().timeout);
+    const Monitors members = left.back()->servers().members;
+    co_await wait_until_decided(members, started + left.back()->servers().settings().timeout);
   }
   co_await take_effect();
   planner_.begin_serving();
@@ -48,12 +48,14 @@ base::Task<> Proposer::run() {
 base::Task<std::string> Proposer::change_to(ConfigPtr next) {
   const bool is_reload = next != pools_.view().config;
   const net::Time started = pools_.loop().now();
-  const Membership::WhereMoved where_moved = [this](const Monitor& monitor) { return council_.where_moved(monitor); };
+  const PoolServers::WhereMoved where_moved = [this](const Monitor& monitor) {
+    return consensus_.where_moved(monitor);
+  };
   Planner::Proposal proposal{next};
   std::vector<Monitors> newcomers;
   for (size_t i = 0; i < next->pools.size(); ++i) {
     const PoolControl* const known = pools_.find(next->pools[i].name);
-    Membership& pool = proposal.pools.emplace_back(Membership{next, i});
+    PoolServers& pool = proposal.pools.emplace_back(PoolServers{next, i});
     pool.distrusts_all = known != nullptr && history_ != nullptr && history_->gains_a_listener(*next, i);
     // Whatever a new server holds, it did not keep up with the writes of its pool.
     const bool is_trusted = known == nullptr && history_ != nullptr && history_->has_missed_nothing(*next, i);
@@ -85,7 +87,7 @@ base::Task<std::string> Proposer::build_layouts(Planner::Proposal& proposal) {
   const auto work = std::make_shared<Work>();
   work->before = pools_.view().config;
   work->after = proposal.config;
-  for (const auto& pool : pools_.all()) work->old_layouts[pool->name()] = pool->membership().layout;
+  for (const auto& pool : pools_.all()) work->old_layouts[pool->name()] = pool->servers().layout;
   const std::function<void()> build = [work] {
     for (const conf::Pool& pool : work->after->pools) {
       const auto old = work->old_layouts.find(pool.name);
@@ -96,7 +98,7 @@ base::Task<std::string> Proposer::build_layouts(Planner::Proposal& proposal) {
     work->summary = describe_reload(*work->before, *work->after, work->old_layouts, work->new_layouts);
   };
   co_await offload(pools_.context(), ring_builder_, build);
-  for (Membership& pool : proposal.pools) pool.layout = work->new_layouts.at(pool.settings().name);
+  for (PoolServers& pool : proposal.pools) pool.layout = work->new_layouts.at(pool.settings().name);
   co_return work->summary;
 }
 
@@ -115,9 +117,9 @@ base::Task<> Proposer::take_effect() {
 }
 
 bool Proposer::has_a_name_moved() const {
-  const auto has_moved = [this](const auto& monitor) { return !council_.where_moved(*monitor).empty(); };
-  return std::ranges::any_of(
-      pools_.all(), [&](const auto& pool) { return std::ranges::any_of(pool->membership().members, has_moved); });
+  const auto has_moved = [this](const auto& monitor) { return !consensus_.where_moved(*monitor).empty(); };
+  return std::ranges::any_of(pools_.all(),
+                             [&](const auto& pool) { return std::ranges::any_of(pool->servers().members, has_moved); });
 }
 
 }  // namespace ketamux::control

@@ -13,7 +13,7 @@ class Proposer {
   using Done = std::function<void(const std::string& summary)>;
 
   // `history` is null in a fleet, whose members each have their own listeners. Then no new server is trusted.
-  Proposer(Pools& pools, Planner& planner, Council& council, base::Offloader& ring_builder, ConfigHistory* history);
+  Proposer(Pools& pools, Planner& planner, Consensus& consensus, base::Offloader& ring_builder, ConfigHistory* history);
 
   // It first waits a moment until each server is known to be ready or not.
   void start() { tasks_.start(run()); }
@@ -32,7 +32,7 @@ class Proposer {
 
   Pools& pools_;
   Planner& planner_;
-  Council& council_;
+  Consensus& consensus_;
   base::Offloader& ring_builder_;
   ConfigHistory* history_;
   base::Broadcast::Listener has_news_;

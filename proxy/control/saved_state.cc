@@ -23,10 +23,10 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
     return publish_first_view(pools, config, suspect);
   }
   const SavedState& state = *inheritance.state;
-  shared::View view = state.view;
+  pool::View view = state.view;
   view.config = std::make_shared<conf::Config>(config->with_layout_of(*view.config));
   if (view.bridge_to) {
-    view.bridge_to = std::make_shared<shared::View>(shared::View{
+    view.bridge_to = std::make_shared<pool::View>(pool::View{
         std::make_shared<conf::Config>(config->with_layout_of(*view.bridge_to->config)), view.bridge_to->pools});
   }
   pools.publish(std::move(view));
@@ -41,12 +41,13 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
   inherit_journals(pools, state.journals);
 }
 
-Journals copy_journals(Pools& pools, const std::function<void(shared::ServerId, shared::Journal::Contents)>& follower) {
+Journals copy_journals(Pools& pools,
+                       const std::function<void(pool::ServerId, freshness::Journal::Contents)>& follower) {
   Journals journals;
   for (const auto& monitor : pools.monitors()) {
-    std::function<void(shared::Journal::Contents)> own;
+    std::function<void(freshness::Journal::Contents)> own;
     if (follower) own = std::bind_front(follower, monitor->id());
-    shared::Journal::Contents& journal = journals[monitor->id()];
+    freshness::Journal::Contents& journal = journals[monitor->id()];
     journal = monitor->server()->journal.copy_and_follow(std::move(own));
     // The journals of removed servers are not passed on, so their doubts go to their successors.
     if (monitor->endpoint() && pools.context().removed_servers.may_still_write_to(*monitor->endpoint()))

@@ -7,23 +7,23 @@
 namespace ketamux::control {
 
 // A member's standing in its fleet.
-struct Seat {
+struct FleetIdentity {
   std::string fleet;
   uint64_t session = 0;
-  uint64_t era = 0;
+  uint64_t generation = 0;
   uint64_t view_number = 0;
 };
 
-using Journals = std::map<shared::ServerId, shared::Journal::Contents>;
+using Journals = std::map<pool::ServerId, freshness::Journal::Contents>;
 
 struct SavedState {
-  shared::View view;  // of its config, only the layout is saved
+  pool::View view;  // of its config, only the layout is saved
   Journals journals;
   std::map<std::string, net::Time> flushes_due;  // by pool: see PoolState
   ConfigHistory history;
   std::string admin;  // its address, which helps to tell whose state this is
   UsedNotes used_notes;
-  std::optional<Seat> seat;
+  std::optional<FleetIdentity> registration;
 };
 
 // What a process starts from.
@@ -34,13 +34,13 @@ struct Inheritance {
   bool has_predecessor = false;      // which still serves by the state's view
 };
 
-// All but the journals, the history and the seat.
+// All but the journals, the history and the registration.
 SavedState state_of(Pools& pools);
 // Publishes the inherited view, or else the first of `config`.
 void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritance& inheritance);
 // All that they hold. If there is a `follower`, it gets each later addition: see Journal.
 Journals copy_journals(Pools& pools,
-                       const std::function<void(shared::ServerId, shared::Journal::Contents)>& follower = nullptr);
+                       const std::function<void(pool::ServerId, freshness::Journal::Contents)>& follower = nullptr);
 void inherit_journals(Pools& pools, const Journals& journals);
 
 }  // namespace ketamux::control

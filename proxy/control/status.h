@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "proxy/control/views/report.h"
-#include "proxy/shared/server.h"
+#include "proxy/pool/view/server.h"
 
 namespace ketamux::control {
 
@@ -27,7 +27,7 @@ class Shares {
 // It is up exactly while the workers route to it.
 struct BackendStatus {
   conf::Backend backend;
-  std::shared_ptr<const shared::Server> server;
+  std::shared_ptr<const pool::Server> server;
   State state;
   std::optional<Abilities> abilities;
   uint64_t ejections;
@@ -46,7 +46,7 @@ struct PoolStatus {
   std::vector<BackendStatus> leaving;  // removed, and sources until the warm-up ends
   net::Duration warm_up_left;
   uint64_t warm_up_copies;
-  bool has_strangers;
+  bool has_other_proxies;
 };
 
 }  // namespace ketamux::control

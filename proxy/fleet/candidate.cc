@@ -20,8 +20,8 @@ base::Task<> Candidate::run() {
 }
 
 bool Candidate::is_able() const {
-  return agreed_.is_loaded() && session_.is_seated() && context_.loop().boot_time() < session_.leased_until() &&
-         (follower_.is_current() || agreed_[context_.keys.view].revision == 0);
+  return agreed_.is_loaded() && session_.is_registered() && context_.loop().boot_time() < session_.leased_until() &&
+         (view_watcher_.is_current() || agreed_[context_.keys.view].revision == 0);
 }
 
 bool Candidate::is_elected() const {
@@ -31,7 +31,7 @@ bool Candidate::is_elected() const {
 
 // One that cannot reach every server lets the others go first.
 base::Task<> Candidate::stand() {
-  const auto is_down = [this](shared::ServerId id) { return !context_.pools.monitor(id)->health().is_up(); };
+  const auto is_down = [this](pool::ServerId id) { return !context_.pools.monitor(id)->health().is_up(); };
   if (std::ranges::any_of(in_service(context_.pools.view()), is_down)) co_await sleep_for(context_, context_.tick());
   if (agreed_[context_.keys.leader].revision != 0 || !session_.is_in_touch()) co_return;
   const std::string record = write_leader({session_.id(), session_.lease(), context_.settings.member});
@@ -43,7 +43,7 @@ base::Task<> Candidate::lead() {
   const Revision term = agreed_[context_.keys.leader].revision;
   if (std::exchange(announced_term_, term) != term)
     context_.pools.events().add(log::Level::info, "this member leads the fleet");
-  auto leader = std::make_unique<Leader>(context_, agreed_, follower_, session_);
+  auto leader = std::make_unique<Leader>(context_, agreed_, view_watcher_, session_);
   // When a server dies, the leader may just be the first to notice.
   std::optional<net::Time> unfit_since;
   const auto has_been_unfit = [&] {

@@ -7,10 +7,10 @@ namespace ketamux::fleet {
 
 class Candidate {
  public:
-  Candidate(Context& context, const Mirror& agreed, Follower& follower, const Session& session)
+  Candidate(Context& context, const StoreCache& agreed, ViewWatcher& view_watcher, const Session& session)
       : context_(context),
         agreed_(agreed),
-        follower_(follower),
+        view_watcher_(view_watcher),
         session_(session),
         has_news_(context.loop(), context.news()) {
     tasks_.start(run());
@@ -26,8 +26,8 @@ class Candidate {
   [[nodiscard]] bool is_elected() const;
 
   Context& context_;
-  const Mirror& agreed_;
-  Follower& follower_;
+  const StoreCache& agreed_;
+  ViewWatcher& view_watcher_;
   const Session& session_;
   Revision announced_term_ = 0;
   base::Broadcast::Listener has_news_;

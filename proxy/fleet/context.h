@@ -1,7 +1,7 @@
 // What the parts of one member share.
 #pragma once
 
-#include "proxy/control/governor.h"
+#include "proxy/control/view_source.h"
 #include "proxy/fleet/records.h"
 #include "proxy/net/alarm.h"
 

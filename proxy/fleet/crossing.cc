@@ -7,8 +7,8 @@
 namespace ketamux::fleet {
 namespace {
 
-using shared::ServerId;
-using shared::View;
+using pool::ServerId;
+using pool::View;
 
 Servers servers_that(const View& view, bool are_up) {
   Servers servers;
@@ -25,7 +25,7 @@ Servers servers_that(const View& view, bool are_up) {
 Servers in_service(const View& view) {
   Servers servers;
   for (const auto& pool : view.pools) {
-    const shared::Placement& placement = pool->placement;
+    const pool::Placement& placement = pool->placement;
     for (size_t i = 0; i < placement.servers.size(); ++i) {
       if (placement.live[i] && pool->servers.at(placement.servers[i]).is_up) servers.insert(placement.servers[i]);
     }
@@ -46,7 +46,7 @@ Servers returning(const View& last, const View& next) {
   Servers servers = in_service(next);
   std::erase_if(servers, [&](ServerId id) { return !was_out.contains(id); });
   for (const auto& pool : next.pools) {
-    for (const shared::WarmUp& warm_up : pool->warm_ups) {
+    for (const pool::WarmUp& warm_up : pool->warm_ups) {
       for (const ServerId id : warm_up.sources.servers) {
         if (was_down.contains(id) && pool->servers.at(id).is_up) servers.insert(id);
       }

@@ -8,8 +8,8 @@
 
 namespace ketamux::fleet {
 
-using shared::ServerId;
-using shared::View;
+using pool::ServerId;
+using pool::View;
 
 namespace {
 
@@ -25,23 +25,23 @@ bool forgets_discoveries(const conf::Config& present, const conf::Config& asked)
 
 }  // namespace
 
-Leader::Leader(Context& context, const Mirror& agreed, Follower& follower, const Session& session)
+Leader::Leader(Context& context, const StoreCache& agreed, ViewWatcher& view_watcher, const Session& session)
     : context_(context),
-      office_(context, agreed, follower, session.id()),
-      known_era_(session.highest_era()),
+      term_(context, agreed, view_watcher, session.id()),
+      known_generation_(session.highest_generation()),
       votes_(context.settings.lease / 2),
-      steward_(office_),
+      roster_keeper_(term_),
       planner_(context.pools, *this, context.offloaders.for_views),
       proposer_(context.pools, planner_, *this, context.offloaders.for_reloads, nullptr) {
-  office_.said.reload();
+  term_.said.reload();
   tasks_.start(run());
 }
 
 base::Task<> Leader::run() {
   base::Broadcast::Listener has_news(context_.loop(), context_.news());
-  for (; !office_.said.is_loaded(); has_news.lower()) co_await has_news.wait();
-  steward_.start();
-  view_revision_ = office_.agreed[context_.keys.view].revision;
+  for (; !term_.said.is_loaded(); has_news.lower()) co_await has_news.wait();
+  roster_keeper_.start();
+  view_revision_ = term_.agreed[context_.keys.view].revision;
   is_storing_ = false;
   if (view_revision_ == 0) co_await found_fleet();
   co_await wait_until_adopted();
@@ -59,14 +59,15 @@ base::Task<> Leader::run() {
 }
 
 // If this member has had a view of the fleet before, the store has lost its keys. Then others may still serve by that
-// view, and are expelled as one, under a seat that stands for them all.
+// view, and are expelled as one, under a registration that stands for them all.
 base::Task<> Leader::found_fleet() {
-  Transaction transaction = office_.begin_transaction();
-  if (office_.follower.number() != 0) {
-    const SeatRecord others{
-        .name = "the members from before etcd lost its keys", .standing = Standing::expelled, .era = known_era_ + 1};
-    transaction.changes[context_.keys.seat(0)] = {write_seat(others)};
-    office_.change_era(transaction, others.era);
+  Transaction transaction = term_.begin_transaction();
+  if (term_.view_watcher.number() != 0) {
+    const Registration others{.name = "the members from before etcd lost its keys",
+                              .standing = Standing::expelled,
+                              .generation = known_generation_ + 1};
+    transaction.changes[context_.keys.registration(0)] = {write_registration(others)};
+    term_.change_generation(transaction, others.generation);
   }
   const View view{context_.pools.view().config, context_.pools.view().pools};
   co_await publish(view, transaction);
@@ -82,9 +83,9 @@ void Leader::resume_monitors() const {
 
 // Its own report comes by the same watch as the others', so any member that joined before the view was stored is seen.
 bool Leader::is_adopted() const {
-  return office_.follower.adopted_revision() >= view_revision_ && office_.roster.members.contains(office_.session) &&
-         office_.follower.adopted_revision() == office_.follower.published_revision() &&
-         office_.roster.is_adopted_by_all(office_.follower.number());
+  return term_.view_watcher.adopted_revision() >= view_revision_ && term_.roster.members.contains(term_.session) &&
+         term_.view_watcher.adopted_revision() == term_.view_watcher.published_revision() &&
+         term_.roster.is_adopted_by_all(term_.view_watcher.number());
 }
 
 base::Task<> Leader::wait_until_adopted() {
@@ -94,19 +95,19 @@ base::Task<> Leader::wait_until_adopted() {
 }
 
 void Leader::count_votes() {
-  context_.pools.context().doubted_by_fleet = office_.roster.doubted();
+  context_.pools.context().doubted_by_fleet = term_.roster.doubted();
   if (!is_adopted() || context_.pools.view().bridge_to) return;
   const auto restarts = [this](ServerId id) { return context_.pools.monitor(id)->restarts(); };
-  if (!votes_.count(office_.roster, context_.pools.view(), office_.suspects(), restarts, context_.loop().now())) return;
+  if (!votes_.count(term_.roster, context_.pools.view(), term_.suspects(), restarts, context_.loop().now())) return;
   has_new_verdicts_ = true;
   context_.news().raise();
 }
 
 void Leader::choose_layout() {
-  const std::optional<uint64_t> chosen = votes_.chosen_layout(office_.roster, context_.loop().now());
-  if (!chosen || is_proposing_ || *chosen == office_.follower.layout()) return;
-  if (*chosen == put_off_.layout && office_.roster.shadows_any_of(put_off_.gaining_clients)) return;
-  const std::optional<conf::Config> layout = read_asked_layout(office_.said[context_.keys.layout(*chosen)]);
+  const std::optional<uint64_t> chosen = votes_.chosen_layout(term_.roster, context_.loop().now());
+  if (!chosen || is_proposing_ || *chosen == term_.view_watcher.layout()) return;
+  if (*chosen == put_off_.layout && term_.roster.shadows_any_of(put_off_.gaining_clients)) return;
+  const std::optional<conf::Config> layout = read_asked_layout(term_.said[context_.keys.layout(*chosen)]);
   if (!layout || forgets_discoveries(context_.pools.config(), *layout)) return;
   is_proposing_ = true;
   proposer_.reconfigure(std::make_shared<conf::Config>(context_.file->with_layout_of(*layout)),
@@ -121,15 +122,15 @@ void Leader::judge(const std::string& pool, const control::Monitor& monitor, con
   const Verdict* const verdict = votes_.verdict_on(monitor.id());
   const control::PoolControl* const last = context_.pools.find(pool);
   if (verdict == nullptr || last == nullptr || !last->view()->servers.contains(monitor.id())) {
-    if (office_.roster.drains.contains(context_.keys.drain(pool, monitor.backend().name)))
-      report.state = shared::State::drained;
+    if (term_.roster.drains.contains(context_.keys.drain(pool, monitor.backend().name)))
+      report.state = pool::State::drained;
     report.has_moved = false;
     report.refilling_since.reset();
     return;
   }
   const bool stays_out = !report.endpoint && !last->view()->servers.at(monitor.id()).is_up;
   report.is_fit = verdict->is_fit && !stays_out;
-  report.state = stays_out && verdict->state == shared::State::up ? shared::State::recovering : verdict->state;
+  report.state = stays_out && verdict->state == pool::State::up ? pool::State::recovering : verdict->state;
   report.has_moved = !verdict->moved_to.empty();
   report.refilling_since = verdict->refilling_since;
 }
@@ -143,16 +144,16 @@ std::vector<net::Endpoint> Leader::where_moved(const control::Monitor& monitor) 
 base::Task<> Leader::enact(View view) {
   const View last = context_.pools.view();
   if (!needs_bridge(last, view)) {
-    const std::string same_number = co_await encode(view, office_.follower.number());
-    if (same_number != office_.agreed[context_.keys.view].value) co_await publish(view, office_.begin_transaction());
+    const std::string same_number = co_await encode(view, term_.view_watcher.number());
+    if (same_number != term_.agreed[context_.keys.view].value) co_await publish(view, term_.begin_transaction());
     co_return;
   }
   // A member that has stopped answering would hold the others in the bridge, where writes wait. So a change that can
   // wait first has all of them adopt the present view once more.
-  if (!is_failover(last, view)) co_await publish(last, office_.begin_transaction());
-  office_.follower.expect(view);
+  if (!is_failover(last, view)) co_await publish(last, term_.begin_transaction());
+  term_.view_watcher.expect(view);
   const View bridge{last.config, last.pools, std::make_shared<View>(std::move(view))};
-  co_await publish(bridge, office_.begin_transaction());
+  co_await publish(bridge, term_.begin_transaction());
   co_await leave_bridge();
 }
 
@@ -161,16 +162,16 @@ base::Task<> Leader::enact(View view) {
 base::Task<> Leader::leave_bridge() {
   const View bridge = context_.pools.view();
   Endpoints gaining = gaining_clients(bridge, *bridge.bridge_to);
-  const bool meets_shadows = office_.roster.shadows_any_of(gaining);
-  const uint64_t layout = meets_shadows ? state::layout_hash(*bridge.bridge_to->config) : office_.follower.layout();
-  if (layout == office_.follower.layout()) co_return co_await cross_bridge();
+  const bool meets_shadows = term_.roster.shadows_any_of(gaining);
+  const uint64_t layout = meets_shadows ? state::layout_hash(*bridge.bridge_to->config) : term_.view_watcher.layout();
+  if (layout == term_.view_watcher.layout()) co_return co_await cross_bridge();
 
   put_off_ = {layout, std::move(gaining)};
   context_.pools.events().add(log::Level::warning,
                               "the new layout waits, since it gives clients to servers that still get a mirror's "
                               "writes: /fleet says whose");
   const View last{bridge.config, bridge.pools};
-  co_await publish(last, office_.begin_transaction());
+  co_await publish(last, term_.begin_transaction());
   has_new_verdicts_ = true;  // an ejection may have been part of the change
   context_.news().raise();
 }
@@ -179,9 +180,9 @@ base::Task<> Leader::leave_bridge() {
 base::Task<> Leader::cross_bridge() {
   View next = *context_.pools.view().bridge_to;
   const Servers back = returning(context_.pools.view(), next);
-  const Servers suspects = office_.suspects();
+  const Servers suspects = term_.suspects();
   Servers owed = suspects;
-  for (const auto& entry : office_.roster.members)
+  for (const auto& entry : term_.roster.members)
     owed.insert(entry.second.report->owed.begin(), entry.second.report->owed.end());
   control::Monitors behind;
   for (const ServerId id : back) {
@@ -193,9 +194,9 @@ base::Task<> Leader::cross_bridge() {
 
   Servers still_suspect = out_of_service(next);
   std::erase_if(still_suspect, [&](ServerId id) { return !suspects.contains(id) || back.contains(id); });
-  Transaction transaction = office_.begin_transaction();
-  transaction.unless_changed[context_.keys.suspects] = office_.said[context_.keys.suspects].revision;
-  if (still_suspect != suspects) office_.change_suspects(transaction, still_suspect);
+  Transaction transaction = term_.begin_transaction();
+  transaction.unless_changed[context_.keys.suspects] = term_.said[context_.keys.suspects].revision;
+  if (still_suspect != suspects) term_.change_suspects(transaction, still_suspect);
 
   control::Floors floors;
   control::FloorSurvey survey(context_.pools.context().thread);
@@ -203,8 +204,8 @@ base::Task<> Leader::cross_bridge() {
   for (auto& pool : next.pools) {
     for (const auto& monitor : behind) {
       if (!pool->servers.contains(monitor->id())) continue;
-      const auto changed = std::make_shared<shared::PoolView>(*pool);
-      shared::ServerView& server = changed->servers.at(monitor->id());
+      const auto changed = std::make_shared<pool::PoolView>(*pool);
+      pool::ServerView& server = changed->servers.at(monitor->id());
       server.floor_over_all = monitor->floor_news().applied_to(floors.at(monitor->id()));
       server.last_serial = std::max(server.last_serial, server.floor_over_all.serial);
       pool = changed;
@@ -225,7 +226,7 @@ base::Task<std::string> Leader::encode(View view, uint64_t number) {
 
 base::Task<> Leader::publish(View view, Transaction transaction) {
   transaction.unless_changed[context_.keys.view] = view_revision_;
-  const std::string bytes = co_await encode(std::move(view), office_.follower.number() + 1);
+  const std::string bytes = co_await encode(std::move(view), term_.view_watcher.number() + 1);
   transaction.changes[context_.keys.view].value = bytes;
   is_storing_ = true;
   const Store::Committed committed = co_await context_.store.commit(transaction);
@@ -241,7 +242,7 @@ base::Task<> Leader::publish(View view, Transaction transaction) {
 
 // A view that an earlier attempt had given up on may be stored after all.
 bool Leader::has_failed() const {
-  return has_failed_ || (!is_storing_ && office_.agreed[context_.keys.view].revision > view_revision_);
+  return has_failed_ || (!is_storing_ && term_.agreed[context_.keys.view].revision > view_revision_);
 }
 
 bool Leader::should_make_way() const {
@@ -253,9 +254,9 @@ bool Leader::should_make_way() const {
     };
     return std::ranges::none_of(serving, is_missed);
   };
-  const Servers& down = office_.roster.members.at(office_.session).report->down;
+  const Servers& down = term_.roster.members.at(term_.session).report->down;
   return std::ranges::any_of(down, [&](ServerId id) { return serving.contains(id); }) &&
-         std::ranges::any_of(office_.roster.members, reaches_all);
+         std::ranges::any_of(term_.roster.members, reaches_all);
 }
 
 }  // namespace ketamux::fleet

@@ -1,19 +1,19 @@
-// The member that makes the fleet's views. It runs the same planner as a lone proxy, with the members as its council.
+// The member that makes the fleet's views. It runs the same planner as a lone proxy, with the members as its consensus.
 //
 // A view is published only when all have adopted the one before. One that gives keys other places comes by way of a
 // bridge, so that members in neighbouring views never write and read a key at different places.
 #pragma once
 
 #include "proxy/control/proposer.h"
-#include "proxy/fleet/steward.h"
+#include "proxy/fleet/roster_keeper.h"
 #include "proxy/fleet/votes.h"
 
 namespace ketamux::fleet {
 
-class Leader final : private control::Council {
+class Leader final : private control::Consensus {
  public:
   // `agreed` must show this member as the leader.
-  Leader(Context& context, const Mirror& agreed, Follower& follower, const Session& session);
+  Leader(Context& context, const StoreCache& agreed, ViewWatcher& view_watcher, const Session& session);
   ~Leader() { context_.pools.context().doubted_by_fleet.clear(); }
   Leader(const Leader&) = delete;
   Leader& operator=(const Leader&) = delete;
@@ -35,22 +35,22 @@ class Leader final : private control::Council {
   bool take_news() override { return std::exchange(has_new_verdicts_, false); }
   void judge(const std::string& pool, const control::Monitor& monitor, control::ServerReport& report) override;
   std::vector<net::Endpoint> where_moved(const control::Monitor& monitor) override;
-  base::Task<> enact(shared::View view) override;
+  base::Task<> enact(pool::View view) override;
 
   base::Task<> run();
   base::Task<> found_fleet();
   void resume_monitors() const;
   base::Task<> leave_bridge();
   base::Task<> cross_bridge();
-  base::Task<std::string> encode(shared::View view, uint64_t number);
-  base::Task<> publish(shared::View view, Transaction transaction);
+  base::Task<std::string> encode(pool::View view, uint64_t number);
+  base::Task<> publish(pool::View view, Transaction transaction);
   [[nodiscard]] bool is_adopted() const;
   void count_votes();
   void choose_layout();
 
   Context& context_;
-  Office office_;
-  uint64_t known_era_;
+  Term term_;
+  uint64_t known_generation_;
   Revision view_revision_ = 0;  // of the last view that this leader has found or stored
   bool has_failed_ = false;
   bool is_storing_ = true;  // so view_revision_ may be behind
@@ -58,7 +58,7 @@ class Leader final : private control::Council {
   bool is_proposing_ = false;
   PutOff put_off_;
   Votes votes_;
-  Steward steward_;
+  RosterKeeper roster_keeper_;
   control::Planner planner_;
   control::Proposer proposer_;
   base::TaskGroup tasks_;

@@ -13,7 +13,7 @@ using backend::Call;
 using protocol::Verb;
 
 // In a bridge, the servers at each of its ends are counted by themselves.
-std::vector<Servers> electorates_of(const shared::View& view) {
+std::vector<Servers> electorates_of(const pool::View& view) {
   std::vector<Servers> all{in_service(view)};
   if (view.bridge_to) all.push_back(in_service(*view.bridge_to));
   return all;
@@ -35,19 +35,19 @@ struct Marks::Round {
 
 Marks::Marks(Context& context) : context_(context), key_(protocol::fleet_mark_key(ring::xxh3(context.settings.name))) {}
 
-base::Task<bool> Marks::allow(uint64_t era) {
-  const shared::View view = context_.pools.view();
+base::Task<bool> Marks::allow(uint64_t generation) {
+  const pool::View view = context_.pools.view();
   const Found found = co_await visit_all(view, std::nullopt);
-  const auto allows = [&](shared::ServerId id) { return found.contains(id) && found.at(id) <= era; };
+  const auto allows = [&](pool::ServerId id) { return found.contains(id) && found.at(id) <= generation; };
   co_return std::ranges::all_of(electorates_of(view), [&](const Servers& servers) {
     return 2 * static_cast<size_t>(std::ranges::count_if(servers, allows)) > servers.size();
   });
 }
 
-base::Task<Marks::Raised> Marks::raise_to(uint64_t era) {
-  const shared::View view = context_.pools.view();
-  const Found found = co_await visit_all(view, era);
-  const auto is_raised = [&](shared::ServerId id) { return found.contains(id) && found.at(id) >= era; };
+base::Task<Marks::Raised> Marks::raise_to(uint64_t generation) {
+  const pool::View view = context_.pools.view();
+  const Found found = co_await visit_all(view, generation);
+  const auto is_raised = [&](pool::ServerId id) { return found.contains(id) && found.at(id) >= generation; };
   Raised raised;
   raised.is_enough = std::ranges::all_of(electorates_of(view), [&](const Servers& servers) {
     return 2 * static_cast<size_t>(std::ranges::count_if(servers, is_raised)) >= servers.size();
@@ -56,13 +56,13 @@ base::Task<Marks::Raised> Marks::raise_to(uint64_t era) {
   co_return raised;
 }
 
-base::Task<Marks::Found> Marks::visit_all(const shared::View& view, std::optional<uint64_t> raised_to) {
+base::Task<Marks::Found> Marks::visit_all(const pool::View& view, std::optional<uint64_t> raised_to) {
   Servers servers;
   for (Servers& each : electorates_of(view)) servers.merge(each);
   Round round{raised_to, base::Signal(context_.loop())};
   net::Alarm deadline(context_.loop(), context_.tick());
   base::TaskGroup visits;
-  for (const shared::ServerId id : servers) {
+  for (const pool::ServerId id : servers) {
     control::Monitor& monitor = *context_.pools.monitor(id);
     if (monitor.can_read_floor()) visits.start(visit(monitor.shared_from_this(), round));
   }

@@ -17,9 +17,9 @@ conf::Fleet with_name(conf::Fleet settings, const std::string& name) {
 }
 
 // Without all of its journals, a member must not pass for the one that had them.
-std::optional<control::Seat> seat_in(const control::Inheritance& inheritance) {
-  const bool is_whole = inheritance.state && !inheritance.distrusts_all && inheritance.state->seat;
-  return is_whole && inheritance.state->seat->session != 0 ? inheritance.state->seat : std::nullopt;
+std::optional<control::FleetIdentity> registration_in(const control::Inheritance& inheritance) {
+  const bool is_whole = inheritance.state && !inheritance.distrusts_all && inheritance.state->registration;
+  return is_whole && inheritance.state->registration->session != 0 ? inheritance.state->registration : std::nullopt;
 }
 
 // Leaves out a mirror to which the file also gives clients, since those are promised nothing.
@@ -45,44 +45,44 @@ Member::Member(control::Pools& pools, control::Offloaders offloaders, Store& sto
                .offloaders = offloaders,
                .settings = with_name(*config->fleet, name),
                .file = config},
-      resumed_(seat_in(inheritance)),
+      resumed_(registration_in(inheritance)),
       has_predecessor_(inheritance.has_predecessor),
       file_layout_(state::layout_hash(*config)),
       agreed_(context_, context_.keys.agreed, [this](const std::string& /*key*/) { context_.news().raise(); }),
       session_(context_, resumed_, [this] { on_joining(); }),
-      follower_(context_, agreed_, session_, resumed_),
+      view_watcher_(context_, agreed_, session_, resumed_),
       marks_(context_) {
   history_.add(*config);
-  // Without a seat, the first view matters only if this member founds the fleet.
+  // Without a registration, the first view matters only if this member founds the fleet.
   control::Inheritance usable = inheritance;
-  if (!resumed_ && usable.state && (usable.state->seat || usable.distrusts_all)) usable.state.reset();
+  if (!resumed_ && usable.state && (usable.state->registration || usable.distrusts_all)) usable.state.reset();
   publish_inheritance(pools, config, usable);
 }
 
 void Member::start(Done started) {
-  follower_.start();
+  view_watcher_.start();
   tasks_.start(keep_up());
   session_.start();
   if (resumed_) agreed_.reload();
-  candidate_.emplace(context_, agreed_, follower_, session_);
+  candidate_.emplace(context_, agreed_, view_watcher_, session_);
   tasks_.start(keep_reading_marks());
   tasks_.start(wait_until_serving(std::move(started)));
 }
 
-// A new session reads the view only when it has its seat, so that it is never more than one view behind.
+// A new session reads the view only when it has its registration, so that it is never more than one view behind.
 void Member::on_joining() {
-  follower_.start_over();
+  view_watcher_.start_over();
   marks_allow_until_ = {};
   update_permit();
   session_.report(make_report());
-  if (session_.is_seated()) agreed_.reload();
+  if (session_.is_registered()) agreed_.reload();
 }
 
 base::Task<> Member::keep_up() {
   base::Broadcast::Listener has_news(context_.loop(), context_.news());
   for (;;) {
     has_news.lower();
-    if (!follower_.unreadable().empty() && !has_left_) leave([] {});
+    if (!view_watcher_.unreadable().empty() && !has_left_) leave([] {});
     update_permit();
     session_.report(make_report());
     announce();
@@ -92,7 +92,7 @@ base::Task<> Member::keep_up() {
 
 void Member::update_permit() {
   backend::Permit& permit = context_.pools.permit();
-  const bool may_serve = follower_.is_current() && !has_left_;
+  const bool may_serve = view_watcher_.is_current() && !has_left_;
   permit.serves_until = may_serve ? std::max(session_.leased_until(), marks_allow_until_) : net::Duration();
   permit.leased_until = may_serve && session_.is_in_touch() ? session_.leased_until() : net::Duration();
 }
@@ -103,9 +103,9 @@ base::Task<> Member::keep_reading_marks() {
   for (;;) {
     const net::Duration sent = context_.loop().boot_time();
     next.set(context_.tick() / (is_serving() ? 1 : 10));
-    if (follower_.is_current() && session_.leased_until() - sent < 3 * context_.tick()) {
+    if (view_watcher_.is_current() && session_.leased_until() - sent < 3 * context_.tick()) {
       const SessionId session = session_.id();
-      const bool is_allowed = co_await marks_.allow(session_.era());
+      const bool is_allowed = co_await marks_.allow(session_.generation());
       if (is_allowed && session == session_.id()) marks_allow_until_ = sent + context_.reliable_span();
       update_permit();
     }
@@ -116,10 +116,11 @@ base::Task<> Member::keep_reading_marks() {
 
 Report Member::make_report() {
   using Opinion = control::Monitor::Opinion;
-  Report report{.view = follower_.adopted_number(),
-                .era = agreed_.is_loaded() ? read_era(agreed_[context_.keys.era]).value_or(0) : session_.era(),
+  Report report{.view = view_watcher_.adopted_number(),
+                .generation = agreed_.is_loaded() ? read_generation(agreed_[context_.keys.generation]).value_or(0)
+                                                  : session_.generation(),
                 .layout = file_layout_,
-                .owed = follower_.owed()};
+                .owed = view_watcher_.owed()};
   for (const auto& pool : context_.pools.all()) {
     for (const auto& monitor : pool->monitors()) {
       const Opinion opinion = monitor->opinion();
@@ -145,8 +146,8 @@ Report Member::make_report() {
 }
 
 std::string Member::trouble() const {
-  if (!follower_.unreadable().empty())
-    return "this member serves nothing, since it cannot use the fleet's view: " + follower_.unreadable();
+  if (!view_watcher_.unreadable().empty())
+    return "this member serves nothing, since it cannot use the fleet's view: " + view_watcher_.unreadable();
   if (has_left_ || (session_.is_in_touch() && is_serving())) return "";
   const std::string& cause = context_.store.trouble();
   if (is_serving()) return cause.empty() ? "" : "the ring stands still until etcd answers; " + cause;
@@ -161,7 +162,7 @@ void Member::announce() {
     for (const auto& monitor : pool->monitors()) {
       if (!monitor->health().is_up()) unreachable.insert(monitor->id());
       if (monitor->health().is_up() == announced_unreachable_.contains(monitor->id()))
-        control::announce_reach(*monitor, pool->membership().settings(), context_.pools.events());
+        control::announce_reach(*monitor, pool->servers().settings(), context_.pools.events());
     }
     pool->announce();
   }
@@ -192,7 +193,7 @@ void Member::reconfigure(control::ConfigPtr config, std::string occasion, Done d
   history_.add(*config);
   file_layout_ = state::layout_hash(*config);
   session_.report(make_report());
-  follower_.take_file([this, changes, done = std::move(done)] {
+  view_watcher_.take_file([this, changes, done = std::move(done)] {
     const char* const rest =
         is_file_behind() ? "; the layout changes when more than half of the fleet asks for it" : "";
     context_.pools.events().add(log::Level::info, changes + rest);
@@ -214,9 +215,9 @@ base::Task<> Member::change_drain(Drain drain, bool drained, Outcome outcome) {
 
   const auto is_in_effect = [&] {
     const control::PoolControl* const pool = context_.pools.find(drain.pool);
-    const control::Monitor* const monitor = pool != nullptr ? pool->membership().find(drain.backend) : nullptr;
-    return monitor == nullptr || (follower_.adopted_number() == follower_.number() &&
-                                  (pool->view()->servers.at(monitor->id()).state == shared::State::drained) == drained);
+    const control::Monitor* const monitor = pool != nullptr ? pool->servers().find(drain.backend) : nullptr;
+    return monitor == nullptr || (view_watcher_.adopted_number() == view_watcher_.number() &&
+                                  (pool->view()->servers.at(monitor->id()).state == pool::State::drained) == drained);
   };
   net::Alarm deadline(context_.loop(), context_.settings.lease);
   base::Broadcast::Listener has_news(context_.loop(), context_.news());
@@ -234,17 +235,18 @@ void Member::leave(Done done) {
 // A journal that it takes along costs that server all of its items.
 base::Task<> Member::settle_and_leave(Done done) {
   Servers owed = out_of_service(context_.pools.view());
-  co_await follower_.work_off_journals(owed);
+  co_await view_watcher_.work_off_journals(owed);
   owed = out_of_service(context_.pools.view());
-  std::erase_if(owed, [this](shared::ServerId id) { return context_.pools.monitor(id)->server()->journal.is_empty(); });
+  std::erase_if(owed, [this](pool::ServerId id) { return context_.pools.monitor(id)->server()->journal.is_empty(); });
   session_.leave(std::move(owed), std::move(done));
 }
 
 control::SavedState Member::state() {
   control::SavedState state = state_of(context_.pools);
   state.history = history_;
-  const bool has_seat = session_.is_seated() && follower_.published_for() == session_.id();
-  state.seat = {context_.settings.name, has_seat ? session_.id() : 0, session_.era(), follower_.number()};
+  const bool has_registration = session_.is_registered() && view_watcher_.published_for() == session_.id();
+  state.registration = {context_.settings.name, has_registration ? session_.id() : 0, session_.generation(),
+                        view_watcher_.number()};
   return state;
 }
 
@@ -260,8 +262,8 @@ base::Task<> Member::read_status(std::function<void(const Status&)> answer) {
   Status status{.name = context_.settings.name,
                 .member = context_.settings.member,
                 .leader = read_leader(agreed_[context_.keys.leader]).value_or(LeaderRecord()).name,
-                .view = follower_.number(),
-                .layout = follower_.layout(),
+                .view = view_watcher_.number(),
+                .layout = view_watcher_.layout(),
                 .is_serving = is_serving(),
                 .trouble = trouble()};
   if (!listing && status.trouble.empty()) status.trouble = context_.store.trouble();

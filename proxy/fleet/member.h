@@ -1,5 +1,5 @@
-// The governor of a proxy that is in a fleet. It reports what its monitors find, follows the fleet's views, and holds
-// the permit without which the workers use no backend.
+// The view source of a proxy that is in a fleet. It reports what its monitors find, follows the fleet's views, and
+// holds the permit without which the workers use no backend.
 #pragma once
 
 #include "proxy/fleet/candidate.h"
@@ -7,7 +7,7 @@
 
 namespace ketamux::fleet {
 
-class Member final : public control::Governor {
+class Member final : public control::ViewSource {
  public:
   // `name` is for a config that gives the member none.
   Member(control::Pools& pools, control::Offloaders offloaders, Store& store, const control::ConfigPtr& config,
@@ -25,8 +25,8 @@ class Member final : public control::Governor {
   void ask_for_status(std::function<void(const Status&)> answer);
   [[nodiscard]] bool is_serving() const { return context_.pools.permit().holds(context_.loop()); }
   [[nodiscard]] bool has_lease() const { return session_.is_in_touch(); }
-  [[nodiscard]] uint64_t view_number() const { return follower_.number(); }
-  [[nodiscard]] bool is_file_behind() const { return file_layout_ != follower_.layout(); }
+  [[nodiscard]] uint64_t view_number() const { return view_watcher_.number(); }
+  [[nodiscard]] bool is_file_behind() const { return file_layout_ != view_watcher_.layout(); }
   [[nodiscard]] base::MemoryPool& memory() const { return context_.memory(); }
 
  private:
@@ -43,13 +43,13 @@ class Member final : public control::Governor {
   [[nodiscard]] std::string trouble() const;
 
   Context context_;
-  const std::optional<control::Seat> resumed_;
+  const std::optional<control::FleetIdentity> resumed_;
   const bool has_predecessor_;
   uint64_t file_layout_;
   control::ConfigHistory history_;
-  Mirror agreed_;
+  StoreCache agreed_;
   Session session_;
-  Follower follower_;
+  ViewWatcher view_watcher_;
   Marks marks_;
   std::optional<Candidate> candidate_;
   net::Duration marks_allow_until_{};

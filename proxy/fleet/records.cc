@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/state/envelope.h"
+#include "proxy/control/state/envelope.h"
 
 namespace ketamux::fleet {
 namespace {
@@ -25,7 +25,7 @@ std::optional<Record> read_record(std::string_view kind, const Entry& entry, Rec
 Keys::Keys(const std::string& fleet)
     : agreed("ketamux/" + fleet + "/agreed/"),
       view(agreed + "view"),
-      era(agreed + "era"),
+      generation(agreed + "era"),
       leader(agreed + "leader"),
       said("ketamux/" + fleet + "/said/"),
       members(said + "members/"),
@@ -33,7 +33,7 @@ Keys::Keys(const std::string& fleet)
       drains(said + "drains/"),
       suspects(said + "suspects") {}
 
-std::string Keys::seat(SessionId session) const { return fmt::format("{}{:016x}/seat", members, session); }
+std::string Keys::registration(SessionId session) const { return fmt::format("{}{:016x}/seat", members, session); }
 std::string Keys::report(SessionId session) const { return fmt::format("{}{:016x}/report", members, session); }
 std::string Keys::layout(uint64_t hash) const { return fmt::format("{}{:016x}", layouts, hash); }
 
@@ -45,28 +45,28 @@ uint64_t Keys::number_in(const std::string& key, const std::string& prefix) {
   return std::strtoull(key.c_str() + prefix.size(), nullptr, 16);
 }
 
-std::string write_seat(const SeatRecord& seat) {
-  return seal("seat", {{"name", seat.name},
-                       {"standing", seat.standing},
-                       {"lease", seat.lease},
-                       {"lease_ns", seat.lease_length.count()},
-                       {"era", seat.era},
-                       {"owed", seat.owed},
-                       {"format", seat.format}});
+std::string write_registration(const Registration& registration) {
+  return seal("seat", {{"name", registration.name},
+                       {"standing", registration.standing},
+                       {"lease", registration.lease},
+                       {"lease_ns", registration.lease_length.count()},
+                       {"era", registration.generation},
+                       {"owed", registration.owed},
+                       {"format", registration.format}});
 }
 
-std::optional<SeatRecord> read_seat(const Entry& entry) {
-  return read_record<SeatRecord>("seat", entry, [](const Json& seat) {
-    return SeatRecord{seat.at("name"),  seat.at("standing"),
-                      seat.at("lease"), net::Duration(seat.at("lease_ns").get<int64_t>()),
-                      seat.at("era"),   seat.at("owed").get<Servers>(),
-                      seat.at("format")};
+std::optional<Registration> read_registration(const Entry& entry) {
+  return read_record<Registration>("seat", entry, [](const Json& registration) {
+    return Registration{registration.at("name"),  registration.at("standing"),
+                        registration.at("lease"), net::Duration(registration.at("lease_ns").get<int64_t>()),
+                        registration.at("era"),   registration.at("owed").get<Servers>(),
+                        registration.at("format")};
   });
 }
 
 std::string write_report(const Report& report) {
   return seal("report", {{"view", report.view},
-                         {"era", report.era},
+                         {"era", report.generation},
                          {"layout", report.layout},
                          {"down", report.down},
                          {"recovering", report.recovering},
@@ -113,10 +113,11 @@ std::optional<Drain> read_drain(const Entry& entry) {
   });
 }
 
-std::string write_era(uint64_t era) { return seal("era", {{"era", era}}); }
+std::string write_generation(uint64_t generation) { return seal("era", {{"era", generation}}); }
 
-std::optional<uint64_t> read_era(const Entry& entry) {
-  return read_record<uint64_t>("era", entry, [](const Json& era) { return era.at("era").get<uint64_t>(); });
+std::optional<uint64_t> read_generation(const Entry& entry) {
+  return read_record<uint64_t>("era", entry,
+                               [](const Json& generation) { return generation.at("era").get<uint64_t>(); });
 }
 
 std::string write_suspects(const Servers& servers) { return seal("suspects", {{"servers", servers}}); }

@@ -1,8 +1,8 @@
 // What a fleet keeps in its store, under "ketamux/NAME/". Each value is in the envelope of state/envelope.h.
 //
-//   agreed/view, agreed/era     the leader writes these, and every member watches them
+//   agreed/view, agreed/generation     the leader writes these, and every member watches them
 //   agreed/leader               with the leader's lease
-//   said/members/ID/seat        outlasts the member's lease, until it is known to serve no more
+//   said/members/ID/registration        outlasts the member's lease, until it is known to serve no more
 //   said/members/ID/report      with the member's lease
 //   said/layouts/HASH           those that members ask for
 //   said/drains/HASH, said/suspects
@@ -12,28 +12,28 @@
 
 #include <set>
 
+#include "proxy/control/state/format.h"
+#include "proxy/control/state/view_documents.h"
 #include "proxy/fleet/store.h"
-#include "proxy/state/format.h"
-#include "proxy/state/view_documents.h"
 
 namespace ketamux::fleet {
 
 // Stands for one member from its joining to its leaving. A restart from `state_dir` keeps it.
 using SessionId = uint64_t;
-using Servers = std::set<shared::ServerId>;
+using Servers = std::set<pool::ServerId>;
 using Endpoints = std::set<std::string>;
 
 struct Keys {
   explicit Keys(const std::string& fleet);
 
-  [[nodiscard]] std::string seat(SessionId session) const;
+  [[nodiscard]] std::string registration(SessionId session) const;
   [[nodiscard]] std::string report(SessionId session) const;
   [[nodiscard]] std::string layout(uint64_t hash) const;
   [[nodiscard]] std::string drain(const std::string& pool, const std::string& backend) const;
   // Of a key under `members` or `layouts`.
   static uint64_t number_in(const std::string& key, const std::string& prefix);
 
-  std::string agreed, view, era, leader;
+  std::string agreed, view, generation, leader;
   std::string said, members, layouts, drains, suspects;
 };
 
@@ -43,12 +43,12 @@ enum class Standing : uint8_t {
   gone,      // it has stopped
 };
 
-struct SeatRecord {
+struct Registration {
   std::string name;
   Standing standing = Standing::member;
   LeaseId lease = 0;
   net::Duration lease_length{};
-  uint64_t era = 0;                  // of one that is expelled: the first that it cannot know of
+  uint64_t generation = 0;           // of one that is expelled: the first that it cannot know of
   Servers owed;                      // of one that is gone: those whose journals went with it
   unsigned format = state::kFormat;  // the newest that it reads; no leader may write a later one
 };
@@ -57,15 +57,15 @@ struct Report {
   bool operator==(const Report&) const = default;
 
   uint64_t view = 0;  // the number of the one that it has adopted
-  uint64_t era = 0;
+  uint64_t generation = 0;
   uint64_t layout = 0;  // the hash of what its file asks for
   // All other servers of the view are fit to serve.
   Servers down, recovering, unprobed;
   Servers owed;        // of those that return over this bridge: it could not work off their journals
   Endpoints doubted;   // where it has writes in doubt, at removed servers too
   Endpoints shadowed;  // where it mirrors to, or has a mirror's writes in doubt
-  std::map<shared::ServerId, std::string> moved;  // to an endpoint
-  std::vector<std::string> unreachable;           // names, for people
+  std::map<pool::ServerId, std::string> moved;  // to an endpoint
+  std::vector<std::string> unreachable;         // names, for people
 };
 
 struct LeaderRecord {
@@ -81,24 +81,24 @@ struct Drain {
 
 struct NumberedView {
   uint64_t number = 0;
-  shared::View view;
+  pool::View view;
 };
 
-std::string write_seat(const SeatRecord& seat);
+std::string write_registration(const Registration& registration);
 std::string write_report(const Report& report);
 std::string write_leader(const LeaderRecord& leader);
 std::string write_drain(const Drain& drain);
-std::string write_era(uint64_t era);
+std::string write_generation(uint64_t generation);
 std::string write_suspects(const Servers& servers);
 std::string write_asked_layout(const conf::Config& config);
 std::string write_numbered_view(const NumberedView& numbered, net::Duration calendar_offset);
 
 // Each gives nothing for a value that is missing or cannot be read.
-std::optional<SeatRecord> read_seat(const Entry& entry);
+std::optional<Registration> read_registration(const Entry& entry);
 std::optional<Report> read_report(const Entry& entry);
 std::optional<LeaderRecord> read_leader(const Entry& entry);
 std::optional<Drain> read_drain(const Entry& entry);
-std::optional<uint64_t> read_era(const Entry& entry);
+std::optional<uint64_t> read_generation(const Entry& entry);
 std::optional<Servers> read_suspects(const Entry& entry);
 std::optional<conf::Config> read_asked_layout(const Entry& entry);
 // Throws state::Unreadable.

@@ -14,20 +14,20 @@ void Roster::take(const Keys& keys, const std::string& key, const Entry& entry) 
     if (entry.revision != 0) layouts.insert(hash);
   } else if (key.starts_with(keys.members)) {
     const SessionId session = Keys::number_in(key, keys.members);
-    key == keys.seat(session) ? take_seat(session, entry) : take_report(session, entry);
+    key == keys.registration(session) ? take_registration(session, entry) : take_report(session, entry);
   }
 }
 
-// A seat that cannot be read is still waited for, and then expelled.
-void Roster::take_seat(SessionId session, const Entry& entry) {
+// A registration that cannot be read is still waited for, and then expelled.
+void Roster::take_registration(SessionId session, const Entry& entry) {
   if (entry.revision == 0) {
     members.erase(session);
     return;
   }
-  Member& member = members[session];
-  member.seat = read_seat(entry).value_or(SeatRecord{.name = "unreadable"});
-  member.seat_revision = entry.revision;
-  if (auto early = unseated_.extract(session)) {
+  Listed& member = members[session];
+  member.registration = read_registration(entry).value_or(Registration{.name = "unreadable"});
+  member.registration_revision = entry.revision;
+  if (auto early = unregistered_.extract(session)) {
     member.report = std::move(early.mapped());
     member.doubted = member.report->doubted;
   }
@@ -35,12 +35,12 @@ void Roster::take_seat(SessionId session, const Entry& entry) {
 
 void Roster::take_report(SessionId session, const Entry& entry) {
   const std::optional<Report> report = read_report(entry);
-  unseated_.erase(session);
+  unregistered_.erase(session);
   if (members.contains(session)) {
     members[session].report = report;
     if (report) members[session].doubted = report->doubted;
   } else if (report) {
-    unseated_[session] = *report;
+    unregistered_[session] = *report;
   }
 }
 

@@ -6,12 +6,12 @@
 namespace ketamux::fleet {
 
 struct Roster {
-  struct Member {
+  struct Listed {
     // One that the fleet waits for, and that has its lease.
-    [[nodiscard]] bool is_present() const { return seat.standing == Standing::member && report; }
+    [[nodiscard]] bool is_present() const { return registration.standing == Standing::member && report; }
 
-    SeatRecord seat;
-    Revision seat_revision = 0;
+    Registration registration;
+    Revision registration_revision = 0;
     std::optional<Report> report;
     Endpoints doubted;  // as in its last report, which its writes may outlast
   };
@@ -24,15 +24,15 @@ struct Roster {
   // Whether a shadow of any member may yet reach one of them.
   [[nodiscard]] bool shadows_any_of(const Endpoints& endpoints) const;
 
-  std::map<SessionId, Member> members;  // each has a seat
+  std::map<SessionId, Listed> members;  // each has a registration
   std::map<std::string, Drain> drains;  // by key
   std::set<uint64_t> layouts;
 
  private:
-  void take_seat(SessionId session, const Entry& entry);
+  void take_registration(SessionId session, const Entry& entry);
   void take_report(SessionId session, const Entry& entry);
 
-  std::map<SessionId, Report> unseated_;  // a listing has a member's report before its seat
+  std::map<SessionId, Report> unregistered_;  // a listing has a member's report before its registration
 };
 
 }  // namespace ketamux::fleet

@@ -1,7 +1,7 @@
-// A member's place in the store: its lease, its seat and its report.
+// A member's place in the store: its lease, its registration and its report.
 //
-// The leader waits for every seat before it changes the view. A member that finds its seat taken away has been
-// expelled, and joins again as a new session.
+// The leader waits for every registration before it changes the view. A member that finds its registration taken away
+// has been expelled, and joins again as a new session.
 #pragma once
 
 #include "proxy/fleet/context.h"
@@ -11,20 +11,20 @@ namespace ketamux::fleet {
 class Session {
  public:
   // `resumed` is that of an earlier process, whose journals this one has. `on_joining` is called when the session is
-  // lost, and again when a new one has its seat.
-  Session(Context& context, const std::optional<control::Seat>& resumed, std::function<void()> on_joining);
+  // lost, and again when a new one has its registration.
+  Session(Context& context, const std::optional<control::FleetIdentity>& resumed, std::function<void()> on_joining);
 
   void start();
   void report(Report report);
-  // Gives up the seat for good. Calls back when the store knows, or does not answer.
+  // Gives up the registration for good. Calls back when the store knows, or does not answer.
   void leave(Servers owed, std::function<void()> done);
 
   [[nodiscard]] SessionId id() const { return id_; }
   // As far as this member knows. If it is expelled unawares, its lease or the marks end its permit.
-  [[nodiscard]] bool is_seated() const { return is_seated_; }
-  // The newest era in which it is known to have had its seat.
-  [[nodiscard]] uint64_t era() const { return era_; }
-  [[nodiscard]] uint64_t highest_era() const { return highest_era_; }
+  [[nodiscard]] bool is_registered() const { return is_registered_; }
+  // The newest generation in which it is known to have had its registration.
+  [[nodiscard]] uint64_t generation() const { return generation_; }
+  [[nodiscard]] uint64_t highest_generation() const { return highest_generation_; }
   [[nodiscard]] LeaseId lease() const { return lease_; }
   // By Loop::boot_time().
   [[nodiscard]] net::Duration leased_until() const { return leased_until_; }
@@ -35,21 +35,21 @@ class Session {
  private:
   base::Task<> keep_lease();
   base::Task<> keep_reporting();
-  base::Task<bool> take_seat();
+  base::Task<bool> take_registration();
   base::Task<bool> send_report(Transaction& transaction);
-  base::Task<> give_up_seat(Servers owed, std::function<void()> done);
+  base::Task<> give_up_registration(Servers owed, std::function<void()> done);
   void extend_lease();
-  [[nodiscard]] SeatRecord seat_record() const;
+  [[nodiscard]] Registration own_registration() const;
 
   Context& context_;
   std::function<void()> on_joining_;
   SessionId id_;
-  bool is_seated_;
-  uint64_t era_;
-  uint64_t highest_era_ = era_;  // more only if the store has lost its keys
+  bool is_registered_;
+  uint64_t generation_;
+  uint64_t highest_generation_ = generation_;  // more only if the store has lost its keys
   LeaseId lease_ = 0;
-  LeaseId lease_of_seat_ = 0;
-  Revision seat_revision_ = 0;  // 0 if the seat has to be looked at, or written again
+  LeaseId lease_of_registration_ = 0;
+  Revision registration_revision_ = 0;  // 0 if the registration has to be looked at, or written again
   net::Duration renewal_sent_{};
   net::Duration leased_until_{};
   bool is_renewing_ = false;

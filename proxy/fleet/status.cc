@@ -5,8 +5,9 @@
 namespace ketamux::fleet {
 namespace {
 
-std::string_view state_of(const Roster::Member& member) {
-  if (member.seat.standing != Standing::member) return member.seat.standing == Standing::gone ? "gone" : "expelled";
+std::string_view state_of(const Roster::Listed& member) {
+  if (member.registration.standing != Standing::member)
+    return member.registration.standing == Standing::gone ? "gone" : "expelled";
   if (!member.report) return "silent";
   return member.report->view == 0 ? "joining" : "serving";
 }
@@ -20,11 +21,12 @@ void add_members(const Roster& roster, Status& status) {
   bool do_most_ask = false;  // for one and the same new layout
   for (const auto& [session, member] : roster.members) {
     const bool is_behind = member.report && member.report->layout != status.layout;
-    status.members.push_back({member.seat.name, state_of(member), member.report, is_behind});
-    if (!member.is_present() || member.report->view < status.view) status.waiting_for.push_back(member.seat.name);
-    if (!is_behind) with_old_file.push_back(member.seat.name);
+    status.members.push_back({member.registration.name, state_of(member), member.report, is_behind});
+    if (!member.is_present() || member.report->view < status.view)
+      status.waiting_for.push_back(member.registration.name);
+    if (!is_behind) with_old_file.push_back(member.registration.name);
     if (is_behind && 2 * ++asking[member.report->layout] > roster.members.size()) do_most_ask = true;
-    if (member.report && !member.report->shadowed.empty()) with_shadows.push_back(member.seat.name);
+    if (member.report && !member.report->shadowed.empty()) with_shadows.push_back(member.registration.name);
   }
   std::ranges::stable_sort(status.members, {}, &MemberStatus::name);
   if (!status.waiting_for.empty()) {

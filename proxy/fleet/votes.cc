@@ -6,8 +6,8 @@
 
 namespace ketamux::fleet {
 
-using shared::ServerId;
-using shared::State;
+using pool::ServerId;
+using pool::State;
 
 std::map<ServerId, Votes::Tally> Votes::tally(const Roster& roster) {
   std::map<ServerId, Tally> tallies;
@@ -21,7 +21,7 @@ std::map<ServerId, Votes::Tally> Votes::tally(const Roster& roster) {
   return tallies;
 }
 
-bool Votes::count(const Roster& roster, const shared::View& view, const Servers& suspects,
+bool Votes::count(const Roster& roster, const pool::View& view, const Servers& suspects,
                   const std::function<uint64_t(ServerId)>& restarts, net::Time now) {
   std::map<ServerId, Tally> tallies = tally(roster);
   std::set<std::pair<std::string, std::string>> drains;
@@ -57,24 +57,24 @@ bool Votes::count(const Roster& roster, const shared::View& view, const Servers&
 }
 
 // With a tie, or while most have not probed it, a server stays as it is.
-State Votes::health_of(Case& each, const Tally& tally, bool is_up, size_t seats, net::Time now) const {
-  const size_t probed = seats - tally.unprobed;
+State Votes::health_of(Case& each, const Tally& tally, bool is_up, size_t registrations, net::Time now) const {
+  const size_t probed = registrations - tally.unprobed;
   const size_t fit = probed - tally.down - tally.recovering;
-  const bool is_probed_by_most = 2 * probed > seats;
+  const bool is_probed_by_most = 2 * probed > registrations;
   each.fit_for_most_since =
-      !is_up && 2 * fit > seats ? std::optional(each.fit_for_most_since.value_or(now)) : std::nullopt;
+      !is_up && 2 * fit > registrations ? std::optional(each.fit_for_most_since.value_or(now)) : std::nullopt;
   if (is_up) return is_probed_by_most && 2 * tally.down > probed ? State::down : State::up;
-  net::Duration wait = fit == seats ? net::Duration() : patience_;
+  net::Duration wait = fit == registrations ? net::Duration() : patience_;
   // A member that is gone may have had writes in doubt there, which would land above the server's new floor.
   if (each.is_suspect) wait = std::max<net::Duration>(wait, control::kInheritedDoubt);
   if (each.fit_for_most_since && now - *each.fit_for_most_since >= wait) return State::up;
   return is_probed_by_most && 2 * tally.down < probed ? State::recovering : State::down;
 }
 
-std::string Votes::new_endpoint(const Tally& tally, size_t seats) {
+std::string Votes::new_endpoint(const Tally& tally, size_t registrations) {
   size_t votes = 0;
   for (const auto& entry : tally.moved_to) votes += entry.second;
-  if (2 * votes <= seats) return "";
+  if (2 * votes <= registrations) return "";
   return std::ranges::max_element(tally.moved_to, {}, [](const auto& entry) { return entry.second; })->first;
 }
 

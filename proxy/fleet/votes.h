@@ -1,5 +1,5 @@
-// What the members' reports add up to. Every majority is one of all who have a seat, so that a few cannot decide for
-// those who are silent.
+// What the members' reports add up to. Every majority is one of all who have a registration, so that a few cannot
+// decide for those who are silent.
 #pragma once
 
 #include "proxy/control/views/report.h"
@@ -10,7 +10,7 @@ namespace ketamux::fleet {
 struct Verdict {
   bool operator==(const Verdict&) const = default;
 
-  shared::State state = shared::State::up;
+  pool::State state = pool::State::up;
   bool is_fit = true;
   std::optional<net::Time> refilling_since;
   std::string moved_to;  // an endpoint, or empty
@@ -24,10 +24,10 @@ class Votes {
 
   // All must have adopted the view. `suspects` have missed writes of members that are gone. `restarts` gives how often
   // a server has been seen to restart. Tells whether a verdict has changed.
-  bool count(const Roster& roster, const shared::View& view, const Servers& suspects,
-             const std::function<uint64_t(shared::ServerId)>& restarts, net::Time now);
+  bool count(const Roster& roster, const pool::View& view, const Servers& suspects,
+             const std::function<uint64_t(pool::ServerId)>& restarts, net::Time now);
   // Null for a server that was not in the view.
-  [[nodiscard]] const Verdict* verdict_on(shared::ServerId server) const;
+  [[nodiscard]] const Verdict* verdict_on(pool::ServerId server) const;
   // The hash of the layout that the fleet is to have, if the members have made up their minds.
   std::optional<uint64_t> chosen_layout(const Roster& roster, net::Time now);
 
@@ -45,12 +45,12 @@ class Votes {
     uint64_t restarts = 0;
   };
 
-  static std::map<shared::ServerId, Tally> tally(const Roster& roster);
-  static std::string new_endpoint(const Tally& tally, size_t seats);
-  shared::State health_of(Case& each, const Tally& tally, bool is_up, size_t seats, net::Time now) const;
+  static std::map<pool::ServerId, Tally> tally(const Roster& roster);
+  static std::string new_endpoint(const Tally& tally, size_t registrations);
+  pool::State health_of(Case& each, const Tally& tally, bool is_up, size_t registrations, net::Time now) const;
 
   net::Duration patience_;
-  std::map<shared::ServerId, Case> cases_;
+  std::map<pool::ServerId, Case> cases_;
   std::optional<uint64_t> leading_layout_;
   net::Time leading_since_;
 };

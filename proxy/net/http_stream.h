@@ -4,7 +4,7 @@
 #include <event2/bufferevent.h>
 
 #include "proxy/net/event_loop.h"
-#include "security/tls_context.h"
+#include "proxy/security/tls_context.h"
 
 namespace ketamux::net {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "security/tls_context.h"
+#include "proxy/security/tls_context.h"
 
 struct bio_st;
 

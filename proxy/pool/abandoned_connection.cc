@@ -9,8 +9,7 @@ constexpr std::chrono::seconds kTick(1);
 
 }  // namespace
 
-AbandonedConnection::AbandonedConnection(net::ThreadContext& thread, shared::Server& server,
-                                         std::function<void()> on_over)
+AbandonedConnection::AbandonedConnection(net::ThreadContext& thread, Server& server, std::function<void()> on_over)
     : thread_(thread),
       server_(server),
       on_over_(std::move(on_over)),

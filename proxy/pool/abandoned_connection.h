@@ -5,19 +5,19 @@
 #pragma once
 
 #include "proxy/net/thread_context.h"
-#include "proxy/shared/server.h"
+#include "proxy/pool/view/server.h"
 
 namespace ketamux::pool {
 
 class AbandonedConnection final : private net::SocketHandler {
  public:
   // `on_over` destroys this.
-  AbandonedConnection(net::ThreadContext& thread, shared::Server& server, std::function<void()> on_over);
+  AbandonedConnection(net::ThreadContext& thread, Server& server, std::function<void()> on_over);
   ~AbandonedConnection() { drop_socket(); }
   AbandonedConnection(const AbandonedConnection&) = delete;
   AbandonedConnection& operator=(const AbandonedConnection&) = delete;
 
-  shared::Doubt& doubt() { return doubt_; }
+  freshness::Doubt& doubt() { return doubt_; }
   void watch(std::unique_ptr<net::Socket> socket);
   // Takes over the doubts of an older one. With no socket to prove anything, only time ends them.
   void absorb(AbandonedConnection& older);
@@ -29,9 +29,9 @@ class AbandonedConnection final : private net::SocketHandler {
   void drop_socket();
 
   net::ThreadContext& thread_;
-  shared::Server& server_;
+  Server& server_;
   std::function<void()> on_over_;
-  shared::Doubt doubt_;
+  freshness::Doubt doubt_;
   std::unique_ptr<net::Socket> socket_;
   std::unique_ptr<net::Timer> timer_;
   int seconds_answering_ = 0;

@@ -39,8 +39,8 @@ class Flush {
 };
 
 base::Task<> Flush::run() {
-  const shared::Placement& placement = view_->pool->placement;
-  std::unordered_map<shared::ServerId, bool> is_on_ring;
+  const Placement& placement = view_->pool->placement;
+  std::unordered_map<ServerId, bool> is_on_ring;
   for (size_t i = 0; i < placement.servers.size(); ++i) is_on_ring[placement.servers[i]] = placement.live[i];
   for (const auto& [id, link] : view_->links) {
     visits_.push_back({link.get(), is_on_ring[id] || (view_->is_in_fleet() && link->is_up())});

@@ -1,6 +1,6 @@
 #include "proxy/pool/inspection.h"
 
-#include "proxy/protocol/reservation.h"
+#include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
 namespace {
@@ -20,10 +20,10 @@ base::Task<Finding> delete_unseen(KeyPlaces& places, const Place& place) {
 base::Task<Finding> look_until_settled(KeyPlaces& places, const Place& place, Trust trust) {
   bool is_reserved = false;
   for (int looks = 0; looks < kMostLooks; ++looks) {
-    const Call look = look_at(places, place, places.may_hold_reservation(place));
+    const Call look = look_at(places, place, places.may_hold_placeholder(place));
     co_await look.wait();
     if (!look->has_run() || look->is_error()) co_return Finding{look->cause()};
-    is_reserved = !look->is_miss() && is_reservation(look->reply, places.key());
+    is_reserved = !look->is_miss() && is_placeholder(look->reply, places.key());
     bool is_good = !is_reserved;
     if (is_good && !look->is_miss() && trust == Trust::by_cas)
       is_good = co_await is_above_floor(places, place, look->reply.cas());
@@ -40,7 +40,7 @@ base::Task<Finding> look_until_settled(KeyPlaces& places, const Place& place, Tr
     return_recache_token(places, place, look->reply);
     co_return Finding{.may_hold_item = true, .cas = look->reply.cas()};
   }
-  // Other members keep copying the item here. A fleet's write is ready to meet a reservation in an item's stead, and
+  // Other members keep copying the item here. A fleet's write is ready to meet a placeholder in an item's stead, and
   // asks the earlier places again, from which the copies come.
   if (is_reserved && places.view().is_in_fleet()) co_return Finding{.may_hold_item = true};
   co_return Finding{Failure::refused};
@@ -54,12 +54,12 @@ bool return_recache_token(KeyPlaces& places, const Place& place, const protocol:
   return true;
 }
 
-Call look_at(KeyPlaces& places, const Place& place, bool must_tell_reservation) {
-  const shared::ServerView& server = places.server(place);
+Call look_at(KeyPlaces& places, const Place& place, bool must_tell_placeholder) {
+  const ServerView& server = places.server(place);
   const bool has_me = server.version && server.version->has_meta() && !server.is_proxy;
   Call look =
-      places.housekeep(place, has_me && !must_tell_reservation ? protocol::look_command : protocol::read_command);
-  look.limit_value_to(sizeof(protocol::ReservationBody));
+      places.housekeep(place, has_me && !must_tell_placeholder ? protocol::look_command : protocol::read_command);
+  look.limit_value_to(sizeof(protocol::PlaceholderBody));
   return look;
 }
 
@@ -75,13 +75,13 @@ base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question ques
 base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t cas) {
   if (cas <= place.floor.cas) co_return false;
   if (!place.floor.may_renumber) co_return true;
-  const shared::Renumberings::Verdict verdict = places.link(place).server().renumberings.judge(cas, place.floor);
+  const freshness::Renumberings::Verdict verdict = places.link(place).server().renumberings.judge(cas, place.floor);
   if (!verdict.unless_quiet_since) co_return !verdict.may_be_renumbered;
 
   const Call stats = places.housekeep(place, protocol::kStatsCommand);
   co_await stats.wait();
   if (!stats->is_accepted()) co_return false;
-  if (!shared::tally_in(protocol::StatsReply(stats->reply)).is_quiet_since(*verdict.unless_quiet_since))
+  if (!freshness::tally_in(protocol::StatsReply(stats->reply)).is_quiet_since(*verdict.unless_quiet_since))
     co_return false;
   places.note_cleared(place);
   co_return true;

@@ -16,7 +16,7 @@ enum class Question : uint8_t {
   presence,  // also find out whether the item is there
 };
 
-// Deletes a stale value, a leftover or a reservation. The key's lock must be held.
+// Deletes a stale value, a leftover or a placeholder. The key's lock must be held.
 base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question question);
 
 // Whether the item with this CAS was stored after the place's floor was laid.
@@ -26,7 +26,7 @@ base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t 
 // so, this gives it back, which changes the item's CAS, and returns true.
 bool return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply);
 
-// Starts a call whose reply has the item's CAS, and its value only if that is needed to tell a reservation.
-Call look_at(KeyPlaces& places, const Place& place, bool must_tell_reservation);
+// Starts a call whose reply has the item's CAS, and its value only if that is needed to tell a placeholder.
+Call look_at(KeyPlaces& places, const Place& place, bool must_tell_placeholder);
 
 }  // namespace ketamux::pool

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/protocol/reservation.h"
+#include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
 namespace {
@@ -28,7 +28,7 @@ Item::Item(KeyPlaces& places, const Call& fetch)
   const protocol::Reply& reply = fetch->reply;
   if (reply.code != protocol::Code::va) return;
   const int64_t seconds = seconds_to_live(reply, places.keeper());
-  if (fetch->is_declined || seconds <= 0 || is_marked(reply) || is_reservation(reply, places.key())) return;
+  if (fetch->is_declined || seconds <= 0 || is_marked(reply) || is_placeholder(reply, places.key())) return;
 
   flags_ = reply.client_flags();
   exptime_ = seconds == kForEver ? 0 : protocol::time_in(seconds);

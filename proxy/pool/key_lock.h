@@ -29,7 +29,7 @@ class KeyLock {
   void count(stats::Proxy counter) { keeper_.worker().counters.add(counter); }
 
   ViewKeeper& keeper_;
-  shared::KeyLocks::Claim claim_;
+  KeyLocks::Claim claim_;
   bool is_claimed_ = false;
 };
 

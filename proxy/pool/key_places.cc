@@ -4,14 +4,15 @@
 
 namespace ketamux::pool {
 
-using Standing = shared::Journal::Standing;
+using Standing = freshness::Journal::Standing;
 
 Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key) {
-  return shared::trust_in(place, link.journal().standing_of(key, view.number), view.cleared_keys.get(), key);
+  return freshness::trust_in(static_cast<uint64_t>(place.server), place.floor,
+                             link.journal().standing_of(key, view.number), view.cleared_keys.get(), key);
 }
 
-bool has_lost_its_home(const LinkedView& view, std::span<const shared::ServerId> other_homes) {
-  const auto is_down = [&](shared::ServerId home) { return !view.links.at(home)->is_up(); };
+bool has_lost_its_home(const LinkedView& view, std::span<const ServerId> other_homes) {
+  const auto is_down = [&](ServerId home) { return !view.links.at(home)->is_up(); };
   return view.settings.ring.replicas == 1 && std::ranges::any_of(other_homes, is_down);
 }
 
@@ -33,7 +34,7 @@ KeyPlaces::KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool 
       is_bulky_(is_bulky),
       places_(keeper.memory()),
       asking_order_(keeper.memory()) {
-  shared::Places places;
+  Places places;
   is_crossing_ = view_->find_places(key_, places);
   places_.assign(places.all.begin(), places.all.end());
   other_homes_ = places.other_homes;
@@ -98,14 +99,14 @@ Call KeyPlaces::start(const Place& place, Call call) const {
   return call;
 }
 
-shared::Journal::Stamp KeyPlaces::stamp(const Place& place) const {
+freshness::Journal::Stamp KeyPlaces::stamp(const Place& place) const {
   const Standing standing = link(place).journal().standing_of(key_, view_->number);
   return standing.kind == Standing::Kind::stale ? standing.stamp : 0;
 }
 
-void KeyPlaces::note_cleared(const Place& place, shared::Journal::Stamp stamp) const {
+void KeyPlaces::note_cleared(const Place& place, freshness::Journal::Stamp stamp) const {
   if (stamp != 0) link(place).journal().deleted(key_, stamp);
-  if (place.floor.notes_keys) view_->cleared_keys->add(place, key_);
+  if (place.floor.notes_keys) view_->cleared_keys->add(static_cast<uint64_t>(place.server), place.floor, key_);
 }
 
 // A source that is down is out of service, and so fails nobody.
@@ -120,7 +121,7 @@ void KeyPlaces::journal_all() const {
 
 base::Task<std::optional<Failure>> KeyPlaces::clear_other_homes() {
   std::optional<Failure> failure;
-  for (const shared::ServerId home : other_homes_) {
+  for (const ServerId home : other_homes_) {
     if (!displaced_homes_.contains(home)) {
       view_->links.at(home)->journal().record(key_);
       continue;
@@ -134,7 +135,7 @@ base::Task<std::optional<Failure>> KeyPlaces::clear_other_homes() {
 }
 
 void KeyPlaces::journal_other_homes() const {
-  for (const shared::ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
+  for (const ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
 }
 
 }  // namespace ketamux::pool

@@ -4,20 +4,19 @@
 #include <span>
 
 #include "proxy/base/pooled.h"
+#include "proxy/freshness/trust.h"
 #include "proxy/pool/view_keeper.h"
 #include "proxy/protocol/own_commands.h"
-#include "proxy/shared/trust.h"
 
 namespace ketamux::pool {
 
 using backend::Call;
-using shared::Place;
-using shared::Trust;
+using freshness::Trust;
 
 Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key);
 
 // Whether a miss of a key with these other homes is put down to an outage.
-bool has_lost_its_home(const LinkedView& view, std::span<const shared::ServerId> other_homes);
+bool has_lost_its_home(const LinkedView& view, std::span<const ServerId> other_homes);
 // If the request needs nothing but this place's own answer, sets its floor and CAS offset for the plain path.
 bool aim_plainly(Request& request, const LinkedView& view, const Link& link, const Place& place);
 
@@ -31,9 +30,7 @@ class KeyPlaces {
   [[nodiscard]] std::span<const Place> all() const { return places_; }
   [[nodiscard]] std::span<const Place* const> in_order_of_asking() const { return asking_order_; }
   [[nodiscard]] Link& link(const Place& place) const { return *view_->links.at(place.server); }
-  [[nodiscard]] const shared::ServerView& server(const Place& place) const {
-    return view_->pool->servers.at(place.server);
-  }
+  [[nodiscard]] const ServerView& server(const Place& place) const { return view_->pool->servers.at(place.server); }
   [[nodiscard]] Trust trust(const Place& place) const { return trust_in(*view_, link(place), place, key_); }
   [[nodiscard]] std::optional<Failure> refusal(const Place& place) const { return link(place).refusal(arrived_); }
   // The token for a delete that is to spare a newer item, or 0 if the server cannot compare.
@@ -43,7 +40,7 @@ class KeyPlaces {
   // See LinkedView. Such a key is only read, and not copied.
   [[nodiscard]] bool is_crossing() const { return is_crossing_; }
   [[nodiscard]] bool has_lost_its_home() const { return pool::has_lost_its_home(*view_, other_homes_); }
-  [[nodiscard]] bool may_hold_reservation(const Place& place) const {
+  [[nodiscard]] bool may_hold_placeholder(const Place& place) const {
     return place.stage != 0 || is_crossing_ || (view_->is_in_fleet() && &place != places_.data());
   }
   [[nodiscard]] ViewKeeper::WriteInFlight begin_write() const { return {keeper_, key_, view_->number, places_}; }
@@ -75,9 +72,9 @@ class KeyPlaces {
   }
 
   // Take it before a command that overwrites or deletes the key there is sent, and give it to note_cleared() after.
-  [[nodiscard]] shared::Journal::Stamp stamp(const Place& place) const;
+  [[nodiscard]] freshness::Journal::Stamp stamp(const Place& place) const;
   // The place holds nothing from before its floor, nor from before the missed write with this stamp.
-  void note_cleared(const Place& place, shared::Journal::Stamp stamp = 0) const;
+  void note_cleared(const Place& place, freshness::Journal::Stamp stamp = 0) const;
   // For a request that was not sent there.
   void count_failure(const Place& place, Failure failure) const;
   void journal(const Place& place) const { link(place).journal().record(key_); }
@@ -99,8 +96,8 @@ class KeyPlaces {
   bool is_crossing_;
   base::PooledVector<Place> places_;
   base::PooledVector<const Place*> asking_order_;
-  decltype(shared::Places::other_homes) other_homes_;
-  decltype(shared::Places::displaced_homes) displaced_homes_;
+  decltype(Places::other_homes) other_homes_;
+  decltype(Places::displaced_homes) displaced_homes_;
 };
 
 }  // namespace ketamux::pool

@@ -1,7 +1,7 @@
 #include "proxy/pool/lanes.h"
 
 #include "proxy/base/pooled.h"
-#include "proxy/request/handler.h"
+#include "proxy/pool/handler.h"
 
 namespace ketamux::pool {
 namespace {
@@ -14,11 +14,11 @@ constexpr auto kRescueAfter = 1ms;
 // After a rescued read was itself bulky, and so crossed the wire twice.
 constexpr auto kRescuePause = 1s;
 
-// A write on a detour counts on its client's earlier requests being ahead of it on the main lane.
+// A write on the slow path counts on its client's earlier requests being ahead of it on the main lane.
 bool can_step_aside(const backend::Exchange& exchange) {
   bool can = true;
   exchange.for_each([&](const Request& request) {
-    can = can && (request.caller == nullptr || request.is_on_detour || !request.caller->has_writes_on_detour());
+    can = can && (request.caller == nullptr || request.is_on_slow_path || !request.caller->has_writes_on_slow_path());
   });
   return can;
 }
@@ -77,7 +77,7 @@ void Lanes::rescue_reads() {
     const HashedKey arriving = lane.connection.exchange().oldest().hashed_key();
     const auto is_stuck = [&](const Request& read) {
       return read.caller != *blocker && !read.is_bulky && !read.was_rescued && read.hashed_key() != arriving &&
-             !read.caller->is_entangled(read);
+             !read.caller->has_conflict(read);
     };
     lane.connection.take_back(is_stuck, [&](Request& read, backend::Call left_behind) {
       left_behind.request().is_housekeeping = true;

@@ -13,7 +13,7 @@ constexpr std::chrono::milliseconds kShortestIdleCheck(500);
 
 }  // namespace
 
-Link::Link(net::ThreadContext& thread, size_t worker, shared::ServerId id, std::shared_ptr<shared::Server> server)
+Link::Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_ptr<Server> server)
     : thread_(thread),
       server_(std::move(server)),
       counters_(server_->counters[worker]),
@@ -21,7 +21,7 @@ Link::Link(net::ThreadContext& thread, size_t worker, shared::ServerId id, std::
       pace_(*this, thread.loop),
       id_(id) {}
 
-void Link::configure(const shared::ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
+void Link::configure(const ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
                      const backend::Permit* permit) {
   is_up_ = view.is_up;
   cas_offset_ = view.cas_offset;
@@ -57,7 +57,7 @@ void Link::call_behind_writes(std::vector<backend::Call>& calls) {
 }
 
 void Link::doubt_writes(const std::function<bool(std::string_view key)>& has_left) {
-  auto doubt = std::make_unique<shared::Doubt>(journal());
+  auto doubt = std::make_unique<freshness::Doubt>(journal());
   lanes_.for_each([&](const backend::Connection& lane) {
     lane.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
       if (has_left(write.key())) doubt->add(write.key(), fails_harmlessly(write.command()));
@@ -66,7 +66,7 @@ void Link::doubt_writes(const std::function<bool(std::string_view key)>& has_lef
   if (!doubt->empty()) doubts_.start(hold_doubt(std::move(doubt)));
 }
 
-base::Task<> Link::hold_doubt(std::unique_ptr<shared::Doubt> doubt) {
+base::Task<> Link::hold_doubt(std::unique_ptr<freshness::Doubt> doubt) {
   std::vector<backend::Call> behind;
   call_behind_writes(behind);
   for (const backend::Call& call : behind) co_await call.wait();
@@ -91,7 +91,7 @@ void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::
     (*std::next(abandoned_.begin()))->absorb(*abandoned_.front());
     abandoned_.pop_front();
   }
-  server_->report([fault](shared::Server::Watcher& watcher) { watcher.on_fault(fault); });
+  server_->report([fault](Server::Watcher& watcher) { watcher.on_fault(fault); });
 }
 
 }  // namespace ketamux::pool

@@ -8,23 +8,23 @@
 #include "proxy/pool/abandoned_connection.h"
 #include "proxy/pool/lanes.h"
 #include "proxy/pool/pace.h"
-#include "proxy/shared/view.h"
+#include "proxy/pool/view/view.h"
 
 namespace ketamux::pool {
 
 class Link final : private backend::Connection::Observer {
  public:
-  Link(net::ThreadContext& thread, size_t worker, shared::ServerId id, std::shared_ptr<shared::Server> server);
+  Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_ptr<Server> server);
 
   // A server that has left the pool keeps its credentials, since the new ones may be for its successors.
-  void configure(const shared::ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
+  void configure(const ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
                  const backend::Permit* permit);
 
-  [[nodiscard]] shared::Server& server() const { return *server_; }
-  [[nodiscard]] shared::Journal& journal() const { return server_->journal; }
+  [[nodiscard]] Server& server() const { return *server_; }
+  [[nodiscard]] freshness::Journal& journal() const { return server_->journal; }
   [[nodiscard]] bool is_up() const { return is_up_; }
   [[nodiscard]] bool is_idle() const { return lanes_.is_idle() && abandoned_.empty(); }
-  [[nodiscard]] shared::ServerId id() const { return id_; }
+  [[nodiscard]] ServerId id() const { return id_; }
   // Of a replica: see Place.
   [[nodiscard]] uint64_t cas_offset() const { return cas_offset_; }
   // In this proxy's zone.
@@ -60,19 +60,19 @@ class Link final : private backend::Connection::Observer {
   base::MemoryPool& memory() { return thread_.memory; }
 
  private:
-  void on_connected() override { server_->report(&shared::Server::Watcher::on_connected); }
+  void on_connected() override { server_->report(&Server::Watcher::on_connected); }
   void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override;
 
-  base::Task<> hold_doubt(std::unique_ptr<shared::Doubt> doubt);
+  base::Task<> hold_doubt(std::unique_ptr<freshness::Doubt> doubt);
 
   net::ThreadContext& thread_;
-  std::shared_ptr<shared::Server> server_;
+  std::shared_ptr<Server> server_;
   BackendCounters& counters_;
   Lanes lanes_;
   Pace pace_;
   net::Duration timeout_{};
   net::Time timed_out_at_ = net::Time::min();
-  shared::ServerId id_;
+  ServerId id_;
   uint64_t cas_offset_ = 0;
   std::optional<backend::Credentials> credentials_;
   std::list<std::optional<AbandonedConnection>> abandoned_;

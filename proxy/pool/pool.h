@@ -1,5 +1,5 @@
 // One worker's side of one pool. Most requests take the *plain path*: straight into the queue of their key's one
-// server, or into those of its replicas. The rest take a detour, as a coroutine:
+// server, or into those of its replicas. The rest take the slow path, as a coroutine:
 //
 //   the key has              a read                 set, delete          add, incr, touch, ...
 //   one place, trusted       plain                  plain                plain
@@ -16,13 +16,13 @@ namespace ketamux::pool {
 
 class Pool final : public Handler {
  public:
-  Pool(WorkerContext& worker, std::shared_ptr<shared::PoolState> state)
+  Pool(WorkerContext& worker, std::shared_ptr<PoolState> state)
       : keeper_(worker, std::move(state)), writes_(keeper_), replica_reads_(keeper_), replica_writes_(keeper_) {}
 
   void submit(Request& request, Caller& caller) override;
 
   // See ViewKeeper.
-  void route_by(const shared::Snapshot& snapshot, size_t index);
+  void route_by(const Snapshot& snapshot, size_t index);
   ViewKeeper& keeper() { return keeper_; }
   [[nodiscard]] bool is_idle() const {
     return tasks_.empty() && writes_.empty() && replica_reads_.is_idle() && replica_writes_.is_idle() &&
@@ -33,7 +33,7 @@ class Pool final : public Handler {
   [[nodiscard]] bool needs_care(const Request& request) const;
   void submit_to_replica(Request& request, Caller& caller);
   void submit_with_care(Request& request, Caller& caller);
-  bool send_if_plain(Request& request, const shared::Places& places);
+  bool send_if_plain(Request& request, const Places& places);
   bool send_to_replicas_if_plain(Request& request);
 
   ViewKeeper keeper_;

@@ -5,13 +5,13 @@
 #include "proxy/pool/copy.h"
 #include "proxy/pool/item.h"
 #include "proxy/pool/key_lock.h"
-#include "proxy/protocol/reservation.h"
+#include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
 namespace {
 
 bool shows_item(const Call& look, std::string_view key) {
-  return look->has_run() && !look->is_error() && !look->is_miss() && !is_reservation(look->reply, key);
+  return look->has_run() && !look->is_error() && !look->is_miss() && !is_placeholder(look->reply, key);
 }
 
 class Read {
@@ -37,7 +37,7 @@ class Read {
 
   void begin(FirstTry first);
   base::Task<bool> find_answer();
-  [[nodiscard]] bool is_settled() const { return answer_ || (has_missed_ && places_.view().pool->has_strangers); }
+  [[nodiscard]] bool is_settled() const { return answer_ || (has_missed_ && places_.view().pool->has_other_proxies); }
   [[nodiscard]] bool is_stalled(const Place& place) const;
   [[nodiscard]] bool is_given_up(const Place& place) const;
   base::Task<> attempt(const Place& place);
@@ -46,7 +46,7 @@ class Read {
   void note_miss(const Place* place);
   void look_at_later_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
-  [[nodiscard]] bool may_be_reservation(const Place& place, const protocol::Reply& reply) const;
+  [[nodiscard]] bool may_be_placeholder(const Place& place, const protocol::Reply& reply) const;
   [[nodiscard]] bool has_later_owners(const Place& holder) const;
   base::Task<bool> fill_later_owners(const Place& holder);
   void report_absence();
@@ -196,7 +196,7 @@ base::Task<Call> Read::ask(const Place& place) {
   }
   // A place that cannot be believed is asked all the same, to tell a miss from a server that fails.
   uint64_t floor = trust == Trust::by_cas ? place.floor.cas : 0;
-  if (trust == Trust::none) floor = shared::Floor::kUnknown;
+  if (trust == Trust::none) floor = freshness::Floor::kUnknown;
   for (int tries = 1;; ++tries) {
     Call call = places_.forward(place, request_, floor);
     co_await call.wait();
@@ -214,13 +214,13 @@ base::Task<Call> Read::ask(const Place& place) {
         break;
       }
     }
-    if (!may_be_reservation(place, call->reply)) co_return call;
+    if (!may_be_placeholder(place, call->reply)) co_return call;
 
     const Call look = look_at(places_, place, true);
     co_await look.wait();
     return_recache_token(places_, place, look->reply);
     if (!shows_item(look, places_.key())) break;
-    // Ask again if the item has changed since, as when a reservation is filled; but a recache token comes only once.
+    // Ask again if the item has changed since, as when a placeholder is filled; but a recache token comes only once.
     if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries == 2) co_return call;
   }
   if (trust == Trust::none && places_.stamp(place) != 0) request_.note_miss_cause(stats::Miss::journal);
@@ -229,8 +229,8 @@ base::Task<Call> Read::ask(const Place& place) {
 }
 
 // A reply with a value shows that by itself. During a hand-over, a copy under the view before may be unfinished.
-bool Read::may_be_reservation(const Place& place, const protocol::Reply& reply) const {
-  return reply.body.empty() && (places_.may_hold_reservation(place) || is_in_hand_over_);
+bool Read::may_be_placeholder(const Place& place, const protocol::Reply& reply) const {
+  return reply.body.empty() && (places_.may_hold_placeholder(place) || is_in_hand_over_);
 }
 
 // True if the holder's item has a new CAS afterwards.

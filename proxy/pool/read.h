@@ -5,15 +5,15 @@
 // nor within a stage.
 #pragma once
 
+#include "proxy/pool/handler.h"
 #include "proxy/pool/hedging.h"
 #include "proxy/pool/view_keeper.h"
-#include "proxy/request/handler.h"
 
 namespace ketamux::pool {
 
 // The place that is to be asked first, and what has come of that so far. At most one of the last three is set.
 struct FirstTry {
-  shared::ServerId server = shared::ServerId::none;
+  ServerId server = ServerId::none;
   bool has_missed = false;
   std::optional<Failure> failure;
   backend::Call late_call;

@@ -24,7 +24,7 @@ class Choice {
   [[nodiscard]] Option for_turn(uint32_t turn) const { return best_[turn == 0 ? 0 : turn % best_.size()]; }
 
  private:
-  ring::Few<Option, shared::kMostPlaces> best_;
+  ring::Few<Option, kMostPlaces> best_;
   unsigned best_rank_ = UINT32_MAX;
 };
 
@@ -39,9 +39,9 @@ void ReplicaReads::route_by(const LinkedView& view, const std::vector<Link*>* me
   ring_ = &view.pool->placement.ring;
   member_links_ = member_links;
   has_zone_ = !view.config->zone.empty();
-  has_other_writers_ = view.is_in_fleet() || view.pool->has_strangers;
+  has_other_writers_ = view.is_in_fleet() || view.pool->has_other_proxies;
   // The writes of proxies that are in no fleet can cross, and leave the replicas different for good.
-  spreads_ = !view.pool->has_strangers;
+  spreads_ = !view.pool->has_other_proxies;
   hedging_.configure(view.settings);
 }
 
@@ -74,10 +74,10 @@ void ReplicaReads::submit(Request& request) {
 }
 
 [[gnu::noinline]] void ReplicaReads::submit_with_care(Request& request, uint32_t turn) {
-  shared::Places places;
+  Places places;
   const bool is_crossing = view_->find_places(request.key(), places);
   if (places.all.empty()) return go_on(request, {});
-  const auto order = shared::order_of_asking(places.all, view_->is_in_fleet());
+  const auto order = order_of_asking(places.all, view_->is_in_fleet());
   const Place* chosen = order[0];
   if (!is_tied_to_first(request)) {
     Choice<const Place*> choice;
@@ -106,11 +106,11 @@ void ReplicaReads::send(Request& request, Link& link) {
 void ReplicaReads::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
   if (!reply.is_miss()) return request.caller->on_reply(request, reply, input);
   popularity_.forget(request.hash);  // so that a replica which lacks a hot key gets few of its reads
-  go_on(request, {.server = shared::ServerId{request.server}, .has_missed = true});
+  go_on(request, {.server = ServerId{request.server}, .has_missed = true});
 }
 
 void ReplicaReads::on_failure(Request& request, Failure failure) {
-  go_on(request, {.server = shared::ServerId{request.server}, .failure = failure});
+  go_on(request, {.server = ServerId{request.server}, .failure = failure});
 }
 
 [[gnu::noinline]] void ReplicaReads::go_on(Request& request, FirstTry first) {

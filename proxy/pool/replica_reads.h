@@ -1,5 +1,5 @@
-// Reads in a pool with replicas. Each is sent to one place on the plain path, and takes a detour (read.h) only if that
-// place misses, fails or is late.
+// Reads in a pool with replicas. Each is sent to one place on the plain path, and takes the slow path (read.h) only if
+// that place misses, fails or is late.
 //
 // The place is one that is not avoided for being slow; then one in this proxy's zone; then the first, except that the
 // reads of a hot key take turns.
@@ -16,7 +16,7 @@ class ReplicaReads final : private Requester {
 
   // Call it with each new view. `member_links` is set if each key's places are its homes, and have no floor.
   void route_by(const LinkedView& view, const std::vector<Link*>* member_links);
-  // Its Reading is not particular, and it is on a detour as far as its caller knows.
+  // Its Reading is not particular, and it is on the slow path as far as its caller knows.
   void submit(Request& request);
   [[nodiscard]] bool is_idle() const { return tasks_.empty(); }
 

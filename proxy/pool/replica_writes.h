@@ -2,8 +2,8 @@
 // the key's lock. That is what a WriteBatch comes down to while the places share a stage and none has missed a write.
 #pragma once
 
+#include "proxy/pool/handler.h"
 #include "proxy/pool/view_keeper.h"
-#include "proxy/request/handler.h"
 
 namespace ketamux::pool {
 
@@ -16,7 +16,7 @@ class ReplicaWrites {
   ReplicaWrites(const ReplicaWrites&) = delete;
   ReplicaWrites& operator=(const ReplicaWrites&) = delete;
 
-  // False if the write needs more care, or would have to wait. It is on a detour as far as its caller knows.
+  // False if the write needs more care, or would have to wait. It is on the slow path as far as its caller knows.
   bool try_send(Request& request, const Replicas& replicas);
   [[nodiscard]] bool is_idle() const { return writes_.is_alone(); }
 

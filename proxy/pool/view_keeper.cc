@@ -5,7 +5,7 @@
 
 #include "proxy/net/alarm.h"
 #include "proxy/protocol/own_commands.h"
-#include "proxy/protocol/reservation.h"
+#include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
 namespace {
@@ -15,15 +15,15 @@ constexpr std::chrono::milliseconds kLongestHandOver(100);
 
 bool every_key(std::string_view /*key*/) { return true; }
 
-bool is_only_place(const LinkedView& view, shared::ServerId server, std::string_view key) {
-  const shared::Places places = places_of(*view.pool, key);
+bool is_only_place(const LinkedView& view, ServerId server, std::string_view key) {
+  const Places places = places_of(*view.pool, key);
   return places.all.size() == 1 && places.all[0].server == server && view.pool->servers.at(server).is_up;
 }
 
 }  // namespace
 
 ViewKeeper::WriteInFlight::WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number,
-                                         std::span<const shared::Place> places)
+                                         std::span<const Place> places)
     : keeper_(keeper), key_(key), view_number_(view_number), places_(places) {
   append_to(keeper.writes_);
 }
@@ -33,15 +33,15 @@ ViewKeeper::WriteInFlight::~WriteInFlight() {
   if (view_number_ < keeper_.current_->number) keeper_.write_ended_.pulse();
 }
 
-ViewKeeper::ViewKeeper(WorkerContext& worker, std::shared_ptr<shared::PoolState> state)
+ViewKeeper::ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state)
     : worker_(worker),
       state_(std::move(state)),
       gate_moved_(worker.thread.loop),
       write_ended_(worker.thread.loop),
       handed_over_(worker.thread.loop, true) {}
 
-void ViewKeeper::route_by(const shared::Snapshot& snapshot, size_t index) {
-  const shared::View& view = snapshot.view;
+void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
+  const View& view = snapshot.view;
   const conf::Pool& settings = view.config->pools[index];
   const auto next_pool = view.bridge_to ? view.bridge_to->pool_named(settings.name) : view.pools[index];
   release_writes();  // all have adopted the view before, or this one would not be out
@@ -51,7 +51,7 @@ void ViewKeeper::route_by(const shared::Snapshot& snapshot, size_t index) {
 
   LinkedView next{snapshot.number, snapshot.config_number, view.config,          settings, view.pools[index],
                   next_pool,       snapshot.permit,        snapshot.cleared_keys};
-  const std::set<shared::ServerId> members(next.pool->placement.servers.begin(), next.pool->placement.servers.end());
+  const std::set<ServerId> members(next.pool->placement.servers.begin(), next.pool->placement.servers.end());
   for (const auto& [id, server] : next.pool->servers) {
     (next.links[id] = link_to(id, snapshot))
         ->configure(server, !members.contains(id), next.settings, next.config->limits, next.permit);
@@ -76,17 +76,17 @@ void ViewKeeper::release_writes() {
 
 bool ViewKeeper::may_write(std::string_view key) const {
   if (!current_->is_bridge() || cut_off_below_ == kAllViews) return !holds_writes_;
-  shared::Places places;
+  Places places;
   return !key.empty() && !current_->find_places(key, places);
 }
 
-void ViewKeeper::note_unanswered_copy(shared::ServerId target) {
+void ViewKeeper::note_unanswered_copy(ServerId target) {
   const net::Time now = worker_.thread.loop.now();
   std::erase_if(copies_may_land_until_, [now](const auto& entry) { return entry.second <= now; });
-  copies_may_land_until_[target] = now + std::chrono::seconds(protocol::kReservationSeconds + 1);
+  copies_may_land_until_[target] = now + std::chrono::seconds(protocol::kPlaceholderSeconds + 1);
 }
 
-std::shared_ptr<Link> ViewKeeper::link_to(shared::ServerId id, const shared::Snapshot& snapshot) {
+std::shared_ptr<Link> ViewKeeper::link_to(ServerId id, const Snapshot& snapshot) {
   if (current_ && current_->links.contains(id)) return current_->links.at(id);
   auto link = std::make_shared<Link>(worker_.thread, worker_.number, id, snapshot.servers.at(id));
   // A server that joins while a delayed flush_all is pending has missed it.
@@ -136,14 +136,14 @@ void ViewKeeper::end_hand_over() {
   handed_over_.raise();
 }
 
-bool ViewKeeper::is_going_out(shared::ServerId server) const {
+bool ViewKeeper::is_going_out(ServerId server) const {
   const auto& next = current_->next_pool;
   return next && next->servers.contains(server) && !next->servers.at(server).is_up;
 }
 
 bool ViewKeeper::has_earlier_writes_to_wait_for() {
   // One that was out already fails its calls at once.
-  const auto may_hang = [this](const shared::Place& place) {
+  const auto may_hang = [this](const Place& place) {
     const auto before = previous_->pool->servers.find(place.server);
     return before != previous_->pool->servers.end() && before->second.is_up && is_going_out(place.server);
   };
@@ -177,16 +177,16 @@ void ViewKeeper::cut_off_below(uint64_t view_number) {
 }
 
 // A key can leave a whole pool by the routes, just as it can leave one server.
-bool ViewKeeper::stays_at(shared::ServerId server, std::string_view key) const {
+bool ViewKeeper::stays_at(ServerId server, std::string_view key) const {
   if (previous_->pool->keys->covers(key) && !current_->pool->keys->covers(key)) return false;
   return is_only_place(*previous_, server, key) && is_only_place(*current_, server, key);
 }
 
 // So that neither the server nor its journal gets the key's writes any more.
-bool ViewKeeper::has_left(shared::ServerId server, std::string_view key) const {
+bool ViewKeeper::has_left(ServerId server, std::string_view key) const {
   if (previous_->pool->keys->covers(key) && !current_->pool->keys->covers(key)) return true;
-  const shared::Places places = places_of(*current_->pool, key);
-  return std::ranges::count(places.all, server, &shared::Place::server) == 0 && !places.other_homes.contains(server);
+  const Places places = places_of(*current_->pool, key);
+  return std::ranges::count(places.all, server, &Place::server) == 0 && !places.other_homes.contains(server);
 }
 
 void ViewKeeper::retire() {

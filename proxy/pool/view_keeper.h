@@ -8,8 +8,8 @@
 #include <span>
 
 #include "proxy/pool/link.h"
-#include "proxy/shared/places.h"
-#include "proxy/shared/snapshot.h"
+#include "proxy/pool/view/places.h"
+#include "proxy/pool/view/snapshot.h"
 #include "proxy/stats/counters.h"
 
 namespace ketamux::pool {
@@ -26,7 +26,7 @@ struct LinkedView {
   [[nodiscard]] bool is_in_fleet() const { return permit != nullptr; }
   [[nodiscard]] bool is_bridge() const { return next_pool != pool; }
   // Tells whether the key is *crossing*: its places differ at the two ends of a bridge.
-  bool find_places(std::string_view key, shared::Places& places) const {
+  bool find_places(std::string_view key, Places& places) const {
     places = places_of(*pool, key);
     return is_bridge() && narrow_to_bridge(places, *pool, next_pool.get(), key);
   }
@@ -35,11 +35,11 @@ struct LinkedView {
   uint32_t config_number;
   std::shared_ptr<const conf::Config> config;
   const conf::Pool& settings;
-  std::shared_ptr<const shared::PoolView> pool;
-  std::shared_ptr<const shared::PoolView> next_pool;  // the same, unless a bridge leads to another or to none
+  std::shared_ptr<const PoolView> pool;
+  std::shared_ptr<const PoolView> next_pool;  // the same, unless a bridge leads to another or to none
   const backend::Permit* permit;
-  std::shared_ptr<shared::ClearedKeys> cleared_keys;
-  std::unordered_map<shared::ServerId, std::shared_ptr<Link>> links;
+  std::shared_ptr<freshness::ClearedKeys> cleared_keys;
+  std::unordered_map<ServerId, std::shared_ptr<Link>> links;
 };
 
 class ViewKeeper {
@@ -47,13 +47,12 @@ class ViewKeeper {
   // A write or a copy that takes several calls. A hand-over waits for it, up to a point.
   class WriteInFlight : private base::ListNode {
    public:
-    WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number,
-                  std::span<const shared::Place> places);
+    WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number, std::span<const Place> places);
     ~WriteInFlight();
     WriteInFlight(const WriteInFlight&) = delete;
     WriteInFlight& operator=(const WriteInFlight&) = delete;
 
-    // While a reservation of it stands at this link. If it is cut off then, the key is journalled there.
+    // While a placeholder of it stands at this link. If it is cut off then, the key is journalled there.
     Link* reserved_at = nullptr;
 
    private:
@@ -62,13 +61,13 @@ class ViewKeeper {
     ViewKeeper& keeper_;
     std::string_view key_;
     uint64_t view_number_;
-    std::span<const shared::Place> places_;
+    std::span<const Place> places_;
   };
 
-  ViewKeeper(WorkerContext& worker, std::shared_ptr<shared::PoolState> state);
+  ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state);
 
   // Routes by the pool with this index from now on, and begins the hand-over.
-  void route_by(const shared::Snapshot& snapshot, size_t index);
+  void route_by(const Snapshot& snapshot, size_t index);
   base::Signal& handed_over() { return handed_over_; }
   // Every worker has adopted the view.
   void release_writes();
@@ -90,29 +89,29 @@ class ViewKeeper {
   // The empty key stands for all. When the answer may have changed, those who wait for gate_moved() are woken.
   [[nodiscard]] bool may_write(std::string_view key) const;
   base::Signal& gate_moved() { return gate_moved_; }
-  // The server may yet store a copy that is on its way, for as long as the copy's reservation lasts.
-  void note_unanswered_copy(shared::ServerId target);
+  // The server may yet store a copy that is on its way, for as long as the copy's placeholder lasts.
+  void note_unanswered_copy(ServerId target);
 
   [[nodiscard]] WorkerContext& worker() const { return worker_; }
-  [[nodiscard]] shared::PoolState& state() const { return *state_; }
+  [[nodiscard]] PoolState& state() const { return *state_; }
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
 
  private:
   static constexpr uint64_t kAllViews = UINT64_MAX;
 
-  std::shared_ptr<Link> link_to(shared::ServerId id, const shared::Snapshot& snapshot);
+  std::shared_ptr<Link> link_to(ServerId id, const Snapshot& snapshot);
   base::Task<> hand_over();
   base::Task<> wait_for_earlier_writes();
   base::Task<> hand_over_in_fleet();
   void end_hand_over();
   void cut_off_below(uint64_t view_number);
-  [[nodiscard]] bool is_going_out(shared::ServerId server) const;
+  [[nodiscard]] bool is_going_out(ServerId server) const;
   [[nodiscard]] bool has_earlier_writes_to_wait_for();
-  [[nodiscard]] bool has_left(shared::ServerId server, std::string_view key) const;
-  [[nodiscard]] bool stays_at(shared::ServerId server, std::string_view key) const;
+  [[nodiscard]] bool has_left(ServerId server, std::string_view key) const;
+  [[nodiscard]] bool stays_at(ServerId server, std::string_view key) const;
 
   WorkerContext& worker_;
-  std::shared_ptr<shared::PoolState> state_;
+  std::shared_ptr<PoolState> state_;
   std::shared_ptr<const LinkedView> current_;
   std::shared_ptr<const LinkedView> previous_;  // during a hand-over
   std::vector<std::shared_ptr<Link>> removed_;  // they still answer what they owe
@@ -121,7 +120,7 @@ class ViewKeeper {
   base::Signal gate_moved_;
   base::ListNode writes_;
   base::Signal write_ended_;
-  std::unordered_map<shared::ServerId, net::Time> copies_may_land_until_;
+  std::unordered_map<ServerId, net::Time> copies_may_land_until_;
   base::Signal handed_over_;
   base::TaskGroup hand_over_;
 };

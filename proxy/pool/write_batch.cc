@@ -157,7 +157,7 @@ base::Task<const Place*> WriteBatch::find_leader() {
       rule_out(*place, *finding.failure);
       continue;
     }
-    if (places_.view().pool->has_strangers && !token) co_return place;
+    if (places_.view().pool->has_other_proxies && !token) co_return place;
     if (finding.may_hold_item && (!token || token == protocol::shifted(finding.cas, place->cas_offset)))
       co_return place;
     if (first_usable == nullptr) first_usable = place;

@@ -11,8 +11,8 @@
 // write_batch_in_fleet.cc.
 #pragma once
 
+#include "proxy/pool/handler.h"
 #include "proxy/pool/key_places.h"
-#include "proxy/request/handler.h"
 
 namespace ketamux::pool {
 
@@ -35,7 +35,7 @@ class WriteBatch {
   // The calls that overwrite the key at one place.
   struct Visit {
     const Place* place;
-    shared::Journal::Stamp stamp;
+    freshness::Journal::Stamp stamp;
     Calls calls;
   };
   using Visits = base::PooledVector<Visit>;
@@ -64,7 +64,7 @@ class WriteBatch {
   base::Task<bool> build_on_in_fleet();
   base::Task<const Place*> find_first_holder(const Place* end);
   base::Task<const Place*> find_leader_in_fleet();
-  [[nodiscard]] bool may_have_met_reservation(const Place& leader) const;
+  [[nodiscard]] bool may_have_met_placeholder(const Place& leader) const;
   base::Task<const Place*> follow_in_fleet(const Place& leader);
   base::Task<> delete_from(const Place& first);
   base::Task<> clear_other_homes();

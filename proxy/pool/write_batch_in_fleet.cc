@@ -68,7 +68,7 @@ base::Task<bool> WriteBatch::build_on_in_fleet() {
       if (answer->failure && !is_unsupported(answer)) fail_at(*leader, *answer->failure);
     }
     if (has_failed_) break;
-    if (rounds < kMostRounds && may_have_met_reservation(*leader)) {
+    if (rounds < kMostRounds && may_have_met_placeholder(*leader)) {
       leader = co_await find_leader_in_fleet();
       continue;
     }
@@ -80,11 +80,11 @@ base::Task<bool> WriteBatch::build_on_in_fleet() {
 }
 
 // Another member may have put one in the item's place since the leader was chosen.
-bool WriteBatch::may_have_met_reservation(const Place& leader) const {
+bool WriteBatch::may_have_met_placeholder(const Place& leader) const {
   const auto is_no_number = [](const Call& call) {
     return call->is_error() && call->reply.line.ends_with("non-numeric value");
   };
-  return places_.may_hold_reservation(leader) && !effects().is_changed && std::ranges::any_of(answers_, is_no_number);
+  return places_.may_hold_placeholder(leader) && !effects().is_changed && std::ranges::any_of(answers_, is_no_number);
 }
 
 // Among the places before `end`. Null if there is none, or has_failed_.

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "proxy/base/pooled.h"
+#include "proxy/pool/handler.h"
 #include "proxy/pool/view_keeper.h"
-#include "proxy/request/handler.h"
 
 namespace ketamux::pool {
 

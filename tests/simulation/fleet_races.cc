@@ -1,6 +1,6 @@
 #include "tests/simulation/fleet_races.h"
 
-#include "proxy/protocol/reservation.h"
+#include "proxy/protocol/placeholder.h"
 #include "tests/simulation/scene.h"
 
 namespace ketamux::simulation {
@@ -113,8 +113,8 @@ void adds_meet_at_two_places(World& world, Take take) {
   scene.finish();
 }
 
-// A member must not take another's reservation for the absence of a lock that is held.
-void add_meets_a_reservation(World& world, Take take) {
+// A member must not take another's placeholder for the absence of a lock that is held.
+void add_meets_a_placeholder(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})));
   scene.ledger.be_strict();
   Key& lock = scene.ledger.add_key("lock", 0);
@@ -179,7 +179,7 @@ void increment_meets_an_add(World& world, Take take) {
 }
 
 // Only the new owner has the item, so an increment goes there. Before it arrives, the item is replaced by the copy of a
-// new one, or by the reservation for that.
+// new one, or by the placeholder for that.
 void increment_is_late_at_a_later_place(World& world, Take take) {
   Scene scene(world, take, warming_up_on(0, 1s));
   scene.change_to(warming_up_on(1, 1s));
@@ -214,8 +214,8 @@ void replace_is_overtaken_at_a_later_place(World& world, Take take) {
 }
 
 // A write finds no item at the old owner. Then other members make one there and keep changing it, so that the new owner
-// has another reservation at each look.
-void reservations_outlast_the_looks(World& world, Take take) {
+// has another placeholder at each look.
+void placeholders_outlast_the_looks(World& world, Take take) {
   Scene scene(world, take, warming_up_on(0, 1s));
   scene.send(scene.first, Verb::del);
   scene.change_to(warming_up_on(1, 1s));
@@ -223,7 +223,7 @@ void reservations_outlast_the_looks(World& world, Take take) {
   scene.send_and_hold(take.chooses(0) ? Verb::append : Verb::incr, take);
   add_by(scene, scene.second, scene.key);
   scene.hold.release();
-  const protocol::ReservationBody body = protocol::reservation_body(scene.key.name);
+  const protocol::PlaceholderBody body = protocol::placeholder_body(scene.key.name);
   for (const Time end = world.now() + 30ms; world.now() < end; world.run_for(10us))
     scene.servers[1].items().put(scene.key.name, {std::string(body.data(), body.size() - protocol::kCrlf.size())});
   scene.servers[1].items().erase(scene.key.name);

@@ -65,11 +65,11 @@ void Ledger::book_increment(Operation& increment, uint64_t number) {
            (write->is_unconfirmed || (write->may_race && write->removes && !precedes(*write, increment)));
   };
   auto& others = origin.increments;
-  const auto is_twin = [&](const Operation* other) {
+  const auto is_duplicate = [&](const Operation* other) {
     return other->saw == number &&
            (precedes(*other, increment) || std::ranges::none_of(increment.key->writes, may_remove_in_part));
   };
-  require(std::ranges::none_of(others, is_twin), "increment {} was counted twice", increment.id);
+  require(std::ranges::none_of(others, is_duplicate), "increment {} was counted twice", increment.id);
   increment.saw = number;
   others.push_back(&increment);
 }

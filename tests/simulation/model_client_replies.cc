@@ -74,10 +74,10 @@ void ModelClient::take_error(std::string_view line) {
     operations_[0]->overwrites = false;
     return world_.count(Event::refused_flushes);
   }
-  // A proxy that fails in mid-copy can leave a reservation where no other process expects one. The docs state this.
-  const bool met_reservation =
+  // A proxy that fails in mid-copy can leave a placeholder where no other process expects one. The docs state this.
+  const bool met_placeholder =
       (expectations_.is_fleet || expectations_.has_crashed) && line.ends_with("non-numeric value");
-  require(words_[0] == "SERVER_ERROR" || met_reservation, "{} was answered by {}", rules.name, line);
+  require(words_[0] == "SERVER_ERROR" || met_placeholder, "{} was answered by {}", rules.name, line);
 
   const bool is_busy = line == "SERVER_ERROR key is busy";
   const bool is_too_old = line == "SERVER_ERROR backend's memcached is too old for this command";
@@ -136,7 +136,7 @@ void ModelClient::check_meta_flags(const Operation& operation) const {
           "operation {} saw {} s left of a lifetime of {}", operation.id, left, lifetime);
 }
 
-// A reservation's value fails here too.
+// A placeholder's value fails here too.
 uint64_t ModelClient::see(const Operation& reader, std::string_view value, std::string_view flags) {
   const std::string& key = reader.key->name;
   const size_t key_at = value.find(' ') + 1;

@@ -84,7 +84,7 @@ void ModelMemcached::store_classic(Words words, std::string_view body, ByteQueue
              words[0] == "cas" ? number_in(words[5]) : 0});
   if (outcome == Outcome::no_room && words[0] == "set") items_.erase(words[1]);
   // A client's value starts with a number.
-  if (outcome == Outcome::stored && words[0] == "add" && !starts_with_digit(body)) world_.count(Event::reservations);
+  if (outcome == Outcome::stored && words[0] == "add" && !starts_with_digit(body)) world_.count(Event::placeholders);
   reply << kReplies[static_cast<size_t>(outcome)];
 }
 

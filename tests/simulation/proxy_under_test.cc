@@ -1,9 +1,9 @@
 #include "tests/simulation/proxy_under_test.h"
 
-#include "proxy/control/alone.h"
+#include "proxy/control/standalone.h"
+#include "proxy/control/state/saved_state_documents.h"
 #include "proxy/fleet/member.h"
-#include "proxy/state/saved_state_documents.h"
-#include "proxy/worker/worker.h"
+#include "proxy/frontend/worker.h"
 
 namespace ketamux::simulation {
 
@@ -28,7 +28,7 @@ class SimulatedOffloader final : public base::Offloader {
 
 }  // namespace
 
-const size_t ProxyUnderTest::kMostWarmUps = shared::kMostWarmUps;
+const size_t ProxyUnderTest::kMostWarmUps = pool::kMostWarmUps;
 
 struct ProxyUnderTest::Parts {
   Parts(const ConfigPtr& config, const Surroundings& around, const std::string& saved)
@@ -44,9 +44,9 @@ struct ProxyUnderTest::Parts {
       store = around.store.link(around.control, control.memory, around.path_to_store, config->fleet->lease / 4);
       auto joining = std::make_unique<fleet::Member>(pools, offloaders, *store, config, inheritance, around.name);
       member = joining.get();
-      governor = std::move(joining);
+      view_source = std::move(joining);
     } else {
-      governor = std::make_unique<control::Alone>(pools, offloaders, config, inheritance);
+      view_source = std::make_unique<control::Standalone>(pools, offloaders, config, inheritance);
     }
     pools.on_publishing([this, around] {
       around.control.world().trace("{} routes by view {}{}", around.name, member != nullptr ? member->view_number() : 0,
@@ -67,9 +67,9 @@ struct ProxyUnderTest::Parts {
   control::Events events;
   control::Pools pools;
   std::unique_ptr<fleet::Store> store;
-  std::unique_ptr<control::Governor> governor;
+  std::unique_ptr<control::ViewSource> view_source;
   fleet::Member* member = nullptr;
-  std::deque<worker::Worker> workers;
+  std::deque<frontend::Worker> workers;
   bool has_started = false;
 };
 
@@ -79,7 +79,7 @@ ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, const Surroundings& surr
     parts_->workers.emplace_back(thread, parts_->memory, parts_->pools.channel(), parts_->stats);
   }
   surroundings.control.run_at(surroundings.control.now(),
-                              [this] { parts_->governor->start([this] { parts_->has_started = true; }); });
+                              [this] { parts_->view_source->start([this] { parts_->has_started = true; }); });
 }
 
 ProxyUnderTest::~ProxyUnderTest() = default;
@@ -91,32 +91,32 @@ void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client) {
 }
 
 void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {
-  parts_->governor->reconfigure(std::move(config), "reloaded", std::move(acknowledge));
+  parts_->view_source->reconfigure(std::move(config), "reloaded", std::move(acknowledge));
 }
 
 void ProxyUnderTest::set_drained(const std::string& backend, bool drained) {
-  parts_->governor->set_drained(parts_->pools.all().front()->name(), backend, drained,
-                                [](const std::string& /*obstacle*/) {});
+  parts_->view_source->set_drained(parts_->pools.all().front()->name(), backend, drained,
+                                   [](const std::string& /*obstacle*/) {});
 }
 
 void ProxyUnderTest::end_all_drains() {
   for (const auto& pool : parts_->pools.all()) {
-    for (const conf::Backend& backend : pool->membership().settings().backends)
-      parts_->governor->set_drained(pool->name(), backend.name, false, [](const std::string& /*obstacle*/) {});
+    for (const conf::Backend& backend : pool->servers().settings().backends)
+      parts_->view_source->set_drained(pool->name(), backend.name, false, [](const std::string& /*obstacle*/) {});
   }
 }
 
 void ProxyUnderTest::stop(std::function<void(std::string saved)> done) {
-  for (worker::Worker& worker : parts_->workers) worker.doubt_unfinished_writes();
-  parts_->governor->leave([this, done = std::move(done)] {
-    state::NumberedState numbered{parts_->governor->state()};
+  for (frontend::Worker& worker : parts_->workers) worker.doubt_unfinished_writes();
+  parts_->view_source->leave([this, done = std::move(done)] {
+    state::NumberedState numbered{parts_->view_source->state()};
     numbered.state.journals = copy_journals(parts_->pools);
     done(write_state(numbered, {}));
   });
 }
 
 std::string ProxyUnderTest::saved_at_crash() const {
-  state::NumberedState numbered{parts_->governor->state()};
+  state::NumberedState numbered{parts_->view_source->state()};
   for (const auto& monitor : parts_->pools.monitors())
     numbered.state.journals[monitor->id()].needs_floor = !monitor->server()->journal.is_empty();
   return write_state(numbered, {});
@@ -126,7 +126,7 @@ size_t ProxyUnderTest::clients() const { return parts_->stats.clients; }
 
 size_t ProxyUnderTest::bytes_in_use() const {
   size_t bytes = 0;
-  for (const worker::Worker& worker : parts_->workers) bytes += worker.bytes_in_use();
+  for (const frontend::Worker& worker : parts_->workers) bytes += worker.bytes_in_use();
   return bytes;
 }
 

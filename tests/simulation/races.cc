@@ -199,8 +199,8 @@ void last_replica_fails_after_its_answer(World& world, Take take) {
   scene.read_at_each_and_finish({0, 1});
 }
 
-// A copy cannot fill a reservation that has a new CAS. It must not stay in the way of an increment.
-void slab_move_renumbers_a_reservation(World& world, Take take) {
+// A copy cannot fill a placeholder that has a new CAS. It must not stay in the way of an increment.
+void slab_move_renumbers_a_placeholder(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})), {.release = 18, .moves_slabs = true});
   conf::Pool next = pool_on({1});
   next.warm_up = 100ms;
@@ -324,7 +324,7 @@ std::span<const Race> races() {
       {"late-increment-meets-a-new-place", 1, late_increment_meets_a_new_place},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
       {"last-replica-fails-after-its-answer", 1, last_replica_fails_after_its_answer},
-      {"slab-move-renumbers-a-reservation", 0, slab_move_renumbers_a_reservation},
+      {"slab-move-renumbers-a-reservation", 0, slab_move_renumbers_a_placeholder},
       {"late-write-outlives-a-restart", 1, late_write_outlives_a_restart},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply},
@@ -338,7 +338,7 @@ std::span<const Race> races() {
       {"fleet-member-dies-with-its-journal", 1, member_dies_with_its_journal, 3},
       {"fleet-delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>, 2},
       {"fleet-adds-meet-at-two-places", 2, adds_meet_at_two_places, 2},
-      {"fleet-add-meets-a-reservation", 2, add_meets_a_reservation, 2},
+      {"fleet-add-meets-a-reservation", 2, add_meets_a_placeholder, 2},
       {"fleet-flush-crosses-a-copy", 4, write_crosses_a_copy<Verb::flush_all>, 2},
       {"fleet-set-crosses-a-copy", 4, write_crosses_a_copy<Verb::set>, 2},
       {"fleet-two-writes-cross-at-the-end-of-a-warm-up", 3, two_writes_cross_at_the_end_of_a_warm_up, 2},
@@ -347,7 +347,7 @@ std::span<const Race> races() {
       {"fleet-increment-meets-an-add", 0, increment_meets_an_add, 2},
       {"fleet-increment-is-late-at-a-later-place", 1, increment_is_late_at_a_later_place, 2},
       {"fleet-replace-is-overtaken-at-a-later-place", 2, replace_is_overtaken_at_a_later_place, 2},
-      {"fleet-reservations-outlast-the-looks", 1, reservations_outlast_the_looks, 2},
+      {"fleet-reservations-outlast-the-looks", 1, placeholders_outlast_the_looks, 2},
       {"fleet-late-append-lifts-a-leftover", 2, late_append_lifts_a_leftover, 3},
       {"fleet-late-set-meets-a-return", 1, late_set_meets_a_return, 3},
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},

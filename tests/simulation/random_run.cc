@@ -240,7 +240,7 @@ class RandomRun {
     traffic_.burst();
   }
 
-  // Warm-ups end, reservations expire, and anything that was merely late shows.
+  // Warm-ups end, placeholders expire, and anything that was merely late shows.
   void outlast_all_timers() {
     world_.count(Event::long_storms);
     world_.run_for(9s);

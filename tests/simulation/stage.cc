@@ -142,7 +142,7 @@ void Stage::finish() {
               config_->limits.memory);
   ledger.check_misses();
   for (ModelClient& client : clients_) client.close();
-  // A fleet's hand-over may be waiting for a copy that got no answer, until its reservation has run out.
+  // A fleet's hand-over may be waiting for a copy that got no answer, until its placeholder has run out.
   await(config_->fleet ? 4s : 100ms, 1ms, [this] {
     for (const Machine& machine : machines) {
       if (machine.proxy->clients() != 0) return "a client was never let go";

@@ -5,20 +5,20 @@
 namespace ketamux::control {
 
 TEST_CASE("a removed source keeps its floor when a later epoch repeats the one that laid it") {
-  constexpr shared::ServerId kStaying{1};
-  constexpr shared::ServerId kRemoved{2};
+  constexpr pool::ServerId kStaying{1};
+  constexpr pool::ServerId kRemoved{2};
   conf::Config config{.pools = {{.backends = {{{"/a"}, "a"}, {{"/b"}, "b"}}}}, .routes = {{"", 0}}};
-  const auto keys = std::make_shared<shared::RoutedKeys>(config, 0);
-  const shared::Placement both(std::make_shared<ring::Layout>(config.pools[0].layout()), {kStaying, kRemoved},
-                               {true, true});
+  const auto keys = std::make_shared<pool::RoutedKeys>(config, 0);
+  const pool::Placement both(std::make_shared<ring::Layout>(config.pools[0].layout()), {kStaying, kRemoved},
+                             {true, true});
   config.pools[0].backends.pop_back();
-  shared::PoolView view{{std::make_shared<ring::Layout>(config.pools[0].layout()), {kStaying}, {true}}, keys};
+  pool::PoolView view{{std::make_shared<ring::Layout>(config.pools[0].layout()), {kStaying}, {true}}, keys};
   view.servers = {{kStaying, {}}, {kRemoved, {}}};
-  const shared::Floor older{.serial = 1, .cas = 10};
-  const shared::Floor newer{.serial = 2, .cas = 20};
+  const freshness::Floor older{.serial = 1, .cas = 10};
+  const freshness::Floor newer{.serial = 2, .cas = 20};
   view.past = {{both, {}, keys, {{kStaying, newer}}}, {both, {}, keys, {{kStaying, older}, {kRemoved, older}}}};
 
-  update_floors(shared::PoolView(view), {.servers = {{kStaying, {}}, {kRemoved, {}}}}, view);
+  update_floors(pool::PoolView(view), {.servers = {{kStaying, {}}, {kRemoved, {}}}}, view);
   CHECK(floors_of(view, kRemoved) == std::vector{older});
 }
 

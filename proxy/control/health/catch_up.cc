@@ -13,16 +13,16 @@ constexpr size_t kDeletesPerStep = 512;
 
 // One key of the journal, with its lock if that is needed.
 struct Deletion {
-  Deletion(std::string_view key, shared::Journal::Stamp of_write) : claim{ring::HashedKey(key)}, stamp(of_write) {}
+  Deletion(std::string_view key, freshness::Journal::Stamp of_write) : claim{ring::HashedKey(key)}, stamp(of_write) {}
   ~Deletion() {
     if (locks != nullptr) locks->remove(claim);
   }
   Deletion(const Deletion&) = delete;
   Deletion& operator=(const Deletion&) = delete;
 
-  shared::KeyLocks::Claim claim;
-  shared::Journal::Stamp stamp;
-  shared::KeyLocks* locks = nullptr;
+  pool::KeyLocks::Claim claim;
+  freshness::Journal::Stamp stamp;
+  pool::KeyLocks* locks = nullptr;
   Call call;
 };
 
@@ -30,7 +30,7 @@ struct Deletion {
 
 base::Task<CatchUp::Step> CatchUp::step(std::optional<Examiner::Sharing> sharing) {
   if (unpublished_floor_) co_return Step();
-  const shared::Journal::Work work = journal_.next_work(kDeletesPerStep);
+  const freshness::Journal::Work work = journal_.next_work(kDeletesPerStep);
   Step step{.has_more = true};
   if (work.flush) {
     step.failure = co_await replay_flush(*work.flush);
@@ -46,7 +46,7 @@ base::Task<CatchUp::Step> CatchUp::step(std::optional<Examiner::Sharing> sharing
 }
 
 // A delayed flush is due at the time that the client meant.
-CatchUp::Result CatchUp::replay_flush(const shared::Journal::Flush& flush) {
+CatchUp::Result CatchUp::replay_flush(const freshness::Journal::Flush& flush) {
   using std::chrono::seconds;
   const auto left = std::chrono::ceil<seconds>(flush.asked + seconds(flush.time) - connection_.thread().loop.now());
   protocol::Line line;
@@ -57,9 +57,9 @@ CatchUp::Result CatchUp::replay_flush(const shared::Journal::Flush& flush) {
   co_return call->failure;
 }
 
-CatchUp::Result CatchUp::read_floor(shared::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing) {
+CatchUp::Result CatchUp::read_floor(freshness::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing) {
   auto reading = sharing ? examiner_.read_shared_floor(*sharing) : examiner_.read_floor();
-  const std::optional<shared::Floor> floor = co_await reading;
+  const std::optional<freshness::Floor> floor = co_await reading;
   if (!floor) co_return Failure::refused;
   floor_ = *floor;
   unpublished_floor_ = stamp;
@@ -67,7 +67,7 @@ CatchUp::Result CatchUp::read_floor(shared::Journal::Stamp stamp, std::optional<
   co_return std::nullopt;
 }
 
-void CatchUp::on_publishing(shared::Floor floor, uint64_t view_number, std::shared_ptr<shared::PoolState> pool) {
+void CatchUp::on_publishing(freshness::Floor floor, uint64_t view_number, std::shared_ptr<pool::PoolState> pool) {
   pool_ = std::move(pool);
   if (unpublished_floor_ && floor == floor_)
     journal_.floor_laid(*std::exchange(unpublished_floor_, std::nullopt), view_number);
@@ -75,7 +75,7 @@ void CatchUp::on_publishing(shared::Floor floor, uint64_t view_number, std::shar
 
 // In service, a delete holds its key's lock, or it could land after a client's new write and remove that. A key whose
 // lock is taken is left for later.
-base::Task<CatchUp::Step> CatchUp::replay_deletes(const shared::Journal::Work& work) {
+base::Task<CatchUp::Step> CatchUp::replay_deletes(const freshness::Journal::Work& work) {
   const bool is_in_service = is_caught_up() && pool_;
   if (deletes_owed_ == kNotCounted) deletes_owed_ = journal_.summary().keys;
   std::deque<Deletion> deletions;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "proxy/control/health/examiner.h"
-#include "proxy/shared/snapshot.h"
+#include "proxy/pool/view/snapshot.h"
 
 namespace ketamux::control {
 
 class CatchUp {
  public:
-  CatchUp(ControlConnection& connection, Examiner& examiner, shared::Journal& journal)
+  CatchUp(ControlConnection& connection, Examiner& examiner, freshness::Journal& journal)
       : connection_(connection), examiner_(examiner), journal_(journal) {}
 
   struct Step {
@@ -27,14 +27,14 @@ class CatchUp {
   [[nodiscard]] bool is_caught_up() const { return deletes_owed_ == 0; }
 
   // The floor over all items that the journal last asked for. Until a view with it is published, no step is taken.
-  [[nodiscard]] shared::Floor floor() const { return floor_; }
+  [[nodiscard]] freshness::Floor floor() const { return floor_; }
   [[nodiscard]] bool has_read_its_floor() const { return unpublished_floor_ || !journal_.summary().needs_floor; }
   // In a fleet, the leader lays floors for the servers of the view.
   void forget_floor() {
     floor_ = {};
     unpublished_floor_.reset();
   }
-  void on_publishing(shared::Floor floor, uint64_t view_number, std::shared_ptr<shared::PoolState> pool);
+  void on_publishing(freshness::Floor floor, uint64_t view_number, std::shared_ptr<pool::PoolState> pool);
 
   [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
 
@@ -42,17 +42,17 @@ class CatchUp {
   static constexpr size_t kNotCounted = std::numeric_limits<size_t>::max();
   using Result = base::Task<std::optional<Failure>>;
 
-  Result replay_flush(const shared::Journal::Flush& flush);
-  Result read_floor(shared::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing);
-  base::Task<Step> replay_deletes(const shared::Journal::Work& work);
+  Result replay_flush(const freshness::Journal::Flush& flush);
+  Result read_floor(freshness::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing);
+  base::Task<Step> replay_deletes(const freshness::Journal::Work& work);
 
   ControlConnection& connection_;
   Examiner& examiner_;
-  shared::Journal& journal_;
-  std::shared_ptr<shared::PoolState> pool_;  // null until it is in a view
+  freshness::Journal& journal_;
+  std::shared_ptr<pool::PoolState> pool_;  // null until it is in a view
   size_t deletes_owed_ = 0;
-  shared::Floor floor_;
-  std::optional<shared::Journal::Stamp> unpublished_floor_;
+  freshness::Floor floor_;
+  std::optional<freshness::Journal::Stamp> unpublished_floor_;
 };
 
 }  // namespace ketamux::control

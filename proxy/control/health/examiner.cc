@@ -5,8 +5,8 @@
 namespace ketamux::control {
 
 using backend::Call;
+using freshness::Floor;
 using protocol::StatsReply;
-using shared::Floor;
 using namespace std::chrono_literals;
 
 void Examiner::resume(uint32_t last_serial, const std::vector<Floor>& floors) {
@@ -79,7 +79,7 @@ base::Task<std::optional<Floor>> Examiner::read_floor() {
     co_return floor;
   }
   if (!abilities_->has_counter() || expects_late_write_()) co_return floor;
-  const shared::MoverTally before = shared::tally_in(stats);
+  const freshness::MoverTally before = freshness::tally_in(stats);
   co_return co_await read_counter(floor, before);
 }
 
@@ -108,7 +108,7 @@ base::Task<std::optional<Floor>> Examiner::read_shared_floor(Sharing sharing) {
   co_return floor;
 }
 
-base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, shared::MoverTally before) {
+base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, freshness::MoverTally before) {
   const bool renumbers = !abilities_->version.keeps_cas_of_moved_items();
   const Call store = connection_.call(protocol::kStoreMarker);
   const Call marker = connection_.call(protocol::kReadMarker);
@@ -124,7 +124,7 @@ base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, shared::Mov
   floor.cas = marker->reply.cas();
   if (renumbers) {
     floor.tally = before;
-    renumberings_.record(before, floor.cas, shared::tally_in(StatsReply(stats->reply)));
+    renumberings_.record(before, floor.cas, freshness::tally_in(StatsReply(stats->reply)));
   }
   // A counter that went down has started again, in an empty server.
   if (floor.cas < news_.reading.cas) news_.emptied_after = std::max(news_.emptied_after, news_.reading.serial);

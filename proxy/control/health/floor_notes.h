@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "proxy/freshness/floor.h"
 #include "proxy/net/loop.h"
-#include "proxy/shared/floor.h"
 
 namespace ketamux::control {
 
@@ -29,7 +29,7 @@ struct FloorNote {
 
   net::Duration written;  // since 1970
   uint64_t cas;           // 0 if the server was empty
-  shared::MoverTally tally;
+  freshness::MoverTally tally;
 };
 
 // The notes that one proxy must not take: those from before it existed, and those that it has used already. Its own

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conf/config.h"
-#include "proxy/request/failure.h"
+#include "proxy/backend/failure.h"
 
 namespace ketamux::control {
 

@@ -15,19 +15,19 @@ constexpr std::chrono::seconds kLeastPollInterval(1);
 
 }  // namespace
 
-Monitor::Monitor(MonitorContext& context, shared::ServerId id, const conf::Config& config, const conf::Pool& pool,
+Monitor::Monitor(MonitorContext& context, pool::ServerId id, const conf::Config& config, const conf::Pool& pool,
                  const conf::Backend& backend, std::vector<net::Endpoint> endpoints)
     : context_(context),
       id_(id),
-      server_(std::make_shared<shared::Server>(config.threads, context.journal_budget, context.thread.loop,
-                                               static_cast<Watcher&>(*this), alive_)),
+      server_(std::make_shared<pool::Server>(config.threads, context.journal_budget, context.thread.loop,
+                                             static_cast<Watcher&>(*this), alive_)),
       name_(context.thread.loop, context.resolver, backend.address, std::move(endpoints), [this] { on_lookup(); }),
       connection_(context.thread, [this] { on_connection_loss(); }),
       examiner_(connection_, server_->renumberings,
                 [this] { return endpoint_ && context_.doubted_by_fleet.contains(endpoint_->text()); }),
       catch_up_(connection_, examiner_, server_->journal),
       health_(pool.health),
-      lookout_(connection_, context.seed),
+      peer_detector_(connection_, context.seed),
       next_probe_(context.thread.loop),
       has_work_(context.thread.loop) {
   if (!name_.is_name()) endpoint_ = name_.endpoints().front();
@@ -50,7 +50,7 @@ void Monitor::start(Trust trust) {
   changed();
 }
 
-void Monitor::resume(const shared::ServerView& view) {
+void Monitor::resume(const pool::ServerView& view) {
   examiner_.resume(view.last_serial, role_.floors);
   catch_up_.forget_floor();
   is_greeted_ = false;  // so that the next probe reads the counter
@@ -65,7 +65,7 @@ void Monitor::resume(const shared::ServerView& view) {
   changed();
 }
 
-void Monitor::inherit(const shared::Journal::Contents& journal) {
+void Monitor::inherit(const freshness::Journal::Contents& journal) {
   for (const std::string& key : journal.stale) server_->journal.record(key);
   if (journal.doubts_all || !journal.in_doubt.empty()) {
     answering_since_.reset();
@@ -124,7 +124,7 @@ bool Monitor::is_decided() const {
 
 bool Monitor::has_moved() const { return endpoint_ && name_.rules_out(*endpoint_); }
 
-base::Task<std::optional<shared::Floor>> Monitor::read_floor(std::optional<Occasion> occasion) {
+base::Task<std::optional<freshness::Floor>> Monitor::read_floor(std::optional<Occasion> occasion) {
   const auto sharing = sharing_for(occasion);
   return sharing ? examiner_.read_shared_floor(*sharing) : examiner_.read_floor();
 }
@@ -132,7 +132,7 @@ base::Task<std::optional<shared::Floor>> Monitor::read_floor(std::optional<Occas
 std::optional<Examiner::Sharing> Monitor::sharing_for(std::optional<Occasion> occasion) {
   if (!occasion || context_.is_in_fleet) return std::nullopt;
   uint64_t least_cas = 0;
-  for (const shared::Floor& floor : role_.floors) least_cas = std::max(least_cas, floor.cas);
+  for (const freshness::Floor& floor : role_.floors) least_cas = std::max(least_cas, floor.cas);
   return Examiner::Sharing{*occasion, occasion->hash ^ ring::xxh3(endpoint_->text()), least_cas, &context_.used_notes};
 }
 
@@ -142,7 +142,7 @@ ServerReport Monitor::report() const {
           .state = state(),
           .is_fit = is_fit(),
           .has_moved = has_moved(),
-          .has_strangers = has_seen_strangers() && !context_.is_in_fleet,
+          .has_other_proxies = has_seen_other_proxies() && !context_.is_in_fleet,
           .endpoint = endpoint_,
           .floor_over_all = catch_up_.floor(),
           .refilling_since = refill_.since(now()),
@@ -159,8 +159,8 @@ ServerReport Monitor::take_report() {
   return reported_ = report();
 }
 
-void Monitor::on_publishing(uint64_t view_number, const shared::ServerView& view, Role role,
-                            std::shared_ptr<shared::PoolState> pool) {
+void Monitor::on_publishing(uint64_t view_number, const pool::ServerView& view, Role role,
+                            std::shared_ptr<pool::PoolState> pool) {
   was_in_a_view_ = true;
   role_ = std::move(role);
   is_routed_to_ = view.is_up && view.endpoint;
@@ -190,7 +190,7 @@ void Monitor::changed() {
   if (!health_.is_up()) catch_up_.fall_behind();
   if (std::exchange(last_state_, state()) != State::up && state() == State::up && std::exchange(has_served_, true))
     refill_.begin(now(), warm_up_);
-  const auto is_outdated = [this](shared::Floor floor) { return examiner_.floor_news().applied_to(floor) != floor; };
+  const auto is_outdated = [this](freshness::Floor floor) { return examiner_.floor_news().applied_to(floor) != floor; };
   const bool has_changed = report() != reported_ || std::ranges::any_of(role_.floors, is_outdated);
   has_news_ = has_news_ || has_changed;
   server_->is_unreachable = context_.is_in_fleet && !health_.is_up() && health_.is_failing_probes();
@@ -254,12 +254,12 @@ base::Task<> Monitor::examine(std::string version) {
     if (is_greeted_) refill_.note_same_process();
   }
   // A reading voids the floors of a server that has restarted, fills in unknown ones, and keeps up with renumberings.
-  const auto needs_reading = [&](shared::Floor floor) {
-    return is_new_connection || floor.may_renumber || floor.cas == shared::Floor::kUnknown;
+  const auto needs_reading = [&](freshness::Floor floor) {
+    return is_new_connection || floor.may_renumber || floor.cas == freshness::Floor::kUnknown;
   };
   if (is_greeted_ && std::ranges::any_of(role_.floors, needs_reading)) co_await examiner_.read_floor();
-  if (is_greeted_ && role_.is_lookout && !context_.is_handing_over && abilities() && !abilities()->is_proxy)
-    co_await lookout_.look();
+  if (is_greeted_ && role_.detects_peers && !context_.is_handing_over && abilities() && !abilities()->is_proxy)
+    co_await peer_detector_.look();
   if (is_greeted_ && (is_new_connection || now() >= next_poll_)) tasks_.start(poll_figures());
 }
 

@@ -7,9 +7,9 @@
 
 #include "proxy/control/health/catch_up.h"
 #include "proxy/control/health/health.h"
-#include "proxy/control/health/lookout.h"
 #include "proxy/control/health/monitor_context.h"
 #include "proxy/control/health/name_watch.h"
+#include "proxy/control/health/peer_detector.h"
 #include "proxy/control/health/refill.h"
 #include "proxy/control/views/report.h"
 #include "proxy/net/alarm.h"
@@ -20,7 +20,7 @@ namespace ketamux::control {
 // writes stay in doubt until the server has answered for this long.
 constexpr std::chrono::seconds kInheritedDoubt(2);
 
-class Monitor final : private shared::Server::Watcher, public std::enable_shared_from_this<Monitor> {
+class Monitor final : private pool::Server::Watcher, public std::enable_shared_from_this<Monitor> {
  public:
   // Of what a server holds when its monitor starts.
   enum class Trust : uint8_t {
@@ -32,7 +32,7 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   enum class Opinion : uint8_t { none, down, recovering, fit };
 
   // `endpoints` are where the backend's name is known to lead, if it is.
-  Monitor(MonitorContext& context, shared::ServerId id, const conf::Config& config, const conf::Pool& pool,
+  Monitor(MonitorContext& context, pool::ServerId id, const conf::Config& config, const conf::Pool& pool,
           const conf::Backend& backend, std::vector<net::Endpoint> endpoints = {});
   ~Monitor();
   Monitor(const Monitor&) = delete;
@@ -42,9 +42,9 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   // Takes the endpoint that others have chosen.
   void pin(const net::Endpoint& endpoint) { endpoint_ = endpoint; }
   // Goes on from a published view that another process made: its floors, and for a lone proxy its state too.
-  void resume(const shared::ServerView& view);
+  void resume(const pool::ServerView& view);
   // Adds the journal of an earlier process. Its doubts last until that has ended, and the server has answered a while.
-  void inherit(const shared::Journal::Contents& journal);
+  void inherit(const freshness::Journal::Contents& journal);
   // The address stays the same.
   void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);
   void distrust();
@@ -58,27 +58,27 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   ServerReport take_report();
   // A view with the server is about to be published.
   struct Role {
-    std::vector<shared::Floor> floors;
+    std::vector<freshness::Floor> floors;
     bool is_in_service;  // up, and on the ring
-    bool is_lookout;     // it is one of those at which the pool looks for other proxies
+    bool detects_peers;  // it is one of those at which the pool looks for other proxies
   };
-  void on_publishing(uint64_t view_number, const shared::ServerView& view, Role role,
-                     std::shared_ptr<shared::PoolState> pool);
+  void on_publishing(uint64_t view_number, const pool::ServerView& view, Role role,
+                     std::shared_ptr<pool::PoolState> pool);
   // The same view drops servers at these endpoints. If this one follows one of them into service, its floor was read
   // while that still took writes, and so is read again.
   void succeed(const std::vector<net::Endpoint>& removed);
   // A floor under all that it holds now. If it cannot be asked, or is too slow, take unknown_floor().
   [[nodiscard]] bool can_read_floor() const { return may_call_ && health_.is_up(); }
-  base::Task<std::optional<shared::Floor>> read_floor(std::optional<Occasion> occasion = std::nullopt);
-  shared::Floor unknown_floor() { return examiner_.unknown_floor(); }
+  base::Task<std::optional<freshness::Floor>> read_floor(std::optional<Occasion> occasion = std::nullopt);
+  freshness::Floor unknown_floor() { return examiner_.unknown_floor(); }
 
   // Works off the journal now, and not only after the next probe.
   void hurry() { has_work_.raise(); }
   ControlConnection& connection() { return connection_; }
 
   [[nodiscard]] Opinion opinion() const;
-  [[nodiscard]] const shared::FloorNews& floor_news() const { return examiner_.floor_news(); }
-  [[nodiscard]] shared::ServerId id() const { return id_; }
+  [[nodiscard]] const freshness::FloorNews& floor_news() const { return examiner_.floor_news(); }
+  [[nodiscard]] pool::ServerId id() const { return id_; }
   [[nodiscard]] State state() const;
   // It is ready to serve, or is known not to be. A start or a reload waits a moment for that.
   [[nodiscard]] bool is_decided() const;
@@ -95,8 +95,8 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   [[nodiscard]] const std::string& last_error() const { return last_error_; }
   [[nodiscard]] std::time_t last_error_time() const { return last_error_time_; }
   [[nodiscard]] uint64_t restarts() const { return restarts_; }
-  [[nodiscard]] bool has_seen_strangers() const { return lookout_.has_seen_strangers(now()); }
-  [[nodiscard]] const std::shared_ptr<shared::Server>& server() const { return server_; }
+  [[nodiscard]] bool has_seen_other_proxies() const { return peer_detector_.has_seen_other_proxies(now()); }
+  [[nodiscard]] const std::shared_ptr<pool::Server>& server() const { return server_; }
   [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
  private:
@@ -121,7 +121,7 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   [[nodiscard]] net::Time now() const { return context_.thread.loop.now(); }
 
   MonitorContext& context_;
-  const shared::ServerId id_;
+  const pool::ServerId id_;
   conf::Backend backend_;
   backend::Credentials credentials_;
   net::Duration timeout_{};
@@ -130,7 +130,7 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   bool has_replicas_ = false;
 
   base::Alive alive_;
-  std::shared_ptr<shared::Server> server_;
+  std::shared_ptr<pool::Server> server_;
   NameWatch name_;
   std::optional<net::Endpoint> endpoint_;
   size_t endpoints_tried_ = 0;
@@ -139,8 +139,8 @@ class Monitor final : private shared::Server::Watcher, public std::enable_shared
   CatchUp catch_up_;
   Health health_;
   Refill refill_;
-  Lookout lookout_;
-  std::optional<shared::Doubt> inherited_doubt_;
+  PeerDetector peer_detector_;
+  std::optional<freshness::Doubt> inherited_doubt_;
   std::optional<net::Time> answering_since_;
 
   Trust trust_at_start_ = Trust::whole;

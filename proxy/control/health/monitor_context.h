@@ -9,7 +9,7 @@
 #include "proxy/control/health/removed_servers.h"
 #include "proxy/net/resolver.h"
 #include "proxy/net/thread_context.h"
-#include "proxy/shared/view.h"
+#include "proxy/pool/view/view.h"
 
 namespace ketamux::control {
 
@@ -17,7 +17,7 @@ class Monitor;
 
 struct MonitorContext {
   [[nodiscard]] base::MemoryPool& memory() const { return thread.memory; }
-  shared::ServerId next_id() { return shared::ServerId{(seed | 1) << 24 ^ ++servers_made}; }
+  pool::ServerId next_id() { return pool::ServerId{(seed | 1) << 24 ^ ++servers_made}; }
 
   net::ThreadContext& thread;
   net::Resolver& resolver;
@@ -27,12 +27,12 @@ struct MonitorContext {
   base::Broadcast news;          // of any monitor
   bool is_handing_over = false;  // to a successor, which looks after the servers from now on
   bool has_predecessor = false;  // which still serves its last requests
-  std::shared_ptr<shared::JournalBudget> journal_budget = std::make_shared<shared::JournalBudget>();
+  std::shared_ptr<freshness::JournalBudget> journal_budget = std::make_shared<freshness::JournalBudget>();
   RemovedServers removed_servers;
   // Kept by a fleet's leader: the endpoints, as text, at which some member has a write in doubt.
   std::set<std::string> doubted_by_fleet;
   UsedNotes used_notes;
-  std::unordered_map<shared::ServerId, Monitor*> monitors;  // all that exist
+  std::unordered_map<pool::ServerId, Monitor*> monitors;  // all that exist
   uint32_t servers_made = 0;
 };
 

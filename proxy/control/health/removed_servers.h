@@ -7,13 +7,13 @@
 #include <list>
 #include <utility>
 
-#include "proxy/shared/server.h"
+#include "proxy/pool/view/server.h"
 
 namespace ketamux::control {
 
 class RemovedServers {
  public:
-  void add(const net::Endpoint& endpoint, const std::shared_ptr<shared::Server>& server) {
+  void add(const net::Endpoint& endpoint, const std::shared_ptr<pool::Server>& server) {
     removed_.push_back({endpoint, server});
     just_removed_.push_back(endpoint);
   }
@@ -37,7 +37,7 @@ class RemovedServers {
  private:
   struct Removed {
     net::Endpoint endpoint;
-    std::weak_ptr<shared::Server> server;
+    std::weak_ptr<pool::Server> server;
   };
 
   std::list<Removed> removed_;

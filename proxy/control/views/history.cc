@@ -5,15 +5,15 @@
 namespace ketamux::control {
 namespace {
 
-using shared::Epoch;
-using shared::Floor;
-using shared::Placement;
-using shared::PoolView;
+using freshness::Floor;
+using pool::Epoch;
+using pool::Placement;
+using pool::PoolView;
 
 constexpr size_t kMostEpochs = 8;
 
 // Whether each server with a floor in `older` was the home of at least the keys that it is the home of under these.
-bool had_the_homes_of(const Epoch& older, const Placement& placement, const shared::RoutedKeys& keys) {
+bool had_the_homes_of(const Epoch& older, const Placement& placement, const pool::RoutedKeys& keys) {
   if (!older.placement.has_layout(*placement.layout) || keys.gains_over(*older.keys)) return false;
   size_t unmoved = 0;
   for (size_t i = 0; i < placement.servers.size(); ++i) {
@@ -74,7 +74,7 @@ void apply_news(Epoch& then, const PoolReport& report, const PoolView& next) {
 void end_epoch(const PoolView& last, const PoolReport& report, std::vector<Epoch>& past) {
   Epoch ended{last.placement, {}, last.keys, report.new_floors};
   std::erase_if(ended.floors, [&](const auto& entry) { return !last.servers.contains(entry.first); });
-  for (const shared::WarmUp& warm_up : last.warm_ups) ended.sources.push_back(warm_up.sources);
+  for (const pool::WarmUp& warm_up : last.warm_ups) ended.sources.push_back(warm_up.sources);
   past.insert(past.begin(), std::move(ended));
 }
 
@@ -97,7 +97,7 @@ void update_floors(const PoolView& last, const PoolReport& report, PoolView& nex
   }
 }
 
-std::vector<Floor> floors_of(const PoolView& view, shared::ServerId server) {
+std::vector<Floor> floors_of(const PoolView& view, pool::ServerId server) {
   std::vector<Floor> floors;
   if (const Floor over_all = view.servers.at(server).floor_over_all) floors.push_back(over_all);
   for (const Epoch& then : view.past) {

@@ -9,12 +9,12 @@
 namespace ketamux::control {
 
 // Adds the epoch of `last`, with the report's new floors.
-void end_epoch(const shared::PoolView& last, const PoolReport& report, std::vector<shared::Epoch>& past);
+void end_epoch(const pool::PoolView& last, const PoolReport& report, std::vector<pool::Epoch>& past);
 
 // Applies the report to the floors of `next`, and forgets the epochs that are not needed or are too many.
-void update_floors(const shared::PoolView& last, const PoolReport& report, shared::PoolView& next);
+void update_floors(const pool::PoolView& last, const PoolReport& report, pool::PoolView& next);
 
 // All that the view has for one server.
-std::vector<shared::Floor> floors_of(const shared::PoolView& view, shared::ServerId server);
+std::vector<freshness::Floor> floors_of(const pool::PoolView& view, pool::ServerId server);
 
 }  // namespace ketamux::control

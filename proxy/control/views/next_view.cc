@@ -9,10 +9,10 @@
 namespace ketamux::control {
 namespace {
 
-using shared::Placement;
-using shared::PoolView;
-using shared::ServerId;
-using shared::ServerView;
+using pool::Placement;
+using pool::PoolView;
+using pool::ServerId;
+using pool::ServerView;
 
 bool has_same_homes(const Placement& last, const PoolReport& report) {
   return last.has_layout(*report.layout) && last.servers == report.members;
@@ -35,7 +35,7 @@ bool keeps_its_servers(const PoolView& last, const PoolReport& report) {
 }
 
 void add_servers(PoolView& next, const Placement& placement, const PoolReport& report, const PoolView* last) {
-  const bool refills = report.layout->settings.replicas > 1 && !next.has_strangers;
+  const bool refills = report.layout->settings.replicas > 1 && !next.has_other_proxies;
   for (size_t i = 0; i < placement.servers.size(); ++i) {
     const ServerId id = placement.servers[i];
     if (id == ServerId::none || next.servers.contains(id)) continue;
@@ -68,10 +68,10 @@ void for_each_earlier_placement(auto& view, const auto& visit) {
 
 // A native ring takes 100 KB for each member. The earlier ones keep only the points that the present one lacks.
 void share_points(PoolView& view) {
-  const shared::LayoutPtr& present = view.placement.layout;
-  std::map<shared::LayoutPtr, shared::LayoutPtr> replacements;
+  const pool::LayoutPtr& present = view.placement.layout;
+  std::map<pool::LayoutPtr, pool::LayoutPtr> replacements;
   for_each_earlier_placement(view, [&](Placement& placement) {
-    shared::LayoutPtr& layout = replacements[placement.layout];
+    pool::LayoutPtr& layout = replacements[placement.layout];
     if (!layout)
       layout = placement.has_layout(*present)
                    ? present
@@ -90,7 +90,7 @@ bool has_same_places(const PoolView& last, const PoolView& next) {
   };
   return last.placement == next.placement && !last.keys->differs_from(*next.keys) &&
          std::ranges::all_of(next.servers, is_unchanged) &&
-         std::ranges::equal(last.warm_ups, next.warm_ups, {}, &shared::WarmUp::sources, &shared::WarmUp::sources);
+         std::ranges::equal(last.warm_ups, next.warm_ups, {}, &pool::WarmUp::sources, &pool::WarmUp::sources);
 }
 
 PoolView first_view(const PoolReport& report) {
@@ -109,10 +109,10 @@ bool needs_floors(const PoolView& last, const PoolReport& report) {
 PoolView next_view(const PoolView& last, const PoolReport& report) {
   const bool is_same = is_same_ring(last, report);
   PoolView next{is_same ? last.placement : Placement(report.layout, report.members, report.live()), report.keys};
-  next.has_strangers = report.has_strangers();
-  if (!next.has_strangers) next.warm_ups = next_warm_ups(last, next.placement, report);
+  next.has_other_proxies = report.has_other_proxies();
+  if (!next.has_other_proxies) next.warm_ups = next_warm_ups(last, next.placement, report);
   add_servers(next, next.placement, report, &last);
-  for (const shared::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report, &last);
+  for (const pool::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report, &last);
 
   next.past = last.past;
   if (!is_same && needs_floors(last, report)) end_epoch(last, report, next.past);

@@ -6,18 +6,18 @@
 namespace ketamux::control {
 
 // With every member up, and no past.
-shared::PoolView first_view(const PoolReport& report);
+pool::PoolView first_view(const PoolReport& report);
 
 // Whether some server gains keys that it may hold leftovers of.
-bool needs_floors(const shared::PoolView& last, const PoolReport& report);
+bool needs_floors(const pool::PoolView& last, const PoolReport& report);
 
 // It may build rings, which takes a while.
-shared::PoolView next_view(const shared::PoolView& last, const PoolReport& report);
+pool::PoolView next_view(const pool::PoolView& last, const PoolReport& report);
 
 // Whether every key has the same places in both, in the same order.
-bool has_same_places(const shared::PoolView& last, const shared::PoolView& next);
+bool has_same_places(const pool::PoolView& last, const pool::PoolView& next);
 
 // About the heap that its rings take.
-size_t bytes_of_rings(const shared::PoolView& view);
+size_t bytes_of_rings(const pool::PoolView& view);
 
 }  // namespace ketamux::control

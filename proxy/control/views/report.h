@@ -4,11 +4,11 @@
 #include <map>
 
 #include "proxy/control/health/abilities.h"
-#include "proxy/shared/view.h"
+#include "proxy/pool/view/view.h"
 
 namespace ketamux::control {
 
-using shared::State;
+using pool::State;
 
 struct ServerReport {
   bool operator==(const ServerReport&) const = default;
@@ -16,16 +16,16 @@ struct ServerReport {
   conf::Address address;
   std::string host_name;
   State state = State::up;
-  bool is_fit = true;          // up, or drained and otherwise fit to be
-  bool has_moved = false;      // its name leads elsewhere now, so its endpoint may soon be someone else's
-  bool has_strangers = false;  // other proxies use it
+  bool is_fit = true;              // up, or drained and otherwise fit to be
+  bool has_moved = false;          // its name leads elsewhere now, so its endpoint may soon be someone else's
+  bool has_other_proxies = false;  // other proxies use it
   std::optional<net::Endpoint> endpoint;
-  shared::Floor floor_over_all;
-  std::optional<shared::Time> refilling_since;
+  freshness::Floor floor_over_all;
+  std::optional<pool::Time> refilling_since;
   std::optional<Abilities> abilities;
   uint64_t restarts = 0;
   uint64_t cas_offset = 0;
-  shared::FloorNews floor_news;
+  freshness::FloorNews floor_news;
 };
 
 struct PoolReport {
@@ -44,22 +44,22 @@ struct PoolReport {
     return live;
   }
 
-  [[nodiscard]] bool has_strangers() const {
-    return std::ranges::any_of(servers, [](const auto& entry) { return entry.second.has_strangers; });
+  [[nodiscard]] bool has_other_proxies() const {
+    return std::ranges::any_of(servers, [](const auto& entry) { return entry.second.has_other_proxies; });
   }
 
-  shared::Time now;
-  shared::LayoutPtr layout;
-  std::shared_ptr<const shared::RoutedKeys> keys;
-  std::vector<shared::ServerId> members;             // in the layout's order
-  std::map<shared::ServerId, ServerReport> servers;  // those, and all of the last view
+  pool::Time now;
+  pool::LayoutPtr layout;
+  std::shared_ptr<const pool::RoutedKeys> keys;
+  std::vector<pool::ServerId> members;             // in the layout's order
+  std::map<pool::ServerId, ServerReport> servers;  // those, and all of the last view
   bool keeps_failed_members = false;
   std::chrono::milliseconds warm_up{};
   bool is_new_config = false;
   // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
   bool distrusts_all = false;
   // For each member, if needs_floors(). They were read after everyone had adopted the last view.
-  std::unordered_map<shared::ServerId, shared::Floor> new_floors;
+  std::unordered_map<pool::ServerId, freshness::Floor> new_floors;
 };
 
 }  // namespace ketamux::control

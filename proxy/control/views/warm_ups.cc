@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <set>
 
-#include "proxy/shared/places.h"
+#include "proxy/pool/view/places.h"
 #include "ring/dialect.h"
 
 namespace ketamux::control {
 namespace {
 
-using shared::Placement;
-using shared::ServerId;
-using shared::WarmUp;
+using pool::Placement;
+using pool::ServerId;
+using pool::WarmUp;
 
 // Whether a key may leave a server that can still be asked for it.
 bool moves_keys(const Placement& before, const Placement& after, const PoolReport& report) {
@@ -29,7 +29,7 @@ bool moves_keys(const Placement& before, const Placement& after, const PoolRepor
   return false;
 }
 
-void begin(std::vector<WarmUp>& warm_ups, Placement sources, shared::Time now) {
+void begin(std::vector<WarmUp>& warm_ups, Placement sources, pool::Time now) {
   for (size_t i = 0; i < sources.servers.size(); ++i) {
     if (!sources.live[i]) sources.servers[i] = ServerId::none;
   }
@@ -38,7 +38,7 @@ void begin(std::vector<WarmUp>& warm_ups, Placement sources, shared::Time now) {
     same->start = now;  // so that a server which comes and goes does not push out the other warm-ups
     return;
   }
-  if (warm_ups.size() == shared::kMostWarmUps) warm_ups.erase(warm_ups.begin());
+  if (warm_ups.size() == pool::kMostWarmUps) warm_ups.erase(warm_ups.begin());
   warm_ups.push_back({std::move(sources), now});
 }
 
@@ -57,7 +57,7 @@ void drop_unsure_sources(std::vector<WarmUp>& warm_ups, const PoolReport& report
 
 }  // namespace
 
-std::vector<WarmUp> next_warm_ups(const shared::PoolView& last, const Placement& placement, const PoolReport& report) {
+std::vector<WarmUp> next_warm_ups(const pool::PoolView& last, const Placement& placement, const PoolReport& report) {
   // The sources have missed the writes that were routed to another pool.
   if (report.distrusts_all || report.keys->gains_over(*last.keys)) return {};
 

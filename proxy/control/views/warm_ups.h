@@ -6,7 +6,7 @@
 namespace ketamux::control {
 
 // Of the view after `last`, which has this placement.
-std::vector<shared::WarmUp> next_warm_ups(const shared::PoolView& last, const shared::Placement& placement,
-                                          const PoolReport& report);
+std::vector<pool::WarmUp> next_warm_ups(const pool::PoolView& last, const pool::Placement& placement,
+                                        const PoolReport& report);
 
 }  // namespace ketamux::control

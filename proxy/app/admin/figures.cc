@@ -1,0 +1,172 @@
+#include "proxy/app/admin/figures.h"
+
+#include "conf/credentials.h"
+#include "proxy/base/log.h"
+#include "proxy/control/announcements.h"
+#include "proxy/control/discovery/discoverer.h"
+#include "proxy/fleet/member.h"
+
+namespace ketamux::admin {
+namespace {
+
+template <typename Name, typename Total>
+std::vector<Figure> read_table(Total total) {
+  std::vector<Figure> figures;
+  figures.reserve(describe(Name{}).size());
+  for (const stats::Description& description : describe(Name{})) {
+    figures.push_back({description, static_cast<double>(total(static_cast<Name>(figures.size())))});
+  }
+  return figures;
+}
+
+Figure counter(std::string_view name, std::string_view help, auto value) {
+  return {{name, help}, static_cast<double>(value)};
+}
+Figure gauge(std::string_view name, std::string_view help, auto value) {
+  return {{name, help, true}, static_cast<double>(value)};
+}
+
+int64_t whole_seconds(net::Duration span) { return std::chrono::ceil<std::chrono::seconds>(span).count(); }
+
+std::vector<Figure> shown_of(const stats::ServerFigures& figures) {
+  std::vector<Figure> shown;
+  for (size_t i = 0; i < figures.values.size(); ++i) {
+    const auto& [description, uses] = stats::kServerFields[i];
+    if ((uses & stats::ServerField::shown) != 0) shown.push_back({description, static_cast<double>(figures.values[i])});
+  }
+  const auto age = std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - figures.read_at);
+  shown.push_back(gauge("age_seconds", "Time since it gave these figures", age.count()));
+  return shown;
+}
+
+BackendFigures gather_backend(const control::BackendStatus& status) {
+  const pool::Server& server = *status.server;
+  BackendFigures backend{
+      status.backend.name,
+      status.backend.address.text(),
+      status.backend.zone,
+      control::name_of(status.state),
+      status.last_error,
+      status.abilities ? status.abilities->version_text : "",
+      status.abilities ? status.abilities->fallbacks() : std::vector<control::Fallback>(),
+      read_table<stats::Backend>([&](auto name) { return server.total(&BackendCounters::counters, name); }),
+      read_table<Failure>([&](auto name) { return server.total(&BackendCounters::failures, name); })};
+  const auto journal = server.journal.summary();
+  backend.figures.insert(
+      backend.figures.end(),
+      {
+          gauge("weight", "Its configured weight", status.backend.weight),
+          counter("ejections", "Times that it went down", status.ejections),
+          counter("restarts", "Times that it was found to have restarted", status.restarts),
+          gauge("refill_seconds_left", "Until reads no longer copy to it from the other replicas",
+                whole_seconds(status.refill_left)),
+          gauge("journal_keys", "Keys that it has yet to delete", journal.keys),
+          counter("journal_overflows", "Times that its journal was replaced by a floor", journal.overflows),
+          gauge("spare", "1 if it owns keys only while others are down", status.backend.is_spare),
+          gauge("answers", "1 if it answered its last probe", server.answers_probes.load()),
+          gauge("safe_to_stop", "1 if it is drained, and no warm-up needs it any more", status.is_safe_to_stop),
+      });
+  const auto latency = [&](auto name) {
+    return server.total(&BackendCounters::latency, static_cast<stats::Latency>(name));
+  };
+  for (size_t i = 0; i < stats::kLatencyBuckets; ++i) backend.latency[i] = latency(i);
+  backend.latency_sum_seconds = static_cast<double>(latency(stats::Latency::sum_of_microseconds)) / 1e6;
+  backend.last_error_time = status.last_error_time;
+  backend.refusals =
+      read_table<stats::Refusal>([&](auto name) { return server.total(&BackendCounters::refusals, name); });
+  if (const auto figures = server.own_figures.get()) backend.own_figures = shown_of(*figures);
+  return backend;
+}
+
+PoolFigures gather_pool(const control::PoolStatus& status) {
+  PoolFigures pool{
+      status.name,
+      status.shares,
+      {
+          gauge("replicas", "Copies of each key", status.replicas),
+          gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
+                whole_seconds(status.warm_up_left)),
+          gauge("warm_up_copies", "Items copied since the latest running warm-up began", status.warm_up_copies),
+          gauge("has_other_proxies", "1 if proxies that are in no fleet with this one use its backends",
+                status.has_other_proxies),
+      }};
+  for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
+  for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
+  return pool;
+}
+
+void add_mirror(const control::PoolControl& pool, PoolFigures& figures) {
+  const std::optional<conf::Mirror>& mirror = pool.servers().settings().mirror;
+  if (!mirror) return;
+  figures.mirror = mirror->pool;
+  figures.mirror_figures =
+      read_table<stats::Mirror>([&](auto name) { return pool.state().mirror_counters.total(name); });
+  for (const auto name : {stats::Mirror::microseconds, stats::Mirror::main_microseconds})
+    figures.mirror_figures[static_cast<size_t>(name)].value /= 1e6;
+}
+
+}  // namespace
+
+Figures gather(const Sources& sources) {
+  const stats::ProxyStats& stats = sources.stats;
+  Figures all{read_table<stats::Proxy>([&](auto name) { return stats.counters.total(name); }),
+              read_table<stats::Command>([&](auto name) { return stats.commands.total(name); }),
+              read_table<stats::Miss>([&](auto name) { return stats.misses.total(name); }), stats.prefixes.all()};
+  double commands = 0;
+  for (const Figure& command : all.commands) commands += command.value;
+  all.proxy.insert(
+      all.proxy.begin(),
+      {
+          gauge("uptime_seconds", "Time since the start", stats.uptime_seconds()),
+          counter("requests", "Commands from clients, of all kinds", commands),
+          gauge("threads", "Worker threads", stats.threads),
+          gauge("clients", "Client connections open now", stats.clients.load()),
+          gauge("buffered_bytes", "Memory of requests and replies, to within 512 KiB a thread",
+                sources.memory.used.load()),
+          gauge("memory_limit_bytes", "limits.memory", sources.pools.config().limits.memory),
+          counter("reloads", "Reloads that were applied", sources.reloads.successes),
+          counter("reload_failures", "Reloads that were refused", sources.reloads.failures),
+          gauge("last_reload_failed", "1 if the latest reload was refused", !sources.reloads.error.empty()),
+          counter("dropped_log_lines", "Lines of the log that were lost because stderr did not take them",
+                  log::dropped_lines()),
+      });
+  if (const auto expiry = conf::first_expiry(sources.pools.config())) {
+    all.proxy.push_back(gauge("certificate_seconds_left", "Until the first of the certificates that it shows expires",
+                              *expiry - std::time(nullptr)));
+  }
+  if (sources.pools.config().has_discoveries())
+    all.proxy.push_back(gauge("failing_discoveries", "Entries with `discover` whose last lookup failed",
+                              sources.discoverer.failing_entries()));
+  if (const fleet::Member* const member = sources.member) {
+    all.proxy.insert(
+        all.proxy.end(),
+        {
+            gauge("fleet_view", "The number of the fleet's view that this member routes by", member->view_number()),
+            gauge("fleet_serving", "1 unless this member is cut off from its fleet", member->is_serving()),
+            gauge("fleet_has_lease", "1 while etcd renews this member's lease", member->has_lease()),
+            gauge("fleet_file_is_behind", "1 if this member's file asks for another layout than the fleet's",
+                  member->is_file_behind()),
+        });
+  }
+  for (const auto& pool : sources.pools.all()) add_mirror(*pool, all.pools.emplace_back(gather_pool(pool->status())));
+  using control::State;
+  for (const State state : {State::up, State::down, State::recovering, State::drained})
+    all.states.push_back(control::name_of(state));
+  all.config = sources.pools.view().config;
+  all.reload_error = sources.reloads.error;
+  for (const auto& event : sources.events.recent())
+    all.events.push_back({event.time, event.level != log::Level::info, event.text});
+  return all;
+}
+
+void add_shares(Figures& figures) {
+  const auto add = [](BackendFigures& backend, double share) {
+    backend.figures.push_back(gauge("share", "Its part of the ring in use, from 0 to 1", share));
+  };
+  for (PoolFigures& pool : figures.pools) {
+    for (size_t i = 0; i < pool.backends.size(); ++i) add(pool.backends[i], pool.shares->get()[i]);
+    for (BackendFigures& backend : pool.leaving) add(backend, 0);
+  }
+}
+
+}  // namespace ketamux::admin

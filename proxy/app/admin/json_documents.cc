@@ -1,0 +1,124 @@
+#include "conf/changes.h"
+#include "proxy/app/admin/json.h"
+#include "proxy/base/log.h"
+#include "proxy/fleet/status.h"
+
+namespace ketamux::admin {
+namespace {
+
+Json texts_of(const std::vector<std::string>& names) {
+  Json texts = Json::array();
+  for (const std::string& name : names) texts.push_back(as_text(name));
+  return texts;
+}
+
+void add_figures(const std::vector<Figure>& figures, Json& object) {
+  for (const auto& [description, value] : figures) {
+    const auto whole = static_cast<uint64_t>(value);
+    object[std::string(description.name)] = static_cast<double>(whole) == value ? Json(whole) : Json(value);
+  }
+}
+
+Json describe_backend(const BackendFigures& figures) {
+  Json backend{{"name", as_text(figures.name)},
+               {"address", as_text(figures.address)},
+               {"zone", text_or_null(figures.zone)},
+               {"state", figures.state},
+               {"last_error", text_or_null(figures.last_error)},
+               {"last_error_time", figures.last_error.empty() ? Json() : Json(figures.last_error_time)},
+               {"version", text_or_null(figures.version)},
+               {"fallbacks", Json::array()}};
+  for (const auto& [cause, remedy] : figures.fallbacks)
+    backend["fallbacks"].push_back({{"cause", cause}, {"remedy", remedy}});
+  add_figures(figures.figures, backend);
+  add_figures(figures.failures, backend["failures"]);
+  add_figures(figures.refusals, backend["refusals"]);
+  add_figures(figures.own_figures, backend["server"]);
+  backend["latency"] = {{"counts", figures.latency}, {"sum_seconds", figures.latency_sum_seconds}};
+  return backend;
+}
+
+Json describe_pool(const PoolFigures& figures) {
+  Json pool;
+  add_figures(figures.figures, pool);
+  pool["mirror"] = figures.mirror.empty() ? Json() : Json{{"pool", as_text(figures.mirror)}};
+  add_figures(figures.mirror_figures, pool["mirror"]);
+  Json& backends = pool["backends"];
+  for (const BackendFigures& backend : figures.backends) backends[as_text(backend.name)] = describe_backend(backend);
+  Json& leaving = pool["leaving"] = Json::array();
+  for (const BackendFigures& backend : figures.leaving) leaving.push_back(describe_backend(backend));
+  return pool;
+}
+
+}  // namespace
+
+Json location_of(const control::PoolControl* pool, std::string_view key) {
+  Json found{{"key", as_text(key)}, {"pool", {}}, {"backend", {}},
+             {"address", {}},       {"home", {}}, {"copies", Json::array()}};
+  if (pool == nullptr) return found;
+  const pool::Placement& placement = pool->view()->placement;
+  const std::vector<conf::Backend>& backends = pool->servers().settings().backends;
+  const ring::Owners owners = placement.ring.owners(key);
+  found["pool"] = as_text(pool->name());
+  found["home"] = as_text(backends[placement.layout->ring.owner(key)].name);
+  if (owners.empty()) return found;
+  found["backend"] = as_text(backends[owners[0]].name);
+  found["address"] = as_text(backends[owners[0]].address.text());
+  for (const size_t owner : owners) found["copies"].push_back(as_text(backends[owner].name));
+  return found;
+}
+
+std::string as_text(std::string_view bytes) {
+  try {
+    Json(bytes).dump();
+    return std::string(bytes);
+  } catch (const Json::type_error&) {
+    return log::printable(bytes);
+  }
+}
+
+std::string stats_json(const Figures& figures) {
+  Json document{{"version", stats::kRelease},
+                {"time", std::time(nullptr)},
+                {"config_hash", conf::hash_of(*figures.config)},
+                {"reload_error", text_or_null(figures.reload_error)}};
+  add_figures(figures.proxy, document);
+  add_figures(figures.commands, document["commands"]);
+  add_figures(figures.misses, document["misses"]);
+  for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)
+    document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
+  for (const PoolFigures& pool : figures.pools) document["pools"][as_text(pool.name)] = describe_pool(pool);
+  Json& events = document["events"] = Json::array();
+  for (const EventFigures& event : figures.events) {
+    events.push_back(
+        {{"time", event.time}, {"level", event.is_warning ? "warning" : "info"}, {"text", as_text(event.text)}});
+  }
+  return dump(document);
+}
+
+std::string fleet_json(const fleet::Status& status) {
+  const auto hash_text = [](uint64_t hash) { return fmt::format("{:016x}", hash); };
+  Json document{{"name", as_text(status.name)},
+                {"member", as_text(status.member)},
+                {"serving", status.is_serving},
+                {"trouble", text_or_null(status.trouble)},
+                {"view", status.view},
+                {"config_hash", hash_text(status.layout)},
+                {"leader", text_or_null(status.leader)},
+                {"waiting", text_or_null(status.waiting)},
+                {"waiting_for", texts_of(status.waiting_for)},
+                {"members", Json::array()}};
+  for (const auto& [name, state, report, is_behind] : status.members) {
+    document["members"].push_back({{"name", as_text(name)},
+                                   {"state", state},
+                                   {"view", report ? Json(report->view) : Json()},
+                                   {"config_hash", report ? Json(hash_text(report->layout)) : Json()},
+                                   {"file_is_behind", is_behind},
+                                   {"unreachable", report ? texts_of(report->unreachable) : Json::array()}});
+  }
+  return dump(document);
+}
+
+std::string locate_json(const control::PoolControl* pool, std::string_view key) { return dump(location_of(pool, key)); }
+
+}  // namespace ketamux::admin

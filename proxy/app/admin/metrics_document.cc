@@ -1,0 +1,125 @@
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <map>
+#include <span>
+
+#include "proxy/app/admin/documents.h"
+
+namespace ketamux::admin {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+class Families {
+ public:
+  ClientMetric& add(const std::string& name, std::string_view help, MetricType type, Labels labels) {
+    const auto [place, is_new] = places_.emplace(name, families_.size());
+    if (is_new) families_.push_back({"ketamux_" + name, std::string(help), type, {}});
+    ClientMetric& metric = families_[place->second].metric.emplace_back();
+    metric.label = std::move(labels);
+    return metric;
+  }
+
+  void add(const std::string& prefix, const Figure& figure, Labels labels) {
+    const auto& [name, help, is_gauge] = figure.description;
+    const std::string full_name = prefix + std::string(name) + (is_gauge ? "" : "_total");
+    ClientMetric& metric = add(full_name, help, is_gauge ? MetricType::Gauge : MetricType::Counter, std::move(labels));
+    metric.gauge.value = metric.counter.value = figure.value;
+  }
+
+  [[nodiscard]] std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+  std::map<std::string, size_t> places_;
+};
+
+Labels with(Labels labels, const char* name, std::string_view value) {
+  labels.push_back({name, std::string(value)});
+  return labels;
+}
+
+void add_backend(const BackendFigures& backend, const Labels& labels, std::span<const std::string_view> states,
+                 Families& families) {
+  for (const Figure& figure : backend.figures) families.add("backend_", figure, labels);
+  for (const Figure& failure : backend.failures) {
+    families.add("backend_", {{"failures", "Requests that got no reply from it, by cause"}, failure.value},
+                 with(labels, "cause", failure.description.name));
+  }
+  for (const Figure& refusal : backend.refusals) {
+    families.add("backend_", {{"refusals", "Its own error replies, by kind"}, refusal.value},
+                 with(labels, "kind", refusal.description.name));
+  }
+  for (const Figure& figure : backend.own_figures) families.add("backend_server_", figure, labels);
+  families.add("backend_",
+               {{"fallbacks", "Features that it cannot support; /stats names them", true},
+                static_cast<double>(backend.fallbacks.size())},
+               labels);
+  for (const std::string_view state : states) {
+    families.add("backend_", {{"state", "1 for the state that it is in", true}, state == backend.state ? 1.0 : 0.0},
+                 with(labels, "state", state));
+  }
+  auto& histogram =
+      families
+          .add("backend_latency_seconds", "From reading a request to reading its reply", MetricType::Histogram, labels)
+          .histogram;
+  histogram.sample_sum = backend.latency_sum_seconds;
+  for (size_t i = 0; i < stats::kLatencyBuckets; ++i) {
+    histogram.sample_count += backend.latency[i];
+    // The serializer adds the bucket without a bound.
+    if (i + 1 < stats::kLatencyBuckets)
+      histogram.bucket.push_back({histogram.sample_count, stats::upper_bound_seconds(i)});
+  }
+}
+
+void add_prefix(const stats::Prefixes::Totals& totals, const Labels& labels, Families& families) {
+  const auto add = [&](std::string_view name, std::string_view help, auto value) {
+    families.add("prefix_", {{name, help}, static_cast<double>(value)}, labels);
+  };
+  add("requests", "Requests for keys with the prefix", totals.requests);
+  add("hits", "Its keys that were found", totals.hits);
+  add("misses", "Its keys that were not", totals.misses);
+  add("errors", "Its requests that failed or were refused", totals.errors);
+  add("bytes", "Bytes of its values, stored and read", totals.bytes);
+  add("latency_seconds", "The time that its requests took together", totals.seconds);
+}
+
+Families families_of(const Figures& figures) {
+  Families families;
+  families.add("", {{"build_info", "The release", true}, 1}, with({}, "version", stats::kRelease));
+  for (const Figure& figure : figures.proxy) families.add("", figure, {});
+  for (const Figure& command : figures.commands) {
+    families.add("", {{"commands", "Commands from clients"}, command.value},
+                 with({}, "command", command.description.name));
+  }
+  for (const Figure& miss : figures.misses)
+    families.add("", {{"misses", "Reads that got no value, by cause"}, miss.value},
+                 with({}, "cause", miss.description.name));
+  for (const PoolFigures& pool : figures.pools) {
+    const Labels labels = with({}, "pool", as_text(pool.name));
+    for (const Figure& figure : pool.figures) families.add("pool_", figure, labels);
+    for (const Figure& figure : pool.mirror_figures)
+      families.add("mirror_", figure, with(labels, "mirror", as_text(pool.mirror)));
+    for (const BackendFigures& backend : pool.backends)
+      add_backend(backend, with(labels, "backend", as_text(backend.name)), figures.states, families);
+  }
+  return families;
+}
+
+}  // namespace
+
+std::string metrics_text(const Figures& figures) { return families_of(figures).text(); }
+
+// Two prefixes that are not UTF-8 could read alike, and a scraper refuses a series that comes twice.
+std::string metrics_text_with_prefixes(const Figures& figures) {
+  std::map<std::string, stats::Prefixes::Totals> by_label;
+  for (const auto& [prefix, totals] : figures.prefixes) by_label[as_text(prefix)].add(totals);
+  Families families = families_of(figures);
+  for (const auto& [label, totals] : by_label) add_prefix(totals, with({}, "prefix", label), families);
+  return families.text();
+}
+
+}  // namespace ketamux::admin

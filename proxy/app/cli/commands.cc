@@ -1,0 +1,157 @@
+#include "proxy/app/cli/commands.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "conf/advice.h"
+#include "conf/changes.h"
+#include "conf/credentials.h"
+#include "conf/values.h"
+#include "proxy/app/process/process.h"
+#include "proxy/base/log.h"
+#include "proxy/protocol/command.h"
+#include "ring/dialect.h"
+
+namespace ketamux::cli {
+
+namespace {
+
+std::string describe_listener(const conf::Config& config, const conf::Address& address) {
+  const auto asked = config.admissions.find(address.text());
+  if (asked == config.admissions.end()) return address.text();
+  return fmt::format("{}{}{}", address.text(), asked->second.needs_tls ? ", with TLS" : "",
+                     asked->second.needs_login ? ", with a login" : "");
+}
+
+void sum_up(const conf::Config& config, const conf::Pool& pool, const std::vector<double>& shares) {
+  fmt::print("pool     {}, with {} backend{}\n", pool.name, pool.backends.size(), pool.backends.size() == 1 ? "" : "s");
+  for (const conf::Address& address : pool.listen) fmt::print("  listen   {}\n", describe_listener(config, address));
+  if (pool.access.tls || pool.access.login)
+    fmt::print("  access   {}, {}\n", pool.access.tls ? "TLS" : "no TLS", pool.access.login ? "a login" : "no login");
+  fmt::print("  ring     {}, {}, {}; replicas {}, warm-up {}\n", dialect_of(pool.ring.style).name,
+             ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)], function_of(pool.ring.hash).name,
+             pool.ring.replicas, conf::format_duration(pool.warm_up));
+  fmt::print("  timeout  {}; probes every {}, down after {} failures, up after {} successes\n",
+             conf::format_duration(pool.timeout), conf::format_duration(pool.health.interval), pool.health.failures,
+             pool.health.successes);
+  if (pool.near_cache)
+    fmt::print("  near     hot keys under {} prefix{}, for {}\n", pool.near_cache->prefixes.size(),
+               pool.near_cache->prefixes.size() == 1 ? "" : "es", conf::format_duration(pool.near_cache->ttl));
+  if (pool.mirror)
+    fmt::print("  mirror   {:g}% of the keys go to pool {} too\n", 100 * pool.mirror->share, pool.mirror->pool);
+  for (size_t i = 0; i < shares.size(); ++i) {
+    const conf::Backend& backend = pool.backends[i];
+    const std::string share = pool.discoveries.empty() ? fmt::format("{:5.1f}%", 100 * shares[i]) : "      ";
+    fmt::print("  {}  {}  {}  weight {}{}{}{}\n", share, backend.name,
+               backend.origin.empty() ? backend.address.text() : "(all that it finds)", backend.weight,
+               backend.zone.empty() ? "" : "  zone " + backend.zone, backend.is_drained ? "  drained" : "",
+               backend.is_spare ? "  spare" : "");
+  }
+}
+
+}  // namespace
+
+int serve(const conf::Config& config, const conf::File& file, const conf::Stamps& stamps, bool takeover) {
+  process::configure_log(config.log);
+  log::write_in_background();
+  std::at_quick_exit(log::flush_before_exit);
+  std::atexit(log::flush_before_exit);
+  try {
+    process::Process(config, {file, stamps, takeover}).run();
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    if (!config.log.is_json) throw;
+    log::write(log::Level::error, error.what());
+    return EXIT_FAILURE;
+  }
+}
+
+void reload(int process) {
+  process::ask_to_reload(process);
+  fmt::print("reloaded\n");
+}
+
+conf::Config load_with_members(const conf::File& file) {
+  conf::Config config = conf::load_file(file);
+  if (!config.has_discoveries()) return config;
+  conf::Stamps stamps;
+  open_credentials(config, stamps);
+  std::vector<std::string> name_servers;
+  for (const conf::Address& address : config.dns.servers) name_servers.push_back(address.text());
+  net::EventLoop loop;
+  base::MemoryBudget memory(config.limits.memory, 1);
+  net::ThreadContext thread(loop, memory);
+  net::DnsResolver resolver(loop, thread.memory, name_servers);
+  control::Events events;
+  discovery::Discoverer discoverer(thread, resolver, events);
+  discover_first(loop, discoverer, std::make_shared<conf::Config>(config));
+  if (const std::string gap = discoverer.gap(); !gap.empty()) throw std::runtime_error(gap);
+  return *discoverer.expanded();
+}
+
+void check(const std::string& file, const conf::Config& config) {
+  fmt::print("{}: ok\n", file);
+  for (const conf::Address& address : config.listen) fmt::print("listen   {}\n", describe_listener(config, address));
+  fmt::print("admin    {}\nthreads  {}\n", config.admin.text(), config.threads);
+  fmt::print("hash     {}\n", conf::hash_of(config));
+  if (const auto expiry = conf::first_expiry(config))
+    fmt::print("tls      the first certificate expires in {} days\n", (*expiry - std::time(nullptr)) / 86400);
+  if (!config.state_dir.empty()) fmt::print("state    {}\n", conf::quote(config.state_dir));
+  for (size_t i = 0; config.fleet && i < config.fleet->etcd.size(); ++i)
+    fmt::print("fleet    {}, by etcd at {}\n", conf::quote(config.fleet->name), config.fleet->etcd[i].text());
+  for (const conf::Route& route : config.routes) {
+    if (!route.prefix.empty())
+      fmt::print("route    {} to pool {}\n", conf::quote(route.prefix), config.pools[route.pool].name);
+  }
+  for (size_t i = 0; i < config.pools.size(); ++i) {
+    const conf::Pool& pool = config.pools[i];
+    const ring::Ring ring = pool.ring_in_service();
+    sum_up(config, pool, ring.shares());
+    std::fflush(stdout);
+    for (const std::string& warning : conf::warnings_about(config, i, ring))
+      fmt::print(stderr, "warning: pool {}: {}\n", pool.name, warning);
+  }
+}
+
+// The notes stay with the result, and are shown as well if that goes to a file.
+void import_file(const std::string& file) {
+  const conf::Imported imported = conf::import_file(file);
+  for (const std::string& note : imported.notes) {
+    fmt::print("# {}\n", note);
+    if (isatty(STDOUT_FILENO) == 0) fmt::print(stderr, "note: {}\n", note);
+  }
+  fmt::print("{}", imported.yaml);
+}
+
+void locate(const conf::Config& config, const std::string& pool, const std::vector<std::string>& keys) {
+  const size_t chosen = config.pool_named(pool);
+  if (!pool.empty() && chosen == conf::Config::kNoPool)
+    throw std::runtime_error("no pool is named " + conf::quote(pool));
+  std::vector<std::optional<ring::Ring>> rings(config.pools.size());
+  const auto print = [&](const std::string& key) {
+    if (key.empty() || key.size() > protocol::kMaxKeyBytes) {
+      throw std::runtime_error(fmt::format("{} is not a key: a key holds 1 to 250 bytes", conf::quote(key)));
+    }
+    const size_t index = pool.empty() ? config.likely_pool(key) : chosen;
+    if (index == conf::Config::kNoPool)
+      throw std::runtime_error(fmt::format("no route takes {}: name a pool with --pool", conf::quote(key)));
+    if (!rings[index]) rings[index] = config.pools[index].ring_in_service();
+    const conf::Backend& owner = config.pools[index].backends[rings[index]->owner(key)];
+    std::cout << key << '\t' << owner.name << '\t' << owner.address.text() << '\n';
+  };
+  for (const std::string& key : keys) print(key);
+  if (!keys.empty()) return;
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::ios::sync_with_stdio(false);
+  std::string line;
+  for (bool first = true; std::getline(std::cin, line); first = false) {
+    if (first && line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
+    if (line.ends_with('\r')) line.pop_back();
+    if (!line.empty()) print(line);
+  }
+}
+
+}  // namespace ketamux::cli

@@ -1,0 +1,240 @@
+#include "proxy/app/process/process.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <random>
+
+#include "conf/values.h"
+
+namespace ketamux::process {
+namespace {
+
+constexpr auto kTimeToFinish = std::chrono::seconds(5);
+
+// A process that starts waits up to each pool's timeout for the addresses of its backends.
+net::Duration time_to_start(const conf::Config& config) {
+  const auto slowest = std::ranges::max_element(config.pools, {}, &conf::Pool::timeout);
+  return slowest->timeout + std::chrono::seconds(5);
+}
+
+std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
+  std::vector<std::string> texts;
+  texts.reserve(addresses.size());
+  for (const conf::Address& address : addresses) texts.push_back(address.text());
+  return texts;
+}
+
+uint64_t random_seed() {
+  std::random_device random;
+  return std::uniform_int_distribution<uint64_t>()(random);
+}
+
+// systemd lists a unit's state directories with colons between them.
+std::unique_ptr<state::StateFolder> state_folder_for(const conf::Config& config, net::Loop& loop,
+                                                     control::Events& events) {
+  const char* const of_unit = std::getenv("STATE_DIRECTORY");  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  std::string folder = config.state_dir;
+  if (folder.empty() && of_unit != nullptr) folder.assign(of_unit, std::strcspn(of_unit, ":"));
+  return folder.empty() ? nullptr : std::make_unique<state::StateFolder>(loop, events, folder);
+}
+
+}  // namespace
+
+void configure_log(const conf::Log& settings) {
+  log::set_level(static_cast<log::Level>(settings.level));
+  log::set_json(settings.is_json);
+}
+
+Process::Process(const conf::Config& config, Options options)
+    : memory_(config.limits.memory, config.threads + 1),
+      trimmer_(loop_, memory_),
+      control_(loop_, memory_),
+      resolver_(loop_, control_.memory, texts_of(config.dns.servers)),
+      discoverer_(control_, resolver_, events_),
+      takeover_(begin(config, options.takeover)),
+      sockets_(std::make_shared<Sockets>(
+          sockets_for(config, takeover_ ? takeover_->sockets() : service_manager_.take_passed_sockets(config)))),
+      stats_(config.threads),
+      reserve_(*discoverer_.expanded()),
+      pools_(control_, resolver_, events_, config, random_seed()),
+      state_folder_(state_folder_for(config, loop_, events_)),
+      view_source_(choose_view_source()),
+      admin_(loop_, admin::Guard(config),
+             {stats_, memory_, pools_, view_source_.view_source(), view_source_.member(), events_, reloads_,
+              discoverer_, is_leaving_, [this](auto done) { workers_.list_clients(loop_, std::move(done)); }},
+             [this](const Reloader::Done& done) { reloader_.reload(done); }),
+      reloader_(loop_, events_, reloads_, *this, std::move(options.file), std::move(options.stamps)),
+      reload_port_(loop_, reloader_),
+      workers_(memory_, pools_.channel(), stats_, reserve_) {
+  std::signal(SIGPIPE, SIG_IGN);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+    const auto handler = [](evutil_socket_t number, short, void* self) {
+      static_cast<Process*>(self)->on_signal(number);
+    };
+    event_add(signals_.emplace_back(evsignal_new(loop_.base(), signal, handler, this)).get(), nullptr);
+  }
+}
+
+// Discovery comes first, so that a running process is not kept waiting for it.
+std::unique_ptr<Takeover> Process::begin(const conf::Config& file, bool takes_over) {
+  discover_first(loop_, discoverer_, std::make_shared<conf::Config>(file));
+  if (!takes_over) return nullptr;
+  const auto on_client = std::bind_front(&Workers::inherit, &workers_);
+  const auto on_dismissed = [this] {
+    if (deadline_) return;
+    is_dismissed_ = true;
+    offer_.reset();
+    leave_ports_to_the_other_process();
+    stop("the running process goes on", nullptr);
+  };
+  const auto on_journals = [this](const control::Journals& journals) { inherit_journals(pools_, journals); };
+  return std::make_unique<Takeover>(
+      loop_, file.admin, Takeover::Handlers{on_client, on_dismissed, on_journals, [this] { on_predecessor_gone(); }});
+}
+
+// A member of a fleet that takes over joins as a new one, and gets the view from the fleet.
+ChosenViewSource Process::choose_view_source() {
+  control::Inheritance inheritance;
+  if (takeover_) {
+    inheritance = takeover_->inherit(!config().fleet);
+  } else if (state_folder_) {
+    inheritance = state_folder_->open(config());
+  }
+  if (inheritance.state) discoverer_.resume(*inheritance.state->view.config);
+  if (const std::string gap = discoverer_.gap(); takeover_ && !gap.empty())
+    throw std::runtime_error("cannot take over: " + gap);
+  return {loop_, pools_, discoverer_.expanded(), inheritance};
+}
+
+void Process::on_predecessor_gone() {
+  if (is_dismissed_ || is_finishing_) return;
+  if (state_folder_) state_folder_->keep_up_with(pools_, view_source_.view_source());
+  if (view_source_.standalone() != nullptr) view_source_.standalone()->on_predecessor_gone();
+  pools_.context().has_predecessor = false;
+}
+
+void Process::run() {
+  if (state_folder_ && !takeover_) state_folder_->keep_up_with(pools_, view_source_.view_source());
+  view_source_.view_source().start([this] { start_serving(); });
+  loop_.run();
+  if (!reloader_.close()) {
+    admin_.listen_on(nullptr);  // removes the file of a Unix socket
+    std::quick_exit(is_dismissed_ ? EXIT_FAILURE : EXIT_SUCCESS);
+  }
+  if (is_dismissed_) throw std::runtime_error("cannot take over: the running ketamux gave up waiting for this one");
+}
+
+void Process::start_serving() {
+  if (deadline_) return;
+  listen([this] {
+    if (deadline_) return;
+    offer_takeover(takeover_ ? takeover_->meeting() : nullptr);
+    if (takeover_) takeover_->complete();
+    ServiceManager::report_ready();
+    events_.add(log::Level::info, fmt::format("ketamux {} is listening on {}; admin: {}, backends: {}, threads: {}",
+                                              stats::kRelease, fmt::join(texts_of(config().listeners()), ", "),
+                                              config().admin.text(), config().backend_count(), config().threads));
+    discoverer_.follow([this]() -> const conf::Config& { return pools_.config(); },
+                       [this] {
+                         if (!deadline_) reconfigure("discovered", [] {});
+                       });
+  });
+}
+
+void Process::listen(std::function<void()> done) {
+  admin_.set_tls(config().admin_context);
+  admin_.listen_on(sockets_->at(config().admin.text()));
+  service_manager_.store(*sockets_);
+  Sockets listeners = *sockets_;
+  listeners.erase(config().admin.text());
+  workers_.accept_from(std::move(listeners), [this, done = std::move(done)] { loop_.post(done); });
+}
+
+void Process::offer_takeover(SocketPtr inherited) {
+  const auto terms = [this] {
+    TakeoverOffer::Terms offered{*sockets_, pools_.suspect_backends(), time_to_start(config())};
+    if (control::Standalone* const alone = view_source_.standalone()) {
+      offered.feed_state = [this, alone](TakeoverLine& line) {
+        return std::make_unique<StateFeed>(pools_, *alone, line);
+      };
+    }
+    return offered;
+  };
+  offer_.emplace(loop_, config().admin, std::move(inherited), terms, [this] {
+    leave_ports_to_the_other_process();
+    if (state_folder_) state_folder_->leave_to_successor();
+    stop("a new process has taken over", std::bind_front(&TakeoverOffer::pass_client, &*offer_));
+  });
+}
+
+void Process::leave_ports_to_the_other_process() {
+  for (const auto& entry : *sockets_) entry.second->own_file("");
+  admin_.listen_on(nullptr);
+}
+
+void Process::apply(const ReloadPlan& plan, const Reloader::Done& done) {
+  discoverer_.prepare(plan.config, [this, plan, done](const std::string& error) {
+    const conf::Address admin_before = config().admin;
+    const bool is_refused = !error.empty() || deadline_;
+    discoverer_.take(is_refused ? discoverer_.file() : plan.config);
+    if (is_refused) return done(error.empty() ? "ketamux is stopping" : error);
+    sockets_ = std::make_shared<Sockets>(plan.sockets);
+    if (config().admin != admin_before) offer_takeover(nullptr);
+    admin_.set_guard(plan.guard);
+    configure_log(config().log);
+    view_source_.reconfigure(config());
+    reconfigure("reloaded", [this, done] { deadline_ ? done("") : listen([done] { done(""); }); });
+  });
+}
+
+void Process::reconfigure(std::string occasion, std::function<void()> done) {
+  reserve_.fit(config());
+  view_source_.view_source().reconfigure(discoverer_.expanded(), std::move(occasion), std::move(done));
+}
+
+// A balancer needs a while to learn from /readyz that it is to send no more clients. A second signal cuts that short.
+void Process::on_signal(int signal) {
+  if (signal == SIGHUP) return reloader_.reload([](const std::string& /*error*/) {});
+  if (deadline_) return loop_.stop();
+  const auto stop_now = [this] {
+    offer_.reset();
+    stop("asked to stop", nullptr);
+  };
+  const auto delay = config().shutdown_delay;
+  ServiceManager::report_stopping();
+  if (std::exchange(is_leaving_, true) || signal != SIGTERM || delay.count() == 0) return stop_now();
+  log::info("asked to stop; serving for another {}", conf::format_duration(delay));
+  shutdown_delay_ = loop_.make_timer(stop_now);
+  shutdown_delay_->start(delay);
+}
+
+void Process::stop(std::string_view why, frontend::Worker::Heir heir) {
+  log::info("{}; finishing the requests in flight", why);
+  is_leaving_ = true;
+  shutdown_delay_.reset();
+  reloader_.stop();
+  deadline_ = loop_.make_timer([this] { is_finishing_ ? loop_.stop() : finish(); });
+  deadline_->start(kTimeToFinish);
+  sockets_.reset();
+  workers_.finish_up(std::move(heir), [this] {
+    loop_.post([this] {
+      if (++finished_workers_ == stats_.threads && !is_finishing_) finish();
+    });
+  });
+}
+
+void Process::finish() {
+  is_finishing_ = true;
+  deadline_->start(kTimeToFinish);
+  workers_.halt();
+  view_source_.view_source().leave([this] {
+    if (state_folder_) state_folder_->close();
+    state_folder_.reset();  // its lock must be free before a successor sees the end of this process
+    offer_ ? offer_->when_all_is_passed([this] { loop_.stop(); }) : loop_.stop();
+  });
+}
+
+}  // namespace ketamux::process

@@ -1,0 +1,94 @@
+#include "proxy/app/process/reloader.h"
+
+#include <future>
+
+namespace ketamux::process {
+namespace {
+
+constexpr size_t kMostWaitingReloads = 64;
+// It polls, because inotify does not follow a link that is swapped, nor a file system on the network.
+constexpr std::chrono::milliseconds kWatchInterval(250);
+// A refusal may have a cause that passes, such as a service that has no pods yet.
+constexpr size_t kLooksBeforeRetry = 12;
+constexpr const char* kStopping = "ketamux is stopping";
+
+}  // namespace
+
+Reloader::Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target& target,
+                   conf::File file, conf::Stamps stamps)
+    : events_(events),
+      status_(status),
+      target_(target),
+      file_(std::move(file)),
+      loaded_(std::move(stamps)),
+      job_([this](const Done& done) { run(done); }),
+      watch_timer_(loop.make_timer([this] { look_at_files(); })),
+      disk_(loop) {
+  watch_timer_->start(kWatchInterval);
+}
+
+void Reloader::reload(const Done& done) {
+  if (is_stopping_) return done(kStopping);
+  if (job_.waiting() == kMostWaitingReloads) return done("too many reloads wait for one that has not ended");
+  job_.ask([this, done](const std::string& error) {
+    ++(error.empty() ? status_.successes : status_.failures);
+    done(error);
+  });
+}
+
+void Reloader::run(const Done& done) {
+  if (is_stopping_) return done(kStopping);
+  const auto stamps = std::make_shared<conf::Stamps>();
+  const auto plan = std::make_shared<std::packaged_task<ReloadPlan()>>(
+      [file = file_, stamps, running = target_.running_file(), open = target_.open_sockets()] {
+        return plan_reload(file, *stamps, *running, open);
+      });
+  const Done report = [this, done](const std::string& error) {
+    const bool is_news = std::exchange(status_.error, error) != error || !target_.running_file()->watch_config;
+    if (is_news && !error.empty()) events_.add(log::Level::warning, "reload refused, and nothing changed: " + error);
+    done(error);
+  };
+  offload([plan] { (*plan)(); },
+          [this, plan, stamps, done, report] {
+            if (is_stopping_) return done(kStopping);
+            loaded_ = *stamps;
+            looks_since_attempt_ = 0;
+            try {
+              target_.apply(plan->get_future().get(), report);
+            } catch (const std::exception& error) {
+              report(error.what());
+            }
+          });
+}
+
+void Reloader::look_at_files() {
+  if (is_stopping_) return;
+  if (!target_.running_file()->watch_config || offloaded_ != 0) return watch_timer_->start(kWatchInterval);
+  const auto seen = std::make_shared<conf::Stamps>(loaded_);
+  offload(
+      [seen] {
+        for (auto& [path, stamp] : *seen) stamp = conf::stamp_of(path);
+      },
+      [this, seen] {
+        const auto look_again = [this](const std::string& /*error*/) { watch_timer_->start(kWatchInterval); };
+        const bool has_settled = std::exchange(last_seen_, *seen) == *seen;
+        const bool is_retry_due = !status_.error.empty() && ++looks_since_attempt_ >= kLooksBeforeRetry;
+        if (has_settled && (*seen != loaded_ || is_retry_due)) return reload(look_again);
+        look_again("");
+      });
+}
+
+void Reloader::offload(std::function<void()> work, std::function<void()> then) {
+  ++offloaded_;
+  disk_.run(std::move(work), [this, then = std::move(then)] {
+    --offloaded_;
+    then();
+  });
+}
+
+bool Reloader::close() {
+  job_.cancel(kStopping);
+  return offloaded_ == 0;
+}
+
+}  // namespace ketamux::process

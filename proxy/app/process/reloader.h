@@ -1,0 +1,55 @@
+// Reads the file anew, one reload at a time: when asked, and with `watch_config` when it or one that it names changes.
+#pragma once
+
+#include "proxy/app/admin/figures.h"
+#include "proxy/app/admin/shared_job.h"
+#include "proxy/app/process/reload_plan.h"
+#include "proxy/net/background_thread.h"
+
+namespace ketamux::process {
+
+class Reloader {
+ public:
+  // Gets why it was refused, or an empty text.
+  using Done = std::function<void(const std::string& error)>;
+
+  class Target {
+   public:
+    [[nodiscard]] virtual control::ConfigPtr running_file() const = 0;
+    [[nodiscard]] virtual std::weak_ptr<const Sockets> open_sockets() const = 0;
+    virtual void apply(const ReloadPlan& plan, const Done& done) = 0;
+
+   protected:
+    ~Target() = default;
+  };
+
+  // `stamps` are those of the files that the running config was read from.
+  Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target& target, conf::File file,
+           conf::Stamps stamps);
+
+  void reload(const Done& done);
+  // Refuses every reload from now on.
+  void stop() { is_stopping_ = true; }
+  // Once the loop has ended. False if a read of a file is under way: that may never end, so this cannot be destroyed.
+  bool close();
+
+ private:
+  void run(const Done& done);
+  void look_at_files();
+  void offload(std::function<void()> work, std::function<void()> then);
+
+  control::Events& events_;
+  admin::ReloadStatus& status_;
+  Target& target_;
+  const conf::File file_;
+  conf::Stamps loaded_;     // at the last attempt, whether or not it was refused
+  conf::Stamps last_seen_;  // so that a file which is being written is left alone
+  admin::SharedJob<std::string> job_;
+  std::unique_ptr<net::Timer> watch_timer_;
+  size_t looks_since_attempt_ = 0;
+  size_t offloaded_ = 0;
+  bool is_stopping_ = false;
+  net::BackgroundThread disk_;
+};
+
+}  // namespace ketamux::process

@@ -1,0 +1,57 @@
+// The worker threads, and the dealing of new clients among them.
+#pragma once
+
+#include <thread>
+
+#include "proxy/app/process/resources.h"
+#include "proxy/app/process/sockets.h"
+#include "proxy/frontend/entrance.h"
+#include "proxy/net/acceptor.h"
+
+namespace ketamux::process {
+
+// Its methods are for the control thread. Their callbacks run on a worker's.
+class Workers {
+ public:
+  Workers(base::MemoryBudget& memory, pool::SnapshotChannel& channel, stats::ProxyStats& stats,
+          const DescriptorReserve& reserve);
+  ~Workers() { halt(); }
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+
+  // In place of the listeners before.
+  void accept_from(Sockets listeners, std::function<void()> done);
+  // Stops accepting, and calls `done` for each worker when its last client has gone.
+  void finish_up(frontend::Worker::Heir heir, std::function<void()> done);
+  // Ends the threads, and puts the writes that they had not finished in the journals.
+  void halt();
+  // Calls `done` on `loop`, with the busiest clients of each worker.
+  void list_clients(net::Loop& loop, std::function<void(std::vector<stats::ClientFigures>)> done);
+  // Serves a client that another process has accepted.
+  void inherit(net::Descriptor client, const std::string& listener, bool is_logged_in);
+
+ private:
+  struct Thread {
+    Thread(base::MemoryBudget& memory, pool::SnapshotChannel& channel, stats::ProxyStats& stats,
+           security::GuessBrake& brake)
+        : worker(loop, memory, channel, stats), entrance(worker, brake), thread([this] { loop.run(); }) {}
+
+    void take(net::Descriptor client, const std::string& listener, bool is_logged_in);
+
+    net::EventLoop loop;
+    frontend::Worker worker;
+    frontend::Entrance entrance;
+    std::thread thread;
+  };
+
+  void deal(net::Descriptor client, const std::string& listener, bool is_logged_in);
+
+  security::GuessBrake brake_;
+  const DescriptorReserve& reserve_;
+  std::vector<std::unique_ptr<Thread>> threads_;
+  // These belong to the first worker, which accepts for all. A lone worker then hands nothing over.
+  std::vector<std::unique_ptr<net::Acceptor>> acceptors_;
+  size_t next_ = 0;
+};
+
+}  // namespace ketamux::process

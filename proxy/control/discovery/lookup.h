@@ -1,0 +1,27 @@
+// Asks once who the members of an entry are: DNS for addresses or SRV records, or a cluster for its list.
+#pragma once
+
+#include "conf/config.h"
+#include "proxy/control/discovery/lookup_result.h"
+#include "proxy/net/dns_resolver.h"
+#include "proxy/net/thread_context.h"
+
+namespace ketamux::discovery {
+
+class Lookup {
+ public:
+  Lookup(net::ThreadContext& thread, net::DnsResolver& resolver) : thread_(thread), resolver_(resolver) {}
+
+  // The arguments must outlast it.
+  base::Task<LookupResult> run(const conf::Discovery& entry, const conf::Pool& pool);
+  [[nodiscard]] base::MemoryPool& memory() const { return thread_.memory; }
+
+ private:
+  base::Task<LookupResult> ask_cluster(const conf::Address& address, const conf::Pool& pool);
+
+  net::ThreadContext& thread_;
+  net::DnsResolver& resolver_;
+  size_t failures_ = 0;  // chooses among a cluster's addresses
+};
+
+}  // namespace ketamux::discovery

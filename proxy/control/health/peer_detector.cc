@@ -1,0 +1,34 @@
+#include "proxy/control/health/peer_detector.h"
+
+#include "proxy/protocol/own_keys.h"
+
+namespace ketamux::control {
+namespace {
+
+constexpr int32_t kPresenceSeconds = 300;
+constexpr std::chrono::milliseconds kShortestPause(200);
+// Long enough to span another proxy's restart.
+constexpr std::chrono::seconds kRemembered(30);
+
+}  // namespace
+
+base::Task<> PeerDetector::look() {
+  net::Loop& loop = connection_.thread().loop;
+  if (loop.now() < next_look_) co_return;
+  const net::Duration pause = loop.now() - next_look_ + kShortestPause;
+  next_look_ = loop.now() + kShortestPause;
+  const backend::Call sum = connection_.call(protocol::increment_command, protocol::kPresenceKey, step_);
+  co_await sum.wait();
+  if (!sum->is_accepted()) co_return;
+  const std::optional<uint64_t> count = protocol::parse_digits(sum->reply.line);
+  const std::optional<uint64_t> before = std::exchange(last_count_, count.value_or(0));
+  if (!count) {
+    // With room for any count, so that memcached need not replace the item as it grows.
+    connection_.store(protocol::kPresenceKey, {.verb = protocol::Verb::add, .exptime = kPresenceSeconds},
+                      "0" + std::string(19, ' '));
+  } else if (before && *count > *before && (*count - *before) % step_ != 0) {
+    other_proxies_until_ = loop.now() + kRemembered + 2 * std::min<net::Duration>(pause, std::chrono::hours(24));
+  }
+}
+
+}  // namespace ketamux::control

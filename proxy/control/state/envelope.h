@@ -1,0 +1,33 @@
+// The form of everything that is stored, on disk and in etcd: the line "ketamux KIND FORMAT SIZE", and then a document
+// of SIZE bytes of CBOR, packed by zlib, whose checksum shows damage.
+//
+// A later release may add fields, which earlier ones ignore. Any other change takes a new format number.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "proxy/control/state/format.h"
+
+namespace ketamux::state {
+
+using Json = nlohmann::json;
+
+std::string seal(std::string_view kind, const Json& document);
+// Throws Unreadable.
+Json unseal(std::string_view kind, std::string_view bytes);
+
+// Gives `read` the document, and turns any complaint about its shape into Unreadable.
+auto read_sealed(std::string_view kind, std::string_view bytes, const auto& read) {
+  try {
+    return read(unseal(kind, bytes));
+  } catch (const Json::exception&) {
+    throw Unreadable("it is damaged");
+  } catch (const std::logic_error&) {
+    throw Unreadable("it is damaged");
+  }
+}
+
+uint64_t hash_of(const Json& document);
+
+}  // namespace ketamux::state

@@ -1,0 +1,93 @@
+#include "proxy/control/state/saved_state_documents.h"
+
+#include "proxy/control/state/envelope.h"
+#include "proxy/control/state/view_documents.h"
+
+namespace ketamux::state {
+namespace {
+
+using net::Duration;
+
+Duration duration_in(const Json& number) { return Duration(number.get<int64_t>()); }
+
+Json journals_document(const control::Journals& journals, Duration offset) {
+  Json all = Json::array();
+  for (const auto& [id, journal] : journals) {
+    Json& written = all.emplace_back(Json{{"server", id},
+                                          {"stale", journal.stale},
+                                          {"in_doubt", journal.in_doubt},
+                                          {"needs_floor", journal.needs_floor},
+                                          {"doubts_all", journal.doubts_all}});
+    if (journal.flush)
+      written["flush"] = {journal.flush->time, (journal.flush->asked.time_since_epoch() + offset).count()};
+  }
+  return all;
+}
+
+control::Journals journals_in(const Json& all, Duration offset) {
+  control::Journals journals;
+  for (const Json& written : all) {
+    freshness::Journal::Contents& journal = journals[written.at("server")];
+    written.at("stale").get_to(journal.stale);
+    written.at("in_doubt").get_to(journal.in_doubt);
+    journal.needs_floor = written.at("needs_floor");
+    journal.doubts_all = written.value("doubts_all", false);
+    if (written.contains("flush"))
+      journal.flush = {written["flush"].at(0), net::Time(duration_in(written["flush"].at(1)) - offset)};
+  }
+  return journals;
+}
+
+}  // namespace
+
+std::string write_state(const NumberedState& numbered, Duration calendar_offset) {
+  const control::SavedState& state = numbered.state;
+  Json document{{"serial", numbered.serial},
+                {"view", write_view(state.view, calendar_offset)},
+                {"journals", journals_document(state.journals, calendar_offset)},
+                {"flushes_due", Json::object()},
+                {"listeners", state.history.listeners},
+                {"backends", state.history.backends},
+                {"admin", state.admin},
+                {"born", state.used_notes.born.count()},
+                {"used_notes", Json::array()}};
+  for (const auto& [pool, due] : state.flushes_due)
+    document["flushes_due"][pool] = (due.time_since_epoch() + calendar_offset).count();
+  for (const auto& [id, written] : state.used_notes.latest) document["used_notes"].push_back({id, written.count()});
+  if (const auto& registration = state.registration)
+    document["seat"] = {{"fleet", registration->fleet},
+                        {"session", registration->session},
+                        {"era", registration->generation},
+                        {"view", registration->view_number}};
+  return seal("state", document);
+}
+
+NumberedState read_state(std::string_view bytes, Duration calendar_offset) {
+  return read_sealed("state", bytes, [&](const Json& document) {
+    control::SavedState state{ViewReader(calendar_offset).read(document.at("view")),
+                              journals_in(document.at("journals"), calendar_offset)};
+    for (const auto& due : document.at("flushes_due").items())
+      state.flushes_due[due.key()] = net::Time(duration_in(due.value()) - calendar_offset);
+    document.at("listeners").get_to(state.history.listeners);
+    document.at("backends").get_to(state.history.backends);
+    state.admin = document.at("admin");
+    state.used_notes.born = duration_in(document.at("born"));
+    for (const Json& row : document.at("used_notes")) state.used_notes.latest[row.at(0)] = duration_in(row.at(1));
+    if (document.contains("seat")) {
+      const Json& registration = document["seat"];
+      state.registration = {registration.at("fleet"), registration.at("session"), registration.at("era"),
+                            registration.at("view")};
+    }
+    return NumberedState{std::move(state), document.at("serial")};
+  });
+}
+
+std::string write_journals(const control::Journals& journals, Duration calendar_offset) {
+  return seal("journals", journals_document(journals, calendar_offset));
+}
+
+control::Journals read_journals(std::string_view bytes, Duration calendar_offset) {
+  return read_sealed("journals", bytes, [&](const Json& all) { return journals_in(all, calendar_offset); });
+}
+
+}  // namespace ketamux::state

@@ -1,0 +1,174 @@
+#include "proxy/control/state/state_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "proxy/control/state/saved_state_documents.h"
+
+namespace ketamux::state {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kStateFile = "state";
+constexpr const char* kCrashRecordFile = "logbook";
+constexpr std::string_view kAllAbsent = "all that the backends hold counts as absent";
+constexpr std::string_view kNotSaved = "after a restart, all that the backends hold will count as absent";
+constexpr std::chrono::seconds kRetry(2);
+
+// Gives the error, or an empty text.
+std::string replace_file(const fs::path& folder, std::string_view bytes) {
+  const fs::path draft = folder / "state.new";
+  const net::Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  for (ssize_t written = 0; file && !bytes.empty() && written >= 0; bytes.remove_prefix(std::max<ssize_t>(written, 0)))
+    written = write(file.get(), bytes.data(), bytes.size());
+  const bool is_replaced =
+      file && bytes.empty() && fsync(file.get()) == 0 && rename(draft.c_str(), (folder / kStateFile).c_str()) == 0;
+  if (is_replaced && fsync(net::Descriptor(open(folder.c_str(), O_DIRECTORY | O_CLOEXEC)).get()) == 0) return "";
+  std::string error = std::generic_category().message(errno);
+  unlink(draft.c_str());
+  return error;
+}
+
+// Addresses may change, but hardly all of the proxy's own and all of its backends at once.
+bool is_of_this_proxy(const control::SavedState& state, const conf::Config& config) {
+  control::ConfigHistory now;
+  now.add(config);
+  control::ConfigHistory then;
+  then.add(*state.view.config);
+  return state.admin == config.admin.text() ||
+         std::ranges::any_of(now.listeners,
+                             [&](const auto& entry) { return state.history.listeners.contains(entry.first); }) ||
+         std::ranges::any_of(now.backends, [&](const std::string& address) { return then.backends.contains(address); });
+}
+
+}  // namespace
+
+StateFolder::StateFolder(net::Loop& loop, control::Events& events, fs::path folder)
+    : loop_(loop),
+      events_(events),
+      folder_(std::move(folder)),
+      retry_(loop.make_timer([this] { save_in_background(); })),
+      writer_(loop) {}
+
+void StateFolder::warn(const std::string& trouble, std::string_view consequence) {
+  events_.add(log::Level::warning, fmt::format("state_dir {}: {}; {}", folder_.string(), trouble, consequence));
+}
+
+bool StateFolder::lock() {
+  if (lock_) return true;
+  std::error_code ignored;  // open() tells the same
+  fs::create_directories(folder_, ignored);
+  net::Descriptor opened(::open(folder_.c_str(), O_DIRECTORY | O_CLOEXEC));
+  if (opened && flock(opened.get(), LOCK_EX | LOCK_NB) == 0) {
+    lock_ = std::move(opened);
+  } else if (!std::exchange(has_failed_to_lock_, true)) {
+    warn(errno == EWOULDBLOCK ? "another ketamux uses it" : "cannot open it: " + std::generic_category().message(errno),
+         "this one keeps no state");
+  }
+  return static_cast<bool>(lock_);
+}
+
+control::Inheritance StateFolder::open(const conf::Config& config) {
+  std::error_code unknown;
+  if (!lock() || (!fs::exists(folder_ / kStateFile, unknown) && !fs::exists(folder_ / kCrashRecordFile, unknown)))
+    return {};
+  try {
+    control::Inheritance found = read();
+    if (!is_of_this_proxy(*found.state, config))
+      throw Unreadable("it is that of another proxy, with other addresses and backends");
+    if (found.state->registration && (!config.fleet || config.fleet->name != found.state->registration->fleet))
+      throw Unreadable("it is that of a member of the fleet " + found.state->registration->fleet);
+    // What it has in doubt from now on could not be noted.
+    if (access(folder_.c_str(), W_OK) != 0) throw Unreadable("it cannot be replaced, and so may be out of date");
+    return found;
+  } catch (const Unreadable& reason) {
+    fs::rename(folder_ / kStateFile, folder_ / "state.unused", unknown);
+    warn(fmt::format("the file '{}' is not used, since {}", kStateFile, reason.what()),
+         config.fleet ? "the fleet has the view" : kAllAbsent);
+    return {.distrusts_all = true};
+  }
+}
+
+control::Inheritance StateFolder::read() {
+  std::error_code unknown;
+  std::stringstream bytes;
+  if (!fs::is_regular_file(folder_ / kStateFile, unknown)) throw Unreadable("it is missing");
+  bytes << std::ifstream(folder_ / kStateFile, std::ios::binary).rdbuf();
+  auto [state, serial] = read_state(bytes.view(), loop_.calendar_offset());
+  const std::optional<CrashRecord::Contents> logbook = CrashRecord::read(folder_ / kCrashRecordFile);
+  const bool is_current = logbook && logbook->serial == serial;
+  if (!is_current && !state.registration)
+    warn("the last process ended before it could save all that it knew", kAllAbsent);
+  if (is_current && !logbook->has_stopped) {
+    for (const pool::ServerId server : logbook->marked) state.journals[server].needs_floor = true;
+    warn("the last process did not stop cleanly",
+         fmt::format("all that {} backends hold counts as absent, since they had missed writes",
+                     logbook->marked.size()));
+  }
+  return {.state = std::move(state), .distrusts_all = !is_current};
+}
+
+void StateFolder::keep_up_with(control::Pools& pools, control::ViewSource& view_source) {
+  if (has_failed_to_lock_ || !lock()) return;
+  pools_ = &pools;
+  view_source_ = &view_source;
+  serial_ = pools.context().seed;
+  try {
+    crash_record_ = std::make_shared<CrashRecord>(folder_ / kCrashRecordFile, serial_);
+  } catch (const std::system_error& error) {
+    return warn("cannot write in it: " + error.code().message(), kNotSaved);
+  }
+  pools.on_publishing([this] { on_view(); });
+  on_view();
+}
+
+void StateFolder::on_view() {
+  if (!crash_record_) return;
+  crash_record_->set_serial(++serial_);
+  std::set<pool::ServerId> present;
+  for (const auto& monitor : pools_->monitors()) {
+    present.insert(monitor->id());
+    if (watched_.erase(monitor->id()) == 0)
+      monitor->server()->journal.mark_by(std::bind_front(&CrashRecord::mark, crash_record_, monitor->id()));
+  }
+  for (const pool::ServerId gone : std::exchange(watched_, std::move(present))) crash_record_->mark(gone, false);
+  save_in_background();
+}
+
+void StateFolder::save_in_background() {
+  if (!crash_record_ || std::exchange(is_saving_, true)) return;
+  const auto error = std::make_shared<std::string>();
+  const auto save = [error, folder = folder_, numbered = NumberedState{view_source_->state(), serial_},
+                     offset = loop_.calendar_offset()] {
+    *error = replace_file(folder, write_state(numbered, offset));
+  };
+  writer_->run(save, [this, error, saved = serial_] {
+    is_saving_ = false;
+    if (std::exchange(last_error_, *error) != *error && !error->empty())
+      warn("cannot save the state: " + *error, kNotSaved);
+    if (saved != serial_) return save_in_background();
+    if (!error->empty()) retry_->start(kRetry);
+  });
+}
+
+void StateFolder::close() {
+  writer_.reset();
+  if (pools_ != nullptr) pools_->on_publishing(nullptr);
+  const auto logbook = std::exchange(crash_record_, nullptr);
+  if (!logbook) return;
+  NumberedState numbered{view_source_->state(), serial_};
+  numbered.state.journals = copy_journals(*pools_);
+  const std::string error = replace_file(folder_, write_state(numbered, loop_.calendar_offset()));
+  error.empty() ? logbook->set_stopped(serial_)
+                : warn("cannot save the state: " + error, "the next start is as after a crash");
+}
+
+void StateFolder::leave_to_successor() {
+  if (crash_record_) std::exchange(crash_record_, nullptr)->discard();
+}
+
+}  // namespace ketamux::state

@@ -1,0 +1,332 @@
+#include "proxy/control/state/view_documents.h"
+
+#include <algorithm>
+
+#include "proxy/control/state/envelope.h"
+#include "proxy/pool/view/places.h"
+
+namespace ketamux::state {
+namespace {
+
+using freshness::Floor;
+using pool::LayoutPtr;
+using pool::Placement;
+using pool::PoolView;
+using pool::ServerId;
+using pool::ServerView;
+
+void expect(bool is_sound) {
+  if (!is_sound) throw Unreadable("it is damaged");
+}
+
+// Enums are stored as their numbers, so their values may only be added to.
+template <typename Enum>
+Enum read_enum(const Json& number, Enum last) {
+  if (number.get<unsigned>() > static_cast<unsigned>(last)) throw Unreadable("it has a setting of a newer release");
+  return number.get<Enum>();
+}
+
+Json write_settings(const ring::Settings& ring) {
+  return {{"style", ring.style},
+          {"distribution", ring.distribution},
+          {"hash", ring.hash},
+          {"replicas", ring.replicas},
+          {"hash_tag", ring.hash_tag ? std::string{ring.hash_tag->open, ring.hash_tag->close} : ""}};
+}
+
+ring::Settings read_settings(const Json& document) {
+  ring::Settings ring{.distribution = read_enum(document.at("distribution"), ring::Method::furc),
+                      .style = read_enum(document.at("style"), ring::Style::mcrouter),
+                      .hash = read_enum(document.at("hash"), ring::Hash::murmur64a),
+                      .replicas = document.at("replicas")};
+  expect(ring.replicas >= 1 && ring.replicas <= ring::kMostReplicas);
+  if (const std::string tag = document.at("hash_tag"); tag.size() == 2) ring.hash_tag = {tag[0], tag[1]};
+  return ring;
+}
+
+Json write_member(const ring::Member& member) {
+  Json row{member.name, member.weight, member.label, member.zone};
+  if (!member.is_spare && member.aliases.empty()) return row;
+  Json& more = row.emplace_back(Json{{"spare", member.is_spare}, {"aliases", Json::array()}});
+  for (const auto& [name, weight] : member.aliases) more["aliases"].push_back(Json::array({name, weight}));
+  return row;
+}
+
+ring::Member read_member(const Json& row) {
+  ring::Member member{row.at(0), row.at(1), row.at(2), row.at(3)};
+  if (row.size() == 4) return member;
+  member.is_spare = row[4].at("spare");
+  for (const Json& alias : row[4].at("aliases")) member.aliases.push_back({alias.at(0), alias.at(1)});
+  return member;
+}
+
+Json write_address(const conf::Address& address) { return Json::array({address.host, address.port}); }
+conf::Address read_address(const Json& row) { return {row.at(0), row.at(1)}; }
+
+Json write_backend(const conf::Backend& backend) {
+  Json row = Json::array({write_address(backend.address), write_member(backend.as_member())});
+  if (backend.is_drained || !backend.origin.empty())
+    row.push_back({{"drained", backend.is_drained}, {"origin", backend.origin}, {"host_name", backend.host_name}});
+  return row;
+}
+
+conf::Backend read_backend(const Json& row) {
+  const ring::Member member = read_member(row.at(1));
+  const Json more = row.size() > 2 ? row[2] : Json::object();
+  return {read_address(row.at(0)),
+          member.name,
+          member.weight,
+          member.label,
+          member.zone,
+          more.value("drained", false),
+          more.value("origin", ""),
+          more.value("host_name", ""),
+          member.is_spare,
+          member.aliases};
+}
+
+Json write_floor(const Floor& floor) {
+  const freshness::MoverTally& tally = floor.tally;
+  return {floor.serial, floor.notes_keys, floor.may_renumber, floor.cas, tally.pid, tally.rescues, tally.bytes_read};
+}
+
+Floor read_floor(const Json& row) {
+  return {row.at(0), row.at(1), row.at(2), row.at(3), {row.at(4), false, row.at(5), row.at(6)}};
+}
+
+Json write_keys(const pool::RoutedKeys& keys) {
+  Json rules = Json::array();
+  for (const auto& [prefix, is_covered] : keys.rules()) rules.push_back(Json::array({prefix, is_covered}));
+  return rules;
+}
+
+std::shared_ptr<const pool::RoutedKeys> read_keys(const Json& document) {
+  std::vector<pool::RoutedKeys::Rule> rules;
+  for (const Json& row : document) rules.push_back({row.at(0), row.at(1)});
+  return std::make_shared<pool::RoutedKeys>(std::move(rules));
+}
+
+Json write_time(net::Time time, net::Duration offset) { return (time.time_since_epoch() + offset).count(); }
+net::Time read_time(const Json& number, net::Duration offset) {
+  return net::Time(net::Duration(number.get<int64_t>()) - offset);
+}
+
+Json write_server(ServerId id, const ServerView& server, net::Duration offset) {
+  Json document{{"id", id},
+                {"address", write_address(server.address)},
+                {"name", server.name},
+                {"state", server.state},
+                {"is_up", server.is_up},
+                {"last_serial", server.last_serial},
+                {"is_proxy", server.is_proxy},
+                {"cas_offset", server.cas_offset}};
+  if (!server.host_name.empty()) document["host_name"] = server.host_name;
+  if (server.endpoint) document["endpoint"] = server.endpoint->text();
+  if (server.floor_over_all) document["floor"] = write_floor(server.floor_over_all);
+  if (server.refilling_since) document["refilling_since"] = write_time(*server.refilling_since, offset);
+  if (server.version) document["version"] = server.version->number;
+  return document;
+}
+
+ServerView read_server(const Json& document, net::Duration offset) {
+  ServerView server{.address = read_address(document.at("address")),
+                    .name = document.at("name"),
+                    .host_name = document.value("host_name", ""),
+                    .state = read_enum(document.at("state"), pool::State::drained),
+                    .is_up = document.at("is_up"),
+                    .last_serial = document.at("last_serial"),
+                    .is_proxy = document.at("is_proxy"),
+                    .cas_offset = document.at("cas_offset")};
+  if (document.contains("endpoint")) server.endpoint = net::Endpoint::parse(document["endpoint"]);
+  if (document.contains("floor")) server.floor_over_all = read_floor(document["floor"]);
+  if (document.contains("refilling_since")) server.refilling_since = read_time(document["refilling_since"], offset);
+  if (document.contains("version")) server.version = protocol::ServerVersion{document["version"]};
+  return server;
+}
+
+// Each distinct layout is written once, and placements give its position. The first is the present one.
+class PoolWriter {
+ public:
+  explicit PoolWriter(net::Duration offset) : offset_(offset) {}
+
+  Json write(const PoolView& view) {
+    Json document{{"placement", write_placement(view.placement)},
+                  {"keys", write_keys(*view.keys)},
+                  {"has_changed_homes", view.has_changed_homes},
+                  {"past", Json::array()},
+                  {"warm_ups", Json::array()}};
+    const std::map<ServerId, ServerView> servers(view.servers.begin(), view.servers.end());
+    for (const auto& [id, server] : servers) document["servers"].push_back(write_server(id, server, offset_));
+    for (const pool::Epoch& then : view.past) document["past"].push_back(write_epoch(then));
+    for (const pool::WarmUp& each : view.warm_ups)
+      document["warm_ups"].push_back(
+          {{"sources", write_placement(each.sources)}, {"start", write_time(each.start, offset_)}});
+    for (const LayoutPtr& layout : layouts_) {
+      Json& ring = document["rings"].emplace_back(Json{{"settings", write_settings(layout->settings)}});
+      for (const ring::Member& member : layout->members) ring["members"].push_back(write_member(member));
+    }
+    return document;
+  }
+
+ private:
+  Json write_placement(const Placement& placement) {
+    const size_t ring =
+        std::ranges::find_if(layouts_, [&](const LayoutPtr& each) { return placement.has_layout(*each); }) -
+        layouts_.begin();
+    if (ring == layouts_.size()) layouts_.push_back(placement.layout);
+    return {{"ring", ring}, {"servers", placement.servers}, {"live", placement.live}};
+  }
+
+  Json write_epoch(const pool::Epoch& then) {
+    Json document{{"placement", write_placement(then.placement)},
+                  {"keys", write_keys(*then.keys)},
+                  {"sources", Json::array()},
+                  {"floors", Json::array()}};
+    for (const Placement& sources : then.sources) document["sources"].push_back(write_placement(sources));
+    for (const auto& [id, floor] : std::map(then.floors.begin(), then.floors.end()))
+      document["floors"].push_back(Json::array({id, write_floor(floor)}));
+    return document;
+  }
+
+  net::Duration offset_;
+  std::vector<LayoutPtr> layouts_;
+};
+
+Placement read_placement(const Json& document, const std::vector<LayoutPtr>& layouts) {
+  const LayoutPtr& layout = layouts.at(document.at("ring").get<size_t>());
+  expect(document.at("servers").size() == layout->members.size() &&
+         document.at("live").size() == layout->members.size());
+  return {layout, document["servers"].get<std::vector<ServerId>>(), document["live"].get<ring::LiveSet>()};
+}
+
+pool::Epoch read_epoch(const Json& document, const std::vector<LayoutPtr>& layouts) {
+  pool::Epoch then{read_placement(document.at("placement"), layouts), {}, read_keys(document.at("keys"))};
+  for (const Json& sources : document.at("sources")) then.sources.push_back(read_placement(sources, layouts));
+  for (const Json& row : document.at("floors")) then.floors[row.at(0)] = read_floor(row.at(1));
+  return then;
+}
+
+}  // namespace
+
+Json write_layout(const conf::Config& config) {
+  Json document{{"routes", Json::array()}};
+  for (const conf::Route& route : config.routes) document["routes"].push_back(Json::array({route.prefix, route.pool}));
+  for (const conf::Pool& pool : config.pools) {
+    Json& written = document["pools"].emplace_back(Json{{"name", pool.name},
+                                                        {"ring", write_settings(pool.ring)},
+                                                        {"on_failure", pool.on_failure},
+                                                        {"warm_up_ms", pool.warm_up.count()}});
+    for (const conf::Backend& each : pool.backends) written["backends"].push_back(write_backend(each));
+  }
+  return document;
+}
+
+conf::Config read_layout(const Json& document) {
+  conf::Config config;
+  for (const Json& written : document.at("pools")) {
+    conf::Pool& pool = config.pools.emplace_back();
+    pool.name = written.at("name");
+    pool.ring = read_settings(written.at("ring"));
+    pool.on_failure = read_enum(written.at("on_failure"), conf::OnFailure::fail);
+    pool.warm_up = std::chrono::milliseconds(written.at("warm_up_ms").get<int64_t>());
+    for (const Json& row : written.at("backends")) pool.backends.push_back(read_backend(row));
+  }
+  for (const Json& row : document.at("routes")) {
+    config.routes.push_back({row.at(0), row.at(1)});
+    expect(config.routes.back().pool < config.pools.size());
+  }
+  return config;
+}
+
+uint64_t layout_hash(const conf::Config& config) { return hash_of(write_layout(config)); }
+
+Json write_view(const pool::View& view, net::Duration calendar_offset) {
+  const auto write_end = [&](const pool::View& end) {
+    Json document{{"layout", write_layout(*end.config)}};
+    for (const auto& pool : end.pools) document["pools"].push_back(PoolWriter(calendar_offset).write(*pool));
+    return document;
+  };
+  Json document = write_end(view);
+  if (view.bridge_to) document["bridge_to"] = write_end(*view.bridge_to);
+  return document;
+}
+
+pool::View ViewReader::read(const Json& document) {
+  used_ = {};
+  pool::View view = read_end(document);
+  if (document.contains("bridge_to")) view.bridge_to = std::make_shared<pool::View>(read_end(document["bridge_to"]));
+  known_ = std::exchange(used_, {});
+  return view;
+}
+
+void ViewReader::learn_rings(const pool::View& view) {
+  for (const auto& pool : view.pools) known_.rings.push_back({pool->placement.layout});
+}
+
+pool::View ViewReader::read_end(const Json& document) {
+  const uint64_t hash = hash_of(document.at("layout"));
+  auto& config = known_.configs[hash];
+  if (!config) config = std::make_shared<conf::Config>(read_layout(document["layout"]));
+  pool::View view{used_.configs[hash] = config};
+  expect(document.at("pools").size() == config->pools.size());
+  for (const Json& written : document["pools"]) {
+    const uint64_t pool_hash = hash_of(written);
+    auto& pool = known_.pools[pool_hash];
+    if (!pool) pool = read_pool(written);
+    expect(pool->placement.servers.size() == config->pools[view.pools.size()].backends.size());
+    view.pools.push_back(used_.pools[pool_hash] = pool);
+    keep_rings(*pool);
+  }
+  return view;
+}
+
+void ViewReader::keep_rings(const PoolView& view) {
+  const LayoutPtr& present = view.placement.layout;
+  used_.rings.push_back({present});
+  const auto keep = [&](const Placement& earlier) {
+    if (std::ranges::count(used_.rings, earlier.layout, &KnownRing::layout) == 0)
+      used_.rings.push_back({earlier.layout, present});
+  };
+  for (const pool::WarmUp& warm_up : view.warm_ups) keep(warm_up.sources);
+  for (const pool::Epoch& then : view.past) {
+    keep(then.placement);
+    std::ranges::for_each(then.sources, keep);
+  }
+}
+
+std::shared_ptr<const PoolView> ViewReader::read_pool(const Json& document) {
+  std::vector<LayoutPtr> layouts;
+  for (const Json& ring : document.at("rings"))
+    layouts.push_back(read_ring(ring, layouts.empty() ? nullptr : layouts.front()));
+  const auto view = std::make_shared<PoolView>(
+      PoolView{read_placement(document.at("placement"), layouts), read_keys(document.at("keys"))});
+  view->has_changed_homes = document.at("has_changed_homes");
+  for (const Json& server : document.at("servers")) view->servers[server.at("id")] = read_server(server, offset_);
+  for (const Json& then : document.at("past")) view->past.push_back(read_epoch(then, layouts));
+  for (const Json& each : document.at("warm_ups"))
+    view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset_)});
+
+  const auto is_known = [&](ServerId id) { return view->servers.contains(id); };
+  expect(std::ranges::all_of(view->placement.servers, is_known) && view->warm_ups.size() <= pool::kMostWarmUps);
+  for (const pool::WarmUp& each : view->warm_ups)
+    expect(
+        std::ranges::all_of(each.sources.servers, [&](ServerId id) { return id == ServerId::none || is_known(id); }));
+  return view;
+}
+
+// An earlier ring borrows from the `present` one, which is null for that itself.
+LayoutPtr ViewReader::read_ring(const Json& document, const LayoutPtr& present) {
+  const ring::Settings settings = read_settings(document.at("settings"));
+  std::vector<ring::Member> members;
+  for (const Json& row : document.at("members")) members.push_back(read_member(row));
+  LayoutPtr equal;
+  for (const auto& [layout, lender] : known_.rings) {
+    if (layout->settings != settings || layout->members != members) continue;
+    if (lender == present) return layout;
+    if (present) equal = layout;
+  }
+  if (!equal) equal = std::make_shared<ring::Layout>(settings, std::move(members));
+  return present ? std::make_shared<ring::Layout>(equal->borrowing_from(*present)) : equal;
+}
+
+}  // namespace ketamux::state

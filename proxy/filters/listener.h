@@ -1,0 +1,61 @@
+// A listening address as one worker's clients know it: the handler that finds the pool for each of their keys.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conf/config.h"
+#include "proxy/pool/handler.h"
+
+namespace ketamux::filters {
+
+struct Destination {
+  const conf::Pool* settings;
+  Handler* handler;
+};
+
+// The config that a worker routes by, and where the requests for each of its pools go.
+struct Routes {
+  uint32_t config_number = 0;
+  std::shared_ptr<const conf::Config> config;
+  std::vector<Destination> pools;  // in the config's order
+};
+
+// It lasts even if the address is removed from the config, because its clients stay.
+class Listener final : public Handler {
+ public:
+  Listener(const Routes& routes, std::string address) : routes_(routes), address_(std::move(address)) {}
+
+  // With no pool, the routes decide.
+  void configure(std::optional<std::string> pool, conf::Admission admission) {
+    own_pool_ = std::move(pool);
+    admission_ = std::move(admission);
+  }
+  // Call it whenever the routes have changed.
+  void update();
+
+  // Not for flush_all, which is submitted to each of destinations().
+  void submit(Request& request, Caller& caller) override {
+    only_handler_ != nullptr ? only_handler_->submit(request, caller) : submit_by_prefix(request, caller);
+  }
+  // Null if no pool takes the key.
+  [[nodiscard]] const Destination* destination_of(std::string_view key) const;
+  [[nodiscard]] std::vector<const Destination*> destinations() const;
+  [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
+  [[nodiscard]] const std::string& address() const { return address_; }
+  [[nodiscard]] const conf::Admission& admission() const { return admission_; }
+
+ private:
+  void submit_by_prefix(Request& request, Caller& caller) const;
+
+  const Routes& routes_;
+  std::string address_;
+  std::optional<std::string> own_pool_;
+  conf::Admission admission_;
+  // Set if all keys go to one pool.
+  const Destination* only_destination_ = nullptr;
+  Handler* only_handler_ = nullptr;
+};
+
+}  // namespace ketamux::filters

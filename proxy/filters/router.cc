@@ -1,0 +1,149 @@
+#include "proxy/filters/router.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace ketamux::filters {
+namespace {
+
+bool ends_a_mirror(const conf::Config& before, const conf::Config& after) {
+  for (size_t i = 0; i < before.pools.size(); ++i) {
+    if (!before.is_mirror(i)) continue;
+    const size_t same = after.pool_named(before.pools[i].name);
+    if (same == conf::Config::kNoPool || !after.is_mirror(same) ||
+        !std::ranges::equal(before.pools[i].backends, after.pools[same].backends, {}, &conf::Backend::address,
+                            &conf::Backend::address))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Router::Stack::Stack(Router& router, const std::shared_ptr<pool::PoolState>& state)
+    : pool(router.worker_, state),
+      mirror(router.shadows_, pool, {state, &state->mirror_counters.of(router.worker())}),
+      near_cache(router.worker_.thread, router.worker_.counters, router.write_tally()) {}
+
+Router::Router(net::ThreadContext& thread, pool::SnapshotChannel& channel, stats::ProxyStats& stats)
+    : channel_(channel),
+      stats_(stats),
+      worker_(join(*this, thread, stats)),
+      shadows_(thread, stats.threads),
+      free_idle_timer_(thread.loop.make_timer([this] { free_idle(); })) {
+  take_news();
+}
+
+pool::WorkerContext Router::join(Router& router, net::ThreadContext& thread, stats::ProxyStats& stats) {
+  const size_t number = router.channel_.join([&] { thread.loop.post([&router] { router.refresh(); }); });
+  return {thread, number, stats.counters.of(number)};
+}
+
+[[gnu::noinline]] void Router::take_news() {
+  news_seen_ = channel_.news();
+  const auto snapshot = channel_.newest();
+  if (snapshot->number != view_number_) route_by(*snapshot);
+  if (channel_.view_adopted_by_all() < view_number_) return;
+  for (const auto& pool : pools_) pool->keeper().release_writes();
+}
+
+void Router::route_by(const pool::Snapshot& snapshot) {
+  view_number_ = snapshot.number;
+  const bool is_new_config = snapshot.config_number != routes_.config_number;
+  const bool ends_mirror = is_new_config && !pools_.empty() && ends_a_mirror(config(), *snapshot.view.config);
+  if (is_new_config) switch_config(snapshot);
+  for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->pool.route_by(snapshot, i);
+  adoption_.start(adopt(ends_mirror));
+}
+
+void Router::switch_config(const pool::Snapshot& snapshot) {
+  std::map<const pool::PoolState*, std::unique_ptr<Stack>> known;
+  for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
+  routes_ = {snapshot.config_number, snapshot.view.config};
+  worker_.thread.loop.set_polling(config().polling);
+  if (worker_.number == 0) {
+    stats_.taps.set_slow_after(config().slow_request);
+    stats_.prefixes.configure(config().prefixes);
+  }
+  for (const auto& state : snapshot.pools) {
+    auto found = known.extract(state.get());
+    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<Stack>(*this, state));
+  }
+  for (size_t i = 0; i < pools_.size(); ++i) routes_.pools.push_back({&config().pools[i], &stack_up(i)});
+  for (auto& entry : known) removed_pools_.emplace_back(std::move(entry.second))->keeper().retire();
+
+  const auto lead = [this](const conf::Address& address, std::optional<std::string> pool) {
+    const auto asked = config().admissions.find(address.text());
+    Listener& listener = listeners_.try_emplace(address.text(), routes_, address.text()).first->second;
+    listener.configure(std::move(pool), asked == config().admissions.end() ? conf::Admission() : asked->second);
+  };
+  for (const conf::Address& address : config().listen) lead(address, std::nullopt);
+  for (const auto* pools : {&config().pools, &config().absent_pools}) {
+    for (const conf::Pool& pool : *pools) {
+      for (const conf::Address& address : pool.listen) lead(address, pool.name);
+    }
+  }
+  for (auto& entry : listeners_) entry.second.update();
+}
+
+// Returns the handler that takes the pool's requests first. A fleet's layout may lack the pool that is the mirror.
+Handler& Router::stack_up(size_t pool) {
+  Stack& stack = *pools_[pool];
+  const conf::Pool& settings = config().pools[pool];
+  Handler* first = &stack.pool;
+  if (const size_t other = settings.mirror ? config().pool_named(settings.mirror->pool) : conf::Config::kNoPool;
+      other != conf::Config::kNoPool) {
+    stack.mirror.configure(pools_[other]->pool, settings.mirror->share);
+    first = &stack.mirror;
+  }
+  stack.near_cache.configure(settings.near_cache, config().threads, *first);
+  return settings.near_cache ? stack.near_cache : *first;
+}
+
+// The next view may give clients the servers of a mirror that has ended, so its shadows must have landed by then.
+base::Task<> Router::adopt(bool ends_mirror) {
+  if (ends_mirror) co_await shadows_.wait_for_all();
+  for (const auto& pool : pools_) co_await pool->keeper().handed_over().wait();
+  channel_.adopted(view_number_);
+  free_idle_timer_->start({});
+}
+
+void Router::free_idle() {
+  bool is_done = true;
+  for (const auto* pools : {&pools_, &removed_pools_}) {
+    for (const auto& pool : *pools) is_done = pool->keeper().free_idle_links() && is_done;
+  }
+  std::erase_if(removed_pools_, [](const auto& pool) { return pool->pool.is_idle(); });
+  if (!is_done || !removed_pools_.empty()) free_idle_timer_->start(std::chrono::milliseconds(50));
+}
+
+void Router::doubt_unfinished_writes() {
+  for (const auto& pool : pools_) pool->keeper().retire();
+}
+
+void Router::abandon_all() {
+  pools_.clear();
+  removed_pools_.clear();
+  shadows_.abandon();
+}
+
+std::vector<const pool::Server*> Router::servers_behind(const Listener& listener) const {
+  std::vector<const pool::Server*> servers;
+  std::set<std::string> addresses;
+  for (const Destination* const destination : listener.destinations()) {
+    const pool::LinkedView& view = *pools_[destination - routes_.pools.data()]->keeper().current();
+    for (const pool::ServerId id : view.pool->placement.servers) {
+      if (addresses.insert(view.pool->servers.at(id).address.text()).second)
+        servers.push_back(&view.links.at(id)->server());
+    }
+  }
+  return servers;
+}
+
+Listener* Router::listener(const std::string& address) {
+  const auto found = listeners_.find(address);
+  return found == listeners_.end() ? nullptr : &found->second;
+}
+
+}  // namespace ketamux::filters

@@ -1,0 +1,78 @@
+// Keeps one worker's pools and listeners in step with the newest view.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proxy/filters/listener.h"
+#include "proxy/filters/mirror.h"
+#include "proxy/filters/near_cache.h"
+#include "proxy/pool/pool.h"
+#include "proxy/stats/proxy_stats.h"
+
+namespace ketamux::filters {
+
+class Router {
+ public:
+  Router(net::ThreadContext& thread, pool::SnapshotChannel& channel, stats::ProxyStats& stats);
+
+  // Call it after receiving commands and before submitting them. Then a command that is sent after another was answered
+  // is never routed by an older view.
+  void refresh() {
+    if (channel_.news() != news_seen_) take_news();
+  }
+
+  // For a process that stops, so that its journals are complete.
+  void doubt_unfinished_writes();
+  // Ends all work where it stands. Call it before the clients are destroyed, whose requests that work refers to.
+  void abandon_all();
+
+  [[nodiscard]] size_t worker() const { return worker_.number; }
+  [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
+  [[nodiscard]] uint32_t config_number() const { return routes_.config_number; }
+  // Null for an address that was never in the config.
+  Listener* listener(const std::string& address);
+  // One that is in several pools comes once.
+  [[nodiscard]] std::vector<const pool::Server*> servers_behind(const Listener& listener) const;
+
+  [[nodiscard]] pool::WriteTally& write_tally() const { return channel_.write_tally(); }
+  [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
+
+ private:
+  // A pool, with the handlers that can stand before it.
+  struct Stack {
+    Stack(Router& router, const std::shared_ptr<pool::PoolState>& state);
+
+    pool::ViewKeeper& keeper() { return pool.keeper(); }
+
+    pool::Pool pool;
+    Mirror mirror;
+    NearCache near_cache;
+  };
+
+  static pool::WorkerContext join(Router& router, net::ThreadContext& thread, stats::ProxyStats& stats);
+
+  void take_news();
+  void route_by(const pool::Snapshot& snapshot);
+  void switch_config(const pool::Snapshot& snapshot);
+  Handler& stack_up(size_t pool);
+  base::Task<> adopt(bool ends_mirror);
+  void free_idle();
+
+  pool::SnapshotChannel& channel_;
+  stats::ProxyStats& stats_;
+  pool::WorkerContext worker_;
+  uint64_t news_seen_ = 0;
+  uint64_t view_number_ = 0;
+  Routes routes_;
+  Shadows shadows_;
+  std::vector<std::unique_ptr<Stack>> pools_;  // in the config's order
+  std::vector<std::unique_ptr<Stack>> removed_pools_;
+  std::map<std::string, Listener> listeners_;
+  std::unique_ptr<net::Timer> free_idle_timer_;
+  base::TaskGroup adoption_;
+};
+
+}  // namespace ketamux::filters

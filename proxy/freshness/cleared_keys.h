@@ -1,0 +1,34 @@
+// The keys that a server has no leftover of, because the proxy has overwritten or deleted them there, or found them
+// absent, since their floor was laid. This needs no CAS, so it works with any server.
+//
+// It has a fixed size. A key that is pushed out is judged by its CAS if that is possible, and else counts as evicted.
+// Any worker reads and writes it.
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "proxy/freshness/floor.h"
+
+namespace ketamux::freshness {
+
+class ClearedKeys {
+ public:
+  explicit ClearedKeys(size_t bytes) : buckets_(std::max<size_t>(bytes / sizeof(Bucket), 1)) {}
+
+  void add(uint64_t server, const Floor& floor, std::string_view key) { find(server, floor, key, true); }
+  bool contains(uint64_t server, const Floor& floor, std::string_view key) { return find(server, floor, key, false); }
+
+ private:
+  // 64-bit hashes of a key with its server and floor, the most recently used first.
+  using Bucket = std::array<uint64_t, 8>;
+
+  bool find(uint64_t server, const Floor& floor, std::string_view key, bool adds);
+
+  std::vector<Bucket> buckets_;
+  std::array<std::mutex, 64> mutexes_;  // each for every 64th bucket
+};
+
+}  // namespace ketamux::freshness

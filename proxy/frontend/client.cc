@@ -1,0 +1,165 @@
+#include "proxy/frontend/client.h"
+
+#include "proxy/base/log.h"
+
+namespace ketamux::frontend {
+namespace {
+
+constexpr size_t kWorthSending = size_t{32} << 10;
+
+}  // namespace
+
+Client::Client(Context& context, filters::Listener& listener, std::unique_ptr<net::Socket> socket,
+               std::function<void()> on_gone)
+    : context_(context),
+      socket_(std::move(socket)),
+      on_gone_(std::move(on_gone)),
+      input_(context.thread.memory, context.thread.scratch),
+      replies_(context, listener, *this),
+      intake_(context, input_, replies_) {
+  socket_->set_handler(*this);
+  socket_->watch(true, false);
+}
+
+const std::string& Client::address() {
+  if (address_.empty()) address_ = socket_ ? socket_->peer() : "a closed connection";
+  return address_;
+}
+
+stats::ClientFigures Client::figures() {
+  const Meter::Reading now = reading();
+  const Meter::Rates rates = meter_.rates(now);
+  return {address(),
+          replies_.listener().address(),
+          std::chrono::duration<double>(now.time - meter_.began()).count(),
+          now.requests,
+          bytes_read_,
+          bytes_moved_ - bytes_read_,
+          rates.requests,
+          rates.bytes};
+}
+
+void Client::finish_up() {
+  finishing_up_ = true;
+  if (state_ == State::reading) on_readable();
+  context_.thread.loop.flush_later(*this);
+}
+
+void Client::on_readable() {
+  const net::Transfer got = input_.fill(*socket_, allowance::read(context_.thread.memory));
+  if (got.error == net::Transfer::kEndOfStream) return drain();
+  if (got.error != 0) return hang_up();
+  on_input(got.bytes);
+}
+
+void Client::take_early_input(std::string_view input) {
+  input_.put_back(input);
+  on_input(input.size());
+}
+
+inline void Client::on_input(size_t bytes) {
+  context_.counters.add(stats::Proxy::bytes_read, bytes);
+  meter_.mark(reading());
+  bytes_moved_ += bytes;
+  bytes_read_ += bytes;
+  net::Loop& loop = context_.thread.loop;
+  const net::Time read_before = std::exchange(last_read_, loop.now());
+  if (read_before != net::Time()) loop.client_rhythm().note(last_read_ - read_before);
+  take_input();
+  if (state_ != State::reading || is_in_mid_message() || finishing_up_) loop.flush_later(*this);
+}
+
+void Client::take_input() {
+  static log::Throttle long_lines;
+
+  switch (intake_.run(last_read_)) {
+    case Intake::Stop::needs_input: state_ = State::reading; return input_.park();
+    case Intake::Stop::needs_room: state_ = State::paused; return input_.park();
+    case Intake::Stop::needs_memory: state_ = State::starved; return input_.park();
+    case Intake::Stop::needs_break: state_ = State::resting; return input_.park();
+    case Intake::Stop::finished: break;
+    case Intake::Stop::line_too_long:
+      context_.counters.add(stats::Proxy::refused_lines);
+      long_lines.warn("closed the client at {}: line too long", socket_->peer());
+      break;
+  }
+  drain();
+}
+
+void Client::flush() {
+  write_output(true);
+  const bool reply_is_starved = !replies_.resume();
+  if (state_ == State::resting && !context_.thread.loop.gather(*this)) state_ = State::paused;
+  if (state_ == State::paused || state_ == State::starved) {
+    take_input();
+    if (state_ == State::resting) context_.thread.loop.flush_later(*this);
+  }
+  if (finishing_up_ && state_ == State::reading && input_.is_between_messages() && !is_in_mid_message()) {
+    is_intact_ = true;
+    drain();
+  }
+
+  if (state_ == State::draining && replies_.empty() && replies_.output().empty()) {
+    const auto on_gone = std::move(on_gone_);
+    return on_gone();
+  }
+  if (socket_) socket_->watch(state_ == State::reading, socket_full_);
+  watch_for_stall(reply_is_starved || state_ == State::starved);
+}
+
+void Client::watch_for_stall(bool waits_for_memory) {
+  using Wait = StallWatch::Wait;
+  Wait wait = waits_for_memory ? Wait::memory : Wait::nothing;
+  if (socket_full_ || (wait == Wait::nothing && state_ == State::reading && is_in_mid_message())) wait = Wait::peer;
+  if (!socket_) wait = Wait::nothing;
+  if (!stall_watch_ && wait != Wait::nothing)
+    stall_watch_ = std::make_unique<StallWatch>(context_, [this] { check_stall(); });
+  if (stall_watch_ && !stall_watch_->update(wait, bytes_moved_)) stall_watch_.reset();
+}
+
+void Client::check_stall() {
+  write_output(false);  // the kernel reports room only when there is much of it
+  // A client that is slow to send is not to blame for its requests that wait for a backend.
+  size_t held = input_.bytes_held() + (socket_ ? socket_->bytes_held() : 0);
+  if (socket_full_ || stall_watch_->waits_for_memory()) held += replies_.bytes_held() + replies_.output().bytes_spent();
+  if (socket_ && stall_watch_->is_stalled(bytes_moved_, held)) {
+    static log::Throttle stalls;
+    stalls.warn("closed the client at {}: it held memory that others need, and made no progress", socket_->peer());
+    context_.counters.add(stats::Proxy::stalled_clients);
+    if (stall_watch_->waits_for_memory()) context_.counters.add(stats::Proxy::expired_waits);
+    socket_->reset_on_close();
+    hang_up();
+  }
+  context_.thread.loop.flush_later(*this);
+}
+
+void Client::write_output(bool may_gather) {
+  net::Buffer& output = replies_.output();
+  if (!socket_) return output.clear();
+  if (output.empty()) return;
+  // The peer sent these commands together and most likely waits for all of their replies: one write serves it as well.
+  const bool is_worth_more = !socket_full_ && output.size() < kWorthSending && replies_.is_in_mid_batch();
+  if (may_gather && is_worth_more && context_.thread.loop.gather(*this)) return;
+
+  const net::Transfer written = output.write_to(*socket_);
+  context_.counters.add(stats::Proxy::bytes_written, written.bytes);
+  bytes_moved_ += written.bytes;
+  socket_full_ = !output.empty();
+  if (written.error != 0) hang_up();
+}
+
+void Client::drain() {
+  state_ = State::draining;
+  input_.clear();
+  intake_.stop();
+  context_.thread.loop.flush_later(*this);
+}
+
+// Requests in flight still run to their end, and the client stays until then to take their replies.
+void Client::hang_up() {
+  socket_.reset();
+  replies_.abandon();
+  drain();
+}
+
+}  // namespace ketamux::frontend

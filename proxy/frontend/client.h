@@ -1,0 +1,73 @@
+// One client connection: when to read, when to write and when to close.
+#pragma once
+
+#include "proxy/frontend/intake.h"
+#include "proxy/frontend/meter.h"
+#include "proxy/frontend/stall_watch.h"
+
+namespace ketamux::frontend {
+
+class Client final : private net::SocketHandler, private Owner {
+ public:
+  // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
+  Client(Context& context, filters::Listener& listener, std::unique_ptr<net::Socket> socket,
+         std::function<void()> on_gone);
+  ~Client() override = default;
+
+  // What it sent before it was admitted. Call it at once.
+  void take_early_input(std::string_view input);
+  // Closes as soon as no command is under way.
+  void finish_up();
+  // For `on_gone`: the connection, if finish_up() left it between two commands and so fit for another process.
+  [[nodiscard]] const net::Socket* intact_socket() const {
+    return is_intact_ && socket_ && socket_->descriptor() >= 0 ? socket_.get() : nullptr;
+  }
+  [[nodiscard]] double rate() const { return meter_.rates(reading()).requests; }
+  stats::ClientFigures figures();
+
+ private:
+  enum class State : uint8_t {
+    reading,
+    paused,    // has input that must wait; reads no more, so that TCP slows the peer down
+    starved,   // the same, for lack of memory
+    resting,   // the same, until the loop has served others
+    draining,  // takes no more commands, and closes when its replies are out
+  };
+
+  void on_readable() override;
+  void on_writable() override { context_.thread.loop.flush_later(*this); }
+  void flush() override;
+  const std::string& address() override;
+  [[nodiscard]] Meter::Reading reading() const {
+    return {context_.thread.loop.now(), replies_.requests_so_far(), bytes_moved_};
+  }
+
+  void on_input(size_t bytes);
+  void take_input();
+  // Only while it is reading.
+  [[nodiscard]] bool is_in_mid_message() const { return !input_.view().empty() || socket_->bytes_held() != 0; }
+  void write_output(bool may_gather);
+  void watch_for_stall(bool waits_for_memory);
+  void check_stall();
+  void drain();
+  void hang_up();
+
+  Context& context_;
+  std::unique_ptr<net::Socket> socket_;
+  std::function<void()> on_gone_;
+  net::Inbox input_;
+  ReplyQueue replies_;
+  Intake intake_;
+  std::unique_ptr<StallWatch> stall_watch_;
+  Meter meter_{context_.thread.loop.now()};
+  std::string address_;  // asked for when it is first needed
+  uint64_t bytes_moved_ = 0;
+  uint64_t bytes_read_ = 0;
+  net::Time last_read_;
+  State state_ = State::reading;
+  bool socket_full_ = false;
+  bool finishing_up_ = false;
+  bool is_intact_ = false;
+};
+
+}  // namespace ketamux::frontend

@@ -1,0 +1,25 @@
+// What all the clients of one worker share.
+#pragma once
+
+#include "proxy/filters/router.h"
+#include "proxy/frontend/key_tables.h"
+#include "proxy/frontend/watch.h"
+#include "proxy/protocol/command_parser.h"
+
+namespace ketamux::frontend {
+
+struct Context {
+  net::ThreadContext& thread;
+  filters::Router& router;
+  stats::ProxyStats& stats;
+  stats::Counters<stats::Proxy>& counters;
+  stats::Counters<stats::Command>& commands;
+  stats::Counters<stats::Miss>& misses;
+  Watch watch;
+  protocol::CommandParser parser;
+  size_t slow_path_bytes = 0;  // charged for all their requests that are on the slow path
+  OpenKeys open_keys;
+  BulkyKeys bulky_keys;
+};
+
+}  // namespace ketamux::frontend

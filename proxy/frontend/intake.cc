@@ -1,0 +1,211 @@
+#include "proxy/frontend/intake.h"
+
+#include <algorithm>
+
+#include "proxy/frontend/stats_report.h"
+#include "proxy/protocol/answers.h"
+#include "proxy/protocol/binary_reply.h"
+
+namespace ketamux::frontend {
+namespace {
+
+using protocol::Command;
+using protocol::Verb;
+
+// More than one read brings. Only the rest of a very long line, whose requests all end at once, gets this far.
+constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
+
+}  // namespace
+
+Intake::Stop Intake::run(net::Time arrived) {
+  arrived_ = arrived;
+  window_ = allowance::window(context_.thread.memory);
+  if (window_ == 0 && replies_.empty() &&
+      !allowance::admits_lone_request(context_.thread.memory, context_.slow_path_bytes * context_.stats.threads))
+    return Stop::needs_memory;
+  context_.router.refresh();
+  context_.watch.sampler().keep_up(arrived);
+  const size_t at_start = input_.view().size();
+  const size_t pause_at = at_start - std::min(at_start, kMostBytesAtOnce);
+  while (input_.view().size() > pause_at) {
+    if (!is_binary_) is_binary_ = input_.view().front() == protocol::kRequestMagic;
+    if (!replies_.has_room(window_)) return Stop::needs_room;
+    if (retrieval_.key_bytes != 0) {
+      if (!(retrieval_.command.verb == Verb::get ? take_keys_of_get() : take_keys(retrieval_.command)))
+        return Stop::needs_room;
+    } else if (!take_usual_commands(pause_at)) {
+      if (const auto stop = take_command()) return *stop;
+    }
+  }
+  return input_.view().empty() ? Stop::needs_input : Stop::needs_break;
+}
+
+// False if it took none.
+[[gnu::flatten, gnu::noinline]] bool Intake::take_usual_commands(size_t pause_at) {
+  if (*is_binary_ || searched_ != 0 || input_.expected() != 0) return false;
+  const size_t at_start = input_.view().size();
+  Command command;
+  do {
+    if (const std::string_view text = protocol::key_of_usual_get(input_.view()); !text.empty()) {
+      const HashedKey key(text);
+      if (replies_.must_wait(protocol::kGet, key)) break;
+      context_.commands.add(static_cast<stats::Command>(Verb::get));
+      submit(make_request(protocol::kGet, key));
+      input_.skip(protocol::length_of_get(text));
+      continue;
+    }
+    const size_t length =
+        context_.parser.parse_usual(input_.view(), context_.router.config().limits.largest_value(), command);
+    if (length == 0) break;
+    const HashedKey key(command.key);
+    if (replies_.must_wait(command, key)) break;
+    context_.commands.add(static_cast<stats::Command>(command.verb));
+    forward(command, key);
+    input_.skip(length);
+  } while (input_.view().size() > pause_at && replies_.has_room(window_));
+  return input_.view().size() != at_start;
+}
+
+[[gnu::flatten, gnu::noinline]] std::optional<Intake::Stop> Intake::take_command() {
+  using Status = protocol::ParsedCommand::Status;
+  const conf::Limits& limits = context_.router.config().limits;
+  const protocol::ParseLimits most{limits.largest_value(), limits.longest_retrieval()};
+  const auto parsed = *is_binary_ ? context_.parser.parse_packet(input_.view(), most)
+                                  : context_.parser.parse(input_.view(), most, std::exchange(searched_, 0));
+  if (parsed.status != Status::partial_line) margin_claim_.give_up();
+  switch (parsed.status) {
+    case Status::complete: return execute(parsed.command, parsed.length);
+    case Status::partial_line:
+      searched_ = input_.view().size();
+      return may_read_more_line() ? Stop::needs_input : Stop::needs_memory;
+    case Status::partial_body: return expect_value(parsed.length);
+    case Status::line_too_long: replies_.add_answer(protocol::answer::kLineTooLong); return Stop::line_too_long;
+    case Status::last: replies_.add_answer(parsed.command.answer); break;
+  }
+  return Stop::finished;
+}
+
+Intake::Stop Intake::expect_value(size_t length) {
+  const base::MemoryPool& pool = context_.thread.memory;
+  if (input_.expected() == 0) {
+    // The value may have to wait for an earlier reply, and must not take the memory that this needs.
+    if (!replies_.empty() && !allowance::leaves_margin(pool, length)) return Stop::needs_room;
+    if (!allowance::admits_upload(pool, length)) return Stop::needs_memory;
+  }
+  input_.expect(length);
+  return Stop::needs_input;
+}
+
+bool Intake::may_read_more_line() {
+  const base::MemoryPool& pool = context_.thread.memory;
+  const size_t room_to_grow = 2 * input_.view().size();
+  if (!allowance::admits(pool, room_to_grow)) return false;
+  return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || margin_claim_.take();
+}
+
+std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {
+  const bool has_many_keys = is_retrieval(command.verb) && !command.binary.is_set;
+  const HashedKey key(has_many_keys ? "" : command.key);
+  if (command.answer.empty() && !has_many_keys && replies_.must_wait(command, key)) return Stop::needs_room;
+  const bool reports = command.verb == Verb::stats && command.answer.empty();
+  if (reports && !replies_.empty()) return Stop::needs_room;  // it counts the commands before it
+  context_.commands.add(static_cast<stats::Command>(command.oversized ? Verb::invalid : command.verb));
+  if (command.oversized) context_.counters.add(stats::Proxy::refused_values);
+  if (!command.answer.empty()) {
+    if (command.verb == Verb::invalid && !command.oversized) context_.counters.add(stats::Proxy::bad_requests);
+    answer(command, command.answer);
+  } else if (has_many_keys) {
+    const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
+    if (retrieval_.start != command.line) {
+      retrieval_.start = command.line;
+      retrieval_.command = {.verb = command.verb,
+                            .effect = command.effect,
+                            .reading = command.reading,
+                            .time = command.time,
+                            .line = retrieval_.start};
+    }
+    retrieval_.key_bytes = command.key.size();
+    retrieval_.ending_bytes = length - keys_at - command.key.size();
+    length = keys_at;
+  } else if (command.verb == Verb::quit) {
+    return Stop::finished;
+  } else if (reports) {
+    const std::string report =
+        answer_stats(command.key, context_.stats, context_.router, replies_.listener(), allows_flush());
+    answer(command, command.binary.is_set ? stats_packets(command.binary, report) : report);
+  } else if (command.verb == Verb::flush_all) {
+    flush_all(command);
+  } else {
+    forward(command, key);
+  }
+  input_.consume(length);
+  return std::nullopt;
+}
+
+void Intake::forward(const Command& command, HashedKey key) {
+  if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
+  Request::Ptr request = make_request(command, key);
+  if (!command.body.empty()) input_.move_to(request->data, command.body);
+  if (command.binary.is_set && command.verb == Verb::ms) request->data.append(protocol::kCrlf);
+  submit(std::move(request));
+}
+
+// False if it had to stop for the reply queue.
+bool Intake::take_keys(const Command& command) {
+  std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
+  const size_t left_at_pause = keys.size() - std::min(keys.size(), kMostBytesAtOnce);
+  do {
+    std::string_view rest = keys;
+    const HashedKey key(protocol::next_key(rest));
+    if (replies_.must_wait(command, key)) break;
+    keys = rest;
+    Request::Ptr request = make_request(command, key);
+    request->ends_command = keys.empty();
+    submit(std::move(request));
+  } while (keys.size() > left_at_pause && replies_.has_room(window_));
+  input_.consume(retrieval_.key_bytes - keys.size() + (keys.empty() ? retrieval_.ending_bytes : 0));
+  retrieval_.key_bytes = keys.size();
+  return keys.size() <= left_at_pause;
+}
+
+// A copy of take_keys() in which the compiler knows the command.
+[[gnu::flatten, gnu::noinline]] bool Intake::take_keys_of_get() { return take_keys(protocol::kGet); }
+
+bool Intake::allows_flush() const {
+  return std::ranges::all_of(replies_.listener().destinations(),
+                             [](const filters::Destination* pool) { return pool->settings->allow_flush_all; });
+}
+
+[[gnu::noinline]] void Intake::flush_all(const Command& command) {
+  const HashedKey all("");
+  context_.counters.add(stats::Proxy::flushes);
+  context_.stats.audit.add("the client at " + replies_.owner().address(),
+                           fmt::format("flush_all{} on {}{}", command.time > 0 ? fmt::format(" {}", command.time) : "",
+                                       replies_.listener().address(), allows_flush() ? "" : ", which is not allowed"));
+  if (!allows_flush()) return replies_.refuse(make_request(command, all), protocol::answer::kFlushRefused);
+  const std::vector<const filters::Destination*> pools = replies_.listener().destinations();
+  if (pools.empty()) return replies_.submit(make_request(command, all));
+  for (const filters::Destination* const pool : pools) {
+    Request::Ptr request = make_request(command, all);
+    request->ends_command = pool == pools.back();
+    replies_.submit_flush(std::move(request), *pool->handler);
+  }
+}
+
+void Intake::answer(const Command& command, std::string_view text) {
+  if (command.quiet != protocol::Quiet::noreply) replies_.add_answer(text);
+}
+
+Request::Ptr Intake::make_request(const Command& command, HashedKey key) {
+  Request::Ptr request = replies_.make_request(command, key);
+  request->arrived = arrived_;
+  return request;
+}
+
+void Intake::submit(Request::Ptr request) {
+  if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
+  request->sample_weight = context_.watch.sampler().weight();
+  replies_.submit(std::move(request));
+}
+
+}  // namespace ketamux::frontend

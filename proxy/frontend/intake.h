@@ -1,0 +1,62 @@
+// Turns a client's bytes into requests, gives each its position among the replies, and routes it.
+#pragma once
+
+#include "proxy/frontend/reply_queue.h"
+
+namespace ketamux::frontend {
+
+class Intake {
+ public:
+  // Why run() stopped.
+  enum class Stop : uint8_t {
+    needs_input,
+    needs_room,    // call again when the reply queue has moved
+    needs_memory,  // call again in a while
+    needs_break,   // call again once the loop has served others
+    finished,      // the client has quit, or sent something that cannot be read past
+    line_too_long,
+  };
+
+  Intake(Context& context, net::Inbox& input, ReplyQueue& replies)
+      : context_(context), input_(input), replies_(replies) {}
+
+  // `arrived` is when the input was last filled.
+  Stop run(net::Time arrived);
+  // The input is thrown away.
+  void stop() { margin_claim_.give_up(); }
+
+ private:
+  // The part of a retrieval line that is not yet requests. It stays in the input, so its length costs no more memory.
+  struct Retrieval {
+    protocol::Command command;  // for each key
+    std::string start;          // holds its line
+    size_t key_bytes = 0;
+    size_t ending_bytes = 0;
+  };
+
+  bool take_usual_commands(size_t pause_at);
+  std::optional<Stop> take_command();
+  std::optional<Stop> execute(const protocol::Command& command, size_t length);
+  Stop expect_value(size_t length);
+  bool may_read_more_line();
+  void forward(const protocol::Command& command, HashedKey key);
+  bool take_keys(const protocol::Command& command);
+  bool take_keys_of_get();
+  [[nodiscard]] bool allows_flush() const;
+  void flush_all(const protocol::Command& command);
+  void answer(const protocol::Command& command, std::string_view text);
+  Request::Ptr make_request(const protocol::Command& command, HashedKey key);
+  void submit(Request::Ptr request);
+
+  Context& context_;
+  net::Inbox& input_;
+  ReplyQueue& replies_;
+  Retrieval retrieval_{};
+  allowance::MarginClaim margin_claim_{context_.thread.memory.budget()};
+  size_t searched_ = 0;  // of an unfinished line
+  net::Time arrived_;
+  size_t window_ = 0;
+  std::optional<bool> is_binary_;  // the first byte decides
+};
+
+}  // namespace ketamux::frontend

@@ -1,0 +1,48 @@
+// What one client has done in all, and lately.
+#pragma once
+
+#include <utility>
+
+#include "proxy/net/loop.h"
+
+namespace ketamux::frontend {
+
+class Meter {
+ public:
+  struct Reading {
+    net::Time time;
+    uint64_t requests = 0;
+    uint64_t bytes = 0;
+  };
+  struct Rates {
+    double requests;
+    double bytes;
+  };
+
+  explicit Meter(net::Time now) : began_(now), earlier_{now}, later_{now} {}
+
+  // Call it before the client's next input is counted.
+  void mark(const Reading& now) {
+    if (now.time - later_.time < kWindow) return;
+    earlier_ = now.time - later_.time < 2 * kWindow ? later_ : now;
+    later_ = now;
+  }
+  // Over the last 5 to 10 seconds.
+  [[nodiscard]] Rates rates(const Reading& now) const {
+    if (now.time - later_.time >= 2 * kWindow) return {0, 0};
+    const Reading& then = now.time - later_.time < kWindow ? earlier_ : later_;
+    const double seconds = std::max(std::chrono::duration<double>(now.time - then.time).count(), 1.0);
+    return {static_cast<double>(now.requests - then.requests) / seconds,
+            static_cast<double>(now.bytes - then.bytes) / seconds};
+  }
+  [[nodiscard]] net::Time began() const { return began_; }
+
+ private:
+  static constexpr std::chrono::seconds kWindow{5};
+
+  net::Time began_;
+  Reading earlier_;
+  Reading later_;
+};
+
+}  // namespace ketamux::frontend

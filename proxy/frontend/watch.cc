@@ -1,0 +1,83 @@
+#include "proxy/frontend/watch.h"
+
+namespace ketamux::frontend {
+namespace {
+
+std::string_view result_of(const Request& request, protocol::Code code) {
+  using enum protocol::Code;
+  const bool looks = is_lookup(request.verb) || request.verb == protocol::Verb::me;
+  switch (code) {
+    case end:
+    case en: return "miss";
+    case stored: return "stored";
+    case not_stored:
+    case ns: return "not_stored";
+    case exists:
+    case ex: return "exists";
+    case not_found:
+    case nf: return "not_found";
+    case deleted: return "deleted";
+    case touched: return "touched";
+    case error: return "error";
+    default: break;
+  }
+  if (looks) return "hit";
+  if (is_storage(request.verb)) return "stored";
+  return request.verb == protocol::Verb::md ? "deleted" : "ok";
+}
+
+size_t without_crlf(size_t bytes) { return bytes - std::min(bytes, protocol::kCrlf.size()); }
+
+}  // namespace
+
+[[gnu::noinline]] void Watch::see_reply(Owner& client, const filters::Listener& listener, const Request& request,
+                                        const protocol::Reply& reply) {
+  const bool is_error = reply.code == protocol::Code::error || request.oversized;
+  const bool counts = is_lookup(request.verb) && !is_error;
+  see(client, listener, request,
+      {.result = is_error ? "error" : result_of(request, reply.code),
+       .is_hit = counts && !reply.is_miss(),
+       .is_error = is_error,
+       .miss = counts && reply.is_miss() ? std::optional(request.miss_cause) : std::nullopt,
+       .bytes = without_crlf(body_bytes(request, reply))});
+}
+
+void Watch::see_failure(Owner& client, const filters::Listener& listener, const Request& request, Failure failure) {
+  see(client, listener, request,
+      {.result = meaning_of(failure).name,
+       .is_error = true,
+       .miss = is_lookup(request.verb) ? std::optional(miss_by(failure)) : std::nullopt,
+       .bytes = without_crlf(body_bytes(request, {}))});
+}
+
+void Watch::see(Owner& client, const filters::Listener& listener, const Request& request, stats::Ending ending) {
+  static const std::string no_pool;
+  const net::Time now = loop_.now();
+  ending.wait = now - request.arrived;
+  const filters::Destination* const destination = listener.destination_of(request.key());
+  const std::string& pool = destination == nullptr ? no_pool : destination->settings->name;
+  const uint32_t weight = ending.bytes >= kBulkyBytes ? 1 : request.sample_weight;
+  if (weight != 0 && !request.key().empty()) {
+    stats_.hot_keys.add(pool, request.key(), weight, ending.bytes, now);
+    stats_.prefixes.add(request.key(), ending, weight, now);
+  }
+  if (ending.wait < stats_.taps.watch_after()) return;
+
+  const auto sighting = [&] {
+    const std::string_view command = name_of(static_cast<stats::Command>(request.verb));
+    return stats::Sighting{std::chrono::system_clock::now(),
+                           client.address(),
+                           command,
+                           std::string(request.key()),
+                           pool,
+                           request.server,
+                           ending};
+  };
+  stats_.taps.offer(request.key(), client.address(), ending.wait, sighting);
+  if (ending.wait < listener.config().slow_request) return;
+  counters_.add(stats::Proxy::slow_requests);
+  const std::tuple incident(static_cast<const Owner*>(&client), request.arrived, request.server);
+  if (std::exchange(last_slow_, incident) != incident) stats_.slow_requests.add(sighting());
+}
+
+}  // namespace ketamux::frontend

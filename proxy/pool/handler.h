@@ -1,0 +1,41 @@
+// The one interface between a client and whatever answers its requests. A listener and a pool are handlers; a feature
+// that stands between them is another, which submits to the next.
+#pragma once
+
+#include "proxy/backend/request.h"
+
+namespace ketamux {
+
+// Hears of the end of each request exactly once, by one of Requester's calls, on_moved() or drops().
+class Caller : public Requester {
+ public:
+  // The request takes the *slow path*: it is not simply next in one backend's queue, so a later request for its key
+  // could overtake it. Only writes under the same config keep their order by themselves. It may need `bytes` more
+  // memory.
+  virtual void on_slow_path(Request& request, size_t bytes) = 0;
+  // The request is *aside*: on another connection than the one by which its server's requests go now. That is a slow
+  // path on which not even writes keep their order.
+  virtual void on_aside(Request& request) = 0;
+  // The routes changed while the request waited. It has not run, and is to be submitted anew.
+  virtual void on_moved(Request& request) = 0;
+  // Ends the request, if nobody is left to take its reply.
+  virtual bool drops(Request& request) = 0;
+
+  // Whether its order matters: another request of this caller is under way for its key, and one of the two writes.
+  [[nodiscard]] virtual bool has_conflict(const Request& request) const = 0;
+  [[nodiscard]] virtual bool has_writes_on_slow_path() const = 0;
+
+ protected:
+  ~Caller() = default;
+};
+
+class Handler {
+ public:
+  // The caller may hear of the request before this returns.
+  virtual void submit(Request& request, Caller& caller) = 0;
+
+ protected:
+  ~Handler() = default;
+};
+
+}  // namespace ketamux

@@ -1,0 +1,110 @@
+// The view: all that decides where a request goes. It is a plain value, with no pointer to anything that changes. The
+// control thread makes each from the one before, and workers only read it.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "conf/config.h"
+#include "proxy/freshness/floor.h"
+#include "proxy/net/endpoint.h"
+#include "proxy/pool/view/routed_keys.h"
+#include "proxy/protocol/server_version.h"
+
+namespace ketamux::pool {
+
+using Time = std::chrono::steady_clock::time_point;
+
+// A *backend* is an entry of the config. A *server* is the memcached that it leads to, at one endpoint, in one pool.
+// Journals and floors are about what a server holds, so a backend that leads elsewhere has a server with a new id.
+// No two processes give out the same id, so that a view means the same to all who read it.
+enum class ServerId : uint64_t { none };
+
+enum class State : uint8_t { up, down, recovering, drained };
+
+using LayoutPtr = std::shared_ptr<const ring::Layout>;
+
+// A ring, with the server behind each of its members.
+struct Placement {
+  Placement(LayoutPtr full, std::vector<ServerId> of_members, ring::LiveSet on_ring);
+
+  [[nodiscard]] bool has_layout(const ring::Layout& other) const {
+    return layout.get() == &other || (layout->settings == other.settings && layout->members == other.members);
+  }
+  bool operator==(const Placement& other) const {
+    return servers == other.servers && live == other.live && has_layout(*other.layout);
+  }
+
+  LayoutPtr layout;  // its ring gives a key's *homes*: the owners when all members are live
+  std::vector<ServerId> servers;
+  ring::LiveSet live;  // a spare is only while it is needed
+  // These follow from the rest.
+  bool is_full;
+  ring::Ring ring;
+};
+
+// A time that is over, and the floors that were laid at its end.
+struct Epoch {
+  Placement placement;
+  std::vector<Placement> sources;  // of the warm-ups that lasted through all of it
+  std::shared_ptr<const RoutedKeys> keys;
+  std::unordered_map<ServerId, freshness::Floor> floors;
+};
+
+// An earlier ring whose owners, the *sources*, go on holding their keys for a while beside the new owners.
+struct WarmUp {
+  Placement sources;  // with ServerId::none for a member that cannot be one
+  Time start;
+};
+
+struct ServerView {
+  conf::Address address;
+  std::string name;       // of its backend
+  std::string host_name;  // by which it was discovered, if its address is a number
+  State state = State::up;
+  std::optional<net::Endpoint> endpoint;  // none until a name has led to a server that answers
+  bool is_up = true;                      // it answers, and is caught up
+  freshness::Floor floor_over_all;
+  uint32_t last_serial = 0;  // no floor of it has had a higher one
+  // A replica that may have lost items stands behind the others, so that reads copy to it.
+  std::optional<Time> refilling_since;
+  std::optional<protocol::ServerVersion> version;
+  bool is_proxy = false;
+  uint64_t cas_offset = 0;  // see Place
+};
+
+struct PoolView {
+  // Whether a key can have more than one place.
+  [[nodiscard]] bool spreads_keys() const { return placement.layout->settings.replicas > 1 || !warm_ups.empty(); }
+
+  Placement placement;
+  std::shared_ptr<const RoutedKeys> keys;
+  std::unordered_map<ServerId, ServerView> servers;  // the members, and the removed ones that are still sources
+  std::vector<Epoch> past;                           // the newest first
+  std::vector<WarmUp> warm_ups;                      // the oldest first
+  uint64_t changes_of_places = 0;                    // counts the views that changed where a write goes
+  // Since the start, some key has had two homes, whose CAS tokens may be alike.
+  bool has_changed_homes = false;
+  // Other proxies use its servers, and are not in a fleet with this one. Then no item may be taken from a place that
+  // their deletes could have missed: nothing is copied, and a miss at the first owner stands.
+  bool has_other_proxies = false;
+};
+
+struct View {
+  // Null if there is none of that name.
+  [[nodiscard]] std::shared_ptr<const PoolView> pool_named(std::string_view name) const {
+    const size_t index = config->pool_named(name);
+    return index == conf::Config::kNoPool ? nullptr : pools[index];
+  }
+
+  std::shared_ptr<const conf::Config> config;
+  std::vector<std::shared_ptr<const PoolView>> pools;  // in the config's order
+  // Set if this is a *bridge*: the step between two views of a fleet, in which some members may be in either. Keys
+  // whose places differ between the two are not written, and are read only at the places that both have.
+  std::shared_ptr<const View> bridge_to;
+};
+
+}  // namespace ketamux::pool

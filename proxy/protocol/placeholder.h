@@ -1,0 +1,31 @@
+// A placeholder is a short-lived item that keeps a key's place while its item is copied there. The copy is stored with
+// the placeholder's CAS, so any write or delete in between, by any proxy, makes it fail. No client is shown one.
+//
+// It is known by its value, which holds a hash of its key so that no user's value is taken for one by chance.
+#pragma once
+
+#include <array>
+
+#include "proxy/protocol/reply.h"
+
+namespace ketamux::protocol {
+
+constexpr int32_t kPlaceholderSeconds = 2;
+
+// With its CRLF.
+using PlaceholderBody = std::array<char, 35>;
+PlaceholderBody placeholder_body(std::string_view key);
+
+inline bool is_placeholder(const Reply& reply, std::string_view key) {
+  const std::string_view body = reply.body;
+  constexpr size_t kSize = sizeof(PlaceholderBody);
+  constexpr std::string_view kStart = "ketamux:";
+  if (body.size() < kSize || !(body.starts_with(kStart) || body.substr(body.size() - kSize).starts_with(kStart)))
+    return false;
+  // Another proxy's append or prepend may have come upon it.
+  const PlaceholderBody whole = placeholder_body(key);
+  return body.starts_with(std::string_view(whole.data(), kSize - kCrlf.size())) ||
+         body.ends_with(std::string_view(whole.data(), kSize));
+}
+
+}  // namespace ketamux::protocol
