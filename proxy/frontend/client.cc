@@ -6,6 +6,7 @@ namespace ketamux::frontend {
 namespace {
 
 constexpr size_t kWorthSending = size_t{32} << 10;
+constexpr std::chrono::seconds kLongestLinger(5);
 
 }  // namespace
 
@@ -46,6 +47,7 @@ void Client::finish_up() {
 }
 
 void Client::on_readable() {
+  if (state_ == State::lingering) return discard_input();
   const net::Transfer got = input_.fill(*socket_, allowance::read(context_.thread.memory));
   if (got.error == net::Transfer::kEndOfStream) return drain();
   if (got.error != 0) return hang_up();
@@ -70,20 +72,15 @@ inline void Client::on_input(size_t bytes) {
 }
 
 void Client::take_input() {
-  static log::Throttle long_lines;
-
+  context_.router.refresh();
   switch (intake_.run(last_read_)) {
     case Intake::Stop::needs_input: state_ = State::reading; return input_.park();
     case Intake::Stop::needs_room: state_ = State::paused; return input_.park();
     case Intake::Stop::needs_memory: state_ = State::starved; return input_.park();
     case Intake::Stop::needs_break: state_ = State::resting; return input_.park();
-    case Intake::Stop::finished: break;
-    case Intake::Stop::line_too_long:
-      context_.counters.add(stats::Proxy::refused_lines);
-      long_lines.warn("closed the client at {}: line too long", socket_->peer());
-      break;
+    case Intake::Stop::quit: return drain();
+    case Intake::Stop::unreadable: return drain(State::lingering);
   }
-  drain();
 }
 
 void Client::flush() {
@@ -94,16 +91,16 @@ void Client::flush() {
     take_input();
     if (state_ == State::resting) context_.thread.loop.flush_later(*this);
   }
-  if (finishing_up_ && state_ == State::reading && input_.is_between_messages() && !is_in_mid_message()) {
+  if (finishing_up_ && state_ == State::reading && intake_.is_between_commands() && !is_in_mid_message()) {
     is_intact_ = true;
     drain();
   }
 
-  if (state_ == State::draining && replies_.empty() && replies_.output().empty()) {
+  if (state_ >= State::draining && replies_.empty() && replies_.output().empty() && is_done_lingering()) {
     const auto on_gone = std::move(on_gone_);
     return on_gone();
   }
-  if (socket_) socket_->watch(state_ == State::reading, socket_full_);
+  if (socket_) socket_->watch(state_ == State::reading || state_ == State::lingering, socket_full_);
   watch_for_stall(reply_is_starved || state_ == State::starved);
 }
 
@@ -148,8 +145,25 @@ void Client::write_output(bool may_gather) {
   if (written.error != 0) hang_up();
 }
 
-void Client::drain() {
-  state_ = State::draining;
+[[gnu::noinline]] void Client::discard_input() {
+  const net::Transfer got = socket_->read(context_.thread.scratch);
+  context_.counters.add(stats::Proxy::bytes_read, got.bytes);
+  if (got.error != 0) got.error == net::Transfer::kEndOfStream ? drain() : hang_up();
+}
+
+// Once the last reply is written.
+bool Client::is_done_lingering() {
+  if (state_ != State::lingering || finishing_up_) return true;
+  if (!linger_timer_) {
+    socket_->end_writing();
+    linger_timer_ = context_.thread.loop.make_timer([this] { drain(); });
+    linger_timer_->start(kLongestLinger);
+  }
+  return false;
+}
+
+void Client::drain(State state) {
+  state_ = state;
   input_.clear();
   intake_.stop();
   context_.thread.loop.flush_later(*this);

@@ -32,6 +32,9 @@ class Client final : private net::SocketHandler, private Owner {
     starved,   // the same, for lack of memory
     resting,   // the same, until the loop has served others
     draining,  // takes no more commands, and closes when its replies are out
+    // The same, but it discards input until the peer has closed too. Closing a socket with unread input resets it, and
+    // the peer could lose the last replies.
+    lingering,
   };
 
   void on_readable() override;
@@ -49,7 +52,9 @@ class Client final : private net::SocketHandler, private Owner {
   void write_output(bool may_gather);
   void watch_for_stall(bool waits_for_memory);
   void check_stall();
-  void drain();
+  void discard_input();
+  bool is_done_lingering();
+  void drain(State state = State::draining);
   void hang_up();
 
   Context& context_;
@@ -59,6 +64,7 @@ class Client final : private net::SocketHandler, private Owner {
   ReplyQueue replies_;
   Intake intake_;
   std::unique_ptr<StallWatch> stall_watch_;
+  std::unique_ptr<net::Timer> linger_timer_;
   Meter meter_{context_.thread.loop.now()};
   std::string address_;  // asked for when it is first needed
   uint64_t bytes_moved_ = 0;

@@ -181,12 +181,23 @@ base::Task<bool> Entrance::log_in(Visitor& visitor, const filters::Listener& lis
       context_.counters.add(stats::Proxy::failed_logins);
       failures.warn("the client at {} gave a wrong user or password", peer);  // the name may be a misplaced password
     }
-    if (!visitor.say(message->answer) || message->closes) co_return false;
+    if (!visitor.say(message->answer)) co_return false;
+    if (message->closes) {
+      co_await linger(visitor);
+      co_return false;
+    }
     visitor.input.erase(0, message->length);
   }
   static log::Throttle dismissals;
   dismissals.warn("closed the client at {} before its login: {}", peer, visitor.dismissal);
   co_return false;
+}
+
+// Closing a socket with unread input resets it, and the peer could lose the last answer.
+base::Task<> Entrance::linger(Visitor& visitor) {
+  visitor.socket->end_writing();
+  visitor.socket->watch(true, false);
+  while (visitor.dismissal.empty() && visitor.socket->read(context_.thread.scratch).error == 0) co_await visitor.wait();
 }
 
 void Entrance::finish_up(std::function<void()> done) {

@@ -26,6 +26,7 @@ class Entrance {
   base::Task<> attend(std::unique_ptr<net::Socket> socket, filters::Listener& listener);
   base::Task<bool> shake_hands(Visitor& visitor, conf::TlsContextPtr tls);
   base::Task<bool> log_in(Visitor& visitor, const filters::Listener& listener);
+  base::Task<> linger(Visitor& visitor);
   void start_handshakes();
   [[nodiscard]] bool has_room_for_handshake() const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/base/log.h"
 #include "proxy/frontend/stats_report.h"
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/binary_reply.h"
@@ -23,7 +24,6 @@ Intake::Stop Intake::run(net::Time arrived) {
   if (window_ == 0 && replies_.empty() &&
       !allowance::admits_lone_request(context_.thread.memory, context_.slow_path_bytes * context_.stats.threads))
     return Stop::needs_memory;
-  context_.router.refresh();
   context_.watch.sampler().keep_up(arrived);
   const size_t at_start = input_.view().size();
   const size_t pause_at = at_start - std::min(at_start, kMostBytesAtOnce);
@@ -42,7 +42,7 @@ Intake::Stop Intake::run(net::Time arrived) {
 
 // False if it took none.
 [[gnu::flatten, gnu::noinline]] bool Intake::take_usual_commands(size_t pause_at) {
-  if (*is_binary_ || searched_ != 0 || input_.expected() != 0) return false;
+  if (*is_binary_ || is_skipping_value_ || searched_ != 0 || input_.expected() != 0) return false;
   const size_t at_start = input_.view().size();
   Command command;
   do {
@@ -68,21 +68,48 @@ Intake::Stop Intake::run(net::Time arrived) {
 
 [[gnu::flatten, gnu::noinline]] std::optional<Intake::Stop> Intake::take_command() {
   using Status = protocol::ParsedCommand::Status;
+  if (is_skipping_value_) return end_skipped_value();
   const conf::Limits& limits = context_.router.config().limits;
   const protocol::ParseLimits most{limits.largest_value(), limits.longest_retrieval()};
   const auto parsed = *is_binary_ ? context_.parser.parse_packet(input_.view(), most)
                                   : context_.parser.parse(input_.view(), most, std::exchange(searched_, 0));
   if (parsed.status != Status::partial_line) margin_claim_.give_up();
   switch (parsed.status) {
-    case Status::complete: return execute(parsed.command, parsed.length);
+    case Status::complete: {
+      const auto stop = execute(parsed.command, parsed.length - (parsed.skips_text_value ? protocol::kCrlf.size() : 0));
+      is_skipping_value_ = parsed.skips_text_value && !stop;
+      return stop;
+    }
     case Status::partial_line:
       searched_ = input_.view().size();
       return may_read_more_line() ? Stop::needs_input : Stop::needs_memory;
     case Status::partial_body: return expect_value(parsed.length);
-    case Status::line_too_long: replies_.add_answer(protocol::answer::kLineTooLong); return Stop::line_too_long;
-    case Status::last: replies_.add_answer(parsed.command.answer); break;
+    case Status::line_too_long:
+      return give_up(protocol::answer::kLineTooLong, "line too long", stats::Proxy::refused_lines);
+    case Status::last: break;
   }
-  return Stop::finished;
+  if (parsed.command.verb != Verb::quit)
+    return give_up(parsed.command.answer, "after a malformed request, a value could be taken for commands");
+  replies_.add_answer(parsed.command.answer);
+  return Stop::quit;
+}
+
+[[gnu::noinline]] std::optional<Intake::Stop> Intake::end_skipped_value() {
+  const std::string_view ending = input_.view().substr(0, protocol::kCrlf.size());
+  if (!protocol::kCrlf.starts_with(ending))
+    return give_up(protocol::answer::kBadChunk, "a refused value did not end where its line said");
+  if (ending != protocol::kCrlf) return Stop::needs_input;
+  input_.consume(ending.size());
+  is_skipping_value_ = false;
+  return std::nullopt;
+}
+
+[[gnu::noinline]] Intake::Stop Intake::give_up(std::string_view answer, std::string_view why, stats::Proxy counter) {
+  static log::ThrottleByCause closings;
+  closings.of(why).warn("closed the client at {}: {}", replies_.owner().address(), why);
+  context_.counters.add(counter);
+  replies_.add_answer(answer);
+  return Stop::unreadable;
 }
 
 Intake::Stop Intake::expect_value(size_t length) {
@@ -128,7 +155,7 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
     retrieval_.ending_bytes = length - keys_at - command.key.size();
     length = keys_at;
   } else if (command.verb == Verb::quit) {
-    return Stop::finished;
+    return Stop::quit;
   } else if (reports) {
     const std::string report =
         answer_stats(command.key, context_.stats, context_.router, replies_.listener(), allows_flush());

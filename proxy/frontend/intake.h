@@ -13,17 +13,18 @@ class Intake {
     needs_room,    // call again when the reply queue has moved
     needs_memory,  // call again in a while
     needs_break,   // call again once the loop has served others
-    finished,      // the client has quit, or sent something that cannot be read past
-    line_too_long,
+    quit,
+    unreadable,  // where its next command starts is unknown
   };
 
   Intake(Context& context, net::Inbox& input, ReplyQueue& replies)
       : context_(context), input_(input), replies_(replies) {}
 
-  // `arrived` is when the input was last filled.
+  // `arrived` is when the input was last filled. Refresh the router first.
   Stop run(net::Time arrived);
   // The input is thrown away.
   void stop() { margin_claim_.give_up(); }
+  [[nodiscard]] bool is_between_commands() const { return input_.is_between_messages() && !is_skipping_value_; }
 
  private:
   // The part of a retrieval line that is not yet requests. It stays in the input, so its length costs no more memory.
@@ -36,6 +37,8 @@ class Intake {
 
   bool take_usual_commands(size_t pause_at);
   std::optional<Stop> take_command();
+  std::optional<Stop> end_skipped_value();
+  Stop give_up(std::string_view answer, std::string_view why, stats::Proxy counter = stats::Proxy::bad_requests);
   std::optional<Stop> execute(const protocol::Command& command, size_t length);
   Stop expect_value(size_t length);
   bool may_read_more_line();
@@ -56,7 +59,8 @@ class Intake {
   size_t searched_ = 0;  // of an unfinished line
   net::Time arrived_;
   size_t window_ = 0;
-  std::optional<bool> is_binary_;  // the first byte decides
+  std::optional<bool> is_binary_;   // the first byte decides
+  bool is_skipping_value_ = false;  // the input drops a refused value, and goes on with what should be its CRLF
 };
 
 }  // namespace ketamux::frontend

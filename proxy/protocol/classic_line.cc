@@ -33,7 +33,9 @@ BodyBytes parse_storage(const Tokens& tokens, Command& command, Line& line) {
   const auto exptime = parse_i32(tokens[3]);
   const auto size = parse_value_size(tokens[4]);
   const auto cas = has_cas ? parse_u64(tokens[5]) : 0;
-  if (!flags || !exptime || !size || !cas) {
+  // memcached ignores one more token. But if that is a number, a space in the key has moved the size along.
+  const bool is_shifted = parse_u64(tokens[has_cas ? 6 : 5]).has_value();
+  if (!flags || !exptime || !size || !cas || is_shifted) {
     reject(command, answer::kBadFormat);
     return 0;
   }

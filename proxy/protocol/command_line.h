@@ -15,8 +15,8 @@ struct Workspace {
   Line key;
 };
 
-// The length of the value and CRLF that follow the line. It is 0 for a command with no body, and also where memcached
-// gives up on the line before it trusts the length, and goes on to read the body as commands.
+// The length of the value and CRLF that follow the line. It is 0 for a command with no body, and for one that is
+// refused.
 using BodyBytes = size_t;
 
 // Each expects `command.verb` to be set, and fills in the rest.
@@ -28,10 +28,11 @@ inline void reject(Command& command, std::string_view error) {
   command = {.quiet = command.quiet == Quiet::noreply ? Quiet::noreply : Quiet::no, .answer = error};
 }
 
+// memcached lets a size wrap at 32 bits, and then runs the rest of the value as commands.
 inline std::optional<uint32_t> parse_value_size(std::string_view token) {
-  const auto size = parse_i32(token);
-  if (!size || *size < 0 || *size > INT32_MAX - 2) return std::nullopt;
-  return *size;
+  const auto size = parse_u64(token);
+  if (!size || *size > INT32_MAX - 2 || token.find('-') != std::string_view::npos) return std::nullopt;
+  return static_cast<uint32_t>(*size);
 }
 
 }  // namespace ketamux::protocol

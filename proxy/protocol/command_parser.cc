@@ -3,6 +3,7 @@
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/binary_parser.h"
 #include "proxy/protocol/own_commands.h"
+#include "proxy/protocol/refused_value.h"
 #include "proxy/protocol/verbs.h"
 
 namespace ketamux::protocol {
@@ -27,6 +28,17 @@ std::string_view end_of_dump(const Tokens& tokens) {
   if (tokens[0] != "lru_crawler") return {};
   if (tokens[1] == "metadump") return answer::kEnd;
   return tokens[1] == "mgdump" ? "EN\r\n" : "";
+}
+
+// The error is sent even with noreply: no later reply can be mistaken for it, and it says why the connection ends.
+void end_with_error(ParsedCommand& parsed, std::string_view error) { parsed = {Status::last, 0, {.answer = error}}; }
+
+[[gnu::noinline]] void pass_refused_value(std::string_view line, ParsedCommand& parsed) {
+  if (!may_precede_value(line)) return;
+  const std::optional<size_t> size = certain_value_size(line);
+  if (!size) return end_with_error(parsed, parsed.command.answer);
+  parsed.length += *size + kCrlf.size();
+  parsed.skips_text_value = true;
 }
 
 }  // namespace
@@ -66,15 +78,18 @@ std::string_view end_of_dump(const Tokens& tokens) {
   // Some servers end the line at a NUL, and would act on another key.
   if (command.verb != Verb::invalid && line.find('\0') != std::string_view::npos) reject(command, answer::kBadFormat);
 
-  parsed.length = end + 1 + body;
+  parsed.length = end + 1;
+  if (command.verb == Verb::invalid) pass_refused_value(line, parsed);
   if (body == 0 || command.verb == Verb::invalid) return parsed;
+  parsed.length += body;
   if (body - kCrlf.size() > limits.value_bytes) {
     refuse_oversized(command);
+    parsed.skips_text_value = true;
   } else if (input.size() < parsed.length) {
     parsed.status = Status::partial_body;
   } else {
     command.body = input.substr(end + 1, body);
-    if (!command.body.ends_with(kCrlf)) reject(command, answer::kBadChunk);
+    if (!command.body.ends_with(kCrlf)) end_with_error(parsed, answer::kBadChunk);
   }
   return parsed;
 }

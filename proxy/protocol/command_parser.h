@@ -15,8 +15,8 @@ struct ParsedCommand {
     complete,
     partial_line,
     partial_body,
-    line_too_long,  // nothing more can be read after this one or the next
-    last,           // the client has quit, or cannot be understood; the command may hold an answer
+    line_too_long,
+    last,  // the client has quit, or where its next command starts is unknown; the command may hold an answer
   };
 
   Status status = Status::complete;
@@ -24,6 +24,7 @@ struct ParsedCommand {
   // and its body is to be thrown away.
   size_t length = 0;
   Command command;
+  bool skips_text_value = false;  // the caller must check that the last two bytes of `length` are CRLF
 };
 
 class CommandParser {

@@ -4,6 +4,7 @@
 
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/binary.h"
+#include "proxy/protocol/refused_value.h"
 
 namespace ketamux::protocol {
 namespace {
@@ -18,15 +19,14 @@ std::optional<LoginMessage> parse_text_login(std::string_view input) {
     return input.size() < kLongestLogin ? std::nullopt : std::optional(text_error(0, "unauthenticated", true));
   std::string_view line = input.substr(0, line_bytes - 1);
   if (line.ends_with('\r')) line.remove_suffix(1);
-  const Tokens tokens(line);
-  const std::optional<uint64_t> size = tokens[0] == "set" ? parse_digits(tokens[4]) : std::nullopt;
-  if (!size) return text_error(line_bytes, "unauthenticated");
-  if (*size > kLongestLogin || line_bytes + *size + kCrlf.size() > kLongestLogin)
-    return text_error(0, "unauthenticated", true);
+  if (!may_precede_value(line)) return text_error(line_bytes, "unauthenticated");
+  const std::optional<size_t> size = certain_value_size(line);
+  if (!size || line_bytes + *size + kCrlf.size() > kLongestLogin) return text_error(0, "unauthenticated", true);
 
   const size_t length = line_bytes + *size + kCrlf.size();
   if (input.size() < length) return std::nullopt;
-  if (!input.substr(0, length).ends_with(kCrlf)) return text_error(length, "bad command line termination");
+  if (!input.substr(0, length).ends_with(kCrlf)) return text_error(length, "bad command line termination", true);
+  if (next_token(line) != "set") return text_error(length, "unauthenticated");
   const Tokens words(input.substr(line_bytes, *size));
   if (words.size() < 2) return text_error(length, "bad authentication token format");
   LoginMessage message = text_error(length, "authentication failure");

@@ -171,14 +171,14 @@ BodyBytes parse_with_flags(const Tokens& tokens, Command& command, Workspace& wo
   const Flags flags(tokens, first_flag, command.verb, workspace.key);
   if (const std::string_view error = first_error(flags, command.verb); !error.empty()) {
     reject(command, error);
-  } else {
-    command.key = flags.has('b') ? workspace.key.view() : tokens[1];
-    command.effect = effect_of(flags, command.verb);
-    command.reading = reading_of(flags, command.verb);
-    write_key(command.key, flags.has('b'), workspace.line.clear() << tokens[0] << ' ');
-    if (stores) workspace.line << ' ' << size;
-    rebuild(tokens, first_flag, flags.has('b'), command, workspace);
+    return 0;
   }
+  command.key = flags.has('b') ? workspace.key.view() : tokens[1];
+  command.effect = effect_of(flags, command.verb);
+  command.reading = reading_of(flags, command.verb);
+  write_key(command.key, flags.has('b'), workspace.line.clear() << tokens[0] << ' ');
+  if (stores) workspace.line << ' ' << size;
+  rebuild(tokens, first_flag, flags.has('b'), command, workspace);
   return stores ? size + kCrlf.size() : 0;
 }
 

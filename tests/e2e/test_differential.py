@@ -62,10 +62,9 @@ def near_cached(module_lab):
 def compare(proxy, reference, version, seed, name):
     generator = random.Random(seed)
     commands = Commands(generator, f"{name}{seed}", version)
-    # The blank lines end a body that a bad length left open.
-    stream = commands.stream(1500) + b"\r\n" * 1000 * commands.errs + b"quit\r\n"
+    stream, for_memcached = commands.stream(1500)
     cuts = sorted(generator.sample(range(len(stream)), 200))
-    expected = replies(reference, stream, [], version)
+    expected = replies(reference, for_memcached, [], version)
     assert len(expected) > 1500
     assert replies(proxy, stream, cuts, version) == expected, f"seed {seed}"
 

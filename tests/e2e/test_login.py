@@ -32,7 +32,7 @@ def visitor(lab, proxy):
 def test_text_logins_are_answered_as_memcached_answers(lab, visitor):
     """One at a time: before the login, memcached answers only the last of a batch."""
     real = lab.connect(lab.memcached("-Y", lab.file("users", "app:secret\n")))
-    for message in ["get k", "version", "stats", "flush_all", "mg k v", "set a 0 0", "set a 0 0 9\r\napp wrong",
+    for message in ["get k", "version", "stats", "flush_all", "mg k v", "set a 0 0 9\r\napp wrong",
                     "get k", "set a 0 0 12\r\nnobody wrong", "set a 0 0 3\r\napp", "set a 0 0 4\r\napp\t",
                     "set a 1 2 10 noreply\r\napp secret", "set data 0 0 10\r\napp secret", "get data"]:
         assert visitor.ask(message) == real.ask(message), message

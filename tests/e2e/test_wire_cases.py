@@ -1,4 +1,4 @@
-"""Requests with the exact bytes that memcached answers."""
+"""Requests with the exact bytes that memcached answers, but for the group `unlike-memcached`, where it reads on."""
 
 import base64
 import json

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "proxy/protocol/command_parser.h"
+#include "proxy/protocol/verbs.h"
 
 namespace {
 
@@ -59,6 +60,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (parsed.status != Status::complete) break;
     require(parsed.length != 0);
     if (parsed.command.answer.empty() && !parsed.command.line.empty()) check_forwarded(parsed.command);
+    // No storage command ends with its line, whether it is refused or not.
+    std::string_view line = input.substr(0, input.find_first_of("\r\n"));
+    if (is_storage(verb_named(next_token(line)))) require(parsed.skips_text_value || !parsed.command.body.empty());
     if (parsed.length > input.size()) break;
 
     // A command that is one byte short must not be acted on, unless it is being refused.

@@ -6,7 +6,11 @@ BAD_NUMBERS = ["x", "-1", "+5", "05", "1.5", "5\t", "4294967297", "1844674407370
 
 
 class Commands:
-    """The proxy refuses bad commands as 1.6.18 does. For a `version` that does otherwise, all are well-formed."""
+    """The proxy refuses bad commands as 1.6.18 does. For a `version` that does otherwise, all are well-formed.
+
+    memcached runs the value after some refused lines as commands, and the proxy never does. So each command is a pair:
+    what the proxy gets, and what draws the right answer from memcached.
+    """
 
     def __init__(self, random, prefix, version):
         self.random, self.version = random, version
@@ -18,7 +22,19 @@ class Commands:
 
     def stream(self, count):
         kinds = [self.storage] * 4 + [self.retrieval] * 4 + [self.meta] * 8 + [self.keyed] * 3 + [self.other]
-        return "".join(self.pick(*kinds)() for _ in range(count)).encode("latin-1")
+        commands = [self.pick(*kinds)() for _ in range(count)] + [self.last()]
+        pairs = [(command, command) if isinstance(command, str) else command for command in commands]
+        return ["".join(side).encode("latin-1") for side in zip(*pairs)]
+
+    def last(self):
+        """Ends the connection. The proxy closes after a value whose end is in doubt, where memcached reads on."""
+        key, rest = self.pick(*self.keys[:20]), "\r\nflush_all\r\n" * 3
+        doubtful = [f"set {key} x 0 0 9\r\n", f"add {key} 0 0\r\n", f"cas {key} 0 0 -1 1\r\n", f"ms {key}\r\n",
+                    f"append {key} 0 0 1 a b\r\n", f"set {key} 0 0 1\r\nxyz", f"ms {key} 1 q\r\nxyz"]
+        if not self.errs:
+            return "quit\r\n"
+        command = self.pick(*doubtful)
+        return command + rest, command + "quit\r\n"
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -52,16 +68,22 @@ class Commands:
         size = self.pick(20000, 300000) if self.rarely(0.01) else self.pick(0, 1, 30)
         return self.pick("5000000", "v" * size, "zz\r\nEND\r\n" + "z" * size)
 
-    def body(self, value):
-        return value + ("zz\r\n" if self.wrongly() else "\r\n")
-
     def storage(self):
         verb, value = self.pick("set", "set", "add", "replace", "append", "prepend", "cas"), self.value()
-        cas = [self.pick("0", "999999999999", *"x" * self.errs)] if verb == "cas" else []
-        if len(value) > 1000:  # were its line refused, memcached would read this as a line too long, and close
-            return self.line("set", self.pick(*self.keys), "0", "0", str(len(value))) + value + "\r\n"
-        line = self.classic(verb, self.key(), self.number(0, 7), self.exptime(), str(len(value)), *cas)
-        return line + self.body(value)
+        tokens = {"verb": verb, "key": self.pick(*self.keys), "flags": self.pick("0", "7"), "time": self.pick("0", "-1"),
+                  "size": str(len(value))} | ({"cas": self.pick("0", "999999999999")} if verb == "cas" else {})
+        noreply = self.pick(*[[]] * 6, ["noreply"])
+        if self.wrongly(0.1):
+            name, token = self.pick(("verb", verb.upper()), ("key", "k" * 251), ("flags", "-1"), ("flags", "x"),
+                                    ("time", "1.5"), *[("cas", "x")] * (verb == "cas"))
+            line = self.line(*(tokens | {name: token}).values(), *noreply)
+            return line + value + "\r\n", line
+        tokens["time"] = self.pick(tokens["time"], "0", "9000")
+        if self.wrongly(0.1):
+            tokens |= self.pick({"flags": self.pick("+5", "05", "5\t", "4294967297")}, {"size": f"+{len(value)}"},
+                                {"time": self.pick("+900", "2147483648")})
+            noreply = noreply or ["junk"]
+        return self.line(*tokens.values(), *noreply) + value + "\r\n"
 
     def retrieval(self):
         # No long key: memcached would throw away the replies that it has not sent yet.
@@ -100,7 +122,8 @@ class Commands:
         if verb != "ms":
             return self.line(verb, key, *flags)
         value = self.value()[:1000]
-        return self.line(verb, key, str(len(value)), *flags) + self.body(value)
+        line = self.line(verb, key, str(len(value)), *flags)
+        return line + value + "\r\n", line if len(key) > 250 else line + value + "\r\n"
 
     def means_the_same(self, verb, flag):
         """To this version directly, as through the proxy."""
@@ -113,7 +136,7 @@ class Commands:
     def other(self):
         if not self.errs:
             return self.pick("mn\r\n", "bogus 1\r\n", "me absent\r\n", "verbosity 0\r\n", "stats bogus\r\n")
-        return self.pick("mn\r\n", "\r\n", "bogus 1\r\n", "get\r\n", "gat 5\r\n", "mg\r\n", "ms k\r\n", "me\r\n",
+        return self.pick("mn\r\n", "\r\n", "bogus 1\r\n", "get\r\n", "gat 5\r\n", "mg\r\n", "me\r\n",
                          "me absent\r\n", "verbosity\r\n", "verbosity 0\r\n", "verbosity x\r\n", "GET k\r\n",
                          "stats bogus\r\n", "stats cachedump 1\r\n", "stats detail\r\n", "flush_all x\r\n",
                          "flush_all 1 2 3\r\n", " mn\r\n", "mg k " + "v " * 18 + "\r\n")
