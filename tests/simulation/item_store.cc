@@ -1,18 +1,16 @@
 #include "tests/simulation/item_store.h"
 
-#include <ctime>
-
 namespace ketamux::simulation {
 
-ItemStore::ItemStore(World& world, const Personality& personality, uint64_t first_cas)
-    : world_(world), personality_(personality), last_cas_{first_cas, first_cas} {
+ItemStore::ItemStore(World& world, const Personality& personality, uint64_t first_cas, Duration age)
+    : world_(world), personality_(personality), started_(world.now() - age), last_cas_{first_cas, first_cas} {
   if (personality.is_proxy) world.one_of(last_cas_) += world.below(1000);
 }
 
 Item* ItemStore::find(std::string_view key) {
   const auto found = items_.find(key);
   if (found == items_.end()) return nullptr;
-  if (found->second.expires == 0 || found->second.expires > second()) return &found->second;
+  if (found->second.expires == 0 || found->second.expires > date()) return &found->second;
   items_.erase(found);
   return nullptr;
 }
@@ -43,11 +41,10 @@ void ItemStore::note_read(std::string_view key, Item& item) {
 }
 
 int64_t ItemStore::expiry_for(int64_t exptime) const {
-  constexpr int64_t kLongestRelative = 30 * 24 * 3600;
-  return exptime == 0 ? 0 : second() + (exptime > kLongestRelative ? exptime - std::time(nullptr) : exptime);
+  return exptime == 0 || exptime > kLongestRelativeLifetime ? exptime : date() + exptime;
 }
 
-int64_t ItemStore::seconds_left(const Item& item) const { return item.expires == 0 ? -1 : item.expires - second(); }
+int64_t ItemStore::seconds_left(const Item& item) const { return item.expires == 0 ? -1 : item.expires - date(); }
 
 void ItemStore::evict_some() {
   const size_t evicted = std::erase_if(items_, [this](const auto& /*entry*/) { return world_.one_in(3); });

@@ -10,8 +10,10 @@ namespace ketamux::simulation {
 struct Item {
   std::string value;
   uint32_t flags = 0;
-  int64_t expires = 0;  // a second of the simulated clock, or 0 for never
+  int64_t expires = 0;  // a date by its server's clock, or 0 for never
   uint64_t cas = 0;
+  bool is_stale = false;           // the meta flag X
+  bool is_being_recached = false;  // a client has had the flag W, so the others get Z
 };
 
 class ItemStore {
@@ -25,7 +27,7 @@ class ItemStore {
     size_t evictions = 0;
   };
 
-  ItemStore(World& world, const Personality& personality, uint64_t first_cas);
+  ItemStore(World& world, const Personality& personality, uint64_t first_cas, Duration age);
 
   Item* find(std::string_view key);
   void put(std::string_view key, Item item);
@@ -35,6 +37,9 @@ class ItemStore {
   // After its value was read: extstore may bring it back into memory.
   void note_read(std::string_view key, Item& item);
 
+  // Its clock ticks once a second, counted from its start.
+  [[nodiscard]] int64_t uptime() const { return (world_.now() - started_) / 1s; }
+  [[nodiscard]] int64_t date() const { return World::date_at(started_) + uptime(); }
   [[nodiscard]] int64_t expiry_for(int64_t exptime) const;
   // Or -1.
   [[nodiscard]] int64_t seconds_left(const Item& item) const;
@@ -59,10 +64,9 @@ class ItemStore {
     using is_transparent = void;
   };
 
-  [[nodiscard]] int64_t second() const { return world_.now().time_since_epoch() / 1s; }
-
   World& world_;
   Personality personality_;
+  Time started_;
   std::unordered_map<std::string, Item, KeyHash, std::equal_to<>> items_;
   std::array<uint64_t, 2> last_cas_;  // the second is that of a proxy's other server
   Counters counters_;

@@ -36,13 +36,24 @@ void ModelMemcached::run_meta(Words words, std::string_view body, ByteQueue& rep
 }
 
 void ModelMemcached::meta_get(std::string_view key, Words flags, ByteQueue& reply) {
-  require_modelled(flags, "vftcuskTO");
-  Item* const item = items_.find(key);
+  require_modelled(flags, "vftcuskTONR");
+  Item* item = items_.find(key);
+  const auto vivifies = item == nullptr ? flag_in(flags, 'N') : std::nullopt;
+  if (vivifies) {
+    items_.put(key, {.expires = items_.expiry_for(number_in<int64_t>(*vivifies))});
+    item = items_.find(key);
+  }
   if (item == nullptr)
     return end_meta_line(key, personality_.has_old_meta_replies() ? Words() : flags, item, reply << "EN");
   if (const auto exptime = flag_in(flags, 'T')) item->expires = items_.expiry_for(number_in<int64_t>(*exptime));
-  if (!flag_in(flags, 'v')) return end_meta_line(key, flags, item, reply << success_code());
-  end_meta_line(key, flags, item, reply << "VA " << item->value.size());
+  const bool ends_soon =
+      item->expires != 0 && items_.seconds_left(*item) < number_in<int64_t>(flag_in(flags, 'R').value_or("0"));
+  const bool wins = !item->is_being_recached && (vivifies || item->is_stale || ends_soon);
+  const std::string recache =
+      std::string(item->is_being_recached ? " Z" : "") + (item->is_stale ? " X" : "") + (wins ? " W" : "");
+  item->is_being_recached = item->is_being_recached || wins;
+  if (!flag_in(flags, 'v')) return end_meta_line(key, flags, item, reply << success_code(), recache);
+  end_meta_line(key, flags, item, reply << "VA " << item->value.size(), recache);
   reply << item->value << "\r\n";
   items_.note_read(key, *item);
 }
@@ -52,11 +63,11 @@ void ModelMemcached::meta_set(std::string_view key, Words flags, std::string_vie
   require_modelled(flags, is_first_dialect ? "SFTCMkO" : "FTCMckO");
   const auto token = flag_in(flags, 'C');
   const std::string_view verb = verb_for_mode(flag_in(flags, 'M').value_or("S"));
-  require(!token || verb == "set" || verb == "replace", "a backend got C with {}, which is not modelled", verb);
-  const Outcome outcome =
-      store(token ? "cas" : verb, key,
-            {std::string(body), number_in<uint32_t>(flag_in(flags, 'F').value_or("0")),
-             items_.expiry_for(number_in<int64_t>(flag_in(flags, 'T').value_or("0"))), number_in(token.value_or("0"))});
+  const bool becomes_cas = token && (verb == "set" || verb == "replace");
+  const Outcome outcome = store(becomes_cas ? "cas" : verb, key,
+                                {std::string(body), number_in<uint32_t>(flag_in(flags, 'F').value_or("0")),
+                                 items_.expiry_for(number_in<int64_t>(flag_in(flags, 'T').value_or("0")))},
+                                token ? std::optional(number_in(*token)) : std::nullopt);
   if (outcome == Outcome::no_room) {
     items_.erase(key);  // in every mode, unlike the classic commands
     return reply.append(kNoRoom);
@@ -69,15 +80,21 @@ void ModelMemcached::meta_set(std::string_view key, Words flags, std::string_vie
 }
 
 void ModelMemcached::meta_delete(std::string_view key, Words flags, ByteQueue& reply) {
-  require_modelled(flags, "CkO");
+  require_modelled(flags, "CITkO");
   const auto token = flag_in(flags, 'C');
   require(token.value_or("0") == "0" || !personality_.md_compares_with_zero(),
           "misread: memcached 1.6.{} compares an md's item with zero, not with C", personality_.release);
-  const Item* const item = items_.find(key);
+  Item* const item = items_.find(key);
   if (item == nullptr) {
     reply << "NF";
   } else if (token && number_in(*token) != item->cas) {
     reply << "EX";
+  } else if (flag_in(flags, 'I')) {
+    if (const auto exptime = flag_in(flags, 'T')) item->expires = items_.expiry_for(number_in<int64_t>(*exptime));
+    item->is_stale = true;
+    item->is_being_recached = false;
+    items_.renumber(key, *item);
+    reply << success_code();
   } else {
     items_.erase(key);
     reply << success_code();
@@ -107,7 +124,8 @@ void ModelMemcached::meta_debug(std::string_view key, ByteQueue& reply) {
         << " fetch=no cls=1 size=" << item->value.size() + key.size() + 63 << "\r\n";
 }
 
-void ModelMemcached::end_meta_line(std::string_view key, Words flags, const Item* item, ByteQueue& reply) const {
+void ModelMemcached::end_meta_line(std::string_view key, Words flags, const Item* item, ByteQueue& reply,
+                                   std::string_view last_flags) const {
   for (const std::string_view flag : flags) {
     if (flag[0] == 'O') reply << " " << flag;
     if (flag[0] == 'k') reply << " k" << key;
@@ -117,7 +135,7 @@ void ModelMemcached::end_meta_line(std::string_view key, Words flags, const Item
     if (flag[0] == 'c') reply << " c" << item->cas;
     if (flag[0] == 's') reply << " s" << item->value.size();
   }
-  reply << "\r\n";
+  reply << last_flags << "\r\n";
 }
 
 }  // namespace ketamux::simulation

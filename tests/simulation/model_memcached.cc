@@ -9,12 +9,9 @@ bool is_classic_store(std::string_view verb) {
 
 }  // namespace
 
-ModelMemcached::ModelMemcached(World& world, const Personality& personality, uint64_t first_cas, Duration age)
-    : world_(world),
-      personality_(personality),
-      items_(world, personality, first_cas),
-      pid_(1 + world.below(4'000'000)),
-      started_(world.now() - age) {}
+ModelMemcached::ModelMemcached(World& world, const Personality& personality, uint64_t first_cas, Duration age,
+                               size_t pid)
+    : world_(world), personality_(personality), items_(world, personality, first_cas, age), pid_(pid) {}
 
 std::optional<size_t> ModelMemcached::body_size(std::string_view line, Words words) const {
   require(!words.empty(), "a backend got an empty line");
@@ -80,27 +77,24 @@ void ModelMemcached::store_classic(Words words, std::string_view body, ByteQueue
       std::to_array<std::string_view>({"STORED\r\n", "NOT_STORED\r\n", "EXISTS\r\n", "NOT_FOUND\r\n", kNoRoom});
   const Outcome outcome =
       store(words[0], words[1],
-            {std::string(body), number_in<uint32_t>(words[2]), items_.expiry_for(number_in<int64_t>(words[3])),
-             words[0] == "cas" ? number_in(words[5]) : 0});
+            {std::string(body), number_in<uint32_t>(words[2]), items_.expiry_for(number_in<int64_t>(words[3]))},
+            words[0] == "cas" ? std::optional(number_in(words[5])) : std::nullopt);
   if (outcome == Outcome::no_room && words[0] == "set") items_.erase(words[1]);
-  // A client's value starts with a number.
-  if (outcome == Outcome::stored && words[0] == "add" && !starts_with_digit(body)) world_.count(Event::placeholders);
   reply << kReplies[static_cast<size_t>(outcome)];
 }
 
-// For a cas, `item` has the token.
-ModelMemcached::Outcome ModelMemcached::store(std::string_view verb, std::string_view key, Item item) {
+ModelMemcached::Outcome ModelMemcached::store(std::string_view verb, std::string_view key, Item item,
+                                              std::optional<uint64_t> token) {
   if (!items_.has_room_for(item.value.size())) {
     world_.count(Event::stores_without_room);
     return Outcome::no_room;
   }
   const Item* const old = items_.find(key);
-  if (verb == "cas") {
-    if (old == nullptr) return Outcome::not_found;
-    if (!personality_.has_cas || old->cas != item.cas) return Outcome::exists;
-  } else if (verb != "set" && (old != nullptr) == (verb == "add")) {
-    return Outcome::not_stored;
-  }
+  if (verb == "cas" && old == nullptr) return Outcome::not_found;
+  if (verb != "set" && (old != nullptr) == (verb == "add")) return Outcome::not_stored;
+  if (token && old != nullptr && (!personality_.has_cas || old->cas != *token)) return Outcome::exists;
+  // A client's value starts with a number.
+  if (verb == "add" && !starts_with_digit(item.value)) world_.count(Event::placeholders);
   if (verb == "append") item = {old->value + item.value, old->flags, old->expires};
   if (verb == "prepend") item = {item.value + old->value, old->flags, old->expires};
   items_.put(key, std::move(item));
@@ -112,7 +106,10 @@ std::optional<uint64_t> ModelMemcached::increment(std::string_view key, Item& it
   const std::string_view digits = std::string_view(item.value).substr(0, item.value.find(' '));
   if (digits.empty() || digits.find_first_not_of("0123456789") != std::string_view::npos) return std::nullopt;
   const uint64_t number = number_in(digits) + amount;
-  item.value.replace(0, digits.size(), std::to_string(number));
+  const std::string result = std::to_string(number);
+  // A longer number takes a new item.
+  if (result.size() > digits.size()) item.is_stale = item.is_being_recached = false;
+  item.value.replace(0, digits.size(), result);
   items_.renumber(key, item);
   return number;
 }
@@ -129,7 +126,8 @@ void ModelMemcached::report_stats(ByteQueue& reply) const {
   const ItemStore::Counters& counters = items_.counters();
   world_.count(Event::stats_readings);
   stat("pid", pid_);
-  stat("uptime", (world_.now() - started_) / 1s);
+  stat("uptime", items_.uptime());
+  stat("time", items_.date());
   reply << "STAT version 1.6." << personality_.release << "\r\n";
   if (personality_.is_proxy) stat("proxy_conn_requests", bytes_read_ / 20);
   if (personality_.has_extstore) stat("recache_from_extstore", counters.recaches);

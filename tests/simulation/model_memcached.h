@@ -9,7 +9,7 @@ namespace ketamux::simulation {
 
 class ModelMemcached {
  public:
-  ModelMemcached(World& world, const Personality& personality, uint64_t first_cas, Duration age);
+  ModelMemcached(World& world, const Personality& personality, uint64_t first_cas, Duration age, size_t pid);
 
   // Of the value that follows this line, if one does.
   [[nodiscard]] std::optional<size_t> body_size(std::string_view line, Words words) const;
@@ -17,6 +17,7 @@ class ModelMemcached {
   void count_bytes_read(size_t bytes) { bytes_read_ += bytes; }
 
   [[nodiscard]] const Personality& personality() const { return personality_; }
+  [[nodiscard]] size_t pid() const { return pid_; }
   ItemStore& items() { return items_; }
 
  private:
@@ -24,7 +25,7 @@ class ModelMemcached {
 
   void retrieve(Words words, ByteQueue& reply);
   void store_classic(Words words, std::string_view body, ByteQueue& reply);
-  Outcome store(std::string_view verb, std::string_view key, Item item);
+  Outcome store(std::string_view verb, std::string_view key, Item item, std::optional<uint64_t> token);
   std::optional<uint64_t> increment(std::string_view key, Item& item, uint64_t amount);
   void flush_all(Words words, ByteQueue& reply);
   void report_stats(ByteQueue& reply) const;
@@ -37,7 +38,8 @@ class ModelMemcached {
   void meta_delete(std::string_view key, Words flags, ByteQueue& reply);
   void meta_arithmetic(std::string_view key, Words flags, ByteQueue& reply);
   void meta_debug(std::string_view key, ByteQueue& reply);
-  void end_meta_line(std::string_view key, Words flags, const Item* item, ByteQueue& reply) const;
+  void end_meta_line(std::string_view key, Words flags, const Item* item, ByteQueue& reply,
+                     std::string_view last_flags = {}) const;
   [[nodiscard]] std::string_view success_code() const { return personality_.has_first_meta_dialect() ? "OK" : "HD"; }
 
   static constexpr std::string_view kNoRoom = "SERVER_ERROR out of memory storing object\r\n";
@@ -47,7 +49,6 @@ class ModelMemcached {
   Personality personality_;
   ItemStore items_;
   size_t pid_;
-  Time started_;
   size_t bytes_read_ = 0;
 };
 

@@ -7,7 +7,10 @@ void ModelServer::start(const Personality& personality, uint64_t first_cas, Dura
                personality.evicts ? "" : " -M", personality.allows_flush ? "" : " -F",
                personality.has_extstore ? " with extstore" : "", personality.is_proxy ? " as a proxy" : "");
   for (Connection& connection : connections_) connection.close();
-  memcached_ = std::make_shared<ModelMemcached>(world_, personality, first_cas, age);
+  // In a container each has the same pid. Two that start within one second could not be told apart at all.
+  const bool keeps_pid = memcached_ && age == Duration() && memcached_->items().uptime() > 0 && world_.one_in(2);
+  const size_t pid = keeps_pid ? memcached_->pid() : 1 + world_.below(4'000'000);
+  memcached_ = std::make_shared<ModelMemcached>(world_, personality, first_cas, age, pid);
 }
 
 net::Dialed ModelServer::accept(Thread& from, const Path& own_path) {

@@ -16,7 +16,7 @@ class Thread final : public net::Loop {
 
   Time now() override { return world_.now(); }
   Duration boot_time() override { return now().time_since_epoch(); }
-  Duration calendar_offset() override { return {}; }
+  Duration calendar_offset() override { return kCalendarOffset; }
   std::unique_ptr<net::Timer> make_timer(Task callback) override;
   net::Dialed dial(const net::Endpoint& endpoint) override;
   void post(Task task) override;

@@ -1,9 +1,23 @@
 #include "tests/simulation/world.h"
 
+#include <ctime>
+
 #include "tests/simulation/heap.h"
 #include "tests/simulation/thread.h"
 
 namespace ketamux::simulation {
+namespace {
+
+const World* present_world = nullptr;
+
+}  // namespace
+
+World::World(uint64_t seed, bool traced) : random_(seed), traced_(traced) {
+  random_ = draw();
+  present_world = this;
+}
+
+World::~World() { present_world = nullptr; }
 
 void World::at(Time time, Task task, Thread* thread) {
   const HeapCharge charge(false);
@@ -38,3 +52,10 @@ void World::print(std::string_view line) const {
 }
 
 }  // namespace ketamux::simulation
+
+extern "C" std::time_t time(std::time_t* into) noexcept {
+  using namespace ketamux::simulation;
+  const std::time_t date = World::date_at(present_world != nullptr ? present_world->now() : Time());
+  if (into != nullptr) *into = date;
+  return date;
+}

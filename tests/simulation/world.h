@@ -16,11 +16,20 @@ using net::Time;
 // One that captures at most two pointers needs no heap.
 using Task = std::function<void()>;
 
+// What to add to a simulated Time for the time since 1970.
+constexpr Duration kCalendarOffset = 1'800'000'000s;
+// A longer lifetime is given as a date.
+constexpr int kLongestRelativeLifetime = 30 * 24 * 3600;
+
 class Thread;
 
 class World {
  public:
-  World(uint64_t seed, bool traced) : random_(seed), traced_(traced) { random_ = draw(); }
+  // While it lives, it is the clock of std::time() too.
+  World(uint64_t seed, bool traced);
+  ~World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
 
   template <typename... Arguments>
   void trace(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
@@ -30,6 +39,7 @@ class World {
   [[nodiscard]] const Coverage& coverage() const { return coverage_; }
 
   [[nodiscard]] Time now() const { return now_; }
+  [[nodiscard]] static int64_t date_at(Time time) { return (time.time_since_epoch() + kCalendarOffset) / 1s; }
   // Tasks for one time run in the order given, each in a turn of its `thread` if it has one.
   void at(Time time, Task task, Thread* thread = nullptr);
   void after(Duration delay, Task task) { at(now_ + delay, std::move(task)); }
