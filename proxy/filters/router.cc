@@ -54,6 +54,7 @@ void Router::route_by(const pool::Snapshot& snapshot) {
   const bool ends_mirror = is_new_config && !pools_.empty() && ends_a_mirror(config(), *snapshot.view.config);
   if (is_new_config) switch_config(snapshot);
   for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->pool.route_by(snapshot, i);
+  if (is_new_config && on_new_config_) on_new_config_();
   adoption_.start(adopt(ends_mirror));
 }
 
@@ -85,6 +86,10 @@ void Router::switch_config(const pool::Snapshot& snapshot) {
     }
   }
   for (auto& entry : listeners_) entry.second.update();
+  users_ = nullptr;
+  for (const auto& entry : config().admissions) {
+    if (entry.second.users) users_ = entry.second.users.get();
+  }
 }
 
 // Returns the handler that takes the pool's requests first. A fleet's layout may lack the pool that is the mirror.

@@ -10,6 +10,7 @@
 #include "proxy/filters/mirror.h"
 #include "proxy/filters/near_cache.h"
 #include "proxy/pool/pool.h"
+#include "proxy/security/users.h"
 #include "proxy/stats/proxy_stats.h"
 
 namespace ketamux::filters {
@@ -24,6 +25,8 @@ class Router {
     if (channel_.news() != news_seen_) take_news();
   }
 
+  void on_new_config(std::function<void()> callback) { on_new_config_ = std::move(callback); }
+
   // For a process that stops, so that its journals are complete.
   void doubt_unfinished_writes();
   // Ends all work where it stands. Call it before the clients are destroyed, whose requests that work refers to.
@@ -32,6 +35,10 @@ class Router {
   [[nodiscard]] size_t worker() const { return worker_.number; }
   [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
   [[nodiscard]] uint32_t config_number() const { return routes_.config_number; }
+  // Whether `users_file` has lost a login that it once had.
+  [[nodiscard]] bool is_revoked(const security::LoginId& login) const {
+    return !login.empty() && users_ != nullptr && !users_->still_has(login);
+  }
   // Null for an address that was never in the config.
   Listener* listener(const std::string& address);
   // One that is in several pools comes once.
@@ -67,6 +74,8 @@ class Router {
   uint64_t news_seen_ = 0;
   uint64_t view_number_ = 0;
   Routes routes_;
+  const security::Users* users_ = nullptr;  // of the config
+  std::function<void()> on_new_config_;
   Shadows shadows_;
   std::vector<std::unique_ptr<Stack>> pools_;  // in the config's order
   std::vector<std::unique_ptr<Stack>> removed_pools_;

@@ -11,9 +11,10 @@ constexpr std::chrono::seconds kLongestLinger(5);
 }  // namespace
 
 Client::Client(Context& context, filters::Listener& listener, std::unique_ptr<net::Socket> socket,
-               std::function<void()> on_gone)
+               security::LoginId login, std::function<void()> on_gone)
     : context_(context),
       socket_(std::move(socket)),
+      login_(std::move(login)),
       on_gone_(std::move(on_gone)),
       input_(context.thread.memory, context.thread.scratch),
       replies_(context, listener, *this),
@@ -46,6 +47,13 @@ void Client::finish_up() {
   context_.thread.loop.flush_later(*this);
 }
 
+void Client::close_if_revoked() {
+  if (!socket_ || !context_.router.is_revoked(login_)) return;
+  static log::Throttle closings;
+  closings.warn("closed the client at {}: its login is no longer in users_file", address());
+  hang_up();
+}
+
 void Client::on_readable() {
   if (state_ == State::lingering) return discard_input();
   const net::Transfer got = input_.fill(*socket_, allowance::read(context_.thread.memory));
@@ -73,6 +81,7 @@ inline void Client::on_input(size_t bytes) {
 
 void Client::take_input() {
   context_.router.refresh();
+  if (!socket_) return;  // the new config has revoked its login
   switch (intake_.run(last_read_)) {
     case Intake::Stop::needs_input: state_ = State::reading; return input_.park();
     case Intake::Stop::needs_room: state_ = State::paused; return input_.park();

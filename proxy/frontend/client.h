@@ -10,7 +10,7 @@ namespace ketamux::frontend {
 class Client final : private net::SocketHandler, private Owner {
  public:
   // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
-  Client(Context& context, filters::Listener& listener, std::unique_ptr<net::Socket> socket,
+  Client(Context& context, filters::Listener& listener, std::unique_ptr<net::Socket> socket, security::LoginId login,
          std::function<void()> on_gone);
   ~Client() override = default;
 
@@ -18,6 +18,9 @@ class Client final : private net::SocketHandler, private Owner {
   void take_early_input(std::string_view input);
   // Closes as soon as no command is under way.
   void finish_up();
+  // After a reload, which may have removed its user or password.
+  void close_if_revoked();
+  [[nodiscard]] const security::LoginId& login() const { return login_; }
   // For `on_gone`: the connection, if finish_up() left it between two commands and so fit for another process.
   [[nodiscard]] const net::Socket* intact_socket() const {
     return is_intact_ && socket_ && socket_->descriptor() >= 0 ? socket_.get() : nullptr;
@@ -59,6 +62,7 @@ class Client final : private net::SocketHandler, private Owner {
 
   Context& context_;
   std::unique_ptr<net::Socket> socket_;
+  security::LoginId login_;
   std::function<void()> on_gone_;
   net::Inbox input_;
   ReplyQueue replies_;

@@ -4,7 +4,6 @@
 #include "proxy/net/alarm.h"
 #include "proxy/protocol/binary.h"
 #include "proxy/protocol/login.h"
-#include "proxy/security/users.h"
 
 namespace ketamux::frontend {
 namespace {
@@ -56,6 +55,7 @@ struct Entrance::Visitor final : net::SocketHandler {
   std::list<Visitor*>::iterator place;  // in queued_ or shaking_
   bool has_turn = false;
   std::string input;
+  security::LoginId login;
   std::string_view dismissal;
 };
 
@@ -68,11 +68,13 @@ Entrance::Entrance(Worker& worker, GuessBrake& brake)
         for (Visitor* const visitor : visitors_) visitor->dismiss("the proxy is stopping");
       })) {}
 
-void Entrance::receive(std::unique_ptr<net::Socket> socket, const std::string& address, bool is_logged_in) {
+void Entrance::receive(std::unique_ptr<net::Socket> socket, const std::string& address,
+                       const security::LoginId& login) {
   filters::Listener* const listener = context_.router.listener(address);
   if (listener == nullptr) return;  // passed on by a process that had other listeners
-  if (!listener->admission().needs_tls && (is_logged_in || !listener->admission().needs_login))
-    return worker_.serve(std::move(socket), *listener, {});
+  if (login != security::kUnnamedLogin && context_.router.is_revoked(login)) return;
+  if (!listener->admission().needs_tls && (!login.empty() || !listener->admission().needs_login))
+    return worker_.serve(std::move(socket), *listener, {}, login);
   if (worker_.count_in(*socket)) tasks_.start(attend(std::move(socket), *listener));
 }
 
@@ -87,7 +89,8 @@ base::Task<> Entrance::attend(std::unique_ptr<net::Socket> socket, filters::List
 
   visitors_.erase(entry);
   --context_.stats.clients;
-  if (is_admitted) worker_.serve(std::move(visitor.socket), listener, visitor.input);
+  if (is_admitted && !context_.router.is_revoked(visitor.login))
+    worker_.serve(std::move(visitor.socket), listener, visitor.input, visitor.login);
   if (when_done_ && visitors_.empty()) std::exchange(when_done_, nullptr)();
 }
 
@@ -164,8 +167,9 @@ base::Task<bool> Entrance::log_in(Visitor& visitor, const filters::Listener& lis
     }
     if (const auto& attempt = message->attempt) {
       const auto& users = listener.admission().users;  // a reload may have changed them, or ended the need
+      visitor.login = security::id_of(attempt->user, attempt->password);
       const auto verdict = brake_.judge(peer.substr(0, peer.rfind(':')), attempt->user, context_.thread.loop.now(),
-                                        [&] { return !users || users->admits(attempt->user, attempt->password); });
+                                        [&] { return !users || users->admits(visitor.login); });
       if (verdict == GuessBrake::Verdict::too_soon) {
         visitor.socket->watch(false, false);
         visitor.news.set(std::exchange(pause, std::min<net::Duration>(pause * 5 / 4, 1s)));

@@ -14,7 +14,7 @@ class Entrance {
   Entrance(Worker& worker, security::GuessBrake& brake);
 
   // One that another process has passed on may be logged in already.
-  void receive(std::unique_ptr<net::Socket> socket, const std::string& address, bool is_logged_in);
+  void receive(std::unique_ptr<net::Socket> socket, const std::string& address, const security::LoginId& login);
   // Calls `done` when the last visitor is in or gone, within a second.
   void finish_up(std::function<void()> done);
 

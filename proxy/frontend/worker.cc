@@ -15,20 +15,25 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, pool::SnapshotChanne
                stats.commands.of(router_.worker()),
                stats.misses.of(router_.worker()),
                {loop, stats, stats.counters.of(router_.worker())},
-               {}} {}
-
-void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& address) {
-  if (filters::Listener* const listener = router_.listener(address)) serve(std::move(socket), *listener, {});
+               {}} {
+  router_.on_new_config([this] {
+    for (auto& client : clients_) client->close_if_revoked();
+  });
 }
 
-void Worker::serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string_view input) {
+void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& address) {
+  if (filters::Listener* const listener = router_.listener(address)) serve(std::move(socket), *listener, {}, {});
+}
+
+void Worker::serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string_view input,
+                   const security::LoginId& login) {
   if (!count_in(*socket)) return;
   context_.counters.add(stats::Proxy::connections);
   const auto entry = clients_.emplace(clients_.end());
-  entry->emplace(context_, listener, std::move(socket), [this, entry, &listener] {
+  entry->emplace(context_, listener, std::move(socket), login, [this, entry, &listener] {
     --context_.stats.clients;
     if (const net::Socket* intact = (*entry)->intact_socket(); intact != nullptr && heir_)
-      heir_(intact->descriptor(), listener.address(), listener.admission().needs_login);
+      heir_(intact->descriptor(), listener.address(), (*entry)->login());
     clients_.erase(entry);
     report_if_done();
   });

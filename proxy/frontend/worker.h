@@ -17,7 +17,8 @@ class Worker {
   // `address` is that of the listener that it came in by. Turns the client away if there are too many.
   void serve(std::unique_ptr<net::Socket> socket, const std::string& address);
   // `input` is what it has sent already.
-  void serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string_view input);
+  void serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string_view input,
+             const security::LoginId& login);
   // Counts one more towards limits.clients, or turns it away.
   bool count_in(net::Socket& socket);
   Context& context() { return context_; }
@@ -25,7 +26,7 @@ class Worker {
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   std::vector<stats::ClientFigures> busiest_clients();
   // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
-  using Heir = std::function<void(int descriptor, const std::string& listener, bool is_logged_in)>;
+  using Heir = std::function<void(int descriptor, const std::string& listener, const std::string& login)>;
   void finish_up(Heir heir, std::function<void()> done);
   // Once its loop has ended.
   void doubt_unfinished_writes() { router_.doubt_unfinished_writes(); }

@@ -13,16 +13,6 @@ namespace {
 constexpr size_t kMostLogins = 1024;
 constexpr size_t kLongestLine = 500;
 
-std::array<uint8_t, 32> digest_of(std::string_view user, std::string_view password) {
-  const std::string text = fmt::format("{} {}{}", user.size(), user, password);
-  sha256_ctx context{};
-  sha256_init(&context);
-  sha256_update(&context, text.size(), reinterpret_cast<const uint8_t*>(text.data()));
-  std::array<uint8_t, 32> digest{};
-  sha256_digest(&context, digest.size(), digest.data());
-  return digest;
-}
-
 const char* flaw_in(std::string_view line) {
   const size_t colon = line.find(':');
   if (line.size() > kLongestLine) return "is longer than 500 bytes";
@@ -42,7 +32,8 @@ std::vector<Login> parse_logins(std::string_view file) {
     std::string_view line = file.substr(0, file.find('\n'));
     file.remove_prefix(std::min(line.size() + 1, file.size()));
     line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
-    if (line.empty()) continue;
+    const size_t indent = line.find_first_not_of(" \t");
+    if (indent == std::string_view::npos || line[indent] == '#') continue;
     if (const char* const flaw = flaw_in(line)) throw std::invalid_argument(fmt::format("line {} {}", number, flaw));
     if (logins.size() == kMostLogins) throw std::invalid_argument(fmt::format("it has over {} lines", kMostLogins));
     logins.push_back({std::string(line.substr(0, line.find(':'))), std::string(line.substr(line.find(':') + 1))});
@@ -51,15 +42,27 @@ std::vector<Login> parse_logins(std::string_view file) {
   return logins;
 }
 
-Users::Users(const std::vector<Login>& logins) {
-  for (const Login& login : logins) digests_.push_back(digest_of(login.user, login.password));
+LoginId id_of(std::string_view user, std::string_view password) {
+  const std::string text = fmt::format("{} {}{}", user.size(), user, password);
+  sha256_ctx context{};
+  sha256_init(&context);
+  sha256_update(&context, text.size(), reinterpret_cast<const uint8_t*>(text.data()));
+  LoginId digest(SHA256_DIGEST_SIZE, '\0');
+  sha256_digest(&context, digest.size(), reinterpret_cast<uint8_t*>(digest.data()));
+  return digest;
 }
 
-bool Users::admits(std::string_view user, std::string_view password) const {
-  const auto offered = digest_of(user, password);
+Users::Users(const std::vector<Login>& logins) {
+  for (const Login& login : logins) logins_.push_back(id_of(login.user, login.password));
+  std::ranges::sort(logins_);
+}
+
+bool Users::admits(const LoginId& offered) const {
   int matches = 0;
-  for (const auto& digest : digests_) matches |= memeql_sec(digest.data(), offered.data(), offered.size());
+  for (const LoginId& login : logins_) matches |= memeql_sec(login.data(), offered.data(), login.size());
   return matches != 0;
 }
+
+bool Users::still_has(const LoginId& login) const { return std::ranges::binary_search(logins_, login); }
 
 }  // namespace ketamux::security

@@ -1,8 +1,6 @@
 // User names and passwords, from files of `user:password` lines.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,8 +11,15 @@ struct Login {
   std::string password;
 };
 
-// Throws std::invalid_argument, which gives the line's number and never its text.
+// A line that starts with # is a comment. Throws std::invalid_argument, which gives the line's number and never its
+// text.
 std::vector<Login> parse_logins(std::string_view file);
+
+// A digest of a user's name and password. Empty for a client that has not logged in.
+using LoginId = std::string;
+LoginId id_of(std::string_view user, std::string_view password);
+// Of a client that another process has passed on as logged in, without saying as whom.
+constexpr std::string_view kUnnamedLogin = "?";
 
 // Those who may log in. A user may have several passwords, so that one can be replaced without a gap.
 class Users {
@@ -22,10 +27,12 @@ class Users {
   explicit Users(const std::vector<Login>& logins);
 
   // Its time tells nothing of who exists, or of how close the password is.
-  [[nodiscard]] bool admits(std::string_view user, std::string_view password) const;
+  [[nodiscard]] bool admits(const LoginId& offered) const;
+  // Quicker, for a login that was admitted before.
+  [[nodiscard]] bool still_has(const LoginId& login) const;
 
  private:
-  std::vector<std::array<uint8_t, 32>> digests_;
+  std::vector<LoginId> logins_;  // sorted
 };
 
 }  // namespace ketamux::security

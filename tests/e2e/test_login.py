@@ -1,5 +1,6 @@
 """Clients that must log in, beside a memcached that asks the same."""
 
+import contextlib
 import subprocess
 import sys
 import time
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness.binary import ask, packet, read_reply, store
+from harness.servers import free_port
 from harness.wire import Connection, wait_until
 
 
@@ -78,20 +80,51 @@ def test_guesses_are_slow_over_any_number_of_connections_and_lock_out_no_other_u
         guesser.reset()
 
 
-def test_a_reload_changes_the_users_and_a_takeover_keeps_those_who_are_in(lab):
+def test_a_reload_changes_the_users(lab):
     proxy = lab.secure_proxy(lab.servers(1), with_tls=False, with_login=True)
-    client = lab.connect(proxy)
-    lab.file("users", "app:next\r\n\r\nother:a:b\r\napp:after\r\n")
+    lab.file("users", "app:next\r\n\r\n# a comment\n#old:password\n  #older:password\nother:a:b#\r\napp:after\r\n")
     proxy.reload()
     lab.file("users", "app:next\nhunter22\n")
     status, refusal = proxy.http("/reload", "POST")
     assert status == 400 and "line 2 is not user:password" in refusal and "hunter22" not in refusal + proxy.log()
-    replies = [lab.keep(Connection(proxy.port)).log_in(each) for each in ("app next", "app after", "other a:b")]
-    assert replies == [b"STORED\r\n"] * 3
-    lab.file("users", "app:next\n")
-    proxy.take_over()
-    assert client.set("k", "x") == b"STORED\r\n"
-    assert lab.keep(Connection(proxy.port)).log_in() == b"CLIENT_ERROR authentication failure\r\n"
+    replies = [lab.keep(Connection(proxy.port)).log_in(each)
+               for each in ("app next", "app after", "other a:b#", "#old password", "#older password", "old password")]
+    assert replies == [b"STORED\r\n"] * 3 + [b"CLIENT_ERROR authentication failure\r\n"] * 3
+
+
+@pytest.mark.parametrize("change", ["reload", "reload in a fleet", "reload that moves the listener", "takeover",
+                                    "reload after a takeover"])
+def test_a_login_that_is_removed_loses_its_connections_and_no_other_does(lab, change):
+    fleet = {"fleet": lab.fleet_settings()} if "fleet" in change else {}
+    users = "app:secret\napp:old\ngone:secret\nbinary:secret\nchanged:before\n"
+    proxy = lab.secure_proxy(lab.servers(1), with_tls=False, with_login=True, threads=2,
+                             users_file=lab.file("staff", users), **fleet)
+    kept, binary, *revoked = [lab.keep(Connection(proxy.port)) for _ in range(5)]
+    for client, login in zip([kept, *revoked], ["app secret", "app old", "gone secret", "changed before"]):
+        assert client.log_in(login) == b"STORED\r\n"
+    assert ask(binary, sasl(b"\0binary\0secret")).status == 0
+    if "after" in change:
+        proxy.take_over()
+    lab.file("staff", "app:secret\n#gone:secret\nchanged:after\n")
+    if "moves" in change:
+        proxy.edit(listen=[{"address": f"127.0.0.1:{free_port()}", "auth": True}])
+    proxy.take_over() if change == "takeover" else proxy.reload()
+    assert [client.read() for client in [binary, *revoked]] == [b""] * 4
+    assert kept.set("k", "x") == b"STORED\r\n"
+
+
+def test_a_removed_user_cannot_finish_a_write(lab):
+    server = lab.memcached()
+    proxy = lab.secure_proxy([server], with_login=True)
+    client = lab.connect(proxy)
+    client.expect("mn\r\nset k 0 0 2\r\nx", "MN\r\n")
+    lab.file("users", "other:secret\n")
+    proxy.reload()
+    with contextlib.suppress(OSError):
+        client.send("x\r\n")
+        assert client.read() == b""
+    wait_until(lambda: proxy.stats()["clients"] == 0)
+    assert lab.connect(server).get("k") is None
 
 
 def test_a_takeover_that_begins_to_ask_for_a_login_asks_the_old_clients_too(lab):

@@ -62,10 +62,12 @@ void Takeover::on_message(Message message) {
       if (is_waiting_) throw std::runtime_error(kNoOffer);
       handlers_.on_dismissed();
       break;
+    case MessageKind::login: login_ = std::move(message.text); break;
     case MessageKind::client:
     case MessageKind::user:
       if (message.descriptor)
-        handlers_.on_client(std::move(message.descriptor), message.text, message.kind == MessageKind::user);
+        handlers_.on_client(std::move(message.descriptor), message.text,
+                            message.kind == MessageKind::user ? login_ : "");
       break;
     case MessageKind::has_state: is_state_on_offer_ = true; break;
     case MessageKind::state:

@@ -5,13 +5,14 @@
 #include "proxy/app/process/sockets.h"
 #include "proxy/app/process/takeover_line.h"
 #include "proxy/control/saved_state.h"
+#include "proxy/security/users.h"
 
 namespace ketamux::process {
 
 class Takeover {
  public:
   struct Handlers {
-    std::function<void(net::Descriptor client, const std::string& listener, bool is_logged_in)> on_client;
+    std::function<void(net::Descriptor client, const std::string& listener, const std::string& login)> on_client;
     std::function<void()> on_dismissed;  // the running process goes on, so this one must stop
     std::function<void(const control::Journals&)> on_journals;
     std::function<void()> on_predecessor_gone;
@@ -42,6 +43,7 @@ class Takeover {
   bool is_state_on_offer_ = false;
   bool has_state_ = false;
   std::string state_;
+  security::LoginId login_{security::kUnnamedLogin};
 };
 
 }  // namespace ketamux::process

@@ -28,7 +28,8 @@ enum class MessageKind : char {
   ready = 'R',      // from the successor
   dismissed = 'D',  // it took too long to get ready, and must not serve
   client = 'C',     // a client, with the listener that it came in by
-  user = 'U',       // the same, from a listener that asks for a login
+  user = 'U',       // the same, if it has logged in
+  login = 'G',      // the LoginId of the next `user`
 };
 
 struct Message {

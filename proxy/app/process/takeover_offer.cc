@@ -66,11 +66,13 @@ void TakeoverOffer::when_all_is_passed(std::function<void()> done) {
   successor_->when_sent(std::move(done));
 }
 
-void TakeoverOffer::pass_client(int descriptor, const std::string& listener, bool is_logged_in) {
+void TakeoverOffer::pass_client(int descriptor, const std::string& listener, const std::string& login) {
   const auto client = std::make_shared<net::Descriptor>(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
   if (!*client) return;
-  const MessageKind kind = is_logged_in ? MessageKind::user : MessageKind::client;
-  loop_.post([this, kind, client, listener] { successor_->send(kind, listener, client->get(), client); });
+  loop_.post([this, client, listener, login] {
+    if (!login.empty()) successor_->send(MessageKind::login, login);
+    successor_->send(login.empty() ? MessageKind::client : MessageKind::user, listener, client->get(), client);
+  });
 }
 
 }  // namespace ketamux::process

@@ -24,7 +24,7 @@ class TakeoverOffer {
                 std::function<void()> on_taken);
 
   // These two are for after `on_taken`. Any thread may pass a client, and then close its own descriptor.
-  void pass_client(int descriptor, const std::string& listener, bool is_logged_in);
+  void pass_client(int descriptor, const std::string& listener, const std::string& login);
   void when_all_is_passed(std::function<void()> done);
 
  private:

@@ -24,33 +24,32 @@ void Workers::accept_from(Sockets listeners, std::function<void()> done) {
     acceptors_.clear();
     for (const auto& [address, socket] : listeners) {
       acceptors_.push_back(std::make_unique<net::Acceptor>(
-          loop, socket, [this, listener = address](net::Descriptor fd) { deal(std::move(fd), listener, false); }));
+          loop, socket, [this, listener = address](net::Descriptor fd) { deal(std::move(fd), listener, ""); }));
     }
     done();
   });
 }
 
-void Workers::Thread::take(net::Descriptor client, const std::string& listener, bool is_logged_in) {
-  entrance.receive(loop.adopt(std::move(client)), listener, is_logged_in);
+void Workers::Thread::take(net::Descriptor client, const std::string& listener, const std::string& login) {
+  entrance.receive(loop.adopt(std::move(client)), listener, login);
 }
 
-void Workers::deal(net::Descriptor client, const std::string& listener, bool is_logged_in) {
+void Workers::deal(net::Descriptor client, const std::string& listener, const std::string& login) {
   Thread& self = *threads_.front();
   if (reserve_.holds(client.get())) {
     return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
   }
   Thread& next = *threads_[next_++ % threads_.size()];
-  if (&next == &self) return self.take(std::move(client), listener, is_logged_in);
-  next.loop.post([&next, listener, is_logged_in, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    next.take(std::move(*fd), listener, is_logged_in);
+  if (&next == &self) return self.take(std::move(client), listener, login);
+  next.loop.post([&next, listener, login, fd = std::make_shared<net::Descriptor>(std::move(client))] {
+    next.take(std::move(*fd), listener, login);
   });
 }
 
-void Workers::inherit(net::Descriptor client, const std::string& listener, bool is_logged_in) {
-  threads_.front()->loop.post(
-      [this, listener, is_logged_in, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-        deal(std::move(*fd), listener, is_logged_in);
-      });
+void Workers::inherit(net::Descriptor client, const std::string& listener, const std::string& login) {
+  threads_.front()->loop.post([this, listener, login, fd = std::make_shared<net::Descriptor>(std::move(client))] {
+    deal(std::move(*fd), listener, login);
+  });
 }
 
 void Workers::list_clients(net::Loop& loop, std::function<void(std::vector<stats::ClientFigures>)> done) {

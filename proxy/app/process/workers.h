@@ -28,7 +28,7 @@ class Workers {
   // Calls `done` on `loop`, with the busiest clients of each worker.
   void list_clients(net::Loop& loop, std::function<void(std::vector<stats::ClientFigures>)> done);
   // Serves a client that another process has accepted.
-  void inherit(net::Descriptor client, const std::string& listener, bool is_logged_in);
+  void inherit(net::Descriptor client, const std::string& listener, const std::string& login);
 
  private:
   struct Thread {
@@ -36,7 +36,7 @@ class Workers {
            security::GuessBrake& brake)
         : worker(loop, memory, channel, stats), entrance(worker, brake), thread([this] { loop.run(); }) {}
 
-    void take(net::Descriptor client, const std::string& listener, bool is_logged_in);
+    void take(net::Descriptor client, const std::string& listener, const std::string& login);
 
     net::EventLoop loop;
     frontend::Worker worker;
@@ -44,7 +44,7 @@ class Workers {
     std::thread thread;
   };
 
-  void deal(net::Descriptor client, const std::string& listener, bool is_logged_in);
+  void deal(net::Descriptor client, const std::string& listener, const std::string& login);
 
   security::GuessBrake brake_;
   const DescriptorReserve& reserve_;
