@@ -16,7 +16,7 @@ PYTHON := /usr/bin/python3
 export PATH := $(PATH):/usr/sbin
 
 LIBRARIES := libevent_core libevent_extra libxxhash yaml-cpp spdlog fmt nlohmann_json CLI11 prometheus-cpp-core \
-  nettle zlib libmurmurhash libssl libcrypto libevent_openssl libcares libsystemd cpp-httplib
+  nettle zlib libmurmurhash libssl libcrypto libevent_openssl libcares libsystemd
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
 COMPILE_FLAGS = -std=c++20 -I. -pthread $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
 LINK_FLAGS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lhashkit
