@@ -13,23 +13,17 @@ from datetime import datetime
 from statistics import median
 from urllib.error import HTTPError
 
-from rig import ALL_CORES, PROXY_CORE, Ketamux, Rig, Server, addresses, argument_parser, http, wait_until
+from rig import ALL_CORES, Rig, addresses, argument_parser, http, wait_until
 from workloads import WORKLOADS
 
 IDLE_SECONDS = 10
-
-
-def join(rig: Rig, etcd: Server, backends: list[int], cores: object, **settings: object) -> Ketamux:
-    member = rig.ketamux(backends, (), cores, fleet={"etcd": addresses([etcd.port])}, **settings)
-    wait_until(lambda: member.stats()["fleet_serving"], "a member to serve")
-    return member
 
 
 def compare_cpu(args: argparse.Namespace) -> None:
     print("| Workload | Lone proxy, µs/request | Member, µs/request | Ratio |\n|---|---|---|---|")
     for name in ["lone", "fan-in", "pipeline", "multiget", "writes"]:
         with Rig(args) as rig:
-            subjects = [rig.ketamux(rig.four_memcached()), join(rig, rig.etcd(), rig.four_memcached(), PROXY_CORE)]
+            subjects = [rig.ketamux(rig.four_memcached()), rig.ketamux(rig.four_memcached(), etcd=rig.etcd())]
             rounds = [[rig.measure(each, WORKLOADS[name][0], 0.5).cpu_us for each in subjects] for _ in range(21)]
         lone, member = map(median, zip(*rounds))
         print(f"| {name} | {lone:.2f} | {member:.2f} | {median(b / a for a, b in rounds):.3f} |", flush=True)
@@ -40,7 +34,7 @@ class Fleet:
         self.rig, self.etcd = rig, rig.etcd(ALL_CORES)
         self.servers = [rig.memcached("-c", 1024 + 2 * size) for _ in range(4)]
         ports = [server.port for server in self.servers]
-        self.members = [join(rig, self.etcd, ports, ALL_CORES, warm_up="0s") for _ in range(size)]
+        self.members = [rig.ketamux(ports, cores=ALL_CORES, etcd=self.etcd, warm_up="0s") for _ in range(size)]
 
     def times_of(self, pattern: str, since: float) -> list[float]:
         """When each member first logged such a line, in order. Those that have not are left out."""

@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
-"""Measure how often one counter can be incremented with backends 2 ms away, with one replica and with two.
+"""Measure how often one counter can be incremented with backends 2 ms away, with one replica, two, and in a fleet.
 
-It fails if an increment is lost, or if two replicas sustain fewer than 2,000 a second.
+It fails if an increment is lost, or if a lone proxy with two replicas sustains fewer than 2,000 a second.
 """
 
 import argparse
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from pathlib import Path
 
 from distance import far_away
-from rig import Rig, Server, argument_parser
+from rig import Rig, Server, argument_parser, binaries
 
 DISTANCE_SECONDS = 0.002
 LEAST_RATE = 2000
@@ -28,10 +30,10 @@ def increment(proxy: Server, depth: int, end: float) -> list[int]:
     return counts
 
 
-def rate(args: argparse.Namespace, replicas: int, clients: int, depth: int) -> float:
+def rate(args: argparse.Namespace, binary: Path, clients: int, depth: int, replicas: int, in_fleet: bool) -> float:
     with Rig(args) as rig, ThreadPoolExecutor(clients) as threads:
-        proxy = rig.ketamux([far_away(rig, rig.memcached(), DISTANCE_SECONDS).port for _ in range(2)],
-                            replicas=replicas)
+        proxy = rig.ketamux([far_away(rig, rig.memcached(), DISTANCE_SECONDS).port for _ in range(2)], [binary],
+                            replicas=replicas, etcd=rig.etcd() if in_fleet else None)
         with proxy.connect() as client:
             client.sendall(b"set counter 0 0 1\r\n0\r\n")
             if client.recv(100) != b"STORED\r\n":
@@ -46,14 +48,14 @@ def rate(args: argparse.Namespace, replicas: int, clients: int, depth: int) -> f
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
+    parser = argument_parser(__doc__, compares_builds=True)
     parser.add_argument("--seconds", type=float, default=3, help="of each measurement")
     args = parser.parse_args()
-    print("| Load | One replica, increments/s | Two replicas, increments/s |\n|---|---|---|")
+    print("| Load | Build | One replica, increments/s | Two replicas | Two, in a fleet |\n|---|---|---|---|---|")
     replicated = []
-    for name, (clients, depth) in LOADS.items():
-        one, two = (rate(args, replicas, clients, depth) for replicas in (1, 2))
-        print(f"| {name} | {one:,.0f} | {two:,.0f} |", flush=True)
+    for (name, load), binary in product(LOADS.items(), binaries(args)):
+        one, two, in_fleet = (rate(args, binary, *load, *setup) for setup in [(1, False), (2, False), (2, True)])
+        print(f"| {name} | {binary} | {one:,.0f} | {two:,.0f} | {in_fleet:,.0f} |", flush=True)
         replicated.append(two)
     if min(replicated) < LEAST_RATE:
         raise SystemExit(f"two replicas sustain fewer than {LEAST_RATE:,} increments a second")

@@ -49,11 +49,17 @@ class Host:
 LOOPBACK = Host()
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
+def argument_parser(description: str | None, compares_builds: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--build", type=Path, default=Path("build"), help="where make put the programs")
     parser.add_argument("--memcached", default="memcached", help="the memcached to run")
+    if compares_builds:
+        parser.add_argument("--also", nargs="+", type=Path, default=[], help="other builds of ketamux, to measure too")
     return parser
+
+
+def binaries(args: argparse.Namespace) -> list[Path]:
+    return [args.build / "ketamux", *args.also]
 
 
 def free_port() -> int:
@@ -156,6 +162,7 @@ class Figures:
     p999_us: float = 0
     max_us: float = 0
     fetches: float = 0  # the keys that backends were asked for, for each that clients read
+    requests: float = 0
 
 
 class Generator:
@@ -188,7 +195,8 @@ class Generator:
         cpu_us = 1e6 * (self.server.cpu_seconds() - self.cpu_before)
         waits = {name: value for name, value in run.items() if name.endswith("_us")}
         fetches = (self.fetched() - self.fetched_before) / max(run["reads"], 1) if self.backends else 0
-        return Figures(cpu_us / run["requests"], run["requests"] / run["seconds"], **waits, fetches=fetches)
+        return Figures(cpu_us / run["requests"], run["requests"] / run["seconds"], **waits, fetches=fetches,
+                       requests=run["requests"])
 
 
 class Rig(ExitStack):
@@ -274,17 +282,23 @@ class Rig(ExitStack):
         return Tunnel(self.start(PROXY_CORE, port, "stunnel", file).process, port, server)
 
     def ketamux(self, backends: Sequence[Place | dict[str, str]], command: Sequence[object] = (),
-                cores: object = PROXY_CORE, with_tls: object = False, **settings: object) -> Ketamux:
+                cores: object = PROXY_CORE, with_tls: object = False, etcd: Server | None = None,
+                **settings: object) -> Ketamux:
+        """With an `etcd` it is a member of a fleet, and already serves."""
         port, admin_port, host = free_port(), free_port(), self.proxy_host
         config = {"listen": f"{host.address}:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}
         if with_tls:
             config |= {"listen": [{"address": config["listen"], "tls": True}], "tls": self.certificate()}
+        if etcd:
+            config["fleet"] = {"etcd": addresses([etcd.port])}
         file = self.folder / f"{port}.yml"
         config["backends"] = [each if isinstance(each, dict) else addresses([each], self.backend_host)[0]
                               for each in backends]
         file.write_text(json.dumps(config | {key: value for key, value in settings.items() if value is not None}))
         server = self.start(cores, port, *(command or [self.args.build / "ketamux"]), "-c", file, host=host)
-        return Ketamux(server.process, port, admin_port, file, host=host)
+        proxy = Ketamux(server.process, port, admin_port, file, host=host)
+        wait_until(lambda: not etcd or proxy.stats()["fleet_serving"], "a member to serve")
+        return proxy
 
     def generator(self, server: Server, load: Load, seconds: float, backends: Sequence[Server] = ()) -> Generator:
         """It counts the fetches of any `backends`. A shape has many keys, so they are stored only the first time."""
