@@ -1,150 +1,126 @@
 #include "proxy/filters/mirror.h"
 
-#include "proxy/base/pooled.h"
-#include "proxy/filters/go_between.h"
+#include "proxy/filters/forward.h"
 #include "proxy/stats/latency.h"
 
 namespace ketamux::filters {
 namespace {
 
-using Name = stats::Mirror;
-
 // A longer one is thrown away as it arrives.
 constexpr size_t kLongestValueRead = 1024;
+// About the size of the coroutine that holds a shadow.
+constexpr size_t kBytesPerShadow = 512;
 
-struct Answer {
-  bool is_hit;
-  net::Duration wait;
-};
+enum class Outcome : uint8_t { error, miss, hit };
+
+Outcome outcome_of(const protocol::Reply* reply) {
+  if (reply == nullptr || reply->code == protocol::Code::error) return Outcome::error;
+  return reply->is_miss() ? Outcome::miss : Outcome::hit;
+}
 
 }  // namespace
 
-// A request and its shadow. It ends when both have.
-class Shadows::Pair final : public GoBetween, public base::ListNode {
+// The copy of a request, and its caller. It holds no shadow back, so on the slow path one may overtake another.
+class Shadows::Shadow final : public Caller, public base::ListNode {
  public:
-  Pair(Shadows& owner, const Request& request, Caller& caller, std::shared_ptr<Counters> counters)
-      : GoBetween(caller),
-        number(owner.cast_++),
+  Shadow(Shadows& owner, const Request& original)
+      : number(owner.started_++),
+        request(Request::make(owner.memory(), original.command(), original.hashed_key(), *this)),
+        ended(owner.thread_.loop),
         owner_(owner),
-        counters_(std::move(counters)),
-        shadow_(Request::make(memory(), request.command(), request.hashed_key(), side_)) {
-    shadow_->data.append_copy_of(request.data);
-    shadow_->arrived = request.arrived;
-    count_bytes(sizeof(Pair) + shadow_->footprint() + request.data.size());
-    append_to(owner.pairs_);
+        bytes_(kBytesPerShadow + request->footprint() + original.data.size()) {
+    request->data.append_copy_of(original.data);
+    request->arrived = original.arrived;
+    owner.bytes_ += bytes_;
+    append_to(owner.under_way_);
+  }
+  ~Shadow() {
+    owner_.bytes_ -= bytes_ + request->slow_path_bytes;
+    owner_.memory().discharge(request->slow_path_bytes);
+    owner_.one_ended_.pulse();
   }
 
-  void send_shadow(Handler& mirror) { mirror.submit(*shadow_, side_); }
-  void free() {
-    owner_.bytes_ -= bytes_;
-    memory().discharge(charged_);
-    owner_.pair_ended_.pulse();
-    base::destroy(memory(), *this);
-  }
+  [[nodiscard]] net::Duration age() const { return owner_.thread_.loop.now() - request->arrived; }
 
   const uint64_t number;
+  const Request::Ptr request;
+  base::Signal ended;
+  Outcome outcome{};
+  net::Duration wait{};
 
  private:
-  // The shadow's caller. It never holds a shadow back, so on the slow path one may overtake another.
-  struct Side final : Caller {
-    explicit Side(Pair& its_pair) : pair(its_pair) {}
-
-    void on_reply(Request& /*shadow*/, const protocol::Reply& reply, net::Inbox& /*input*/) override {
-      pair.end_shadow(pair.answer_in(reply));
-    }
-    void on_declined(Request& /*shadow*/) override { pair.end_shadow(Answer{true, pair.wait()}); }
-    void on_failure(Request& /*shadow*/, Failure /*failure*/) override { pair.end_shadow(std::nullopt); }
-    void on_moved(Request& /*shadow*/) override { pair.end_shadow(std::nullopt); }
-    bool has_room_for(Request& shadow, const protocol::Reply& /*start*/, size_t length) override {
-      return length <= kLongestValueRead || !is_lookup(shadow.verb);
-    }
-    void on_slow_path(Request& /*shadow*/, size_t bytes) override {
-      pair.count_bytes(bytes);
-      pair.charged_ += bytes;
-      pair.memory().charge(bytes);
-    }
-    void on_aside(Request& /*shadow*/) override {}
-    bool drops(Request& /*shadow*/) override { return false; }
-    [[nodiscard]] bool has_conflict(const Request& /*shadow*/) const override { return true; }
-    [[nodiscard]] bool has_writes_on_slow_path() const override { return false; }
-
-    Pair& pair;
-  };
-
-  [[nodiscard]] base::MemoryPool& memory() const { return owner_.thread_.memory; }
-  [[nodiscard]] net::Duration wait() const { return owner_.thread_.loop.now() - shadow_->arrived; }
-  [[nodiscard]] std::optional<Answer> answer_in(const protocol::Reply& reply) const {
-    return reply.code == protocol::Code::error ? std::nullopt : std::optional(Answer{!reply.is_miss(), wait()});
+  void end(Outcome how) {
+    outcome = how;
+    wait = age();
+    ended.raise();
   }
-  void count_bytes(size_t bytes) {
-    bytes_ += bytes;
+  void on_reply(Request& /*request*/, const protocol::Reply& reply, net::Inbox& /*input*/) override {
+    end(outcome_of(&reply));
+  }
+  void on_declined(Request& /*request*/) override { end(Outcome::hit); }
+  void on_failure(Request& /*request*/, Failure /*failure*/) override { end(Outcome::error); }
+  void on_moved(Request& /*request*/) override { end(Outcome::error); }
+  bool has_room_for(Request& /*request*/, const protocol::Reply& /*start*/, size_t length) override {
+    return length <= kLongestValueRead || !is_lookup(request->verb);
+  }
+  void on_slow_path(Request& /*request*/, size_t bytes) override {
+    request->slow_path_bytes += static_cast<uint32_t>(bytes);
     owner_.bytes_ += bytes;
+    owner_.memory().charge(bytes);
   }
-
-  void see_reply(const Request& /*request*/, const protocol::Reply& reply) override { main_ = answer_in(reply); }
-  void end_shadow(std::optional<Answer> answer) {
-    mirrored_ = answer;
-    if (!answer) counters_->add(Name::errors);
-    end();
-  }
-  void end() override {
-    if (++ended_ < 2) return;
-    if (main_ && mirrored_) {
-      counters_->add(Name::pairs);
-      counters_->add(Name::microseconds, stats::microseconds_in(mirrored_->wait));
-      counters_->add(Name::main_microseconds, stats::microseconds_in(main_->wait));
-    }
-    if (main_ && mirrored_ && is_lookup(shadow_->verb)) {
-      counters_->add(mirrored_->is_hit ? Name::hits : Name::misses);
-      counters_->add(main_->is_hit ? Name::main_hits : Name::main_misses);
-    }
-    free();
-  }
+  void on_aside(Request& /*request*/) override {}
+  bool drops(Request& /*request*/) override { return false; }
+  [[nodiscard]] bool has_conflict(const Request& /*request*/) const override { return true; }
+  [[nodiscard]] bool has_writes_on_slow_path() const override { return false; }
 
   Shadows& owner_;
-  std::shared_ptr<Counters> counters_;
-  Side side_{*this};
-  Request::Ptr shadow_;
-  std::optional<Answer> main_;
-  std::optional<Answer> mirrored_;
-  size_t bytes_ = 0;
-  size_t charged_ = 0;  // to the memory pool, for the slow path
-  int ended_ = 0;
+  const size_t bytes_;
 };
 
 // Shadows take a sixteenth of the memory at most, and none once clients begin to be slowed down.
-Caller& Shadows::cast(const Request& request, Caller& caller, Handler& mirror,
-                      const std::shared_ptr<Counters>& counters) {
-  const size_t limit = thread_.memory.budget().limit;
-  if (bytes_ + request.data.size() > limit / 16 / workers_ || thread_.memory.free() < limit / 2) {
-    counters->add(Name::dropped);
-    return caller;
-  }
-  counters->add(Name::requests);
-  auto& pair = base::make<Pair>(thread_.memory, *this, request, caller, counters);
-  pair.send_shadow(mirror);
-  return pair;
+bool Shadows::has_room_for(const Request& request) const {
+  const size_t limit = memory().budget().limit;
+  return bytes_ + request.data.size() <= limit / 16 / workers_ && memory().free() >= limit / 2;
+}
+
+base::Task<> Shadows::compare(Request& request, Caller& caller, Handler& pool, Handler& target,
+                              MirrorCounters counters) {
+  using enum stats::Mirror;
+  Shadow shadow(*this, request);
+  target.submit(*shadow.request, shadow);
+
+  const Result result = co_await Forward(pool, request, caller);
+  const Outcome outcome = outcome_of(result.reply());
+  const net::Duration wait = shadow.age();
+  result.pass_on();
+
+  co_await shadow.ended.wait();
+  if (shadow.outcome == Outcome::error) counters->add(errors);
+  if (shadow.outcome == Outcome::error || outcome == Outcome::error) co_return;
+  counters->add(pairs);
+  counters->add(microseconds, stats::microseconds_in(shadow.wait));
+  counters->add(main_microseconds, stats::microseconds_in(wait));
+  if (!is_lookup(shadow.request->verb)) co_return;
+  counters->add(shadow.outcome == Outcome::hit ? hits : misses);
+  counters->add(outcome == Outcome::hit ? main_hits : main_misses);
 }
 
 base::Task<> Shadows::wait_for_all() {
-  const uint64_t end = cast_;
-  while (!pairs_.is_alone() && static_cast<Pair&>(pairs_.next()).number < end) co_await pair_ended_.wait();
+  const uint64_t end = started_;
+  while (!under_way_.is_alone() && static_cast<Shadow&>(under_way_.next()).number < end) co_await one_ended_.wait();
 }
 
-void Shadows::abandon() {
-  while (!pairs_.is_alone()) static_cast<Pair&>(pairs_.next()).free();
-}
-
-void Mirror::configure(Handler& mirror, double share) {
-  mirror_ = &mirror;
+void Mirror::configure(Handler& target, double share) {
+  target_ = &target;
   chosen_below_ = static_cast<uint64_t>(share * 0x1p32);
 }
 
-// The low bits of the hash choose, because the high ones say where on a ring the key is. A flush_all is never passed
-// on.
+// The low bits of the hash choose, because the high ones say where on a ring the key is. A flush_all has no shadow.
 void Mirror::submit(Request& request, Caller& caller) {
-  const bool is_chosen = std::rotr(request.hash, 16) < chosen_below_ && !request.key().empty();
-  pool_.submit(request, is_chosen ? shadows_.cast(request, caller, *mirror_, counters_) : caller);
+  if (std::rotr(request.hash, 16) >= chosen_below_ || request.key().empty()) return pool_.submit(request, caller);
+  const bool has_room = shadows_.has_room_for(request);
+  counters_->add(has_room ? stats::Mirror::requests : stats::Mirror::dropped);
+  has_room ? shadows_.submit(request, caller, pool_, *target_, counters_) : pool_.submit(request, caller);
 }
 
 }  // namespace ketamux::filters

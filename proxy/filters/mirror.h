@@ -1,5 +1,5 @@
-// The handler that sends a share of a pool's keys' requests to another pool as well, as *shadows*. Nobody waits for a
-// shadow, and its reply is only counted.
+// The filter that sends the requests for a share of a pool's keys to another pool as well, as *shadows*. No client
+// waits for a shadow, and its reply is only counted.
 #pragma once
 
 #include "proxy/base/signal.h"
@@ -10,47 +10,50 @@
 
 namespace ketamux::filters {
 
-using Counters = stats::Counters<stats::Mirror>;
+using MirrorCounters = std::shared_ptr<stats::Counters<stats::Mirror>>;
 
 // All of one worker's shadows that are under way. It must outlast the pools that they are in.
 class Shadows {
  public:
-  Shadows(net::ThreadContext& thread, size_t workers) : thread_(thread), workers_(workers), pair_ended_(thread.loop) {}
-  ~Shadows() { abandon(); }
-  Shadows(const Shadows&) = delete;
-  Shadows& operator=(const Shadows&) = delete;
+  Shadows(net::ThreadContext& thread, size_t workers) : thread_(thread), workers_(workers), one_ended_(thread.loop) {}
 
-  // Sends a shadow of the request if there is room for one. Returns the caller to submit the request itself with.
-  Caller& cast(const Request& request, Caller& caller, Handler& mirror, const std::shared_ptr<Counters>& counters);
+  [[nodiscard]] bool has_room_for(const Request& request) const;
+  // Submits the request to `pool`, and its shadow to `target`.
+  void submit(Request& request, Caller& caller, Handler& pool, Handler& target, MirrorCounters counters) {
+    tasks_.start(compare(request, caller, pool, target, std::move(counters)));
+  }
   // Ends when those that are under way now have.
   base::Task<> wait_for_all();
-  void abandon();
+  void abandon() { tasks_.abandon(); }
   [[nodiscard]] base::MemoryPool& memory() const { return thread_.memory; }
 
  private:
-  class Pair;
+  class Shadow;
+
+  base::Task<> compare(Request& request, Caller& caller, Handler& pool, Handler& target, MirrorCounters counters);
 
   net::ThreadContext& thread_;
   size_t workers_;
   size_t bytes_ = 0;
-  uint64_t cast_ = 0;
-  base::ListNode pairs_;  // the oldest first
-  base::Signal pair_ended_;
+  uint64_t started_ = 0;
+  base::ListNode under_way_;  // the oldest first
+  base::Signal one_ended_;
+  base::TaskGroup tasks_;
 };
 
 class Mirror final : public Handler {
  public:
-  Mirror(Shadows& shadows, Handler& pool, std::shared_ptr<Counters> counters)
+  Mirror(Shadows& shadows, Handler& pool, MirrorCounters counters)
       : shadows_(shadows), pool_(pool), counters_(std::move(counters)) {}
 
-  void configure(Handler& mirror, double share);
+  void configure(Handler& target, double share);
   void submit(Request& request, Caller& caller) override;
 
  private:
   Shadows& shadows_;
   Handler& pool_;
-  std::shared_ptr<Counters> counters_;
-  Handler* mirror_ = nullptr;
+  MirrorCounters counters_;
+  Handler* target_ = nullptr;
   uint64_t chosen_below_ = 0;
 };
 

@@ -1,6 +1,6 @@
 #include "proxy/filters/near_cache.h"
 
-#include "proxy/filters/go_between.h"
+#include "proxy/filters/forward.h"
 
 namespace ketamux::filters {
 namespace {
@@ -19,27 +19,8 @@ bool can_be_kept(const Reply& reply) {
 
 }  // namespace
 
-// Keeps the reply to one read, and ends with that.
-class NearCache::Fill final : public GoBetween, public base::ListNode {
- public:
-  Fill(NearCache& cache, Caller& caller, uint64_t writes) : GoBetween(caller), cache_(cache), writes_(writes) {
-    append_to(cache.fills_);
-  }
-  void end() override { base::destroy(cache_.thread_.memory, *this); }
-
- private:
-  void see_reply(const Request& request, const Reply& reply) override { cache_.keep(request, reply, writes_); }
-
-  NearCache& cache_;
-  uint64_t writes_;
-};
-
 NearCache::NearCache(net::ThreadContext& thread, stats::Counters<stats::Proxy>& counters, pool::WriteTally& tally)
     : thread_(thread), counters_(counters), tally_(tally) {}
-
-NearCache::~NearCache() {
-  while (!fills_.is_alone()) static_cast<Fill&>(fills_.next()).end();
-}
 
 void NearCache::configure(const std::optional<conf::NearCache>& settings, size_t threads, Handler& next) {
   next_ = &next;
@@ -62,9 +43,9 @@ bool NearCache::may_hold(const Request& request) const {
   if (!may_hold(request)) return next_->submit(request, caller);
   const bool is_hot = contents_->popularity.count(request.hash, request.arrived) >= kReadsOfHotKey;
   const uint64_t writes = tally_.of(request.hash);
-  const Entry* const entry = contents_->replies.find(request);
+  const ReplyStore::Entry* const entry = contents_->replies.find(request);
   if (entry == nullptr || entry->writes != writes || entry->expires <= thread_.loop.now())
-    return next_->submit(request, is_hot ? base::make<Fill>(thread_.memory, *this, caller, writes) : caller);
+    return is_hot ? fills_.start(fill(request, caller, writes)) : next_->submit(request, caller);
   if (caller.has_conflict(request)) return next_->submit(request, caller);
 
   if (!caller.has_room_for(request, entry->reply, entry->reply.bytes().size())) return caller.on_declined(request);
@@ -75,10 +56,16 @@ bool NearCache::may_hold(const Request& request) const {
   caller.on_reply(request, entry->reply, nothing);
 }
 
+base::Task<> NearCache::fill(Request& read, Caller& caller, uint64_t writes) {
+  const Result result = co_await Forward(*next_, read, caller);
+  if (result.reply() != nullptr) keep(read, *result.reply(), writes);
+  result.pass_on();
+}
+
 void NearCache::keep(const Request& read, const Reply& reply, uint64_t writes) {
   if (!contents_ || writes != tally_.of(read.hash) || !can_be_kept(reply)) return;
   const net::Time expires = read.arrived + contents_->settings.ttl;
-  const Entry* const known = contents_->replies.find(read);
+  const ReplyStore::Entry* const known = contents_->replies.find(read);
   if (expires <= thread_.loop.now() || (known != nullptr && known->writes == writes && known->expires >= expires))
     return;
   const bool was_empty = contents_->replies.empty();

@@ -1,10 +1,11 @@
-// One worker's near cache for one pool: the handler that answers reads of hot keys from the proxy's own memory.
+// One worker's near cache for one pool: the filter that answers reads of hot keys from the proxy's own memory.
 //
 // An entry is good until its `ttl` is over, counted from when its read came in, or until a write of its key ends in any
 // thread. A client whose own write of the key is still under way is not answered from it.
 #pragma once
 
 #include "conf/config.h"
+#include "proxy/base/task.h"
 #include "proxy/filters/reply_store.h"
 #include "proxy/net/thread_context.h"
 #include "proxy/pool/handler.h"
@@ -16,16 +17,13 @@ namespace ketamux::filters {
 class NearCache final : public Handler {
  public:
   NearCache(net::ThreadContext& thread, stats::Counters<stats::Proxy>& counters, pool::WriteTally& tally);
-  ~NearCache();
-  NearCache(const NearCache&) = delete;
-  NearCache& operator=(const NearCache&) = delete;
 
   // New settings empty it. With none, it takes no requests.
   void configure(const std::optional<conf::NearCache>& settings, size_t threads, Handler& next);
   void submit(Request& request, Caller& caller) override;
+  [[nodiscard]] base::MemoryPool& memory() const { return thread_.memory; }
 
  private:
-  class Fill;
   struct Contents {
     Contents(conf::NearCache its_settings, NearCache& cache, size_t threads)
         : settings(std::move(its_settings)),
@@ -38,6 +36,7 @@ class NearCache final : public Handler {
   };
 
   [[nodiscard]] bool may_hold(const Request& request) const;
+  base::Task<> fill(Request& read, Caller& caller, uint64_t writes);
   void keep(const Request& read, const protocol::Reply& reply, uint64_t writes);
   void sweep();
 
@@ -47,7 +46,7 @@ class NearCache final : public Handler {
   Handler* next_ = nullptr;
   std::unique_ptr<Contents> contents_;
   std::unique_ptr<net::Timer> sweep_timer_;
-  base::ListNode fills_;
+  base::TaskGroup fills_;
 };
 
 }  // namespace ketamux::filters

@@ -8,23 +8,23 @@
 
 namespace ketamux::filters {
 
-// The key, the read's line and the reply follow it in one piece of pooled memory.
-struct Entry : base::ListNode {
-  [[nodiscard]] bool answers(const Request& read) const { return key == read.key() && line == read.line(); }
-
-  std::string_view key;
-  std::string_view line;
-  protocol::Reply reply;
-  uint64_t floor;  // the two that the reply is rendered by
-  uint64_t cas_offset;
-  uint64_t writes;  // see WriteTally
-  net::Time expires;
-  size_t slot;
-  size_t footprint;
-};
-
 class ReplyStore {
  public:
+  // The key, the read's line and the reply follow it in one piece of pooled memory.
+  struct Entry : base::ListNode {
+    [[nodiscard]] bool answers(const Request& read) const { return key == read.key() && line == read.line(); }
+
+    std::string_view key;
+    std::string_view line;
+    protocol::Reply reply;
+    uint64_t floor;  // the two that the reply is rendered by
+    uint64_t cas_offset;
+    uint64_t writes;  // see WriteTally
+    net::Time expires;
+    size_t slot;
+    size_t footprint;
+  };
+
   ReplyStore(base::MemoryPool& memory, stats::Counters<stats::Proxy>& counters, size_t most_bytes);
   ~ReplyStore();
   ReplyStore(const ReplyStore&) = delete;
@@ -52,7 +52,7 @@ class ReplyStore {
   stats::Counters<stats::Proxy>& counters_;
   size_t most_bytes_;
   size_t bytes_ = 0;
-  base::PooledVector<Entry*> slots_;  // by hash, and none while it is empty; a newcomer takes a slot over
+  base::PooledVector<Entry*> slots_;  // by hash, and none while it is empty; a new entry replaces the one in its slot
   base::ListNode by_age_;
 };
 
