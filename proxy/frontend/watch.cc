@@ -50,34 +50,35 @@ void Watch::see_failure(Owner& client, const filters::Listener& listener, const 
        .bytes = without_crlf(body_bytes(request, {}))});
 }
 
-void Watch::see(Owner& client, const filters::Listener& listener, const Request& request, stats::Ending ending) {
+void Watch::see(Owner& client, const filters::Listener& listener, const Request& request,
+                stats::RequestOutcome outcome) {
   static const std::string no_pool;
   const net::Time now = loop_.now();
-  ending.wait = now - request.arrived;
+  outcome.wait = now - request.arrived;
   const filters::Destination* const destination = listener.destination_of(request.key());
   const std::string& pool = destination == nullptr ? no_pool : destination->settings->name;
-  const uint32_t weight = ending.bytes >= kBulkyBytes ? 1 : request.sample_weight;
+  const uint32_t weight = outcome.bytes >= kBulkyBytes ? 1 : request.sample_weight;
   if (weight != 0 && !request.key().empty()) {
-    stats_.hot_keys.add(pool, request.key(), weight, ending.bytes, now);
-    stats_.prefixes.add(request.key(), ending, weight, now);
+    stats_.hot_keys.add(pool, request.key(), weight, outcome.bytes, now);
+    stats_.prefixes.add(request.key(), outcome, weight, now);
   }
-  if (ending.wait < stats_.taps.watch_after()) return;
+  if (outcome.wait < stats_.taps.watch_after()) return;
 
-  const auto sighting = [&] {
+  const auto record = [&] {
     const std::string_view command = name_of(static_cast<stats::Command>(request.verb));
-    return stats::Sighting{std::chrono::system_clock::now(),
-                           client.address(),
-                           command,
-                           std::string(request.key()),
-                           pool,
-                           request.server,
-                           ending};
+    return stats::RequestRecord{std::chrono::system_clock::now(),
+                                client.address(),
+                                command,
+                                std::string(request.key()),
+                                pool,
+                                request.server,
+                                outcome};
   };
-  stats_.taps.offer(request.key(), client.address(), ending.wait, sighting);
-  if (ending.wait < listener.config().slow_request) return;
+  stats_.taps.offer(request.key(), client.address(), outcome.wait, record);
+  if (outcome.wait < listener.config().slow_request) return;
   counters_.add(stats::Proxy::slow_requests);
   const std::tuple incident(static_cast<const Owner*>(&client), request.arrived, request.server);
-  if (std::exchange(last_slow_, incident) != incident) stats_.slow_requests.add(sighting());
+  if (std::exchange(last_slow_, incident) != incident) stats_.slow_requests.add(record());
 }
 
 }  // namespace ketamux::frontend

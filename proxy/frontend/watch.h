@@ -28,7 +28,7 @@ class Watch {
   void see_failure(Owner& client, const filters::Listener& listener, const Request& request, Failure failure);
 
  private:
-  void see(Owner& client, const filters::Listener& listener, const Request& request, stats::Ending ending);
+  void see(Owner& client, const filters::Listener& listener, const Request& request, stats::RequestOutcome outcome);
 
   net::Loop& loop_;
   stats::ProxyStats& stats_;

@@ -36,18 +36,18 @@ void Prefixes::configure(const conf::Prefixes& settings) {
   none_ = other_ = {};
 }
 
-void Prefixes::add(std::string_view key, const Ending& ending, uint64_t weight, Time now) {
+void Prefixes::add(std::string_view key, const RequestOutcome& outcome, uint64_t weight, Time now) {
   const std::lock_guard lock(mutex_);
   const size_t end = key.substr(0, kLongestPrefix).find(settings_.separator);
   Totals& totals =
       end == std::string_view::npos ? none_ : totals_for(key.substr(0, end + settings_.separator.size()), now);
   totals.requests += weight;
-  totals.hits += ending.is_hit ? weight : 0;
-  totals.misses += ending.miss ? weight : 0;
-  totals.errors += ending.is_error ? weight : 0;
-  totals.bytes += ending.bytes * weight;
-  totals.seconds += std::chrono::duration<double>(ending.wait).count() * static_cast<double>(weight);
-  totals.latency[bucket_of(ending.wait)] += weight;
+  totals.hits += outcome.is_hit ? weight : 0;
+  totals.misses += outcome.miss ? weight : 0;
+  totals.errors += outcome.is_error ? weight : 0;
+  totals.bytes += outcome.bytes * weight;
+  totals.seconds += std::chrono::duration<double>(outcome.wait).count() * static_cast<double>(weight);
+  totals.latency[bucket_of(outcome.wait)] += weight;
 }
 
 Prefixes::Totals& Prefixes::totals_for(std::string_view prefix, Time now) {

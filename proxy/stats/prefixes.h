@@ -1,6 +1,6 @@
 // The traffic of each key prefix: a key up to its first separator. Any thread may call it.
 //
-// Prefixes are listed as they turn up, to a limit. After that a newcomer takes the place of the quietest only if it is
+// Prefixes are listed as they turn up, to a limit. After that a new one takes the place of the quietest only if it is
 // clearly busier, and at most once a second, so that odd keys can neither crowd the real ones out nor flood a
 // monitoring system with names.
 #pragma once
@@ -11,7 +11,7 @@
 #include "conf/config.h"
 #include "proxy/stats/latency.h"
 #include "proxy/stats/popularity.h"
-#include "proxy/stats/sighting.h"
+#include "proxy/stats/request_record.h"
 
 namespace ketamux::stats {
 
@@ -35,7 +35,7 @@ class Prefixes {
   // Other settings start the counts afresh.
   void configure(const conf::Prefixes& settings);
   // The request stands for `weight` of its kind.
-  void add(std::string_view key, const Ending& ending, uint64_t weight, Time now);
+  void add(std::string_view key, const RequestOutcome& outcome, uint64_t weight, Time now);
   // The busiest first. "(none)" has the keys with no prefix, and "(other)" those whose prefix is not listed.
   [[nodiscard]] List all() const;
 

@@ -51,7 +51,7 @@ struct ProxyStats {
   std::atomic<size_t> clients = 0;
   HotKeys hot_keys;
   Prefixes prefixes;
-  Latest<Sighting, 100> slow_requests;
+  Latest<RequestRecord, 100> slow_requests;
   Taps taps;
   Audit audit;
   // The totals at the last `stats reset`. The admin port ignores them: its counters only rise.

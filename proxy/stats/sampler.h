@@ -4,14 +4,14 @@
 
 #include <random>
 
-#include "proxy/stats/sighting.h"
+#include "proxy/stats/request_record.h"
 
 namespace ketamux::stats {
 
 class Sampler {
  public:
   explicit Sampler(size_t workers)
-      : per_span_(std::max<size_t>(100 / workers, 20)), most_saved_(200 * per_span_), saved_(most_saved_) {}
+      : per_span_(std::max<size_t>(100 / workers, 20)), most_spare_(200 * per_span_), spare_(most_spare_) {}
 
   // Call it now and then, so that a long gap which was drawn in a rush does not outlast it.
   void keep_up(Time now) {
@@ -26,8 +26,8 @@ class Sampler {
   void draw_gap();
 
   uint64_t per_span_;
-  uint64_t most_saved_;
-  uint64_t saved_;  // samples that earlier spans did not use
+  uint64_t most_spare_;
+  uint64_t spare_;  // samples that earlier spans did not use
   uint64_t countdown_ = 1;
   uint64_t gap_ = 1;
   uint64_t mean_gap_ = 1;

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "proxy/stats/sighting.h"
+#include "proxy/stats/request_record.h"
 
 namespace ketamux::stats {
 

@@ -11,9 +11,9 @@ Taps::Handle Taps::open(Filter filter) {
   return tap;
 }
 
-Taps::Catch Taps::take(Handle tap) {
+Taps::Batch Taps::take(Handle tap) {
   const std::lock_guard lock(mutex_);
-  return std::exchange(tap->caught, {});
+  return std::exchange(tap->batch, {});
 }
 
 void Taps::close(Handle tap) {

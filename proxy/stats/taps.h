@@ -1,5 +1,5 @@
 // Those who watch requests live. Workers offer them what has ended, and never wait for a reader: a tap that is full
-// loses sightings, and counts them.
+// loses records, and counts them.
 #pragma once
 
 #include <atomic>
@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "proxy/stats/sighting.h"
+#include "proxy/stats/request_record.h"
 
 namespace ketamux::stats {
 
@@ -18,31 +18,31 @@ class Taps {
     std::string client;  // an address, with or without its port
     Duration slower_than{};
   };
-  struct Catch {
-    std::vector<Sighting> sightings;
+  struct Batch {
+    std::vector<RequestRecord> records;
     uint64_t lost = 0;
   };
   struct Tap {
     Filter filter;
-    Catch caught;
+    Batch batch;
   };
   using Handle = std::list<Tap>::iterator;
 
   // For the control thread.
   Handle open(Filter filter);
-  Catch take(Handle tap);
+  Batch take(Handle tap);
   void close(Handle tap);
 
   // The wait from which on a request is to be looked at, by a tap or because it is slow.
   [[nodiscard]] Duration watch_after() const { return watch_after_.load(std::memory_order_relaxed); }
   void set_slow_after(Duration wait);
-  // `make` gives the sighting, and is called only if a tap takes it.
+  // `make` gives the record, and is called only if a tap takes it.
   template <typename Make>
   void offer(std::string_view key, std::string_view client, Duration wait, Make make) {
     const std::lock_guard lock(mutex_);
     for (Tap& tap : taps_) {
       if (!is_wanted(tap.filter, key, client, wait)) continue;
-      tap.caught.sightings.size() < kMostHeld ? tap.caught.sightings.push_back(make()) : void(++tap.caught.lost);
+      tap.batch.records.size() < kMostHeld ? tap.batch.records.push_back(make()) : void(++tap.batch.lost);
     }
   }
 

@@ -19,7 +19,7 @@ std::string explanation_json(const control::Explanation& explanation);
 std::string hot_keys_json(const Sources& sources, bool by_bytes);
 std::string prefixes_json(const stats::Prefixes::List& list);
 std::string slow_requests_json(const Sources& sources);
-std::string tap_lines(const stats::Taps::Catch& caught, const control::Pools& pools);
+std::string tap_lines(const stats::Taps::Batch& batch, const control::Pools& pools);
 std::string clients_json(size_t count, std::vector<stats::ClientFigures> busiest);
 std::string audit_json(const stats::Audit& audit);
 // `pool` is null if none takes the key.

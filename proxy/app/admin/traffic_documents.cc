@@ -8,19 +8,19 @@ constexpr size_t kHotKeysShown = 20;
 
 double seconds_in(auto span) { return std::chrono::duration<double>(span).count(); }
 
-Json describe_sighting(const stats::Sighting& sighting, const control::Pools& pools) {
-  const control::Monitor* const server = pools.monitor(pool::ServerId{sighting.server});
-  const stats::Ending& ending = sighting.ending;
-  return {{"time", seconds_in(std::chrono::floor<std::chrono::milliseconds>(sighting.time.time_since_epoch()))},
-          {"client", sighting.client},
-          {"command", sighting.command},
-          {"key", as_text(sighting.key)},
-          {"pool", text_or_null(sighting.pool)},
+Json describe_request(const stats::RequestRecord& record, const control::Pools& pools) {
+  const control::Monitor* const server = pools.monitor(pool::ServerId{record.server});
+  const stats::RequestOutcome& outcome = record.outcome;
+  return {{"time", seconds_in(std::chrono::floor<std::chrono::milliseconds>(record.time.time_since_epoch()))},
+          {"client", record.client},
+          {"command", record.command},
+          {"key", as_text(record.key)},
+          {"pool", text_or_null(record.pool)},
           {"backend", server == nullptr ? Json() : Json(as_text(server->backend().name))},
-          {"result", ending.result},
-          {"cause", ending.miss ? Json(name_of(*ending.miss)) : Json()},
-          {"bytes", ending.bytes},
-          {"seconds", seconds_in(std::chrono::floor<std::chrono::microseconds>(ending.wait))}};
+          {"result", outcome.result},
+          {"cause", outcome.miss ? Json(name_of(*outcome.miss)) : Json()},
+          {"bytes", outcome.bytes},
+          {"seconds", seconds_in(std::chrono::floor<std::chrono::microseconds>(outcome.wait))}};
 }
 
 }  // namespace
@@ -58,15 +58,15 @@ std::string prefixes_json(const stats::Prefixes::List& list) {
 
 std::string slow_requests_json(const Sources& sources) {
   Json requests = Json::array();
-  for (const stats::Sighting& each : sources.stats.slow_requests.newest_first())
-    requests.push_back(describe_sighting(each, sources.pools));
+  for (const stats::RequestRecord& each : sources.stats.slow_requests.newest_first())
+    requests.push_back(describe_request(each, sources.pools));
   return dump({{"threshold_seconds", seconds_in(sources.pools.config().slow_request)}, {"requests", requests}});
 }
 
-std::string tap_lines(const stats::Taps::Catch& caught, const control::Pools& pools) {
+std::string tap_lines(const stats::Taps::Batch& batch, const control::Pools& pools) {
   std::string lines;
-  for (const stats::Sighting& each : caught.sightings) lines += describe_sighting(each, pools).dump() + '\n';
-  if (caught.lost != 0) lines += Json{{"lost", caught.lost}}.dump() + '\n';
+  for (const stats::RequestRecord& each : batch.records) lines += describe_request(each, pools).dump() + '\n';
+  if (batch.lost != 0) lines += Json{{"lost", batch.lost}}.dump() + '\n';
   return lines;
 }
 

@@ -12,7 +12,7 @@ namespace ketamux::stats {
 using Time = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 
-struct Ending {
+struct RequestOutcome {
   std::string_view result;  // one of the program's own words
   bool is_hit = false;
   bool is_error = false;
@@ -21,14 +21,14 @@ struct Ending {
   Duration wait{};
 };
 
-struct Sighting {
+struct RequestRecord {
   std::chrono::system_clock::time_point time;
   std::string client;
   std::string_view command;
   std::string key;
   std::string pool;
   uint64_t server;  // a ServerId, or 0 if none was asked
-  Ending ending;
+  RequestOutcome outcome;
 };
 
 }  // namespace ketamux::stats
