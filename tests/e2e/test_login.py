@@ -92,10 +92,11 @@ def test_a_reload_changes_the_users(lab):
     assert replies == [b"STORED\r\n"] * 3 + [b"CLIENT_ERROR authentication failure\r\n"] * 3
 
 
-@pytest.mark.parametrize("change", ["reload", "reload in a fleet", "reload that moves the listener", "takeover",
-                                    "reload after a takeover"])
+@pytest.mark.parametrize("change", ["reload", "reload in a fleet", "reload in a fleet whose etcd is down",
+                                    "reload that moves the listener", "takeover", "reload after a takeover"])
 def test_a_login_that_is_removed_loses_its_connections_and_no_other_does(lab, change):
-    fleet = {"fleet": lab.fleet_settings()} if "fleet" in change else {}
+    etcd = lab.etcd() if "etcd" in change else None
+    fleet = {"fleet": lab.fleet_settings(etcd)} if "fleet" in change else {}
     users = "app:secret\napp:old\ngone:secret\nbinary:secret\nchanged:before\n"
     proxy = lab.secure_proxy(lab.servers(1), with_tls=False, with_login=True, threads=2,
                              users_file=lab.file("staff", users), **fleet)
@@ -103,6 +104,8 @@ def test_a_login_that_is_removed_loses_its_connections_and_no_other_does(lab, ch
     for client, login in zip([kept, *revoked], ["app secret", "app old", "gone secret", "changed before"]):
         assert client.log_in(login) == b"STORED\r\n"
     assert ask(binary, sasl(b"\0binary\0secret")).status == 0
+    if etcd:
+        etcd.kill()
     if "after" in change:
         proxy.take_over()
     lab.file("staff", "app:secret\n#gone:secret\nchanged:after\n")
