@@ -24,7 +24,7 @@ struct Progress {
 
 Coverage play_one(const Batch& batch, uint64_t number) {
   name_run(fmt::format("{} {}", batch.label, number));
-  World world(number, batch.count == 1);
+  World world(number, batch.count == 1, batch.traced_key);
   batch.play(world, number);
   world.count(Event::runs);
   return world.coverage();

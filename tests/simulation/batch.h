@@ -12,6 +12,7 @@ struct Batch {
   uint64_t step = 1;
   size_t jobs = 1;
   bool keeps_going = false;
+  std::string traced_key;
   std::function<void(World& world, uint64_t number)> play;
 };
 

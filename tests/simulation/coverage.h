@@ -9,7 +9,7 @@ namespace ketamux::simulation {
 
 // clang-format off
 enum class Event : uint8_t {
-  runs, hits, ejections, overflows, refetches, reloads, copies, touches, cas_wins, cas_losses, lock_contests,
+  runs, hits, ejections, overflows, refetches, reloads, copies, touches, appends, expiries, cas_wins, cas_losses, lock_contests,
   strict_lock_contests, stand_in_outages, bursts, long_storms, restarts, quick_restarts, version_changes, evictions,
   slab_moves, renumbered_by_slab_move, renumbered_by_read, stores_without_room, stores_without_cas,
   stores_behind_proxy, commands_in_old_dialect, refused_flushes, name_moves, failed_lookups, stats_readings,
@@ -18,11 +18,11 @@ enum class Event : uint8_t {
   shadows, spares_in_use, holds
 };
 constexpr auto kEventNames = std::to_array<std::string_view>({
-  "runs", "hits", "ejections", "overflows", "refetches", "reloads", "copies", "touches", "cas_wins", "cas_losses",
+  "runs", "hits", "ejections", "overflows", "refetches", "reloads", "copies", "touches", "appends", "expiries", "cas_wins", "cas_losses",
   "lock_contests", "strict_lock_contests", "stand_in_outages", "bursts", "long_storms", "restarts", "quick_restarts",
   "version_changes", "evictions", "slab_moves", "renumbered_by_slab_move", "renumbered_by_read",
   "stores_without_room", "stores_without_cas", "stores_behind_proxy", "commands_in_old_dialect", "refused_flushes",
-  "name_moves", "failed_lookups", "stats_readings", "reservations", "too_old_errors", "busy_errors",
+  "name_moves", "failed_lookups", "stats_readings", "placeholders", "too_old_errors", "busy_errors",
   "proxy_restarts", "proxy_crashes", "fleet_views", "elections", "expulsions", "lapsed_leases", "store_outages",
   "member_cuts", "cut_off_errors", "shared_reads", "hedged_reads", "rescued_reads", "near_hits", "shadows",
   "spares_in_use", "holds"

@@ -97,19 +97,18 @@ void member_dies_with_its_journal(World& world, Take take) {
 void adds_meet_at_two_places(World& world, Take take) {
   Scene scene(world, take, take.chooses(0) ? config_of(pool_on({0, 2}, 2)) : warming_up_on(0, 300ms));
   scene.ledger.be_strict();
-  Key& lock = scene.ledger.add_key("lock", 0);
+  Key& lock = scene.ledger.add_key("lock");
   scene.reload(warming_up_on(1, 300ms));
   take.chooses(1) ? scene.await_reloads() : world.run_for(10ms);
-  scene.hold.arm(lock.name, take.moment);
+  scene.hold(lock.name, take.moment);
   add_by(scene, scene.first, lock);
-  scene.hold.disarm();
+  scene.disarm();
   add_by(scene, scene.second, lock);
-  scene.hold.release();
+  scene.release();
   scene.await_reloads();
   add_by(scene, scene.second, lock);
   await_end_of_warm_up(scene);
   add_by(scene, scene.second, lock);
-  require(scene.ledger.check_contest(lock), "the contest was not strict");
   scene.finish();
 }
 
@@ -117,20 +116,19 @@ void adds_meet_at_two_places(World& world, Take take) {
 void add_meets_a_placeholder(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})));
   scene.ledger.be_strict();
-  Key& lock = scene.ledger.add_key("lock", 0);
+  Key& lock = scene.ledger.add_key("lock");
   add_by(scene, scene.first, lock);
   scene.change_to(config_of(pool_on({1})));
   if (take.chooses(0)) scene.change_to(config_of(pool_on({2})));
-  scene.hold.arm(lock.name, take.moment);
+  scene.hold(lock.name, take.moment);
   take.chooses(1) ? scene.first->retrieve(Verb::get, {&lock}) : scene.first->store(Verb::add, lock);
   scene.first->end_batch();
   world.run_for(30ms);
-  scene.hold.disarm();
+  scene.disarm();
   add_by(scene, scene.second, lock);
-  scene.hold.release();
+  scene.release();
   scene.await_replies();
   add_by(scene, scene.second, lock);
-  require(scene.ledger.check_contest(lock), "the contest was not strict");
   scene.finish();
 }
 
@@ -146,7 +144,7 @@ void two_writes_cross_at_the_end_of_a_warm_up(World& world, Take take) {
   if (starts_anew) add_by(scene, scene.second, scene.key);
   scene.send(scene.second, take.chooses(1) ? Verb::incr : take.chooses(2) ? Verb::del : Verb::set);
   if (take.chooses(1) != take.chooses(2)) scene.send(scene.second, take.chooses(1) ? Verb::incr : Verb::get);
-  scene.hold.release();
+  scene.release();
   scene.await_replies();
   const bool was_there = scene.servers[0].items().find(scene.key.name) != nullptr;
   await_end_of_warm_up(scene);
@@ -184,12 +182,12 @@ void increment_is_late_at_a_later_place(World& world, Take take) {
   Scene scene(world, take, warming_up_on(0, 1s));
   scene.change_to(warming_up_on(1, 1s));
   scene.read_twice();
-  scene.servers[0].items().erase(scene.key.name);
+  scene.servers[0].items().evict(scene.key.name);
   scene.ledger.be_strict();
-  scene.hold.arm("incr", 0);
+  scene.hold("incr", 0);
   scene.send(scene.first, Verb::incr);
   scene.send(scene.second, Verb::del);
-  world.after(take.chooses(0) ? 20ms : 150us * take.moment, [&] { scene.hold.release(); });
+  world.after(take.chooses(0) ? 20ms : 150us * take.moment, [&] { scene.release(); });
   add_by(scene, scene.second, scene.key);
   scene.release_and_read();
   scene.finish();
@@ -201,12 +199,12 @@ void replace_is_overtaken_at_a_later_place(World& world, Take take) {
   Scene scene(world, take, warming_up_on(0, 1s));
   scene.change_to(warming_up_on(1, 1s));
   scene.read_twice();
-  scene.servers[0].items().erase(scene.key.name);
+  scene.servers[0].items().evict(scene.key.name);
   scene.send(scene.first, Verb::gets);
   scene.send_and_hold(take.chooses(0) ? Verb::cas : Verb::replace, take);
   scene.send(scene.second, Verb::incr);
   scene.send(scene.second, Verb::set);
-  scene.hold.release();
+  scene.release();
   scene.await_replies();
   if (take.chooses(1)) await_end_of_warm_up(scene);
   require(scene.read(*scene.second, {&scene.key}) == 1, "the item did not reach its new owner");
@@ -222,11 +220,11 @@ void placeholders_outlast_the_looks(World& world, Take take) {
   scene.ledger.be_strict();
   scene.send_and_hold(take.chooses(0) ? Verb::append : Verb::incr, take);
   add_by(scene, scene.second, scene.key);
-  scene.hold.release();
+  scene.release();
   const protocol::PlaceholderBody body = protocol::placeholder_body(scene.key.name);
   for (const Time end = world.now() + 30ms; world.now() < end; world.run_for(10us))
     scene.servers[1].items().put(scene.key.name, {std::string(body.data(), body.size() - protocol::kCrlf.size())});
-  scene.servers[1].items().erase(scene.key.name);
+  scene.servers[1].items().evict(scene.key.name);
   scene.release_and_read();
   scene.finish();
 }
@@ -245,7 +243,7 @@ void late_append_lifts_a_leftover(World& world, Take take) {
   scene.send(scene.second, Verb::del);
   scene.reload(config_of(here));
   world.run_for(30ms * take.moment);
-  scene.hold.release();
+  scene.release();
   scene.await_reloads();
   scene.read_twice();
   scene.await_calm();
@@ -294,7 +292,7 @@ void late_write_outlives_its_member(World& world, Take take) {
   scene.send(scene.first, Verb::del);
   scene.first_machine.stop([] {});
   world.run_for(400ms + 80ms * take.moment);
-  scene.hold.release();
+  scene.release();
   scene.first_machine.start();
   scene.await_calm();
   scene.read(*scene.second, {&scene.key});

@@ -39,7 +39,6 @@ class FleetRun {
     for (Machine& machine : stage_.machines) stage_.read(machine.add_client(), traffic_.keys());
     stage_.ledger.allow_losses();
     audit();
-    traffic_.check_locks();
     stage_.finish();
   }
 
@@ -49,8 +48,7 @@ class FleetRun {
     for (size_t i = 0; i < kServers; ++i) {
       const Personality personality =
           is_planned_ ? random_release(world_, hazards_) : random_personality(world_, hazards_);
-      stage_.servers[i].start(personality, is_planned_ ? (world_.below(1000) * kServers + i) << 20 : 0,
-                              world_.up_to(1h));
+      stage_.servers[i].start(personality, world_.up_to(1h));
     }
   }
 

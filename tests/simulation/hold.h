@@ -1,37 +1,49 @@
-// Stops one connection of one server at a chosen moment, so that a script can let something else overtake it.
+// Stops connections of the servers at chosen moments, so that a script can let something else overtake them.
 #pragma once
 
 #include <algorithm>
+#include <deque>
 
+#include "tests/simulation/network.h"
 #include "tests/simulation/words.h"
-#include "tests/simulation/world.h"
 
 namespace ketamux::simulation {
 
+// Each command has two: before it runs, and before it is answered.
+struct Moment {
+  [[nodiscard]] bool has_word(std::string_view word) const { return std::ranges::count(command, word) != 0; }
+
+  size_t server;
+  const Path& own_path;  // tells which machine sent it
+  Words command;
+};
+
+// It stops one connection, once.
 class Hold {
  public:
-  // A command that has `word` in its line, at any server, has two moments: before it runs, and before it is answered.
-  // This lets `moments` of them pass, and stops at the next.
-  void arm(std::string word, size_t moments) {
-    word_ = std::move(word);
-    moments_left_ = moments;
-  }
+  using Test = std::function<bool(const Moment& moment)>;
+
+  explicit Hold(Test test) : test_(std::move(test)) {}
+
   // For the servers. If it stops them, `resume` is called at the release.
-  bool stops(Words command, const Task& resume) {
-    if (word_.empty() || std::ranges::count(command, word_) == 0 || moments_left_-- != 0) return false;
-    word_.clear();
+  bool stops(const Moment& moment, const Task& resume) {
+    if (!test_ || !test_(moment)) return false;
+    disarm();
     resume_ = resume;
     return true;
   }
-  void disarm() { word_.clear(); }
+  [[nodiscard]] bool is_holding() const { return resume_ != nullptr; }
+  void disarm() { test_ = nullptr; }
   void release() {
+    disarm();
     if (resume_) std::exchange(resume_, nullptr)();
   }
 
  private:
-  std::string word_;
-  size_t moments_left_ = 0;
+  Test test_;
   Task resume_;
 };
+
+using Holds = std::deque<Hold>;
 
 }  // namespace ketamux::simulation

@@ -2,8 +2,8 @@
 
 namespace ketamux::simulation {
 
-ItemStore::ItemStore(World& world, const Personality& personality, uint64_t first_cas, Duration age)
-    : world_(world), personality_(personality), started_(world.now() - age), last_cas_{first_cas, first_cas} {
+ItemStore::ItemStore(World& world, Watcher& watcher, const Personality& personality, Duration age)
+    : world_(world), watcher_(watcher), personality_(personality), started_(world.now() - age), last_cas_{} {
   if (personality.is_proxy) world.one_of(last_cas_) += world.below(1000);
 }
 
@@ -12,6 +12,7 @@ Item* ItemStore::find(std::string_view key) {
   if (found == items_.end()) return nullptr;
   if (found->second.expires == 0 || found->second.expires > date()) return &found->second;
   items_.erase(found);
+  world_.count(Event::expiries);
   return nullptr;
 }
 
@@ -32,11 +33,17 @@ void ItemStore::renumber(std::string_view key, Item& item) {
   item.cas = personality_.has_cas ? ++last_cas_[personality_.is_proxy ? KeyHash()(key) % 2 : 0] : 0;
 }
 
+void ItemStore::renumber_unasked(std::string_view key, Item& item) {
+  renumber(key, item);
+  item.was_renumbered = true;
+  watcher_.on_renumbered(key);
+}
+
 void ItemStore::note_read(std::string_view key, Item& item) {
   if (!personality_.has_extstore || !world_.one_in(4)) return;
   ++counters_.recaches;
   if (!personality_.renumbers()) return;
-  renumber(key, item);
+  renumber_unasked(key, item);
   world_.count(Event::renumbered_by_read);
 }
 
@@ -46,10 +53,24 @@ int64_t ItemStore::expiry_for(int64_t exptime) const {
 
 int64_t ItemStore::seconds_left(const Item& item) const { return item.expires == 0 ? -1 : item.expires - date(); }
 
+Time ItemStore::end_of(const Item& item) const {
+  return item.expires == 0 ? Time::max() : started_ + (item.expires - World::date_at(started_)) * 1s;
+}
+
+void ItemStore::evict(std::string_view key) {
+  if (find(key) == nullptr) return;
+  watcher_.on_evicted(key);
+  erase(key);
+  ++counters_.evictions;
+  world_.count(Event::evictions);
+}
+
 void ItemStore::evict_some() {
-  const size_t evicted = std::erase_if(items_, [this](const auto& /*entry*/) { return world_.one_in(3); });
-  counters_.evictions += evicted;
-  world_.count(Event::evictions, evicted);
+  std::vector<std::string> chosen;
+  for (const auto& entry : items_) {
+    if (world_.one_in(3)) chosen.push_back(entry.first);
+  }
+  for (const std::string& key : chosen) evict(key);
 }
 
 void ItemStore::run_full(Time end, size_t largest_refused) {
@@ -62,7 +83,7 @@ void ItemStore::rescue(size_t one_in) {
     if (!world_.one_in(one_in)) continue;
     ++uncounted_rescues_;
     if (!personality_.renumbers()) continue;
-    renumber(key, item);
+    renumber_unasked(key, item);
     world_.count(Event::renumbered_by_slab_move);
   }
 }

@@ -12,12 +12,23 @@ struct Item {
   uint32_t flags = 0;
   int64_t expires = 0;  // a date by its server's clock, or 0 for never
   uint64_t cas = 0;
+  bool was_renumbered = false;
   bool is_stale = false;           // the meta flag X
   bool is_being_recached = false;  // a client has had the flag W, so the others get Z
 };
 
 class ItemStore {
  public:
+  // Hears what happens to items unasked.
+  class Watcher {
+   public:
+    virtual void on_stored(std::string_view body) = 0;
+    virtual void on_evicted(std::string_view key) = 0;
+    virtual void on_renumbered(std::string_view key) = 0;
+
+   protected:
+    ~Watcher() = default;
+  };
   // As `stats` shows them.
   struct Counters {
     bool is_moving_slab = false;
@@ -27,7 +38,7 @@ class ItemStore {
     size_t evictions = 0;
   };
 
-  ItemStore(World& world, const Personality& personality, uint64_t first_cas, Duration age);
+  ItemStore(World& world, Watcher& watcher, const Personality& personality, Duration age);
 
   Item* find(std::string_view key);
   void put(std::string_view key, Item item);
@@ -36,6 +47,7 @@ class ItemStore {
   void renumber(std::string_view key, Item& item);
   // After its value was read: extstore may bring it back into memory.
   void note_read(std::string_view key, Item& item);
+  Watcher& watcher() { return watcher_; }
 
   // Its clock ticks once a second, counted from its start.
   [[nodiscard]] int64_t uptime() const { return (world_.now() - started_) / 1s; }
@@ -43,7 +55,9 @@ class ItemStore {
   [[nodiscard]] int64_t expiry_for(int64_t exptime) const;
   // Or -1.
   [[nodiscard]] int64_t seconds_left(const Item& item) const;
+  [[nodiscard]] Time end_of(const Item& item) const;
 
+  void evict(std::string_view key);
   void evict_some();
   // Until `end` there is no room for a value of at most `largest_refused` bytes.
   void run_full(Time end, size_t largest_refused);
@@ -64,7 +78,10 @@ class ItemStore {
     using is_transparent = void;
   };
 
+  void renumber_unasked(std::string_view key, Item& item);
+
   World& world_;
+  Watcher& watcher_;
   Personality personality_;
   Time started_;
   std::unordered_map<std::string, Item, KeyHash, std::equal_to<>> items_;

@@ -5,15 +5,15 @@
 
 namespace ketamux::simulation {
 
-Machine::Machine(Stage& stage, size_t number, ConfigPtr first_file)
-    : name("proxy " + std::to_string(number)), file(std::move(first_file)), stage_(stage), number_(number) {
+Machine::Machine(Stage& stage, size_t its_number, ConfigPtr first_file)
+    : number(its_number), name("proxy " + std::to_string(number)), file(std::move(first_file)), stage_(stage) {
   start();
 }
 
 // Every second machine is in the other zone.
 ConfigPtr Machine::own_config() const {
   auto config = std::make_shared<conf::Config>(*file);
-  if (!config->zone.empty() && number_ % 2 == 1) config->zone = config->zone == "east" ? "west" : "east";
+  if (!config->zone.empty() && number % 2 == 1) config->zone = config->zone == "east" ? "west" : "east";
   return config;
 }
 
@@ -25,8 +25,13 @@ void Machine::start() {
   Threads& threads = processes_.emplace_back(stage_.world, dialer, stage_.resolver);
   for (size_t i = 0; i < file->threads; ++i)
     threads.workers.emplace_back(stage_.world, dialer).watch_memory([this] { stage_.check_memory(*proxy); });
-  const ProxyUnderTest::Surroundings around{threads.control, threads.workers, threads.resolver,
-                                            stage_.store,    path_to_store,   name};
+  const ProxyUnderTest::Surroundings around{threads.control,
+                                            threads.workers,
+                                            threads.resolver,
+                                            stage_.store,
+                                            path_to_store,
+                                            name,
+                                            [this](const pool::View& view) { stage_.witness.note_view(number, view); }};
   proxy = std::make_unique<ProxyUnderTest>(own_config(), around, std::exchange(saved_, ""));
   is_running_ = true;
   mirrors_.clear();
@@ -43,7 +48,7 @@ void Machine::stop(Task stopped) {
       saved_ = std::move(saved);
       control().end();
       stage_.world.after({}, [this, stopped] {
-        end_process();
+        end_process(false);
         stopped();
       });
     });
@@ -53,11 +58,10 @@ void Machine::stop(Task stopped) {
 void Machine::crash(bool keeps_state) {
   stage_.world.trace("{} crashes", name);
   stage_.world.count(Event::proxy_crashes);
-  stage_.expectations.has_crashed = true;
   if (keeps_state) saved_ = proxy->saved_at_crash();
   end_workers();
   lose_shadows();
-  end_process();
+  end_process(true);
 }
 
 void Machine::note_mirrors() {
@@ -79,7 +83,8 @@ void Machine::end_workers() {
   for (Thread& worker : workers()) worker.end();
 }
 
-void Machine::end_process() {
+void Machine::end_process(bool is_crash) {
+  stage_.witness.note_end_of_process(number, is_crash);
   control().end();
   proxy->report_to(stage_.world);
   proxy.reset();

@@ -13,7 +13,7 @@ class Stage;
 
 class Machine {
  public:
-  Machine(Stage& stage, size_t number, ConfigPtr first_file);
+  Machine(Stage& stage, size_t its_number, ConfigPtr first_file);
 
   void start();
   // Its clients are to be gone or idle. It takes a while, and `stopped` is called afterwards.
@@ -33,6 +33,7 @@ class Machine {
   Thread& control() { return processes_.back().control; }
   std::deque<Thread>& workers() { return processes_.back().workers; }
 
+  const size_t number;
   const std::string name;
   ConfigPtr file;
   std::array<Path, kServers> paths_to_servers;
@@ -51,12 +52,11 @@ class Machine {
 
   [[nodiscard]] ConfigPtr own_config() const;
   void end_workers();
-  void end_process();
+  void end_process(bool is_crash);
   void note_mirrors();
   void lose_shadows();
 
   Stage& stage_;
-  size_t number_;
   std::deque<Threads> processes_;
   std::vector<ModelClient*> clients_;
   std::set<size_t> mirrors_;  // the servers to which the process may have sent shadows

@@ -19,6 +19,7 @@ simulate RACE [TAKE]         all takes of a scripted race, or one with a trace
 simulate --races             lists the races
 
   --fleet        the random runs are of a fleet, and not of one proxy
+  --key=KEY      trace only the commands of this key
   --keep-going   go on after a failure, and list all that failed
   --jobs=N       in N processes
   --every=N      only every Nth run or take
@@ -34,6 +35,8 @@ bool take_option(std::string_view option, Batch& batch, Hazards& hazards) {
   const size_t hazard = std::ranges::find(kHazardNames, value) - kHazardNames.begin();
   if (option == "--keep-going") {
     batch.keeps_going = true;
+  } else if (option.starts_with("--key=")) {
+    batch.traced_key = value;
   } else if (option.starts_with("--jobs=")) {
     batch.jobs = std::max<size_t>(number_in(value), 1);
   } else if (option.starts_with("--every=")) {

@@ -46,8 +46,8 @@ void ModelMemcached::meta_get(std::string_view key, Words flags, ByteQueue& repl
   if (item == nullptr)
     return end_meta_line(key, personality_.has_old_meta_replies() ? Words() : flags, item, reply << "EN");
   if (const auto exptime = flag_in(flags, 'T')) item->expires = items_.expiry_for(number_in<int64_t>(*exptime));
-  const bool ends_soon =
-      item->expires != 0 && items_.seconds_left(*item) < number_in<int64_t>(flag_in(flags, 'R').value_or("0"));
+  const auto soon = flag_in(flags, 'R');
+  const bool ends_soon = soon && item->expires != 0 && items_.seconds_left(*item) < number_in<int64_t>(*soon);
   const bool wins = !item->is_being_recached && (vivifies || item->is_stale || ends_soon);
   const std::string recache =
       std::string(item->is_being_recached ? " Z" : "") + (item->is_stale ? " X" : "") + (wins ? " W" : "");

@@ -3,98 +3,117 @@
 #include <algorithm>
 
 namespace ketamux::simulation {
+namespace {
 
-Operation& ModelClient::begin(Verb verb, Key& key, bool silent) {
-  using enum VerbRules::Effect;
+// A quarter of them are short enough to run out, or are given as a date.
+int random_lifetime(World& world) {
+  constexpr std::array kRare{-1, 1, 2, 2, 3, 4, 6, 2 * kLongestRelativeLifetime};
+  constexpr std::array kLong{0, 0, 100, 1000};
+  return world.one_in(4) ? world.one_of(kRare) : world.one_of(kLong);
+}
+
+}  // namespace
+
+Operation& ModelClient::begin(Verb verb, Key& key, const Details& details) {
   const VerbRules& rules = rules_of(verb);
-  Operation& operation = ledger_.begin(number_, key, rules.effect != reads);
-  operation.removes = rules.effect == removes;
-  operation.overwrites = rules.effect == stores || rules.effect == removes;
-  operation.is_conditional = rules.effect == conditional;
-  operation.may_be_near = verb == Verb::get || verb == Verb::mg;
-  operation.may_race = expectations_.is_fleet;
-  world_.trace("client {} sends #{}: {} {}{}", number_, operation.id, rules.name, key.name, silent ? " noreply" : "");
+  Operation& operation = ledger_.begin(number_, machine_, verb, &key);
+  if (makes_item(rules.effect) || rules.effect == Effect::touches)
+    operation.lifetime = details.lifetime.value_or(key.number % 2 * 1000);
+  if (world_.traces(key.name))
+    world_.trace("client {} sends #{}: {} {}{}", number_, operation.id, rules.name, key.name,
+                 details.silent ? " noreply" : "");
   operations_.push_back(&operation);
-  if (!rules.is_retrieval()) awaited_.push_back({verb, 1, silent});
+  if (!rules.is_retrieval()) awaited_.push_back({verb, 1, details.silent});
   return operation;
+}
+
+int64_t ModelClient::exptime_of(const Operation& operation) const {
+  const int lifetime = operation.lifetime.value_or(0);
+  return lifetime + (lifetime > kLongestRelativeLifetime ? World::date_at(world_.now()) : 0);
 }
 
 void ModelClient::end_line(bool silent) { output_ << (silent ? " noreply\r\n" : "\r\n"); }
 
 void ModelClient::act(const Keys& keys, size_t most_padding) {
   using enum Verb;
-  constexpr std::array kMix{get, get, get,     gets,   gets, gat,  mg, mg,    set, set,
-                            ms,  add, replace, append, cas,  incr, ma, touch, del, md};
+  constexpr std::array kMix{get, get, get, get, gets,    gets,   gat, gats, mg,   mg, mg_c,  mg_t, set, set,
+                            set, ms,  add, add, replace, append, cas, cas,  incr, ma, touch, del,  md};
   const Verb verb = world_.one_of(kMix);
-  Key& key = verb == cas && last_gets_ != nullptr ? *last_gets_ : *world_.one_of(keys);
-  const bool silent = !rules_of(verb).is_meta() && !expectations_.is_fleet && world_.one_in(4);
-  if (rules_of(verb).is_retrieval()) {
+  const VerbRules& rules = rules_of(verb);
+  Key& key = verb == cas && last_token_read_ != nullptr ? *last_token_read_ : *world_.one_of(keys);
+  const Details details{
+      .padding = world_.below(world_.one_in(12) ? most_padding : 30),
+      .silent = !rules.is_meta() && !rules.is_retrieval() && !expectations_.is_fleet && world_.one_in(4),
+      .lifetime = random_lifetime(world_)};
+  if (rules.is_retrieval()) {
     Keys chosen{&key};
-    for (size_t i = world_.one_in(2) ? world_.below(12) : 0; i-- > 0;) {
-      if (Key* const other = world_.one_of(keys); verb != gat || other->lifetime == key.lifetime)
-        chosen.push_back(other);
-    }
+    const size_t most = rules.effect == Effect::touches ? 4 : 12;
+    for (size_t i = world_.one_in(2) ? world_.below(most) : 0; i-- > 0;) chosen.push_back(world_.one_of(keys));
     if (verb == get && world_.one_in(10)) chosen.insert(chosen.end(), 20, &key);  // enough to make it hot
-    retrieve(verb, chosen);
-  } else if (verb == cas && !tokens_.contains(&key)) {
-    retrieve(gets, {&key});
-  } else if (verb >= set && verb <= cas) {
-    store(verb, key, world_.below(world_.one_in(12) ? most_padding : 30), silent);
+    retrieve(verb, chosen, details);
   } else {
-    command(verb, key, silent);
+    send(verb, key, details);
   }
   if (world_.one_in(2)) flush();
 }
 
-void ModelClient::store(Verb verb, Key& key, size_t padding, bool silent) {
-  const size_t id = begin(verb, key, silent).id;
-  std::string value(kSmallestValue, 'x');
-  if (verb != Verb::append) {
-    value = std::to_string(id * Ledger::kIncrements);
-    value.append(" ").append(key.name).append(" ").append(padding, 'x');
-    if (value.size() < kSmallestValue) value.resize(kSmallestValue, 'x');
-  }
+void ModelClient::send(Verb verb, Key& key, const Details& details) {
+  if (verb == Verb::flush_all) return flush_all();
+  if (verb == Verb::cas && !tokens_.contains(&key)) return retrieve(Verb::gets, {&key});
+  if (rules_of(verb).is_retrieval()) return retrieve(verb, {&key}, details);
+  has_body(rules_of(verb).effect) ? store(verb, key, details) : command(verb, key, details);
+}
+
+void ModelClient::store(Verb verb, Key& key, const Details& details) {
+  Operation& operation = begin(verb, key, details);
+  const size_t id = operation.id;
+  std::string value =
+      verb == Verb::append ? "+" + std::to_string(id) : std::to_string(id * kIncrements) + " " + key.name + " ";
+  value.resize(std::max(kSmallestValue, value.size() + (verb == Verb::append ? 0 : details.padding)), 'x');
   output_ << rules_of(verb).name << " " << key.name << " ";
   if (verb == Verb::ms) {
-    output_ << value.size() << " F" << flags_for(id) << " T" << key.lifetime << " O" << id;
+    output_ << value.size() << " F" << flags_for(id) << " T" << exptime_of(operation) << " O" << id;
   } else {
-    output_ << flags_for(id) << " " << key.lifetime << " " << value.size();
+    output_ << flags_for(id) << " " << exptime_of(operation) << " " << value.size();
   }
   if (verb == Verb::cas) {
     output_ << " " << tokens_.at(&key).cas;
-    awaited_.back().expected_number = tokens_.at(&key).number;
+    operation.token = tokens_.at(&key).read;
   }
-  end_line(silent);
+  end_line(details.silent);
   output_ << value << "\r\n";
 }
 
-void ModelClient::command(Verb verb, Key& key, bool silent) {
-  const size_t id = begin(verb, key, silent).id;
-  output_ << rules_of(verb).name << " " << key.name;
+void ModelClient::command(Verb verb, Key& key, const Details& details) {
+  const Operation& operation = begin(verb, key, details);
+  output_ << rules_of(verb).command() << " " << key.name;
   if (verb == Verb::incr) output_ << " 1";
-  if (verb == Verb::touch) output_ << " " << key.lifetime;
-  if (verb == Verb::mg && world_.one_in(4)) output_ << " T" << key.lifetime;
+  if (verb == Verb::touch) output_ << " " << exptime_of(operation);
   if (verb == Verb::mg) output_ << " v f t";
+  if (verb == Verb::mg_c) output_ << " v f t c";
+  if (verb == Verb::mg_t) output_ << " v f T" << exptime_of(operation);
   if (verb == Verb::ma) output_ << " v";
-  if (rules_of(verb).is_meta()) output_ << " O" << id;
-  end_line(silent);
+  if (rules_of(verb).is_meta()) output_ << " O" << operation.id;
+  if (verb == Verb::mg_c) last_token_read_ = &key;
+  end_line(details.silent);
 }
 
-void ModelClient::retrieve(Verb verb, const Keys& keys) {
+void ModelClient::retrieve(Verb verb, const Keys& keys, const Details& details) {
   awaited_.push_back({verb, keys.size()});
-  if (verb == Verb::gets) last_gets_ = keys.front();
+  if (rules_of(verb).gives_token) last_token_read_ = keys.front();
   output_ << rules_of(verb).name;
-  if (verb == Verb::gat) output_ << " " << keys.front()->lifetime;
-  for (Key* const key : keys) {
-    begin(verb, *key, false);
+  for (Key* const& key : keys) {
+    const Operation& operation = begin(verb, *key, {.lifetime = details.lifetime.value_or(0)});
+    if (&key == keys.data() && operation.lifetime) output_ << " " << exptime_of(operation);
     output_ << " " << key->name;
   }
   end_line(false);
 }
 
 void ModelClient::flush_all() {
-  begin(Verb::flush_all, ledger_.all_keys(), false).removes =
-      expectations_.flushes != Expectations::Flushes::refused_by_all;
+  operations_.push_back(&ledger_.begin(number_, machine_, Verb::flush_all, nullptr));
+  world_.trace("client {} sends #{}: flush_all", number_, operations_.back()->id);
+  awaited_.push_back({Verb::flush_all, 1});
   output_ << "flush_all\r\n";
 }
 
@@ -104,9 +123,9 @@ void ModelClient::end_batch() {
   flush();
 }
 
-// The proxy may drop a write half done.
 void ModelClient::leave() {
-  for (Operation* const operation : operations_) operation->removes = true;
+  for (Operation* const operation : operations_) operation->was_abandoned = true;
+  while (!awaited_.empty()) end_command(Result::failed);
   close();
 }
 

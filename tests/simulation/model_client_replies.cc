@@ -24,60 +24,51 @@ void ModelClient::on_input() {
     if (input_.size() < length) return;
     const std::string_view value = input_.view().substr(end + 2, size);
     input_.drop(length);
-    while (!awaited_.empty() && awaited_.front().silent) end_command();
+    while (!awaited_.empty() && awaited_.front().silent) end_command(Result::silent);
     require(!awaited_.empty(), "a client got a reply that it did not ask for");
-    world_.trace("client {} gets for #{}: {} {}", number_, awaited_.front().operations == 0 ? 0 : operations_[0]->id,
-                 line, value.substr(0, 8));
     is_item ? take_value(value) : take_ending(line, value);
   }
 }
 
-// With duplicates in the line, the earliest that fits is taken. They were sent together, so the ledger holds all alike.
+// With duplicates in the line, the earliest that fits is taken.
 void ModelClient::take_value(std::string_view value) {
-  const Awaited& awaited = awaited_.front();
-  require(rules_of(awaited.verb).is_retrieval() && words_.size() == (awaited.verb == Verb::gets ? 5 : 4),
-          "a VALUE was out of place");
-  for (; awaited.operations != 0 && operations_[0]->key->name != words_[1]; end_operation())
-    ledger_.book_miss(*operations_[0]);
-  require(awaited.operations != 0, "a client got a key out of order, or one that it did not ask for");
-  const uint64_t number = see(*operations_[0], value, words_[2]);
-  if (awaited.verb == Verb::gets) tokens_[operations_[0]->key] = {number_in(words_[4]), number};
-  end_operation();
+  Awaited& awaited = awaited_.front();
+  const VerbRules& rules = rules_of(awaited.verb);
+  require(rules.is_retrieval() && words_.size() == (rules.gives_token ? 5 : 4), "a VALUE was out of place");
+  while (awaited.passed < awaited.operations && operations_[awaited.passed]->key->name != words_[1]) ++awaited.passed;
+  require(awaited.passed < awaited.operations, "a client got a key out of order, or one that it did not ask for");
+  Operation& reader = *operations_[awaited.passed++];
+  see(reader, value, words_[2]);
+  if (rules.gives_token) tokens_[reader.key] = {number_in(words_[4]), &reader};
 }
 
 void ModelClient::take_ending(std::string_view line, std::string_view value) {
-  const Awaited& awaited = awaited_.front();
-  const VerbRules& rules = rules_of(awaited.verb);
+  const Verb verb = awaited_.front().verb;
+  const VerbRules& rules = rules_of(verb);
   const std::string_view code =
       rules.is_meta() && words_[0] == "OK" && expectations_.has_old_dialects ? "HD" : words_[0];
-  if (awaited.verb != Verb::mn && code.ends_with("ERROR")) {
-    take_error(line);
-    return end_command();
-  }
-  const bool succeeded = awaited.verb == Verb::incr ? starts_with_digit(code) : code == rules.success;
-  require(succeeded || code == rules.absent || code == rules.present, "{} was answered by {}", rules.name, code);
-  for (size_t i = 0; code == rules.absent && i < awaited.operations; ++i) ledger_.book_miss(*operations_[i]);
+  if (verb != Verb::mn && code.ends_with("ERROR")) return take_error(line);
+  const bool is_done = verb == Verb::incr ? starts_with_digit(code) : code == rules.done;
+  require(is_done || code == rules.absent || code == rules.present, "{} was answered by {}", rules.name, code);
   if (code == "EXISTS") world_.count(Event::cas_losses);
-  if (rules.is_retrieval() || awaited.verb == Verb::mn) return end_command();
-  if (rules.is_meta()) check_meta_flags(*operations_[0]);
-  if (succeeded) take_success(*operations_[0], value);
-  end_command();
+  if (rules.is_meta() && verb != Verb::mn) check_meta_flags(*operations_[0]);
+  if (is_done && verb != Verb::mn) take_success(*operations_[0], value);
+  end_command(is_done ? Result::done : code == rules.absent ? Result::absent : Result::present);
 }
 
 void ModelClient::take_error(std::string_view line) {
-  using Effect = VerbRules::Effect;
+  using Flushes = Expectations::Flushes;
   const Awaited& awaited = awaited_.front();
   const VerbRules& rules = rules_of(awaited.verb);
-  const bool flush_can_be_refused =
-      awaited.verb == Verb::flush_all && expectations_.flushes != Expectations::Flushes::allowed;
+  Operation& first = *operations_[0];
+  if (first.key == nullptr || world_.traces(first.key->name) || rules.is_retrieval())
+    world_.trace("client {} gets for #{}: {}", number_, first.id, line);
+  const bool flush_can_be_refused = awaited.verb == Verb::flush_all && expectations_.flushes != Flushes::allowed;
   if (flush_can_be_refused && words_[0] == "CLIENT_ERROR") {
-    operations_[0]->overwrites = false;
-    return world_.count(Event::refused_flushes);
+    world_.count(Event::refused_flushes);
+    return end_command(expectations_.flushes == Flushes::refused_by_all ? Result::refused : Result::failed);
   }
-  // A proxy that fails in mid-copy can leave a placeholder where no other process expects one. The docs state this.
-  const bool met_placeholder =
-      (expectations_.is_fleet || expectations_.has_crashed) && line.ends_with("non-numeric value");
-  require(words_[0] == "SERVER_ERROR" || met_placeholder, "{} was answered by {}", rules.name, line);
+  if (words_[0] != "SERVER_ERROR") fail_about(first, fmt::format("{} was answered by {}", rules.name, line));
 
   const bool is_busy = line == "SERVER_ERROR key is busy";
   const bool is_too_old = line == "SERVER_ERROR backend's memcached is too old for this command";
@@ -86,81 +77,99 @@ void ModelClient::take_error(std::string_view line) {
   if (is_busy || is_too_old) world_.count(is_busy ? Event::busy_errors : Event::too_old_errors);
   if (line == "SERVER_ERROR proxy is cut off from its fleet") world_.count(Event::cut_off_errors);
   const bool may_fail = (is_busy && !expectations_.is_fleet) || is_too_old || awaited.verb == Verb::flush_all;
-  for (size_t i = 0; i < awaited.operations && !may_fail; ++i) {
-    require(!ledger_.is_strict_for(*operations_[i]) && !(expectations_.sets_must_succeed && awaited.verb == Verb::set),
-            "a request failed: {} #{} got {}", rules.name, operations_[i]->id, line);
-  }
-  if (rules.effect == Effect::reads) return;
+  if (!may_fail && (ledger_.is_strict_for(first) || (expectations_.sets_must_succeed && awaited.verb == Verb::set)))
+    fail_about(first, fmt::format("a request failed: {} got {}", rules.name, line));
 
-  Operation& write = *operations_[0];
-  const bool is_conditional = rules.effect == Effect::conditional;
-  if (is_conditional && (is_busy || is_too_old)) return Ledger::book_refusal(write);
-  write.removes = true;
-  write.is_unconfirmed = expectations_.is_fleet;
-  const bool fails_harmlessly = rules.effect != Effect::stores && rules.effect != Effect::removes &&
-                                awaited.verb != Verb::replace && awaited.verb != Verb::append &&
-                                awaited.verb != Verb::cas;
+  const bool is_conditional = rules.effect != Effect::stores && rules.effect != Effect::removes;
+  if (is_conditional && !rules.is_retrieval() && (is_busy || is_too_old)) return end_command(Result::refused);
   // A full memcached keeps the old item if it has no room for anything but a set.
-  write.overwrites = !write.is_unconfirmed && !fails_harmlessly && !flush_can_be_refused &&
-                     !(is_conditional && line.ends_with("out of memory storing object"));
+  first.hides_older = !expectations_.is_fleet && !fails_harmlessly(rules.effect) && !flush_can_be_refused &&
+                      !(is_conditional && line.ends_with("out of memory storing object"));
+  end_command(Result::failed);
 }
 
 void ModelClient::take_success(Operation& operation, std::string_view value) {
-  switch (awaited_.front().verb) {
-    case Verb::cas:
-      ledger_.book_swap(operation, awaited_.front().expected_number);
-      world_.count(Event::cas_wins);
-      [[fallthrough]];
-    case Verb::add:
-    case Verb::replace: operation.overwrites = true; break;
-    case Verb::flush_all: operation.removes = true; break;
-    case Verb::mg: see(operation, value, words_[2].substr(1)); break;
-    case Verb::incr: ledger_.book_increment(operation, number_in(words_[0])); break;
-    case Verb::ma: ledger_.book_increment(operation, number_in(value)); break;
-    case Verb::touch: world_.count(Event::touches); break;
-    default: break;
-  }
+  const Verb verb = operation.verb;
+  if (returns_value(verb)) see(operation, value, words_[2].substr(1));
+  if (verb == Verb::mg || verb == Verb::mg_c) operation.lifetime_left = number_in<int>(words_[3].substr(1));
+  if (verb == Verb::mg_c) tokens_[operation.key] = {number_in(words_[4].substr(1)), &operation};
+  if (operation.effect() == Effect::increments)
+    see_number(operation, number_in(verb == Verb::ma ? value : words_[0]) - 1);
+  if (verb == Verb::cas) world_.count(Event::cas_wins);
+  if (verb == Verb::touch) world_.count(Event::touches);
+  if (verb == Verb::append) world_.count(Event::appends);
 }
 
 void ModelClient::check_meta_flags(const Operation& operation) const {
   if (words_.size() == 1 && words_[0] == "EN" && expectations_.has_old_dialects) return;
-  const bool has_item = words_[0] == "VA" && awaited_.front().verb == Verb::mg;
-  require(words_.size() == (words_[0] == "VA" ? 3U : 2U) + (has_item ? 2 : 0) && words_.back()[0] == 'O' &&
+  const Verb verb = operation.verb;
+  const size_t of_item = verb == Verb::mg_c ? 3 : verb == Verb::mg ? 2 : verb == Verb::mg_t ? 1 : 0;
+  require(words_.size() == (words_[0] == "VA" ? 3 + of_item : 2) && words_.back()[0] == 'O' &&
               number_in(words_.back().substr(1)) == operation.id,
           "a meta reply had wrong flags");
-  if (!has_item) return;
-  constexpr int kLongerThanAnyRun = 60;
-  const int lifetime = operation.key->lifetime;
-  const int left = number_in<int>(words_[3].substr(1));
-  require(lifetime == 0 ? left == -1 : left <= lifetime && left > lifetime - kLongerThanAnyRun,
-          "operation {} saw {} s left of a lifetime of {}", operation.id, left, lifetime);
 }
 
 // A placeholder's value fails here too.
-uint64_t ModelClient::see(const Operation& reader, std::string_view value, std::string_view flags) {
+void ModelClient::see(Operation& reader, std::string_view value, std::string_view flags) {
   const std::string& key = reader.key->name;
   const size_t key_at = value.find(' ') + 1;
   const size_t padding_at = key_at + key.size() + 1;
-  require(key_at != 0 && padding_at <= value.size() && value.substr(key_at, key.size()) == key &&
-              value[padding_at - 1] == ' ' && is_padding(value.substr(padding_at)),
-          "operation {} got bytes that no client stored under its key: {}", reader.id, value.substr(0, 30));
-  const uint64_t number = number_in(value.substr(0, key_at - 1));
-  ledger_.book_hit(reader, number);
-  require(number_in(flags) == flags_for(number / Ledger::kIncrements), "operation {} got other client flags",
-          reader.id);
+  size_t append_at = std::min(value.find('+'), value.size());
+  if (key_at == 0 || padding_at > append_at || value.substr(key_at, key.size()) != key ||
+      value[padding_at - 1] != ' ' || !is_padding(value.substr(padding_at, append_at - padding_at)))
+    fail_about(reader, fmt::format("bytes that no client stored under the key: {}", value.substr(0, 60)));
+  see_number(reader, number_in(value.substr(0, key_at - 1)));
+  if (number_in(flags) != flags_for(reader.seen.origin->id)) fail_about(reader, "other client flags");
+
+  std::vector<size_t>& appends = reader.seen.appends.emplace();
+  for (; append_at < value.size(); append_at += kSmallestValue) {
+    const std::string_view append = value.substr(append_at, kSmallestValue);
+    const size_t digits_end = std::min(append.find('x'), append.size());
+    if (append.size() != kSmallestValue || append[0] != '+' || !is_padding(append.substr(digits_end)))
+      fail_about(reader, fmt::format("bytes that no client appended: {}", append));
+    appends.push_back(number_in(append.substr(1, digits_end - 1)));
+  }
   ++hits_;
   world_.count(Event::hits);
-  return number;
 }
 
-void ModelClient::end_operation() {
-  ledger_.end(*operations_.front());
-  operations_.pop_front();
-  --awaited_.front().operations;
+void ModelClient::see_number(Operation& finder, uint64_t number) {
+  const Operation* const origin = ledger_.find(number / kIncrements);
+  if (origin == nullptr || origin->key != finder.key || !makes_item(origin->effect()))
+    fail_about(finder, "another key's value");
+  finder.seen = {origin, number % kIncrements};
 }
 
-void ModelClient::end_command() {
-  while (awaited_.front().operations != 0) end_operation();
+void ModelClient::fail_about(const Operation& operation, std::string_view fault) const {
+  const std::string reason = fmt::format("{}: {}", fault, describe(operation));
+  if (operation.key == nullptr) fail(reason);
+  fail_with_history(*operation.key, operation.sent - 20ms, world_.now(), reason);
+}
+
+// A miss says nothing, not even that a gat has not run, if it may stand for an error, or for the hit that an earlier
+// duplicate was given.
+Result ModelClient::result_of_miss(size_t index) const {
+  const Operation& reader = *operations_[index];
+  const auto has_its_hit = [&](const Operation* other) { return other->key == reader.key && other->seen.origin; };
+  const bool may_be_error = expectations_.hides_read_errors && !ledger_.is_strict_for(reader);
+  if (!may_be_error && std::none_of(operations_.begin(), operations_.begin() + index, has_its_hit))
+    return Result::absent;
+  return reader.effect() == Effect::touches ? Result::silent : Result::failed;
+}
+
+// The hits of a retrieval stand, however it ends.
+void ModelClient::end_command(Result result) {
+  const size_t count = awaited_.front().operations;
+  for (size_t i = 0; i < count; ++i) {
+    Operation& operation = *operations_[i];
+    if (result == Result::silent)
+      operation.hides_older = operation.effect() == Effect::stores || operation.effect() == Effect::removes;
+    const bool is_miss = result == Result::absent && returns_value(operation.verb);
+    ledger_.end(operation, operation.seen.origin != nullptr ? Result::done : is_miss ? result_of_miss(i) : result);
+    if (operation.key != nullptr ? world_.traces(operation.key->name) : world_.is_traced())
+      world_.trace("client {} has {}", number_, describe(operation));
+  }
+  operations_.erase(operations_.begin(), operations_.begin() + count);
   awaited_.pop_front();
 }
 

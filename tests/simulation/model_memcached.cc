@@ -9,9 +9,9 @@ bool is_classic_store(std::string_view verb) {
 
 }  // namespace
 
-ModelMemcached::ModelMemcached(World& world, const Personality& personality, uint64_t first_cas, Duration age,
+ModelMemcached::ModelMemcached(World& world, ItemStore::Watcher& watcher, const Personality& personality, Duration age,
                                size_t pid)
-    : world_(world), personality_(personality), items_(world, personality, first_cas, age), pid_(pid) {}
+    : world_(world), personality_(personality), items_(world, watcher, personality, age), pid_(pid) {}
 
 std::optional<size_t> ModelMemcached::body_size(std::string_view line, Words words) const {
   require(!words.empty(), "a backend got an empty line");
@@ -92,7 +92,9 @@ ModelMemcached::Outcome ModelMemcached::store(std::string_view verb, std::string
   const Item* const old = items_.find(key);
   if (verb == "cas" && old == nullptr) return Outcome::not_found;
   if (verb != "set" && (old != nullptr) == (verb == "add")) return Outcome::not_stored;
+  if (token && !personality_.has_cas) items_.watcher().on_renumbered(key);  // no token fits there
   if (token && old != nullptr && (!personality_.has_cas || old->cas != *token)) return Outcome::exists;
+  items_.watcher().on_stored(item.value);
   // A client's value starts with a number.
   if (verb == "add" && !starts_with_digit(item.value)) world_.count(Event::placeholders);
   if (verb == "append") item = {old->value + item.value, old->flags, old->expires};

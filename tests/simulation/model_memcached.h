@@ -9,7 +9,7 @@ namespace ketamux::simulation {
 
 class ModelMemcached {
  public:
-  ModelMemcached(World& world, const Personality& personality, uint64_t first_cas, Duration age, size_t pid);
+  ModelMemcached(World& world, ItemStore::Watcher& watcher, const Personality& personality, Duration age, size_t pid);
 
   // Of the value that follows this line, if one does.
   [[nodiscard]] std::optional<size_t> body_size(std::string_view line, Words words) const;

@@ -1,6 +1,8 @@
 // A DNS in which each name leads to one of a few servers of its own, so that two names never lead to one.
 #pragma once
 
+#include <bitset>
+
 #include "proxy/net/resolver.h"
 #include "tests/simulation/thread.h"
 
@@ -11,6 +13,7 @@ constexpr size_t kFixedServers = 8;
 constexpr size_t kNames = 2;
 constexpr size_t kServersOfName = 3;
 constexpr size_t kServers = kFixedServers + kNames * kServersOfName;
+using ServerSet = std::bitset<kServers>;
 
 constexpr size_t server_of_name(size_t name, size_t choice) { return kFixedServers + name * kServersOfName + choice; }
 inline std::string host_name(size_t name) { return "cache" + std::to_string(name); }

@@ -1,21 +1,52 @@
 #include "tests/simulation/model_server.h"
 
-namespace ketamux::simulation {
+#include "tests/simulation/witness.h"
 
-void ModelServer::start(const Personality& personality, uint64_t first_cas, Duration age) {
+namespace ketamux::simulation {
+namespace {
+
+// The first line, and the start of the next.
+std::string first_lines_of(std::string_view reply) {
+  const size_t end = reply.find('\r');
+  const std::string_view next = reply.substr(end + 2, 8);
+  return fmt::format("{} {}", reply.substr(0, end), next.substr(0, next.find('\r')));
+}
+
+}  // namespace
+
+void ModelServer::start(const Personality& personality, Duration age) {
   world_.trace("server {} starts: 1.6.{}{}{}{}{}{}", number_, personality.release, personality.has_cas ? "" : " -C",
                personality.evicts ? "" : " -M", personality.allows_flush ? "" : " -F",
                personality.has_extstore ? " with extstore" : "", personality.is_proxy ? " as a proxy" : "");
   for (Connection& connection : connections_) connection.close();
+  if (memcached_) {
+    fail_until(world_.now());
+    witness_.note_restart(number_);
+  }
   // In a container each has the same pid. Two that start within one second could not be told apart at all.
   const bool keeps_pid = memcached_ && age == Duration() && memcached_->items().uptime() > 0 && world_.one_in(2);
   const size_t pid = keeps_pid ? memcached_->pid() : 1 + world_.below(4'000'000);
-  memcached_ = std::make_shared<ModelMemcached>(world_, personality, first_cas, age, pid);
+  memcached_ = std::make_shared<ModelMemcached>(world_, static_cast<Watcher&>(*this), personality, age, pid);
+  if (personality.has_extstore && personality.renumbers())
+    renumbering_until_ = kNever;
+  else
+    renumbering_until_ = std::min(renumbering_until_, world_.now());
 }
+
+Time ModelServer::failing_until(Duration timeout) const {
+  const Time held_until = std::min(held_until_, world_.now());
+  const Time by_hold = held_until - held_since_ >= timeout ? held_until : Time();
+  return std::max(
+      {failing_until_, away_until_, frozen_until_, babbles_until_, path_.cut_until, path_.late_until, by_hold});
+}
+
+void ModelServer::on_stored(std::string_view body) { witness_.note_stored(body); }
+void ModelServer::on_evicted(std::string_view key) { witness_.note_eviction(number_, key); }
+void ModelServer::on_renumbered(std::string_view key) { witness_.note_renumbering(number_, key); }
 
 net::Dialed ModelServer::accept(Thread& from, const Path& own_path) {
   if (world_.now() < away_until_) return {nullptr, ECONNREFUSED};
-  auto [near, far] = network_.connect(from, thread_, path_, own_path);
+  auto [near, far, is_far_closed] = network_.connect(from, thread_, path_, own_path);
   connections_.emplace_back(*this, std::move(far), own_path);
   if (world_.now() < frozen_until_) freeze(frozen_until_ - world_.now());
   return {std::move(near)};
@@ -25,6 +56,7 @@ void ModelServer::drop_connections_by(const Path& own_path) {
   for (Connection& connection : connections_) {
     if (&connection.own_path == &own_path) connection.close();
   }
+  fail_until(world_.now());
 }
 
 bool ModelServer::misbehave(Duration span, Hazards hazards) {
@@ -41,9 +73,11 @@ bool ModelServer::misbehave(Duration span, Hazards hazards) {
     babbles_until_ = end;
   } else if (fault == "lag") {
     lag(world_.up_to(60ms), span);
+    fail_until(end + 2 * path_.latency);
   } else if (fault == "pressure") {
     constexpr std::array<size_t, 3> kLargestRefused{15, 32, SIZE_MAX};
-    memcached_->personality().evicts ? items().evict_some() : items().run_full(end, world_.one_of(kLargestRefused));
+    if (!personality().evicts) fail_until(end);
+    personality().evicts ? items().evict_some() : items().run_full(end, world_.one_of(kLargestRefused));
     return true;
   } else {
     const bool is_quick = world_.one_in(3);
@@ -81,8 +115,9 @@ void ModelServer::freeze(Duration span) {
   for (Connection& connection : connections_) {
     if (!connection.is_open()) continue;
     connection.set_reading(false);
-    world_.at(world_.disturb_until(frozen_until_ + world_.up_to(world_.one_in(2) ? 300ms : 1ms)),
-              [&connection] { connection.set_reading(true); });
+    const Time end = world_.disturb_until(frozen_until_ + world_.up_to(world_.one_in(2) ? 300ms : 1ms));
+    fail_until(end);
+    world_.at(end, [&connection] { connection.set_reading(true); });
   }
 }
 
@@ -91,6 +126,7 @@ void ModelServer::move_slab(Duration span, size_t one_in) {
   if (!memcached_->personality().moves_slabs || items().counters().is_moving_slab) return;
   world_.trace("server {} moves a slab for {} ms", number_, span / 1ms);
   items().begin_slab_move();
+  if (personality().renumbers()) renumbering_until_ = std::max(renumbering_until_, world_.now() + span);
   for (int step = 0; step < 3; ++step) {
     world_.after(world_.up_to(span), [memcached = memcached_, one_in] { memcached->items().rescue(one_in); });
   }
@@ -129,21 +165,29 @@ bool ModelServer::Connection::serve_one() {
 
   World& world = server_.world_;
   const std::string_view reply = output_.view().substr(earlier);
-  world.trace("server {} connection {}: {} {} -> {}", server_.number_, number_, input.substr(0, end), body.substr(0, 8),
-              reply.substr(0, reply.find('\r')));
+  if (world.is_traced() &&
+      (words_[0] == "flush_all" || std::ranges::any_of(words_, [&](auto word) { return world.traces(word); }))) {
+    world.trace("server {} connection {}: {} {} -> {}", server_.number_, number_, input.substr(0, end),
+                body.substr(0, 8), first_lines_of(reply));
+  }
   if (world.now() < server_.babbles_until_ && world.one_in(10))
     garble(reply.size(), input[0] == 'g' || words_[0] == "mg");
   return !is_held();
 }
 
 bool ModelServer::Connection::is_held() {
+  if (server_.holds_.empty()) return false;
   const Task resume = [this] {
+    server_.held_until_ = server_.world_.now();
     set_reading(true);
     on_input();
   };
-  if (!server_.hold_.stops(words_, resume)) return false;
+  const Moment moment{server_.number_, own_path, words_};
+  if (std::ranges::none_of(server_.holds_, [&](Hold& hold) { return hold.stops(moment, resume); })) return false;
   server_.world_.trace("server {} connection {} is held", server_.number_, number_);
   server_.world_.count(Event::holds);
+  server_.held_since_ = server_.world_.now();
+  server_.held_until_ = kNever;
   stop_reading();
   return true;
 }

@@ -10,23 +10,32 @@
 
 namespace ketamux::simulation {
 
-class ModelServer {
+class Witness;
+
+class ModelServer final : private ItemStore::Watcher {
  public:
-  ModelServer(World& world, Network& network, Hold& hold, size_t number)
-      : world_(world), network_(network), hold_(hold), number_(number), thread_(world) {}
+  ModelServer(World& world, Network& network, Holds& holds, Witness& witness, size_t number)
+      : world_(world), network_(network), holds_(holds), witness_(witness), number_(number), thread_(world) {}
 
   // Starts a new, empty memcached in place of the last.
-  void start(const Personality& personality, uint64_t first_cas = 0, Duration age = {});
+  void start(const Personality& personality, Duration age = {});
   net::Dialed accept(Thread& from, const Path& own_path);
   // What came by this path and has not been read yet is lost.
   void drop_connections_by(const Path& own_path);
   ItemStore& items() { return memcached_->items(); }
+  [[nodiscard]] const Personality& personality() const { return memcached_->personality(); }
+
+  // The last moment, which may lie ahead, at which a request with this timeout can fail by its fault.
+  [[nodiscard]] Time failing_until(Duration timeout) const;
+  // The last at which it can give an item a new CAS unasked.
+  [[nodiscard]] Time renumbering_until() const { return renumbering_until_; }
+  [[nodiscard]] Duration latency() const { return path_.latency; }
 
   // Starts one random fault, which ends by itself within `span`. True if the server may lose items in it.
   bool misbehave(Duration span, Hazards hazards);
   // Drops its connections and refuses new ones, but keeps its items.
   void go_away(Duration span);
-  void come_back() { away_until_ = {}; }
+  void come_back() { away_until_ = std::min(away_until_, world_.now()); }
   void lag(Duration latency, Duration span);
   void freeze(Duration span);
   // Each of its few steps rescues one item in `one_in`.
@@ -52,10 +61,15 @@ class ModelServer {
   };
 
   void restart(Hazards hazards);
+  void fail_until(Time end) { failing_until_ = std::max(failing_until_, end); }
+  void on_stored(std::string_view body) override;
+  void on_evicted(std::string_view key) override;
+  void on_renumbered(std::string_view key) override;
 
   World& world_;
   Network& network_;
-  Hold& hold_;
+  Holds& holds_;
+  Witness& witness_;
   size_t number_;
   Thread thread_;
   Path path_;
@@ -64,6 +78,10 @@ class ModelServer {
   Time away_until_;
   Time frozen_until_;
   Time babbles_until_;
+  Time failing_until_;
+  Time renumbering_until_;
+  Time held_since_;
+  Time held_until_;
 };
 
 }  // namespace ketamux::simulation

@@ -34,6 +34,7 @@ struct Network::End {
     const Time cut_until = std::max(path.cut_until, own_path.cut_until);
     const Time start = world.now() < cut_until ? cut_until + retransmit_delay : world.now();
     last_arrival = std::max(last_arrival, start + world.up_to(path.latency));
+    if (start > world.now()) path.late_until = std::max(path.late_until, last_arrival);
     return last_arrival > world.now() + Path().latency ? world.disturb_until(last_arrival) : last_arrival;
   }
 
@@ -58,6 +59,7 @@ struct Network::End {
   bool reads = false;
   bool writes = false;
   bool polling = false;
+  bool is_closed = false;
   bool is_torn_down = false;
 };
 
@@ -66,6 +68,7 @@ class Network::Socket final : public net::Socket {
   explicit Socket(End& end) : end_(end) {}
   ~Socket() override {
     watch(false, false);
+    end_.is_closed = true;
     if (!end_.is_torn_down) end_.send_error(ECONNRESET);
   }
 
@@ -123,7 +126,7 @@ Network::SocketPair Network::connect(Thread& near, Thread& far, const Path& path
   End& b = *ends_.emplace_back(std::make_unique<End>(world_, far, path, own_path));
   a.peer = &b;
   b.peer = &a;
-  return {std::make_unique<Socket>(a), std::make_unique<Socket>(b)};
+  return {std::make_unique<Socket>(a), std::make_unique<Socket>(b), b.is_closed};
 }
 
 }  // namespace ketamux::simulation

@@ -10,12 +10,17 @@ namespace ketamux::simulation {
 struct Path {
   Duration latency = 300us;
   Time cut_until;
+  mutable Time late_until;  // the last arrival that a cut has put off
 };
 
 // It must outlive its sockets.
 class Network {
  public:
-  using SocketPair = std::pair<std::unique_ptr<net::Socket>, std::unique_ptr<net::Socket>>;
+  struct SocketPair {
+    std::unique_ptr<net::Socket> near;
+    std::unique_ptr<net::Socket> far;
+    const bool& is_far_closed;
+  };
 
   explicit Network(World& world);
   ~Network();

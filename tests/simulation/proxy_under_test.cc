@@ -48,9 +48,11 @@ struct ProxyUnderTest::Parts {
     } else {
       view_source = std::make_unique<control::Standalone>(pools, offloaders, config, inheritance);
     }
+    if (pools.view().config) around.on_view(pools.view());
     pools.on_publishing([this, around] {
       around.control.world().trace("{} routes by view {}{}", around.name, member != nullptr ? member->view_number() : 0,
                                    pools.view().bridge_to ? ", a bridge" : "");
+      around.on_view(pools.view());
     });
   }
 
@@ -143,6 +145,21 @@ bool ProxyUnderTest::has_drains() const {
 bool ProxyUnderTest::has_doubts() const {
   return std::ranges::any_of(parts_->pools.monitors(),
                              [](const auto& each) { return each->server()->journal.summary().has_doubts; });
+}
+
+bool ProxyUnderTest::is_settled() const {
+  return has_started() && parts_->pools.channel().is_adopted_by_all() && !parts_->pools.view().bridge_to &&
+         (parts_->member == nullptr || parts_->member->is_serving());
+}
+
+ServerSet ProxyUnderTest::servers_behind() const {
+  ServerSet behind;
+  for (const auto& [id, monitor] : parts_->pools.context().monitors) {
+    const pool::Server& server = *monitor->server();
+    if ((!server.journal.is_empty() || server.is_unreachable) && monitor->endpoint())
+      behind.set(server_at(*monitor->endpoint()));
+  }
+  return behind;
 }
 
 bool ProxyUnderTest::has_its_layout() const {

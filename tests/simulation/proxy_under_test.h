@@ -1,9 +1,10 @@
-// The real workers and control code on simulated threads. No other file here knows the proxy's insides.
+// The real workers and control code on simulated threads. Only this and routing.h know the proxy's insides.
 #pragma once
 
 #include "conf/config.h"
 #include "tests/simulation/model_resolver.h"
 #include "tests/simulation/model_store.h"
+#include "tests/simulation/routing.h"
 
 namespace ketamux::simulation {
 
@@ -21,6 +22,7 @@ class ProxyUnderTest {
     ModelStore& store;
     const Path& path_to_store;
     std::string name;
+    std::function<void(const pool::View& view)> on_view;
   };
 
   // It starts in the next turn of the control thread. `saved` is what an earlier one has left, or empty.
@@ -46,6 +48,10 @@ class ProxyUnderTest {
   [[nodiscard]] bool is_warming_up() const;
   [[nodiscard]] bool has_drains() const;
   [[nodiscard]] bool has_doubts() const;
+  // It serves, all of its workers have the same view, and that is no bridge.
+  [[nodiscard]] bool is_settled() const;
+  // Those at which it hides items: by a journal, or since it alone cannot reach them.
+  [[nodiscard]] ServerSet servers_behind() const;
   // It routes by its own file.
   [[nodiscard]] bool has_its_layout() const;
   // What it has yet to do to get over all faults, or nothing.

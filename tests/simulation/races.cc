@@ -2,6 +2,7 @@
 
 #include "tests/simulation/fleet_races.h"
 #include "tests/simulation/scene.h"
+#include "tests/simulation/write_races.h"
 
 namespace ketamux::simulation {
 namespace {
@@ -19,7 +20,7 @@ void routes_change_while_a_write_waits(World& world, Take take) {
   back.routes = {{"", 0}};
   if (take.chooses(2)) scene.servers[3].freeze(400ms);
   scene.begin_change_to(back);
-  scene.hold.release();
+  scene.release();
   scene.await_replies();
   scene.send(scene.second, take.chooses(1) ? Verb::del : Verb::set);
   scene.release_and_read();
@@ -208,7 +209,7 @@ void slab_move_renumbers_a_placeholder(World& world, Take take) {
   scene.send_and_hold(Verb::get, take);
   scene.servers[1].move_slab(1ms, 1);
   world.run_for(5ms);
-  scene.hold.release();
+  scene.release();
   scene.await_replies();
   world.run_for(150ms);
   scene.send(scene.second, Verb::incr);
@@ -226,7 +227,7 @@ void late_write_outlives_a_restart(World& world, Take take) {
   scene.restart();
   scene.send(scene.second, Verb::del);
   world.run_for(300ms);
-  scene.hold.release();
+  scene.release();
   scene.await_calm();
   scene.read_at_each_and_finish({0, 1});
 }
@@ -244,44 +245,22 @@ void key_moves_back_during_a_delete(World& world, Take take) {
   scene.finish();
 }
 
-// A write passes one of a key's two places, a read copies the old value there from the other, and the write passes the
-// other. The places are replicas, or an old and a new owner. Either of the two commands is held while the other runs.
-template <Verb write>
-void write_crosses_a_copy(World& world, Take take) {
-  const bool is_warm_up = take.chooses(0);
-  Scene scene(world, take, config_of(is_warm_up ? pool_on({0}) : pool_on({0, 1}, 2)));
-  if (is_warm_up) scene.change_to(config_of(pool_on({1})));
-  const auto evict = [&] { scene.servers[take.chooses(1) ? 1 : 0].items().erase(scene.key.name); };
-  if (take.chooses(2)) {
-    evict();
-    scene.send_and_hold(Verb::get, take);
-    scene.send(scene.second, write);
-    if (take.chooses(3)) evict();
-  } else {
-    scene.send_and_hold(write, take);
-    if (take.chooses(3)) evict();
-    scene.send(scene.second, Verb::get);
-  }
-  scene.release_and_read();
-  scene.read_at_each_and_finish({0, 1});
-}
-
 // Commands that were sent behind a bulky reply stay on its connection, while later ones go by another.
 void commands_pass_a_bulky_reply(World& world, Take take) {
   conf::Config config = config_of(take.chooses(0) ? pool_on({0, 1}, 2) : pool_on({0}));
   config.threads = 1;
   config.pools[0].hedge.is_on = false;
   Scene scene(world, take, config);
-  Key& bulky = scene.ledger.add_key("bulky", 0);
+  Key& bulky = scene.ledger.add_key("bulky");
   ModelClient& heavy = scene.machines.back().add_client();
   scene.ledger.be_strict();
-  heavy.store(Verb::set, bulky, 300'000);
+  heavy.store(Verb::set, bulky, {.padding = 300'000});
   scene.write(heavy, {&scene.key});
   for (ModelServer& server : scene.servers) server.lag(3ms, 100ms);
   heavy.retrieve(Verb::get, {&bulky});
   heavy.end_batch();
   world.run_for(200us);
-  scene.hold.arm(scene.key.name, take.moment);
+  scene.hold(scene.key.name, take.moment);
   for (int step = 0; step < 6; ++step) {
     const bool writes = take.chooses(1) ? step % 2 == 0 : step == 4;
     writes ? scene.second->store(Verb::set, scene.key) : scene.second->retrieve(Verb::get, {&scene.key});
@@ -289,7 +268,7 @@ void commands_pass_a_bulky_reply(World& world, Take take) {
     scene.second->end_batch();
     world.run_for(4ms);
   }
-  scene.hold.disarm();
+  scene.disarm();
   scene.release_and_read();
   scene.machines.back().proxy->report_to(world);
   scene.finish();
@@ -300,10 +279,10 @@ void write_follows_a_hedged_read(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1}, 2);
   if (take.chooses(0)) pool.near_cache = {{"key"}, 20ms, 32 << 10};
   Scene scene(world, take, config_of(pool));
-  scene.hold.arm(scene.key.name, take.moment);
+  scene.hold(scene.key.name, take.moment);
   scene.first->retrieve(Verb::get, Keys(20, &scene.key));
   scene.send(scene.first, take.chooses(1) ? Verb::set : Verb::get);
-  scene.hold.disarm();
+  scene.disarm();
   scene.send(scene.second, take.chooses(2) ? Verb::del : Verb::set);
   scene.send(scene.first, Verb::get);
   scene.release_and_read();
@@ -324,30 +303,55 @@ std::span<const Race> races() {
       {"late-increment-meets-a-new-place", 1, late_increment_meets_a_new_place},
       {"slab-moves-in-a-second-outage", 2, slab_moves_in_a_second_outage},
       {"last-replica-fails-after-its-answer", 1, last_replica_fails_after_its_answer},
-      {"slab-move-renumbers-a-reservation", 0, slab_move_renumbers_a_placeholder},
+      {"slab-move-renumbers-a-placeholder", 0, slab_move_renumbers_a_placeholder},
       {"late-write-outlives-a-restart", 1, late_write_outlives_a_restart},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply},
       {"write-follows-a-hedged-read", 3, write_follows_a_hedged_read},
-      {"delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>},
-      {"flush-crosses-a-copy", 4, write_crosses_a_copy<Verb::flush_all>},
-      {"set-crosses-a-copy", 4, write_crosses_a_copy<Verb::set>},
+      {"overwrite-before", 1, overwrite_before},
+      {"overwrite-after", 1, overwrite_after},
+      {"write-then-compare", 1, write_then_compare},
+      {"no-placeholder", 3, no_placeholder},
+      {"touch-both", 3, touch_both},
+      {"copy-back", 3, copy_back},
+      {"primary-at-once", 1, primary_at_once},
+      {"join-without-bridge", 3, join_without_bridge},
+      {"no-repair", 3, no_repair},
+      {"flush-once", 3, flush_once},
+      {"unlocked-copy", 3, unlocked_copy},
+      {"old-never-overwrite", 2, old_never_overwrite, 1, 1},
+      {"counter-runs-out", 1, counter_runs_out},
+      {"tokens-of-two-servers-meet", 2, tokens_of_two_servers_meet},
+      {"server-under-a-floor-restarts", 0, server_under_a_floor_restarts},
+      {"fleet-overwrite-before", 1, overwrite_before, 2},
+      {"fleet-overwrite-after", 1, overwrite_after, 2},
+      {"fleet-write-then-compare", 1, write_then_compare, 2},
+      {"fleet-two-tries", 2, two_tries, 2, 1},
+      {"fleet-no-placeholder", 3, no_placeholder, 2},
+      {"fleet-touch-both", 3, touch_both, 2},
+      {"fleet-copy-back", 3, copy_back, 2},
+      {"fleet-primary-at-once", 1, primary_at_once, 2},
+      {"fleet-join-without-bridge", 3, join_without_bridge, 2},
+      {"fleet-no-repair", 3, no_repair, 2},
+      {"fleet-flush-once", 3, flush_once, 2},
+      {"fleet-unlocked-copy", 3, unlocked_copy, 2},
+      {"fleet-old-never-overwrite", 2, old_never_overwrite, 2, 1},
+      {"fleet-counter-runs-out", 1, counter_runs_out, 2},
+      {"fleet-tokens-of-two-servers-meet", 2, tokens_of_two_servers_meet, 2},
+      {"fleet-server-under-a-floor-restarts", 0, server_under_a_floor_restarts, 2},
       {"fleet-one-member-ends-its-warm-up-first", 2, one_member_ends_its_warm_up_first, 3},
       {"fleet-key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete, 2},
       {"fleet-one-member-ejects-first", 2, one_member_ejects_first, 3},
       {"fleet-member-dies-with-its-journal", 1, member_dies_with_its_journal, 3},
-      {"fleet-delete-crosses-a-copy", 4, write_crosses_a_copy<Verb::del>, 2},
       {"fleet-adds-meet-at-two-places", 2, adds_meet_at_two_places, 2},
-      {"fleet-add-meets-a-reservation", 2, add_meets_a_placeholder, 2},
-      {"fleet-flush-crosses-a-copy", 4, write_crosses_a_copy<Verb::flush_all>, 2},
-      {"fleet-set-crosses-a-copy", 4, write_crosses_a_copy<Verb::set>, 2},
+      {"fleet-add-meets-a-placeholder", 2, add_meets_a_placeholder, 2},
       {"fleet-two-writes-cross-at-the-end-of-a-warm-up", 3, two_writes_cross_at_the_end_of_a_warm_up, 2},
       {"fleet-ring-changes-in-mid-copy", 5, ring_changes_in_mid_copy, 2},
       {"fleet-write-outlasts-a-warm-up", 1, write_outlasts_a_warm_up, 2},
       {"fleet-increment-meets-an-add", 0, increment_meets_an_add, 2},
       {"fleet-increment-is-late-at-a-later-place", 1, increment_is_late_at_a_later_place, 2},
       {"fleet-replace-is-overtaken-at-a-later-place", 2, replace_is_overtaken_at_a_later_place, 2},
-      {"fleet-reservations-outlast-the-looks", 1, placeholders_outlast_the_looks, 2},
+      {"fleet-placeholders-outlast-the-looks", 1, placeholders_outlast_the_looks, 2},
       {"fleet-late-append-lifts-a-leftover", 2, late_append_lifts_a_leftover, 3},
       {"fleet-late-set-meets-a-return", 1, late_set_meets_a_return, 3},
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},

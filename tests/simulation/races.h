@@ -11,7 +11,7 @@ namespace ketamux::simulation {
 struct Take {
   static constexpr size_t kMoments = 16;
 
-  size_t moment;       // see Hold
+  size_t moment;       // see Scene::hold()
   size_t variant;      // each script reads its own choices from the bits
   size_t members = 1;  // more than one are a fleet
   [[nodiscard]] bool chooses(size_t bit) const { return (variant >> bit & 1) != 0; }
@@ -22,9 +22,10 @@ struct Race {
   size_t choices;
   void (*play)(World& world, Take take);
   size_t members = 1;
+  size_t moments = Take::kMoments;
 
-  [[nodiscard]] size_t takes() const { return Take::kMoments << choices; }
-  [[nodiscard]] Take take(size_t number) const { return {number % Take::kMoments, number / Take::kMoments, members}; }
+  [[nodiscard]] size_t takes() const { return moments << choices; }
+  [[nodiscard]] Take take(size_t number) const { return {number % moments, number / moments, members}; }
 };
 
 std::span<const Race> races();

@@ -67,7 +67,6 @@ class RandomRun {
     stage_.ledger.allow_losses();
     if (is_long_) outlast_all_timers();
     audit(auditor, untouched);
-    traffic_.check_locks();
     stage_.finish();
   }
 
@@ -87,7 +86,6 @@ class RandomRun {
     return weather_ != Weather::burst && world_.one_in(is_memory_short ? 2 : 16) ? large : 2000;
   }
 
-  // Where no item may be lost, the counters start far apart, so that no server's CAS token fits another's item.
   void start_servers() {
     using Flushes = Expectations::Flushes;
     Expectations& expectations = stage_.expectations;
@@ -102,8 +100,7 @@ class RandomRun {
       if (weather_ == Weather::outages && i != first_server(0)) personality = random_stand_in(world_, hazards_);
       personality.allows_flush = expectations.flushes == Flushes::allowed ||
                                  (expectations.flushes == Flushes::refused_by_some && world_.one_in(2));
-      const uint64_t first_cas = weather_ == Weather::storm ? 0 : (world_.below(1000) * kServers + i) << 20;
-      stage_.servers[i].start(personality, first_cas, world_.up_to(world_.one_in(2) ? 1s : 1h));
+      stage_.servers[i].start(personality, world_.up_to(world_.one_in(2) ? 1s : 1h));
       if (weather_ == Weather::outages && !personality.evicts)
         stage_.servers[i].items().run_full(Time::max(), kSmallestValue - 1);
     }
@@ -200,6 +197,9 @@ class RandomRun {
   }
 
   void plan_changes() {
+    if (world_.one_in(4)) {
+      for (ModelServer& server : stage_.servers) server.lag(world_.up_to(150ms), storm_length());
+    }
     for (size_t i = 0; i < ProxyUnderTest::kMostWarmUps; ++i) {
       world_.after(world_.up_to(storm_length()), [this] { change_ring(); });
     }
@@ -208,8 +208,11 @@ class RandomRun {
   // It returns after the clients have had their last replies.
   void plan_loss() {
     const Time end = world_.disturb_until(storm_ends_ + 100ms);
-    world_.after(world_.up_to(storm_length()),
-                 [this, end] { stage_.servers[first_server(world_.below(2))].go_away(end - world_.now()); });
+    world_.after(world_.up_to(storm_length()), [this, end] {
+      stage_.servers[first_server(world_.below(2))].go_away(end - world_.now());
+      // A write that the server may have run must not be run again, and so fails.
+      stage_.ledger.be_strict(1ms);
+    });
   }
 
   void run_outages() {

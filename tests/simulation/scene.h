@@ -55,24 +55,30 @@ class Scene : public Stage {
     second = &first_machine.add_client();
   }
 
+  // A command that has `word` in its line, at any server, is held at its next moment once so many have passed.
+  void hold(std::string word, size_t moments) {
+    holds.emplace_back([word = std::move(word), moments](const Moment& moment) mutable {
+      return moment.has_word(word) && moments-- == 0;
+    });
+  }
+  void disarm() { std::ranges::for_each(holds, &Hold::disarm); }
+  void release() { std::ranges::for_each(holds, &Hold::release); }
+
+  // Requests may still fail.
+  void rule_out_losses() { ledger.be_strict(24h); }
+
   // Gives the command time to get as far as it can, though not enough to time out.
-  void send(ModelClient* client, Verb verb) {
-    if (verb == Verb::flush_all) {
-      client->flush_all();
-    } else if (rules_of(verb).is_retrieval()) {
-      client->retrieve(verb, {&key});
-    } else {
-      verb >= Verb::set&& verb <= Verb::cas ? client->store(verb, key) : client->command(verb, key);
-    }
+  void send(ModelClient* client, Verb verb, const Details& details = {}) {
+    client->send(verb, key, details);
     client->end_batch();
     world.run_for(30ms);
   }
 
   // The first client's command is held at the take's moment, if it has that many.
-  void send_and_hold(Verb verb, Take take) {
-    hold.arm(verb == Verb::flush_all ? "flush_all" : key.name, take.moment);
-    send(first, verb);
-    hold.disarm();
+  void send_and_hold(Verb verb, Take take, const Details& details = {}) {
+    hold(verb == Verb::flush_all ? "flush_all" : key.name, take.moment);
+    send(first, verb, details);
+    disarm();
   }
 
   // A reload may rightly wait for what is held.
@@ -82,7 +88,7 @@ class Scene : public Stage {
   }
 
   void release_and_read() {
-    hold.release();
+    release();
     await_replies();
     await_reloads();
     read_twice();
@@ -105,7 +111,7 @@ class Scene : public Stage {
     finish();
   }
 
-  Key& key = ledger.add_key("key", 0);
+  Key& key = ledger.add_key("key");
   Machine& first_machine = machines[machines.size() - std::min<size_t>(machines.size(), 2)];
   ModelClient* first;
   ModelClient* second;

@@ -7,8 +7,9 @@ namespace ketamux::simulation {
 Stage::Stage(World& its_world, const conf::Config& first_config, size_t proxies)
     : world(its_world), config_(std::make_shared<conf::Config>(first_config)), heap_before_(HeapCharge::bytes) {
   expectations.is_fleet = config_->fleet.has_value();
+  expectations.hides_read_errors = config_->pools[0].read_errors == conf::ReadErrors::miss;
   if (const auto& near = config_->pools[0].near_cache) ledger.allow_near_cache(near->prefixes, near->ttl);
-  for (size_t i = 0; i < kServers; ++i) servers.emplace_back(world, network, hold, i);
+  for (size_t i = 0; i < kServers; ++i) servers.emplace_back(world, network, holds, witness, i);
   while (machines.size() < proxies) machines.emplace_back(*this, machines.size(), config_);
 }
 
@@ -21,9 +22,10 @@ ModelClient* Stage::add_client() {
 }
 
 std::pair<ModelClient&, std::unique_ptr<net::Socket>> Stage::connect_client(Thread& worker, const Machine& machine) {
-  ledger.add_client(machine.name);
-  auto [near, far] = network.connect(client_thread_, worker, client_path_, client_path_);
-  return {clients_.emplace_back(world, ledger, expectations, clients_.size(), std::move(near)), std::move(far)};
+  auto [near, far, is_far_closed] = network.connect(client_thread_, worker, client_path_, client_path_);
+  were_let_go_.push_back(&is_far_closed);
+  return {clients_.emplace_back(world, ledger, expectations, clients_.size(), machine.number, std::move(near)),
+          std::move(far)};
 }
 
 ConfigPtr Stage::set_config(conf::Config next) {
@@ -100,6 +102,7 @@ void Stage::await_calm(Duration patience) {
     }
     return world.now() < calm_since + kCalmForAtLeast ? "the calm did not last" : "";
   });
+  witness.check_copies();
 }
 
 void Stage::write(ModelClient& client, const Keys& keys) {
@@ -118,8 +121,7 @@ size_t Stage::read(ModelClient& client, const Keys& keys) {
 
 Keys Stage::add_keys(const std::string& stem, size_t count) {
   Keys keys;
-  while (keys.size() < count)
-    keys.push_back(&ledger.add_key(stem + std::to_string(keys.size()), keys.size() % 2 == 0 ? 0 : 1000));
+  while (keys.size() < count) keys.push_back(&ledger.add_key(stem + std::to_string(keys.size())));
   return keys;
 }
 
@@ -140,7 +142,8 @@ void Stage::check_memory(const ProxyUnderTest& proxy) {
 void Stage::finish() {
   world.trace("peak memory: {} counted, {} of heap, under a limit of {}", peak_counted_, peak_heap_,
               config_->limits.memory);
-  ledger.check_misses();
+  witness.look();
+  ledger.check();
   for (ModelClient& client : clients_) client.close();
   // A fleet's hand-over may be waiting for a copy that got no answer, until its placeholder has run out.
   await(config_->fleet ? 4s : 100ms, 1ms, [this] {

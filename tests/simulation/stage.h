@@ -3,6 +3,7 @@
 
 #include "tests/simulation/machine.h"
 #include "tests/simulation/model_server.h"
+#include "tests/simulation/witness.h"
 
 namespace ketamux::simulation {
 
@@ -28,7 +29,7 @@ class Stage {
   void await_replies(Duration patience = 5s);
   void await_reloads(Duration patience = 5s);
   void await_ejection(size_t backend, Duration patience = 5s);
-  // Until the faults are over, and the proxies have got over them.
+  // Until the faults are over, and the proxies have got over them. Then the copies of each key must agree.
   void await_calm(Duration patience = 8s);
   // `obstacle` tells what is still in the way, or nothing.
   void await(Duration patience, Duration step, const std::function<std::string_view()>& obstacle);
@@ -46,11 +47,14 @@ class Stage {
   // For the machines. The socket is the worker's.
   std::pair<ModelClient&, std::unique_ptr<net::Socket>> connect_client(Thread& worker, const Machine& machine);
   void check_memory(const ProxyUnderTest& proxy);
+  // The proxy still has its end of this client's connection.
+  [[nodiscard]] bool is_still_served(size_t client) const { return !*were_let_go_[client]; }
 
   World& world;
   Ledger ledger{world};
   Expectations expectations;
-  Hold hold;
+  Witness witness{*this};
+  Holds holds;
   Network network{world};
   std::deque<ModelServer> servers;
   ModelResolver resolver{world};
@@ -64,6 +68,7 @@ class Stage {
   Path client_path_;
   Thread client_thread_{world};
   std::deque<ModelClient> clients_;
+  std::vector<const bool*> were_let_go_;
   ConfigPtr config_;
   bool watches_heap_ = false;
   size_t heap_before_;

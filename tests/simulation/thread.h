@@ -28,6 +28,7 @@ class Thread final : public net::Loop {
   // It takes no more turns.
   void end() { has_ended_ = true; }
   void pause(Duration span) { paused_until_ = world_.disturb_until(std::max(paused_until_, now() + span)); }
+  [[nodiscard]] Time paused_until() const { return paused_until_; }
   // Puts the thread's heap down to the workers, and calls `check` in each turn before the output is flushed.
   void watch_memory(Task check) { check_memory_ = std::move(check); }
   World& world() { return world_; }

@@ -12,6 +12,7 @@ void Traffic::start(Time end) {
     keep_busy(seats_.size() - 1);
   }
   keep_contesting_locks();
+  keep_counting(stage_.ledger.add_key("counter"));
 }
 
 void Traffic::keep_busy(size_t seat) {
@@ -31,7 +32,8 @@ void Traffic::keep_busy(size_t seat) {
 
 void Traffic::keep_contesting_locks() {
   if (world_.now() >= end_) return;
-  Key& lock = *locks_.emplace_back(&stage_.ledger.add_key("lock" + std::to_string(locks_.size()), 1000));
+  Key& lock = stage_.ledger.add_key("lock" + std::to_string(locks_++));
+  world_.count(stage_.ledger.allows_losses() ? Event::lock_contests : Event::strict_lock_contests);
   for (int contestant = 0; contestant < 3; ++contestant) {
     ModelClient& client = *world_.one_of(seats_);
     if (!client.is_open()) continue;
@@ -42,11 +44,15 @@ void Traffic::keep_contesting_locks() {
   world_.after(world_.up_to(300ms), [this] { keep_contesting_locks(); });
 }
 
-void Traffic::check_locks() const {
-  for (const Key* lock : locks_) {
-    if (lock->writes.empty()) continue;
-    world_.count(stage_.ledger.check_contest(*lock) ? Event::strict_lock_contests : Event::lock_contests);
+// As a rate limiter does, it makes the counter anew whenever that has run out.
+void Traffic::keep_counting(Key& counter) {
+  if (world_.now() >= end_) return;
+  if (ModelClient& client = *world_.one_of(seats_); client.is_open()) {
+    client.store(Verb::add, counter, {.lifetime = 2});
+    client.command(Verb::incr, counter);
+    client.end_batch();
   }
+  world_.after(world_.up_to(200ms), [this, &counter] { keep_counting(counter); });
 }
 
 void Traffic::burst() {
@@ -62,9 +68,10 @@ void Traffic::burst() {
   for (size_t i = 0; i < kClients; ++i) {
     ModelClient& client = *stage_.add_client();
     for (size_t j = 0; kind == Kind::silent_sets && j < kRequests; ++j)
-      client.store(Verb::set, *world_.one_of(keys), 0, true);
+      client.store(Verb::set, *world_.one_of(keys), {.silent = true});
     if (kind == Kind::wide_gets) client.retrieve(Verb::get, keys);
-    for (size_t j = 0; kind == Kind::large_sets && j < 2; ++j) client.store(Verb::set, *world_.one_of(keys), large);
+    for (size_t j = 0; kind == Kind::large_sets && j < 2; ++j)
+      client.store(Verb::set, *world_.one_of(keys), {.padding = large});
     client.end_batch();
   }
 }

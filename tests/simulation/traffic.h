@@ -12,12 +12,12 @@ class Traffic {
   void start(Time end);
   // Many more clients each send all that they have at once.
   void burst();
-  void check_locks() const;
   [[nodiscard]] const Keys& keys() const { return keys_; }
 
  private:
   void keep_busy(size_t seat);
   void keep_contesting_locks();
+  void keep_counting(Key& counter);
 
   Stage& stage_;
   World& world_ = stage_.world;
@@ -26,7 +26,7 @@ class Traffic {
   const size_t most_padding_;
   Time end_;
   std::vector<ModelClient*> seats_;
-  Keys locks_;
+  size_t locks_ = 0;
 };
 
 }  // namespace ketamux::simulation

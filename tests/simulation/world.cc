@@ -12,7 +12,8 @@ const World* present_world = nullptr;
 
 }  // namespace
 
-World::World(uint64_t seed, bool traced) : random_(seed), traced_(traced) {
+World::World(uint64_t seed, bool traced, std::string traced_key)
+    : random_(seed), traced_(traced), traced_key_(std::move(traced_key)) {
   random_ = draw();
   present_world = this;
 }
@@ -46,10 +47,7 @@ void World::run_for(Duration span) {
   now_ = end;
 }
 
-void World::print(std::string_view line) const {
-  const std::chrono::duration<double, std::milli> time = now_ - kStart;
-  fmt::print(stderr, "{:10.3f} ms  {}\n", time.count(), line);
-}
+void World::print(std::string_view line) const { fmt::print(stderr, "{:10.3f} ms  {}\n", milliseconds_at(now_), line); }
 
 }  // namespace ketamux::simulation
 

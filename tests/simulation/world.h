@@ -26,7 +26,7 @@ class Thread;
 class World {
  public:
   // While it lives, it is the clock of std::time() too.
-  World(uint64_t seed, bool traced);
+  World(uint64_t seed, bool traced, std::string traced_key = {});
   ~World();
   World(const World&) = delete;
   World& operator=(const World&) = delete;
@@ -35,11 +35,19 @@ class World {
   void trace(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
     if (traced_) print(fmt::format(format, std::forward<Arguments>(arguments)...));
   }
+  // A trace can be limited to one key. Then it has no command or reply that is not about that key.
+  [[nodiscard]] bool traces(std::string_view key) const {
+    return traced_ && (traced_key_.empty() || key == traced_key_);
+  }
+  [[nodiscard]] bool is_traced() const { return traced_; }
   void count(Event event, size_t times = 1) { coverage_[static_cast<size_t>(event)] += times; }
   [[nodiscard]] const Coverage& coverage() const { return coverage_; }
 
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] static int64_t date_at(Time time) { return (time.time_since_epoch() + kCalendarOffset) / 1s; }
+  [[nodiscard]] static double milliseconds_at(Time time) {
+    return std::chrono::duration<double, std::milli>(time - kStart).count();
+  }
   // Tasks for one time run in the order given, each in a turn of its `thread` if it has one.
   void at(Time time, Task task, Thread* thread = nullptr);
   void after(Duration delay, Task task) { at(now_ + delay, std::move(task)); }
@@ -85,6 +93,7 @@ class World {
 
   uint64_t random_;
   bool traced_;
+  std::string traced_key_;
   Coverage coverage_{};
   Time now_ = kStart;
   Time disturbed_until_;

@@ -1,0 +1,94 @@
+#include "tests/simulation/freshness.h"
+
+#include <algorithm>
+
+#include "tests/simulation/lifetimes.h"
+
+namespace ketamux::simulation {
+namespace {
+
+bool is_plain_read(const Operation& operation) { return operation.verb == Verb::get || operation.verb == Verb::mg; }
+
+bool may_have_run(const Operation& write) {
+  return write.result != Result::absent && write.result != Result::present && write.result != Result::refused;
+}
+
+// Whether the value is from before the write.
+bool lacks(const Value& value, const Operation& write) {
+  const Operation& origin = *value.origin;
+  if (write.effect() == Effect::increments)
+    return write.seen.origin == &origin && write.seen.increments >= value.increments;
+  if (!precedes(origin, write)) return false;
+  if (!write.is_confirmed_change() && !write.hides_older) return false;
+  return write.effect() != Effect::appends || (value.appends && std::ranges::count(*value.appends, write.id) == 0);
+}
+
+// As which a near cache may answer it.
+Operation sent_earlier(Operation read, Duration span) {
+  read.sent -= span;
+  return read;
+}
+
+void check_hit(const Operation& finder, Duration near_ttl) {
+  const Value& value = finder.seen;
+  const Operation& origin = *value.origin;
+  const auto require_that = [&](bool condition, std::string_view fault, const Operation* write = nullptr) {
+    if (condition) return;
+    fail_with_history(*finder.key, origin.sent, finder.ended,
+                      fmt::format("{}: {}{}", fault, describe(finder), write ? ", after " + describe(*write) : ""));
+  };
+  require_that(!precedes(finder, origin) && may_have_run(origin), "a value from a write that had not run");
+  require_that(
+      may_be_alive(origin, finder) || (is_plain_read(finder) && may_be_alive(origin, sent_earlier(finder, near_ttl))),
+      "a wrong lifetime");
+
+  size_t increments = 0;
+  size_t appends = 0;
+  for (const Operation* write : finder.key->writes) {
+    if (write->sent > finder.ended) break;
+    if (write->settled < origin.sent || write == &finder) continue;
+    if (may_have_run(*write) && !precedes(finder, *write)) {
+      increments += write->effect() == Effect::increments ? 1 : 0;
+      if (write->effect() == Effect::appends && value.appends)
+        appends += std::ranges::count(*value.appends, write->id) == 1 ? 1 : 0;
+    }
+    const bool has_ended = write->ended < finder.sent || (write->client == finder.client && write->id < finder.id);
+    if (!has_ended) continue;
+    const bool may_be_overlooked =
+        is_plain_read(finder) && write->machine != finder.machine && finder.sent < write->ended + near_ttl;
+    require_that(may_be_overlooked || !lacks(value, *write), "stale", write);
+  }
+  require_that(value.increments <= increments, "more increments than were sent");
+  require_that(!value.appends || value.appends->size() == appends, "an append ran twice, or on another item");
+}
+
+void check_miss(const Operation& reader) {
+  const auto& writes = reader.key->writes;
+  const auto last_store = std::find_if(writes.rbegin(), writes.rend(), [&](const Operation* write) {
+    const bool has_stored =
+        write->result == Result::done || (write->result == Result::silent && write->verb == Verb::set);
+    return has_stored && makes_item(write->effect()) && precedes(*write, reader);
+  });
+  if (last_store == writes.rend()) return;
+  const Operation& store = **last_store;
+  const auto explains = [&](const Operation* write) {
+    if (precedes(*write, store) || precedes(reader, *write) || write->result == Result::refused) return false;
+    return write->effect() == Effect::removes ||
+           (makes_item(write->effect()) && may_have_run(*write) && may_have_expired(*write, reader));
+  };
+  if (reader.key->met(Trouble::loss, store.sent, reader.ended) || std::ranges::any_of(writes, explains)) return;
+  fail_with_history(*reader.key, store.sent, reader.ended, "lost: " + describe(reader));
+}
+
+}  // namespace
+
+void check_freshness(const Key& key, Duration near_ttl) {
+  for (const auto* list : {&key.writes, &key.reads}) {
+    for (const Operation* each : *list) {
+      if (each->seen.origin != nullptr) check_hit(*each, near_ttl);
+      if (is_plain_read(*each) && each->result == Result::absent && each->is_strict) check_miss(*each);
+    }
+  }
+}
+
+}  // namespace ketamux::simulation

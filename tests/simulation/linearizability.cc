@@ -1,0 +1,260 @@
+// Wing and Gong's search, with Lowe's memo of the places that it has been to.
+#include "tests/simulation/linearizability.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "tests/simulation/lifetimes.h"
+
+namespace ketamux::simulation {
+namespace {
+
+constexpr size_t kMostSearchSteps = 3'000'000;
+
+uint64_t mix(uint64_t hash, uint64_t more) {
+  const __uint128_t product = static_cast<__uint128_t>(hash ^ 0x9e3779b97f4a7c15) * (more * 2 + 0xbf58476d1ce4e5b9);
+  return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+}
+
+// The item of the one memcached.
+struct Register {
+  [[nodiscard]] bool holds(const Value& value) const {
+    if (value.origin != origin || value.increments != increments) return false;
+    if (!value.appends) return true;
+    uint64_t hash = 0;
+    for (const size_t append : *value.appends) hash = mix(hash, append);
+    return hash == hash_of_appends;
+  }
+  [[nodiscard]] uint64_t hash() const {
+    const auto id = [](const Operation* operation) { return operation != nullptr ? operation->id + 1 : 0; };
+    return mix(mix(mix(mix(hash_of_appends, id(origin)), increments), id(changed_by)), id(missed_by));
+  }
+
+  const Operation* origin = nullptr;  // null if there is no item
+  const Operation* changed_by = nullptr;
+  const Operation* missed_by = nullptr;  // a loss hides an item, and only a write removes it
+  uint64_t increments = 0;
+  size_t appends = 0;
+  uint64_t hash_of_appends = 0;
+};
+
+bool met_since_token(const Operation& cas, unsigned allows) { return cas.key->met(allows, cas.token->sent, cas.ended); }
+
+// Whether a write that the read may have seen was still unconfirmed when its only copy could be lost.
+bool may_have_seen_an_undone_write(const Key& key, const Operation& read) {
+  if (!key.met(Trouble::undoing | Trouble::promotion, read.sent, kNever)) return false;
+  return std::ranges::any_of(key.writes, [&](const Operation* write) {
+    if (write->sent > read.ended || write->settled < read.sent || write->result == Result::refused) return false;
+    if (write->result != Result::failed) return key.met(Trouble::undoing, read.sent, write->ended);
+    const auto next = std::ranges::find_if(
+        key.writes, [&](const Operation* later) { return later->is_confirmed_change() && precedes(*write, *later); });
+    const Time end = next == key.writes.end() ? write->settled : std::min(write->settled, (*next)->ended);
+    return end >= read.sent && key.met(Trouble::undoing | Trouble::promotion, read.sent, end);
+  });
+}
+
+class Search {
+ public:
+  explicit Search(const Key& key) : key_(key) {
+    for (const Operation* write : key.writes) {
+      // What a failed delete or touch may have done is among the key's troubles and lifetimes.
+      const bool may_show = write->reached_a_server || write->effect() == Effect::increments;
+      if (write->result == Result::failed && may_show) optional_.push_back({write});
+      if (write->is_answered() || write->result == Result::silent) required_.push_back({write});
+    }
+    for (const Operation* read : key.reads) {
+      if (rules_of(read->verb).gives_token && read->is_answered() && !may_have_seen_an_undone_write(key, *read))
+        required_.push_back({read});
+    }
+    std::ranges::sort(required_, {}, [](const Step& step) { return step.operation->id; });
+    for (Step& step : required_) {
+      const Operation& operation = *step.operation;
+      const bool has_swapped = operation.token != nullptr && operation.result == Result::done;
+      if (has_swapped && !met_since_token(operation, Trouble::old_token)) step.needs = &operation.token->seen;
+      if (operation.seen.origin != nullptr) step.needs = &operation.seen;
+      if (step.needs != nullptr) finders_.push_back(&step);
+    }
+    std::ranges::sort(finders_, {}, origin_needed);
+  }
+
+  void run() {
+    if (extend({})) return;
+    const Register& item = furthest_.item;
+    Time from = stuck_->sent;
+    for (const Operation* each : {item.changed_by, stuck_->token, stuck_->seen.origin})
+      from = each != nullptr ? std::min(from, each->sent) : from;
+    const std::string held =
+        item.origin == nullptr ? "no item" : fmt::format("#{}+{}", item.origin->id, item.increments);
+    fail_with_history(key_, from, stuck_->ended,
+                      fmt::format("not linearizable: {}, where the longest order has {}", describe(*stuck_), held));
+  }
+
+ private:
+  struct Step {
+    const Operation* operation;
+    const Value* needs = nullptr;  // what the item must be when it is taken
+    bool is_taken = false;
+  };
+  struct Position {
+    Register item;
+    size_t first_left = 0;  // of required_
+    size_t taken = 0;
+    uint64_t hash_of_taken = 0;
+    Time last_sent{};  // of those taken
+    Time last_change_sent{};
+  };
+
+  static size_t origin_needed(const Step* step) { return step->needs->origin->id; }
+  [[nodiscard]] auto finders_of(const Operation& origin) const {
+    return std::ranges::equal_range(finders_, origin.id, {}, origin_needed);
+  }
+  // Whether `test` holds for a value of this item that some step other than `now` has yet to find.
+  bool is_awaited(const Register& item, const Step& now, const auto& test) const {
+    return item.origin != nullptr && std::ranges::any_of(finders_of(*item.origin), [&](const Step* step) {
+             return !step->is_taken && step != &now && test(*step->needs);
+           });
+  }
+
+  bool extend(Position at) {
+    while (at.first_left < required_.size() && required_[at.first_left].is_taken) ++at.first_left;
+    if (at.first_left == required_.size()) return true;
+    if (!visited_.insert(mix(at.hash_of_taken, at.item.hash())).second) return false;
+
+    // The steps that are left and began before any of them ended.
+    std::vector<Step*> open;
+    const Operation* first_to_end = required_[at.first_left].operation;
+    for (size_t i = at.first_left; i < required_.size() && required_[i].operation->sent <= first_to_end->ended; ++i) {
+      if (required_[i].is_taken) continue;
+      open.push_back(&required_[i]);
+      if (required_[i].operation->ended < first_to_end->ended) first_to_end = required_[i].operation;
+    }
+    if (stuck_ == nullptr || at.taken > furthest_.taken) {
+      furthest_ = at;
+      stuck_ = first_to_end;
+    }
+    if (visited_.size() > kMostSearchSteps)
+      fail_with_history(key_, stuck_->sent, stuck_->ended,
+                        "the search for an order is too long at " + describe(*stuck_));
+    const auto is_due = [&](const Step& step) {
+      return std::ranges::none_of(open, [&](const Step* each) { return precedes(*each->operation, *step.operation); });
+    };
+
+    for (Step* const step : open) {
+      if (!is_due(*step)) continue;
+      const Result result = step->operation->result;
+      for (const Result each : {Result::done, Result::absent, Result::present}) {
+        if ((result == each || result == Result::silent) && take(*step, each, at)) return true;
+      }
+    }
+    const Operation* increment_tried = nullptr;
+    for (Step& step : optional_) {
+      const Operation& write = *step.operation;
+      if (write.sent > first_to_end->ended) break;
+      if (step.is_taken || write.settled < at.last_sent || write.fenced < at.last_change_sent || !is_due(step))
+        continue;
+      if (write.effect() == Effect::increments) {  // they are all alike, so the one whose time ends first will do
+        if (increment_tried && increment_tried->settled <= write.settled && increment_tried->fenced <= write.fenced)
+          continue;
+        increment_tried = &write;
+      }
+      if (is_of_use(step, at.item, *first_to_end) && take(step, Result::done, at)) return true;
+    }
+    return false;
+  }
+
+  // A failed write is tried only where some reply could show it.
+  [[nodiscard]] bool is_of_use(const Step& step, const Register& item, const Operation& next) const {
+    const Operation& write = *step.operation;
+    if (write.effect() == Effect::increments)
+      return is_awaited(item, step, [&](const Value& value) { return value.increments > item.increments; });
+    if (write.effect() == Effect::appends)
+      return is_awaited(item, step,
+                        [&](const Value& value) { return value.appends && value.appends->size() > item.appends; });
+    return !finders_of(write).empty() || !may_find(item, next);
+  }
+
+  bool take(Step& step, Result result, Position at) {
+    const Operation& operation = *step.operation;
+    if (!apply(step, result, at.item)) return false;
+    // A failed store whose value nobody saw stays on offer, or else every choice among such would be searched.
+    const bool is_failed = operation.result == Result::failed;
+    if (is_failed && makes_item(operation.effect()) && finders_of(operation).empty()) return extend(at);
+    at.taken += is_failed ? 0 : 1;
+    at.hash_of_taken ^= mix(1, operation.id);
+    at.last_sent = std::max(at.last_sent, operation.sent);
+    if (operation.is_confirmed_change()) at.last_change_sent = std::max(at.last_change_sent, operation.sent);
+    step.is_taken = true;
+    if (extend(at)) return true;
+    step.is_taken = false;
+    return false;
+  }
+
+  // The last moment at which it can have run.
+  static Time end_of(const Operation& operation) { return std::max(operation.ended, operation.settled); }
+
+  [[nodiscard]] bool may_find(const Register& item, const Operation& finder) const {
+    return item.origin != nullptr &&
+           (item.missed_by == nullptr || key_.met(Trouble::comeback, item.missed_by->sent, end_of(finder))) &&
+           may_be_alive(*item.origin, finder);
+  }
+
+  [[nodiscard]] bool may_miss(const Register& item, const Operation& finder) const {
+    if (item.origin == nullptr || item.missed_by != nullptr) return true;
+    if (key_.met(Trouble::loss, item.changed_by->sent, end_of(finder))) return true;
+    Operation at_the_latest = finder;
+    at_the_latest.ended = std::min(end_of(finder), finder.sent + 1h);
+    return may_have_expired(*item.origin, at_the_latest);
+  }
+
+  // False if the step cannot have had this result here, or would take away a value that another has yet to find.
+  bool apply(const Step& step, Result result, Register& item) const {
+    const Operation& operation = *step.operation;
+    const Effect effect = operation.effect();
+    const bool is_blind = effect == Effect::stores || operation.verb == Verb::flush_all;
+    if (result == Result::present ? effect != Effect::adds && effect != Effect::swaps
+                                  : result == Result::absent && (is_blind || effect == Effect::adds))
+      return false;
+    const bool has_missed = result == Result::absent || (effect == Effect::adds && result == Result::done);
+    if (!is_blind && !(has_missed ? may_miss(item, operation) : may_find(item, operation))) return false;
+    if (step.needs != nullptr && !item.holds(*step.needs)) return false;
+    if (effect == Effect::swaps && !has_missed) {
+      const bool fits = item.holds(operation.token->seen);
+      if (fits != (result == Result::done) &&
+          !met_since_token(operation, fits ? Trouble::new_token : Trouble::old_token))
+        return false;
+    }
+    item.missed_by = has_missed && item.origin != nullptr ? &operation : nullptr;
+    if (!changes_value(effect) || (result != Result::done && effect != Effect::removes)) return true;
+
+    const auto is_passed = [&](const Value& value) {
+      if (effect == Effect::increments) return value.increments <= item.increments;
+      if (effect != Effect::appends) return true;
+      return value.appends && (value.appends->size() <= item.appends || (*value.appends)[item.appends] != operation.id);
+    };
+    if (is_awaited(item, step, is_passed)) return false;
+    if (effect == Effect::increments) {
+      ++item.increments;
+    } else if (effect == Effect::appends) {
+      ++item.appends;
+      item.hash_of_appends = mix(item.hash_of_appends, operation.id);
+    } else {
+      item = {effect == Effect::removes ? nullptr : &operation};
+    }
+    item.changed_by = &operation;
+    return true;
+  }
+
+  const Key& key_;
+  std::vector<Step> required_;
+  std::vector<Step> optional_;        // the writes that failed
+  std::vector<const Step*> finders_;  // the steps that need a certain value, by its origin
+  std::unordered_set<uint64_t> visited_;
+  Position furthest_;
+  const Operation* stuck_ = nullptr;
+};
+
+}  // namespace
+
+void check_linearizability(const Key& key) { Search(key).run(); }
+
+}  // namespace ketamux::simulation

@@ -1,0 +1,26 @@
+// Where a proxy's view puts a key, in the simulation's terms.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace ketamux::pool {
+struct View;
+}  // namespace ketamux::pool
+
+namespace ketamux::simulation {
+
+struct KeyPlace {
+  size_t server;
+  uint64_t id;                       // the proxy's, which is another for each time that the server joins a pool
+  uint32_t floor;                    // its serial, or 0 for none
+  std::optional<uint64_t> last_old;  // the CAS of a leftover is at most this; none if the CAS does not tell
+  bool is_owner;
+};
+
+// Those that are in service, the primary first. A bridge counts as the view that it leads to.
+std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key);
+
+}  // namespace ketamux::simulation

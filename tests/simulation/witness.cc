@@ -1,0 +1,380 @@
+#include "tests/simulation/witness.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "proxy/pool/view/view.h"
+#include "tests/simulation/heap.h"
+#include "tests/simulation/lifetimes.h"
+#include "tests/simulation/stage.h"
+
+namespace ketamux::simulation {
+namespace {
+
+constexpr auto kBetweenLooks = 10ms;
+// For a proxy that runs to learn that a fault is over, or to finish what it has begun.
+constexpr auto kTimeToNotice = 30ms;
+// A slab move spoils all CAS numbers up to the next probe.
+constexpr auto kTimeToProbe = 200ms;
+// Before a write is refused as busy.
+constexpr auto kLeastKeyWait = 300ms;
+
+constexpr unsigned kUpset = Trouble::comeback | Trouble::new_token;
+
+std::string summary_of(std::string value) {
+  std::erase(value, 'x');
+  return value;
+}
+
+}  // namespace
+
+Witness::Witness(Stage& stage) : stage_(stage), world_(stage.world), last_look_(world_.now()) {
+  stage.ledger.on_key = [this](Key& key) {
+    Watched& watched = watched_.emplace_back(Watched{key});
+    for (size_t machine = 0; machine < views_.size(); ++machine) route(watched, machine);
+  };
+  stage.ledger.on_end = [this](Operation& operation) { note_end(operation); };
+  keep_looking();
+}
+
+void Witness::keep_looking() {
+  world_.after(kBetweenLooks, [this] {
+    look();
+    keep_looking();
+  });
+}
+
+unsigned Witness::loss_if_allowed() const { return stage_.ledger.allows_losses() ? Trouble::loss : 0; }
+
+void Witness::note_view(size_t machine, const pool::View& view) {
+  const HeapCharge charge(false);
+  views_.resize(std::max(views_.size(), machine + 1));
+  // A process that starts is compared with one that has been running, if there is any.
+  const size_t model =
+      views_[machine] ? machine
+                      : std::ranges::find_if(views_, [](const auto& each) { return each != nullptr; }) - views_.begin();
+  views_[machine] = std::make_shared<pool::View>(view);
+  last_unsteady_ = world_.now();
+  for (Watched& watched : watched_) {
+    watched.places.resize(views_.size());
+    if (model != views_.size()) watched.places[machine] = watched.places[model];
+    route(watched, machine);
+  }
+}
+
+void Witness::route(Watched& watched, size_t machine) {
+  if (!views_[machine]) return;
+  watched.places.resize(views_.size());
+  std::vector<Place>& before = watched.places[machine];
+  const std::vector<KeyPlace> routed = places_in(*views_[machine], watched.key.name);
+  const auto is_same = [](const KeyPlace& old, const KeyPlace& now) {
+    return old.id == now.id && old.server == now.server && (old.floor == now.floor || now.floor == 0);
+  };
+  const bool is_unchanged = std::ranges::equal(before, routed, is_same);
+  const bool keeps_primary = !before.empty() && !routed.empty() && is_same(before[0], routed[0]);
+  std::vector<Place> after;
+  ServerSet servers;
+  for (const KeyPlace& place : routed) {
+    const auto old = std::ranges::find_if(before, [&](const Place& each) { return is_same(each, place); });
+    after.push_back(old != before.end() ? Place{place, old->since, old->is_filled} : Place{place});
+    servers.set(place.server);
+  }
+  if (!is_unchanged) {
+    const Time now = world_.now();
+    watched.is_changing = true;
+    if (!keeps_primary && !before.empty()) {
+      watched.primary_lost_at = now;
+      const unsigned loss = !after.empty() && after[0].is_filled ? 0 : loss_if_allowed();
+      hold_open(watched, moving, true,
+                {now, now, Trouble::promotion | Trouble::undoing | kUpset | loss, "new primary or floor at",
+                 after.empty() ? ServerSet() : ServerSet().set(after[0].server)});
+    }
+    if (machine == 0)
+      watched.key.troubles.push_back(
+          {now, now, 0, kPlaces, servers, after.empty() ? std::nullopt : std::optional(after[0].server)});
+  }
+  if (!after.empty()) watched.primaries.set(after[0].server);
+  before = std::move(after);
+  watched.servers |= servers;
+  ever_used_ |= servers;
+  sum_up_places(watched);
+}
+
+void Witness::sum_up_places(Watched& watched) const {
+  const std::vector<Place>* first = nullptr;
+  watched.floored = watched.floored_without_cas = {};
+  watched.is_unplaced = false;
+  watched.is_agreed = true;
+  for (size_t machine = 0; machine < watched.places.size(); ++machine) {
+    if (!views_[machine]) continue;
+    const std::vector<Place>& places = watched.places[machine];
+    if (first == nullptr) first = &places;
+    watched.is_agreed = watched.is_agreed && std::ranges::equal(places, *first, {}, &Place::id, &Place::id);
+    watched.is_unplaced = watched.is_unplaced || places.empty();
+    for (const Place& place : places) {
+      if (place.floor != 0) watched.floored.set(place.server);
+      if (!place.last_old) watched.floored_without_cas.set(place.server);
+    }
+  }
+}
+
+// It forgets which keys it has cleared under a floor.
+void Witness::note_end_of_process(size_t machine, bool is_crash) {
+  const Time now = world_.now();
+  if (is_crash || stage_.expectations.is_fleet) {
+    for (Loose& loose : loose_) loose.is_orphan = loose.is_orphan || loose.write->machine == machine;
+  }
+  if (machine < views_.size()) views_[machine] = nullptr;
+  for (Watched& watched : watched_) {
+    if (watched.floored.any()) watched.key.troubles.push_back({now, now, kUpset | loss_if_allowed(), "a process ends"});
+    sum_up_places(watched);
+  }
+}
+
+void Witness::note_stored(std::string_view body) {
+  const bool is_append = body.starts_with('+');
+  uint64_t number = 0;
+  if (std::from_chars(body.begin() + (is_append ? 1 : 0), body.end(), number).ec != std::errc()) return;
+  if (Operation* const write = stage_.ledger.find(is_append ? number : number / kIncrements))
+    write->reached_a_server = true;
+}
+
+void Witness::note_eviction(size_t server, std::string_view key) {
+  if (const Key* const known = stage_.ledger.find_key(key))
+    note_mishap(watched_[known->number], server, {.allows = Trouble::loss, .what = "evicted at"});
+}
+
+void Witness::note_renumbering(size_t server, std::string_view key) {
+  if (const Key* const known = stage_.ledger.find_key(key))
+    note_mishap(watched_[known->number], server, {.allows = Trouble::new_token, .what = "renumbered at"});
+}
+
+// One memcached, too, counts from the start again, so a token from before a restart can fit by chance.
+void Witness::note_restart(size_t server) {
+  for (Watched& watched : watched_)
+    note_mishap(watched, server, {.allows = loss_if_allowed() | Trouble::old_token, .what = "restart of"});
+}
+
+// At a follower it allows nothing, unless that is promoted before it is filled again.
+void Witness::note_mishap(Watched& watched, size_t server, const Trouble& trouble) {
+  if (!watched.servers[server]) return;
+  const Time now = world_.now();
+  const unsigned allows = watched.primaries[server] ? trouble.allows : 0;
+  watched.key.troubles.push_back({now, now, allows, trouble.what, ServerSet().set(server)});
+  if ((allows & Trouble::loss) != 0) watched.primary_lost_at = now;
+  unfill(watched, ServerSet().set(server));
+}
+
+void Witness::unfill(Watched& watched, ServerSet servers) {
+  for (std::vector<Place>& places : watched.places) {
+    for (Place& place : places) {
+      if (!servers[place.server]) continue;
+      place.is_filled = false;
+      place.since = std::max(place.since, world_.now());
+    }
+  }
+}
+
+void Witness::note_end(Operation& operation) {
+  const Effect effect = operation.effect();
+  if (operation.result == Result::refused) return;
+  if (operation.key == nullptr)
+    add_for_keys_of(operation, {operation.sent, operation.ended, Trouble::loss | kUpset, "flush_all"});
+  if (!operation.is_answered()) {
+    if (effect == Effect::reads) return;
+    if (!stage_.expectations.is_fleet && !operation.was_abandoned) operation.fenced = operation.ended;
+    for (size_t i = 0; operation.key == nullptr && i < watched_.size(); ++i) watched_[i].primary_lost_at = world_.now();
+    const ServerSet servers = operation.key != nullptr ? watched_[operation.key->number].servers : ever_used_;
+    return loose_.push_back({&operation, servers, world_.now()});
+  }
+  if (operation.key == nullptr) return;
+
+  // A write fills every place. A plain read fills the key's owner, if it has only one.
+  Watched& watched = watched_[operation.key->number];
+  const bool is_read = effect == Effect::reads;
+  if (is_read && (rules_of(operation.verb).gives_token || stage_.ledger.near_ttl_of(watched.key) != Duration())) return;
+  if (is_read && operation.result != Result::done) return;
+  if (stage_.config().limits.memory < conf::Limits().memory) return;  // a copy is given up if there is no room for it
+  for (std::vector<Place>& places : watched.places) {
+    if (is_read && std::ranges::count(places, true, &Place::is_owner) != 1) continue;
+    for (Place& place : places) {
+      if (place.is_filled || place.since >= operation.sent || (is_read && !place.is_owner)) continue;
+      place.is_filled =
+          stage_.servers[place.server].personality().has_cas && !watched.key.met(Trouble::loss, operation.sent, kNever);
+    }
+  }
+}
+
+void Witness::add_for_keys_of(const Operation& write, const Trouble& trouble) {
+  const auto add = [&](Key& key) {
+    const auto is_continued = [&](const Trouble& each) {
+      return each.what == trouble.what && each.allows == trouble.allows && each.to >= trouble.from;
+    };
+    const auto last = std::find_if(key.troubles.rbegin(), key.troubles.rend(), is_continued);
+    if (last == key.troubles.rend()) return key.troubles.push_back(trouble);
+    last->from = std::min(last->from, trouble.from);
+    last->to = std::max(last->to, trouble.to);
+  };
+  if (write.key != nullptr) return add(*write.key);
+  for (Key& key : stage_.ledger.keys()) add(key);
+}
+
+void Witness::look() {
+  const Time now = world_.now();
+  is_steady_ = true;
+  behind_.reset();
+  ServerSet cut;
+  for (Machine& machine : stage_.machines) {
+    if (!machine.proxy) continue;
+    const auto was_paused = [&](const Thread& thread) { return thread.paused_until() + 1ms >= last_look_; };
+    is_steady_ = is_steady_ && machine.proxy->is_settled() && !was_paused(machine.control()) &&
+                 std::ranges::none_of(machine.workers(), was_paused);
+    behind_ |= machine.proxy->servers_behind();
+    for (size_t i = 0; i < kServers; ++i) cut[i] = cut[i] || machine.paths_to_servers[i].cut_until >= last_look_;
+  }
+  if (!is_steady_) last_unsteady_ = now;
+  const Duration timeout = std::ranges::min(stage_.config().pools, {}, &conf::Pool::timeout).timeout;
+  for (size_t i = 0; i < kServers; ++i) {
+    const ModelServer& server = stage_.servers[i];
+    // A proxy that stands still learns nothing.
+    failing_[i] = server.failing_until(timeout - kBetweenLooks) + kTimeToNotice >= last_look_ || cut[i] ||
+                  (failing_[i] && !is_steady_);
+    Time& distrusted = distrusted_until_[i];
+    if (server.renumbering_until() >= last_look_ || (renumbering_[i] && (failing_[i] || !is_steady_)))
+      distrusted = now + kTimeToProbe;
+    renumbering_[i] = now < distrusted;
+  }
+  for (Watched& watched : watched_) look_at(watched);
+  std::erase_if(loose_, [this](Loose& loose) { return look_at(loose); });
+  last_look_ = now;
+}
+
+void Witness::look_at(Watched& watched) {
+  const unsigned loss = kUpset | loss_if_allowed();
+  const auto hold = [&](Condition condition, ServerSet servers, unsigned allows, std::string_view what) {
+    if (servers.any() || watched.open[condition])
+      hold_open(watched, condition, servers.any(), {last_look_, {}, allows, what, servers});
+  };
+  // Each proxy has its own notes of the keys that it has cleared, and only as many as its journal has room for.
+  const bool lacks_notes = stage_.expectations.is_fleet || stage_.config().limits.journal < conf::Limits().journal;
+  const ServerSet unsure = (lacks_notes ? watched.floored_without_cas : ServerSet()) | (watched.floored & renumbering_);
+  const ServerSet troubled = watched.servers & (failing_ | behind_ | unsure);
+  const ServerSet primaries = watched.primaries;
+  hold(failing, primaries & failing_, loss | Trouble::undoing | Trouble::delay, "fault at");
+  hold(follower_failing, troubled & ~primaries, Trouble::delay, "trouble at the follower");
+  hold(behind, primaries & behind_, loss, "journal for");
+  hold(unreliable, primaries & unsure, loss, "floor with no sure CAS at");
+  if ((primaries & unsure).any()) watched.primary_lost_at = world_.now();
+  if (troubled.any()) unfill(watched, troubled);
+  if (watched.is_unplaced || watched.open[unplaced])
+    hold_open(watched, unplaced, watched.is_unplaced, {last_look_, {}, loss, "no place"});
+  if (!watched.is_changing || !is_steady_ || !watched.is_agreed) return;
+
+  hold_open(watched, moving, false, {});
+  watched.is_changing = false;
+  for (size_t machine = 0; machine < watched.places.size(); ++machine) {
+    std::vector<Place>& places = watched.places[machine];
+    for (Place& place : places) place.since = std::min(place.since, world_.now());
+    if (!views_[machine] || places.empty()) continue;
+    watched.servers = watched.primaries = ServerSet().set(places[0].server);
+    for (const Place& place : places) watched.servers.set(place.server);
+  }
+}
+
+void Witness::hold_open(Watched& watched, Condition condition, bool holds, Trouble trouble) {
+  std::vector<Trouble>& troubles = watched.key.troubles;
+  std::optional<size_t>& open = watched.open[condition];
+  if (open && (!holds || troubles[*open].allows != trouble.allows || troubles[*open].servers != trouble.servers)) {
+    if (holds && condition == moving) trouble.allows |= troubles[*open].allows & loss_if_allowed();
+    troubles[*std::exchange(open, std::nullopt)].to = world_.now();
+  }
+  if (!holds || open) return;
+  open = troubles.size();
+  trouble.to = kNever;
+  troubles.push_back(trouble);
+}
+
+// A write whose client has left may still wait behind others, and then takes its round trips.
+bool Witness::may_still_run(Loose& loose) const {
+  const Operation& write = *loose.write;
+  for (size_t i = 0; i < kServers; ++i) {
+    if (loose.servers[i] && stage_.servers[i].latency() > Path().latency) return true;
+  }
+  if (!write.was_abandoned) return false;
+  if (stage_.is_still_served(write.client)) return true;
+  loose.let_go_at = std::min(loose.let_go_at, world_.now());
+  return write.key != nullptr && std::ranges::any_of(write.key->writes, [&](const Operation* other) {
+           return other->result == Result::open && other->sent <= loose.let_go_at;
+         });
+}
+
+bool Witness::look_at(Loose& loose) {
+  Operation& write = *loose.write;
+  const Time now = world_.now();
+  if (write.result == Result::silent) {
+    const bool may_be_busy = write.ended - write.sent >= (last_unsteady_ >= write.sent ? kTimeToNotice : kLeastKeyWait);
+    const bool met_trouble = write.key->met(Trouble::comeback | Trouble::delay, write.sent, write.ended);
+    if (!may_be_busy && (write.is_strict || !met_trouble)) return true;
+    write.result = Result::failed;
+    write.settled = kNever;
+    if (stage_.expectations.is_fleet) write.fenced = kNever;
+  }
+  const ServerSet places = write.key != nullptr ? watched_[write.key->number].servers : ever_used_;
+  const ServerSet troubled = failing_ | behind_;
+  const bool is_busy = !is_steady_ || may_still_run(loose);
+  if (is_busy) loose.servers |= places;
+  if (is_busy || (places & troubled).any()) loose.quiet_since = now;
+  if (loose.may_remove) {
+    const unsigned loss = fails_harmlessly(write.effect()) ? 0 : Trouble::loss;
+    add_for_keys_of(write, {write.sent, now, kUpset | loss, "failed write"});
+    loose.may_remove = now < loose.quiet_since + kTimeToNotice;
+  }
+  if (loose.may_remove || (loose.servers & troubled).any()) return false;
+  write.fenced = std::min(write.fenced, now);
+  if (!loose.is_orphan) write.settled = now;
+  return true;
+}
+
+void Witness::check_copies() {
+  look();
+  for (const Watched& watched : watched_) check_copies(watched);
+}
+
+void Witness::check_copies(const Watched& watched) const {
+  const Key& key = watched.key;
+  const std::vector<Place>& places = watched.places.front();
+  const auto believed_at = [&](const Place& place) -> const Item* {
+    const Item* const item = stage_.servers[place.server].items().find(key.name);
+    if (item == nullptr || !starts_with_digit(item->value)) return nullptr;
+    const bool may_be_leftover =
+        place.floor != 0 && (!place.last_old || item->cas <= *place.last_old || item->was_renumbered);
+    return may_be_leftover ? nullptr : item;
+  };
+  // Its process has ended, so nobody knows of its key.
+  const auto is_unrepaired = [&](const Operation* write) {
+    return write->settled == kNever && write->fenced != kNever && std::ranges::none_of(key.writes, [&](auto* later) {
+             return later->is_confirmed_change() && precedes(*write, *later);
+           });
+  };
+  for (size_t i = 1; i < places.size(); ++i) {
+    const Item* const copy = believed_at(places[i]);
+    if (copy == nullptr) continue;
+    const Item* const item = believed_at(places[0]);
+    const Operation& origin =
+        *stage_.ledger.find(number_in(copy->value.substr(0, copy->value.find(' '))) / kIncrements);
+    const Time copy_ends = stage_.servers[places[i].server].items().end_of(*copy);
+    const Time item_ends = item != nullptr ? stage_.servers[places[0].server].items().end_of(*item) : world_.now();
+    const bool ends_alike =
+        item_ends == kNever ? copy_ends == kNever : copy_ends <= latest_end_of_copy(origin, item_ends, world_.now());
+    const bool agrees = item != nullptr ? ends_alike && item->value == copy->value && item->flags == copy->flags
+                                        : ends_alike || watched.primary_lost_at >= origin.sent || places[0].floor != 0;
+    if (agrees || std::ranges::any_of(key.writes, is_unrepaired)) continue;
+    fail_with_history(
+        key, origin.sent, world_.now(),
+        fmt::format("copies differ at rest: the primary s{} has '{}', and s{} has '{}'{}", places[0].server,
+                    item != nullptr ? summary_of(item->value) : "", places[i].server, summary_of(copy->value),
+                    item == nullptr || ends_alike ? "" : " with another lifetime"));
+  }
+}
+
+}  // namespace ketamux::simulation
