@@ -43,7 +43,7 @@ size_t server_behind(const conf::Backend& backend, const ModelResolver& resolver
 conf::Config random_config(World& world) {
   conf::Config config{.listen = {{"/proxy"}}, .threads = 1 + world.below(3), .routes = {{"", 0}}};
   conf::Pool& pool = config.pools.emplace_back();
-  if (world.one_in(4)) config.limits.journal = 1024 + world.below(4096);
+  config.limits.journal = world.one_in(4) ? 1024 + world.below(4096) : kRoomyJournal;
   if (world.one_in(3)) config.limits.memory = (256 + world.below(512)) << 10;
   for (size_t i = 2 + world.below(4); i-- > 0;) {
     const size_t number = pool.backends.size();

@@ -6,6 +6,9 @@
 
 namespace ketamux::simulation {
 
+// No run fills a journal of this size. The default would only cost time, since a table of half of it is cleared.
+constexpr size_t kRoomyJournal = 1 << 20;
+
 // The server that its address leads to at present.
 size_t server_behind(const conf::Backend& backend, const ModelResolver& resolver);
 

@@ -14,7 +14,7 @@ conf::Config fleet_config(World& world, bool is_planned) {
   pool.health.interval += 20ms;
   pool.timeout = std::min(pool.timeout, 100ms);
   if (!is_planned) return config;
-  config.limits = {};
+  config.limits = {.journal = kRoomyJournal};
   pool.timeout = 1s;
   pool.warm_up = 1min;
   return config;

@@ -83,6 +83,11 @@ class Search {
     Time from = stuck_->sent;
     for (const Operation* each : {item.changed_by, stuck_->token, stuck_->seen.origin})
       from = each != nullptr ? std::min(from, each->sent) : from;
+    if (passed_over_ != nullptr) {
+      fail_with_history(key_, from, std::max(stuck_->ended, passed_over_->ended),
+                        fmt::format("not linearizable: {}, needs the value from before {}", describe(*passed_over_),
+                                    describe(*stuck_)));
+    }
     const std::string held =
         item.origin == nullptr ? "no item" : fmt::format("#{}+{}", item.origin->id, item.increments);
     fail_with_history(key_, from, stuck_->ended,
@@ -108,11 +113,13 @@ class Search {
   [[nodiscard]] auto finders_of(const Operation& origin) const {
     return std::ranges::equal_range(finders_, origin.id, {}, origin_needed);
   }
-  // Whether `test` holds for a value of this item that some step other than `now` has yet to find.
-  bool is_awaited(const Register& item, const Step& now, const auto& test) const {
-    return item.origin != nullptr && std::ranges::any_of(finders_of(*item.origin), [&](const Step* step) {
-             return !step->is_taken && step != &now && test(*step->needs);
-           });
+  // A step other than `now` that has yet to find a value of this item for which `test` holds, or null.
+  const Step* awaiter(const Register& item, const Step& now, const auto& test) const {
+    if (item.origin == nullptr) return nullptr;
+    for (const Step* const step : finders_of(*item.origin)) {
+      if (!step->is_taken && step != &now && test(*step->needs)) return step;
+    }
+    return nullptr;
   }
 
   bool extend(Position at) {
@@ -131,6 +138,7 @@ class Search {
     if (stuck_ == nullptr || at.taken > furthest_.taken) {
       furthest_ = at;
       stuck_ = first_to_end;
+      passed_over_ = nullptr;
     }
     if (visited_.size() > kMostSearchSteps)
       fail_with_history(key_, stuck_->sent, stuck_->ended,
@@ -166,10 +174,11 @@ class Search {
   [[nodiscard]] bool is_of_use(const Step& step, const Register& item, const Operation& next) const {
     const Operation& write = *step.operation;
     if (write.effect() == Effect::increments)
-      return is_awaited(item, step, [&](const Value& value) { return value.increments > item.increments; });
+      return nullptr != awaiter(item, step, [&](const Value& value) { return value.increments > item.increments; });
     if (write.effect() == Effect::appends)
-      return is_awaited(item, step,
-                        [&](const Value& value) { return value.appends && value.appends->size() > item.appends; });
+      return nullptr != awaiter(item, step, [&](const Value& value) {
+               return value.appends && value.appends->size() > item.appends;
+             });
     return !finders_of(write).empty() || !may_find(item, next);
   }
 
@@ -207,7 +216,7 @@ class Search {
   }
 
   // False if the step cannot have had this result here, or would take away a value that another has yet to find.
-  bool apply(const Step& step, Result result, Register& item) const {
+  bool apply(const Step& step, Result result, Register& item) {
     const Operation& operation = *step.operation;
     const Effect effect = operation.effect();
     const bool is_blind = effect == Effect::stores || operation.verb == Verb::flush_all;
@@ -231,7 +240,10 @@ class Search {
       if (effect != Effect::appends) return true;
       return value.appends && (value.appends->size() <= item.appends || (*value.appends)[item.appends] != operation.id);
     };
-    if (is_awaited(item, step, is_passed)) return false;
+    if (const Step* const finder = awaiter(item, step, is_passed)) {
+      if (&operation == stuck_) passed_over_ = finder->operation;
+      return false;
+    }
     if (effect == Effect::increments) {
       ++item.increments;
     } else if (effect == Effect::appends) {
@@ -251,6 +263,7 @@ class Search {
   std::unordered_set<uint64_t> visited_;
   Position furthest_;
   const Operation* stuck_ = nullptr;
+  const Operation* passed_over_ = nullptr;  // it needs the value that stuck_ would replace
 };
 
 }  // namespace

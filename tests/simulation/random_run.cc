@@ -25,7 +25,7 @@ conf::Config config_for(World& world, Weather weather) {
   conf::Config config = random_config(world);
   if (weather == Weather::storm) return config;
   conf::Pool& pool = config.pools[0];
-  config.limits = {};
+  config.limits = {.journal = kRoomyJournal};
   pool.timeout = 1s;
   if (weather == Weather::changes || weather == Weather::burst) pool.warm_up = 9s;
   if (weather == Weather::one_loss) pool.ring.replicas = 2;
@@ -258,7 +258,7 @@ class RandomRun {
     stage_.read(auditor, traffic_.keys());
     // With a tiny journal, a server whose CAS is of no use keeps only a few of the keys that it has gained.
     const Keys& all = traffic_.keys();
-    const size_t count = stage_.config().limits.journal < conf::Limits().journal ? 4 : all.size();
+    const size_t count = stage_.config().limits.journal < kRoomyJournal ? 4 : all.size();
     const Keys keys(all.begin(), all.begin() + static_cast<ptrdiff_t>(count));
     stage_.write(auditor, keys);
     require(stage_.read(auditor, keys) == keys.size(), "the pool does not work after the faults are over");

@@ -25,4 +25,10 @@ std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key) {
   return found;
 }
 
+bool routes_alike(const pool::View& one, const pool::View& other) {
+  if (one.bridge_to) return routes_alike(*one.bridge_to, other);
+  if (other.bridge_to) return routes_alike(one, *other.bridge_to);
+  return one.config == other.config && one.pools == other.pools;
+}
+
 }  // namespace ketamux::simulation

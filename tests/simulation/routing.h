@@ -22,5 +22,7 @@ struct KeyPlace {
 
 // Those that are in service, the primary first. A bridge counts as the view that it leads to.
 std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key);
+// True only if no key can have other places.
+bool routes_alike(const pool::View& one, const pool::View& other);
 
 }  // namespace ketamux::simulation

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "proxy/pool/view/view.h"
+#include "tests/simulation/configs.h"
 #include "tests/simulation/heap.h"
 #include "tests/simulation/lifetimes.h"
 #include "tests/simulation/stage.h"
@@ -53,8 +54,10 @@ void Witness::note_view(size_t machine, const pool::View& view) {
   const size_t model =
       views_[machine] ? machine
                       : std::ranges::find_if(views_, [](const auto& each) { return each != nullptr; }) - views_.begin();
+  const bool is_news = !views_[machine] || !routes_alike(*views_[machine], view);
   views_[machine] = std::make_shared<pool::View>(view);
   last_unsteady_ = world_.now();
+  if (!is_news) return;
   for (Watched& watched : watched_) {
     watched.places.resize(views_.size());
     if (model != views_.size()) watched.places[machine] = watched.places[model];
@@ -184,7 +187,9 @@ void Witness::note_end(Operation& operation) {
     if (effect == Effect::reads) return;
     if (!stage_.expectations.is_fleet && !operation.was_abandoned) operation.fenced = operation.ended;
     for (size_t i = 0; operation.key == nullptr && i < watched_.size(); ++i) watched_[i].primary_lost_at = world_.now();
-    const ServerSet servers = operation.key != nullptr ? watched_[operation.key->number].servers : ever_used_;
+    ServerSet servers = operation.key != nullptr ? watched_[operation.key->number].servers : ever_used_;
+    for (size_t i = 0; operation.key != nullptr && i < kServers; ++i)
+      servers[i] = servers[i] || watched_[operation.key->number].left_at[i] >= operation.sent;
     return loose_.push_back({&operation, servers, world_.now()});
   }
   if (operation.key == nullptr) return;
@@ -244,7 +249,14 @@ void Witness::look() {
       distrusted = now + kTimeToProbe;
     renumbering_[i] = now < distrusted;
   }
-  for (Watched& watched : watched_) look_at(watched);
+  // The first look that finds no trouble closes every condition.
+  const bool is_quiet = (failing_ | behind_ | renumbering_).none();
+  for (Watched& watched : watched_) {
+    if (!is_quiet || !was_quiet_ || watched.is_changing || watched.is_unplaced || watched.floored_without_cas.any() ||
+        watched.open[unreliable])
+      look_at(watched);
+  }
+  was_quiet_ = is_quiet;
   std::erase_if(loose_, [this](Loose& loose) { return look_at(loose); });
   last_look_ = now;
 }
@@ -256,7 +268,7 @@ void Witness::look_at(Watched& watched) {
       hold_open(watched, condition, servers.any(), {last_look_, {}, allows, what, servers});
   };
   // Each proxy has its own notes of the keys that it has cleared, and only as many as its journal has room for.
-  const bool lacks_notes = stage_.expectations.is_fleet || stage_.config().limits.journal < conf::Limits().journal;
+  const bool lacks_notes = stage_.expectations.is_fleet || stage_.config().limits.journal < kRoomyJournal;
   const ServerSet unsure = (lacks_notes ? watched.floored_without_cas : ServerSet()) | (watched.floored & renumbering_);
   const ServerSet troubled = watched.servers & (failing_ | behind_ | unsure);
   const ServerSet primaries = watched.primaries;
@@ -272,6 +284,7 @@ void Witness::look_at(Watched& watched) {
 
   hold_open(watched, moving, false, {});
   watched.is_changing = false;
+  for (size_t i = 0; i < kServers; ++i) watched.left_at[i] = watched.servers[i] ? world_.now() : watched.left_at[i];
   for (size_t machine = 0; machine < watched.places.size(); ++machine) {
     std::vector<Place>& places = watched.places[machine];
     for (Place& place : places) place.since = std::min(place.since, world_.now());

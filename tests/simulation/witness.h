@@ -43,6 +43,7 @@ class Witness {
     ServerSet servers;                       // those of all machines, since the views were last settled
     ServerSet primaries;                     // among those
     Time primary_lost_at;                    // when a primary last lost the item, or a flush failed
+    std::array<Time, kServers> left_at{};    // when each was last among them
     ServerSet floored;
     ServerSet floored_without_cas;
     bool is_unplaced = false;
@@ -88,6 +89,7 @@ class Witness {
   ServerSet renumbering_;
   ServerSet ever_used_;
   bool is_steady_ = false;
+  bool was_quiet_ = false;
 };
 
 }  // namespace ketamux::simulation
