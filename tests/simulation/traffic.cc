@@ -34,10 +34,12 @@ void Traffic::keep_contesting_locks() {
   if (world_.now() >= end_) return;
   Key& lock = stage_.ledger.add_key("lock" + std::to_string(locks_++));
   world_.count(stage_.ledger.allows_losses() ? Event::lock_contests : Event::strict_lock_contests);
+  const bool releases = world_.one_in(2);
   for (int contestant = 0; contestant < 3; ++contestant) {
     ModelClient& client = *world_.one_of(seats_);
     if (!client.is_open()) continue;
     client.store(Verb::add, lock);
+    if (releases) client.command(Verb::del, lock);
     client.store(Verb::add, lock);
     client.end_batch();
   }
