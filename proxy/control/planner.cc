@@ -95,18 +95,6 @@ void Planner::when_in_effect(Done done) {
   has_news_.raise();
 }
 
-void Planner::pause(Done done) {
-  on_paused_ = std::move(done);
-  is_paused_ = true;
-  has_news_.raise();
-}
-
-void Planner::resume() {
-  on_paused_ = nullptr;
-  is_paused_ = false;
-  has_news_.raise();
-}
-
 void Planner::set_drained(std::string_view pool, std::string_view backend, bool drained) {
   const auto set_in = [&](const PoolServers& membership) {
     Monitor* const monitor = membership.settings().name == pool ? membership.find(backend) : nullptr;
@@ -123,8 +111,6 @@ base::Task<> Planner::run() {
     co_await has_news_.wait();
     co_await consensus_.wait_until_adopted();
     has_news_.lower();
-    if (on_paused_) std::exchange(on_paused_, nullptr)();
-    if (is_paused_) continue;
     const std::vector<Done> waiting = std::exchange(waiting_, {});
     co_await make_next_view();
     set_warm_up_alarm();

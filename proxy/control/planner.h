@@ -29,9 +29,6 @@ class Planner {
   void propose(Proposal proposal);
   // Calls back when all have adopted a view that follows all that has happened so far.
   void when_in_effect(Done done);
-  // Calls back when no view is under way. None is made after that, until resume().
-  void pause(Done done);
-  void resume();
   // Of the monitors that the next view may have under this name.
   void set_drained(std::string_view pool, std::string_view backend, bool drained);
 
@@ -60,8 +57,6 @@ class Planner {
   std::optional<Proposal> proposal_;
   std::optional<Proposal> taken_up_;  // while its view is made
   std::vector<Done> waiting_;
-  Done on_paused_;
-  bool is_paused_ = false;
   bool is_serving_ = false;
   bool is_first_round_ = true;
   base::Broadcast::Listener has_news_;

@@ -133,18 +133,6 @@ bool PoolControl::is_ready() const {
   });
 }
 
-std::vector<std::string> PoolControl::suspect_backends() const {
-  std::vector<std::string> addresses;
-  for (const auto& member : pool_servers_.members) {
-    const auto journal = member->server()->journal.summary();
-    // A member of a fleet does not know what the others have in their journals.
-    if (view_->servers.at(member->id()).state != State::up || member->state() != State::up || journal.has_work ||
-        journal.has_doubts)
-      addresses.push_back(member->backend().address.text());
-  }
-  return addresses;
-}
-
 BackendStatus PoolControl::status_of(ServerId id) const {
   const auto& [monitor, announced] = servers_.at(id);
   const net::Time now = context_.thread.loop.now();

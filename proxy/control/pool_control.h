@@ -32,8 +32,6 @@ class PoolControl {
   [[nodiscard]] Monitors monitors() const;
   [[nodiscard]] bool is_ready() const;
   [[nodiscard]] PoolStatus status() const;
-  // The addresses of the backends that hold stale values of which only this process knows.
-  [[nodiscard]] std::vector<std::string> suspect_backends() const;
 
  private:
   struct Known {

@@ -110,10 +110,4 @@ Monitors Pools::monitors() const {
   return all;
 }
 
-std::vector<std::string> Pools::suspect_backends() const {
-  std::vector<std::string> addresses;
-  for (const auto& pool : pools_) std::ranges::copy(pool->suspect_backends(), std::back_inserter(addresses));
-  return addresses;
-}
-
 }  // namespace ketamux::control

@@ -27,7 +27,6 @@ class Pools {
   [[nodiscard]] PoolControl* find(std::string_view name) const;
   [[nodiscard]] Monitor* monitor(pool::ServerId id) const;
   [[nodiscard]] Monitors monitors() const;
-  [[nodiscard]] std::vector<std::string> suspect_backends() const;
 
   pool::SnapshotChannel& channel() { return channel_; }
   [[nodiscard]] freshness::ClearedKeys* cleared_keys() const { return cleared_keys_.get(); }

@@ -1,6 +1,7 @@
 #include "proxy/control/saved_state.h"
 
 #include "proxy/control/planner.h"
+#include "proxy/control/view_source.h"
 
 namespace ketamux::control {
 
@@ -14,13 +15,10 @@ SavedState state_of(Pools& pools) {
 }
 
 void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritance& inheritance) {
-  pools.context().has_predecessor = inheritance.has_predecessor;
   if (!inheritance.state) {
     ConfigHistory all;
     if (inheritance.distrusts_all) all.add(*config);
-    std::vector<std::string> suspect = inheritance.suspect;
-    suspect.insert(suspect.end(), all.backends.begin(), all.backends.end());
-    return publish_first_view(pools, config, suspect);
+    return publish_first_view(pools, config, {all.backends.begin(), all.backends.end()});
   }
   const SavedState& state = *inheritance.state;
   pool::View view = state.view;
@@ -38,28 +36,33 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
       if (inheritance.distrusts_all) monitor->inherit({.needs_floor = true});
     }
   }
-  inherit_journals(pools, state.journals);
+  for (const auto& [id, journal] : state.journals) {
+    if (Monitor* const monitor = pools.monitor(id)) monitor->inherit(journal);
+  }
 }
 
-Journals copy_journals(Pools& pools,
-                       const std::function<void(pool::ServerId, freshness::Journal::Contents)>& follower) {
-  Journals journals;
+SavedState whole_state(Pools& pools, ViewSource& view_source) {
+  SavedState state = view_source.state();
   for (const auto& monitor : pools.monitors()) {
-    std::function<void(freshness::Journal::Contents)> own;
-    if (follower) own = std::bind_front(follower, monitor->id());
-    freshness::Journal::Contents& journal = journals[monitor->id()];
-    journal = monitor->server()->journal.copy_and_follow(std::move(own));
-    // The journals of removed servers are not passed on, so their doubts go to their successors.
+    freshness::SavedJournal& journal = state.journals[monitor->id()] = monitor->server()->journal.save();
+    // The journals of removed servers are not passed on, so their doubts go to the servers at the same endpoints.
     if (monitor->endpoint() && pools.context().removed_servers.may_still_write_to(*monitor->endpoint()))
       journal.doubts_all = true;
   }
-  return journals;
+  return state;
 }
 
-void inherit_journals(Pools& pools, const Journals& journals) {
-  for (const auto& [id, journal] : journals) {
-    if (Monitor* const monitor = pools.monitor(id)) monitor->inherit(journal);
+// A member that is taken over leaves its fleet, so the successor does not get its registration.
+Inheritance taken_over(SavedState state, const conf::Config& config) {
+  const std::optional<FleetIdentity> member = std::exchange(state.registration, std::nullopt);
+  state.view.bridge_to = nullptr;
+  if (member && (!config.fleet || config.fleet->name != member->fleet)) {
+    // The other members have journals too, for the servers that are out.
+    for (const auto& pool : state.view.pools) {
+      for (const auto& [id, server] : pool->servers) state.journals[id].needs_floor |= server.state != State::up;
+    }
   }
+  return {std::move(state)};
 }
 
 }  // namespace ketamux::control

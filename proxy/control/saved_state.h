@@ -6,6 +6,8 @@
 
 namespace ketamux::control {
 
+class ViewSource;
+
 // A member's standing in its fleet.
 struct FleetIdentity {
   std::string fleet;
@@ -14,7 +16,7 @@ struct FleetIdentity {
   uint64_t view_number = 0;
 };
 
-using Journals = std::map<pool::ServerId, freshness::Journal::Contents>;
+using Journals = std::map<pool::ServerId, freshness::SavedJournal>;
 
 struct SavedState {
   pool::View view;  // of its config, only the layout is saved
@@ -29,18 +31,15 @@ struct SavedState {
 // What a process starts from.
 struct Inheritance {
   std::optional<SavedState> state;
-  bool distrusts_all = false;        // something was lost, so any server may hold stale values
-  std::vector<std::string> suspect;  // with no state: the addresses of those that may
-  bool has_predecessor = false;      // which still serves by the state's view
+  bool distrusts_all = false;  // something was lost, so any server may hold stale values
 };
 
 // All but the journals, the history and the registration.
 SavedState state_of(Pools& pools);
 // Publishes the inherited view, or else the first of `config`.
 void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritance& inheritance);
-// All that they hold. If there is a `follower`, it gets each later addition: see Journal.
-Journals copy_journals(Pools& pools,
-                       const std::function<void(pool::ServerId, freshness::Journal::Contents)>& follower = nullptr);
-void inherit_journals(Pools& pools, const Journals& journals);
+SavedState whole_state(Pools& pools, ViewSource& view_source);
+// What a process with this config makes of the state that a running one hands over.
+Inheritance taken_over(SavedState state, const conf::Config& config);
 
 }  // namespace ketamux::control

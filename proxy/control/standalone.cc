@@ -20,19 +20,10 @@ Standalone::Standalone(Pools& pools, Offloaders offloaders, ConfigPtr config, co
 
 void Standalone::start(Done started) {
   const bool is_changed = file_ && !conf::describe_changes(pools_.config(), *file_).empty();
-  if (pools_.context().has_predecessor) std::exchange(started, [] {})();
   proposer_.reconfigure(std::exchange(file_, nullptr), [this, is_changed, started](const std::string& summary) {
     if (is_changed) pools_.events().add(log::Level::info, "the file has changed since the last process: " + summary);
     started();
   });
-  if (!pools_.context().has_predecessor) begin_planning();
-}
-
-void Standalone::on_predecessor_gone() {
-  if (std::exchange(pools_.context().has_predecessor, false)) begin_planning();
-}
-
-void Standalone::begin_planning() {
   planner_.start();
   proposer_.start();
 }
@@ -53,18 +44,6 @@ SavedState Standalone::state() {
   SavedState state = state_of(pools_);
   state.history = history_;
   return state;
-}
-
-void Standalone::stand_still(Done done) {
-  planner_.pause([this, done = std::move(done)] {
-    pools_.context().is_handing_over = true;
-    done();
-  });
-}
-
-void Standalone::go_on() {
-  pools_.context().is_handing_over = false;
-  planner_.resume();
 }
 
 std::vector<net::Endpoint> Standalone::where_moved(const Monitor& monitor) {

@@ -119,8 +119,14 @@ void Router::free_idle() {
   for (const auto* pools : {&pools_, &removed_pools_}) {
     for (const auto& pool : *pools) is_done = pool->keeper().free_idle_links() && is_done;
   }
-  std::erase_if(removed_pools_, [](const auto& pool) { return pool->pool.is_idle(); });
+  std::erase_if(removed_pools_,
+                [](const auto& pool) { return pool->pool.is_idle() && !pool->keeper().has_abandoned_connections(); });
   if (!is_done || !removed_pools_.empty()) free_idle_timer_->start(std::chrono::milliseconds(50));
+}
+
+bool Router::is_idle() const {
+  const auto is_idle = [](const auto& each) { return each->pool.is_idle(); };
+  return std::ranges::all_of(pools_, is_idle) && std::ranges::all_of(removed_pools_, is_idle);
 }
 
 void Router::doubt_unfinished_writes() {

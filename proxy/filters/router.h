@@ -27,6 +27,8 @@ class Router {
 
   void on_new_config(std::function<void()> callback) { on_new_config_ = std::move(callback); }
 
+  // No pool has work under way.
+  [[nodiscard]] bool is_idle() const;
   // For a process that stops, so that its journals are complete.
   void doubt_unfinished_writes();
   // Ends all work where it stands. Call it before the clients are destroyed, whose requests that work refers to.

@@ -63,21 +63,6 @@ Servers newcomers(const View& last, const View& next) {
   return servers;
 }
 
-Endpoints gaining_clients(const View& last, const View& next) {
-  Endpoints endpoints;
-  for (size_t i = 0; i < next.pools.size(); ++i) {
-    if (!next.config->has_clients(i)) continue;
-    const size_t before = last.config->pool_named(next.config->pools[i].name);
-    const bool gains_keys =
-        before == conf::Config::kNoPool || next.pools[i]->keys->gains_over(*last.pools[before]->keys);
-    for (const auto& [id, server] : next.pools[i]->servers) {
-      if (server.endpoint && (gains_keys || !last.pools[before]->servers.contains(id)))
-        endpoints.insert(server.endpoint->text());
-    }
-  }
-  return endpoints;
-}
-
 bool needs_bridge(const View& last, const View& next) {
   if (last.pools.size() != next.pools.size()) return true;
   for (size_t i = 0; i < last.pools.size(); ++i) {

@@ -13,8 +13,6 @@ Servers returning(const pool::View& last, const pool::View& next);
 // Those that are new in `next`, and up. What they hold has missed writes, or has even taken some under another id since
 // the change was planned.
 Servers newcomers(const pool::View& last, const pool::View& next);
-// Where clients read keys in `next` because the server is new to its pool, or the pool gains a route.
-Endpoints gaining_clients(const pool::View& last, const pool::View& next);
 
 // Whether some key's places differ, so that a bridge must stand between the two.
 bool needs_bridge(const pool::View& last, const pool::View& next);

@@ -46,7 +46,7 @@ base::Task<> Leader::run() {
   if (view_revision_ == 0) co_await found_fleet();
   co_await wait_until_adopted();
   resume_monitors();
-  if (context_.pools.view().bridge_to) co_await leave_bridge();
+  if (context_.pools.view().bridge_to) co_await cross_bridge();
   planner_.begin_serving();
   planner_.start();
   proposer_.start();
@@ -106,7 +106,6 @@ void Leader::count_votes() {
 void Leader::choose_layout() {
   const std::optional<uint64_t> chosen = votes_.chosen_layout(term_.roster, context_.loop().now());
   if (!chosen || is_proposing_ || *chosen == term_.view_watcher.layout()) return;
-  if (*chosen == put_off_.layout && term_.roster.shadows_any_of(put_off_.gaining_clients)) return;
   const std::optional<conf::Config> layout = read_asked_layout(term_.said[context_.keys.layout(*chosen)]);
   if (!layout || forgets_discoveries(context_.pools.config(), *layout)) return;
   is_proposing_ = true;
@@ -154,26 +153,7 @@ base::Task<> Leader::enact(View view) {
   term_.view_watcher.expect(view);
   const View bridge{last.config, last.pools, std::make_shared<View>(std::move(view))};
   co_await publish(bridge, term_.begin_transaction());
-  co_await leave_bridge();
-}
-
-// A shadow is the one write that can run after its client has had the confirmation, and no floor hides it then. The
-// members' reports are final only in the bridge, so the fleet goes back from there, and the layout waits.
-base::Task<> Leader::leave_bridge() {
-  const View bridge = context_.pools.view();
-  Endpoints gaining = gaining_clients(bridge, *bridge.bridge_to);
-  const bool meets_shadows = term_.roster.shadows_any_of(gaining);
-  const uint64_t layout = meets_shadows ? state::layout_hash(*bridge.bridge_to->config) : term_.view_watcher.layout();
-  if (layout == term_.view_watcher.layout()) co_return co_await cross_bridge();
-
-  put_off_ = {layout, std::move(gaining)};
-  context_.pools.events().add(log::Level::warning,
-                              "the new layout waits, since it gives clients to servers that still get a mirror's "
-                              "writes: /fleet says whose");
-  const View last{bridge.config, bridge.pools};
-  co_await publish(last, term_.begin_transaction());
-  has_new_verdicts_ = true;  // an ejection may have been part of the change
-  context_.news().raise();
+  co_await cross_bridge();
 }
 
 // A server that is new gets a floor over all, and so does one that returns if any journal for it is unfinished or lost.

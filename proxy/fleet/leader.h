@@ -25,12 +25,6 @@ class Leader final : private control::Consensus {
   [[nodiscard]] base::MemoryPool& memory() const { return context_.memory(); }
 
  private:
-  // A layout that waits for shadows to end.
-  struct PutOff {
-    uint64_t layout = 0;
-    Endpoints gaining_clients;
-  };
-
   base::Task<> wait_until_adopted() override;
   bool take_news() override { return std::exchange(has_new_verdicts_, false); }
   void judge(const std::string& pool, const control::Monitor& monitor, control::ServerReport& report) override;
@@ -40,7 +34,6 @@ class Leader final : private control::Consensus {
   base::Task<> run();
   base::Task<> found_fleet();
   void resume_monitors() const;
-  base::Task<> leave_bridge();
   base::Task<> cross_bridge();
   base::Task<std::string> encode(pool::View view, uint64_t number);
   base::Task<> publish(pool::View view, Transaction transaction);
@@ -56,7 +49,6 @@ class Leader final : private control::Consensus {
   bool is_storing_ = true;  // so view_revision_ may be behind
   bool has_new_verdicts_ = false;
   bool is_proposing_ = false;
-  PutOff put_off_;
   Votes votes_;
   RosterKeeper roster_keeper_;
   control::Planner planner_;

@@ -22,20 +22,6 @@ std::optional<control::FleetIdentity> registration_in(const control::Inheritance
   return is_whole && inheritance.state->registration->session != 0 ? inheritance.state->registration : std::nullopt;
 }
 
-// Leaves out a mirror to which the file also gives clients, since those are promised nothing.
-Endpoints endpoints_of_mirrors(const control::Pools& pools, const conf::Config& file) {
-  Endpoints endpoints;
-  for (size_t i = 0; i < pools.all().size(); ++i) {
-    if (!pools.config().is_mirror(i)) continue;
-    const size_t own = file.pool_named(pools.all()[i]->name());
-    if (own != conf::Config::kNoPool && file.is_mirror(own) && file.has_clients(own)) continue;
-    for (const auto& monitor : pools.all()[i]->monitors()) {
-      if (monitor->endpoint()) endpoints.insert(monitor->endpoint()->text());
-    }
-  }
-  return endpoints;
-}
-
 }  // namespace
 
 Member::Member(control::Pools& pools, control::Offloaders offloaders, Store& store, const control::ConfigPtr& config,
@@ -46,7 +32,6 @@ Member::Member(control::Pools& pools, control::Offloaders offloaders, Store& sto
                .settings = with_name(*config->fleet, name),
                .file = config},
       resumed_(registration_in(inheritance)),
-      has_predecessor_(inheritance.has_predecessor),
       file_layout_(state::layout_hash(*config)),
       agreed_(context_, context_.keys.agreed, [this](const std::string& /*key*/) { context_.news().raise(); }),
       session_(context_, resumed_, [this] { on_joining(); }),
@@ -137,11 +122,6 @@ Report Member::make_report() {
   }
   for (const net::Endpoint& endpoint : context_.pools.context().removed_servers.in_doubt())
     report.doubted.insert(endpoint.text());
-  // Once the workers have adopted the end of a mirror, its last shadows have run or are in doubt.
-  if (context_.pools.context().view_is_adopted.is_raised())
-    std::erase_if(shadowed_, [&](const std::string& endpoint) { return !report.doubted.contains(endpoint); });
-  shadowed_.merge(endpoints_of_mirrors(context_.pools, *context_.file));
-  report.shadowed = shadowed_;
   return report;
 }
 
@@ -183,8 +163,7 @@ base::Task<> Member::wait_until_serving(Done started) {
            });
   };
   const net::Time deadline = context_.loop().now() + kLongestStart;
-  while (!is_ready() && (context_.loop().now() < deadline || (has_predecessor_ && !is_serving())))
-    co_await sleep_for(context_, std::chrono::milliseconds(2));
+  while (!is_ready() && context_.loop().now() < deadline) co_await sleep_for(context_, std::chrono::milliseconds(2));
   started();
 }
 

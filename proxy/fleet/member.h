@@ -13,7 +13,7 @@ class Member final : public control::ViewSource {
   Member(control::Pools& pools, control::Offloaders offloaders, Store& store, const control::ConfigPtr& config,
          const control::Inheritance& inheritance, const std::string& name);
 
-  // It calls back when it serves. Without a predecessor that goes on meanwhile, it waits for that only a while.
+  // It calls back when it serves, or else after a few seconds.
   void start(Done started) override;
   // The file's layout is only asked for.
   void reconfigure(control::ConfigPtr config, std::string occasion, Done done) override;
@@ -44,7 +44,6 @@ class Member final : public control::ViewSource {
 
   Context context_;
   const std::optional<control::FleetIdentity> resumed_;
-  const bool has_predecessor_;
   uint64_t file_layout_;
   control::ConfigHistory history_;
   StoreCache agreed_;
@@ -57,7 +56,6 @@ class Member final : public control::ViewSource {
   bool has_left_ = false;
   std::string announced_trouble_;
   Servers announced_unreachable_;
-  Endpoints shadowed_;
   Roster last_roster_;
   base::TaskGroup tasks_;
 };

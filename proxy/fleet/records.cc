@@ -73,7 +73,6 @@ std::string write_report(const Report& report) {
                          {"unprobed", report.unprobed},
                          {"owed", report.owed},
                          {"doubted", report.doubted},
-                         {"shadowed", report.shadowed},
                          {"moved", report.moved},
                          {"unreachable", report.unreachable}});
 }
@@ -86,7 +85,6 @@ std::optional<Report> read_report(const Entry& entry) {
     written.at("unprobed").get_to(report.unprobed);
     written.at("owed").get_to(report.owed);
     written.at("doubted").get_to(report.doubted);
-    written.at("shadowed").get_to(report.shadowed);
     written.at("moved").get_to(report.moved);
     written.at("unreachable").get_to(report.unreachable);
     return report;

@@ -61,9 +61,8 @@ struct Report {
   uint64_t layout = 0;  // the hash of what its file asks for
   // All other servers of the view are fit to serve.
   Servers down, recovering, unprobed;
-  Servers owed;        // of those that return over this bridge: it could not work off their journals
-  Endpoints doubted;   // where it has writes in doubt, at removed servers too
-  Endpoints shadowed;  // where it mirrors to, or has a mirror's writes in doubt
+  Servers owed;       // of those that return over this bridge: it could not work off their journals
+  Endpoints doubted;  // where it has writes in doubt, at removed servers too
   std::map<pool::ServerId, std::string> moved;  // to an endpoint
   std::vector<std::string> unreachable;         // names, for people
 };

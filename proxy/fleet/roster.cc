@@ -49,13 +49,6 @@ bool Roster::is_adopted_by_all(uint64_t view) const {
       members, [view](const auto& entry) { return entry.second.is_present() && entry.second.report->view == view; });
 }
 
-bool Roster::shadows_any_of(const Endpoints& endpoints) const {
-  return std::ranges::any_of(members, [&](const auto& entry) {
-    const auto is_meant = [&](const std::string& endpoint) { return endpoints.contains(endpoint); };
-    return entry.second.report && std::ranges::any_of(entry.second.report->shadowed, is_meant);
-  });
-}
-
 Endpoints Roster::doubted() const {
   Endpoints endpoints;
   for (const auto& entry : members) endpoints.insert(entry.second.doubted.begin(), entry.second.doubted.end());

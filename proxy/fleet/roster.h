@@ -21,8 +21,6 @@ struct Roster {
   [[nodiscard]] bool is_adopted_by_all(uint64_t view) const;
   // The endpoints at which any member has writes in doubt.
   [[nodiscard]] Endpoints doubted() const;
-  // Whether a shadow of any member may yet reach one of them.
-  [[nodiscard]] bool shadows_any_of(const Endpoints& endpoints) const;
 
   std::map<SessionId, Listed> members;  // each has a registration
   std::map<std::string, Drain> drains;  // by key

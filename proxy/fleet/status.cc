@@ -16,24 +16,16 @@ std::string_view state_of(const Roster::Listed& member) {
 
 void add_members(const Roster& roster, Status& status) {
   std::vector<std::string> with_old_file;
-  std::vector<std::string> with_shadows;
-  std::map<uint64_t, size_t> asking;
-  bool do_most_ask = false;  // for one and the same new layout
   for (const auto& [session, member] : roster.members) {
     const bool is_behind = member.report && member.report->layout != status.layout;
     status.members.push_back({member.registration.name, state_of(member), member.report, is_behind});
     if (!member.is_present() || member.report->view < status.view)
       status.waiting_for.push_back(member.registration.name);
     if (!is_behind) with_old_file.push_back(member.registration.name);
-    if (is_behind && 2 * ++asking[member.report->layout] > roster.members.size()) do_most_ask = true;
-    if (member.report && !member.report->shadowed.empty()) with_shadows.push_back(member.registration.name);
   }
   std::ranges::stable_sort(status.members, {}, &MemberStatus::name);
   if (!status.waiting_for.empty()) {
     status.waiting = "no change can be made until these have adopted the view, or have been expelled";
-  } else if (do_most_ask && !with_shadows.empty()) {
-    status.waiting = "a mirror's servers get no clients while these mirror to them, or have writes in doubt there";
-    status.waiting_for = std::move(with_shadows);
   } else if (with_old_file.size() < status.members.size()) {
     status.waiting = "another layout is taken only when more than half ask for it, and these do not";
     status.waiting_for = std::move(with_old_file);

@@ -1,15 +1,8 @@
 #include "proxy/freshness/journal.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace ketamux::freshness {
-namespace {
-
-// What the table and the allocator spend on a key.
-ptrdiff_t cost_of(std::string_view key) { return static_cast<ptrdiff_t>(key.size()) + 104; }
-
-}  // namespace
 
 // Holds the lock, and afterwards brings the lock-free flag and the control thread up to date.
 class Journal::Guard {
@@ -17,9 +10,8 @@ class Journal::Guard {
   explicit Guard(Journal& journal) : journal_(journal), lock_(journal.mutex_) {}
   ~Guard() {
     Journal& j = journal_;
-    j.is_empty_ = j.entries_.empty() && !j.flush_ && j.coverage_ == Coverage::complete && j.doubts_of_all_ == 0;
+    j.is_empty_ = j.keys_.size() == 0 && !j.distrusts_every_key();
     if (!j.is_empty() && j.marker_ && !std::exchange(j.is_marked_, true)) j.marker_(true);
-    if (j.entries_.empty() && j.entries_.bucket_count() > 1024) j.entries_.rehash(0);
     const bool is_news = j.has_work() && !std::exchange(j.announced_, true);
     lock_.unlock();
     if (is_news) j.on_work_();
@@ -32,19 +24,16 @@ class Journal::Guard {
   std::unique_lock<std::mutex> lock_;
 };
 
+bool Journal::distrusts_every_key() const { return flush_ || coverage_ != Coverage::complete || doubts_of_all_ != 0; }
+
 Journal::Standing Journal::look_up(std::string_view key, uint64_t view) const {
-  using Kind = Standing::Kind;
   const std::lock_guard lock(mutex_);
-  if (flush_ || coverage_ != Coverage::complete || doubts_of_all_ != 0 || view < floor_laid_in_)
-    return {Kind::in_doubt};
-  const auto found = entries_.find(key);
-  if (found == entries_.end()) return {};
-  return {found->second.doubts == 0 ? Kind::stale : Kind::in_doubt, found->second.stamp};
+  return distrusts_every_key() || view < floor_laid_in_ ? Standing{Standing::Kind::in_doubt} : keys_.standing_of(key);
 }
 
 Journal::Summary Journal::summary() const {
   const std::lock_guard lock(mutex_);
-  return {entries_.size(), overflows_, has_work(), keys_in_doubt_ + doubts_of_all_ != 0,
+  return {keys_.size(), overflows_, has_work(), keys_.in_doubt() + doubts_of_all_ != 0,
           coverage_ != Coverage::complete};
 }
 
@@ -53,39 +42,26 @@ bool Journal::has_missed_flush() const {
   return flush_.has_value();
 }
 
-bool Journal::has_work() const { return flush_ || coverage_ != Coverage::complete || entries_.size() > keys_in_doubt_; }
+bool Journal::has_work() const { return flush_ || coverage_ != Coverage::complete || keys_.size() > keys_.in_doubt(); }
 
 void Journal::record(std::string_view key) {
   const Guard guard(*this);
-  if (!entries_.contains(key)) {
+  if (keys_.standing_of(key).kind == Standing::Kind::current) {
     if (coverage_ == Coverage::lost) return;
-    if (!has_room(key)) return forget_keys();
+    if (!keys_.has_room_for(key)) return forget_keys();
   }
-  make_stale(key, entry_for(key));
+  keys_.make_stale(key);
 }
 
 void Journal::record_if_in_doubt(std::string_view key) {
   if (is_empty_) return;
   const Guard guard(*this);
-  const auto found = entries_.find(key);
-  if (found != entries_.end() && found->second.doubts != 0) make_stale(key, found->second);
+  if (keys_.standing_of(key).kind == Standing::Kind::in_doubt) keys_.make_stale(key);
 }
 
 void Journal::record_those_in_doubt(const std::function<bool(std::string_view key)>& is_affected) {
   const Guard guard(*this);
-  if (keys_in_doubt_ == 0) return;
-  for (auto& [key, entry] : entries_) {
-    if (!entry.is_stale && is_affected(key)) make_stale(key, entry);
-  }
-}
-
-void Journal::make_stale(std::string_view key, Entry& entry) {
-  entry.stamp = ++last_stamp_;
-  entry.is_stale = true;
-  if (!follower_) return;
-  Contents added;
-  (entry.doubts == 0 ? added.stale : added.in_doubt).emplace_back(key);
-  follower_(std::move(added));
+  keys_.make_stale_if(is_affected);
 }
 
 void Journal::record_flush(Flush flush) {
@@ -94,7 +70,6 @@ void Journal::record_flush(Flush flush) {
   if (flush_ && flush.time != 0) forget_keys();
   flush.stamp = ++last_stamp_;
   flush_ = flush;
-  if (follower_) follower_({.flush = flush});
 }
 
 Journal::Work Journal::next_work(size_t most_deletes) {
@@ -105,19 +80,12 @@ Journal::Work Journal::next_work(size_t most_deletes) {
     coverage_ = Coverage::flooring;
     return {.floor = floor_stamp_ = ++last_stamp_};
   }
-  Work work;
-  for (auto it = entries_.begin(); it != entries_.end() && work.deletes.size() < most_deletes; ++it) {
-    if (it->second.doubts == 0) work.deletes.emplace_back(it->first, it->second.stamp);
-  }
-  return work;
+  return {.deletes = keys_.next_deletes(most_deletes)};
 }
 
 void Journal::deleted(std::string_view key, Stamp stamp) {
   const Guard guard(*this);
-  const auto found = entries_.find(key);
-  if (found == entries_.end() || found->second.stamp != stamp || found->second.doubts != 0) return;
-  charge(-cost_of(key));
-  entries_.erase(found);
+  keys_.deleted(key, stamp);
 }
 
 void Journal::flushed(Stamp stamp, bool accepted) {
@@ -147,30 +115,16 @@ void Journal::put_off_floor(bool is_waived) {
 // A key in doubt must be deleted afterwards, since its write may land above the floor.
 void Journal::lose_coverage() {
   coverage_ = Coverage::lost;
-  for (auto& [key, entry] : entries_) {
-    if (!entry.is_stale) make_stale(key, entry);
-  }
-  if (follower_) follower_({.needs_floor = true});
+  keys_.make_stale_if([](std::string_view /*key*/) { return true; });
 }
 
-void Journal::Contents::append(Contents more) {
-  std::ranges::move(more.stale, std::back_inserter(stale));
-  std::ranges::move(more.in_doubt, std::back_inserter(in_doubt));
-  doubts_all = doubts_all || more.doubts_all;
-  needs_floor = needs_floor || more.needs_floor || (flush && more.flush && more.flush->time != 0);
-  if (more.flush) flush = more.flush;
-}
-
-Journal::Contents Journal::copy_and_follow(std::function<void(Contents)> follower) {
+SavedJournal Journal::save() const {
   const std::lock_guard lock(mutex_);
-  follower_ = std::move(follower);
-  Contents all{.flush = flush_,
-               .needs_floor = coverage_ != Coverage::complete || owes_floor_,
-               .doubts_all = doubts_of_all_ != 0};
-  for (const auto& [key, entry] : entries_) {
-    if (entry.is_stale) (entry.doubts == 0 ? all.stale : all.in_doubt).push_back(key);
-  }
-  return all;
+  SavedJournal saved{.flush = flush_,
+                     .needs_floor = coverage_ != Coverage::complete || owes_floor_,
+                     .doubts_all = doubts_of_all_ != 0};
+  keys_.save_to(saved);
+  return saved;
 }
 
 void Journal::mark_by(std::function<void(bool is_marked)> marker) {
@@ -184,85 +138,32 @@ void Journal::unmark_if_empty() {
   if (is_empty() && std::exchange(is_marked_, false)) marker_(false);
 }
 
-// An eighth of the limit is dealt out evenly, so that one backend's long outage cannot overflow another's few keys.
-bool Journal::has_room(std::string_view key) const {
-  const size_t bytes = 2 * cost_of(key);
-  const size_t guaranteed = budget_->limit / 8;
-  return bytes_ + bytes <= guaranteed / budget_->journals || budget_->used + bytes <= budget_->limit - guaranteed;
-}
-
-Journal::Entry& Journal::entry_for(std::string_view key) {
-  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
-  charge(cost_of(key));
-  return entries_[std::string(key)];
-}
-
-void Journal::charge(ptrdiff_t bytes) {
-  bytes_ += bytes;
-  budget_->used += bytes;
-}
-
 // Keys in doubt stay: a write that lands after the floor is read would be above it.
 void Journal::forget_keys() {
   if (coverage_ == Coverage::complete) ++overflows_;
   lose_coverage();
-  std::erase_if(entries_, [this](const auto& entry) {
-    if (entry.second.doubts == 0) charge(-cost_of(entry.first));
-    return entry.second.doubts == 0;
-  });
+  keys_.forget_all_but_doubts();
 }
 
-// False if there is no room for the key.
-bool Journal::hold(std::string_view key, bool is_harmless) {
+bool Journal::add_doubt(std::string_view key, bool is_harmless) {
   const Guard guard(*this);
-  if (!has_room(key)) forget_keys();
-  if (!has_room(key)) return false;
-  charge(cost_of(key));  // the holder's copy
-  Entry& entry = entry_for(key);
-  if (entry.doubts++ == 0) ++keys_in_doubt_;
-  if (!is_harmless || entry.is_stale || coverage_ != Coverage::complete) make_stale(key, entry);
+  if (!keys_.has_room_for(key)) forget_keys();
+  if (!keys_.has_room_for(key)) return false;
+  keys_.add_doubt(key, is_harmless && coverage_ == Coverage::complete);
   return true;
 }
 
-void Journal::hold_all() {
+void Journal::add_doubt_of_all() {
   const Guard guard(*this);
   ++doubts_of_all_;
-  if (follower_) follower_({.doubts_all = true});
 }
 
-void Journal::release(const std::vector<std::string>& keys, bool all) {
+void Journal::end_doubts(const std::vector<std::string>& keys, bool of_all) {
   const Guard guard(*this);
-  for (const std::string& key : keys) {
-    charge(-cost_of(key));
-    Entry& entry = entry_for(key);
-    entry.stamp = ++last_stamp_;
-    if (--entry.doubts != 0) continue;
-    --keys_in_doubt_;
-    if (entry.is_stale) continue;
-    charge(-cost_of(key));
-    entries_.erase(key);
-  }
-  if (!all) return;
+  for (const std::string& key : keys) keys_.end_doubt(key);
+  if (!of_all) return;
   --doubts_of_all_;
   forget_keys();
-}
-
-void Doubt::add(std::string_view key, bool is_harmless) {
-  if (covers_all_) return;
-  if (journal_.hold(key, is_harmless)) {
-    keys_.emplace_back(key);
-  } else {
-    add_all_keys();
-  }
-}
-
-void Doubt::add_all_keys() {
-  if (!std::exchange(covers_all_, true)) journal_.hold_all();
-}
-
-void Doubt::take_over(Doubt& other) {
-  for (std::string& key : std::exchange(other.keys_, {})) keys_.push_back(std::move(key));
-  if (!covers_all_) std::swap(covers_all_, other.covers_all_);
 }
 
 }  // namespace ketamux::freshness

@@ -62,9 +62,29 @@ void Client::on_readable() {
   on_input(got.bytes);
 }
 
-void Client::take_early_input(std::string_view input) {
-  input_.put_back(input);
-  on_input(input.size());
+void Client::restore(const ClientState& state) {
+  intake_.restore(state);
+  if (!state.output.empty()) replies_.add_answer(state.output);
+  if (!state.input.empty()) on_input(state.input.size());
+}
+
+void Client::set_paused(bool is_paused) {
+  is_pausing_ = is_paused;
+  intake_.set_paused(is_paused && can_be_passed_on());
+  context_.thread.loop.flush_later(*this);
+}
+
+bool Client::is_at_rest() {
+  const bool takes_no_commands = intake_.has_stopped() || state_ >= State::draining;
+  return takes_no_commands && replies_.empty() && (replies_.output().empty() || can_be_passed_on());
+}
+
+std::optional<ClientState> Client::state() {
+  if (!can_be_passed_on()) return std::nullopt;
+  ClientState state{replies_.listener().address(), socket_->descriptor(), login_};
+  intake_.save(state);
+  state.output = replies_.output().text();
+  return state;
 }
 
 inline void Client::on_input(size_t bytes) {
@@ -100,10 +120,8 @@ void Client::flush() {
     take_input();
     if (state_ == State::resting) context_.thread.loop.flush_later(*this);
   }
-  if (finishing_up_ && state_ == State::reading && intake_.is_between_commands() && !is_in_mid_message()) {
-    is_intact_ = true;
-    drain();
-  }
+  if (is_pausing_ && is_between_commands()) pause_at_once();
+  if (finishing_up_ && is_between_commands()) drain();
 
   if (state_ >= State::draining && replies_.empty() && replies_.output().empty() && is_done_lingering()) {
     const auto on_gone = std::move(on_gone_);

@@ -14,17 +14,20 @@ class Client final : private net::SocketHandler, private Owner {
          std::function<void()> on_gone);
   ~Client() override = default;
 
-  // What it sent before it was admitted. Call it at once.
-  void take_early_input(std::string_view input);
+  // Goes on from where a login or another process has left it. Call it at once.
+  void restore(const ClientState& state);
   // Closes as soon as no command is under way.
   void finish_up();
   // After a reload, which may have removed its user or password.
   void close_if_revoked();
-  [[nodiscard]] const security::LoginId& login() const { return login_; }
-  // For `on_gone`: the connection, if finish_up() left it between two commands and so fit for another process.
-  [[nodiscard]] const net::Socket* intact_socket() const {
-    return is_intact_ && socket_ && socket_->descriptor() >= 0 ? socket_.get() : nullptr;
-  }
+  // Takes no more commands. One that no other process could go on with first runs all that it has begun to send.
+  void set_paused(bool is_paused);
+  void pause_at_once() { intake_.set_paused(true); }
+  // It is paused, and waits for nothing that a change of process would lose.
+  [[nodiscard]] bool is_at_rest();
+  // Nothing if no other process could go on with it.
+  std::optional<ClientState> state();
+  void hang_up();
   [[nodiscard]] double rate() const { return meter_.rates(reading()).requests; }
   stats::ClientFigures figures();
 
@@ -52,13 +55,16 @@ class Client final : private net::SocketHandler, private Owner {
   void take_input();
   // Only while it is reading.
   [[nodiscard]] bool is_in_mid_message() const { return !input_.view().empty() || socket_->bytes_held() != 0; }
+  [[nodiscard]] bool is_between_commands() const {
+    return state_ == State::reading && intake_.is_between_commands() && !is_in_mid_message();
+  }
+  [[nodiscard]] bool can_be_passed_on() const { return state_ < State::draining && socket_->descriptor() >= 0; }
   void write_output(bool may_gather);
   void watch_for_stall(bool waits_for_memory);
   void check_stall();
   void discard_input();
   bool is_done_lingering();
   void drain(State state = State::draining);
-  void hang_up();
 
   Context& context_;
   std::unique_ptr<net::Socket> socket_;
@@ -77,7 +83,7 @@ class Client final : private net::SocketHandler, private Owner {
   State state_ = State::reading;
   bool socket_full_ = false;
   bool finishing_up_ = false;
-  bool is_intact_ = false;
+  bool is_pausing_ = false;
 };
 
 }  // namespace ketamux::frontend

@@ -4,6 +4,7 @@
 #include "proxy/net/alarm.h"
 #include "proxy/protocol/binary.h"
 #include "proxy/protocol/login.h"
+#include "proxy/security/users.h"
 
 namespace ketamux::frontend {
 namespace {
@@ -54,6 +55,7 @@ struct Entrance::Visitor final : net::SocketHandler {
   net::TlsSocket* tls = nullptr;
   std::list<Visitor*>::iterator place;  // in queued_ or shaking_
   bool has_turn = false;
+  std::string listener;
   std::string input;
   security::LoginId login;
   std::string_view dismissal;
@@ -68,18 +70,29 @@ Entrance::Entrance(Worker& worker, GuessBrake& brake)
         for (Visitor* const visitor : visitors_) visitor->dismiss("the proxy is stopping");
       })) {}
 
-void Entrance::receive(std::unique_ptr<net::Socket> socket, const std::string& address,
-                       const security::LoginId& login) {
-  filters::Listener* const listener = context_.router.listener(address);
-  if (listener == nullptr) return;  // passed on by a process that had other listeners
-  if (login != security::kUnnamedLogin && context_.router.is_revoked(login)) return;
-  if (!listener->admission().needs_tls && (!login.empty() || !listener->admission().needs_login))
-    return worker_.serve(std::move(socket), *listener, {}, login);
-  if (worker_.count_in(*socket)) tasks_.start(attend(std::move(socket), *listener));
+// The listener of a client that another process has passed on may be gone, or ask for more than it did there.
+void Entrance::receive(std::unique_ptr<net::Socket> socket, const ClientState& state) {
+  filters::Listener* const listener = context_.router.listener(state.listener);
+  if (listener == nullptr) return;
+  const conf::Admission& admission = listener->admission();
+  if (!admission.needs_tls && (!state.login.empty() || !admission.needs_login))
+    return worker_.serve(std::move(socket), state);
+  const bool can_start_over = state.output.empty() && state.bytes_to_skip == 0 && !state.is_skipping_text_value &&
+                              state.input.size() <= (admission.needs_tls ? 0 : protocol::kLongestLogin);
+  if (can_start_over && worker_.count_in(*socket)) tasks_.start(attend(std::move(socket), *listener, state.input));
 }
 
-base::Task<> Entrance::attend(std::unique_ptr<net::Socket> socket, filters::Listener& listener) {
+void Entrance::add_client_states(std::vector<ClientState>& states) const {
+  for (const Visitor* const visitor : visitors_) {
+    if (const int descriptor = visitor->socket->descriptor(); descriptor >= 0)
+      states.push_back({.listener = visitor->listener, .descriptor = descriptor, .input = visitor->input});
+  }
+}
+
+base::Task<> Entrance::attend(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string input) {
   Visitor visitor(context_.thread.loop);
+  visitor.listener = listener.address();
+  visitor.input = std::move(input);
   const auto entry = visitors_.insert(visitors_.end(), &visitor);
   visitor.deadline->start(kTimeToGetIn);
   visitor.take(std::move(socket));
@@ -89,8 +102,9 @@ base::Task<> Entrance::attend(std::unique_ptr<net::Socket> socket, filters::List
 
   visitors_.erase(entry);
   --context_.stats.clients;
-  if (is_admitted && !context_.router.is_revoked(visitor.login))
-    worker_.serve(std::move(visitor.socket), listener, visitor.input, visitor.login);
+  if (is_admitted)
+    worker_.serve(std::move(visitor.socket),
+                  {.listener = visitor.listener, .login = visitor.login, .input = visitor.input});
   if (when_done_ && visitors_.empty()) std::exchange(when_done_, nullptr)();
 }
 

@@ -13,17 +13,20 @@ class Entrance {
  public:
   Entrance(Worker& worker, security::GuessBrake& brake);
 
-  // One that another process has passed on may be logged in already.
-  void receive(std::unique_ptr<net::Socket> socket, const std::string& address, const security::LoginId& login);
+  // A new client's state is only its listener.
+  void receive(std::unique_ptr<net::Socket> socket, const ClientState& state);
   // Calls `done` when the last visitor is in or gone, within a second.
   void finish_up(std::function<void()> done);
+  // These two are for a takeover, once the loop has ended.
+  void add_client_states(std::vector<ClientState>& states) const;
+  void close_connections() { tasks_.abandon(); }
 
   [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
  private:
   struct Visitor;
 
-  base::Task<> attend(std::unique_ptr<net::Socket> socket, filters::Listener& listener);
+  base::Task<> attend(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string input);
   base::Task<bool> shake_hands(Visitor& visitor, conf::TlsContextPtr tls);
   base::Task<bool> log_in(Visitor& visitor, const filters::Listener& listener);
   base::Task<> linger(Visitor& visitor);

@@ -33,11 +33,27 @@ Intake::Stop Intake::run(net::Time arrived) {
     if (retrieval_.key_bytes != 0) {
       if (!(retrieval_.command.verb == Verb::get ? take_keys_of_get() : take_keys(retrieval_.command)))
         return Stop::needs_room;
+    } else if (is_paused_) {
+      return Stop::needs_room;
     } else if (!take_usual_commands(pause_at)) {
       if (const auto stop = take_command()) return *stop;
     }
   }
   return input_.view().empty() ? Stop::needs_input : Stop::needs_break;
+}
+
+void Intake::save(ClientState& state) const {
+  state.is_binary = is_binary_;
+  state.input = input_.view();
+  state.bytes_to_skip = input_.bytes_to_skip();
+  state.is_skipping_text_value = is_skipping_value_;
+}
+
+void Intake::restore(const ClientState& state) {
+  is_binary_ = state.is_binary;
+  input_.consume(state.bytes_to_skip);
+  input_.put_back(state.input);
+  is_skipping_value_ = state.is_skipping_text_value;
 }
 
 // False if it took none.

@@ -1,6 +1,7 @@
 // Turns a client's bytes into requests, gives each its position among the replies, and routes it.
 #pragma once
 
+#include "proxy/frontend/client_state.h"
 #include "proxy/frontend/reply_queue.h"
 
 namespace ketamux::frontend {
@@ -25,6 +26,13 @@ class Intake {
   // The input is thrown away.
   void stop() { margin_claim_.give_up(); }
   [[nodiscard]] bool is_between_commands() const { return input_.is_between_messages() && !is_skipping_value_; }
+
+  // While it is paused it begins no command, and run() says needs_room. It does finish a retrieval of many keys.
+  void set_paused(bool is_paused) { is_paused_ = is_paused; }
+  [[nodiscard]] bool has_stopped() const { return is_paused_ && retrieval_.key_bytes == 0; }
+  // Where it stands in the stream of commands.
+  void save(ClientState& state) const;
+  void restore(const ClientState& state);
 
  private:
   // The part of a retrieval line that is not yet requests. It stays in the input, so its length costs no more memory.
@@ -59,6 +67,7 @@ class Intake {
   size_t searched_ = 0;  // of an unfinished line
   net::Time arrived_;
   size_t window_ = 0;
+  bool is_paused_ = false;
   std::optional<bool> is_binary_;   // the first byte decides
   bool is_skipping_value_ = false;  // the input drops a refused value, and goes on with what should be its CRLF
 };

@@ -4,6 +4,12 @@
 #include "proxy/protocol/answers.h"
 
 namespace ketamux::frontend {
+namespace {
+
+// All other clients are paused meanwhile.
+constexpr std::chrono::seconds kLongestWaitForClient(1);
+
+}  // namespace
 
 Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, pool::SnapshotChannel& channel, stats::ProxyStats& stats)
     : thread_(loop, memory),
@@ -21,23 +27,18 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, pool::SnapshotChanne
   });
 }
 
-void Worker::serve(std::unique_ptr<net::Socket> socket, const std::string& address) {
-  if (filters::Listener* const listener = router_.listener(address)) serve(std::move(socket), *listener, {}, {});
-}
-
-void Worker::serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string_view input,
-                   const security::LoginId& login) {
-  if (!count_in(*socket)) return;
+void Worker::serve(std::unique_ptr<net::Socket> socket, const ClientState& state) {
+  filters::Listener* const listener = router_.listener(state.listener);
+  if (listener == nullptr || router_.is_revoked(state.login) || !count_in(*socket)) return;
   context_.counters.add(stats::Proxy::connections);
   const auto entry = clients_.emplace(clients_.end());
-  entry->emplace(context_, listener, std::move(socket), login, [this, entry, &listener] {
+  Client& client = entry->emplace(context_, *listener, std::move(socket), state.login, [this, entry] {
     --context_.stats.clients;
-    if (const net::Socket* intact = (*entry)->intact_socket(); intact != nullptr && heir_)
-      heir_(intact->descriptor(), listener.address(), (*entry)->login());
     clients_.erase(entry);
     report_if_done();
   });
-  if (!input.empty()) (*entry)->take_early_input(input);
+  if (is_paused_) client.pause_at_once();
+  client.restore(state);
 }
 
 bool Worker::count_in(net::Socket& socket) {
@@ -67,11 +68,44 @@ std::vector<stats::ClientFigures> Worker::busiest_clients() {
   return busiest;
 }
 
-void Worker::finish_up(Heir heir, std::function<void()> done) {
-  heir_ = std::move(heir);
+void Worker::finish_up(std::function<void()> done) {
   when_done_ = std::move(done);
   for (auto& client : clients_) client->finish_up();
   report_if_done();
+}
+
+void Worker::set_paused(bool is_paused) {
+  is_paused_ = is_paused;
+  idle_since_.reset();
+  for (auto& client : clients_) client->set_paused(is_paused);
+}
+
+bool Worker::come_to_rest() {
+  if (!is_paused_) return false;
+  const net::Time now = thread_.loop.now();
+  const bool is_idle = router_.is_idle();
+  if (is_idle && !idle_since_) idle_since_ = now;
+  const auto is_at_rest = [](auto& client) { return client->is_at_rest(); };
+  if (std::ranges::all_of(clients_, is_at_rest)) return is_idle;
+  if (!is_idle || now - *idle_since_ < kLongestWaitForClient) return false;
+  for (auto& client : clients_) {
+    if (client->is_at_rest()) continue;
+    static log::Throttle closings;
+    closings.warn("closed the client at {}: it held up a takeover", client->figures().address);
+    client->hang_up();
+  }
+  return false;
+}
+
+void Worker::add_client_states(std::vector<ClientState>& states) {
+  for (auto& client : clients_) {
+    if (std::optional<ClientState> state = client->state()) states.push_back(std::move(*state));
+  }
+}
+
+void Worker::close_connections() {
+  router_.abandon_all();
+  clients_.clear();
 }
 
 void Worker::report_if_done() {

@@ -10,25 +10,29 @@ namespace ketamux::frontend {
 class Worker {
  public:
   Worker(net::Loop& loop, base::MemoryBudget& memory, pool::SnapshotChannel& channel, stats::ProxyStats& stats);
-  ~Worker() { router_.abandon_all(); }
+  ~Worker() { close_connections(); }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  // `address` is that of the listener that it came in by. Turns the client away if there are too many.
-  void serve(std::unique_ptr<net::Socket> socket, const std::string& address);
-  // `input` is what it has sent already.
-  void serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string_view input,
-             const security::LoginId& login);
+  // Turns the client away if there are too many, or if its listener or its login is gone.
+  void serve(std::unique_ptr<net::Socket> socket, const ClientState& state);
   // Counts one more towards limits.clients, or turns it away.
   bool count_in(net::Socket& socket);
   Context& context() { return context_; }
   void turn_away(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   std::vector<stats::ClientFigures> busiest_clients();
-  // Lets each client go when its commands are answered, by way of `heir` if there is one, and then calls `done`.
-  using Heir = std::function<void(int descriptor, const std::string& listener, const std::string& login)>;
-  void finish_up(Heir heir, std::function<void()> done);
-  // Once its loop has ended.
+  // Closes each client when its commands are answered, and then calls `done`.
+  void finish_up(std::function<void()> done);
+
+  // For a takeover. While it is paused, it begins no command.
+  void set_paused(bool is_paused);
+  // True once it is paused and all its work has ended. Ask until then: it closes clients that hold that up for long.
+  bool come_to_rest();
+  void add_client_states(std::vector<ClientState>& states);
+
+  // These two are for when its loop has ended.
+  void close_connections();
   void doubt_unfinished_writes() { router_.doubt_unfinished_writes(); }
 
  private:
@@ -38,7 +42,8 @@ class Worker {
   filters::Router router_;
   Context context_;
   std::list<std::optional<Client>> clients_;
-  Heir heir_;
+  bool is_paused_ = false;
+  std::optional<net::Time> idle_since_;  // when the pools first were, in this pause
   std::function<void()> when_done_;
 };
 

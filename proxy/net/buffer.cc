@@ -56,6 +56,12 @@ void Buffer::consume(size_t bytes) {
   if (first_ != nullptr) first_->begin += static_cast<uint32_t>(bytes);
 }
 
+std::string Buffer::text() const {
+  std::string all;
+  for (const Block* block = first_; block != nullptr; block = block->next) all += block->view();
+  return all;
+}
+
 Transfer Buffer::write_to(Socket& socket) {
   Transfer total;
   last_written_ = static_cast<uint32_t>(size_);

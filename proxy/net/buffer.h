@@ -55,6 +55,7 @@ class Buffer {
     size_ = 0;
   }
 
+  [[nodiscard]] std::string text() const;
   // Of a buffer that was filled by one append.
   [[nodiscard]] std::string_view view() const { return first_->view(); }
   Block::Ptr take_only_block() {

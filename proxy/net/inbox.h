@@ -18,6 +18,7 @@ class Inbox {
 
   [[nodiscard]] size_t bytes_held() const { return held_ ? held_->capacity : 0; }
   [[nodiscard]] bool is_between_messages() const { return unread_.empty() && to_skip_ == 0; }
+  [[nodiscard]] size_t bytes_to_skip() const { return to_skip_; }
   // The length of the message that has begun, or 0.
   [[nodiscard]] size_t expected() const { return expected_; }
 

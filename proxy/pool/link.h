@@ -23,7 +23,9 @@ class Link final : private backend::Connection::Observer {
   [[nodiscard]] Server& server() const { return *server_; }
   [[nodiscard]] freshness::Journal& journal() const { return server_->journal; }
   [[nodiscard]] bool is_up() const { return is_up_; }
-  [[nodiscard]] bool is_idle() const { return lanes_.is_idle() && abandoned_.empty(); }
+  [[nodiscard]] bool is_idle() const { return lanes_.is_idle(); }
+  // Its doubts would end with it.
+  [[nodiscard]] bool has_abandoned_connections() const { return !abandoned_.empty(); }
   [[nodiscard]] ServerId id() const { return id_; }
   // Of a replica: see Place.
   [[nodiscard]] uint64_t cas_offset() const { return cas_offset_; }

@@ -199,12 +199,20 @@ void ViewKeeper::retire() {
 }
 
 bool ViewKeeper::free_idle_links() {
-  std::erase_if(removed_, [](const auto& link) { return link.use_count() == 1 && link->is_idle(); });
+  std::erase_if(removed_, [](const auto& link) {
+    return link.use_count() == 1 && link->is_idle() && !link->has_abandoned_connections();
+  });
   return removed_.empty();
 }
 
+bool ViewKeeper::has_abandoned_connections() const {
+  return std::ranges::any_of(removed_, &Link::has_abandoned_connections) ||
+         std::ranges::any_of(current_->links,
+                             [](const auto& link) { return link.second->has_abandoned_connections(); });
+}
+
 bool ViewKeeper::is_idle() const {
-  return removed_.empty() &&
+  return std::ranges::all_of(removed_, &Link::is_idle) &&
          std::ranges::all_of(current_->links, [](const auto& link) { return link.second->is_idle(); });
 }
 

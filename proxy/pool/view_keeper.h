@@ -75,7 +75,9 @@ class ViewKeeper {
   void retire();
   // Frees the links of removed servers that have nothing left to do. False if some remain.
   bool free_idle_links();
+  // Nothing is in flight, though writes may be in doubt.
   [[nodiscard]] bool is_idle() const;
+  [[nodiscard]] bool has_abandoned_connections() const;
 
   [[nodiscard]] const std::shared_ptr<const LinkedView>& current() const { return current_; }
   // Whether the routes that were in effect under this config still are.

@@ -18,8 +18,6 @@ std::vector<Login> parse_logins(std::string_view file);
 // A digest of a user's name and password. Empty for a client that has not logged in.
 using LoginId = std::string;
 LoginId id_of(std::string_view user, std::string_view password);
-// Of a client that another process has passed on as logged in, without saying as whom.
-constexpr std::string_view kUnnamedLogin = "?";
 
 // Those who may log in. A user may have several passwords, so that one can be replaced without a gap.
 class Users {

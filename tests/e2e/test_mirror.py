@@ -73,21 +73,16 @@ def test_a_mirror_ends_before_clients_get_its_servers_and_they_see_nothing_of_it
     assert OLD not in client.get_all(ITEMS).values()
 
 
-def test_in_a_fleet_clients_get_a_mirrors_servers_only_once_no_member_mirrors(lab):
-    fleet = Fleet(lab, servers=1, lease="1s", **mirrored_to(lab.memcached()))
-    *most, last = fleet.members
-    routes = [{"prefix": "key:", "pool": "next"}]
-    for member in most:
-        member.reload(mirror=None)
-        member.reload(routes=routes)
-    wait_until(lambda: any("the new layout waits" in member.log() for member in fleet.members))
-    wait_until(lambda: "mirror" in str((page := most[0].fleet())["waiting"]) and page["waiting_for"] == ["m2"])
-    lab.connect(last).set_all(ITEMS)
-    assert lab.connect(most[0]).get_all(ITEMS) == ITEMS
-
-    last.reload(mirror=None)
-    wait_until(lambda: not any(member.stats()["fleet_file_is_behind"] for member in most), "the layout")
-    assert lab.connect(most[0]).get_all(ITEMS) == {}
+def test_in_a_fleet_clients_see_nothing_of_a_mirror_that_every_member_has_ended(lab):
+    mirror = lab.memcached()
+    fleet = Fleet(lab, servers=1, lease="1s", **mirrored_to(mirror))
+    client, direct = lab.connect(fleet.members[0]), lab.connect(mirror)
+    client.set_all(ITEMS)
+    wait_until(lambda: direct.get_all(ITEMS) == ITEMS)
+    fleet.roll_out(mirror=None)
+    client.set_all(dict.fromkeys(ITEMS, NEW))
+    fleet.roll_out(routes=[{"prefix": "key:", "pool": "next"}])
+    assert client.get_all(ITEMS) == {}
 
 
 @pytest.mark.parametrize("mirror, cause", [

@@ -2,7 +2,7 @@
 
 import pytest
 from harness.binary import packet, read_reply, store
-from harness.wire import PATIENCE, Connection, wait_until
+from harness.wire import Connection, wait_until
 
 VERBS = ["set", "add", "replace", "append", "prepend", "cas", "ms"]
 VALUE = "\r\n\r\nflush_all\r\ndelete canary\r\n"
@@ -85,15 +85,14 @@ def test_a_skipped_value_may_arrive_in_pieces(proxy, client):
     assert is_one_error(client.line()) and client.finish() == ITS_REPLY
 
 
-def test_a_takeover_waits_for_the_end_of_a_skipped_value(lab):
+def test_a_skipped_value_must_end_where_it_said_after_a_takeover_too(lab):
     proxy = lab.proxy(lab.servers(1))
     client = lab.connect(proxy)
     client.expect("set k x 0 1\r\nv", "CLIENT_ERROR bad command line format\r\n")
-    old = proxy.process
-    proxy.start("--takeover")
+    proxy.take_over()
     assert lab.connect(proxy).get("k") is None
     client.send("flush_all\r\n")
-    assert client.read() == BAD_CHUNK and old.wait(PATIENCE) == 0
+    assert client.read() == BAD_CHUNK
 
 
 @pytest.mark.parametrize("with_tls", [False, True])

@@ -96,17 +96,23 @@ def test_a_key_that_moves_back_after_a_restart_does_not_show_its_old_value(lab):
 def test_what_is_journalled_during_a_takeover_is_handed_over(lab):
     pool = Pool(lab, mode=REPLICAS, timeout="1s", health={"interval": "30ms", "failures": 100})
     key = pool.fill(1)[0]
-    old = pool.proxy.process
     pool.relays[0].holds = lambda data: data.startswith(b"set key")
     pool.writer.send(f"set {key} 0 0 3\r\n200\r\n")
     assert pool.relays[0].held.wait(PATIENCE)
-    pool.proxy.start("--takeover")
-    pool.relays[0].drop_connections()
-    assert pool.writer.line() == b"STORED\r\n"
+    with pool.proxy.taking_over():
+        pool.relays[0].drop_connections()
+        assert pool.writer.line() == b"STORED\r\n"
     assert pool.writer.get(key) == NEW
-    assert old.wait(PATIENCE) == 0
     wait_until(lambda: pool.on_server(0, [key]) == {})
     assert pool.writer.get(key) == NEW
+
+
+def test_the_new_process_gets_the_state_folder(lab):
+    pool = pool_with_state(lab)
+    pool.proxy.take_over()
+    pool.proxy.drain("b0")
+    pool.proxy.restart()
+    assert pool.proxy.backends()["b0"]["state"] == "drained" and "state_dir" not in pool.proxy.log()
 
 
 def test_a_large_journal_is_handed_over_whole(lab):

@@ -1,12 +1,15 @@
 """A new process takes the ports and the clients from a running one."""
 
 import json
+import select
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+from harness.fleet import Fleet, SharedLoad
 from harness.load import Load
-from harness.pool import Pool
+from harness.modes import NEAR_CACHE, REPLICAS, THREADS, WARM_UP, only_in
+from harness.pool import NEW, Pool
 from harness.servers import free_port
 from harness.wire import PATIENCE, Connection, wait_until
 
@@ -26,13 +29,26 @@ def play_successor(lab, proxy):
     return successor
 
 
-def read_offer(successor):
-    """Reading without room for descriptors discards them."""
-    messages = []
-    while (message := successor.recv(512)) != b"E":
-        assert message, "the offer broke off"
-        messages.append(message.decode())
+def read_up_to(line, kind):
+    """Gives the messages. Reading without room for descriptors discards them."""
+    messages = [line.recv(1 << 16)]
+    while not messages[-1].startswith(kind):
+        assert messages[-1], "the line broke off"
+        messages.append(line.recv(1 << 16))
     return messages
+
+
+def play_predecessor(lab, proxy):
+    """Starts a successor of a proxy that has been closed. Gives it, and the line to it."""
+    meeting = lab.keep(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+    meeting.settimeout(PATIENCE)
+    meeting.bind(meeting_point(proxy))
+    meeting.listen()
+    successor = subprocess.Popen([proxy.binary, "-c", proxy.file, "--takeover"], stderr=subprocess.PIPE, text=True)
+    lab.stack.callback(successor.kill)
+    line = lab.keep(meeting.accept()[0])
+    line.settimeout(PATIENCE)
+    return successor, line
 
 
 def test_no_connection_is_refused_or_closed(lab):
@@ -49,44 +65,116 @@ def test_no_connection_is_refused_or_closed(lab):
     assert lab.keep(Connection(path)).get("k") is None
 
 
-def test_a_client_in_the_middle_of_a_value_is_passed_on_after_it(lab):
+@only_in(THREADS, REPLICAS, WARM_UP, NEAR_CACHE)
+def test_takeovers_under_writes_undo_none_and_show_no_old_value(lab, mode):
+    proxy = mode.start(lab, lab.servers(3))
+    with SharedLoad([proxy]) as load, Load(proxy, clients=2) as pipelines:
+        for _ in range(6):
+            proxy.take_over()
+            load.go_on(10)
+    load.assert_flawless()
+    assert sum(pipelines.misses) == 0
+
+
+@only_in(REPLICAS, WARM_UP, NEAR_CACHE)
+def test_the_new_process_serves_only_when_the_old_one_has_ended_its_writes(lab, mode):
+    pool = Pool(lab, mode=mode)
+    key, = pool.fill(1)
+    pool.relays[0].holds = lambda data: b"\r\n200\r\n" in data
+    pool.writer.send(f"set {key} 0 0 3\r\n200\r\n")
+    assert pool.relays[0].held.wait(PATIENCE)
+    with pool.proxy.taking_over():
+        late = lab.connect(pool.proxy)
+        late.send(f"get {key}\r\n" if mode.caches_near else f"set {key} 0 0 3\r\n300\r\n")
+        is_served_meanwhile = select.select([late.socket], [], [], 0.3)[0] != []
+        pool.relays[0].release()
+        assert pool.writer.line() == b"STORED\r\n"
+    late.values() if mode.caches_near else late.line()
+    last = NEW if mode.caches_near else b"300"
+    assert late.get(key) == pool.on_server(0, [key])[key] == last
+    assert not is_served_meanwhile
+
+
+@pytest.mark.parametrize("before, after, replies", [
+    ("se", "t k 0 0 2\r\nab\r\n", "STORED\r\n"),
+    ("set k 0 0 4\r\nmn", "\r\n\r\n", "STORED\r\n"),
+    ("set k 0 0 20\r\n12345678", "version\r\n!\r\n\r\n", "SERVER_ERROR object too large for cache\r\n"),
+], ids=["line", "value", "refused value"])
+def test_a_client_goes_on_in_the_middle_of_a_command(lab, before, after, replies):
     proxy = lab.proxy([lab.memcached()], limits={"value_size": 10})
-    old, client = proxy.process, lab.connect(proxy)
-    assert client.ask("set k 0 0 20\r\n12345678").startswith(b"SERVER_ERROR object too large")
-    proxy.start("--takeover")
-    client.send("version\r\n!\r\n")
-    assert old.wait(PATIENCE) == 0
-    assert client.ask("mn") == b"MN\r\n"
+    client = lab.connect(proxy)
+    client.send(before)
+    wait_until(lambda: proxy.stats()["bytes_read"] == len(before))
+    proxy.take_over()
+    client.expect(after + "mn\r\n", replies + "MN\r\n")
 
 
-def test_the_first_release_names_the_backends_that_missed_writes_and_is_not_asked_for_more(lab):
-    pool = Pool(lab)
-    keys, others = pool.fill(10), pool.fill(10, owner="b1")
-    pool.proxy.close()
-    meeting = lab.keep(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-    meeting.bind(meeting_point(pool.proxy))
-    meeting.listen()
-
-    def play_first_release():
-        with meeting.accept()[0] as line:
-            line.send(f"S{pool.relays[0].address}".encode())
-            line.send(b"E")
-            return line.recv(512)
-
-    with ThreadPoolExecutor() as threads:
-        answer = threads.submit(play_first_release)
-        pool.proxy.start("--takeover")
-    assert answer.result() == b"R"
-    assert set(lab.connect(pool.proxy).get_all(keys + others)) == set(others)
+def test_a_client_that_does_not_read_holds_nothing_up_and_loses_no_reply(lab):
+    proxy = lab.proxy([lab.memcached()])
+    client, value = lab.connect(proxy), b"v" * 50_000
+    client.set_all({"large": value, "count": b"0"})
+    client.send("get large\r\nincr count 1\r\n" * 1000)
+    wait_until(lambda: proxy.stats()["bytes_written"] > len(value))
+    proxy.take_over()
+    assert int(lab.connect(proxy).get("count")) < 1000
+    for count in range(1, 1001):
+        assert (client.values(), client.line()) == (([("large", value)], b"END\r\n"), b"%d\r\n" % count)
 
 
-def test_a_successor_that_asks_for_the_state_and_gives_up_leaves_the_ring_free_to_change(lab):
-    pool = Pool(lab)
-    with play_successor(lab, pool.proxy) as successor:
-        read_offer(successor)
+def test_more_listeners_and_clients_than_the_line_holds_are_all_passed_on(lab):
+    paths = [str(lab.folder / str(i)) for i in range(300)]
+    proxy = lab.proxy([lab.memcached()], threads=2)
+    proxy.reload(listen=paths)
+    clients = [lab.keep(Connection(path)) for path in paths]
+    wait_until(lambda: proxy.stats()["clients"] == len(paths))
+    proxy.take_over()
+    assert {client.ask("mn") for client in clients} == {b"MN\r\n"}
+
+
+def test_the_last_release_is_not_taken_over(lab):
+    proxy = lab.proxy([lab.memcached()])
+    proxy.close()
+    successor, line = play_predecessor(lab, proxy)
+    line.send(b"M")
+    assert "stop it, and then start this one" in successor.communicate(timeout=PATIENCE)[1]
+    assert successor.returncode == 1 and line.recv(512) == b""
+
+
+@pytest.mark.parametrize("step, ending", [("offer", "dies"), ("offer", "stalls"), ("pause", "dies"),
+                                          ("state", "dies"), ("state", "stalls")])
+def test_the_running_process_goes_on_whenever_its_successor_fails(lab, step, ending):
+    pool = Pool(lab, timeout="10s")
+    key, = pool.fill(1)
+    if step == "pause":
+        pool.relays[0].holds = lambda data: data.startswith(b"incr")
+        pool.reader.send(f"incr {key} 0\r\n")
+        assert pool.relays[0].held.wait(PATIENCE)
+    successor = play_successor(lab, pool.proxy)
+    read_up_to(successor, b"O")
+    if step != "offer":
         successor.send(b"W")
-        assert successor.recv(1 << 16).startswith(b"Tketamux state 1 ")
-    pool.lose(0)
+        wait_until(lambda: "finishing the requests in flight" in pool.proxy.log())
+    if step == "state":
+        read_up_to(successor, b"T")
+    pool.writer.send(f"set {key} 0 0 3\r\n200\r\n")
+    if ending == "dies":
+        successor.close()
+    wait_until(lambda: "this one goes on" in pool.proxy.log())
+    pool.relays[0].release()
+    assert pool.writer.line() == b"STORED\r\n" and lab.connect(pool.proxy).get(key) == NEW
+    pool.lose(1)
+    pool.proxy.take_over()
+    assert pool.writer.get(key) == NEW
+
+
+def test_a_member_goes_on_if_its_successor_cannot_join_the_fleet(lab):
+    member = Fleet(lab).members[0]
+    client = lab.connect(member)
+    nowhere = member.config["fleet"] | {"etcd": [f"http://127.0.0.1:{free_port()}"]}
+    member.file.write_text(json.dumps(member.config | {"fleet": nowhere}))
+    result = second_copy(member, "--takeover")
+    assert result.returncode == 1 and "cannot take over: the fleet is out of reach" in result.stderr
+    wait_until(lambda: client.set("k", NEW) == b"STORED\r\n")
 
 
 def test_a_second_copy_by_accident_is_a_plain_error(proxy, client):
@@ -106,62 +194,32 @@ def test_a_successor_that_fails_leaves_the_running_process_alone(lab):
     proxy.take_over()
 
 
-def test_a_successor_that_is_slow_to_read_the_offer_holds_nothing_up(lab):
-    paths = [str(lab.folder / str(i)) for i in range(600)]  # more messages than the socket holds
-    proxy = lab.proxy([lab.memcached()])
-    proxy.reload(listen=paths)
-    successor = play_successor(lab, proxy)
-    assert successor.recv(512) == b"M"
-    assert proxy.http("/healthz")[0] == 200
-    assert set(read_offer(successor)) == {"K"} | {"L" + address for address in [*paths, proxy.config["admin"]]}
-
-
-def test_a_successor_that_is_slow_to_take_clients_holds_no_worker_and_gets_them_all(lab):
-    fake = lab.fake()
-    proxy = lab.proxy([fake])
-    busy, *idle = [lab.connect(proxy) for _ in range(601)]
-    wait_until(lambda: proxy.stats()["clients"] == 601)
-    busy.send("incr k 1\r\n")
-    backend = fake.accept()
-    successor = play_successor(lab, proxy)
-    read_offer(successor)
-    successor.send(b"R")
-    assert successor.recv(512).startswith(b"C")
-    backend.expect("", "incr k 1\r\n")
-    backend.send("7\r\n")
-    assert busy.line() == b"7\r\n"
-    assert list(iter(lambda: successor.recv(512), b"")) == [f"C{proxy.config['listen']}".encode()] * len(idle)
-    assert proxy.process.wait(PATIENCE) == 0
-
-
-def test_a_successor_that_never_gets_ready_is_dismissed_and_makes_way(lab):
-    proxy = lab.proxy([lab.memcached()], timeout="500ms")
-    stalled = play_successor(lab, proxy)
-    read_offer(stalled)
-    assert stalled.recv(512) == b"D"
-    proxy.take_over()
-
-
 def test_a_successor_that_is_dismissed_does_not_serve_beside_the_running_process(lab):
-    proxy = lab.proxy([lab.memcached()])
-    proxy.close()
     path = lab.folder / "s"
-    proxy.file.write_text(json.dumps(proxy.config | {"listen": str(path)}))
-    listener, meeting = (lab.keep(socket.socket(socket.AF_UNIX, kind))
-                         for kind in [socket.SOCK_STREAM, socket.SOCK_SEQPACKET])
-    for each, address in [(listener, str(path)), (meeting, meeting_point(proxy))]:
-        each.settimeout(PATIENCE)
-        each.bind(address)
-        each.listen()
-    successor = subprocess.Popen([proxy.binary, "-c", proxy.file, "--takeover"], stderr=subprocess.PIPE, text=True)
-    lab.stack.callback(successor.kill)
-    with meeting.accept()[0] as line:
-        socket.send_fds(line, [f"L{path}".encode()], [listener.fileno()])
-        line.send(b"E")
-        line.recv(1, socket.MSG_PEEK)  # its answer crosses the dismissal
-        line.send(b"D")
-    assert "cannot take over: the running ketamux gave up waiting" in successor.communicate(timeout=PATIENCE)[1]
-    assert successor.returncode == 1 and path.exists()
+    proxy = lab.proxy([lab.memcached()])
+    proxy.reload(listen=str(path))
+    with play_successor(lab, proxy) as line:
+        version, *_, offer = read_up_to(line, b"O")
+        line.send(b"W")
+        state = read_up_to(line, b"T")
+    proxy.close()
+    listener = lab.keep(socket.socket(socket.AF_UNIX))
+    listener.bind(str(path))
+    listener.listen()
+    client = lab.keep(Connection(str(path)))
+    client.send("mn\r\n")
+
+    successor, line = play_predecessor(lab, proxy)
+    line.send(version)
+    socket.send_fds(line, [f"L{path}".encode()], [listener.fileno()])
+    line.send(offer)
+    assert line.recv(512) == b"W"
+    for message in state:
+        line.send(message)
+    assert line.recv(512) == b"R"
+    line.close()
+    assert "cannot take over: the running ketamux does not hand over" in successor.communicate(timeout=PATIENCE)[1]
+    assert successor.returncode == 1 and path.exists() and select.select([client.socket], [], [], 0)[0] == []
 
 
 def test_successors_give_up_on_a_frozen_process(lab):

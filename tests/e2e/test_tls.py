@@ -250,12 +250,21 @@ def test_a_takeover_closes_tls_clients_between_two_commands_and_refuses_nobody(l
     relay.holds = lambda data: b"slow" in data
     busy.send("set k 0 0 4\r\nslow\r\n")
     wait_until(relay.held.is_set)
-    old = proxy.process
-    proxy.start("--takeover")
-    assert idle.read() == b""
-    relay.release()
-    assert busy.read() == b"STORED\r\n" and old.wait(PATIENCE) == 0
+    with proxy.taking_over():
+        relay.release()
+    assert (busy.read(), idle.read()) == (b"STORED\r\n", b"")
     assert lab.connect(proxy).get("k") == b"slow"
+
+
+def test_a_takeover_waits_only_a_while_for_a_tls_client_in_the_middle_of_a_command(lab):
+    proxy = lab.secure_proxy(lab.servers(1))
+    prompt, stuck = lab.connect(proxy), lab.connect(proxy)
+    for client in prompt, stuck:
+        client.expect("mn\r\nset k 0 0 2\r\na", "MN\r\n")
+    with proxy.taking_over():
+        prompt.send("b\r\n")
+    assert (prompt.read(), stuck.read()) == (b"STORED\r\n", b"")
+    assert proxy.log().count("it held up a takeover") == 1
 
 
 def test_a_balancers_check_is_no_failure(lab, proxy):

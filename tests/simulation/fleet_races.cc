@@ -299,33 +299,6 @@ void late_write_outlives_its_member(World& world, Take take) {
   scene.finish();
 }
 
-// One member's shadow of a set hangs at a mirror. The mirror ends, and its server gets the key: by a route, or as a
-// backend of the key's pool. Another member deletes the key there, and then the shadow runs.
-void late_shadow_meets_clients(World& world, Take take) {
-  conf::Pool pool = pool_on({0});
-  conf::Pool mirror = pool_on({1});
-  pool.warm_up = {};
-  mirror.timeout = 20ms;
-  conf::Config apart = config_of(pool, mirror);
-  apart.routes = {{"", 0}};
-  conf::Config mirrored = apart;
-  mirrored.pools[0].mirror = {"second", 1};
-  Scene scene(world, take, mirrored);
-  scene.first_machine.paths_to_servers[1].cut_until = world.disturb_until(world.now() + 1500ms);
-  world.count(Event::holds);
-  scene.send(scene.first, Verb::set);
-  scene.change_to(apart);
-  world.run_for(10ms * take.moment);
-  pool.backends = mirror.backends;
-  scene.reload(take.chooses(0) ? config_of(pool) : config_of(apart.pools[0], mirror));
-  world.run_for(1s);
-  scene.send(scene.second, Verb::del);
-  for (const Time end = world.now() + 1s; world.now() < end; world.run_for(1ms))
-    scene.read(*scene.second, {&scene.key});
-  scene.await_calm();
-  scene.finish();
-}
-
 // A removed server is added again just as the warm-up ends in which it is a source. It misses the writes in between.
 void source_is_added_as_its_warm_up_ends(World& world, Take take) {
   Scene scene(world, take, warming_up_on(0, 300ms));

@@ -118,6 +118,8 @@ class FleetRun {
     conf::Config next = stage_.config();
     !is_planned_&& world_.one_in(4) ? edit_routes(world_, next)
                                     : edit_pool(world_, next, world_.below(next.pools.size()));
+    // A fleet leaves it to its operator to keep clients off a mirror's servers, and this one picks servers at random.
+    next.pools[0].mirror.reset();
     stage_.set_config(std::move(next));
     for (Machine& machine : stage_.machines)
       later(world_.one_in(2) ? 10ms : 200ms,

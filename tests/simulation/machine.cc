@@ -42,7 +42,6 @@ void Machine::stop(Task stopped) {
   stage_.world.trace("{} stops", name);
   stage_.world.count(Event::proxy_restarts);
   end_workers();
-  if (file->fleet) lose_shadows();
   in_control_turn([this, stopped = std::move(stopped)] {
     proxy->stop([this, stopped](std::string saved) {
       saved_ = std::move(saved);

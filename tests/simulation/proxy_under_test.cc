@@ -89,7 +89,7 @@ ProxyUnderTest::~ProxyUnderTest() = default;
 bool ProxyUnderTest::has_started() const { return parts_->has_started; }
 
 void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client) {
-  parts_->workers[worker].serve(std::move(client), "/proxy");
+  parts_->workers[worker].serve(std::move(client), {"/proxy"});
 }
 
 void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {
@@ -111,9 +111,7 @@ void ProxyUnderTest::end_all_drains() {
 void ProxyUnderTest::stop(std::function<void(std::string saved)> done) {
   for (frontend::Worker& worker : parts_->workers) worker.doubt_unfinished_writes();
   parts_->view_source->leave([this, done = std::move(done)] {
-    state::NumberedState numbered{parts_->view_source->state()};
-    numbered.state.journals = copy_journals(parts_->pools);
-    done(write_state(numbered, {}));
+    done(state::write_state({whole_state(parts_->pools, *parts_->view_source)}, {}));
   });
 }
 

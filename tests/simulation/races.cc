@@ -355,7 +355,6 @@ std::span<const Race> races() {
       {"fleet-late-append-lifts-a-leftover", 2, late_append_lifts_a_leftover, 3},
       {"fleet-late-set-meets-a-return", 1, late_set_meets_a_return, 3},
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},
-      {"fleet-late-shadow-meets-clients", 1, late_shadow_meets_clients, 3},
       {"fleet-source-is-added-as-its-warm-up-ends", 1, source_is_added_as_its_warm_up_ends, 2},
       {"fleet-member-leaves-during-a-drain", 0, member_leaves_during_a_drain, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},

@@ -20,8 +20,7 @@ class ChosenViewSource {
   void reconfigure(const conf::Config& config) {
     if (store_) store_->set_access(config.fleet->access);
   }
-  // One of these two is null.
-  control::Standalone* standalone() { return standalone_.get(); }
+  // Null for a proxy that is in no fleet.
   fleet::Member* member() { return member_.get(); }
 
  private:

@@ -14,12 +14,6 @@ namespace {
 
 constexpr auto kTimeToFinish = std::chrono::seconds(5);
 
-// A process that starts waits up to each pool's timeout for the addresses of its backends.
-net::Duration time_to_start(const conf::Config& config) {
-  const auto slowest = std::ranges::max_element(config.pools, {}, &conf::Pool::timeout);
-  return slowest->timeout + std::chrono::seconds(5);
-}
-
 std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
   std::vector<std::string> texts;
   texts.reserve(addresses.size());
@@ -81,25 +75,13 @@ Process::Process(const conf::Config& config, Options options)
 // Discovery comes first, so that a running process is not kept waiting for it.
 std::unique_ptr<Takeover> Process::begin(const conf::Config& file, bool takes_over) {
   discover_first(loop_, discoverer_, std::make_shared<conf::Config>(file));
-  if (!takes_over) return nullptr;
-  const auto on_client = std::bind_front(&Workers::inherit, &workers_);
-  const auto on_dismissed = [this] {
-    if (deadline_) return;
-    is_dismissed_ = true;
-    offer_.reset();
-    leave_ports_to_the_other_process();
-    stop("the running process goes on", nullptr);
-  };
-  const auto on_journals = [this](const control::Journals& journals) { inherit_journals(pools_, journals); };
-  return std::make_unique<Takeover>(
-      loop_, file.admin, Takeover::Handlers{on_client, on_dismissed, on_journals, [this] { on_predecessor_gone(); }});
+  return takes_over ? std::make_unique<Takeover>(file.admin) : nullptr;
 }
 
-// A member of a fleet that takes over joins as a new one, and gets the view from the fleet.
 ChosenViewSource Process::choose_view_source() {
   control::Inheritance inheritance;
   if (takeover_) {
-    inheritance = takeover_->inherit(!config().fleet);
+    inheritance = taken_over(takeover_->take_state(loop_.calendar_offset()), config());
   } else if (state_folder_) {
     inheritance = state_folder_->open(config());
   }
@@ -109,30 +91,51 @@ ChosenViewSource Process::choose_view_source() {
   return {loop_, pools_, discoverer_.expanded(), inheritance};
 }
 
-void Process::on_predecessor_gone() {
-  if (is_dismissed_ || is_finishing_) return;
-  if (state_folder_) state_folder_->keep_up_with(pools_, view_source_.view_source());
-  if (view_source_.standalone() != nullptr) view_source_.standalone()->on_predecessor_gone();
-  pools_.context().has_predecessor = false;
-}
-
 void Process::run() {
-  if (state_folder_ && !takeover_) state_folder_->keep_up_with(pools_, view_source_.view_source());
-  view_source_.view_source().start([this] { start_serving(); });
+  control::ViewSource& source = view_source_.view_source();
+  if (!takeover_) {
+    if (state_folder_) state_folder_->keep_up_with(pools_, source);
+    source.start([this] { start_serving(); });
+  } else if (config().fleet) {
+    source.start([this] { take_over_as_member(); });
+  } else {
+    take_over();  // the inherited view is in effect, so there is nothing to wait for
+    source.start([] {});
+  }
   loop_.run();
   if (!reloader_.close()) {
     admin_.listen_on(nullptr);  // removes the file of a Unix socket
-    std::quick_exit(is_dismissed_ ? EXIT_FAILURE : EXIT_SUCCESS);
+    std::quick_exit(failure_ ? EXIT_FAILURE : EXIT_SUCCESS);
   }
-  if (is_dismissed_) throw std::runtime_error("cannot take over: the running ketamux gave up waiting for this one");
+  if (failure_) std::rethrow_exception(failure_);
 }
 
-void Process::start_serving() {
+void Process::take_over() {
+  for (Takeover::Client& client : takeover_->commit())
+    workers_.inherit(std::move(client.descriptor), std::move(client.state));
+  start_serving(takeover_->meeting());
+  takeover_.reset();
+  if (state_folder_) state_folder_->keep_up_with(pools_, view_source_.view_source());
+}
+
+// A failure takes the way of a clean stop, or else the fleet would wait for this member.
+void Process::take_over_as_member() {
   if (deadline_) return;
-  listen([this] {
+  try {
+    if (!view_source_.member()->is_serving()) throw std::runtime_error("cannot take over: the fleet is out of reach");
+    take_over();
+  } catch (const std::runtime_error&) {
+    failure_ = std::current_exception();
+    takeover_.reset();
+    stop("the running process goes on");
+  }
+}
+
+void Process::start_serving(SocketPtr meeting) {
+  if (deadline_) return;
+  listen([this, meeting = std::move(meeting)] {
     if (deadline_) return;
-    offer_takeover(takeover_ ? takeover_->meeting() : nullptr);
-    if (takeover_) takeover_->complete();
+    offer_takeover(meeting);
     ServiceManager::report_ready();
     events_.add(log::Level::info, fmt::format("ketamux {} is listening on {}; admin: {}, backends: {}, threads: {}",
                                               stats::kRelease, fmt::join(texts_of(config().listeners()), ", "),
@@ -154,25 +157,18 @@ void Process::listen(std::function<void()> done) {
 }
 
 void Process::offer_takeover(SocketPtr inherited) {
-  const auto terms = [this] {
-    TakeoverOffer::Terms offered{*sockets_, pools_.suspect_backends(), time_to_start(config())};
-    if (control::Standalone* const alone = view_source_.standalone()) {
-      offered.feed_state = [this, alone](TakeoverLine& line) {
-        return std::make_unique<StateFeed>(pools_, *alone, line);
-      };
-    }
-    return offered;
-  };
-  offer_.emplace(loop_, config().admin, std::move(inherited), terms, [this] {
-    leave_ports_to_the_other_process();
-    if (state_folder_) state_folder_->leave_to_successor();
-    stop("a new process has taken over", std::bind_front(&TakeoverOffer::pass_client, &*offer_));
-  });
+  offer_.emplace(loop_, config().admin, std::move(inherited),
+                 TakeoverOffer::Assets{sockets_, pools_, view_source_.view_source(), workers_},
+                 [this] { leave_to_successor(); });
 }
 
-void Process::leave_ports_to_the_other_process() {
+void Process::leave_to_successor() {
   for (const auto& entry : *sockets_) entry.second->own_file("");
   admin_.listen_on(nullptr);
+  workers_.close_connections();
+  if (state_folder_) std::exchange(state_folder_, nullptr)->leave_to_successor();
+  begin_stopping();
+  finish();
 }
 
 void Process::apply(const ReloadPlan& plan, const Reloader::Done& done) {
@@ -201,7 +197,7 @@ void Process::on_signal(int signal) {
   if (deadline_) return loop_.stop();
   const auto stop_now = [this] {
     offer_.reset();
-    stop("asked to stop", nullptr);
+    stop("asked to stop");
   };
   const auto delay = config().shutdown_delay;
   ServiceManager::report_stopping();
@@ -211,15 +207,19 @@ void Process::on_signal(int signal) {
   shutdown_delay_->start(delay);
 }
 
-void Process::stop(std::string_view why, frontend::Worker::Heir heir) {
-  log::info("{}; finishing the requests in flight", why);
+void Process::begin_stopping() {
   is_leaving_ = true;
   shutdown_delay_.reset();
   reloader_.stop();
   deadline_ = loop_.make_timer([this] { is_finishing_ ? loop_.stop() : finish(); });
   deadline_->start(kTimeToFinish);
   sockets_.reset();
-  workers_.finish_up(std::move(heir), [this] {
+}
+
+void Process::stop(std::string_view why) {
+  log::info("{}; finishing the requests in flight", why);
+  begin_stopping();
+  workers_.finish_up([this] {
     loop_.post([this] {
       if (++finished_workers_ == stats_.threads && !is_finishing_) finish();
     });
@@ -232,8 +232,7 @@ void Process::finish() {
   workers_.halt();
   view_source_.view_source().leave([this] {
     if (state_folder_) state_folder_->close();
-    state_folder_.reset();  // its lock must be free before a successor sees the end of this process
-    offer_ ? offer_->when_all_is_passed([this] { loop_.stop(); }) : loop_.stop();
+    loop_.stop();
   });
 }
 

@@ -38,14 +38,16 @@ class Process final : private Reloader::Target {
   [[nodiscard]] const conf::Config& config() const { return *discoverer_.expanded(); }
   std::unique_ptr<Takeover> begin(const conf::Config& file, bool takes_over);
   ChosenViewSource choose_view_source();
-  void on_predecessor_gone();
-  void start_serving();
+  void take_over();
+  void take_over_as_member();
+  void start_serving(SocketPtr meeting = nullptr);
   void listen(std::function<void()> done);
   void offer_takeover(SocketPtr inherited);
   void reconfigure(std::string occasion, std::function<void()> done);
-  void leave_ports_to_the_other_process();
+  void leave_to_successor();
   void on_signal(int signal);
-  void stop(std::string_view why, frontend::Worker::Heir heir);
+  void begin_stopping();
+  void stop(std::string_view why);
   void finish();
 
   net::EventLoop loop_;
@@ -55,8 +57,8 @@ class Process final : private Reloader::Target {
   net::DnsResolver resolver_;
   control::Events events_;
   discovery::Discoverer discoverer_;
-  std::unique_ptr<Takeover> takeover_;
-  bool is_dismissed_ = false;
+  std::unique_ptr<Takeover> takeover_;  // until this process serves
+  std::exception_ptr failure_;          // of the takeover
   ServiceManager service_manager_;
   std::shared_ptr<const Sockets> sockets_;  // null once stopping
   stats::ProxyStats stats_;
@@ -69,13 +71,13 @@ class Process final : private Reloader::Target {
   admin::AdminServer admin_;
   Reloader reloader_;
   ReloadPort reload_port_;
-  std::optional<TakeoverOffer> offer_;
   std::vector<net::Event> signals_;
   std::unique_ptr<net::Timer> shutdown_delay_;
   std::unique_ptr<net::Timer> deadline_;
   size_t finished_workers_ = 0;
   bool is_finishing_ = false;
   Workers workers_;
+  std::optional<TakeoverOffer> offer_;
 };
 
 }  // namespace ketamux::process

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "proxy/app/process/local_socket.h"
-
 namespace ketamux::process {
 namespace {
 

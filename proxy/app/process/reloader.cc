@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "conf/changes.h"
+
 namespace ketamux::process {
 namespace {
 
@@ -11,6 +13,18 @@ constexpr std::chrono::milliseconds kWatchInterval(250);
 // A refusal may have a cause that passes, such as a service that has no pods yet.
 constexpr size_t kLooksBeforeRetry = 12;
 constexpr const char* kStopping = "ketamux is stopping";
+
+// For any thread. `open` is weak so that a slow file keeps no port open after a stop. Throws std::runtime_error.
+ReloadPlan plan_reload(const conf::File& file, conf::Stamps& stamps, const conf::Config& running,
+                       const std::weak_ptr<const Sockets>& open) {
+  if (file.path.empty()) throw std::runtime_error("ketamux was started without a file");
+  const auto config = std::make_shared<const conf::Config>(conf::load_to_serve(file, stamps));
+  conf::check_reloadable(running, *config);
+  admin::Guard guard(*config);
+  const auto sockets = open.lock();
+  if (!sockets) throw std::runtime_error("the ports are closed");
+  return {config, std::move(guard), sockets_for(*config, *sockets)};
+}
 
 }  // namespace
 

@@ -1,12 +1,21 @@
 // Reads the file anew, one reload at a time: when asked, and with `watch_config` when it or one that it names changes.
 #pragma once
 
+#include "conf/load.h"
 #include "proxy/app/admin/figures.h"
+#include "proxy/app/admin/guard.h"
 #include "proxy/app/admin/shared_job.h"
-#include "proxy/app/process/reload_plan.h"
+#include "proxy/app/process/sockets.h"
 #include "proxy/net/background_thread.h"
 
 namespace ketamux::process {
+
+// What the first half of a reload makes: all that can fail or wait, on the disk or on DNS. None of it is in use yet.
+struct ReloadPlan {
+  std::shared_ptr<const conf::Config> config;
+  admin::Guard guard;
+  Sockets sockets;
+};
 
 class Reloader {
  public:

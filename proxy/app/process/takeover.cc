@@ -5,86 +5,65 @@
 namespace ketamux::process {
 namespace {
 
-constexpr std::chrono::seconds kPatienceForEachMessage(2);
-constexpr const char* kNoOffer = "cannot take over: the running ketamux did not hand over its ports";
+constexpr std::chrono::seconds kPatienceWithPredecessor(2);
+
+[[noreturn]] void fail(const std::string& why) { throw std::runtime_error("cannot take over: " + why); }
+
+[[noreturn]] void fail_on(const TakeoverLine::Broken& reason) {
+  fail(std::string("the running ketamux does not hand over: ") + reason.what());
+}
 
 net::Descriptor connect_to_predecessor(const conf::Address& admin) {
   net::Descriptor fd = make_local_socket();
   const net::Endpoint point = meeting_point(admin);
   const bool is_connected = connect(fd.get(), point.address(), point.size()) == 0;
-  if (!is_connected && errno == EAGAIN) throw std::runtime_error(kNoOffer);  // it has stopped accepting
-  if (!is_connected || !is_trusted_peer(fd.get())) {
-    throw std::runtime_error("cannot take over: no ketamux of this user has the admin address " + admin.text());
-  }
+  if (!is_connected && errno == EAGAIN) fail("the running ketamux does not answer");
+  if (!is_connected || !is_trusted_peer(fd.get()))
+    fail("no ketamux of this user has the admin address " + admin.text());
   return fd;
 }
 
 }  // namespace
 
-Takeover::Takeover(net::EventLoop& loop, const conf::Address& admin, Handlers handlers)
-    : loop_(loop), handlers_(std::move(handlers)) {
-  predecessor_.emplace(loop, connect_to_predecessor(admin), [this](std::optional<Message> message) {
-    if (message) return on_message(std::move(*message));
-    predecessor_.reset();
-    loop_.post(handlers_.on_predecessor_gone);
-  });
-  wait_until(has_whole_offer_);
-}
-
-control::Inheritance Takeover::inherit(bool wants_state) {
-  if (!wants_state || !is_state_on_offer_) return {.suspect = suspect_backends_, .has_predecessor = !wants_state};
-  predecessor_->send(MessageKind::wants_state);
-  wait_until(has_state_);
-  try {
-    return {.state = state::read_state(std::exchange(state_, {}), loop_.calendar_offset()).state,
-            .has_predecessor = true};
-  } catch (const state::Unreadable& reason) {
-    throw std::runtime_error(std::string("cannot take over the running ketamux's state: ") + reason.what());
+Takeover::Takeover(const conf::Address& admin) try
+    : predecessor_(connect_to_predecessor(admin), kPatienceWithPredecessor) {
+  Message message = predecessor_.receive();
+  if (message.kind != MessageKind::version || message.text != kTakeoverVersion)
+    fail("the running ketamux is of a release that hands over in another way; stop it, and then start this one");
+  while ((message = predecessor_.receive()).kind != MessageKind::offer) {
+    (message.kind == MessageKind::meeting ? meeting_ : sockets_[message.text]) =
+        std::make_shared<net::ListeningSocket>(std::move(message.descriptor));
   }
+  longest_pause_ = std::chrono::milliseconds(std::stoll(message.text));
+} catch (const TakeoverLine::Broken& reason) {
+  fail_on(reason);
 }
 
-void Takeover::wait_until(const bool& is_done) {
-  for (is_waiting_ = true; !is_done;) {
-    if (!predecessor_ || !predecessor_->wait_for_message(kPatienceForEachMessage)) throw std::runtime_error(kNoOffer);
-    predecessor_->receive();
+control::SavedState Takeover::take_state(net::Duration calendar_offset) try {
+  predecessor_.send(MessageKind::pause);
+  predecessor_.wait_until_readable(longest_pause_);
+  Message message;
+  while ((message = predecessor_.receive()).kind == MessageKind::client) {
+    if (!message.descriptor) fail("the limit on open files is too low for all of the clients");
+    clients_.push_back({std::move(message.descriptor), read_client(message.text)});
   }
-  is_waiting_ = false;
+  return state::read_state(message.text, calendar_offset).state;
+} catch (const state::Unreadable& reason) {
+  fail(std::string("the running ketamux's state is of no use, since ") + reason.what());
+} catch (const TakeoverLine::Broken& reason) {
+  fail_on(reason);
 }
 
-void Takeover::on_message(Message message) {
-  const auto listening = [&] { return std::make_shared<net::ListeningSocket>(std::move(message.descriptor)); };
-  switch (message.kind) {
-    case MessageKind::meeting: meeting_ = listening(); break;
-    case MessageKind::listener: sockets_[message.text] = listening(); break;
-    case MessageKind::suspect: suspect_backends_.push_back(message.text); break;
-    case MessageKind::end_of_offer: has_whole_offer_ = true; break;
-    case MessageKind::dismissed:
-      if (is_waiting_) throw std::runtime_error(kNoOffer);
-      handlers_.on_dismissed();
-      break;
-    case MessageKind::login: login_ = std::move(message.text); break;
-    case MessageKind::client:
-    case MessageKind::user:
-      if (message.descriptor)
-        handlers_.on_client(std::move(message.descriptor), message.text,
-                            message.kind == MessageKind::user ? login_ : "");
-      break;
-    case MessageKind::has_state: is_state_on_offer_ = true; break;
-    case MessageKind::state:
-      state_ = std::move(message.text);
-      has_state_ = true;
-      break;
-    case MessageKind::journals:
-      handlers_.on_journals(state::read_journals(message.text, loop_.calendar_offset()));
-      break;
-    default: break;
-  }
-}
-
-void Takeover::complete() {
-  for (const auto& [address, socket] : std::exchange(sockets_, {})) socket->own_file(address);
-  meeting_.reset();
-  if (predecessor_) predecessor_->send(MessageKind::ready);
+std::vector<Takeover::Client> Takeover::commit() try {
+  predecessor_.send(MessageKind::ready);
+  // It waits long, since a running process that is only stalled still hands over when it wakes.
+  predecessor_.wait_until_readable(std::chrono::days(1));
+  predecessor_.expect(MessageKind::serve);
+  predecessor_.wait_until_readable(kPatienceWithPredecessor);  // it lets go of `state_dir` before it ends the line
+  for (const auto& [address, socket] : sockets_) socket->own_file(address);
+  return std::move(clients_);
+} catch (const TakeoverLine::Broken& reason) {
+  fail_on(reason);
 }
 
 }  // namespace ketamux::process

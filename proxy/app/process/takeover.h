@@ -1,49 +1,35 @@
-// The successor's side of a takeover; takeover_offer.h has the other. Until complete(), the running process is not
-// disturbed, and a failure costs nothing.
+// The successor's side of a takeover; takeover_offer.h has the other. Every call blocks, and throws std::runtime_error
+// if the takeover has failed. The running process then goes on.
 #pragma once
 
-#include "proxy/app/process/sockets.h"
 #include "proxy/app/process/takeover_line.h"
 #include "proxy/control/saved_state.h"
-#include "proxy/security/users.h"
 
 namespace ketamux::process {
 
 class Takeover {
  public:
-  struct Handlers {
-    std::function<void(net::Descriptor client, const std::string& listener, const std::string& login)> on_client;
-    std::function<void()> on_dismissed;  // the running process goes on, so this one must stop
-    std::function<void(const control::Journals&)> on_journals;
-    std::function<void()> on_predecessor_gone;
+  struct Client {
+    net::Descriptor descriptor;
+    frontend::ClientState state;
   };
 
-  // Waits for the offer, so make it before the loop runs. Throws std::runtime_error if no process hands over.
-  Takeover(net::EventLoop& loop, const conf::Address& admin, Handlers handlers);
+  // Gets the listening sockets, which disturbs nobody.
+  explicit Takeover(const conf::Address& admin);
 
-  // These two are empty after complete().
   [[nodiscard]] const Sockets& sockets() const { return sockets_; }
   [[nodiscard]] const SocketPtr& meeting() const { return meeting_; }
-  // Waits for the state, so call it before the loop runs. The running process's view stands still from then on.
-  control::Inheritance inherit(bool wants_state);
-  void complete();
+  // From here until commit(), or the end of this object, nobody serves.
+  control::SavedState take_state(net::Duration calendar_offset);
+  // Gives the clients, which are this process's from now on.
+  std::vector<Client> commit();
 
  private:
-  void on_message(Message message);
-  void wait_until(const bool& is_done);
-
-  net::Loop& loop_;
-  Handlers handlers_;
-  std::optional<TakeoverLine> predecessor_;
-  bool is_waiting_ = false;  // the loop does not run yet
-  bool has_whole_offer_ = false;
+  TakeoverLine predecessor_;
   Sockets sockets_;
   SocketPtr meeting_;
-  std::vector<std::string> suspect_backends_;
-  bool is_state_on_offer_ = false;
-  bool has_state_ = false;
-  std::string state_;
-  security::LoginId login_{security::kUnnamedLogin};
+  std::chrono::milliseconds longest_pause_{};
+  std::vector<Client> clients_;
 };
 
 }  // namespace ketamux::process

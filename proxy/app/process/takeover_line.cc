@@ -1,9 +1,11 @@
 #include "proxy/app/process/takeover_line.h"
 
+#include <fmt/core.h>
 #include <poll.h>
 
 #include <array>
 #include <cstring>
+#include <sstream>
 
 namespace ketamux::process {
 namespace {
@@ -38,6 +40,20 @@ net::Descriptor descriptor_in(const Packet& packet) {
   return net::Descriptor(fd);
 }
 
+void wait_for(int socket, short event, net::Duration patience) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + patience;
+  pollfd watched{socket, event, 0};
+  for (; patience > net::Duration(); patience = deadline - Clock::now()) {  // a signal ends a poll early
+    if (poll(&watched, 1, static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience).count())) >= 0)
+      return;
+  }
+}
+
+[[noreturn]] void break_off(bool is_timeout) {
+  throw TakeoverLine::Broken(is_timeout ? "it did not go on in time" : "it gave up");
+}
+
 }  // namespace
 
 net::Endpoint meeting_point(const conf::Address& admin) {
@@ -45,56 +61,65 @@ net::Endpoint meeting_point(const conf::Address& admin) {
   return local_point("ketamux " + text.substr(text.size() - std::min<size_t>(text.size(), 90)));
 }
 
-TakeoverLine::TakeoverLine(net::EventLoop& loop, net::Descriptor connected, Handler on_message)
-    : socket_(std::move(connected)), on_message_(std::move(on_message)) {
-  const auto can_read = [](evutil_socket_t, short, void* self) { static_cast<TakeoverLine*>(self)->receive(); };
-  const auto can_write = [](evutil_socket_t, short, void* self) { static_cast<TakeoverLine*>(self)->send_waiting(); };
-  readable_.reset(event_new(loop.base(), socket_.get(), EV_READ | EV_PERSIST, can_read, this));
-  writable_.reset(event_new(loop.base(), socket_.get(), EV_WRITE, can_write, this));
+// A line of numbers, and then the texts. The protocol is 0 if still unknown, 1 for text and 2 for binary.
+std::string write_client(const frontend::ClientState& client) {
+  const size_t protocol = client.is_binary ? 1 + *client.is_binary : 0;
+  return fmt::format("{} {:d} {} {} {} {}\n{}{}{}{}", protocol, client.is_skipping_text_value, client.bytes_to_skip,
+                     client.listener.size(), client.login.size(), client.input.size(), client.listener, client.login,
+                     client.input, client.output);
+}
+
+frontend::ClientState read_client(std::string_view text) {
+  frontend::ClientState client;
+  std::istringstream numbers{std::string(text.substr(0, text.find('\n')))};
+  text.remove_prefix(text.find('\n') + 1);
+  size_t protocol = 0;
+  numbers >> protocol >> client.is_skipping_text_value >> client.bytes_to_skip;
+  if (protocol != 0) client.is_binary = protocol == 2;
+  for (std::string* const field : {&client.listener, &client.login, &client.input}) {
+    size_t size = 0;
+    numbers >> size;
+    *field = text.substr(0, size);
+    text.remove_prefix(field->size());
+  }
+  client.output = text;
+  return client;
+}
+
+void TakeoverLine::send(MessageKind kind, std::string_view text, int descriptor) {
+  for (; text.size() > kMostTextBytes; text.remove_prefix(kMostTextBytes))
+    send(MessageKind::part, text.substr(0, kMostTextBytes));
+  std::string bytes = static_cast<char>(kind) + std::string(text);
+  wait_for(socket_.get(), POLLOUT, patience_);
+  if (send_packet(socket_.get(), bytes, descriptor) < 0) break_off(errno == EAGAIN);
+}
+
+Message TakeoverLine::receive() {
+  std::array<char, 1 + kMostTextBytes> bytes;
+  for (std::string text;;) {
+    wait_until_readable(patience_);
+    Packet packet(bytes);
+    const ssize_t size = recvmsg(socket_.get(), &packet.header, MSG_CMSG_CLOEXEC);
+    if (size <= 0) break_off(size < 0 && errno == EAGAIN);
+    text.append(bytes.data() + 1, size - 1);
+    if (MessageKind{bytes[0]} != MessageKind::part)
+      return {MessageKind{bytes[0]}, std::move(text), descriptor_in(packet)};
+  }
+}
+
+void TakeoverLine::expect(MessageKind kind) {
+  if (receive().kind != kind) throw Broken("it sent a message out of turn");
+}
+
+void TakeoverLine::when_readable(net::EventLoop& loop, std::function<void()> callback) {
+  on_readable_ = std::move(callback);
+  const auto fire = [](evutil_socket_t, short, void* self) {
+    std::exchange(static_cast<TakeoverLine*>(self)->on_readable_, nullptr)();
+  };
+  readable_.reset(event_new(loop.base(), socket_.get(), EV_READ, fire, this));
   event_add(readable_.get(), nullptr);
 }
 
-void TakeoverLine::send(MessageKind kind, std::string_view text, int descriptor, std::shared_ptr<const void> owner) {
-  for (; text.size() > kMostTextBytes; text.remove_prefix(kMostTextBytes))
-    send(MessageKind::part, text.substr(0, kMostTextBytes));
-  waiting_.push_back({static_cast<char>(kind) + std::string(text), descriptor, std::move(owner)});
-  if (waiting_.size() == 1) send_waiting();
-}
-
-void TakeoverLine::when_sent(std::function<void()> done) {
-  when_sent_ = std::move(done);
-  send_waiting();
-}
-
-void TakeoverLine::send_waiting() {
-  for (; !waiting_.empty(); waiting_.pop_front()) {
-    if (send_packet(socket_.get(), waiting_.front().bytes, waiting_.front().descriptor) >= 0) continue;
-    if (errno == EAGAIN) {
-      event_add(writable_.get(), nullptr);
-      return;
-    }
-    shutdown(socket_.get(), SHUT_WR);  // so that the peer cannot take the messages around a gap for the whole
-  }
-  if (when_sent_) std::exchange(when_sent_, nullptr)();
-}
-
-void TakeoverLine::receive() {
-  std::string bytes(1 + kMostTextBytes, '\0');
-  Packet packet(bytes);
-  const ssize_t size = recvmsg(socket_.get(), &packet.header, MSG_CMSG_CLOEXEC);
-  // A peer that closes with a message unread causes one ECONNRESET, ahead of the messages that it has sent.
-  if (size < 0 && (errno == EAGAIN || errno == ECONNRESET)) return;
-  const Handler on_message = on_message_;  // a copy, which outlives the line
-  if (size > 0) parts_.append(bytes, 1, size - 1);
-  if (size > 0 && MessageKind{bytes[0]} == MessageKind::part) return;
-  if (size > 0) return on_message(Message{MessageKind{bytes[0]}, std::exchange(parts_, {}), descriptor_in(packet)});
-  event_del(readable_.get());
-  on_message(std::nullopt);
-}
-
-bool TakeoverLine::wait_for_message(std::chrono::milliseconds patience) const {
-  pollfd watched{socket_.get(), POLLIN, 0};
-  return poll(&watched, 1, static_cast<int>(patience.count())) > 0;
-}
+void TakeoverLine::wait_until_readable(net::Duration patience) const { wait_for(socket_.get(), POLLIN, patience); }
 
 }  // namespace ketamux::process

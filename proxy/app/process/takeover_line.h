@@ -1,76 +1,74 @@
-// The connection between a running process and its successor. No call on it blocks.
+// The connection between a running process and its successor, on an abstract Unix socket that is named after the admin
+// address. Its calls block, and throw Broken if the peer has gone or does not go on in time.
 //
-// They meet on an abstract Unix socket that is named after the admin address. Later releases must go on understanding
-// these messages, and must ignore kinds that they do not know.
+//   running process                          successor
+//   version, meeting, listener..., offer  >
+//                                         <  pause
+//   client..., state                      >              the running process stands still from here
+//                                         <  ready
+//   serve, and the end of the line        >              only now may the successor serve
 #pragma once
 
-#include <deque>
-
 #include "conf/config.h"
-#include "proxy/app/process/local_socket.h"
+#include "proxy/app/process/sockets.h"
+#include "proxy/frontend/client_state.h"
 #include "proxy/net/event_loop.h"
 
 namespace ketamux::process {
 
+// Any change of the messages takes a new one.
+constexpr std::string_view kTakeoverVersion = "2";
+
 net::Endpoint meeting_point(const conf::Address& admin);
 
-// A message's first byte. The rest is its text, and a descriptor may come with it.
+// A message's first byte. The rest is its text, and a descriptor may come with it. None is 'E', on which a successor
+// of version 1 would begin to serve.
 enum class MessageKind : char {
-  meeting = 'M',    // the socket on which they met
-  listener = 'L',   // a listening socket
-  suspect = 'S',    // a backend that may hold stale values
-  has_state = 'K',  // the first release has none, and takes any answer but `ready` for a refusal
-  end_of_offer = 'E',
-  wants_state = 'W',  // from the successor
-  part = 'P',         // of the text of the next message, which is too long for one
+  version = 'V',
+  meeting = 'M',   // the socket on which they met
+  listener = 'L',  // a listening socket, and its address
+  offer = 'O',     // how many milliseconds the pause may take
+  pause = 'W',
+  client = 'C',
   state = 'T',
-  journals = 'J',   // what has been added to them since
-  ready = 'R',      // from the successor
-  dismissed = 'D',  // it took too long to get ready, and must not serve
-  client = 'C',     // a client, with the listener that it came in by
-  user = 'U',       // the same, if it has logged in
-  login = 'G',      // the LoginId of the next `user`
+  ready = 'R',
+  serve = 'G',
+  part = 'P',  // of the text of the next message, which is too long for one
 };
 
 struct Message {
   MessageKind kind;
-  std::string text;  // mostly an address
+  std::string text;
   net::Descriptor descriptor;
 };
 
+// All of it but the descriptor.
+std::string write_client(const frontend::ClientState& client);
+frontend::ClientState read_client(std::string_view text);
+
 class TakeoverLine {
  public:
-  // `on_message` gets each message, and nothing when the peer has closed the line. It may destroy the line.
-  using Handler = std::function<void(std::optional<Message>)>;
-
-  TakeoverLine(net::EventLoop& loop, net::Descriptor connected, Handler on_message);
-
-  // Messages that the socket has no room for wait, in order. `owner` keeps `descriptor` open until then.
-  void send(MessageKind kind, std::string_view text = "", int descriptor = -1,
-            std::shared_ptr<const void> owner = nullptr);
-  // Calls `done` when no message waits any more, because all are sent or the peer has gone.
-  void when_sent(std::function<void()> done);
-  // Passes on the next message if one has arrived. The loop calls it too.
-  void receive();
-  // For use before the loop runs. False if nothing arrives in time.
-  [[nodiscard]] bool wait_for_message(std::chrono::milliseconds patience) const;
-
- private:
-  struct Outgoing {
-    std::string bytes;
-    int descriptor;
-    std::shared_ptr<const void> owner;
+  // Its text is a clause about the peer.
+  struct Broken : std::runtime_error {
+    using runtime_error::runtime_error;
   };
 
-  void send_waiting();
+  TakeoverLine(net::Descriptor connected, net::Duration patience)
+      : socket_(std::move(connected)), patience_(patience) {}
 
+  void send(MessageKind kind, std::string_view text = "", int descriptor = -1);
+  Message receive();
+  void expect(MessageKind kind);
+  // Calls `callback`, which may destroy the line, when a message or the end of the line has come.
+  void when_readable(net::EventLoop& loop, std::function<void()> callback);
+  // Returns when that is so, or else after `patience`.
+  void wait_until_readable(net::Duration patience) const;
+
+ private:
   net::Descriptor socket_;
-  Handler on_message_;
-  std::deque<Outgoing> waiting_;
-  std::string parts_;
-  std::function<void()> when_sent_;
+  net::Duration patience_;  // for each message
+  std::function<void()> on_readable_;
   net::Event readable_;
-  net::Event writable_;
 };
 
 }  // namespace ketamux::process

@@ -1,18 +1,22 @@
 #include "proxy/app/process/takeover_offer.h"
 
-#include <fcntl.h>
-
 #include "proxy/base/log.h"
+#include "proxy/control/state/saved_state_documents.h"
 
 namespace ketamux::process {
+namespace {
 
-TakeoverOffer::TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited,
-                             std::function<Terms()> terms, std::function<void()> on_taken)
+constexpr std::chrono::seconds kPatienceWithSuccessor(5);
+
+}  // namespace
+
+TakeoverOffer::TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited, Assets assets,
+                             std::function<void()> on_taken)
     : loop_(loop),
       meeting_(std::move(inherited)),
-      terms_(std::move(terms)),
+      assets_(assets),
       on_taken_(std::move(on_taken)),
-      deadline_(loop.make_timer([this] { dismiss(); })) {
+      deadline_(loop.make_timer([this] { go_on("it did not ask for the state in time"); })) {
   if (!meeting_) {
     net::Descriptor fd = listen_at(meeting_point(admin));
     if (!fd) {
@@ -26,53 +30,61 @@ TakeoverOffer::TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, S
 
 void TakeoverOffer::greet(net::Descriptor successor) {
   if (successor_ || !is_trusted_peer(successor.get())) return;
-  const Terms terms = terms_();
-  successor_.emplace(loop_, std::move(successor), [this](const std::optional<Message>& answer) { on_answer(answer); });
-  successor_->send(MessageKind::meeting, "", meeting_->fd(), meeting_);
-  for (const auto& [address, socket] : terms.sockets)
-    successor_->send(MessageKind::listener, address, socket->fd(), socket);
-  for (const std::string& address : terms.suspect_backends) successor_->send(MessageKind::suspect, address);
-  if (terms.feed_state) successor_->send(MessageKind::has_state);
-  successor_->send(MessageKind::end_of_offer);
-  deadline_->start(terms.time_to_get_ready);
+  successor_.emplace(std::move(successor), kPatienceWithSuccessor);
+  attempt([this] {
+    successor_->send(MessageKind::version, kTakeoverVersion);
+    successor_->send(MessageKind::meeting, "", meeting_->fd());
+    for (const auto& [address, socket] : *assets_.sockets)
+      successor_->send(MessageKind::listener, address, socket->fd());
+    successor_->send(MessageKind::offer, std::to_string(control::Pause::longest(assets_.pools.config()).count()));
+    successor_->when_readable(loop_, [this] { attempt([this] { pause(); }); });
+    deadline_->start(kPatienceWithSuccessor);
+  });
 }
 
-void TakeoverOffer::on_answer(const std::optional<Message>& answer) {
-  if (is_taken_) return;
-  if (answer && answer->kind == MessageKind::wants_state && !feed_) {
-    if (const auto feed_state = terms_().feed_state) feed_ = feed_state(*successor_);
-  }
-  if (answer && answer->kind != MessageKind::ready) return;
+void TakeoverOffer::pause() {
   deadline_->stop();
-  if (!answer) {
-    feed_.reset();
-    successor_.reset();
-    return log::warn("a new process began to take over, and gave up; this one goes on");
-  }
-  is_taken_ = true;
+  successor_->expect(MessageKind::pause);
+  log::info("a new process is taking over; finishing the requests in flight");
+  successor_->when_readable(loop_, [this] { go_on("it gave up"); });
+  paused_at_ = std::chrono::steady_clock::now();
+  pause_.emplace(assets_.pools, assets_.workers, [this](bool is_at_rest) {
+    is_at_rest ? attempt([this] { hand_over(); }) : go_on("the requests in flight did not end");
+  });
+}
+
+// It blocks the control thread on purpose: nothing may change between the copy of the state and the outcome.
+void TakeoverOffer::hand_over() {
+  assets_.workers.stop_threads();
+  for (const frontend::ClientState& client : assets_.workers.client_states())
+    successor_->send(MessageKind::client, write_client(client), client.descriptor);
+  const state::NumberedState numbered{whole_state(assets_.pools, assets_.view_source)};
+  successor_->send(MessageKind::state, write_state(numbered, loop_.calendar_offset()));
+  successor_->expect(MessageKind::ready);
+  successor_->send(MessageKind::serve);
+
+  const std::chrono::duration<double, std::milli> pause = std::chrono::steady_clock::now() - paused_at_;
+  log::info("a new process has taken over, after a pause of {:.1f} ms", pause.count());
   acceptor_.reset();
+  successor_->when_readable(loop_, [] {});  // there is no way back
+  loop_.post(alive_.guard([this] { successor_.reset(); }));
   on_taken_();
 }
 
-void TakeoverOffer::dismiss() {
-  feed_.reset();
-  successor_->send(MessageKind::dismissed);
+void TakeoverOffer::attempt(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const TakeoverLine::Broken& reason) {
+    go_on(reason.what());
+  }
+}
+
+void TakeoverOffer::go_on(std::string_view why) {
+  log::warn("a new process began to take over, but {}; this one goes on", why);
+  deadline_->stop();
   successor_.reset();
-  log::warn("a new process began to take over, and was not ready in time; this one goes on");
-}
-
-void TakeoverOffer::when_all_is_passed(std::function<void()> done) {
-  if (feed_) feed_->send_additions();
-  successor_->when_sent(std::move(done));
-}
-
-void TakeoverOffer::pass_client(int descriptor, const std::string& listener, const std::string& login) {
-  const auto client = std::make_shared<net::Descriptor>(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
-  if (!*client) return;
-  loop_.post([this, client, listener, login] {
-    if (!login.empty()) successor_->send(MessageKind::login, login);
-    successor_->send(login.empty() ? MessageKind::client : MessageKind::user, listener, client->get(), client);
-  });
+  pause_.reset();
+  assets_.workers.start_threads();
 }
 
 }  // namespace ketamux::process

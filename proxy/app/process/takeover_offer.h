@@ -1,46 +1,45 @@
-// The running process's side of a takeover.
-//
-// A successor gets each listening socket, may ask for the state, and answers when it is ready. Then it gets each
-// client, between two commands. No connection is refused in between.
+// The running process's side of a takeover. Until it has told the successor to serve it gives nothing up, and so can
+// go on whatever becomes of that one.
 #pragma once
 
-#include "proxy/app/process/sockets.h"
-#include "proxy/app/process/state_feed.h"
-#include "proxy/net/acceptor.h"
+#include "proxy/app/process/takeover_line.h"
+#include "proxy/app/process/workers.h"
+#include "proxy/control/view_source.h"
 
 namespace ketamux::process {
 
 class TakeoverOffer {
  public:
-  struct Terms {
-    Sockets sockets;
-    std::vector<std::string> suspect_backends;  // their addresses, for a successor that takes no state
-    net::Duration time_to_get_ready;
-    std::function<std::unique_ptr<StateFeed>(TakeoverLine&)> feed_state;  // null if there is none to give
+  struct Assets {
+    const std::shared_ptr<const Sockets>& sockets;
+    control::Pools& pools;
+    control::ViewSource& view_source;
+    Workers& workers;
   };
 
-  // `inherited` is the meeting socket of the process before, if any. `on_taken` is called when a successor is ready.
-  TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited, std::function<Terms()> terms,
+  // `inherited` is the meeting socket of the process before, if any. When `on_taken` is called the workers' threads
+  // have ended. The successor waits for the end of that turn of the loop.
+  TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited, Assets assets,
                 std::function<void()> on_taken);
-
-  // These two are for after `on_taken`. Any thread may pass a client, and then close its own descriptor.
-  void pass_client(int descriptor, const std::string& listener, const std::string& login);
-  void when_all_is_passed(std::function<void()> done);
 
  private:
   void greet(net::Descriptor successor);
-  void on_answer(const std::optional<Message>& answer);
-  void dismiss();
+  void pause();
+  void hand_over();
+  // Runs a step, and goes on without the successor if that throws.
+  void attempt(const std::function<void()>& step);
+  void go_on(std::string_view why);
 
   net::EventLoop& loop_;
   SocketPtr meeting_;
-  std::function<Terms()> terms_;
+  Assets assets_;
   std::function<void()> on_taken_;
   std::optional<net::Acceptor> acceptor_;
   std::optional<TakeoverLine> successor_;
-  std::unique_ptr<StateFeed> feed_;
+  std::optional<control::Pause> pause_;
+  std::chrono::steady_clock::time_point paused_at_;
   std::unique_ptr<net::Timer> deadline_;
-  bool is_taken_ = false;
+  base::Alive alive_;
 };
 
 }  // namespace ketamux::process

@@ -1,5 +1,7 @@
 #include "proxy/app/process/workers.h"
 
+#include <future>
+
 namespace ketamux::process {
 
 Workers::Workers(base::MemoryBudget& memory, pool::SnapshotChannel& channel, stats::ProxyStats& stats,
@@ -7,49 +9,102 @@ Workers::Workers(base::MemoryBudget& memory, pool::SnapshotChannel& channel, sta
     : reserve_(reserve) {
   for (size_t i = 0; i < stats.threads; ++i)
     threads_.push_back(std::make_unique<Thread>(memory, channel, stats, brake_));
+  start_threads();
 }
 
-void Workers::halt() {
+void Workers::start_threads() {
+  for (const auto& each : threads_) {
+    if (!each->thread.joinable()) each->thread = std::thread([&loop = each->loop] { loop.run(); });
+  }
+}
+
+void Workers::stop_threads() {
   for (const auto& each : threads_) {
     if (!each->thread.joinable()) continue;
     each->loop.post([&loop = each->loop] { loop.stop(); });
     each->thread.join();
-    each->worker.doubt_unfinished_writes();
   }
 }
 
+void Workers::halt() {
+  stop_threads();
+  for (const auto& each : threads_) each->worker.doubt_unfinished_writes();
+}
+
 void Workers::accept_from(Sockets listeners, std::function<void()> done) {
-  net::EventLoop& loop = threads_.front()->loop;
-  loop.post([this, &loop, listeners = std::move(listeners), done = std::move(done)] {
-    acceptors_.clear();
-    for (const auto& [address, socket] : listeners) {
-      acceptors_.push_back(std::make_unique<net::Acceptor>(
-          loop, socket, [this, listener = address](net::Descriptor fd) { deal(std::move(fd), listener, ""); }));
-    }
+  threads_.front()->loop.post([this, listeners = std::move(listeners), done = std::move(done)] {
+    listeners_ = listeners;
+    renew_acceptors();
     done();
   });
 }
 
-void Workers::Thread::take(net::Descriptor client, const std::string& listener, const std::string& login) {
-  entrance.receive(loop.adopt(std::move(client)), listener, login);
+void Workers::renew_acceptors() {
+  acceptors_.clear();
+  if (is_paused_) return;
+  for (const auto& [address, socket] : listeners_) {
+    acceptors_.push_back(std::make_unique<net::Acceptor>(
+        threads_.front()->loop, socket,
+        [this, listener = address](net::Descriptor fd) { deal(std::move(fd), {listener}); }));
+  }
 }
 
-void Workers::deal(net::Descriptor client, const std::string& listener, const std::string& login) {
+void Workers::deal(net::Descriptor client, frontend::ClientState state) {
   Thread& self = *threads_.front();
   if (reserve_.holds(client.get())) {
     return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
   }
   Thread& next = *threads_[next_++ % threads_.size()];
-  if (&next == &self) return self.take(std::move(client), listener, login);
-  next.loop.post([&next, listener, login, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    next.take(std::move(*fd), listener, login);
+  if (&next == &self) return self.entrance.receive(self.loop.adopt(std::move(client)), state);
+  next.loop.post([&next, state = std::move(state), fd = std::make_shared<net::Descriptor>(std::move(client))] {
+    next.entrance.receive(next.loop.adopt(std::move(*fd)), state);
   });
 }
 
-void Workers::inherit(net::Descriptor client, const std::string& listener, const std::string& login) {
-  threads_.front()->loop.post([this, listener, login, fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    deal(std::move(*fd), listener, login);
+void Workers::inherit(net::Descriptor client, frontend::ClientState state) {
+  threads_.front()->loop.post(
+      [this, state = std::move(state), fd = std::make_shared<net::Descriptor>(std::move(client))] {
+        deal(std::move(*fd), state);
+      });
+}
+
+// By way of the first worker, so that it reaches each behind the last client that was dealt to it.
+void Workers::set_paused(bool is_paused) {
+  threads_.front()->loop.post([this, is_paused] {
+    is_paused_ = is_paused;
+    renew_acceptors();
+    for (const auto& each : threads_)
+      each->loop.post([is_paused, &worker = each->worker] { worker.set_paused(is_paused); });
   });
+}
+
+// The second post puts the question behind the end of the turn, in which earlier tasks begin their work.
+bool Workers::come_to_rest() {
+  std::vector<std::future<bool>> answers;
+  for (const auto& each : threads_) {
+    const auto question =
+        std::make_shared<std::packaged_task<bool()>>([&worker = each->worker] { return worker.come_to_rest(); });
+    answers.push_back(question->get_future());
+    each->loop.post([question, &loop = each->loop] { loop.post([question] { (*question)(); }); });
+  }
+  return std::ranges::all_of(answers, [](std::future<bool>& answer) { return answer.get(); });
+}
+
+std::vector<frontend::ClientState> Workers::client_states() {
+  std::vector<frontend::ClientState> states;
+  for (const auto& each : threads_) {
+    each->worker.add_client_states(states);
+    each->entrance.add_client_states(states);
+  }
+  return states;
+}
+
+void Workers::close_connections() {
+  listeners_.clear();
+  for (const auto& each : threads_) {
+    each->entrance.close_connections();
+    each->worker.close_connections();
+  }
 }
 
 void Workers::list_clients(net::Loop& loop, std::function<void(std::vector<stats::ClientFigures>)> done) {
@@ -70,12 +125,11 @@ void Workers::list_clients(net::Loop& loop, std::function<void(std::vector<stats
 }
 
 // By way of the first worker, so that no client is dealt to one that has finished.
-void Workers::finish_up(frontend::Worker::Heir heir, std::function<void()> done) {
-  accept_from({}, [this, heir = std::move(heir), done = std::move(done)] {
+void Workers::finish_up(std::function<void()> done) {
+  accept_from({}, [this, done = std::move(done)] {
     for (const auto& each : threads_) {
-      each->loop.post([heir, done, &thread = *each] {
-        thread.entrance.finish_up([heir, done, &thread] { thread.worker.finish_up(heir, done); });
-      });
+      each->loop.post(
+          [done, &thread = *each] { thread.entrance.finish_up([done, &thread] { thread.worker.finish_up(done); }); });
     }
   });
 }

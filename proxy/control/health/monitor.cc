@@ -67,10 +67,11 @@ void Monitor::resume(const pool::ServerView& view) {
 
 void Monitor::inherit(const freshness::Journal::Contents& journal) {
   for (const std::string& key : journal.stale) server_->journal.record(key);
-  if (journal.doubts_all || !journal.in_doubt.empty()) {
+  if (journal.doubts_all || !journal.in_doubt.empty() || !journal.harmless.empty()) {
     answering_since_.reset();
     if (!inherited_doubt_) inherited_doubt_.emplace(server_->journal);
     for (const std::string& key : journal.in_doubt) inherited_doubt_->add(key);
+    for (const std::string& key : journal.harmless) inherited_doubt_->add(key, true);
     if (journal.doubts_all) inherited_doubt_->add_all_keys();
   }
   if (journal.flush) server_->journal.record_flush(*journal.flush);
@@ -206,7 +207,7 @@ base::Task<> Monitor::keep_probing() {
     server_->is_silent = fault && fault->failure == Failure::timeout;
     if (!fault) {
       health_.probe_answered();
-      answering_since_ = context_.has_predecessor ? now() : answering_since_.value_or(now());
+      answering_since_ = answering_since_.value_or(now());
       if (now() - *answering_since_ >= kInheritedDoubt) inherited_doubt_.reset();
       has_work_.raise();
     } else if (fault->failure != Failure::out_of_descriptors) {
@@ -258,8 +259,7 @@ base::Task<> Monitor::examine(std::string version) {
     return is_new_connection || floor.may_renumber || floor.cas == freshness::Floor::kUnknown;
   };
   if (is_greeted_ && std::ranges::any_of(role_.floors, needs_reading)) co_await examiner_.read_floor();
-  if (is_greeted_ && role_.detects_peers && !context_.is_handing_over && abilities() && !abilities()->is_proxy)
-    co_await peer_detector_.look();
+  if (is_greeted_ && role_.detects_peers && abilities() && !abilities()->is_proxy) co_await peer_detector_.look();
   if (is_greeted_ && (is_new_connection || now() >= next_poll_)) tasks_.start(poll_figures());
 }
 
@@ -282,7 +282,7 @@ base::Task<> Monitor::keep_catching_up() {
     while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
     has_work_.lower();
     leave_floor_to_leader();
-    if (!health_.is_up() || !may_call_ || context_.is_handing_over) continue;
+    if (!health_.is_up() || !may_call_) continue;
     if ((!is_fit() || is_successor_) && context_.removed_servers.may_still_write_to(*endpoint_)) continue;
     is_successor_ = false;
     std::optional<Occasion> occasion;

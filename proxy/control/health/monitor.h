@@ -43,7 +43,7 @@ class Monitor final : private pool::Server::Watcher, public std::enable_shared_f
   void pin(const net::Endpoint& endpoint) { endpoint_ = endpoint; }
   // Goes on from a published view that another process made: its floors, and for a lone proxy its state too.
   void resume(const pool::ServerView& view);
-  // Adds the journal of an earlier process. Its doubts last until that has ended, and the server has answered a while.
+  // Adds the journal of an earlier process. Its doubts last until the server has answered for a while.
   void inherit(const freshness::Journal::Contents& journal);
   // The address stays the same.
   void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);

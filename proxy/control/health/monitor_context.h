@@ -25,8 +25,6 @@ struct MonitorContext {
   const bool is_in_fleet;
   base::Signal view_is_adopted;  // by every worker
   base::Broadcast news;          // of any monitor
-  bool is_handing_over = false;  // to a successor, which looks after the servers from now on
-  bool has_predecessor = false;  // which still serves its last requests
   std::shared_ptr<freshness::JournalBudget> journal_budget = std::make_shared<freshness::JournalBudget>();
   RemovedServers removed_servers;
   // Kept by a fleet's leader: the endpoints, as text, at which some member has a write in doubt.

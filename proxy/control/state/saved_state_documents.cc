@@ -16,6 +16,7 @@ Json journals_document(const control::Journals& journals, Duration offset) {
     Json& written = all.emplace_back(Json{{"server", id},
                                           {"stale", journal.stale},
                                           {"in_doubt", journal.in_doubt},
+                                          {"harmless", journal.harmless},
                                           {"needs_floor", journal.needs_floor},
                                           {"doubts_all", journal.doubts_all}});
     if (journal.flush)
@@ -27,9 +28,10 @@ Json journals_document(const control::Journals& journals, Duration offset) {
 control::Journals journals_in(const Json& all, Duration offset) {
   control::Journals journals;
   for (const Json& written : all) {
-    freshness::Journal::Contents& journal = journals[written.at("server")];
+    freshness::SavedJournal& journal = journals[written.at("server")];
     written.at("stale").get_to(journal.stale);
     written.at("in_doubt").get_to(journal.in_doubt);
+    journal.harmless = written.value("harmless", journal.harmless);
     journal.needs_floor = written.at("needs_floor");
     journal.doubts_all = written.value("doubts_all", false);
     if (written.contains("flush"))
@@ -54,6 +56,7 @@ std::string write_state(const NumberedState& numbered, Duration calendar_offset)
   for (const auto& [pool, due] : state.flushes_due)
     document["flushes_due"][pool] = (due.time_since_epoch() + calendar_offset).count();
   for (const auto& [id, written] : state.used_notes.latest) document["used_notes"].push_back({id, written.count()});
+  // "seat" and "era" are the names that format 1 has for a registration and its generation.
   if (const auto& registration = state.registration)
     document["seat"] = {{"fleet", registration->fleet},
                         {"session", registration->session},
@@ -80,14 +83,6 @@ NumberedState read_state(std::string_view bytes, Duration calendar_offset) {
     }
     return NumberedState{std::move(state), document.at("serial")};
   });
-}
-
-std::string write_journals(const control::Journals& journals, Duration calendar_offset) {
-  return seal("journals", journals_document(journals, calendar_offset));
-}
-
-control::Journals read_journals(std::string_view bytes, Duration calendar_offset) {
-  return read_sealed("journals", bytes, [&](const Json& all) { return journals_in(all, calendar_offset); });
 }
 
 }  // namespace ketamux::state

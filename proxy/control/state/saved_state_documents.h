@@ -14,7 +14,4 @@ struct NumberedState {
 std::string write_state(const NumberedState& numbered, net::Duration calendar_offset);
 NumberedState read_state(std::string_view bytes, net::Duration calendar_offset);
 
-std::string write_journals(const control::Journals& journals, net::Duration calendar_offset);
-control::Journals read_journals(std::string_view bytes, net::Duration calendar_offset);
-
 }  // namespace ketamux::state

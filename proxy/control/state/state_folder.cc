@@ -99,15 +99,15 @@ control::Inheritance StateFolder::read() {
   if (!fs::is_regular_file(folder_ / kStateFile, unknown)) throw Unreadable("it is missing");
   bytes << std::ifstream(folder_ / kStateFile, std::ios::binary).rdbuf();
   auto [state, serial] = read_state(bytes.view(), loop_.calendar_offset());
-  const std::optional<CrashRecord::Contents> logbook = CrashRecord::read(folder_ / kCrashRecordFile);
-  const bool is_current = logbook && logbook->serial == serial;
+  const std::optional<CrashRecord::Contents> record = CrashRecord::read(folder_ / kCrashRecordFile);
+  const bool is_current = record && record->serial == serial;
   if (!is_current && !state.registration)
     warn("the last process ended before it could save all that it knew", kAllAbsent);
-  if (is_current && !logbook->has_stopped) {
-    for (const pool::ServerId server : logbook->marked) state.journals[server].needs_floor = true;
-    warn("the last process did not stop cleanly",
-         fmt::format("all that {} backends hold counts as absent, since they had missed writes",
-                     logbook->marked.size()));
+  if (is_current && !record->has_stopped) {
+    for (const pool::ServerId server : record->marked) state.journals[server].needs_floor = true;
+    warn(
+        "the last process did not stop cleanly",
+        fmt::format("all that {} backends hold counts as absent, since they had missed writes", record->marked.size()));
   }
   return {.state = std::move(state), .distrusts_all = !is_current};
 }
@@ -158,17 +158,17 @@ void StateFolder::save_in_background() {
 void StateFolder::close() {
   writer_.reset();
   if (pools_ != nullptr) pools_->on_publishing(nullptr);
-  const auto logbook = std::exchange(crash_record_, nullptr);
-  if (!logbook) return;
-  NumberedState numbered{view_source_->state(), serial_};
-  numbered.state.journals = copy_journals(*pools_);
+  const auto record = std::exchange(crash_record_, nullptr);
+  if (!record) return;
+  const NumberedState numbered{whole_state(*pools_, *view_source_), serial_};
   const std::string error = replace_file(folder_, write_state(numbered, loop_.calendar_offset()));
-  error.empty() ? logbook->set_stopped(serial_)
+  error.empty() ? record->set_stopped(serial_)
                 : warn("cannot save the state: " + error, "the next start is as after a crash");
 }
 
 void StateFolder::leave_to_successor() {
   if (crash_record_) std::exchange(crash_record_, nullptr)->discard();
+  close();
 }
 
 }  // namespace ketamux::state

@@ -16,7 +16,7 @@ class StateFolder {
 
   // Reads what the last process left.
   control::Inheritance open(const conf::Config& config);
-  // Saves each view from now on. Call it before a client is served, or when a predecessor has ended.
+  // Saves each view from now on.
   void keep_up_with(control::Pools& pools, control::ViewSource& view_source);
   // For a clean stop, once the workers have ended. It waits for the disk.
   void close();

@@ -8,7 +8,7 @@ import os
 import signal
 import socket
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from harness.wire import PATIENCE, Connection, wait_until
@@ -212,10 +212,17 @@ class Proxy(Process):
         self.start(*flags, wrapper=wrapper)
 
     def start(self, *flags, wrapper=()):
+        self._wait_for_line("is listening", self._launch(flags, wrapper))
+
+    def _launch(self, flags, wrapper=()):
+        """Gives the place in the log where its lines begin."""
         with self.log_file.open("ab") as log:
             start = log.tell()
             self.process = subprocess.Popen([*wrapper, self.binary, "-c", self.file, *flags], stderr=log)
-        wait_until(lambda: "is listening" in self.log()[start:] or self.process.poll() is not None, "the proxy")
+        return start
+
+    def _wait_for_line(self, text, start):
+        wait_until(lambda: text in self.log()[start:] or self.process.poll() is not None, "the proxy")
         assert self.process.poll() is None, self.log()
 
     def edit(self, **settings):
@@ -236,11 +243,23 @@ class Proxy(Process):
         self.edit(**settings)
         self.start()
 
-    def take_over(self, **settings):
+    @contextmanager
+    def taking_over(self, **settings):
+        """The block runs once the old process has stopped taking commands."""
         old = self.process
         self.edit(**settings)
-        self.start("--takeover")
-        assert old.wait(PATIENCE) == 0
+        start = self._launch(["--takeover"])
+        try:
+            self._wait_for_line("finishing the requests in flight", start)
+            yield
+            self._wait_for_line("is listening", start)
+            assert old.wait(PATIENCE) == 0
+        finally:
+            old.kill()
+
+    def take_over(self, **settings):
+        with self.taking_over(**settings):
+            pass
 
     def fleet(self):
         return json.loads(self.http("/fleet")[1])
