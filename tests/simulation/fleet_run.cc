@@ -34,6 +34,8 @@ class FleetRun {
     end_ = world_.now() + (is_planned_ ? 500ms : 1200ms);
     traffic_.start(end_);
     is_planned_ ? plan_changes() : keep_breaking();
+    for (size_t i = world_.one_in(2) ? world_.below(5) : 0; i-- > 0;)
+      later(end_ - world_.now(), [this] { random_machine().take_over(); });
     world_.run_for(end_ - world_.now());
     calm_down();
     for (Machine& machine : stage_.machines) stage_.read(machine.add_client(), traffic_.keys());
@@ -141,7 +143,7 @@ class FleetRun {
 
   void calm_down() {
     Machine& first = stage_.machines.front();
-    const auto is_at_work = [](const Machine& machine) { return !machine.is_open(); };
+    const auto is_at_work = [](const Machine& machine) { return !machine.is_open() || machine.is_being_taken_over(); };
     stage_.await(20s, 20ms, [&] {
       return world_.is_disturbed() || std::ranges::any_of(stage_.machines, is_at_work) ? "a member did not start" : "";
     });

@@ -17,8 +17,8 @@ ConfigPtr Machine::own_config() const {
   return config;
 }
 
-void Machine::start() {
-  stage_.world.trace("{} starts{}", name, saved_.empty() ? "" : " from its state");
+// Its threads are the last of processes_.
+std::unique_ptr<ProxyUnderTest> Machine::launch(const ProxyUnderTest::Legacy& legacy) {
   const Thread::Dialer dialer = [this](Thread& from, const net::Endpoint& to) {
     return stage_.servers[server_at(to)].accept(from, paths_to_servers[server_at(to)]);
   };
@@ -32,7 +32,13 @@ void Machine::start() {
                                             path_to_store,
                                             name,
                                             [this](const pool::View& view) { stage_.witness.note_view(number, view); }};
-  proxy = std::make_unique<ProxyUnderTest>(own_config(), around, std::exchange(saved_, ""));
+  return std::make_unique<ProxyUnderTest>(own_config(), around, legacy);
+}
+
+void Machine::start() {
+  stage_.world.trace("{} starts{}", name, saved_.empty() ? "" : " from its state");
+  proxy = launch({std::exchange(saved_, "")});
+  threads_ = &processes_.back();
   is_running_ = true;
   mirrors_.clear();
   note_mirrors();
@@ -88,6 +94,7 @@ void Machine::end_process(bool is_crash) {
   proxy->report_to(stage_.world);
   proxy.reset();
   reloads_under_way_ = 0;
+  is_pausing_ = false;
 }
 
 void Machine::pause(Duration span) {

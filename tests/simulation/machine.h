@@ -18,6 +18,9 @@ class Machine {
   void start();
   // Its clients are to be gone or idle. It takes a while, and `stopped` is called afterwards.
   void stop(Task stopped);
+  // By a new process with the newest file, unless that fails. From the hand-over of the state until one of the two
+  // processes has ended, the machine does not count as running.
+  void take_over();
   void crash(bool keeps_state);
   void pause(Duration span);
   // In a turn of the control thread, soon.
@@ -28,10 +31,11 @@ class Machine {
 
   [[nodiscard]] bool is_running() const { return is_running_; }
   [[nodiscard]] bool is_open() const { return is_running_ && proxy->has_started(); }
+  [[nodiscard]] bool is_being_taken_over() const { return is_pausing_ || successor_; }
   [[nodiscard]] bool is_reloading() const { return reloads_under_way_ != 0; }
   [[nodiscard]] bool has_idle_clients() const;
-  Thread& control() { return processes_.back().control; }
-  std::deque<Thread>& workers() { return processes_.back().workers; }
+  Thread& control() { return threads_->control; }
+  std::deque<Thread>& workers() { return threads_->workers; }
 
   const size_t number;
   const std::string name;
@@ -50,7 +54,19 @@ class Machine {
     ModelResolver::Stub resolver;
   };
 
+  struct Successor {
+    ProxyUnderTest::Legacy legacy;
+    ConfigPtr file;
+    Threads* threads = nullptr;
+    std::unique_ptr<ProxyUnderTest> proxy;
+  };
+
   [[nodiscard]] ConfigPtr own_config() const;
+  std::unique_ptr<ProxyUnderTest> launch(const ProxyUnderTest::Legacy& legacy);
+  void hand_over(ProxyUnderTest::Legacy legacy);
+  void await_successor();
+  void give_way();
+  void go_on();
   void end_workers();
   void end_process(bool is_crash);
   void note_mirrors();
@@ -58,11 +74,14 @@ class Machine {
 
   Stage& stage_;
   std::deque<Threads> processes_;
+  Threads* threads_ = nullptr;  // of `proxy`
   std::vector<ModelClient*> clients_;
   std::set<size_t> mirrors_;  // the servers to which the process may have sent shadows
   std::string saved_;
   size_t reloads_under_way_ = 0;
   bool is_running_ = false;
+  bool is_pausing_ = false;
+  std::optional<Successor> successor_;
 
  public:
   std::unique_ptr<ProxyUnderTest> proxy;  // null between processes; last, so that it ends first

@@ -10,7 +10,7 @@ struct Network::End {
   static constexpr size_t kWindow = 48 << 10;
 
   End(World& its_world, Thread& owner, const Path& way, const Path& own_way)
-      : world(its_world), thread(owner), path(way), own_path(own_way) {}
+      : world(its_world), thread(&owner), path(way), own_path(own_way) {}
 
   [[nodiscard]] bool is_readable() const { return reads && (arrived != 0 || error != 0); }
   [[nodiscard]] bool is_writable() const { return writes && (peer->incoming.size() < kWindow || error > 0); }
@@ -25,8 +25,8 @@ struct Network::End {
       polling = false;
       poll();
     };
-    may_serve_at_once && !world.one_in(4) ? thread.take_turn(serve)
-                                          : thread.run_at(world.now() + world.up_to(30us), serve);
+    may_serve_at_once && !world.one_in(4) ? thread->take_turn(serve)
+                                          : thread->run_at(world.now() + world.up_to(30us), serve);
   }
 
   // After a partition, each connection takes its own time to get going again.
@@ -46,11 +46,12 @@ struct Network::End {
   }
 
   World& world;
-  Thread& thread;
+  Thread* thread;
   const Path& path;
   const Path& own_path;
   const Duration retransmit_delay = world.up_to(world.one_in(2) ? 400ms : 1ms);
   End* peer = nullptr;
+  const Socket* holder = nullptr;
   net::SocketHandler* handler = nullptr;
   ByteQueue incoming;  // all that the peer has written and this end has not read
   size_t arrived = 0;  // of those
@@ -65,8 +66,9 @@ struct Network::End {
 
 class Network::Socket final : public net::Socket {
  public:
-  explicit Socket(End& end) : end_(end) {}
+  Socket(End& end, int descriptor) : end_(end), descriptor_(descriptor) { end.holder = this; }
   ~Socket() override {
+    if (end_.holder != this) return;
     watch(false, false);
     end_.is_closed = true;
     if (!end_.is_torn_down) end_.send_error(ECONNRESET);
@@ -108,10 +110,11 @@ class Network::Socket final : public net::Socket {
     end_.poll();
   }
   [[nodiscard]] std::string peer() const override { return "a model"; }
-  [[nodiscard]] int descriptor() const override { return -1; }
+  [[nodiscard]] int descriptor() const override { return descriptor_; }
 
  private:
   End& end_;
+  int descriptor_;
 };
 
 Network::Network(World& world) : world_(world) {}
@@ -126,7 +129,15 @@ Network::SocketPair Network::connect(Thread& near, Thread& far, const Path& path
   End& b = *ends_.emplace_back(std::make_unique<End>(world_, far, path, own_path));
   a.peer = &b;
   b.peer = &a;
-  return {std::make_unique<Socket>(a), std::make_unique<Socket>(b), b.is_closed};
+  const int last = static_cast<int>(ends_.size()) - 1;
+  return {std::make_unique<Socket>(a, last - 1), std::make_unique<Socket>(b, last), b.is_closed};
+}
+
+std::unique_ptr<net::Socket> Network::pass_on(int descriptor, Thread& to) {
+  End& end = *ends_.at(descriptor);
+  end.thread = &to;
+  end.reads = end.writes = end.polling = false;
+  return std::make_unique<Socket>(end, descriptor);
 }
 
 }  // namespace ketamux::simulation

@@ -27,6 +27,8 @@ class Network {
 
   // A cut of either path holds the connection up. `path` has the latency.
   SocketPair connect(Thread& near, Thread& far, const Path& path, const Path& own_path);
+  // The socket that had the descriptor keeps it no longer, and its thread must have ended.
+  std::unique_ptr<net::Socket> pass_on(int descriptor, Thread& to);
   // From now on a socket that closes tells nobody, and so needs no path.
   void tear_down();
 

@@ -1,5 +1,6 @@
 #include "tests/simulation/proxy_under_test.h"
 
+#include "proxy/control/pause.h"
 #include "proxy/control/standalone.h"
 #include "proxy/control/state/saved_state_documents.h"
 #include "proxy/fleet/member.h"
@@ -26,19 +27,44 @@ class SimulatedOffloader final : public base::Offloader {
   Thread& thread_;
 };
 
+// A simulated thread cannot block, so where the real control thread would wait for a worker, this one asks again later.
+class SimulatedWorkers final : public control::Pause::Workers {
+ public:
+  SimulatedWorkers(std::deque<Thread>& threads, std::deque<frontend::Worker>& workers)
+      : threads_(threads), workers_(workers) {}
+
+  void set_paused(bool is_paused) override {
+    for (size_t i = 0; i < threads_.size(); ++i)
+      threads_[i].post([is_paused, &worker = workers_[i]] { worker.set_paused(is_paused); });
+  }
+
+  bool come_to_rest() override {
+    if (!std::ranges::all_of(threads_, &Thread::is_caught_up)) return false;
+    size_t at_rest = 0;
+    for (size_t i = 0; i < threads_.size(); ++i) threads_[i].take_turn([&] { at_rest += workers_[i].come_to_rest(); });
+    return at_rest == threads_.size();
+  }
+
+ private:
+  std::deque<Thread>& threads_;
+  std::deque<frontend::Worker>& workers_;
+};
+
 }  // namespace
 
 const size_t ProxyUnderTest::kMostWarmUps = pool::kMostWarmUps;
 
 struct ProxyUnderTest::Parts {
-  Parts(const ConfigPtr& config, const Surroundings& around, const std::string& saved)
+  Parts(const ConfigPtr& config, const Surroundings& around, const Legacy& legacy)
       : memory(config->limits.memory, config->threads),
         stats(config->threads),
         control(around.control, memory),
         offloader(around.control),
-        pools(control, around.resolver, events, *config, around.control.world().below(SIZE_MAX)) {
+        pools(control, around.resolver, events, *config, around.control.world().below(SIZE_MAX)),
+        pausable(around.workers, workers) {
     control::Inheritance inheritance;
-    if (!saved.empty()) inheritance.state = state::read_state(saved, {}).state;
+    if (!legacy.state.empty()) inheritance.state = state::read_state(legacy.state, {}).state;
+    if (legacy.is_takeover) inheritance = taken_over(std::move(*inheritance.state), *config);
     const control::Offloaders offloaders{offloader, offloader};
     if (config->fleet) {
       store = around.store.link(around.control, control.memory, around.path_to_store, config->fleet->lease / 4);
@@ -72,11 +98,13 @@ struct ProxyUnderTest::Parts {
   std::unique_ptr<control::ViewSource> view_source;
   fleet::Member* member = nullptr;
   std::deque<frontend::Worker> workers;
+  SimulatedWorkers pausable;
+  std::optional<control::Pause> pause;
   bool has_started = false;
 };
 
-ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, const Surroundings& surroundings, const std::string& saved)
-    : parts_(std::make_unique<Parts>(config, surroundings, saved)) {
+ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, const Surroundings& surroundings, const Legacy& legacy)
+    : parts_(std::make_unique<Parts>(config, surroundings, legacy)) {
   for (Thread& thread : surroundings.workers) {
     parts_->workers.emplace_back(thread, parts_->memory, parts_->pools.channel(), parts_->stats);
   }
@@ -88,8 +116,12 @@ ProxyUnderTest::~ProxyUnderTest() = default;
 
 bool ProxyUnderTest::has_started() const { return parts_->has_started; }
 
-void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client) {
-  parts_->workers[worker].serve(std::move(client), {"/proxy"});
+bool ProxyUnderTest::is_cut_off_from_fleet() const {
+  return parts_->member != nullptr && !parts_->member->is_serving();
+}
+
+void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client, const frontend::ClientState& state) {
+  parts_->workers[worker].serve(std::move(client), state);
 }
 
 void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {
@@ -106,6 +138,21 @@ void ProxyUnderTest::end_all_drains() {
     for (const conf::Backend& backend : pool->servers().settings().backends)
       parts_->view_source->set_drained(pool->name(), backend.name, false, [](const std::string& /*obstacle*/) {});
   }
+}
+
+void ProxyUnderTest::pause(std::function<void(std::optional<Legacy>)> done) {
+  parts_->pause.emplace(parts_->pools, parts_->pausable, [this, done = std::move(done)](bool is_at_rest) {
+    if (!is_at_rest) return done(std::nullopt);
+    Legacy legacy{state::write_state({whole_state(parts_->pools, *parts_->view_source)}, {}), true};
+    for (frontend::Worker& worker : parts_->workers) worker.add_client_states(legacy.clients);
+    done(std::move(legacy));
+  });
+}
+
+void ProxyUnderTest::go_on() { parts_->pause.reset(); }
+
+void ProxyUnderTest::close_connections() {
+  for (frontend::Worker& worker : parts_->workers) worker.close_connections();
 }
 
 void ProxyUnderTest::stop(std::function<void(std::string saved)> done) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conf/config.h"
+#include "proxy/frontend/client_state.h"
 #include "tests/simulation/model_resolver.h"
 #include "tests/simulation/model_store.h"
 #include "tests/simulation/routing.h"
@@ -25,18 +26,30 @@ class ProxyUnderTest {
     std::function<void(const pool::View& view)> on_view;
   };
 
-  // It starts in the next turn of the control thread. `saved` is what an earlier one has left, or empty.
-  ProxyUnderTest(const ConfigPtr& config, const Surroundings& surroundings, const std::string& saved);
+  // What an earlier one has left.
+  struct Legacy {
+    std::string state;  // or empty
+    bool is_takeover = false;
+    std::vector<frontend::ClientState> clients;
+  };
+
+  // It starts in the next turn of the control thread.
+  ProxyUnderTest(const ConfigPtr& config, const Surroundings& surroundings, const Legacy& legacy);
   ~ProxyUnderTest();
 
   [[nodiscard]] bool has_started() const;
-  void serve(size_t worker, std::unique_ptr<net::Socket> client);
+  [[nodiscard]] bool is_cut_off_from_fleet() const;
+  void serve(size_t worker, std::unique_ptr<net::Socket> client, const frontend::ClientState& state = {"/proxy"});
 
   // For turns of the control thread. Only backends of the first pool are drained.
   void reload(ConfigPtr config, Task acknowledge);
   void set_drained(const std::string& backend, bool drained);
   void end_all_drains();
-  // The workers' threads must have ended. `done` gets what it saves.
+  // The first step of a takeover. `done` gets nothing if it does not come to rest. It stays paused until go_on().
+  void pause(std::function<void(std::optional<Legacy>)> done);
+  void go_on();
+  // For these two, the workers' threads must have ended. `done` gets what it saves.
+  void close_connections();
   void stop(std::function<void(std::string saved)> done);
   // What its state folder would say if it were killed now.
   [[nodiscard]] std::string saved_at_crash() const;

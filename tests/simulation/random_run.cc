@@ -54,6 +54,7 @@ class RandomRun {
     storm_ends_ = world_.now() + storm_length();
     traffic_.start(storm_ends_);
     begin_weather();
+    if (world_.one_in(3)) keep_taking_over();
     if (most_padding_ > 50'000 && world_.one_in(2)) {  // so that bulky values take long enough to be passed
       for (ModelServer& server : stage_.servers) server.lag(4ms, storm_length());
     }
@@ -155,6 +156,14 @@ class RandomRun {
     after_a_while([this] {
       for (ModelServer& server : stage_.servers) server.go_away({});
       machine_.start();
+    });
+  }
+
+  void keep_taking_over() {
+    world_.after(world_.up_to(400ms), [this] {
+      if (world_.now() >= storm_ends_) return;
+      machine_.take_over();
+      keep_taking_over();
     });
   }
 

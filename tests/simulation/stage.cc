@@ -67,6 +67,9 @@ std::string_view Stage::unfinished_recovery() const {
 }
 
 void Stage::await_start(Duration patience) {
+  await(20s, 1ms, [this] {
+    return std::ranges::any_of(machines, &Machine::is_being_taken_over) ? "a takeover did not end" : "";
+  });
   await(patience, 1ms,
         [this] { return std::ranges::all_of(machines, &Machine::is_open) ? "" : "a proxy did not start"; });
 }

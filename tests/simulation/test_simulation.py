@@ -37,6 +37,7 @@ def test_the_promise_holds_in_a_fleet(simulate, pytestconfig):
     coverage = coverage_in(simulate(0, 50 if pytestconfig.getoption("sanitized") else 500, "--fleet", "--keep-going"))
     assert all(coverage[event] for event in FLEET_EVENTS | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
     assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use"])
+    assert coverage["takeovers"] and coverage["failed_takeovers"]
 
 
 @pytest.mark.parametrize("race", RACES)

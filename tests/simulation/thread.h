@@ -29,6 +29,8 @@ class Thread final : public net::Loop {
   void end() { has_ended_ = true; }
   void pause(Duration span) { paused_until_ = world_.disturb_until(std::max(paused_until_, now() + span)); }
   [[nodiscard]] Time paused_until() const { return paused_until_; }
+  // No posted task waits, nor any turn that a pause has put off.
+  [[nodiscard]] bool is_caught_up() { return posted_.empty() && now() > paused_until_ + 1ms; }
   // Puts the thread's heap down to the workers, and calls `check` in each turn before the output is flushed.
   void watch_memory(Task check) { check_memory_ = std::move(check); }
   World& world() { return world_; }
