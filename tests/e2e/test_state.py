@@ -103,7 +103,7 @@ def test_what_is_journalled_during_a_takeover_is_handed_over(lab):
         pool.relays[0].drop_connections()
         assert pool.writer.line() == b"STORED\r\n"
     assert pool.writer.get(key) == NEW
-    wait_until(lambda: pool.on_server(0, [key]) == {})
+    wait_until(lambda: pool.on_server(0, [key]) in ({}, {key: NEW}))  # the read may have refilled it
     assert pool.writer.get(key) == NEW
 
 
