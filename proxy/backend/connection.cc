@@ -45,6 +45,8 @@ Connection::Connection(net::ThreadContext& thread, BackendCounters& counters, Ob
 void Connection::configure(const Settings& settings) {
   assert(thread_.loop.is_own_thread());
   exchange_.set_login(settings.credentials.login);
+  exchange_.set_asks_for_process(settings.asks_for_process);
+  if (!settings.is_in_service && !is_idle()) thread_.loop.flush_later(*this);
   if (socket_ && settings.longest_idle != settings_.longest_idle) idle_timer_->start({});
   if (socket_ && (settings.endpoint != settings_.endpoint ||
                   settings.credentials.certified_name != settings_.credentials.certified_name)) {
@@ -68,6 +70,7 @@ void Connection::take_back(const std::function<bool(const Request&)>& is_chosen,
 
 void Connection::flush() {
   if (is_forbidden()) return fail(Failure::cut_off_from_fleet, "");
+  if (!settings_.is_in_service && !is_idle()) return give_up();
   note_depth();
   if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
   if (!socket_ && (exchange_.unsent() == 0 || !dial())) return;
@@ -207,7 +210,7 @@ void Connection::check_idleness() {
   const net::Duration left = last_progress_ + settings_.longest_idle - thread_.loop.now();
   idle_timer_->start(left > net::Duration() ? left : settings_.longest_idle);
   if (left > net::Duration() || exchange_.is_owed_a_reply() || exchange_.unsent() != 0) return;
-  if (!observer_.keeps_idle_connection()) return close();
+  if (!observer_.keeps_idle_connection() || !settings_.is_in_service) return close();
   is_checking_ = true;
   last_progress_ = thread_.loop.now();
   exchange_.ask_for_version();

@@ -23,6 +23,8 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     Credentials credentials;
     bool greets = true;  // with `version`; only a connection that carries no client's commands may do without
     const Permit* permit = nullptr;  // null if none is needed
+    bool asks_for_process = false;
+    bool is_in_service = true;  // else all that it holds fails, without waiting for the timeout
   };
   class Observer {
    public:
@@ -53,6 +55,10 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     request.is_behind_silence = is_silent_;
     exchange_.submit(request);
     thread_.loop.flush_later(*this);
+  }
+  // Fails all that it holds, now. Not from within a requester's callback.
+  void give_up() {
+    if (!is_idle()) fail(Failure::backend_down, "");
   }
   // The connection must outlast the wait for the call.
   void start(Call& call) { submit(call.join(calls_)); }

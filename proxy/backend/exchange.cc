@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "proxy/freshness/floor.h"
 #include "proxy/net/tls_stream.h"
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/keys.h"
@@ -27,8 +28,9 @@ Verb verb_on_wire(const Request& request) {
   return request.verb == Verb::get && asks_for_cas(request) ? Verb::gets : request.verb;
 }
 
-bool is_leftover(const Reply& reply, const Request& request) {
-  return request.floor != 0 && reply.code != Code::error && !reply.is_miss() && reply.cas() <= request.floor;
+bool shows_leftover(const Reply& reply, const Request& request) {
+  return request.floor != 0 && reply.code != Code::error && !reply.is_miss() &&
+         freshness::is_leftover(reply.cas(), request.floor);
 }
 
 void take_place_of(const Request& old, Request& request) {
@@ -155,7 +157,9 @@ void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
 
 [[gnu::noinline]] void Exchange::on_reply(Request& request, const Reply& reply, net::Inbox& /*input*/) {
   const bool was_login = request.verb == Verb::set;
+  const bool was_stats = request.verb == Verb::stats;
   question_.reset();
+  if (was_stats) return take_process(protocol::StatsReply(reply).process());
   if (was_login && reply.code == Code::stored) return ask_for_version();
   if (was_login) {
     login_trouble_ = "it refuses the user or password of backend_auth_file";
@@ -164,6 +168,21 @@ void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
   } else {
     version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
     reads_every_command_ = version_->reads_every_command();
+    wants_process_ && !is_greeted_ ? ask(protocol::kStatsCommand) : void(is_greeted_ = true);
+  }
+}
+
+void Exchange::take_process(protocol::ServerProcess process) {
+  process_ = process;
+  is_greeted_ = true;
+  Queue misdirected;
+  for (Queue held = std::exchange(unsent_, {}); !held.empty();) {
+    Request& request = held.pop();
+    (request.process.is_other_than(process) ? misdirected : unsent_).push(request);
+  }
+  while (!misdirected.empty()) {
+    Request& request = misdirected.pop();
+    request.requester->on_failure(request, Failure::restarted);
   }
 }
 
@@ -325,7 +344,7 @@ void Exchange::complete(const Reply& reply, net::Inbox& input) {
 
 void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
   const Reply& miss = given.code == Code::value ? kMiss : kMetaMiss;
-  const bool is_hidden = is_leftover(given, request);
+  const bool is_hidden = shows_leftover(given, request);
   if (is_hidden) request.note_miss_cause(stats::Miss::floor);
   const Reply& reply = is_hidden || (is_placeholder(given, request.key()) && !request.is_housekeeping) ? miss : given;
   count_reply(request);
@@ -392,7 +411,8 @@ void Exchange::take_back(const std::function<Request*(Request&)>& stand_in_for) 
 void Exchange::start_stream() {
   output_.clear();
   written_ = answered_up_to_ = 0;
-  line_open_ = value_accepted_ = reads_every_command_ = has_tried_login_ = false;
+  line_open_ = value_accepted_ = reads_every_command_ = has_tried_login_ = is_greeted_ = false;
+  process_ = {};
   login_trouble_ = {};
   version_.reset();
 }

@@ -5,7 +5,8 @@
 //
 // A connection begins with a question for the server's version, and sends nothing more until that is answered. Old
 // releases misread some meta commands, and a server that wants a login would take a client's `set` for one. Each
-// connection asks for itself, since a server can be replaced between two probes.
+// connection asks for itself, since a server can be replaced between two probes. For the same reason, where a restart
+// matters, it then asks which process it has reached.
 #pragma once
 
 #include "proxy/backend/backend_counters.h"
@@ -26,6 +27,7 @@ class Exchange final : private Requester {
   // It is sent only if the server asks for one, because any other would store it as an item.
   void set_login(std::shared_ptr<const security::Login> login) { login_ = std::move(login); }
   void set_over_tls(bool is_over_tls) { is_over_tls_ = is_over_tls; }
+  void set_asks_for_process(bool asks) { wants_process_ = asks; }
   void ask_for_version();
   // When that is all that is awaited.
   void drop_version_question();
@@ -78,6 +80,8 @@ class Exchange final : private Requester {
     return awaited_.empty() ? answered_up_to_ : awaited_.back()->stream_end;
   }
   [[nodiscard]] net::Time first_unsent_arrival() const { return unsent_.front()->arrived; }
+  [[nodiscard]] bool is_greeted() const { return is_greeted_; }
+  [[nodiscard]] protocol::ServerProcess process() const { return process_; }
   [[nodiscard]] bool awaits_version() const { return question_ != nullptr; }
   [[nodiscard]] bool is_owed_a_reply() const { return !awaited_.empty() || line_open_; }
   [[nodiscard]] bool has_output() const { return !output_.empty(); }
@@ -91,6 +95,7 @@ class Exchange final : private Requester {
   void on_failure(Request& /*request*/, Failure /*failure*/) override { question_.reset(); }
   void ask(const protocol::Command& command);
   void log_in();
+  void take_process(protocol::ServerProcess process);
 
   [[nodiscard]] bool can_encode() const { return !unsent_.empty() && !question_; }
   [[nodiscard]] bool is_retrieval_due() const {
@@ -125,11 +130,14 @@ class Exchange final : private Requester {
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;
   net::Time now_;
-  Request::Ptr question_;  // for the version, or the login
+  Request::Ptr question_;  // for the version, the process or the login
   std::shared_ptr<const security::Login> login_;
   std::string_view login_trouble_;
   std::optional<protocol::ServerVersion> version_;
   bool reads_every_command_ = false;  // known by its version
+  protocol::ServerProcess process_;
+  bool wants_process_ = false;
+  bool is_greeted_ = false;
   bool has_tried_login_ = false;
   bool is_over_tls_ = false;
   protocol::Tag last_tag_;

@@ -31,6 +31,7 @@ enum class Failure : uint8_t {
   tls_failed,
   unauthenticated,
   own_key,
+  restarted,  // the request was not sent, since it was meant for an earlier process
 };
 
 struct FailureMeaning {
@@ -59,6 +60,7 @@ constexpr auto kFailures = std::to_array<FailureMeaning>({
     {"tls_failed", "no TLS with backend", true},
     {"unauthenticated", "cannot log in to backend", true},
     {"own_key", "key is one of the proxy's own", false},
+    {"restarted", "backend has restarted", false},
 });
 
 constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }
@@ -67,7 +69,7 @@ constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_c
 constexpr stats::Miss miss_by(Failure failure) {
   using enum Failure;
   if (failure == in_doubt) return stats::Miss::in_doubt;
-  const bool is_out = failure == no_backend || failure == backend_down || failure == unresolved;
+  const bool is_out = failure == no_backend || failure == backend_down || failure == unresolved || failure == restarted;
   return is_out || meaning_of(failure).blames_backend ? stats::Miss::backend_down : stats::Miss::proxy;
 }
 

@@ -6,6 +6,7 @@
 #include "proxy/backend/failure.h"
 #include "proxy/net/inbox.h"
 #include "proxy/net/loop.h"
+#include "proxy/protocol/stats_reply.h"
 #include "proxy/protocol/tag.h"
 #include "ring/hashed_key.h"
 
@@ -103,12 +104,13 @@ class Request {
   net::Time arrived;
 
   // The pool's.
-  Caller* caller = nullptr;    // null for the proxy's own calls
-  uint64_t floor = 0;          // a hit at or below this CAS is a miss
-  uint64_t cas_offset = 0;     // what the client sees is the backend's CAS plus this
-  uint64_t server = 0;         // the ServerId of the last that it went to
-  uint32_t config_number = 0;  // of the routes that sent it to the queue that it waits in
-  bool needs_cas = false;      // an mg is to show the CAS, even with no floor
+  Caller* caller = nullptr;         // null for the proxy's own calls
+  uint64_t floor = 0;               // a hit at or below this CAS is a miss
+  uint64_t cas_offset = 0;          // what the client sees is the backend's CAS plus this
+  uint64_t server = 0;              // the ServerId of the last that it went to
+  protocol::ServerProcess process;  // if it is known, the request is sent to no other
+  uint32_t config_number = 0;       // of the routes that sent it to the queue that it waits in
+  bool needs_cas = false;           // an mg is to show the CAS, even with no floor
   bool fails_as_miss = false;
   stats::Miss miss_cause = stats::Miss::absent;  // if it should miss
   bool was_rescued = false;                      // from behind a bulky value

@@ -15,10 +15,10 @@ using HiddenBy = PlaceReport::HiddenBy;
 using Kind = freshness::Journal::Standing::Kind;
 
 struct Visit {
-  Place place;
   std::shared_ptr<Monitor> monitor;
-  Trust trust;
+  freshness::Evidence evidence;
   Call look;
+  Trust trust = judge(evidence);  // now, since the cleared keys may be gone by the time of the reply
 };
 
 Role role_of(const Place& place, const pool::PoolView& view, std::string_view key) {
@@ -33,11 +33,8 @@ Role role_of(const Place& place, const pool::PoolView& view, std::string_view ke
 HiddenBy hidden_by(const Visit& visit, const PlaceReport& finding, uint64_t cas) {
   if (finding.standing != Kind::current) return finding.standing == Kind::stale ? HiddenBy::journal : HiddenBy::doubt;
   if (!finding.is_asked) return HiddenBy::out_of_service;
-  if (visit.trust != Trust::by_cas) return visit.trust == Trust::whole ? HiddenBy::none : HiddenBy::floor;
-  const freshness::Floor& floor = visit.place.floor;
-  const bool may_be_renumbered =
-      floor.may_renumber && visit.monitor->server()->renumberings.judge(cas, floor).may_be_renumbered;
-  return cas <= floor.cas || may_be_renumbered ? HiddenBy::floor : HiddenBy::none;
+  const bool is_leftover = visit.trust != Trust::whole && judge(visit.evidence, cas) == Trust::leftover;
+  return is_leftover ? HiddenBy::floor : HiddenBy::none;
 }
 
 base::Task<> take_look(Pools& /*for its memory*/, const Visit& visit, std::string_view key, PlaceReport& finding) {
@@ -75,7 +72,7 @@ stats::Miss cause_at(const PlaceReport& place, bool has_replicas) {
   return is_out && !has_replicas && place.role != Role::source ? stats::Miss::backend_down : stats::Miss::absent;
 }
 
-void judge(Explanation& explanation, bool has_replicas) {
+void conclude(Explanation& explanation, bool has_replicas) {
   bool has_answer = false;
   for (size_t i = 0; i < explanation.places.size(); ++i) {
     const PlaceReport& place = explanation.places[i];
@@ -110,8 +107,9 @@ base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::stri
     Monitor& monitor = *pools.monitor(place.server);
     const freshness::Journal::Standing standing = monitor.server()->journal.standing_of(key, UINT64_MAX);
     const bool answers = monitor.server()->answers_probes;
-    visits.push_back({place, monitor.shared_from_this(),
-                      trust_in(static_cast<uint64_t>(place.server), place.floor, standing, pools.cleared_keys(), key),
+    visits.push_back({monitor.shared_from_this(),
+                      {key, static_cast<uint64_t>(place.server), place.floor, standing, pools.cleared_keys(),
+                       monitor.server()->renumberings},
                       answers ? monitor.connection().call(protocol::peek_command, key, false) : Call()});
     explanation.places.push_back({.backend = server.name,
                                   .address = server.address.text(),
@@ -122,12 +120,11 @@ base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::stri
   };
   {
     const pool::Places places = places_of(*view, key);
-    for (const Place* const place : pool::order_of_asking(places.all, is_in_fleet))
-      visit(*place, role_of(*place, *view, key));
+    for (const Place* const place : pool::order_of_reading(places.all)) visit(*place, role_of(*place, *view, key));
     for (const pool::ServerId home : places.other_homes) visit({.server = home}, Role::home);
   }
   for (size_t i = 0; i < visits.size(); ++i) co_await take_look(pools, visits[i], key, explanation.places[i]);
-  judge(explanation, has_replicas);
+  conclude(explanation, has_replicas);
   co_return explanation;
 }
 

@@ -13,7 +13,7 @@ Pause::Pause(Pools& pools, Workers& workers, std::function<void(bool is_at_rest)
       done_(std::move(done)),
       deadline_(pools.loop().now() + longest(pools.config())),
       timer_(pools.loop().make_timer([this] { check(); })) {
-  workers_.set_paused(true);
+  workers_.set_paused(pools_.context().is_paused = true);
   timer_->start({});
 }
 

@@ -24,7 +24,7 @@ class Pause {
   // `done` may destroy this. It gets false after longest(). With true, the state must be taken within the call: a later
   // turn of the control thread may give the workers more to do.
   Pause(Pools& pools, Workers& workers, std::function<void(bool is_at_rest)> done);
-  ~Pause() { workers_.set_paused(false); }
+  ~Pause() { workers_.set_paused(pools_.context().is_paused = false); }
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
 

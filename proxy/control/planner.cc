@@ -6,6 +6,7 @@
 #include "proxy/control/floor_survey.h"
 #include "proxy/control/offload.h"
 #include "proxy/control/views/next_view.h"
+#include "proxy/control/views/seniority.h"
 #include "ring/xxh3.h"
 
 namespace ketamux::control {
@@ -26,10 +27,15 @@ PoolReport plain_report(const PoolServers& next, const Monitors& others, net::Ti
   return report;
 }
 
-std::optional<net::Time> first_end_of_warm_up(const PoolControl& pool) {
-  const std::vector<pool::WarmUp>& warm_ups = pool.view()->warm_ups;
-  if (warm_ups.empty()) return std::nullopt;
-  return std::ranges::min_element(warm_ups, {}, &pool::WarmUp::start)->start + pool.servers().settings().warm_up;
+// Of a warm-up or a refill.
+net::Time first_end(const PoolControl& pool) {
+  const std::chrono::milliseconds length = pool.servers().settings().warm_up;
+  net::Time first = net::Time::max();
+  for (const pool::WarmUp& warm_up : pool.view()->warm_ups) first = std::min(first, warm_up.start + length);
+  for (const auto& [id, server] : pool.view()->servers) {
+    if (server.refilling_since) first = std::min(first, end_of_refill(*server.refilling_since, length));
+  }
+  return first;
 }
 
 Occasion occasion_of(const PoolReport& report) {
@@ -147,8 +153,7 @@ base::Task<> Planner::make_next_view() {
 }
 
 bool Planner::has_news(const PoolControl& pool) const {
-  const auto end = first_end_of_warm_up(pool);
-  return (end && *end <= pools_.loop().now()) || std::ranges::any_of(pool.monitors(), &Monitor::has_news);
+  return first_end(pool) <= pools_.loop().now() || std::ranges::any_of(pool.monitors(), &Monitor::has_news);
 }
 
 PoolReport Planner::report_on(const PoolServers& next, const PoolControl* last) {
@@ -205,7 +210,7 @@ base::Task<> Planner::make_views(Updates& updates) {
 
 void Planner::set_warm_up_alarm() {
   net::Time first = net::Time::max();
-  for (const auto& pool : pools_.all()) first = std::min(first, first_end_of_warm_up(*pool).value_or(first));
+  for (const auto& pool : pools_.all()) first = std::min(first, first_end(*pool));
   first == net::Time::max() ? warm_up_timer_->stop() : warm_up_timer_->start(first - pools_.loop().now());
 }
 

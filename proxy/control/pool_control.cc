@@ -4,6 +4,7 @@
 #include <set>
 
 #include "proxy/control/views/history.h"
+#include "proxy/control/views/seniority.h"
 
 namespace ketamux::control {
 
@@ -93,7 +94,8 @@ void PoolControl::assign_roles(uint64_t number) {
   for (const auto& [id, known] : servers_) {
     const pool::ServerView& server = view_->servers.at(id);
     known.monitor->on_publishing(
-        number, server, {floors_of(*view_, id), in_service.contains(id), detectors.contains(server.cas_offset)},
+        number, server,
+        {floors_of(*view_, id), in_service.contains(id), view_->spreads_keys(), detectors.contains(server.cas_offset)},
         state_);
   }
 }
@@ -137,7 +139,7 @@ BackendStatus PoolControl::status_of(ServerId id) const {
   const auto& [monitor, announced] = servers_.at(id);
   const net::Time now = context_.thread.loop.now();
   const std::optional<net::Time> since = view_->servers.at(id).refilling_since;
-  const net::Time refill_end = since ? std::max(now, *since + Refill::length(pool_servers_.settings().warm_up)) : now;
+  const net::Time refill_end = since ? std::max(now, end_of_refill(*since, pool_servers_.settings().warm_up)) : now;
   return {monitor->backend(),  monitor->server(), announced.state,       monitor->abilities(),      announced.ejections,
           monitor->restarts(), refill_end - now,  monitor->last_error(), monitor->last_error_time()};
 }

@@ -109,12 +109,15 @@ Handler& Router::stack_up(size_t pool) {
 // The next view may give clients the servers of a mirror that has ended, so its shadows must have landed by then.
 base::Task<> Router::adopt(bool ends_mirror) {
   if (ends_mirror) co_await shadows_.wait_for_all();
-  for (const auto& pool : pools_) co_await pool->keeper().handed_over().wait();
+  for (const auto* pools : {&pools_, &removed_pools_}) {
+    for (const auto& pool : *pools) co_await pool->keeper().handed_over().wait();
+  }
   channel_.adopted(view_number_);
   free_idle_timer_->start({});
 }
 
 void Router::free_idle() {
+  if (!adoption_.empty()) return;  // which ends with another call
   bool is_done = true;
   for (const auto* pools : {&pools_, &removed_pools_}) {
     for (const auto& pool : *pools) is_done = pool->keeper().free_idle_links() && is_done;
@@ -130,7 +133,9 @@ bool Router::is_idle() const {
 }
 
 void Router::doubt_unfinished_writes() {
-  for (const auto& pool : pools_) pool->keeper().retire();
+  for (const auto* pools : {&pools_, &removed_pools_}) {
+    for (const auto& pool : *pools) pool->keeper().give_up();
+  }
 }
 
 void Router::abandon_all() {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "proxy/control/views/next_view.h"
-
 namespace ketamux::fleet {
 namespace {
 
@@ -67,7 +65,7 @@ bool needs_bridge(const View& last, const View& next) {
   if (last.pools.size() != next.pools.size()) return true;
   for (size_t i = 0; i < last.pools.size(); ++i) {
     const auto after = next.pool_named(last.config->pools[i].name);
-    if (!after || !control::has_same_places(*last.pools[i], *after)) return true;
+    if (!after || !has_same_places(*last.pools[i], *after)) return true;
   }
   return false;
 }

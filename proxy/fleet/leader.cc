@@ -97,8 +97,7 @@ base::Task<> Leader::wait_until_adopted() {
 void Leader::count_votes() {
   context_.pools.context().doubted_by_fleet = term_.roster.doubted();
   if (!is_adopted() || context_.pools.view().bridge_to) return;
-  const auto restarts = [this](ServerId id) { return context_.pools.monitor(id)->restarts(); };
-  if (!votes_.count(term_.roster, context_.pools.view(), term_.suspects(), restarts, context_.loop().now())) return;
+  if (!votes_.count(term_.roster, context_.pools.view(), term_.suspects(), context_.loop().now())) return;
   has_new_verdicts_ = true;
   context_.news().raise();
 }
@@ -124,14 +123,12 @@ void Leader::judge(const std::string& pool, const control::Monitor& monitor, con
     if (term_.roster.drains.contains(context_.keys.drain(pool, monitor.backend().name)))
       report.state = pool::State::drained;
     report.has_moved = false;
-    report.refilling_since.reset();
     return;
   }
   const bool stays_out = !report.endpoint && !last->view()->servers.at(monitor.id()).is_up;
   report.is_fit = verdict->is_fit && !stays_out;
   report.state = stays_out && verdict->state == pool::State::up ? pool::State::recovering : verdict->state;
   report.has_moved = !verdict->moved_to.empty();
-  report.refilling_since = verdict->refilling_since;
 }
 
 std::vector<net::Endpoint> Leader::where_moved(const control::Monitor& monitor) {

@@ -21,8 +21,7 @@ std::map<ServerId, Votes::Tally> Votes::tally(const Roster& roster) {
   return tallies;
 }
 
-bool Votes::count(const Roster& roster, const pool::View& view, const Servers& suspects,
-                  const std::function<uint64_t(ServerId)>& restarts, net::Time now) {
+bool Votes::count(const Roster& roster, const pool::View& view, const Servers& suspects, net::Time now) {
   std::map<ServerId, Tally> tallies = tally(roster);
   std::set<std::pair<std::string, std::string>> drains;
   for (const auto& entry : roster.drains) drains.emplace(entry.second.pool, entry.second.backend);
@@ -36,7 +35,7 @@ bool Votes::count(const Roster& roster, const pool::View& view, const Servers& s
     }
     const Servers on_ring(view.pools[i]->placement.servers.begin(), view.pools[i]->placement.servers.end());
     for (const auto& [id, server] : view.pools[i]->servers) {
-      const Case first{{server.state, server.is_up, server.refilling_since}, false, {}, restarts(id)};
+      const Case first{{server.state, server.is_up}};
       Case& each = cases[id] = cases_.contains(id) ? cases_[id] : first;
       each.is_suspect = suspects.contains(id);
       const Verdict before = each.verdict;
@@ -45,10 +44,6 @@ bool Votes::count(const Roster& roster, const pool::View& view, const Servers& s
       verdict.is_fit = health == State::up;
       verdict.state = on_ring.contains(id) && drains.contains({settings.name, server.name}) ? State::drained : health;
       verdict.moved_to = new_endpoint(tallies[id], roster.members.size());
-
-      const bool has_restarted = std::exchange(each.restarts, first.restarts) != first.restarts;
-      if (has_restarted || (verdict.state == State::up && before.state != State::up)) verdict.refilling_since = now;
-      if (verdict.refilling_since <= now - control::Refill::length(settings.warm_up)) verdict.refilling_since.reset();
       has_changed = has_changed || verdict != before;
     }
   }

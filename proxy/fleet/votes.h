@@ -12,7 +12,6 @@ struct Verdict {
 
   pool::State state = pool::State::up;
   bool is_fit = true;
-  std::optional<net::Time> refilling_since;
   std::string moved_to;  // an endpoint, or empty
 };
 
@@ -22,10 +21,9 @@ class Votes {
   // ask for it.
   explicit Votes(net::Duration patience) : patience_(patience) {}
 
-  // All must have adopted the view. `suspects` have missed writes of members that are gone. `restarts` gives how often
-  // a server has been seen to restart. Tells whether a verdict has changed.
-  bool count(const Roster& roster, const pool::View& view, const Servers& suspects,
-             const std::function<uint64_t(pool::ServerId)>& restarts, net::Time now);
+  // All must have adopted the view. `suspects` have missed writes of members that are gone. Tells whether a verdict has
+  // changed.
+  bool count(const Roster& roster, const pool::View& view, const Servers& suspects, net::Time now);
   // Null for a server that was not in the view.
   [[nodiscard]] const Verdict* verdict_on(pool::ServerId server) const;
   // The hash of the layout that the fleet is to have, if the members have made up their minds.
@@ -42,7 +40,6 @@ class Votes {
     Verdict verdict;
     bool is_suspect = false;
     std::optional<net::Time> fit_for_most_since;
-    uint64_t restarts = 0;
   };
 
   static std::map<pool::ServerId, Tally> tally(const Roster& roster);

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "proxy/protocol/stats_reply.h"
+
 namespace ketamux::freshness {
 
 // The work that a server's slab mover had done at one moment: see renumberings.h.
@@ -32,32 +34,42 @@ struct Floor {
 
   explicit operator bool() const { return serial != 0; }
   bool operator==(const Floor&) const = default;
+  // Its leftovers are gone with the process that held them.
+  [[nodiscard]] constexpr Floor at(protocol::ServerProcess present) const {
+    return process.is_other_than(present) ? Floor() : *this;
+  }
 
   uint32_t serial = 0;        // counts one server's floors and readings; 0 for no floor
   bool notes_keys = false;    // the CAS alone is not enough, or was not at first
   bool may_renumber = false;  // the server can renumber a leftover: see renumberings.h
   uint64_t cas = 0;           // leftovers are at or below it
   MoverTally tally;           // from just before the counter was read
+  // Whose counter it was. Unknown also for a server that can keep its items through a restart.
+  protocol::ServerProcess process;
 };
+
+constexpr bool is_leftover(uint64_t cas, uint64_t floor_cas) { return cas <= floor_cas; }
 
 constexpr Floor later_of(Floor one, Floor other) { return one.serial >= other.serial ? one : other; }
 
 // What has been learnt of a server since its floors were laid.
 struct FloorNews {
   [[nodiscard]] constexpr Floor applied_to(Floor floor) const {
-    if (floor.serial <= emptied_after) return {};
+    if (floor.serial <= emptied_after || floor.process.is_other_than(process)) return {};
     if (is_counter_lost) return {.serial = floor.serial, .notes_keys = true, .cas = Floor::kUnknown};
     if (reading.serial < floor.serial) return floor;
-    if (floor.cas == Floor::kUnknown) return {floor.serial, true, reading.may_renumber, reading.cas, reading.tally};
+    if (floor.cas == Floor::kUnknown)
+      return {floor.serial, true, reading.may_renumber, reading.cas, reading.tally, reading.process};
     // No later tally is quiet since that of another process.
     if (floor.tally.pid != reading.tally.pid) floor.tally = reading.tally;
     return floor;
   }
   bool operator==(const FloorNews&) const = default;
 
-  uint32_t emptied_after = 0;    // the floors up to this serial have nothing left under them
-  bool is_counter_lost = false;  // it has none, or has restarted and not been read since
-  Floor reading;                 // the latest, which fills in earlier floors whose CAS is unknown
+  uint32_t emptied_after = 0;       // the floors up to this serial have nothing left under them
+  protocol::ServerProcess process;  // that was greeted last
+  bool is_counter_lost = false;     // it has none, or has restarted and not been read since
+  Floor reading;                    // the latest, which fills in earlier floors whose CAS is unknown
 };
 
 }  // namespace ketamux::freshness

@@ -46,11 +46,19 @@ bool Journal::has_work() const { return flush_ || coverage_ != Coverage::complet
 
 void Journal::record(std::string_view key) {
   const Guard guard(*this);
-  if (keys_.standing_of(key).kind == Standing::Kind::current) {
-    if (coverage_ == Coverage::lost) return;
-    if (!keys_.has_room_for(key)) return forget_keys();
-  }
-  keys_.make_stale(key);
+  if (takes(key)) keys_.make_stale(key);
+}
+
+void Journal::record_unsettled(std::string_view key) {
+  const Guard guard(*this);
+  if (takes(key)) keys_.make_unsettled(key);
+}
+
+// If not, a floor will cover the key.
+bool Journal::takes(std::string_view key) {
+  if (keys_.standing_of(key).kind != Standing::Kind::current) return true;
+  if (coverage_ != Coverage::lost && !keys_.has_room_for(key)) forget_keys();
+  return coverage_ != Coverage::lost;
 }
 
 void Journal::record_if_in_doubt(std::string_view key) {

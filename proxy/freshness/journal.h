@@ -47,6 +47,9 @@ class Journal {
   [[nodiscard]] bool has_missed_flush() const;
 
   void record(std::string_view key);
+  // The server is the key's primary, and may have run a write that its followers lack. Its item is believed, and the
+  // key stays here until it has been copied.
+  void record_unsettled(std::string_view key);
   void record_flush(Flush flush);
   // A key whose only doubts are harmless writes is current again when they end, unless it is written or leaves the
   // server meanwhile. These two record the keys of which that is true.
@@ -82,6 +85,7 @@ class Journal {
   };
   class Guard;
 
+  bool takes(std::string_view key);
   [[nodiscard]] Standing look_up(std::string_view key, uint64_t view) const;
   // False if there is no room for the key.
   bool add_doubt(std::string_view key, bool is_harmless);

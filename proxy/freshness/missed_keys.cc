@@ -11,7 +11,9 @@ ptrdiff_t cost_of(std::string_view key) { return static_cast<ptrdiff_t>(key.size
 MissedKeys::Standing MissedKeys::standing_of(std::string_view key) const {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return {};
-  return {found->second.doubts == 0 ? Standing::Kind::stale : Standing::Kind::in_doubt, found->second.stamp};
+  const Entry& entry = found->second;
+  if (entry.doubts != 0) return {Standing::Kind::in_doubt, entry.stamp};
+  return {entry.is_stale ? Standing::Kind::stale : Standing::Kind::current, entry.stamp};
 }
 
 // An eighth of the limit is dealt out evenly, so that one backend's long outage cannot overflow another's few keys.
@@ -31,16 +33,22 @@ MissedKeys::Deletes MissedKeys::next_deletes(size_t most) const {
 
 void MissedKeys::save_to(SavedJournal& saved) const {
   for (const auto& [key, entry] : entries_) {
-    auto& doubted = entry.is_stale ? saved.in_doubt : saved.harmless;
-    (entry.doubts == 0 ? saved.stale : doubted).push_back(key);
+    auto& unbelieved = entry.doubts == 0 ? saved.stale : saved.in_doubt;
+    (entry.is_stale ? unbelieved : saved.harmless).push_back(key);
   }
 }
 
 void MissedKeys::make_stale_if(const std::function<bool(std::string_view key)>& is_chosen) {
   if (in_doubt_ == 0) return;
   for (auto& [key, entry] : entries_) {
-    if (!entry.is_stale && is_chosen(key)) make_stale(entry);
+    if (!entry.is_stale && entry.doubts != 0 && is_chosen(key)) make_stale(entry);
   }
+}
+
+void MissedKeys::make_unsettled(std::string_view key) {
+  Entry& entry = entry_for(key);
+  entry.stamp = ++last_stamp_;
+  entry.is_unsettled = true;
 }
 
 void MissedKeys::add_doubt(std::string_view key, bool is_harmless) {
@@ -56,7 +64,7 @@ void MissedKeys::end_doubt(const std::string& key) {
   entry.stamp = ++last_stamp_;
   if (--entry.doubts != 0) return;
   --in_doubt_;
-  if (!entry.is_stale) deleted(key, entry.stamp);
+  if (!entry.is_stale && !entry.is_unsettled) deleted(key, entry.stamp);
 }
 
 void MissedKeys::deleted(std::string_view key, Stamp stamp) {

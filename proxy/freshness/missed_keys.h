@@ -1,4 +1,5 @@
-// A journal's table of keys that are stale or in doubt, and the memory that it may take. The journal does the locking.
+// A journal's table of keys that are stale, unsettled or in doubt, and the memory that it may take. The journal does
+// the locking.
 #pragma once
 
 #include <atomic>
@@ -30,7 +31,7 @@ class MissedKeys {
       in_doubt,  // deleting it now would not be enough
     };
     Kind kind = Kind::current;
-    Stamp stamp = 0;
+    Stamp stamp = 0;  // 0 if the key is not in the table
   };
 
   explicit MissedKeys(std::shared_ptr<JournalBudget> budget) : budget_(std::move(budget)) {}
@@ -48,6 +49,7 @@ class MissedKeys {
   void save_to(SavedJournal& saved) const;
 
   void make_stale(std::string_view key) { make_stale(entry_for(key)); }
+  void make_unsettled(std::string_view key);
   // Of the keys whose only doubts are harmless writes.
   void make_stale_if(const std::function<bool(std::string_view key)>& is_chosen);
   void add_doubt(std::string_view key, bool is_harmless);
@@ -59,7 +61,9 @@ class MissedKeys {
   struct Entry {
     Stamp stamp = 0;
     uint32_t doubts = 0;
-    bool is_stale = false;  // else it only has doubts about harmless writes
+    // With neither, it only has doubts about harmless writes.
+    bool is_stale = false;
+    bool is_unsettled = false;
   };
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;

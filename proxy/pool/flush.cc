@@ -26,7 +26,6 @@ class Flush {
     Call call;
   };
 
-  [[nodiscard]] size_t count_stages() const;
   [[nodiscard]] net::Time due() const;
   void send(Visit& visit);
   void journal(const Link& link) const { link.journal().record_flush({request_.time, request_.arrived}); }
@@ -45,11 +44,11 @@ base::Task<> Flush::run() {
   for (const auto& [id, link] : view_->links) {
     visits_.push_back({link.get(), is_on_ring[id] || (view_->is_in_fleet() && link->is_up())});
   }
-  const ViewKeeper::WriteInFlight in_flight(keeper_, "", view_->number, {});
+  const ViewKeeper::WriteInFlight in_flight(keeper_, "");
 
   const net::Time due_before = keeper_.state().flush_due.exchange(due());
-  // Another proxy may copy an item from a server that is not yet flushed to one that is, but only by one stage a round.
-  for (size_t rounds = count_stages(); rounds > 0; --rounds) {
+  // During the first round, another proxy may fill a follower that is flushed from a primary that is not.
+  for (int rounds = view_->pool->spreads_keys() ? 2 : 1; rounds > 0; --rounds) {
     for (Visit& visit : visits_) send(visit);
     for (const Visit& visit : visits_) co_await visit.call.wait();
   }
@@ -67,14 +66,6 @@ base::Task<> Flush::run() {
       journal(*visit.link);
   }
   answer();
-}
-
-size_t Flush::count_stages() const {
-  // In a fleet, an item can go forward from any place to the next.
-  if (view_->is_in_fleet()) return view_->settings.ring.replicas * (1 + view_->pool->warm_ups.size());
-  const auto refilled = static_cast<size_t>(std::ranges::count_if(
-      view_->pool->servers, [](const auto& entry) { return entry.second.refilling_since.has_value(); }));
-  return 1 + view_->pool->warm_ups.size() + std::min(refilled, view_->settings.ring.replicas - 1);
 }
 
 net::Time Flush::due() const {

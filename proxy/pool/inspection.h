@@ -5,26 +5,21 @@
 
 namespace ketamux::pool {
 
-struct Finding {
+struct Inspection {
   std::optional<Failure> failure;  // the place cannot be used
-  bool may_hold_item = false;
-  uint64_t cas = 0;  // of the item, if it was looked at
+  bool is_empty = false;           // it is known to hold no item now
 };
 
-enum class Question : uint8_t {
-  none,      // only make the place fit for a command that builds on what is there
-  presence,  // also find out whether the item is there
-};
+// Makes the place fit for a command that builds on what is there, by deleting a stale value or a leftover. With
+// `must_look` it deletes a placeholder too, and finds out whether an item is left. The key's lock must be held.
+base::Task<Inspection> clean(KeyPlaces& places, const Place& place, bool must_look);
 
-// Deletes a stale value, a leftover or a placeholder. The key's lock must be held.
-base::Task<Finding> inspect(KeyPlaces& places, const Place& place, Question question);
-
-// Whether the item with this CAS was stored after the place's floor was laid.
-base::Task<bool> is_above_floor(KeyPlaces& places, const Place& place, uint64_t cas);
+// Of the place's item with this CAS. It may have to ask the server for its stats.
+base::Task<bool> is_believed(KeyPlaces& places, const Place& place, uint64_t cas);
 
 // An mg of the proxy's own may have taken a stale item's one "you recache this" token, which is meant for a client. If
-// so, this gives it back, which changes the item's CAS, and returns true.
-bool return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply);
+// so, this gives it back, which changes the item's CAS. Else it makes no call.
+Call return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply);
 
 // Starts a call whose reply has the item's CAS, and its value only if that is needed to tell a placeholder.
 Call look_at(KeyPlaces& places, const Place& place, bool must_tell_placeholder);

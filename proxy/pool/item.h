@@ -1,4 +1,4 @@
-// An item on its way from one place to another.
+// What a primary holds of a key at one moment, on its way to the followers. That may be nothing.
 #pragma once
 
 #include "proxy/pool/key_places.h"
@@ -11,21 +11,37 @@ inline bool is_marked(const protocol::Reply& reply) {
   return has_flags && (reply.flag('W') || reply.flag('X') || reply.flag('Z'));
 }
 
+// Whether the call has failed through its server or connection, and not through the command or the item.
+inline bool has_failed(const Call& call) {
+  return call->failure && call->failure != Failure::unsupported && call->failure != Failure::value_too_large;
+}
+
 class Item {
  public:
-  // From an ended call of a fetch_command.
-  Item(KeyPlaces& places, const Call& fetch);
+  // It is absent until it is told otherwise. Make it just before the primary is asked, since its lifetime counts from
+  // then.
+  explicit Item(KeyPlaces& places)
+      : places_(places), asked_(places.now()), value_(places.memory(), net::Buffer::Use::single_message) {}
 
-  // False for a miss, and for an item that is about to end, found no room, or is marked.
-  [[nodiscard]] bool can_be_copied() const { return !value_.empty(); }
-  // `verb` is set, replace, or cas with `token`.
-  Call store_at(const Place& place, protocol::Verb verb, uint64_t token = 0) const;
+  // Whether this write, once it is accepted, tells what the primary holds.
+  static bool is_told_by(const Request& write);
+  void take_from(const Request& write);
+  // From an ended fetch_command. An item that found no room, or is marked, stays absent.
+  void take_from(const Call& fetch);
+
+  // False also if it is about to end.
+  [[nodiscard]] bool is_present() const { return !value_.empty() && seconds_left() > 0; }
+  // If the follower's item still has this CAS. With 0, in any case.
+  Call store_at(const Place& follower, uint64_t cas) const;
 
  private:
+  [[nodiscard]] int64_t seconds_left() const;
+
   KeyPlaces& places_;
+  net::Time asked_;
   net::Buffer value_;  // with its CRLF
   uint32_t flags_ = 0;
-  int32_t exptime_ = 0;
+  int64_t seconds_ = 0;
 };
 
 }  // namespace ketamux::pool

@@ -13,7 +13,8 @@ bool KeyLock::try_take() {
   return is_claimed_ = keeper_.may_write(claim_.key.text) && keeper_.state().locks.add(claim_);
 }
 
-// The lock is not held while writes may not go, because the journal's deletes need it to finish a hand-over.
+// The lock is not held while the key may not be written, since a flush_all from before the change may be waiting for
+// it.
 base::Task<bool> KeyLock::take() {
   if (try_take()) co_return true;
   net::Loop& loop = keeper_.worker().thread.loop;

@@ -4,11 +4,13 @@
 
 namespace ketamux::pool {
 
-using Standing = freshness::Journal::Standing;
-
-Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key) {
-  return freshness::trust_in(static_cast<uint64_t>(place.server), place.floor,
-                             link.journal().standing_of(key, view.number), view.cleared_keys.get(), key);
+freshness::Evidence evidence_on(const LinkedView& view, const Link& link, const Place& place, std::string_view key) {
+  return {key,
+          static_cast<uint64_t>(place.server),
+          place.floor.at(place.process),
+          link.journal().standing_of(key, view.number),
+          view.cleared_keys.get(),
+          link.server().renumberings};
 }
 
 bool has_lost_its_home(const LinkedView& view, std::span<const ServerId> other_homes) {
@@ -16,9 +18,12 @@ bool has_lost_its_home(const LinkedView& view, std::span<const ServerId> other_h
   return view.settings.ring.replicas == 1 && std::ranges::any_of(other_homes, is_down);
 }
 
-bool aim_plainly(Request& request, const LinkedView& view, const Link& link, const Place& place) {
-  const Trust trust = trust_in(view, link, place, request.key());
-  const bool cas_is_enough = !place.floor.notes_keys && request.effect != protocol::Effect::builds_on;
+bool aim_plainly(Request& request, const LinkedView& view, Link& link, Place place) {
+  // A restart ends the floor, and only an open connection shows that there has been none.
+  if (place.floor && !link.lanes().lane(request.is_bulky).exchange().is_greeted()) return false;
+  if (place.floor) place.process = link.process(request.is_bulky);
+  const Trust trust = judge(evidence_on(view, link, place, request.key()));
+  const bool cas_is_enough = !place.floor.notes_keys && (!request.writes() || is_set(request.command()));
   if (trust != Trust::whole && !(trust == Trust::by_cas && cas_is_enough)) return false;
   if (trust == Trust::by_cas && !request.writes()) request.floor = place.floor.cas;
   request.cas_offset = place.cas_offset;
@@ -32,15 +37,54 @@ KeyPlaces::KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool 
       arrived_(arrived),
       hash_(key.hash),
       is_bulky_(is_bulky),
-      places_(keeper.memory()),
-      asking_order_(keeper.memory()) {
+      places_(keeper.memory()) {
   Places places;
-  is_crossing_ = view_->find_places(key_, places);
+  is_crossing_ = keeper.find_places(key_, places);
   places_.assign(places.all.begin(), places.all.end());
   other_homes_ = places.other_homes;
   displaced_homes_ = places.displaced_homes;
-  const auto order = order_of_asking(places_, view_->is_in_fleet());
-  asking_order_.assign(order.begin(), order.end());
+  note_restarts();
+}
+
+void KeyPlaces::note_restarts() {
+  for (Place& place : places_) place.process = link(place).process(is_bulky_);
+}
+
+Fitness KeyPlaces::fitness(const Place& place) const {
+  if (refusal(place)) return Fitness::unreachable;
+  const Trust trusted = trust(place);
+  if (trusted == Trust::in_doubt) return Fitness::in_doubt;
+  if (trusted == Trust::stale) return Fitness::stale;
+  return places_.size() > 1 && place.process.is_other_than(server(place).process) ? Fitness::restarted : Fitness::fit;
+}
+
+const Place* KeyPlaces::primary(const PlaceSet& failed) const {
+  if (view_->is_in_fleet() || places_.size() < 2) return places_.empty() || !failed.empty() ? nullptr : places_.data();
+  const Place* best = nullptr;
+  Fitness best_fitness = Fitness::unreachable;
+  for (const Place& place : places_) {
+    if (failed.contains(place.server)) continue;
+    const Fitness its = fitness(place);
+    if (its == Fitness::fit) return &place;
+    if (best != nullptr && its >= best_fitness) continue;
+    best = &place;
+    best_fitness = its;
+  }
+  return best;
+}
+
+const Place* KeyPlaces::returned_home(const Place& primary) const {
+  if (!primary.is_stand_in) return nullptr;
+  const auto home = std::ranges::find_if(places_, [this](const Place& place) {
+    return place.is_owner && !place.is_stand_in && fitness(place) == Fitness::fit;
+  });
+  return home == places_.end() ? nullptr : &*home;
+}
+
+// Even the first place follows another for single keys, while it is a stand-in or has restarted.
+bool KeyPlaces::may_hold_placeholder(const Place& place) const {
+  if (&place != places_.data() || is_crossing_ || is_soon_after_change_) return true;
+  return places_.size() > 1 && (place.is_stand_in || place.process.is_other_than(server(place).process));
 }
 
 Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
@@ -50,7 +94,7 @@ Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
     // `mg C` says "unchanged" for a token that matches, so one of an earlier home must never be tried.
     command = command.verb == protocol::Verb::mg && view_->pool->has_changed_homes
                   ? without_cas_token(command, line)
-                  : with_cas_token(command, protocol::shifted(*token, -place.cas_offset), line);
+                  : with_number(command, cas_token_in(command), protocol::shifted(*token, -place.cas_offset), line);
   }
   Call call = make_call(command);
   call.fetch_for(original);
@@ -87,8 +131,8 @@ Call KeyPlaces::make_call(const protocol::Command& command) const {
 Call KeyPlaces::start(const Place& place, Call call) const {
   Request& request = call.request();
   request.server = static_cast<uint64_t>(place.server);
-  std::optional<Failure> failure = refusal(place);
-  if (request.writes() && is_cut_off()) failure = Failure::backend_down;
+  request.process = place.process;
+  const std::optional<Failure> failure = refusal(place);
   if (!failure) {
     link(place).start(call);
     return call;
@@ -100,8 +144,8 @@ Call KeyPlaces::start(const Place& place, Call call) const {
 }
 
 freshness::Journal::Stamp KeyPlaces::stamp(const Place& place) const {
-  const Standing standing = link(place).journal().standing_of(key_, view_->number);
-  return standing.kind == Standing::Kind::stale ? standing.stamp : 0;
+  const freshness::Journal::Standing standing = link(place).journal().standing_of(key_, view_->number);
+  return standing.kind == freshness::Journal::Standing::Kind::in_doubt ? 0 : standing.stamp;
 }
 
 void KeyPlaces::note_cleared(const Place& place, freshness::Journal::Stamp stamp) const {
@@ -116,13 +160,13 @@ void KeyPlaces::count_failure(const Place& place, Failure failure) const {
 
 void KeyPlaces::journal_all() const {
   for (const Place& place : places_) journal(place);
-  journal_other_homes();
+  for (const ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
 }
 
 base::Task<std::optional<Failure>> KeyPlaces::clear_other_homes() {
   std::optional<Failure> failure;
   for (const ServerId home : other_homes_) {
-    if (!displaced_homes_.contains(home)) {
+    if (!view_->is_in_fleet() || !displaced_homes_.contains(home)) {
       view_->links.at(home)->journal().record(key_);
       continue;
     }
@@ -132,10 +176,6 @@ base::Task<std::optional<Failure>> KeyPlaces::clear_other_homes() {
     if (!removal->is_accepted()) failure = removal->cause();
   }
   co_return failure;
-}
-
-void KeyPlaces::journal_other_homes() const {
-  for (const ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
 }
 
 }  // namespace ketamux::pool

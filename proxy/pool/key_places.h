@@ -13,12 +13,17 @@ namespace ketamux::pool {
 using backend::Call;
 using freshness::Trust;
 
-Trust trust_in(const LinkedView& view, const Link& link, const Place& place, std::string_view key);
-
+freshness::Evidence evidence_on(const LinkedView& view, const Link& link, const Place& place, std::string_view key);
 // Whether a miss of a key with these other homes is put down to an outage.
 bool has_lost_its_home(const LinkedView& view, std::span<const ServerId> other_homes);
 // If the request needs nothing but this place's own answer, sets its floor and CAS offset for the plain path.
-bool aim_plainly(Request& request, const LinkedView& view, const Link& link, const Place& place);
+bool aim_plainly(Request& request, const LinkedView& view, Link& link, Place place);
+
+// How well a place could serve as the key's primary, the best first.
+enum class Fitness : uint8_t { fit, restarted, stale, in_doubt, unreachable };
+
+// Some of one key's places.
+using PlaceSet = ring::Few<ServerId, kMostPlaces>;
 
 class KeyPlaces {
  public:
@@ -28,25 +33,33 @@ class KeyPlaces {
   [[nodiscard]] std::string_view key() const { return key_; }
   [[nodiscard]] HashedKey hashed_key() const { return {hash_, key_}; }
   [[nodiscard]] std::span<const Place> all() const { return places_; }
-  [[nodiscard]] std::span<const Place* const> in_order_of_asking() const { return asking_order_; }
   [[nodiscard]] Link& link(const Place& place) const { return *view_->links.at(place.server); }
   [[nodiscard]] const ServerView& server(const Place& place) const { return view_->pool->servers.at(place.server); }
-  [[nodiscard]] Trust trust(const Place& place) const { return trust_in(*view_, link(place), place, key_); }
-  [[nodiscard]] std::optional<Failure> refusal(const Place& place) const { return link(place).refusal(arrived_); }
-  // The token for a delete that is to spare a newer item, or 0 if the server cannot compare.
-  [[nodiscard]] uint64_t token_for_delete(const Place& place, uint64_t cas) const {
-    return server(place).version && server(place).version->compares_on_delete() ? cas : 0;
+  [[nodiscard]] protocol::ServerVersion version(const Place& place) const {
+    return server(place).version.value_or(protocol::ServerVersion());
   }
-  // See LinkedView. Such a key is only read, and not copied.
+  [[nodiscard]] Trust trust(const Place& place, std::optional<uint64_t> cas = {},
+                            std::optional<freshness::MoverTally> tally = {}) const {
+    return judge(evidence_on(*view_, link(place), place, key_), cas, tally);
+  }
+  [[nodiscard]] std::optional<Failure> refusal(const Place& place) const { return link(place).refusal(arrived_); }
+  [[nodiscard]] Fitness fitness(const Place& place) const;
+
+  // Where the key's commands run; null if all places have `failed`. That is the first place. But a proxy that is in no
+  // fleet need ask nobody, so it promotes a follower for this key at once if that is fitter.
+  [[nodiscard]] const Place* primary(const PlaceSet& failed = {}) const;
+  // A stand-in holds only the items that were written in its time. This is a home that is back with the older ones.
+  [[nodiscard]] const Place* returned_home(const Place& primary) const;
+  [[nodiscard]] bool may_hold_placeholder(const Place& place) const;
+  // After a call has failed as `restarted`: from now on, calls are for the new process.
+  void note_restarts();
+
+  // See ViewKeeper. Such a key is only read, and not copied.
   [[nodiscard]] bool is_crossing() const { return is_crossing_; }
   [[nodiscard]] bool has_lost_its_home() const { return pool::has_lost_its_home(*view_, other_homes_); }
-  [[nodiscard]] bool may_hold_placeholder(const Place& place) const {
-    return place.stage != 0 || is_crossing_ || (view_->is_in_fleet() && &place != places_.data());
-  }
-  [[nodiscard]] ViewKeeper::WriteInFlight begin_write() const { return {keeper_, key_, view_->number, places_}; }
-  [[nodiscard]] bool is_cut_off() const { return keeper_.is_cut_off(*view_); }
   [[nodiscard]] const LinkedView& view() const { return *view_; }
   [[nodiscard]] ViewKeeper& keeper() const { return keeper_; }
+  [[nodiscard]] net::Time now() const { return keeper_.worker().thread.loop.now(); }
   [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
 
   // Each starts a call, which fails at once if the place cannot be used. A write that fails is in the place's journal,
@@ -79,8 +92,8 @@ class KeyPlaces {
   void count_failure(const Place& place, Failure failure) const;
   void journal(const Place& place) const { link(place).journal().record(key_); }
   void journal_all() const;
-  void journal_other_homes() const;
-  // The same, but in a fleet those in service delete the key at once. Tells why one has not, if so.
+  // Journals the key for the homes that are no place. But other members of a fleet may read those that are in service,
+  // so there the key is deleted at once. Tells why it has not been, if so.
   base::Task<std::optional<Failure>> clear_other_homes();
 
  private:
@@ -94,8 +107,8 @@ class KeyPlaces {
   uint32_t hash_;
   bool is_bulky_;
   bool is_crossing_;
+  bool is_soon_after_change_ = keeper_.primaries_may_hold_placeholders();
   base::PooledVector<Place> places_;
-  base::PooledVector<const Place*> asking_order_;
   decltype(Places::other_homes) other_homes_;
   decltype(Places::displaced_homes) displaced_homes_;
 };

@@ -19,7 +19,7 @@ class Lanes {
   Lanes(net::ThreadContext& thread, BackendCounters& counters, backend::Connection::Observer& observer);
 
   void configure(const backend::Connection::Settings& settings);
-  backend::Connection& lane_for(const Request& request) { return (request.is_bulky ? bulk_lane() : *main_).connection; }
+  backend::Connection& lane(bool is_bulky) { return (is_bulky ? bulk_lane() : *main_).connection; }
   [[nodiscard]] backend::Connection& main() const { return main_->connection; }
   template <typename Visit>
   void for_each(Visit visit) {

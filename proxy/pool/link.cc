@@ -21,23 +21,34 @@ Link::Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_p
       pace_(*this, thread.loop),
       id_(id) {}
 
-void Link::configure(const ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
+void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
                      const backend::Permit* permit) {
-  is_up_ = view.is_up;
+  is_up_ = role.is_in_service;
+  is_near_ = role.is_near;
+  joined_ = view.joined;
+  process_in_view_ = view.process;
   cas_offset_ = view.cas_offset;
-  if (!has_left || !credentials_) credentials_ = backend::Credentials::of(pool.access, view.address, view.host_name);
+  if (!role.has_left || !credentials_)
+    credentials_ = backend::Credentials::of(pool.access, view.address, view.host_name);
   timeout_ = pool.timeout;
   lanes_.configure({.endpoint = view.endpoint,
                     .timeout = pool.timeout,
                     .most_value_bytes = limits.largest_value(),
                     .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
                     .credentials = *credentials_,
-                    .permit = permit});
+                    .permit = permit,
+                    .asks_for_process = role.minds_restarts && view.process,
+                    .is_in_service = is_up_});
+}
+
+void Link::give_up() {
+  is_up_ = false;
+  lanes_.for_each([](backend::Connection& lane) { lane.give_up(); });
 }
 
 void Link::start(backend::Call& call) {
   if (!call.request().is_housekeeping) count(stats::Backend::requests);
-  lanes_.lane_for(call.request()).start(call);
+  lanes_.lane(call.request().is_bulky).start(call);
 }
 
 void Link::count_failure(Failure failure) {
@@ -45,32 +56,17 @@ void Link::count_failure(Failure failure) {
   counters_.count_failure(failure);
 }
 
-void Link::call_behind_writes(std::vector<backend::Call>& calls) {
+void Link::call_behind_writes(const std::function<bool(std::string_view key)>& is_chosen,
+                              std::vector<backend::Call>& calls) {
   lanes_.for_each([&](backend::Connection& lane) {
     bool has_writes = false;
-    lane.exchange().for_each_write([&](const Request& /*write*/, bool /*may_run*/) { has_writes = true; });
+    lane.exchange().for_each_write(
+        [&](const Request& write, bool /*may_run*/) { has_writes = has_writes || is_chosen(write.key()); });
     if (!has_writes) return;
     backend::Call& call = calls.emplace_back(thread_, protocol::kVersionCommand);
     call.request().is_housekeeping = true;
     lane.start(call);
   });
-}
-
-void Link::doubt_writes(const std::function<bool(std::string_view key)>& has_left) {
-  auto doubt = std::make_unique<freshness::Doubt>(journal());
-  lanes_.for_each([&](const backend::Connection& lane) {
-    lane.exchange().for_each_write([&](const Request& write, bool /*may_run*/) {
-      if (has_left(write.key())) doubt->add(write.key(), fails_harmlessly(write.command()));
-    });
-  });
-  if (!doubt->empty()) doubts_.start(hold_doubt(std::move(doubt)));
-}
-
-base::Task<> Link::hold_doubt(std::unique_ptr<freshness::Doubt> doubt) {
-  std::vector<backend::Call> behind;
-  call_behind_writes(behind);
-  for (const backend::Call& call : behind) co_await call.wait();
-  doubt.reset();
 }
 
 void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {

@@ -4,7 +4,6 @@
 
 #include <list>
 
-#include "proxy/base/task.h"
 #include "proxy/pool/abandoned_connection.h"
 #include "proxy/pool/lanes.h"
 #include "proxy/pool/pace.h"
@@ -16,9 +15,16 @@ class Link final : private backend::Connection::Observer {
  public:
   Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_ptr<Server> server);
 
-  // A server that has left the pool keeps its credentials, since the new ones may be for its successors.
-  void configure(const ServerView& view, bool has_left, const conf::Pool& pool, const conf::Limits& limits,
+  struct Role {
+    bool is_in_service;
+    bool has_left;  // it keeps its credentials then, since the new ones may be for its successors
+    bool is_near;
+    bool minds_restarts;
+  };
+  void configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
                  const backend::Permit* permit);
+  // Fails all that is under way, and all that comes later.
+  void give_up();
 
   [[nodiscard]] Server& server() const { return *server_; }
   [[nodiscard]] freshness::Journal& journal() const { return server_->journal; }
@@ -31,7 +37,14 @@ class Link final : private backend::Connection::Observer {
   [[nodiscard]] uint64_t cas_offset() const { return cas_offset_; }
   // In this proxy's zone.
   [[nodiscard]] bool is_near() const { return is_near_; }
-  void set_near(bool is_near) { is_near_ = is_near; }
+  [[nodiscard]] Ordinal joined() const { return joined_; }
+  // Which process a request would reach, as far as is known before it is sent.
+  protocol::ServerProcess process(bool is_bulky) {
+    const protocol::ServerProcess greeted = lanes_.lane(is_bulky).exchange().process();
+    return greeted ? greeted : process_in_view_;
+  }
+  // The view does not know yet that the present process lacks the items of the last.
+  bool has_restarted(bool is_bulky) { return process(is_bulky).is_other_than(process_in_view_); }
   Lanes& lanes() { return lanes_; }
   Pace& pace() { return pace_; }
 
@@ -46,26 +59,20 @@ class Link final : private backend::Connection::Observer {
   void send(Request& request) {
     count(stats::Backend::requests);
     request.server = static_cast<uint64_t>(id_);
-    lanes_.lane_for(request).submit(request);
+    lanes_.lane(request.is_bulky).submit(request);
   }
   void start(backend::Call& call);
   void count(stats::Backend counter) { counters_.counters.add(counter); }
   // For a request that was not sent.
   void count_failure(Failure failure);
 
-  // Adds calls that end after all the writes now in flight.
-  void call_behind_writes(std::vector<backend::Call>& calls);
-  // A write in flight for a key that has left this server could land after newer writes, and after the delete or the
-  // floor that should cover those. So it is in doubt until a command behind it is answered.
-  void doubt_writes(const std::function<bool(std::string_view key)>& has_left);
-
-  base::MemoryPool& memory() { return thread_.memory; }
+  // Adds calls that end after all the writes of the chosen keys that are now in flight.
+  void call_behind_writes(const std::function<bool(std::string_view key)>& is_chosen,
+                          std::vector<backend::Call>& calls);
 
  private:
   void on_connected() override { server_->report(&Server::Watcher::on_connected); }
   void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override;
-
-  base::Task<> hold_doubt(std::unique_ptr<freshness::Doubt> doubt);
 
   net::ThreadContext& thread_;
   std::shared_ptr<Server> server_;
@@ -78,7 +85,8 @@ class Link final : private backend::Connection::Observer {
   uint64_t cas_offset_ = 0;
   std::optional<backend::Credentials> credentials_;
   std::list<std::optional<AbandonedConnection>> abandoned_;
-  base::TaskGroup doubts_;
+  Ordinal joined_ = 0;
+  protocol::ServerProcess process_in_view_;
   bool is_up_ = true;
   bool is_near_ = false;
 };

@@ -12,7 +12,7 @@ namespace {
 
 using protocol::Verb;
 
-// Whether each key's places are its homes, all in one stage and with no floor.
+// Whether each key's places are its homes, with no floor and none that is being refilled.
 bool is_settled(const LinkedView& view) {
   const auto is_unsettled = [](const auto& entry) {
     return entry.second.floor_over_all || entry.second.refilling_since;
@@ -42,6 +42,7 @@ void Pool::route_by(const Snapshot& snapshot, size_t index) {
   is_settled_ = is_settled(view);
   is_plain_ = is_settled_ && !has_replicas_;
   has_changed_homes_ = view.pool->has_changed_homes;
+  shifts_tokens_ = view.pool->first_homes.has_value();
   ring_ = &view.pool->placement.ring;
   reads_fail_as_misses_ = view.settings.read_errors == conf::ReadErrors::miss;
   member_links_.clear();
@@ -50,6 +51,7 @@ void Pool::route_by(const Snapshot& snapshot, size_t index) {
 }
 
 bool Pool::needs_care(const Request& request) const {
+  if (shifts_tokens_ && deals_in_tokens(request.verb)) return true;
   if (request.writes() && (!writes_.empty() || request.key().starts_with(protocol::kOwnPrefix))) return true;
   if (request.verb == Verb::mg) return has_changed_homes_ && !cas_token_in(request.command()).empty();
   return request.verb == Verb::flush_all;
@@ -58,11 +60,11 @@ bool Pool::needs_care(const Request& request) const {
 [[gnu::flatten]] void Pool::submit(Request& request, Caller& caller) {
   request.requester = request.caller = &caller;
   request.fails_as_miss = reads_fail_as_misses_;
-  const bool is_common_read = request.reading != protocol::Reading::particular;
-  if (is_plain_ && !keeper_.holds_writes() && (is_common_read || !needs_care(request))) {
+  if (is_plain_ && !keeper_.is_changing() && (request.reading == protocol::Reading::value || !needs_care(request))) {
     Link& link = *member_links_[ring_->owner(request.hashed_key())];
     if (link.journal().is_clear(view_number_) && !link.refusal(request.arrived)) return link.send(request);
   }
+  const bool is_common_read = request.reading != protocol::Reading::particular;
   has_replicas_&& is_common_read ? submit_to_replica(request, caller) : submit_with_care(request, caller);
 }
 
@@ -82,34 +84,43 @@ bool Pool::needs_care(const Request& request) const {
   size_t places = most_places_;
   if (!has_replicas_) {
     Places found;
-    const bool is_crossing = view.find_places(request.key(), found);
+    const bool is_crossing = keeper_.find_places(request.key(), found);
     if (!is_crossing && send_if_plain(request, found)) return;
     places = found.all.size();
   }
   caller.on_slow_path(request, slow_path_bytes(request, places));
   if (!request.writes()) return tasks_.start(read(keeper_, request, nullptr, {}));
-  if (!has_replicas_ || !send_to_replicas_if_plain(request)) writes_.add(request, caller);
+  if (places < 2 || !take_shortcut(request)) writes_.add(request, caller);
 }
 
-bool Pool::send_to_replicas_if_plain(Request& request) {
+bool Pool::take_shortcut(Request& request) {
   const LinkedView& view = *keeper_.current();
-  if (request.effect != protocol::Effect::overwrites || view.is_in_fleet() || writes_.has(request.hashed_key()))
+  if (request.effect != protocol::Effect::overwrites || !view.is_alone() || writes_.has(request.hashed_key()))
     return false;
+  // The primary's reply to a delete tells whether there was an item, so it must hold nothing else, and lack none.
+  const bool deletes = !is_storage(request.verb);
+  if (deletes && keeper_.primaries_may_hold_placeholders()) return false;
   request.config_number = view.config_number;
-  ReplicaWrites::Replicas replicas;
+  ReplicaWrites::Targets targets;
   if (is_settled_) {
-    for (const size_t member : ring_->owners(request.hashed_key())) replicas.push_back(member_links_[member]);
-    return replica_writes_.try_send(request, replicas);
+    for (const size_t member : ring_->owners(request.hashed_key())) {
+      Link* const link = member_links_[member];
+      targets.push_back({link, link->cas_offset()});
+      for (size_t i = targets.size() - 1; i > 0 && link->joined() < targets[i - 1].link->joined(); --i)
+        std::swap(targets[i], targets[i - 1]);
+    }
+    return replica_writes_.try_send(request, targets);
   }
   const Places places = places_of(*view.pool, request.key());
-  if (places.all.empty() || !places.other_homes.empty()) return false;
+  if (places.all.size() < 2 || places.all.size() > ring::kMostReplicas || !places.other_homes.empty()) return false;
+  if (deletes && places.all[0].is_stand_in) return false;
   for (const Place& place : places.all) {
     Link& link = *view.links.at(place.server);
-    const bool must_note_key = place.floor.notes_keys && trust_in(view, link, place, request.key()) != Trust::whole;
-    if (place.stage != 0 || !place.is_owner || must_note_key) return false;
-    replicas.push_back(&link);
+    const bool needs_whole_trust = place.floor.notes_keys || (deletes && targets.empty());
+    if (needs_whole_trust && judge(evidence_on(view, link, place, request.key())) != Trust::whole) return false;
+    targets.push_back({&link, place.cas_offset});
   }
-  return replica_writes_.try_send(request, replicas);
+  return replica_writes_.try_send(request, targets);
 }
 
 bool Pool::send_if_plain(Request& request, const Places& places) {
@@ -117,9 +128,13 @@ bool Pool::send_if_plain(Request& request, const Places& places) {
   if (places.all.size() != 1) return false;
   const Place& place = places.all[0];
   Link& link = *view.links.at(place.server);
-  if (link.refusal(request.arrived) || !cas_token_in(request.command()).empty()) return false;
-  // During a hand-over only a reply with a value is sure to show a placeholder.
-  if (keeper_.holds_writes() && (request.writes() || !is_retrieval(request.verb))) return false;
+  const bool must_rewrite_token =
+      (place.cas_offset != 0 || request.verb == Verb::mg) && !cas_token_in(request.command()).empty();
+  if (link.refusal(request.arrived) || must_rewrite_token) return false;
+  // Only a reply with a value is sure to show a placeholder.
+  if (keeper_.primaries_may_hold_placeholders() && request.reading == protocol::Reading::particular &&
+      !is_set(request.command()))
+    return false;
   if (request.writes() && writes_.has(request.hashed_key())) return false;
   if (request.writes() && view.is_in_fleet() && !places.displaced_homes.empty()) return false;
 

@@ -1,13 +1,14 @@
 // One worker's side of one pool. Most requests take the *plain path*: straight into the queue of their key's one
 // server, or into those of its replicas. The rest take the slow path, as a coroutine:
 //
-//   the key has              a read                 set, delete          add, incr, touch, ...
-//   one place, trusted       plain                  plain                plain
-//   one place, by its CAS    plain, CAS checked     plain                write_batch.h
-//   replicas, all sound      replica_reads.h        replica_writes.h     write_batch.h
-//   any other case           read.h                 write_batch.h        write_batch.h
+//   the key has                  a read               set                         any other write
+//   one place                    plain                plain                       plain
+//   one place, under a floor     plain, CAS checked   plain                       write.h
+//   several places, all sound    replica_reads.h      alone: replica_writes.h     write.h; a delete as a set
+//   any other case               read.h               write.h                     write.h
 #pragma once
 
+#include "proxy/pool/repairs.h"
 #include "proxy/pool/replica_reads.h"
 #include "proxy/pool/replica_writes.h"
 #include "proxy/pool/write_queues.h"
@@ -17,7 +18,11 @@ namespace ketamux::pool {
 class Pool final : public Handler {
  public:
   Pool(WorkerContext& worker, std::shared_ptr<PoolState> state)
-      : keeper_(worker, std::move(state)), writes_(keeper_), replica_reads_(keeper_), replica_writes_(keeper_) {}
+      : keeper_(worker, std::move(state)),
+        writes_(keeper_),
+        replica_reads_(keeper_),
+        replica_writes_(keeper_),
+        repairs_(keeper_) {}
 
   void submit(Request& request, Caller& caller) override;
 
@@ -26,7 +31,7 @@ class Pool final : public Handler {
   ViewKeeper& keeper() { return keeper_; }
   [[nodiscard]] bool is_idle() const {
     return tasks_.empty() && writes_.empty() && replica_reads_.is_idle() && replica_writes_.is_idle() &&
-           keeper_.is_idle();
+           repairs_.is_idle() && keeper_.is_idle();
   }
 
  private:
@@ -34,12 +39,13 @@ class Pool final : public Handler {
   void submit_to_replica(Request& request, Caller& caller);
   void submit_with_care(Request& request, Caller& caller);
   bool send_if_plain(Request& request, const Places& places);
-  bool send_to_replicas_if_plain(Request& request);
+  bool take_shortcut(Request& request);
 
   ViewKeeper keeper_;
   WriteQueues writes_;
   ReplicaReads replica_reads_;
   ReplicaWrites replica_writes_;
+  Repairs repairs_;
   base::TaskGroup tasks_;
   size_t most_places_ = 1;  // of any key
   bool has_replicas_ = false;
@@ -48,6 +54,7 @@ class Pool final : public Handler {
   bool is_settled_ = false;
   bool is_plain_ = false;  // that, with one replica
   bool has_changed_homes_ = false;
+  bool shifts_tokens_ = false;  // of keys that have left their first home
   uint64_t view_number_ = 0;
   const ring::Ring* ring_ = nullptr;
   std::vector<Link*> member_links_;

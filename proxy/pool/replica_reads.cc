@@ -1,22 +1,19 @@
 #include "proxy/pool/replica_reads.h"
 
-#include "proxy/pool/copy.h"
+#include "proxy/pool/key_places.h"
 
 namespace ketamux::pool {
 namespace {
 
-using protocol::Reading;
-
 constexpr uint32_t kReadsOfHotKey = 16;
 
-// Gathers the options in the order of asking, and keeps the best.
+// Gathers the options in the order of reading, and keeps the best.
 template <typename Option>
 class Choice {
  public:
-  // A *peer* of the first place has had the key as long, and is as much its owner.
-  void offer(Option option, Link& link, net::Time arrived, bool is_owner, bool is_peer) {
+  void offer(Option option, Link& link, net::Time arrived, bool is_owner, bool is_filling) {
     const unsigned rank = (link.refusal(arrived) ? 8 : 0) + (link.pace().is_avoided ? 4 : 0) +
-                          (link.is_near() && is_owner ? 0 : 2) + (is_peer ? 0 : 1);
+                          (link.is_near() && is_owner ? 0 : 2) + (is_owner && !is_filling ? 0 : 1);
     if (rank < best_rank_) best_.clear();
     best_rank_ = std::min(best_rank_, rank);
     if (rank == best_rank_) best_.push_back(option);
@@ -39,15 +36,14 @@ void ReplicaReads::route_by(const LinkedView& view, const std::vector<Link*>* me
   ring_ = &view.pool->placement.ring;
   member_links_ = member_links;
   has_zone_ = !view.config->zone.empty();
-  has_other_writers_ = view.is_in_fleet() || view.pool->has_other_proxies;
   // The writes of proxies that are in no fleet can cross, and leave the replicas different for good.
   spreads_ = !view.pool->has_other_proxies;
   hedging_.configure(view.settings);
 }
 
-// 0 unless the key is hot. A client may compare the tokens of two reads, so those stay with one replica.
+// 0 unless the key is hot.
 uint32_t ReplicaReads::turn_of(const Request& request) {
-  if (!spreads_ || request.reading != Reading::value) return 0;
+  if (!spreads_ || needs_primary(request)) return 0;
   const uint32_t count = popularity_.count(request.hash, request.arrived);
   return count < kReadsOfHotKey ? 0 : count;
 }
@@ -56,10 +52,11 @@ void ReplicaReads::submit(Request& request) {
   hedging_.earn();
   const uint32_t turn = turn_of(request);
   if (member_links_ != nullptr) {
-    Link* link = (*member_links_)[ring_->owner(request.hashed_key())];
-    const bool is_best = turn == 0 && !link->pace().is_avoided && (!has_zone_ || link->is_near());
-    if (!is_best && !is_tied_to_first(request)) link = &choose_home(request, turn);
-    if (link->journal().is_clear(view_->number) && !link->refusal(request.arrived)) return send(request, *link);
+    Link* link = needs_primary(request) ? primary_home(request) : (*member_links_)[ring_->owner(request.hashed_key())];
+    if (!needs_primary(request) && (turn != 0 || link->pace().is_avoided || (has_zone_ && !link->is_near())))
+      link = &choose_home(request, turn);
+    if (link != nullptr && link->journal().is_clear(view_->number) && !link->refusal(request.arrived))
+      return send(request, *link, link->cas_offset());
   }
   submit_with_care(request, turn);
 }
@@ -68,37 +65,48 @@ void ReplicaReads::submit(Request& request) {
   Choice<Link*> choice;
   for (const size_t member : ring_->owners(request.hashed_key())) {
     Link& link = *(*member_links_)[member];
-    choice.offer(&link, link, request.arrived, true, true);
+    choice.offer(&link, link, request.arrived, true, false);
   }
   return *choice.for_turn(turn);
 }
 
+// Null if it may not be the primary after all.
+[[gnu::noinline]] Link* ReplicaReads::primary_home(const Request& request) {
+  Link* primary = nullptr;
+  for (const size_t member : ring_->owners(request.hashed_key())) {
+    Link* const link = (*member_links_)[member];
+    if (primary == nullptr || link->joined() < primary->joined()) primary = link;
+  }
+  return primary == nullptr || keeper_.is_changing() || primary->has_restarted(request.is_bulky) ? nullptr : primary;
+}
+
 [[gnu::noinline]] void ReplicaReads::submit_with_care(Request& request, uint32_t turn) {
   Places places;
-  const bool is_crossing = view_->find_places(request.key(), places);
+  const bool is_crossing = keeper_.find_places(request.key(), places);
   if (places.all.empty()) return go_on(request, {});
-  const auto order = order_of_asking(places.all, view_->is_in_fleet());
-  const Place* chosen = order[0];
-  if (!is_tied_to_first(request)) {
+  const Place* chosen = places.all.data();
+  if (needs_primary(request)) {
+    if (is_crossing || view_->links.at(chosen->server)->has_restarted(request.is_bulky)) return go_on(request, {});
+  } else {
     Choice<const Place*> choice;
-    for (const Place* const place : order) {
-      const bool is_peer = place->stage == order[0]->stage && place->is_owner == order[0]->is_owner;
-      choice.offer(place, *view_->links.at(place->server), request.arrived, place->is_owner, is_peer);
-    }
+    for (const Place* const place : order_of_reading(places.all))
+      choice.offer(place, *view_->links.at(place->server), request.arrived, place->is_owner, place->is_filling);
     chosen = choice.for_turn(turn);
   }
 
   Link& link = *view_->links.at(chosen->server);
-  const auto needs_copy = [&](const Place& place) { return !is_crossing && is_target(place, *chosen); };
-  if (!link.refusal(request.arrived) && std::ranges::none_of(places.all, needs_copy) &&
+  const auto may_need_copy = [&](const Place& place) {
+    return !is_crossing && &place != chosen && is_being_filled(place, places.all[0]);
+  };
+  if (!link.refusal(request.arrived) && std::ranges::none_of(places.all, may_need_copy) &&
       aim_plainly(request, *view_, link, *chosen))
-    return send(request, link);
+    return send(request, link, chosen->cas_offset);
   go_on(request, {.server = chosen->server});
 }
 
-void ReplicaReads::send(Request& request, Link& link) {
+void ReplicaReads::send(Request& request, Link& link, uint64_t cas_offset) {
   request.requester = this;
-  request.cas_offset = link.cas_offset();
+  request.cas_offset = cas_offset;
   if (hedging_.is_on()) hedging_.watch(link);
   link.send(request);
 }
@@ -116,14 +124,14 @@ void ReplicaReads::on_failure(Request& request, Failure failure) {
 [[gnu::noinline]] void ReplicaReads::go_on(Request& request, FirstTry first) {
   request.requester = request.caller;
   request.floor = request.cas_offset = 0;
-  const bool may_hedge = hedging_.is_on() && !is_tied_to_first(request);
+  const bool may_hedge = hedging_.is_on() && !needs_primary(request);
   tasks_.start(read(keeper_, request, may_hedge ? &hedging_ : nullptr, std::move(first)));
 }
 
 void ReplicaReads::hedge(Link& link, backend::Connection& lane) {
   base::PooledVector<std::pair<Request*, Call>> late(keeper_.memory());
   lane.take_back(
-      [&](const Request& read) { return read.requester == this && !is_tied_to_first(read) && hedging_.spend(link); },
+      [&](const Request& read) { return read.requester == this && !needs_primary(read) && hedging_.spend(link); },
       [&](Request& read, Call call) { late.emplace_back(&read, std::move(call)); });
   for (auto& [read, call] : late) {
     call.fetch_for(*read);

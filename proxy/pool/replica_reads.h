@@ -1,8 +1,8 @@
 // Reads in a pool with replicas. Each is sent to one place on the plain path, and takes the slow path (read.h) only if
 // that place misses, fails or is late.
 //
-// The place is one that is not avoided for being slow; then one in this proxy's zone; then the first, except that the
-// reads of a hot key take turns.
+// A read of a CAS token goes to the primary. Any other goes to a place that is not avoided for being slow; then to one
+// in this proxy's zone; then to the first on the ring, except that the reads of a hot key take turns.
 #pragma once
 
 #include "proxy/pool/read.h"
@@ -31,14 +31,11 @@ class ReplicaReads final : private Requester {
     return request.caller->takes_small_hit(request, reply, wait);
   }
 
-  // A fleet runs a cas at the first place, and other proxies' key locks do not reach this one.
-  [[nodiscard]] bool is_tied_to_first(const Request& request) const {
-    return has_other_writers_ && request.reading == protocol::Reading::token;
-  }
   uint32_t turn_of(const Request& request);
   Link& choose_home(const Request& request, uint32_t turn);
+  Link* primary_home(const Request& request);
   void submit_with_care(Request& request, uint32_t turn);
-  void send(Request& request, Link& link);
+  void send(Request& request, Link& link, uint64_t cas_offset);
   void go_on(Request& request, FirstTry first);
   void hedge(Link& link, backend::Connection& lane);
 
@@ -49,7 +46,6 @@ class ReplicaReads final : private Requester {
   const ring::Ring* ring_ = nullptr;
   const std::vector<Link*>* member_links_ = nullptr;
   bool has_zone_ = false;
-  bool has_other_writers_ = false;
   bool spreads_ = false;
   base::TaskGroup tasks_;
 };

@@ -1,26 +1,38 @@
 #include "proxy/pool/replica_writes.h"
 
 #include "proxy/base/pooled.h"
-#include "proxy/pool/answers.h"
 #include "proxy/pool/key_lock.h"
+#include "proxy/protocol/cas.h"
 
 namespace ketamux::pool {
+
+namespace {
+
+// A follower's clock may tick up to a second after the primary's, and its item must not be the one to last longer.
+protocol::Command for_followers(const protocol::Command& command, protocol::Line& line) {
+  const std::string_view digits = is_storage(command.verb) ? exptime_in(command) : "";
+  const int32_t exptime = digits.empty() || digits == "0" ? 0 : protocol::parse_i32(digits).value_or(0);
+  if (exptime <= 0) return command;
+  return with_number(command, digits, exptime == 1 || exptime == protocol::kLongestDelay + 1 ? -1 : exptime - 1, line);
+}
+
+}  // namespace
 
 class ReplicaWrites::Write final : public base::ListNode, private Requester {
  public:
   Write(ViewKeeper& keeper, Request& original)
-      : original_(original),
-        lock_(keeper, original.hashed_key()),
-        in_flight_(keeper, original.key(), keeper.current()->number, {}) {}
+      : original_(original), lock_(keeper, original.hashed_key()), in_flight_(keeper, original.key()) {}
   void free() { base::destroy(lock_.memory(), *this); }
 
   bool take_lock() { return lock_.try_take(); }
-  void send_to(Link& link) {
-    Request::Ptr copy = Request::make(lock_.memory(), original_.command(), original_.hashed_key(), *this);
+  void send_to(const Target& target, const protocol::Command& command) {
+    Link& link = *target.link;
+    Request::Ptr copy = Request::make(lock_.memory(), command, original_.hashed_key(), *this);
     copy->data.append_copy_of(original_.data);
     copy->arrived = original_.arrived;
     copy->is_bulky = original_.is_bulky;
-    copy->cas_offset = link.cas_offset();
+    copy->cas_offset = target.cas_offset;
+    if (sent_ == 0) copy->process = link.process(copy->is_bulky);
     link.send(*copy);
     visits_[sent_++] = {&link, std::move(copy)};
   }
@@ -32,23 +44,28 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
   };
 
   [[gnu::flatten]] void on_reply(Request& copy, const protocol::Reply& reply, net::Inbox& /*input*/) override {
-    if (merit_of(reply) > merit_) {
-      merit_ = merit_of(reply);
+    // The client gets the reply of the first place that accepts the write, or else the first error.
+    const bool is_accepted = reply.code != protocol::Code::error;
+    if (const size_t rank = index_of(copy) + (is_accepted ? 0 : sent_); rank < rank_) {
+      rank_ = rank;
       copy.data.assign(reply.bytes());
       answer_ = reply.moved_to(copy.data.view());
       original_.cas_offset = copy.cas_offset;
     }
-    end_visit(copy, reply.code != protocol::Code::error);
+    end_visit(copy, is_accepted);
   }
   void on_failure(Request& copy, Failure failure) override {
     failure_ = failure;
     end_visit(copy, false);
   }
 
+  [[nodiscard]] size_t index_of(const Request& copy) const {
+    size_t index = 0;
+    while (visits_[index].copy.get() != &copy) ++index;
+    return index;
+  }
   void end_visit(const Request& copy, bool is_accepted) {
-    for (size_t i = 0; i < sent_ && !is_accepted; ++i) {
-      if (visits_[i].copy.get() == &copy) visits_[i].link->journal().record(copy.key());
-    }
+    if (!is_accepted) visits_[index_of(copy)].link->journal().record(copy.key());
     original_.server = copy.server;  // the last is the one that it waited for
     if (++ended_ == sent_) end();
   }
@@ -57,7 +74,7 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
   void end() {
     Request& original = original_;
     const protocol::Reply answer = answer_;
-    const std::optional<Failure> failure = merit_ == 0 ? std::optional(failure_) : std::nullopt;
+    const std::optional<Failure> failure = rank_ == SIZE_MAX ? std::optional(failure_) : std::nullopt;
     const auto visits = std::move(visits_);
     free();
     if (failure) return original.caller->on_failure(original, *failure);
@@ -72,7 +89,7 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
   std::array<Visit, ring::kMostReplicas> visits_;
   size_t sent_ = 0;
   size_t ended_ = 0;
-  int merit_ = 0;  // of the answer
+  size_t rank_ = SIZE_MAX;  // of the answer
   protocol::Reply answer_;
   Failure failure_ = Failure::no_backend;
 };
@@ -81,18 +98,22 @@ ReplicaWrites::~ReplicaWrites() {
   while (!is_idle()) static_cast<Write&>(writes_.next()).free();
 }
 
-[[gnu::flatten]] bool ReplicaWrites::try_send(Request& request, const Replicas& replicas) {
+[[gnu::flatten]] bool ReplicaWrites::try_send(Request& request, const Targets& targets) {
   auto& write = base::make<Write>(keeper_.memory(), keeper_, request);
   // The journals are read under the lock, since its last holder may have written to them.
-  const auto is_sound = [&](const Link* link) {
-    return link->journal().is_clear(keeper_.current()->number) && !link->refusal(request.arrived);
+  const auto is_sound = [&](const Target& target) {
+    return target.link->journal().is_clear(keeper_.current()->number) && !target.link->refusal(request.arrived);
   };
-  if (!write.take_lock() || !std::ranges::all_of(replicas, is_sound)) {
+  if (!write.take_lock() || !std::ranges::all_of(targets, is_sound) ||
+      targets[0].link->has_restarted(request.is_bulky)) {
     write.free();
     return false;
   }
   write.append_to(writes_);
-  for (Link* const link : replicas) write.send_to(*link);
+  write.send_to(targets[0], request.command());
+  protocol::Line line;
+  const protocol::Command following = for_followers(request.command(), line);
+  for (size_t i = 1; i < targets.size(); ++i) write.send_to(targets[i], following);
   return true;
 }
 

@@ -1,5 +1,5 @@
-// The plain path of a set or delete in a lone proxy's pool with replicas: it goes to all of them side by side, under
-// the key's lock. That is what a WriteBatch comes down to while the places share a stage and none has missed a write.
+// The one shortcut of a proxy that is alone: a set or delete goes to all of the key's places at once. The key's lock
+// keeps every other write and copy away, so no follower needs a claim.
 #pragma once
 
 #include "proxy/pool/handler.h"
@@ -9,7 +9,11 @@ namespace ketamux::pool {
 
 class ReplicaWrites {
  public:
-  using Replicas = ring::Few<Link*, ring::kMostReplicas>;
+  struct Target {
+    Link* link;
+    uint64_t cas_offset;
+  };
+  using Targets = ring::Few<Target, ring::kMostReplicas>;  // the primary first
 
   explicit ReplicaWrites(ViewKeeper& keeper) : keeper_(keeper) {}
   ~ReplicaWrites();
@@ -17,7 +21,7 @@ class ReplicaWrites {
   ReplicaWrites& operator=(const ReplicaWrites&) = delete;
 
   // False if the write needs more care, or would have to wait. It is on the slow path as far as its caller knows.
-  bool try_send(Request& request, const Replicas& replicas);
+  bool try_send(Request& request, const Targets& targets);
   [[nodiscard]] bool is_idle() const { return writes_.is_alone(); }
 
  private:

@@ -3,42 +3,33 @@
 #include <algorithm>
 #include <set>
 
-#include "proxy/net/alarm.h"
 #include "proxy/protocol/own_commands.h"
 #include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
-namespace {
-
-// One slow server must not hold up the writes to all others for long.
-constexpr std::chrono::milliseconds kLongestHandOver(100);
-
-bool every_key(std::string_view /*key*/) { return true; }
-
-bool is_only_place(const LinkedView& view, ServerId server, std::string_view key) {
-  const Places places = places_of(*view.pool, key);
-  return places.all.size() == 1 && places.all[0].server == server && view.pool->servers.at(server).is_up;
-}
-
-}  // namespace
-
-ViewKeeper::WriteInFlight::WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number,
-                                         std::span<const Place> places)
-    : keeper_(keeper), key_(key), view_number_(view_number), places_(places) {
-  append_to(keeper.writes_);
-}
-
-ViewKeeper::WriteInFlight::~WriteInFlight() {
-  unlink();
-  if (view_number_ < keeper_.current_->number) keeper_.write_ended_.pulse();
-}
 
 ViewKeeper::ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state)
     : worker_(worker),
       state_(std::move(state)),
+      placeholders_gone_(worker.thread.loop.make_timer([this] {
+        primaries_may_hold_placeholders_ = false;
+        note_state();
+      })),
       gate_moved_(worker.thread.loop),
       write_ended_(worker.thread.loop),
       handed_over_(worker.thread.loop, true) {}
+
+template <typename Visit>
+void ViewKeeper::for_each_link(Visit visit) const {
+  for (const auto& entry : current_->links) visit(*entry.second);
+  for (const auto& link : removed_) visit(*link);
+}
+
+template <typename Visit>
+void ViewKeeper::for_each_write(Visit visit) {
+  for (base::ListNode* node = &writes_.next(); node != &writes_; node = &node->next())
+    visit(static_cast<WriteInFlight&>(*node));
+}
 
 void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
   const View& view = snapshot.view;
@@ -51,39 +42,41 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
 
   LinkedView next{snapshot.number, snapshot.config_number, view.config,          settings, view.pools[index],
                   next_pool,       snapshot.permit,        snapshot.cleared_keys};
-  const std::set<ServerId> members(next.pool->placement.servers.begin(), next.pool->placement.servers.end());
-  for (const auto& [id, server] : next.pool->servers) {
-    (next.links[id] = link_to(id, snapshot))
-        ->configure(server, !members.contains(id), next.settings, next.config->limits, next.permit);
+  link_servers(next, snapshot);
+  const auto before = std::exchange(current_, std::make_shared<LinkedView>(std::move(next)));
+  if (before) {
+    for (const auto& [id, link] : before->links) {
+      if (!current_->links.contains(id)) removed_.push_back(link);
+    }
+    if (!has_same_places(*before->pool, *current_->pool)) previous_ = before->pool;
   }
+  // A member that has just joined does not know how lately a warm-up has ended.
+  if (previous_ && (previous_->spreads_keys() || current_->pool->spreads_keys() ||
+                    (current_->is_in_fleet() && current_->pool->first_homes))) {
+    primaries_may_hold_placeholders_ = true;
+    placeholders_gone_->stop();
+  }
+  note_state();
+  if (previous_ || current_->is_bridge()) begin_hand_over();
+}
+
+// A server that a bridge takes out of service is given up at once, so that the hand-over does not wait for it.
+void ViewKeeper::link_servers(LinkedView& next, const Snapshot& snapshot) {
+  const PoolView& pool = *next.pool;
+  const std::set<ServerId> members(pool.placement.servers.begin(), pool.placement.servers.end());
   std::set<std::string_view> near;
-  for (const conf::Backend& backend : settings.backends) {
+  for (const conf::Backend& backend : next.settings.backends) {
     if (next.config->is_in_own_zone(backend)) near.insert(backend.name);
   }
-  for (const auto& [id, link] : next.links) link->set_near(near.contains(next.pool->servers.at(id).name));
-  const auto before = std::exchange(current_, std::make_shared<LinkedView>(std::move(next)));
-  if (!before || (!current_->is_in_fleet() && current_->pool->changes_of_places == before->pool->changes_of_places))
-    return;
-  previous_ = before;
-  handed_over_.lower();
-  hand_over_.start(current_->is_in_fleet() ? hand_over_in_fleet() : hand_over());
-}
-
-void ViewKeeper::release_writes() {
-  holds_writes_ = false;
-  gate_moved_.pulse();
-}
-
-bool ViewKeeper::may_write(std::string_view key) const {
-  if (!current_->is_bridge() || cut_off_below_ == kAllViews) return !holds_writes_;
-  Places places;
-  return !key.empty() && !current_->find_places(key, places);
-}
-
-void ViewKeeper::note_unanswered_copy(ServerId target) {
-  const net::Time now = worker_.thread.loop.now();
-  std::erase_if(copies_may_land_until_, [now](const auto& entry) { return entry.second <= now; });
-  copies_may_land_until_[target] = now + std::chrono::seconds(protocol::kPlaceholderSeconds + 1);
+  for (const auto& [id, server] : pool.servers) {
+    const bool is_going_out =
+        next.next_pool && next.next_pool->servers.contains(id) && !next.next_pool->servers.at(id).is_up;
+    const Link::Role role{.is_in_service = server.is_up && !is_going_out,
+                          .has_left = !members.contains(id),
+                          .is_near = near.contains(server.name),
+                          .minds_restarts = pool.spreads_keys() || !pool.past.empty() || server.floor_over_all};
+    (next.links[id] = link_to(id, snapshot))->configure(server, role, next.settings, next.config->limits, next.permit);
+  }
 }
 
 std::shared_ptr<Link> ViewKeeper::link_to(ServerId id, const Snapshot& snapshot) {
@@ -97,105 +90,87 @@ std::shared_ptr<Link> ViewKeeper::link_to(ServerId id, const Snapshot& snapshot)
   return link;
 }
 
+void ViewKeeper::retire() {
+  is_retired_ = true;
+  note_state();
+  begin_hand_over();
+}
+
+void ViewKeeper::begin_hand_over() {
+  handed_over_.lower();
+  hand_over_.start(hand_over());
+}
+
+// Each wait is over within a few timeouts. A write that has timed out is in doubt by then.
 base::Task<> ViewKeeper::hand_over() {
-  holds_writes_ = previous_->pool->spreads_keys() || current_->pool->spreads_keys();
-  if (holds_writes_) co_await wait_for_earlier_writes();
-  cut_off_below(current_->number);
-  for (const auto& entry : previous_->links)
-    entry.second->doubt_writes([&](std::string_view key) { return !stays_at(entry.first, key); });
-  end_hand_over();
-}
+  const std::function<bool(std::string_view)> crosses = [this](auto key) { return is_crossing(key); };
+  for (;;) {
+    bool has_crossing_write = false;
+    for_each_write([&](const WriteInFlight& write) { has_crossing_write = has_crossing_write || crosses(write.key_); });
+    if (!has_crossing_write) break;
+    co_await write_ended_.wait();
+  }
+  std::vector<backend::Call> behind_plain_writes;
+  for_each_link([&](Link& link) { link.call_behind_writes(crosses, behind_plain_writes); });
+  for (const backend::Call& call : behind_plain_writes) co_await call.wait();
 
-// Other members do not know which keys this one doubts, so earlier writes are waited for until they end or time out.
-// Only a server that is going out of service holds nobody up: its writes are in doubt at once.
-base::Task<> ViewKeeper::hand_over_in_fleet() {
-  while (has_earlier_writes_to_wait_for()) co_await write_ended_.wait();
-  cut_off_below(current_->number);
-  std::vector<backend::Call> calls;
-  for (const auto& [id, link] : previous_->links) {
-    is_going_out(id) ? link->doubt_writes(every_key) : link->call_behind_writes(calls);
-  }
-  for (const backend::Call& call : calls) co_await call.wait();
-  net::Time settled = worker_.thread.loop.now();
-  for (const auto& [id, until] : copies_may_land_until_) {
-    if (current_->is_bridge() && !is_going_out(id)) settled = std::max(settled, until);
-  }
-  if (settled > worker_.thread.loop.now()) {
-    net::Alarm alarm(worker_.thread.loop, settled - worker_.thread.loop.now());
-    co_await alarm.wait();
-  }
-  end_hand_over();
-}
-
-void ViewKeeper::end_hand_over() {
-  for (const auto& entry : previous_->links) {
-    entry.second->journal().record_those_in_doubt([&](std::string_view key) { return has_left(entry.first, key); });
-    if (!current_->links.contains(entry.first)) removed_.push_back(entry.second);
-  }
-  previous_.reset();
+  for_each_link([&](Link& link) {
+    link.journal().record_those_in_doubt([&](std::string_view key) { return !may_keep_doubted(link.id(), key); });
+  });
   handed_over_.raise();
 }
 
-bool ViewKeeper::is_going_out(ServerId server) const {
-  const auto& next = current_->next_pool;
-  return next && next->servers.contains(server) && !next->servers.at(server).is_up;
+// Whether the server's item stays good if a harmless write of it lands late. It does not if other places would differ
+// then, or if the server and its journal get the key's writes no more.
+bool ViewKeeper::may_keep_doubted(ServerId server, std::string_view key) const {
+  const Change change = own_change();
+  if (!change.moves(key)) return true;
+  if (change.leaves_pool(key)) return false;
+  const Places places = places_of(*change.to, key);
+  return places.other_homes.contains(server) || (places.all.size() == 1 && places.all[0].server == server);
 }
 
-bool ViewKeeper::has_earlier_writes_to_wait_for() {
-  // One that was out already fails its calls at once.
-  const auto may_hang = [this](const Place& place) {
-    const auto before = previous_->pool->servers.find(place.server);
-    return before != previous_->pool->servers.end() && before->second.is_up && is_going_out(place.server);
-  };
-  for (base::ListNode* node = &writes_.next(); node != &writes_; node = &node->next()) {
-    const auto& write = static_cast<WriteInFlight&>(*node);
-    if (write.view_number_ < current_->number && write.view_number_ >= cut_off_below_ &&
-        !(current_->is_in_fleet() && std::ranges::any_of(write.places_, may_hang)))
-      return true;
-  }
-  return false;
+void ViewKeeper::release_writes() {
+  if (!previous_) return;
+  previous_.reset();
+  if (primaries_may_hold_placeholders_)
+    placeholders_gone_->start(std::chrono::seconds(protocol::kPlaceholderSeconds + 1));
+  note_state();
 }
 
-// While new writes are held, the earlier ones can simply be waited for, and their keys are not lost.
-base::Task<> ViewKeeper::wait_for_earlier_writes() {
-  net::Alarm deadline(worker_.thread.loop, kLongestHandOver);
-  std::vector<backend::Call> calls;
-  for (const auto& entry : previous_->links) {
-    if (entry.second->is_up()) entry.second->call_behind_writes(calls);
-  }
-  for (const backend::Call& call : calls) co_await first_of(call.ended(), deadline);
-  while (has_earlier_writes_to_wait_for() && !deadline.is_raised()) co_await first_of(write_ended_, deadline);
+void ViewKeeper::note_state() {
+  is_changing_ = previous_ || current_->is_bridge() || primaries_may_hold_placeholders_;
+  gate_moved_.pulse();
 }
 
-void ViewKeeper::cut_off_below(uint64_t view_number) {
-  cut_off_below_ = view_number;
-  for (base::ListNode* node = &writes_.next(); node != &writes_; node = &node->next()) {
-    auto& in_flight = static_cast<WriteInFlight&>(*node);
-    if (in_flight.reserved_at != nullptr && in_flight.view_number_ < view_number)
-      std::exchange(in_flight.reserved_at, nullptr)->journal().record(in_flight.key_);
-  }
+Change ViewKeeper::own_change() const {
+  const PoolView* const present = current_->pool.get();
+  return {previous_ ? previous_.get() : present, is_retired_ ? nullptr : present};
 }
 
-// A key can leave a whole pool by the routes, just as it can leave one server.
-bool ViewKeeper::stays_at(ServerId server, std::string_view key) const {
-  if (previous_->pool->keys->covers(key) && !current_->pool->keys->covers(key)) return false;
-  return is_only_place(*previous_, server, key) && is_only_place(*current_, server, key);
+bool ViewKeeper::is_crossing(std::string_view key) const {
+  if (key.empty()) return previous_ || current_->is_bridge() || is_retired_;
+  return own_change().moves(key) || current_->bridge().moves(key);
 }
 
-// So that neither the server nor its journal gets the key's writes any more.
-bool ViewKeeper::has_left(ServerId server, std::string_view key) const {
-  if (previous_->pool->keys->covers(key) && !current_->pool->keys->covers(key)) return true;
-  const Places places = places_of(*current_->pool, key);
-  return std::ranges::count(places.all, server, &Place::server) == 0 && !places.other_homes.contains(server);
+bool ViewKeeper::find_places(std::string_view key, Places& places) const {
+  places = places_of(*current_->pool, key);
+  if (!is_changing_ || !current_->bridge().moves(key)) return is_changing_ && own_change().moves(key);
+  current_->bridge().keep_common(places, key);
+  return true;
 }
 
-void ViewKeeper::retire() {
-  cut_off_below(kAllViews);
-  release_writes();
-  for (const auto& entry : current_->links) {
-    entry.second->doubt_writes(every_key);
-    entry.second->journal().record_those_in_doubt(every_key);
-  }
+bool ViewKeeper::is_handing_primary_over(std::string_view key) const {
+  return is_changing_ && !is_retired_ &&
+         (own_change().hands_primary_over(key) || current_->bridge().hands_primary_over(key));
+}
+
+void ViewKeeper::give_up() {
+  is_retired_ = true;
+  for_each_write([](const WriteInFlight& write) {
+    if (write.ahead_of_followers != nullptr) write.ahead_of_followers->journal().record_unsettled(write.key_);
+  });
+  for_each_link([](Link& link) { link.give_up(); });
 }
 
 bool ViewKeeper::free_idle_links() {
@@ -206,14 +181,15 @@ bool ViewKeeper::free_idle_links() {
 }
 
 bool ViewKeeper::has_abandoned_connections() const {
-  return std::ranges::any_of(removed_, &Link::has_abandoned_connections) ||
-         std::ranges::any_of(current_->links,
-                             [](const auto& link) { return link.second->has_abandoned_connections(); });
+  bool has = false;
+  for_each_link([&](const Link& link) { has = has || link.has_abandoned_connections(); });
+  return has;
 }
 
 bool ViewKeeper::is_idle() const {
-  return std::ranges::all_of(removed_, &Link::is_idle) &&
-         std::ranges::all_of(current_->links, [](const auto& link) { return link.second->is_idle(); });
+  bool is = handed_over_.is_raised();
+  for_each_link([&](const Link& link) { is = is && link.is_idle(); });
+  return is;
 }
 
 }  // namespace ketamux::pool

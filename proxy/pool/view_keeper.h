@@ -1,12 +1,11 @@
 // One worker's hold on one pool's view: the links to its servers, and the hand-over from each view to the next.
 //
-// A worker routes by a new view at once. It has *adopted* the view when its earlier writes and copies have ended, or
-// are in doubt. If keys have several places before or after the change, new writes wait until every worker has adopted
-// it, so that none can cross a copy that is made under the other view. In a fleet, a bridge sees to that instead.
+// A worker routes by a new view at once. A key whose places change is *crossing*: its new writes and copies wait until
+// every worker, in a fleet of every member, has *adopted* the view. A worker has done so when its earlier writes of
+// crossing keys have ended. So no two writes of a key ever run under different places.
 #pragma once
 
-#include <span>
-
+#include "proxy/base/task.h"
 #include "proxy/pool/link.h"
 #include "proxy/pool/view/places.h"
 #include "proxy/pool/view/snapshot.h"
@@ -24,12 +23,10 @@ struct WorkerContext {
 // A pool's view, with this worker's link to each of its servers. Work that has begun under it goes on under it.
 struct LinkedView {
   [[nodiscard]] bool is_in_fleet() const { return permit != nullptr; }
+  // As far as it knows, no other proxy writes to its servers.
+  [[nodiscard]] bool is_alone() const { return !is_in_fleet() && !pool->has_other_proxies; }
   [[nodiscard]] bool is_bridge() const { return next_pool != pool; }
-  // Tells whether the key is *crossing*: its places differ at the two ends of a bridge.
-  bool find_places(std::string_view key, Places& places) const {
-    places = places_of(*pool, key);
-    return is_bridge() && narrow_to_bridge(places, *pool, next_pool.get(), key);
-  }
+  [[nodiscard]] Change bridge() const { return {pool.get(), next_pool.get()}; }
 
   uint64_t number;
   uint32_t config_number;
@@ -44,35 +41,38 @@ struct LinkedView {
 
 class ViewKeeper {
  public:
-  // A write or a copy that takes several calls. A hand-over waits for it, up to a point.
+  // A write or a copy that takes several calls. A hand-over waits for it if its key is crossing.
   class WriteInFlight : private base::ListNode {
    public:
-    WriteInFlight(ViewKeeper& keeper, std::string_view key, uint64_t view_number, std::span<const Place> places);
-    ~WriteInFlight();
+    // The empty key stands for all.
+    WriteInFlight(ViewKeeper& keeper, std::string_view key) : keeper_(keeper), key_(key) { append_to(keeper.writes_); }
+    ~WriteInFlight() {
+      unlink();
+      if (!keeper_.handed_over_.is_raised()) keeper_.write_ended_.pulse();
+    }
     WriteInFlight(const WriteInFlight&) = delete;
     WriteInFlight& operator=(const WriteInFlight&) = delete;
 
-    // While a placeholder of it stands at this link. If it is cut off then, the key is journalled there.
-    Link* reserved_at = nullptr;
+    Link* ahead_of_followers = nullptr;  // the primary, once it has been sent commands that they are to follow
 
    private:
     friend class ViewKeeper;
 
     ViewKeeper& keeper_;
     std::string_view key_;
-    uint64_t view_number_;
-    std::span<const Place> places_;
   };
 
   ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state);
 
   // Routes by the pool with this index from now on, and begins the hand-over.
   void route_by(const Snapshot& snapshot, size_t index);
+  // The pool is gone. Waiting writes are to be routed anew, and the hand-over waits for all that are in flight.
+  void retire();
   base::Signal& handed_over() { return handed_over_; }
   // Every worker has adopted the view.
   void release_writes();
-  // The pool is gone. Waiting writes are to be routed anew, and those in flight are in doubt.
-  void retire();
+  // The process is ending. What is in flight fails, and is in the journals when this returns.
+  void give_up();
   // Frees the links of removed servers that have nothing left to do. False if some remain.
   bool free_idle_links();
   // Nothing is in flight, though writes may be in doubt.
@@ -80,49 +80,53 @@ class ViewKeeper {
   [[nodiscard]] bool has_abandoned_connections() const;
 
   [[nodiscard]] const std::shared_ptr<const LinkedView>& current() const { return current_; }
+  [[nodiscard]] bool is_retired() const { return is_retired_; }
   // Whether the routes that were in effect under this config still are.
   [[nodiscard]] bool is_routed_by(uint32_t config_number) const {
-    return config_number == current_->config_number && cut_off_below_ != kAllViews;
+    return config_number == current_->config_number && !is_retired_;
   }
-  // A hand-over has stopped waiting for the writes under this view. They may send no further write.
-  [[nodiscard]] bool is_cut_off(const LinkedView& view) const { return view.number < cut_off_below_; }
-  // During a lone proxy's hand-over.
-  [[nodiscard]] bool holds_writes() const { return holds_writes_; }
-  // The empty key stands for all. When the answer may have changed, those who wait for gate_moved() are woken.
-  [[nodiscard]] bool may_write(std::string_view key) const;
+  // While this is false, no key is crossing and no primary holds a placeholder.
+  [[nodiscard]] bool is_changing() const { return is_changing_; }
+  // A follower that has just become primary may.
+  [[nodiscard]] bool primaries_may_hold_placeholders() const { return primaries_may_hold_placeholders_; }
+  // Tells whether the key is crossing. In a bridge, such a key has only the places that it has at both ends.
+  bool find_places(std::string_view key, Places& places) const;
+  // The empty key stands for all. When these answers may have changed, those who wait for gate_moved() are woken.
+  [[nodiscard]] bool may_write(std::string_view key) const { return !is_changing_ || is_retired_ || !is_crossing(key); }
+  [[nodiscard]] bool is_handing_primary_over(std::string_view key) const;
   base::Signal& gate_moved() { return gate_moved_; }
-  // The server may yet store a copy that is on its way, for as long as the copy's placeholder lasts.
-  void note_unanswered_copy(ServerId target);
 
   [[nodiscard]] WorkerContext& worker() const { return worker_; }
   [[nodiscard]] PoolState& state() const { return *state_; }
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
 
  private:
-  static constexpr uint64_t kAllViews = UINT64_MAX;
-
+  void link_servers(LinkedView& next, const Snapshot& snapshot);
   std::shared_ptr<Link> link_to(ServerId id, const Snapshot& snapshot);
+  void begin_hand_over();
   base::Task<> hand_over();
-  base::Task<> wait_for_earlier_writes();
-  base::Task<> hand_over_in_fleet();
-  void end_hand_over();
-  void cut_off_below(uint64_t view_number);
-  [[nodiscard]] bool is_going_out(ServerId server) const;
-  [[nodiscard]] bool has_earlier_writes_to_wait_for();
-  [[nodiscard]] bool has_left(ServerId server, std::string_view key) const;
-  [[nodiscard]] bool stays_at(ServerId server, std::string_view key) const;
+  void note_state();
+  // The step that this process's workers are taking, as against the fleet's bridge.
+  [[nodiscard]] Change own_change() const;
+  [[nodiscard]] bool is_crossing(std::string_view key) const;
+  [[nodiscard]] bool may_keep_doubted(ServerId server, std::string_view key) const;
+  template <typename Visit>
+  void for_each_link(Visit visit) const;
+  template <typename Visit>
+  void for_each_write(Visit visit);
 
   WorkerContext& worker_;
   std::shared_ptr<PoolState> state_;
   std::shared_ptr<const LinkedView> current_;
-  std::shared_ptr<const LinkedView> previous_;  // during a hand-over
+  std::shared_ptr<const PoolView> previous_;    // if it had other places, until all workers have adopted the current
   std::vector<std::shared_ptr<Link>> removed_;  // they still answer what they owe
-  uint64_t cut_off_below_ = 0;
-  bool holds_writes_ = false;
+  bool is_changing_ = false;
+  bool primaries_may_hold_placeholders_ = false;
+  bool is_retired_ = false;
+  std::unique_ptr<net::Timer> placeholders_gone_;
   base::Signal gate_moved_;
   base::ListNode writes_;
   base::Signal write_ended_;
-  std::unordered_map<ServerId, net::Time> copies_may_land_until_;
   base::Signal handed_over_;
   base::TaskGroup hand_over_;
 };

@@ -1,7 +1,7 @@
 #include "proxy/pool/write_queues.h"
 
 #include "proxy/pool/key_lock.h"
-#include "proxy/pool/write_batch.h"
+#include "proxy/pool/write.h"
 #include "proxy/protocol/binary.h"
 
 namespace ketamux::pool {
@@ -15,6 +15,10 @@ constexpr std::chrono::milliseconds kExpiryInterval(100);
 
 bool awaits_reply(const Request& request) {
   return request.quiet == protocol::Quiet::no && !(request.binary.is_set && operation_of(request.binary).is_quiet);
+}
+
+bool can_share_batch(const Request& one, const Request& other) {
+  return one.effect == other.effect && one.is_bulky == other.is_bulky;
 }
 
 }  // namespace
@@ -32,24 +36,25 @@ void WriteQueues::add(Request& request, Caller& caller) {
   if (queue == queues_.end()) return tasks_.start(serve(write));
   keeper_.worker().counters.add(stats::Proxy::key_waits);
   queue->second->waiting.push_back(write);
+  queue->second->kept.are_wanted = true;
 }
 
 base::Task<> WriteQueues::serve(Write first) {
   std::array<char, protocol::kMaxKeyBytes> key_bytes;
   const HashedKey key(first.request->hash,
                       {key_bytes.data(), base::copy_short(key_bytes.data(), first.request->key())});
-  Queue queue{base::PooledVector<Write>(1, first, memory())};
+  Queue queue{base::PooledVector<Write>(1, first, memory()), KeptClaims(memory())};
   queues_.emplace(key, &queue);
 
-  uint64_t at_first_place_in = 0;  // the view under which the last batch left the item there
+  uint64_t last_view = 0;
   while (!queue.waiting.empty()) {
     KeyLock lock(keeper_, key);
-    const bool has_lock = co_await lock.take();
+    bool has_lock = lock.try_take();
+    if (!has_lock || last_view != keeper_.current()->number) queue.kept = KeptClaims(memory());
+    last_view = keeper_.current()->number;
+    if (!has_lock) has_lock = co_await lock.take();
     if (queue.waiting.empty() || !keeper_.is_routed_by(queue.waiting.front().request->config_number)) break;
-    if (!has_lock) continue;
-    const uint64_t view = keeper_.current()->number;
-    const bool is_at_first_place = co_await run_batch(key, queue, at_first_place_in == view);
-    at_first_place_in = is_at_first_place ? view : 0;
+    if (has_lock) co_await run_batch(key, queue);
   }
 
   // If any are left, the key may belong to another pool now.
@@ -57,28 +62,20 @@ base::Task<> WriteQueues::serve(Write first) {
   for (const Write& write : queue.waiting) write.caller->on_moved(*write.request);
 }
 
-// Tells whether the item is at the key's first place afterwards.
-base::Task<bool> WriteQueues::run_batch(HashedKey key, Queue& queue, bool is_at_first_place) {
+base::Task<> WriteQueues::run_batch(HashedKey key, Queue& queue) {
   base::PooledVector<Write>& waiting = queue.waiting;
   base::PooledVector<Request*> requests(memory());
   for (const Write& write : waiting) {
     if (requests.size() == kLargestBatch || !can_share_batch(*write.request, *waiting.front().request)) break;
     requests.push_back(write.request);
   }
-  const auto end = waiting.begin() + static_cast<ptrdiff_t>(requests.size());
-  const base::PooledVector<Write> taken(waiting.begin(), end, memory());
-  waiting.erase(waiting.begin(), end);
+  waiting.erase(waiting.begin(), waiting.begin() + static_cast<ptrdiff_t>(requests.size()));
 
+  queue.kept.are_wanted = !waiting.empty();
   queue.is_running = true;
-  WriteBatch batch(keeper_, key, requests, is_at_first_place);
-  const bool has_run = co_await batch.run();
-  if (!has_run) {
-    waiting.insert(waiting.begin(), taken.begin(), taken.end());
-    co_return false;
-  }
+  co_await write(keeper_, key, requests, queue.kept);
   queue.is_running = false;
   if (std::exchange(queue.has_failed_overwrite, false)) KeyPlaces(keeper_, key, {}).journal_all();
-  co_return batch.is_at_first_place();
 }
 
 // Ends the writes that have waited too long, or that nobody waits for any more. A client that has left may still count

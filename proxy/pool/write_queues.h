@@ -3,8 +3,8 @@
 #pragma once
 
 #include "proxy/base/pooled.h"
+#include "proxy/pool/followers.h"
 #include "proxy/pool/handler.h"
-#include "proxy/pool/view_keeper.h"
 
 namespace ketamux::pool {
 
@@ -26,12 +26,13 @@ class WriteQueues {
   };
   struct Queue {
     base::PooledVector<Write> waiting;
+    KeptClaims kept;
     bool is_running = false;            // a batch has begun and not ended
     bool has_failed_overwrite = false;  // meanwhile; the batch's writes must not outlast that failure
   };
 
   base::Task<> serve(Write first);
-  base::Task<bool> run_batch(HashedKey key, Queue& queue, bool is_at_first_place);
+  base::Task<> run_batch(HashedKey key, Queue& queue);
   void expire_waiting(HashedKey key, Queue& queue);
   void expire_all();
 

@@ -1,4 +1,4 @@
-// What a command's line says of it: its flags, and the CAS token that it compares with.
+// What a command's line says of it: its flags, its lifetime, and the CAS token that it compares with.
 #pragma once
 
 #include <optional>
@@ -30,17 +30,28 @@ inline bool fails_harmlessly(const Command& command) {
   return command.verb == Verb::add || !(is_storage(command.verb) || command.verb == Verb::md);
 }
 
-// Whether the command may be run again on a newer item, as if it had come after that. A cas is tied to the item of its
-// token. A replace would store the same value twice, and so undo what others have made of it in between.
-inline bool may_be_repeated(const Command& command) {
-  const bool replaces = command.verb == Verb::replace || (command.verb == Verb::ms && flag_in(command, 'M') == "R");
-  return !replaces && cas_token_in(command).empty();
+// A set, or an ms that does no more.
+constexpr bool is_set(const Command& command) {
+  return command.effect == Effect::overwrites && is_storage(command.verb);
 }
 
-inline Command with_cas_token(Command command, uint64_t token, Line& line) {
-  const std::string_view old = cas_token_in(command);
+// Whether it or its reply may carry a CAS token.
+constexpr bool deals_in_tokens(Verb verb) {
+  return verb == Verb::gets || verb == Verb::gats || verb == Verb::cas || has_meta_flags(verb);
+}
+
+// Of a set or ms: the digits within its line, or nothing.
+inline std::string_view client_flags_in(const Command& store) {
+  return store.verb == Verb::ms ? flag_in(store, 'F').value_or("") : Tokens(store.line)[2];
+}
+inline std::string_view exptime_in(const Command& store) {
+  return store.verb == Verb::ms ? flag_in(store, 'T').value_or("") : Tokens(store.line)[3];
+}
+
+// `old` lies within the command's line.
+Command with_number(Command command, std::string_view old, std::integral auto number, Line& line) {
   const auto at = static_cast<size_t>(old.data() - command.line.data());
-  command.line = (line.clear() << command.line.substr(0, at) << token << command.line.substr(at + old.size())).view();
+  command.line = (line.clear() << command.line.substr(0, at) << number << command.line.substr(at + old.size())).view();
   return command;
 }
 

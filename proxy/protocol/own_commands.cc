@@ -17,16 +17,6 @@ Command delete_command(std::string_view key, Line& line) {
   return {.verb = text ? Verb::del : Verb::md, .effect = Effect::overwrites, .key = key, .line = line.view()};
 }
 
-Command touch_command(std::string_view key, int32_t exptime, Line& line) {
-  const bool text = is_text_key(key);
-  (text ? line.clear() << "touch " << key << ' ' : start_meta("mg", key, line) << " T") << exptime;
-  return {.verb = text ? Verb::touch : Verb::mg,
-          .effect = Effect::builds_on,
-          .time = exptime,
-          .key = key,
-          .line = line.view()};
-}
-
 Command increment_command(std::string_view key, uint64_t amount, Line& line) {
   line.clear() << "incr " << key << ' ' << amount;
   return {.verb = Verb::incr, .effect = Effect::builds_on, .key = key, .line = line.view()};
@@ -40,8 +30,18 @@ Command look_command(std::string_view key, Line& line) {
   return {.verb = Verb::me, .key = key, .line = start_meta("me", key, line).view()};
 }
 
-Command delete_if_unchanged_command(std::string_view key, uint64_t cas, Line& line) {
+Command cas_command(std::string_view key, Line& line) {
+  start_meta("mg", key, line) << " c u";
+  return {.verb = Verb::mg, .key = key, .line = line.view(), .echo = " c"};
+}
+
+Command delete_if_unchanged_command(std::string_view key, uint64_t cas, bool compares_on_delete, Line& line) {
   if (cas == 0) return delete_command(key, line);
+  if (!compares_on_delete) {
+    Command store = store_command(key, {.verb = Verb::cas, .size = 0, .exptime = -1, .cas = cas}, line);
+    store.body = kCrlf;
+    return store;
+  }
   start_meta("md", key, line) << " C" << cas;
   return {.verb = Verb::md, .effect = Effect::builds_on, .key = key, .line = line.view()};
 }
@@ -72,7 +72,7 @@ Command store_command(std::string_view key, const Store& store, Line& line) {
                  << store.exptime << ' ' << store.size;
   } else {
     start_store(key, store.size, line) << " F" << store.flags << " T" << store.exptime;
-    if (store.verb == Verb::add || store.verb == Verb::replace) line << (store.verb == Verb::add ? " ME" : " MR");
+    if (store.verb == Verb::add) line << " ME";
   }
   if (store.verb == Verb::cas) line << (text ? " " : " C") << store.cas;
   return {.verb = text ? store.verb : Verb::ms,

@@ -1,5 +1,5 @@
-// A placeholder is a short-lived item that keeps a key's place while its item is copied there. The copy is stored with
-// the placeholder's CAS, so any write or delete in between, by any proxy, makes it fail. No client is shown one.
+// A placeholder is a short-lived item that gives a follower a CAS for a key that it lacks. The follower is then filled
+// by that CAS, so any write in between, by any proxy, makes the fill fail. No client is shown one.
 //
 // It is known by its value, which holds a hash of its key so that no user's value is taken for one by chance.
 #pragma once

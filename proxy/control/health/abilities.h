@@ -36,6 +36,7 @@ struct Abilities {
   bool is_proxy = true;
   bool has_cas = true;
   bool can_flush = true;
+  bool keeps_items_through_restart = false;
   bool renumbers_on_reads = false;  // old extstore; no tally of its stats is sure to show that in time
   bool refuses_marker = false;      // it had no room for the item by which the counter is read
 };

@@ -1,7 +1,5 @@
 #include "proxy/control/health/catch_up.h"
 
-#include <deque>
-
 #include "proxy/protocol/own_commands.h"
 
 namespace ketamux::control {
@@ -10,34 +8,24 @@ namespace {
 using backend::Call;
 
 constexpr size_t kDeletesPerStep = 512;
-
-// One key of the journal, with its lock if that is needed.
-struct Deletion {
-  Deletion(std::string_view key, freshness::Journal::Stamp of_write) : claim{ring::HashedKey(key)}, stamp(of_write) {}
-  ~Deletion() {
-    if (locks != nullptr) locks->remove(claim);
-  }
-  Deletion(const Deletion&) = delete;
-  Deletion& operator=(const Deletion&) = delete;
-
-  pool::KeyLocks::Claim claim;
-  freshness::Journal::Stamp stamp;
-  pool::KeyLocks* locks = nullptr;
-  Call call;
-};
+constexpr size_t kRepairsPerStep = 128;
 
 }  // namespace
 
-base::Task<CatchUp::Step> CatchUp::step(std::optional<Examiner::Sharing> sharing) {
+base::Task<CatchUp::Step> CatchUp::step(std::optional<Examiner::Sharing> sharing,
+                                        std::optional<pool::ServerId> in_service) {
   if (unpublished_floor_) co_return Step();
-  const freshness::Journal::Work work = journal_.next_work(kDeletesPerStep);
+  const freshness::Journal::Work work = journal_.next_work(in_service ? kRepairsPerStep : kDeletesPerStep);
   Step step{.has_more = true};
   if (work.flush) {
     step.failure = co_await replay_flush(*work.flush);
   } else if (work.floor) {
     step.failure = co_await read_floor(*work.floor, sharing);
+  } else if (!work.deletes.empty() && in_service) {
+    if (pool_) pool_->repairs.ask(*in_service, work.deletes);
+    step.has_more = false;  // the worker reports when it has got on
   } else if (!work.deletes.empty()) {
-    step = co_await replay_deletes(work);
+    step.failure = co_await replay_deletes(work.deletes);
   } else {
     deletes_owed_ = 0;
     step.has_more = false;
@@ -73,35 +61,22 @@ void CatchUp::on_publishing(freshness::Floor floor, uint64_t view_number, std::s
     journal_.floor_laid(*std::exchange(unpublished_floor_, std::nullopt), view_number);
 }
 
-// In service, a delete holds its key's lock, or it could land after a client's new write and remove that. A key whose
-// lock is taken is left for later.
-base::Task<CatchUp::Step> CatchUp::replay_deletes(const freshness::Journal::Work& work) {
-  const bool is_in_service = is_caught_up() && pool_;
+CatchUp::Result CatchUp::replay_deletes(const freshness::MissedKeys::Deletes& deletes) {
   if (deletes_owed_ == kNotCounted) deletes_owed_ = journal_.summary().keys;
-  std::deque<Deletion> deletions;
-  protocol::Line line;
-  for (const auto& [key, stamp] : work.deletes) {
-    Deletion& deletion = deletions.emplace_back(key, stamp);
-    if (is_in_service && pool_->locks.add(deletion.claim)) deletion.locks = &pool_->locks;
-    if (is_in_service && (deletion.locks == nullptr || journal_.standing_of(key, UINT64_MAX).stamp != stamp)) {
-      deletions.pop_back();
-    } else {
-      deletion.call = connection_.call(delete_command(key, line));
-    }
-  }
-  Step step{.has_more = !deletions.empty()};
-  for (; !deletions.empty(); deletions.pop_front()) {
-    const Deletion& deletion = deletions.front();
-    co_await deletion.call.wait();
+  std::vector<Call> calls;
+  for (const auto& entry : deletes) calls.push_back(connection_.call(protocol::delete_command, entry.first));
+  std::optional<Failure> failure;
+  for (size_t i = 0; i < calls.size(); ++i) {
+    co_await calls[i].wait();
     // A server that cannot be told of a key that is not text has never been given it.
-    if (!deletion.call->is_accepted() && deletion.call->failure != Failure::unsupported) {
-      step.failure = deletion.call->cause();
-      continue;
+    if (calls[i]->is_accepted() || calls[i]->failure == Failure::unsupported) {
+      journal_.deleted(deletes[i].first, deletes[i].second);
+    } else {
+      failure = calls[i]->cause();
     }
-    journal_.deleted(deletion.claim.key.text, deletion.stamp);
-    if (deletes_owed_ != 0 && deletes_owed_ != kNotCounted) --deletes_owed_;
   }
-  co_return step;
+  if (!failure && deletes_owed_ != kNotCounted) deletes_owed_ -= std::min(deletes_owed_, calls.size());
+  co_return failure;
 }
 
 }  // namespace ketamux::control

@@ -18,7 +18,9 @@ class CatchUp {
   // Every worker must have adopted the newest view, so that any write in flight that could undo the step is in the
   // journal as a doubt.
   // A floor that the journal asks for is shared if `sharing` says how.
-  base::Task<Step> step(std::optional<Examiner::Sharing> sharing);
+  // Keys are deleted here only while the server is out. With `in_service`, a worker is asked to repair them, since a
+  // delete on this connection could land after a client's new write.
+  base::Task<Step> step(std::optional<Examiner::Sharing> sharing, std::optional<pool::ServerId> in_service);
 
   // The server is out, and has to be caught up before it returns.
   void fall_behind() { deletes_owed_ = kNotCounted; }
@@ -44,7 +46,7 @@ class CatchUp {
 
   Result replay_flush(const freshness::Journal::Flush& flush);
   Result read_floor(freshness::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing);
-  base::Task<Step> replay_deletes(const freshness::Journal::Work& work);
+  Result replay_deletes(const freshness::MissedKeys::Deletes& deletes);
 
   ControlConnection& connection_;
   Examiner& examiner_;

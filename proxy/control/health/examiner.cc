@@ -17,9 +17,9 @@ void Examiner::resume(uint32_t last_serial, const std::vector<Floor>& floors) {
   }
 }
 
-base::Task<Examiner::Sameness> Examiner::greet(std::string version) {
+base::Task<bool> Examiner::greet(std::string version) {
   Abilities learnt(version);
-  Sameness process = Sameness::unknown;
+  bool has_restarted = false;
   const net::Time now = connection_.thread().loop.now();
   if (learnt.may_be_memcached() && now >= next_stats_) {
     const Call stats = connection_.call(protocol::kStatsCommand);
@@ -29,31 +29,22 @@ base::Task<Examiner::Sameness> Examiner::greet(std::string version) {
     if (stats->has_run() && settings->has_run()) {
       failed_greetings_ = 0;
       learnt.learn(StatsReply(stats->reply), StatsReply(settings->reply));
-      process = compare_process(StatsReply(stats->reply));
+      news_.process = StatsReply(stats->reply).process();
+      has_restarted = std::exchange(process_, news_.process).is_other_than(news_.process);
     } else if (++failed_greetings_ < 2 || stats->failure == Failure::timeout) {
-      co_return process;  // the connection has ended, so the next probe greets again
+      co_return false;  // the connection has ended, so the next probe greets again
     } else {
       next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
     }
   }
-  if (process == Sameness::restarted || !learnt.has_counter()) news_.is_counter_lost = true;
+  if (has_restarted || !learnt.has_counter()) news_.is_counter_lost = true;
   abilities_ = std::move(learnt);
-  co_return process;
-}
-
-// In a container, each new process has the same pid.
-Examiner::Sameness Examiner::compare_process(const StatsReply& stats) {
-  const auto uptime = stats.number("uptime");
-  if (!uptime) return Sameness::unknown;
-  const Sighting now{stats.number("pid"), connection_.thread().loop.now() - std::chrono::seconds(*uptime), *uptime};
-  const Sighting before = std::exchange(last_sighting_, now).value_or(now);
-  const bool is_new = now.pid != before.pid || now.uptime < before.uptime || now.started > before.started + 3s;
-  return is_new ? Sameness::restarted : Sameness::same;
+  co_return has_restarted;
 }
 
 // Only a server that has answered `stats` in its greeting is asked, because on some it ends the connection.
 base::Task<std::optional<stats::ServerFigures>> Examiner::read_figures() {
-  if (!last_sighting_ || failed_greetings_ != 0) co_return std::nullopt;
+  if (!process_ || failed_greetings_ != 0) co_return std::nullopt;
   const Call call = connection_.call(protocol::kStatsCommand);
   co_await call.wait();
   if (!call->is_accepted()) co_return std::nullopt;
@@ -65,7 +56,7 @@ base::Task<std::optional<stats::ServerFigures>> Examiner::read_figures() {
 }
 
 base::Task<std::optional<Floor>> Examiner::read_floor() {
-  const Floor floor = unknown_floor();
+  Floor floor = unknown_floor();
   if (!abilities_) co_return std::nullopt;
   if (abilities_->is_proxy) co_return floor;
 
@@ -73,7 +64,8 @@ base::Task<std::optional<Floor>> Examiner::read_floor() {
   co_await call.wait();
   if (!call->is_accepted() || floor.serial <= resumed_after_) co_return std::nullopt;
   const StatsReply stats(call->reply);
-  if (last_sighting_ && stats.number("pid") != last_sighting_->pid) co_return std::nullopt;  // it has yet to be greeted
+  if (stats.process().is_other_than(process_)) co_return std::nullopt;  // it has yet to be greeted
+  if (!abilities_->keeps_items_through_restart) floor.process = stats.process();
   if (stats.number("curr_items") == 0) {
     news_.emptied_after = std::max(news_.emptied_after, floor.serial);
     co_return floor;

@@ -13,8 +13,6 @@ namespace ketamux::control {
 
 class Examiner {
  public:
-  enum class Sameness : uint8_t { same, restarted, unknown };
-
   // How a floor is to be shared with other proxies.
   struct Sharing {
     Occasion occasion;
@@ -32,8 +30,8 @@ class Examiner {
   // Goes on from the floors that another process has laid, and forgets all news of earlier ones.
   void resume(uint32_t last_serial, const std::vector<freshness::Floor>& floors);
 
-  // For each new connection, with its reply to `version`. Tells whether the server is still the one last greeted.
-  base::Task<Sameness> greet(std::string version);
+  // For each new connection, with its reply to `version`. Tells whether the server has restarted since the last.
+  base::Task<bool> greet(std::string version);
   // Its own figures. Nothing if it gives none.
   base::Task<std::optional<stats::ServerFigures>> read_figures();
   // A floor under all that the server holds now. Nothing if the connection failed.
@@ -51,20 +49,13 @@ class Examiner {
   [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
 
  private:
-  struct Sighting {
-    std::optional<uint64_t> pid;
-    net::Time started;  // to within two seconds
-    uint64_t uptime;
-  };
-
-  Sameness compare_process(const protocol::StatsReply& stats);
   base::Task<std::optional<freshness::Floor>> read_counter(freshness::Floor floor, freshness::MoverTally before);
 
   ControlConnection& connection_;
   freshness::Renumberings& renumberings_;
   std::function<bool()> expects_late_write_;
   std::optional<Abilities> abilities_;
-  std::optional<Sighting> last_sighting_;
+  protocol::ServerProcess process_;  // that was greeted last
   int failed_greetings_ = 0;
   net::Time next_stats_;  // after two such failures in a row
   uint32_t last_serial_ = 0;

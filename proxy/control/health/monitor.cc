@@ -22,7 +22,7 @@ Monitor::Monitor(MonitorContext& context, pool::ServerId id, const conf::Config&
       server_(std::make_shared<pool::Server>(config.threads, context.journal_budget, context.thread.loop,
                                              static_cast<Watcher&>(*this), alive_)),
       name_(context.thread.loop, context.resolver, backend.address, std::move(endpoints), [this] { on_lookup(); }),
-      connection_(context.thread, [this] { on_connection_loss(); }),
+      connection_(context.thread, [this] { is_greeted_ = false; }),
       examiner_(connection_, server_->renumberings,
                 [this] { return endpoint_ && context_.doubted_by_fleet.contains(endpoint_->text()); }),
       catch_up_(connection_, examiner_, server_->journal),
@@ -58,10 +58,7 @@ void Monitor::resume(const pool::ServerView& view) {
   if (context_.is_in_fleet) return;
   is_drained_by_file_ = backend_.is_drained;
   is_drained_ = view.state == State::drained && !is_drained_by_file_;
-  has_served_ = true;
-  last_state_ = view.state;
   if (!view.is_up) health_.begin_down();
-  if (view.refilling_since) refill_.resume(*view.refilling_since, warm_up_);
   changed();
 }
 
@@ -71,7 +68,10 @@ void Monitor::inherit(const freshness::Journal::Contents& journal) {
     answering_since_.reset();
     if (!inherited_doubt_) inherited_doubt_.emplace(server_->journal);
     for (const std::string& key : journal.in_doubt) inherited_doubt_->add(key);
-    for (const std::string& key : journal.harmless) inherited_doubt_->add(key, true);
+    for (const std::string& key : journal.harmless) {
+      inherited_doubt_->add(key, true);
+      if (role_.has_followers) server_->journal.record_unsettled(key);
+    }
     if (journal.doubts_all) inherited_doubt_->add_all_keys();
   }
   if (journal.flush) server_->journal.record_flush(*journal.flush);
@@ -89,8 +89,6 @@ void Monitor::reconfigure(const conf::Config& config, const conf::Pool& pool, co
   backend_ = backend;
   credentials_ = backend::Credentials::of(pool.access, backend.address, backend.host_name);
   timeout_ = pool.timeout;
-  warm_up_ = pool.warm_up;
-  has_replicas_ = pool.ring.replicas > 1;
   health_.reconfigure(pool.health);
   name_.set_interval(config.dns.refresh);
   if (std::exchange(interval_, pool.health.interval) != pool.health.interval) next_probe_.raise();
@@ -146,9 +144,8 @@ ServerReport Monitor::report() const {
           .has_other_proxies = has_seen_other_proxies() && !context_.is_in_fleet,
           .endpoint = endpoint_,
           .floor_over_all = catch_up_.floor(),
-          .refilling_since = refill_.since(now()),
           .abilities = abilities(),
-          .restarts = restarts_,
+          .process = examiner_.floor_news().process,
           // From the address, so that all proxies agree. Tokens stay below 2^53, for clients that hold them as doubles.
           .cas_offset = ring::xxh3(backend_.address.text()) >> 12,
           .floor_news = reported_.floor_news};
@@ -189,8 +186,6 @@ void Monitor::succeed(const std::vector<net::Endpoint>& removed) {
 
 void Monitor::changed() {
   if (!health_.is_up()) catch_up_.fall_behind();
-  if (std::exchange(last_state_, state()) != State::up && state() == State::up && std::exchange(has_served_, true))
-    refill_.begin(now(), warm_up_);
   const auto is_outdated = [this](freshness::Floor floor) { return examiner_.floor_news().applied_to(floor) != floor; };
   const bool has_changed = report() != reported_ || std::ranges::any_of(role_.floors, is_outdated);
   has_news_ = has_news_ || has_changed;
@@ -248,11 +243,8 @@ base::Task<std::optional<Fault>> Monitor::probe() {
 base::Task<> Monitor::examine(std::string version) {
   const bool is_new_connection = !std::exchange(is_greeted_, true);
   if (is_new_connection) {
-    const bool was_known = abilities().has_value();
-    const Examiner::Sameness process = co_await examiner_.greet(version);
-    if (process == Examiner::Sameness::restarted) ++restarts_;
-    if (was_known && process != Examiner::Sameness::same) refill_.begin(now(), warm_up_);
-    if (is_greeted_) refill_.note_same_process();
+    const bool has_restarted = co_await examiner_.greet(version);
+    if (has_restarted) ++restarts_;
   }
   // A reading voids the floors of a server that has restarted, fills in unknown ones, and keeps up with renumberings.
   const auto needs_reading = [&](freshness::Floor floor) {
@@ -288,7 +280,10 @@ base::Task<> Monitor::keep_catching_up() {
     std::optional<Occasion> occasion;
     if (trust_at_start_ == Trust::joining && !has_been_routed_to_) occasion = kJoining;
     const auto sharing = sharing_for(occasion);
-    const CatchUp::Step step = co_await catch_up_.step(sharing);
+    // A lone proxy's view may put a server into service as soon as it is caught up. A fleet's waits for this member.
+    const bool is_for_worker = is_routed_to_ || (catch_up_.is_caught_up() && !context_.is_in_fleet);
+    if (is_for_worker && context_.is_paused) continue;
+    const CatchUp::Step step = co_await catch_up_.step(sharing, is_for_worker ? std::optional(id_) : std::nullopt);
     if (step.failure) {
       may_call_ = false;
       note_error("cannot catch up: " + connection_.fault_behind(*step.failure).text());
@@ -309,12 +304,6 @@ void Monitor::on_fault(const Fault& fault) {
 // A worker has reached a server that may have restarted, and whose floors would then be too high.
 void Monitor::on_connected() {
   if (!is_greeted_ && health_.is_up() && abilities()) next_probe_.raise();
-}
-
-void Monitor::on_connection_loss() {
-  if (!std::exchange(is_greeted_, false)) return;
-  if (has_replicas_) refill_.note_lost_connection(now());
-  changed();
 }
 
 void Monitor::on_lookup() {

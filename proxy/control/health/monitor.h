@@ -10,7 +10,6 @@
 #include "proxy/control/health/monitor_context.h"
 #include "proxy/control/health/name_watch.h"
 #include "proxy/control/health/peer_detector.h"
-#include "proxy/control/health/refill.h"
 #include "proxy/control/views/report.h"
 #include "proxy/net/alarm.h"
 
@@ -60,6 +59,7 @@ class Monitor final : private pool::Server::Watcher, public std::enable_shared_f
   struct Role {
     std::vector<freshness::Floor> floors;
     bool is_in_service;  // up, and on the ring
+    bool has_followers;  // for some keys, perhaps
     bool detects_peers;  // it is one of those at which the pool looks for other proxies
   };
   void on_publishing(uint64_t view_number, const pool::ServerView& view, Role role,
@@ -103,7 +103,6 @@ class Monitor final : private pool::Server::Watcher, public std::enable_shared_f
   void on_fault(const Fault& fault) override;
   void on_journal_work() override { has_work_.raise(); }
   void on_connected() override;
-  void on_connection_loss();
   void on_lookup();
 
   base::Task<> keep_probing();
@@ -126,8 +125,6 @@ class Monitor final : private pool::Server::Watcher, public std::enable_shared_f
   backend::Credentials credentials_;
   net::Duration timeout_{};
   net::Duration interval_{};
-  net::Duration warm_up_{};
-  bool has_replicas_ = false;
 
   base::Alive alive_;
   std::shared_ptr<pool::Server> server_;
@@ -138,7 +135,6 @@ class Monitor final : private pool::Server::Watcher, public std::enable_shared_f
   Examiner examiner_;
   CatchUp catch_up_;
   Health health_;
-  Refill refill_;
   PeerDetector peer_detector_;
   std::optional<freshness::Doubt> inherited_doubt_;
   std::optional<net::Time> answering_since_;
@@ -149,7 +145,6 @@ class Monitor final : private pool::Server::Watcher, public std::enable_shared_f
   bool is_drained_by_file_ = false;
   bool is_greeted_ = false;  // on the present connection
   bool may_call_ = false;    // after a failure, not before the next answered probe
-  bool has_served_ = false;
   bool has_been_routed_to_ = false;
   bool is_successor_ = false;
   bool has_looked_up_ = false;
@@ -160,7 +155,6 @@ class Monitor final : private pool::Server::Watcher, public std::enable_shared_f
   std::time_t last_error_time_ = 0;
   net::Time next_poll_;
   ServerReport reported_;
-  State last_state_ = State::recovering;
   Opinion last_opinion_ = Opinion::none;
   Role role_{};
   bool is_routed_to_ = false;

@@ -31,6 +31,7 @@ struct MonitorContext {
   std::set<std::string> doubted_by_fleet;
   UsedNotes used_notes;
   std::unordered_map<pool::ServerId, Monitor*> monitors;  // all that exist
+  bool is_paused = false;                                 // workers are to come to rest, and get no repairs
   uint32_t servers_made = 0;
 };
 

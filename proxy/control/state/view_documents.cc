@@ -85,13 +85,20 @@ conf::Backend read_backend(const Json& row) {
           member.aliases};
 }
 
+Json write_process(protocol::ServerProcess process) { return Json::array({process.pid, process.started}); }
+protocol::ServerProcess read_process(const Json& row) { return {row.at(0), row.at(1)}; }
+
 Json write_floor(const Floor& floor) {
   const freshness::MoverTally& tally = floor.tally;
-  return {floor.serial, floor.notes_keys, floor.may_renumber, floor.cas, tally.pid, tally.rescues, tally.bytes_read};
+  Json row{floor.serial, floor.notes_keys, floor.may_renumber, floor.cas, tally.pid, tally.rescues, tally.bytes_read};
+  if (floor.process) row.push_back(write_process(floor.process));
+  return row;
 }
 
 Floor read_floor(const Json& row) {
-  return {row.at(0), row.at(1), row.at(2), row.at(3), {row.at(4), false, row.at(5), row.at(6)}};
+  Floor floor{row.at(0), row.at(1), row.at(2), row.at(3), {row.at(4), false, row.at(5), row.at(6)}};
+  if (row.size() > 7) floor.process = read_process(row[7]);
+  return floor;
 }
 
 Json write_keys(const pool::RoutedKeys& keys) {
@@ -124,6 +131,8 @@ Json write_server(ServerId id, const ServerView& server, net::Duration offset) {
   if (server.endpoint) document["endpoint"] = server.endpoint->text();
   if (server.floor_over_all) document["floor"] = write_floor(server.floor_over_all);
   if (server.refilling_since) document["refilling_since"] = write_time(*server.refilling_since, offset);
+  if (server.joined != 0 || server.refilling_since) document["joined"] = server.joined;
+  if (server.process) document["process"] = write_process(server.process);
   if (server.version) document["version"] = server.version->number;
   return document;
 }
@@ -140,6 +149,8 @@ ServerView read_server(const Json& document, net::Duration offset) {
   if (document.contains("endpoint")) server.endpoint = net::Endpoint::parse(document["endpoint"]);
   if (document.contains("floor")) server.floor_over_all = read_floor(document["floor"]);
   if (document.contains("refilling_since")) server.refilling_since = read_time(document["refilling_since"], offset);
+  server.joined = document.value<pool::Ordinal>("joined", server.refilling_since ? 1 : 0);
+  if (document.contains("process")) server.process = read_process(document["process"]);
   if (document.contains("version")) server.version = protocol::ServerVersion{document["version"]};
   return server;
 }
@@ -153,14 +164,18 @@ class PoolWriter {
     Json document{{"placement", write_placement(view.placement)},
                   {"keys", write_keys(*view.keys)},
                   {"has_changed_homes", view.has_changed_homes},
+                  {"ring_began", view.ring_began},
                   {"past", Json::array()},
                   {"warm_ups", Json::array()}};
     const std::map<ServerId, ServerView> servers(view.servers.begin(), view.servers.end());
     for (const auto& [id, server] : servers) document["servers"].push_back(write_server(id, server, offset_));
     for (const pool::Epoch& then : view.past) document["past"].push_back(write_epoch(then));
     for (const pool::WarmUp& each : view.warm_ups)
-      document["warm_ups"].push_back(
-          {{"sources", write_placement(each.sources)}, {"start", write_time(each.start, offset_)}});
+      document["warm_ups"].push_back({{"sources", write_placement(each.sources)},
+                                      {"start", write_time(each.start, offset_)},
+                                      {"ring_began", each.ring_began},
+                                      {"ring_ended", each.ring_ended}});
+    if (view.first_homes) document["first_homes"] = write_placement(*view.first_homes);
     for (const LayoutPtr& layout : layouts_) {
       Json& ring = document["rings"].emplace_back(Json{{"settings", write_settings(layout->settings)}});
       for (const ring::Member& member : layout->members) ring["members"].push_back(write_member(member));
@@ -288,6 +303,7 @@ void ViewReader::keep_rings(const PoolView& view) {
       used_.rings.push_back({earlier.layout, present});
   };
   for (const pool::WarmUp& warm_up : view.warm_ups) keep(warm_up.sources);
+  if (view.first_homes) keep(*view.first_homes);
   for (const pool::Epoch& then : view.past) {
     keep(then.placement);
     std::ranges::for_each(then.sources, keep);
@@ -304,7 +320,10 @@ std::shared_ptr<const PoolView> ViewReader::read_pool(const Json& document) {
   for (const Json& server : document.at("servers")) view->servers[server.at("id")] = read_server(server, offset_);
   for (const Json& then : document.at("past")) view->past.push_back(read_epoch(then, layouts));
   for (const Json& each : document.at("warm_ups"))
-    view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset_)});
+    view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset_),
+                              each.value<pool::Ordinal>("ring_began", 0), each.value<pool::Ordinal>("ring_ended", 0)});
+  view->ring_began = document.value<pool::Ordinal>("ring_began", 0);
+  if (document.contains("first_homes")) view->first_homes = read_placement(document["first_homes"], layouts);
 
   const auto is_known = [&](ServerId id) { return view->servers.contains(id); };
   expect(std::ranges::all_of(view->placement.servers, is_known) && view->warm_ups.size() <= pool::kMostWarmUps);

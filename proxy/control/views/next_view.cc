@@ -4,6 +4,7 @@
 #include <set>
 
 #include "proxy/control/views/history.h"
+#include "proxy/control/views/seniority.h"
 #include "proxy/control/views/warm_ups.h"
 
 namespace ketamux::control {
@@ -35,7 +36,6 @@ bool keeps_its_servers(const PoolView& last, const PoolReport& report) {
 }
 
 void add_servers(PoolView& next, const Placement& placement, const PoolReport& report, const PoolView* last) {
-  const bool refills = report.layout->settings.replicas > 1 && !next.has_other_proxies;
   for (size_t i = 0; i < placement.servers.size(); ++i) {
     const ServerId id = placement.servers[i];
     if (id == ServerId::none || next.servers.contains(id)) continue;
@@ -50,7 +50,7 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     server.endpoint = news.endpoint;
     server.is_up = news.is_fit;
     server.floor_over_all = news.floor_over_all;
-    server.refilling_since = refills ? news.refilling_since : std::nullopt;
+    if (news.process) server.process = news.process;
     server.cas_offset = news.cas_offset;
     if (!news.abilities) continue;
     server.version = news.abilities->version;
@@ -60,6 +60,7 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
 
 void for_each_earlier_placement(auto& view, const auto& visit) {
   for (auto& warm_up : view.warm_ups) visit(warm_up.sources);
+  if (view.first_homes) visit(*view.first_homes);
   for (auto& then : view.past) {
     visit(then.placement);
     for (auto& sources : then.sources) visit(sources);
@@ -81,17 +82,6 @@ void share_points(PoolView& view) {
 }
 
 }  // namespace
-
-bool has_same_places(const PoolView& last, const PoolView& next) {
-  const auto is_unchanged = [&](const auto& entry) {
-    const auto before = last.servers.find(entry.first);
-    return before != last.servers.end() && before->second.is_up == entry.second.is_up &&
-           before->second.refilling_since == entry.second.refilling_since;
-  };
-  return last.placement == next.placement && !last.keys->differs_from(*next.keys) &&
-         std::ranges::all_of(next.servers, is_unchanged) &&
-         std::ranges::equal(last.warm_ups, next.warm_ups, {}, &pool::WarmUp::sources, &pool::WarmUp::sources);
-}
 
 PoolView first_view(const PoolReport& report) {
   PoolView view{Placement(report.layout, report.members, report.layout->full()), report.keys};
@@ -117,9 +107,13 @@ PoolView next_view(const PoolView& last, const PoolReport& report) {
   next.past = last.past;
   if (!is_same && needs_floors(last, report)) end_epoch(last, report, next.past);
   update_floors(last, report, next);
+  update_seniority(last, report, next);
+  // Proxies that are in no fleet began at different rings, and must shift their tokens alike.
+  if (!next.has_other_proxies) next.first_homes = last.first_homes;
+  if (!next.first_homes && !next.warm_ups.empty() && !has_same_homes(last.placement, report))
+    next.first_homes.emplace(last.placement.layout, last.placement.servers, last.placement.layout->full());
   if (next.placement.layout != last.placement.layout) share_points(next);
 
-  next.changes_of_places = last.changes_of_places + (report.is_new_config || !has_same_places(last, next) ? 1 : 0);
   next.has_changed_homes = last.has_changed_homes || !has_same_homes(last.placement, report) ||
                            last.keys != next.keys || report.distrusts_all;
   return next;

@@ -14,9 +14,6 @@ bool needs_floors(const pool::PoolView& last, const PoolReport& report);
 // It may build rings, which takes a while.
 pool::PoolView next_view(const pool::PoolView& last, const PoolReport& report);
 
-// Whether every key has the same places in both, in the same order.
-bool has_same_places(const pool::PoolView& last, const pool::PoolView& next);
-
 // About the heap that its rings take.
 size_t bytes_of_rings(const pool::PoolView& view);
 

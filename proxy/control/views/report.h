@@ -21,9 +21,8 @@ struct ServerReport {
   bool has_other_proxies = false;  // other proxies use it
   std::optional<net::Endpoint> endpoint;
   freshness::Floor floor_over_all;
-  std::optional<pool::Time> refilling_since;
   std::optional<Abilities> abilities;
-  uint64_t restarts = 0;
+  protocol::ServerProcess process;  // unknown until it has been greeted
   uint64_t cas_offset = 0;
   freshness::FloorNews floor_news;
 };

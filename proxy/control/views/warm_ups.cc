@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "proxy/control/views/seniority.h"
 #include "proxy/pool/view/places.h"
 #include "ring/dialect.h"
 
@@ -29,7 +30,8 @@ bool moves_keys(const Placement& before, const Placement& after, const PoolRepor
   return false;
 }
 
-void begin(std::vector<WarmUp>& warm_ups, Placement sources, pool::Time now) {
+void begin(std::vector<WarmUp>& warm_ups, const pool::PoolView& last, pool::Time now) {
+  Placement sources = last.placement;
   for (size_t i = 0; i < sources.servers.size(); ++i) {
     if (!sources.live[i]) sources.servers[i] = ServerId::none;
   }
@@ -39,7 +41,7 @@ void begin(std::vector<WarmUp>& warm_ups, Placement sources, pool::Time now) {
     return;
   }
   if (warm_ups.size() == pool::kMostWarmUps) warm_ups.erase(warm_ups.begin());
-  warm_ups.push_back({std::move(sources), now});
+  warm_ups.push_back({std::move(sources), now, last.ring_began, next_ordinal(last)});
 }
 
 // A removed server is given up if its endpoint may be another's now, or is in the pool again under another spelling.
@@ -62,7 +64,7 @@ std::vector<WarmUp> next_warm_ups(const pool::PoolView& last, const Placement& p
   if (report.distrusts_all || report.keys->gains_over(*last.keys)) return {};
 
   std::vector<WarmUp> warm_ups = last.warm_ups;
-  if (moves_keys(last.placement, placement, report)) begin(warm_ups, last.placement, report.now);
+  if (moves_keys(last.placement, placement, report)) begin(warm_ups, last, report.now);
   std::erase_if(warm_ups, [&](const WarmUp& each) { return each.start + report.warm_up <= report.now; });
   drop_unsure_sources(warm_ups, report);
   return warm_ups;

@@ -1,6 +1,7 @@
 #include "proxy/pool/view/places.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ketamux::pool {
 namespace {
@@ -34,29 +35,30 @@ class PlaceFinder {
  public:
   PlaceFinder(const PoolView& view, std::string_view key, Places& places) : view_(view), key_(key), places_(places) {}
 
-  // Rings come oldest first, and a server keeps the place that it got first.
-  void add_owners(const Placement& placement) {
+  // Rings come oldest first. A server has had the key since the first of them in which it is an owner.
+  void add_owners(const Placement& placement, Ordinal began, Ordinal ended) {
     const bool is_present = &placement == &view_.placement;
-    for (const size_t member : placement.ring.owners(key_)) {
+    const ring::Owners owners = placement.ring.owners(key_);
+    for (const size_t member : owners) {
       const ServerId server = placement.servers[member];
       if (server == ServerId::none) continue;
       const size_t known = index_of(server);
-      if (known == places_.all.size()) add(placement, member);
-      places_.all[known].is_owner = is_present;
+      if (known == places_.all.size()) add(placement, member, began);
+      Place& place = places_.all[known];
+      place.is_owner = is_present;
+      place.is_first_owner = is_present && member == owners[0];
     }
-    ++rings_;
+    last_ring_ended_ = ended;
+    is_oldest_ring_ = false;
   }
 
-  void put_in_stages() {
-    const size_t count = places_.all.size();
-    for (size_t next = 1; next < count; ++next) {
+  void put_in_order() {
+    for (size_t next = 1; next < places_.all.size(); ++next) {
       for (size_t i = next; i > 0 && ranks_[i] < ranks_[i - 1]; --i) {
         std::swap(ranks_[i], ranks_[i - 1]);
         std::swap(places_.all[i], places_.all[i - 1]);
       }
     }
-    for (size_t i = 1; i < count; ++i)
-      places_.all[i].stage = static_cast<uint8_t>(places_.all[i - 1].stage + (ranks_[i] == ranks_[i - 1] ? 0 : 1));
   }
 
   void add_other_homes() {
@@ -69,29 +71,41 @@ class PlaceFinder {
   }
 
  private:
-  using Rank = std::pair<Time, size_t>;  // since when it is refilled, and the first ring that has it
+  struct Rank {
+    auto operator<=>(const Rank&) const = default;
+
+    bool is_down;
+    Ordinal since;
+    bool is_stand_in;
+  };
 
   [[nodiscard]] size_t index_of(ServerId server) const {
     return std::ranges::find(places_.all, server, &Place::server) - places_.all.begin();
   }
 
-  void add(const Placement& placement, size_t member) {
+  void add(const Placement& placement, size_t member, Ordinal ring_began) {
     const ServerId id = placement.servers[member];
     const ServerView& server = view_.servers.at(id);
     const ring::Layout& layout = *placement.layout;
-    const bool is_single_home =
-        layout.settings.replicas == 1 && (placement.is_full || layout.ring.owner(key_) == member);
+    const bool is_home = placement.is_full || layout.ring.owners(key_).contains(member);
+    const std::optional<Placement>& first = view_.first_homes;
+    const bool keeps_tokens =
+        layout.settings.replicas == 1 && is_home && (!first || is_owner(first->layout->ring, *first, key_, id));
     places_.all.push_back({.server = id,
                            .floor = later_of(floor_of(view_, key_, id), server.floor_over_all),
-                           .cas_offset = is_single_home ? 0 : server.cas_offset});
-    ranks_.push_back({server.refilling_since.value_or(Time::min()), rings_});
+                           .cas_offset = keeps_tokens ? 0 : server.cas_offset,
+                           .is_stand_in = !is_home,
+                           .is_filling = !is_oldest_ring_ || server.refilling_since});
+    const Ordinal gained = is_home ? last_ring_ended_ : std::max(last_ring_ended_, ring_began);
+    ranks_.push_back({!server.is_up, std::max(server.joined, gained), !is_home});
   }
 
   const PoolView& view_;
   std::string_view key_;
   Places& places_;
   ring::Few<Rank, kMostPlaces> ranks_;
-  size_t rings_ = 0;
+  Ordinal last_ring_ended_ = 0;
+  bool is_oldest_ring_ = true;
 };
 
 }  // namespace
@@ -99,44 +113,61 @@ class PlaceFinder {
 Places places_of(const PoolView& view, std::string_view key) {
   Places places;
   PlaceFinder finder(view, key, places);
-  for (const WarmUp& warm_up : view.warm_ups) finder.add_owners(warm_up.sources);
-  finder.add_owners(view.placement);
-  finder.put_in_stages();
+  for (const WarmUp& each : view.warm_ups) finder.add_owners(each.sources, each.ring_began, each.ring_ended);
+  finder.add_owners(view.placement, view.ring_began, 0);
+  finder.put_in_order();
   if (!view.placement.is_full) finder.add_other_homes();
   return places;
 }
 
-ring::Few<const Place*, kMostPlaces> order_of_asking(std::span<const Place> places, bool is_in_fleet) {
+ring::Few<const Place*, kMostPlaces> order_of_reading(std::span<const Place> places) {
+  const auto rank = [](const Place& place) { return place.is_first_owner ? 0 : place.is_owner ? 1 : 2; };
   ring::Few<const Place*, kMostPlaces> order;
-  for (const Place& place : places) {
-    if (place.is_owner || is_in_fleet) order.push_back(&place);
-  }
-  for (size_t i = places.size(); order.size() < places.size() && i-- > 0;) {
-    if (!places[i].is_owner) order.push_back(&places[i]);
+  for (const int wanted : {0, 1, 2}) {
+    for (const Place& place : places) {
+      if (rank(place) == wanted) order.push_back(&place);
+    }
   }
   return order;
 }
 
-bool narrow_to_bridge(Places& places, const PoolView& view, const PoolView* next, std::string_view key) {
-  if (next == &view) return false;
-  const bool stays_in_pool = next != nullptr && (next->keys->covers(key) || !view.keys->covers(key));
-  const Places after = stays_in_pool ? places_of(*next, key) : Places();
-  const auto is_alike = [&](const Place& one, const Place& other) {
-    return one.server == other.server && view.servers.at(one.server).is_up == next->servers.at(one.server).is_up;
-  };
+bool Change::moves(std::string_view key) const {
+  if (to == from) return false;
+  if (leaves_pool(key)) return true;
+  const Places before = places_of(*from, key);
+  const Places after = places_of(*to, key);
+  const auto alike = [this](const Place& one, const Place& other) { return is_alike(one, other); };
   // A home that is off the ring has its journal only while the view has it.
-  if (stays_in_pool && std::ranges::equal(places.all, after.all, is_alike) &&
-      std::ranges::equal(places.other_homes, after.other_homes) &&
-      std::ranges::equal(places.displaced_homes, after.displaced_homes))
-    return false;
+  return !std::ranges::equal(before.all, after.all, alike) ||
+         !std::ranges::equal(before.other_homes, after.other_homes) ||
+         !std::ranges::equal(before.displaced_homes, after.displaced_homes);
+}
 
-  Places common;
-  for (const Place& place : places.all) {
+bool Change::hands_primary_over(std::string_view key) const {
+  if (to == from || leaves_pool(key)) return false;
+  const Places before = places_of(*from, key);
+  const Places after = places_of(*to, key);
+  if (before.all.empty() || after.all.empty() || before.all[0].server == after.all[0].server) return false;
+  const auto old_primary = to->servers.find(before.all[0].server);
+  return (old_primary == to->servers.end() || old_primary->second.is_up) &&
+         std::ranges::count(before.all, after.all[0].server, &Place::server) != 0;
+}
+
+void Change::keep_common(Places& places, std::string_view key) const {
+  const Places after = leaves_pool(key) ? Places() : places_of(*to, key);
+  const auto before = std::exchange(places.all, {});
+  for (const Place& place : before) {
     if (std::ranges::any_of(after.all, [&](const Place& other) { return is_alike(place, other); }))
-      common.all.push_back(place);
+      places.all.push_back(place);
   }
-  places.all = common.all;
-  return true;
+}
+
+bool Change::leaves_pool(std::string_view key) const {
+  return to == nullptr || (from->keys->covers(key) && !to->keys->covers(key));
+}
+
+bool Change::is_alike(const Place& before, const Place& after) const {
+  return before.server == after.server && from->servers.at(before.server).is_up == to->servers.at(before.server).is_up;
 }
 
 }  // namespace ketamux::pool

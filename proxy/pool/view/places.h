@@ -1,4 +1,4 @@
-// The servers that may hold a key under a view, in the one order in which writes visit them.
+// The servers that hold a key under a view. The first is the *primary*, where commands run, and the rest *follow* it.
 //
 // Every write reaches all of a key's places, or their journals, and is journalled for its other homes. So what any
 // place holds above its floor is the key's newest value.
@@ -17,15 +17,17 @@ struct Place {
   ServerId server;
   freshness::Floor floor;
   // Added to the CAS that clients see. Servers count alike, so a token of one could match at another by chance; far
-  // apart, they cannot. Only a key's single home has none.
+  // apart, they cannot. Only a key's first and single home has none.
   uint64_t cas_offset;
-  // Replicas that have had the key equally long share a stage, and older stages come first. A write ends one stage
-  // before it begins the next, and an item is only ever copied to a later stage.
-  uint8_t stage;
-  bool is_owner;  // and not only a source
+  bool is_stand_in;
+  bool is_filling;  // it is new to the key or is being refilled, so reads look whether it lacks the item
+  bool is_owner;    // and not only a source
+  bool is_first_owner;
+  protocol::ServerProcess process;  // set by KeyPlaces
 };
 
 struct Places {
+  // Those that are up before those that are down, and then by how long each has had the key without a break.
   ring::Few<Place, kMostPlaces> all;
   ring::Few<ServerId, ring::kMostReplicas> other_homes;  // that are no place for now
   // Those of them that are in service. On some rings, one server's absence moves the keys of others too.
@@ -34,12 +36,22 @@ struct Places {
 
 Places places_of(const PoolView& view, std::string_view key);
 
-// For finding the item. In a fleet it is the order of the places, so that every member lets the same one lead. Else the
-// owners come first: a proxy that has not been noticed yet writes only to them, and what it wrote must win.
-ring::Few<const Place*, kMostPlaces> order_of_asking(std::span<const Place> places, bool is_in_fleet);
+// For a read that any place can answer. The ring's order spreads the load, and the sources come last.
+ring::Few<const Place*, kMostPlaces> order_of_reading(std::span<const Place> places);
 
-// For a bridge from `view`, under which the key has these places, to `next`, which is null if the pool ends. Leaves
-// only the places that serve the key in both, and tells whether the two differ at all.
-bool narrow_to_bridge(Places& places, const PoolView& view, const PoolView* next, std::string_view key);
+// The step from one view of a pool to the next.
+struct Change {
+  // Whether the key's places, or their order, differ between the two.
+  [[nodiscard]] bool moves(std::string_view key) const;
+  // Whether a follower takes over from a primary that still works.
+  [[nodiscard]] bool hands_primary_over(std::string_view key) const;
+  // Of the key's places under `from`, leaves those that serve it in both.
+  void keep_common(Places& places, std::string_view key) const;
+  [[nodiscard]] bool leaves_pool(std::string_view key) const;
+  [[nodiscard]] bool is_alike(const Place& before, const Place& after) const;
+
+  const PoolView* from = nullptr;
+  const PoolView* to = nullptr;  // null if the pool ends; the same as `from` if nothing changes
+};
 
 }  // namespace ketamux::pool

@@ -15,12 +15,33 @@
 
 namespace ketamux::pool {
 
+// How the control thread has one worker clear keys from the journal of a server that is in service: see repairs.h.
+class RepairRequests {
+ public:
+  using Taker = std::function<void(ServerId, const freshness::MissedKeys::Deletes&)>;
+
+  // `taker` is called on the control thread.
+  void send_to(Taker taker) {
+    const std::lock_guard lock(mutex_);
+    taker_ = std::move(taker);
+  }
+  void ask(ServerId server, const freshness::MissedKeys::Deletes& keys) {
+    const std::lock_guard lock(mutex_);
+    if (taker_) taker_(server, keys);
+  }
+
+ private:
+  std::mutex mutex_;
+  Taker taker_;
+};
+
 // What all threads share of one pool.
 struct PoolState {
   explicit PoolState(size_t workers) : mirror_counters(workers) {}
 
   stats::PerThread<stats::Mirror> mirror_counters;
-  KeyLocks locks;                             // any thread takes them
+  KeyLocks locks;  // any thread takes them
+  RepairRequests repairs;
   std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all; workers write it
 };
 

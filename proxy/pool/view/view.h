@@ -25,6 +25,10 @@ enum class ServerId : uint64_t { none };
 
 enum class State : uint8_t { up, down, recovering, drained };
 
+// Puts a pool's changes in order: a later one has a higher ordinal. The place that has had a key longest is its
+// primary.
+using Ordinal = uint64_t;
+
 using LayoutPtr = std::shared_ptr<const ring::Layout>;
 
 // A ring, with the server behind each of its members.
@@ -58,6 +62,8 @@ struct Epoch {
 struct WarmUp {
   Placement sources;  // with ServerId::none for a member that cannot be one
   Time start;
+  Ordinal ring_began = 0;
+  Ordinal ring_ended = 0;
 };
 
 struct ServerView {
@@ -68,9 +74,10 @@ struct ServerView {
   std::optional<net::Endpoint> endpoint;  // none until a name has led to a server that answers
   bool is_up = true;                      // it answers, and is caught up
   freshness::Floor floor_over_all;
-  uint32_t last_serial = 0;  // no floor of it has had a higher one
-  // A replica that may have lost items stands behind the others, so that reads copy to it.
-  std::optional<Time> refilling_since;
+  uint32_t last_serial = 0;             // no floor of it has had a higher one
+  Ordinal joined = 0;                   // when it last came, returned or restarted, and so may lack older items
+  std::optional<Time> refilling_since;  // set for a while after a replica's return or restart: reads then copy to it
+  protocol::ServerProcess process;
   std::optional<protocol::ServerVersion> version;
   bool is_proxy = false;
   uint64_t cas_offset = 0;  // see Place
@@ -85,13 +92,17 @@ struct PoolView {
   std::unordered_map<ServerId, ServerView> servers;  // the members, and the removed ones that are still sources
   std::vector<Epoch> past;                           // the newest first
   std::vector<WarmUp> warm_ups;                      // the oldest first
-  uint64_t changes_of_places = 0;                    // counts the views that changed where a write goes
+  Ordinal ring_began = 0;
+  std::optional<Placement> first_homes;  // the ring that the first warm-up of a new layout replaced: see Place
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
   // Other proxies use its servers, and are not in a fleet with this one. Then no item may be taken from a place that
-  // their deletes could have missed: nothing is copied, and a miss at the first owner stands.
+  // their deletes could have missed: reads copy nothing, and the first miss stands.
   bool has_other_proxies = false;
 };
+
+// Whether every key has the same places in both, in the same order.
+bool has_same_places(const PoolView& last, const PoolView& next);
 
 struct View {
   // Null if there is none of that name.

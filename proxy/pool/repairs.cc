@@ -1,0 +1,58 @@
+#include "proxy/pool/repairs.h"
+
+#include <algorithm>
+
+#include "proxy/pool/key_lock.h"
+#include "proxy/pool/write.h"
+
+namespace ketamux::pool {
+
+Repairs::Repairs(ViewKeeper& keeper) : keeper_(keeper) {
+  if (keeper.worker().number != 0) return;
+  const auto start =
+      alive_.guard([this](ServerId server, const Keys& keys) { tasks_.start(repair_all(server, keys)); });
+  keeper.state().repairs.send_to([&loop = keeper.worker().thread.loop, start](ServerId server, const Keys& keys) {
+    loop.post([start, server, keys] { start(server, keys); });
+  });
+}
+
+Repairs::~Repairs() {
+  if (keeper_.worker().number == 0) keeper_.state().repairs.send_to(nullptr);
+}
+
+// A key that cannot be repaired now is asked for again after the next probe.
+base::Task<> Repairs::repair_all(ServerId server, Keys keys) {
+  const auto link = keeper_.current()->links.find(server);
+  if (keeper_.is_retired() || link == keeper_.current()->links.end() || !busy_.insert(server).second) co_return;
+  Batch batch{link->second, keys.size(), base::Signal(keeper_.worker().thread.loop)};
+  base::TaskGroup tasks;
+  for (const auto& [key, stamp] : keys) tasks.start(repair(batch, HashedKey(key), stamp));
+  co_await batch.ended.wait();
+  busy_.erase(server);
+  const auto is_cleared = [&](const auto& entry) {
+    return batch.link->journal().standing_of(entry.first, UINT64_MAX).stamp != entry.second;
+  };
+  if (std::ranges::any_of(keys, is_cleared)) batch.link->server().report(&Server::Watcher::on_journal_work);
+}
+
+base::Task<> Repairs::repair(Batch& batch, HashedKey key, freshness::Journal::Stamp stamp) {
+  KeyPlaces places(keeper_, key, keeper_.worker().thread.loop.now());
+  const Place server{.server = batch.link->id()};
+  // Such a place may have the newest item, or may yet get it.
+  const auto is_in_the_way = [&](const Place& place) {
+    return places.server(place).is_up && places.fitness(place) >= Fitness::in_doubt;
+  };
+  if (places.stamp(server) != stamp || !batch.link->is_up()) {
+    // It has been written since.
+  } else if (std::ranges::count(places.all(), server.server, &Place::server) != 0) {
+    if (std::ranges::none_of(places.all(), is_in_the_way)) co_await copy(keeper_, key, std::nullopt);
+  } else if (KeyLock lock(keeper_, key); lock.try_take()) {
+    const ViewKeeper::WriteInFlight in_flight(keeper_, key.text);
+    const Call removal = places.housekeep(server, protocol::delete_command);
+    co_await removal.wait();
+    if (removal->is_accepted() || removal->failure == Failure::unsupported) places.note_cleared(server, stamp);
+  }
+  if (--batch.open == 0) batch.ended.raise();
+}
+
+}  // namespace ketamux::pool

@@ -1,0 +1,225 @@
+#include "proxy/pool/write.h"
+
+#include <algorithm>
+
+#include "proxy/pool/inspection.h"
+#include "proxy/pool/key_lock.h"
+#include "proxy/protocol/cas.h"
+
+namespace ketamux::pool {
+namespace {
+
+class Write {
+ public:
+  Write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept)
+      : places_(keeper, key, requests.back()->arrived, requests.back()->is_bulky), requests_(requests), kept_(&kept) {
+    if (std::ranges::all_of(requests, only_vivifies) && std::ranges::none_of(places_.all(), &Place::is_filling))
+      targets_.emplace();
+  }
+  Write(ViewKeeper& keeper, HashedKey key, const std::optional<PlaceSet>& targets)
+      : places_(keeper, key, keeper.worker().thread.loop.now()), targets_(targets) {}
+
+  base::Task<> run();
+  [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
+
+ private:
+  enum class Outcome : uint8_t { confirmed, failed, try_again };
+
+  // An mg with N and no T leaves an item as it is, or makes one that is marked and so is not copied.
+  static bool only_vivifies(const Request* request) {
+    return request->verb == protocol::Verb::mg && !flag_in(request->command(), 'T');
+  }
+  [[nodiscard]] bool is_copy() const { return requests_.empty(); }
+  [[nodiscard]] bool overwrites() const { return !is_copy() && requests_[0]->effect == protocol::Effect::overwrites; }
+  [[nodiscard]] bool is_in_fleet() const { return places_.view().is_in_fleet(); }
+  [[nodiscard]] bool is_target(const Place& place) const { return !targets_ || targets_->contains(place.server); }
+
+  base::Task<const Place*> choose_primary();
+  base::Task<Outcome> run_at(const Place& primary);
+  base::Task<std::optional<Failure>> prepare(const Place& primary);
+  [[nodiscard]] bool can_follow(const Place& place) const;
+  void journal_absent(const Place& primary, const PlaceSet& claimed, const Followers& followers);
+  base::Task<std::optional<Failure>> run_commands(const Place& primary, bool has_followers, Item& item);
+  Outcome fail(Failure failure) {
+    failure_ = failure;
+    return Outcome::failed;
+  }
+  Outcome fail_at(const Place& primary, Failure failure);
+  Outcome allow_for_restart();
+  void remove_key();
+
+  KeyPlaces places_;
+  ViewKeeper::WriteInFlight in_flight_{places_.keeper(), places_.key()};
+  std::span<Request* const> requests_;
+  KeptClaims* kept_ = nullptr;
+  std::optional<PlaceSet> targets_;  // the followers to fill, if not all
+  base::PooledVector<Call> answers_{places_.memory()};
+  PlaceSet failed_;  // as primaries
+  size_t restarts_ = 0;
+  Failure failure_ = Failure::no_backend;
+};
+
+base::Task<> Write::run() {
+  Outcome outcome = Outcome::try_again;
+  while (outcome == Outcome::try_again) {
+    const Place* const primary = co_await choose_primary();
+    if (primary == nullptr) break;
+    outcome = co_await run_at(*primary);
+  }
+  const bool is_confirmed = outcome == Outcome::confirmed;
+  if (!is_confirmed && kept_ != nullptr) *kept_ = KeptClaims(memory());
+  if (!is_confirmed &&
+      !std::ranges::all_of(requests_, [](const Request* each) { return fails_harmlessly(each->command()); }))
+    remove_key();
+  for (size_t i = 0; i < requests_.size(); ++i) {
+    Request& request = *requests_[i];
+    is_confirmed ? answers_[i].pass_to(request) : request.requester->on_failure(request, failure_);
+  }
+}
+
+// A lone proxy keeps the locks and counters that have outlasted an outage at their home.
+base::Task<const Place*> Write::choose_primary() {
+  const Place* const primary = places_.primary(failed_);
+  if (primary == nullptr || is_in_fleet() || (!is_copy() && is_set(requests_[0]->command()))) co_return primary;
+  const Place* const home = places_.returned_home(*primary);
+  if (home == nullptr || failed_.contains(home->server)) co_return primary;
+  const Inspection stand_in = co_await clean(places_, *primary, true);
+  co_return stand_in.is_empty ? home : primary;
+}
+
+base::Task<Write::Outcome> Write::run_at(const Place& primary) {
+  // It has lost what its followers hold, and only a new view can promote one of them.
+  if (is_in_fleet() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
+    co_return fail(Failure::restarted);
+  const auto stamp = places_.stamp(primary);
+  Followers followers(places_, primary, kept_);
+  PlaceSet claimed;
+  for (const Place& place : places_.all()) {
+    if (&place == &primary || !is_target(place) || !can_follow(place) || places_.refusal(primary)) continue;
+    followers.add(place);
+    claimed.push_back(place.server);
+  }
+  std::optional<Failure> failure = co_await prepare(primary);
+  co_await followers.await_claims();
+  if (failure) co_return fail_at(primary, *failure);
+  if (followers.failure() == Failure::restarted) co_return allow_for_restart();
+  if (followers.failure() && is_in_fleet()) co_return fail(*followers.failure());
+
+  if (!is_copy()) {
+    journal_absent(primary, claimed, followers);
+    failure = co_await places_.clear_other_homes();
+    if (failure) co_return fail(*failure);
+  }
+  Item item(places_);
+  failure = co_await run_commands(primary, followers.any(), item);
+  if (failure) co_return fail_at(primary, *failure);
+  co_await followers.fill(item);
+
+  if (followers.failure() && (is_in_fleet() || is_copy())) {
+    if (!is_copy()) places_.link(primary).journal().record_unsettled(places_.key());
+    co_return fail(*followers.failure());
+  }
+  if (!is_copy()) journal_absent(primary, claimed, followers);
+  if (!is_copy() && answers_.back()->is_error() && overwrites()) {
+    places_.journal(primary);  // it may have kept the old value
+  } else if (!targets_ && (is_copy() || answers_.back()->has_run())) {
+    places_.note_cleared(primary, stamp);
+  }
+  if (kept_ != nullptr) kept_->primary = primary.server;
+  co_return Outcome::confirmed;
+}
+
+// A set needs nothing. A delete needs it only to say NOT_FOUND of what is no item, and so may go ahead in a doubt.
+base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
+  if (const auto refusal = places_.refusal(primary)) {
+    if (!is_copy()) places_.count_failure(primary, *refusal);
+    co_return refusal;
+  }
+  if (overwrites() && (is_storage(requests_[0]->verb) || places_.trust(primary) == Trust::in_doubt))
+    co_return std::nullopt;
+  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && failed_.empty();
+  const bool must_look = !is_known_clean && (places_.may_hold_placeholder(primary) || !failed_.empty());
+  const Inspection inspection = co_await clean(places_, primary, must_look);
+  if (inspection.failure == Failure::in_doubt && !is_copy()) places_.count_failure(primary, Failure::in_doubt);
+  co_return inspection.failure;
+}
+
+bool Write::can_follow(const Place& place) const {
+  if (is_in_fleet()) return places_.server(place).is_up;
+  return !failed_.contains(place.server) && places_.fitness(place) < Fitness::in_doubt;
+}
+
+// A place that comes before the primary must not be believed either, even if it need not follow.
+void Write::journal_absent(const Place& primary, const PlaceSet& claimed, const Followers& followers) {
+  for (const Place& place : places_.all()) {
+    const bool follows = claimed.contains(place.server) && !followers.failed().contains(place.server);
+    if (&place != &primary && !follows && (is_target(place) || &place < &primary)) places_.journal(place);
+  }
+}
+
+// Tells why the primary has failed, if so. With no other place there is nothing to keep in line, and each request gets
+// its own outcome.
+base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, bool has_followers, Item& item) {
+  freshness::Journal& journal = places_.link(primary).journal();
+  const bool has_other_places = places_.all().size() > 1;
+  if (!is_copy()) journal.record_if_in_doubt(places_.key());
+  if (!is_copy() && has_other_places) in_flight_.ahead_of_followers = &places_.link(primary);
+  answers_.clear();
+  for (Request* const request : requests_) answers_.push_back(places_.forward(primary, *request));
+  const bool is_told = !is_copy() && Item::is_told_by(*requests_.back());
+  const Call fetch = has_followers && !is_told ? places_.housekeep(primary, protocol::fetch_command) : Call();
+
+  std::optional<Failure> failure;
+  for (const Call& answer : answers_) {
+    co_await answer.wait();
+    if (has_failed(answer) && (has_other_places || answer->failure == Failure::restarted)) failure = answer->failure;
+  }
+  if (fetch) co_await fetch.wait();
+  if (fetch && has_failed(fetch)) failure = fetch->failure;
+  if (failure && failure != Failure::restarted && !is_copy()) journal.record_unsettled(places_.key());
+  if (failure || !has_followers) co_return failure;
+
+  // After a set that is refused, the primary was not cleaned and so says nothing that can be believed.
+  if (overwrites() && !answers_.back()->is_accepted()) co_return std::nullopt;
+  is_told ? item.take_from(*requests_.back()) : item.take_from(fetch);
+  const Call token_returned = fetch ? return_recache_token(places_, primary, fetch->reply) : Call();
+  if (token_returned) co_await token_returned.wait();
+  co_return std::nullopt;
+}
+
+// Whatever a failed primary has made of the commands, it is in the journal before they run at the next.
+Write::Outcome Write::fail_at(const Place& primary, Failure failure) {
+  if (failure == Failure::restarted) return allow_for_restart();
+  if (failed_.empty() || failure != Failure::backend_down) failure_ = failure;
+  failed_.push_back(primary.server);
+  return is_copy() ? Outcome::failed : Outcome::try_again;
+}
+
+// Nothing was sent to the new process.
+Write::Outcome Write::allow_for_restart() {
+  places_.note_restarts();
+  return ++restarts_ > places_.all().size() ? fail(Failure::restarted) : Outcome::try_again;
+}
+
+// The journal's delete goes by another connection, and could overtake an earlier set that is still on its way by this.
+void Write::remove_key() {
+  places_.journal_all();
+  if (failure_ != Failure::in_doubt || is_in_fleet()) return;
+  for (const Place& place : places_.all()) places_.housekeep(place, protocol::delete_command);
+}
+
+}  // namespace
+
+base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept) {
+  Write operation(keeper, key, requests, kept);
+  co_await operation.run();
+}
+
+base::Task<> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
+  KeyLock lock(keeper, key);
+  if (keeper.is_retired() || !lock.try_take()) co_return;
+  Write operation(keeper, key, targets);
+  co_await operation.run();
+}
+
+}  // namespace ketamux::pool

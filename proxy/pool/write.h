@@ -1,0 +1,24 @@
+// The write path, for a lone proxy and a fleet, with replicas and in a warm-up:
+//
+//   1. Claim the followers (followers.h), and meanwhile clean the primary (inspection.h).
+//   2. Run the commands at the primary, and fetch the item behind them.
+//   3. Fill the followers, even if the commands changed nothing. Then give the primary's replies.
+//
+// A *copy* is the same with no commands.
+//
+// A place that does not answer has the key put in its journal, and a lone proxy goes on without it. In a fleet the
+// other members cannot see that journal, so the write fails until a view has taken the place out.
+#pragma once
+
+#include "proxy/pool/followers.h"
+
+namespace ketamux::pool {
+
+// Runs writes of one key together, and ends each. They have the same effect and the same lane. The key's lock must be
+// held. `kept` holds what the batch before has left, if the lock has been with nobody else since.
+base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept);
+
+// Fills these of the key's followers, or all of them. It does nothing if the key is busy or crossing.
+base::Task<> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets);
+
+}  // namespace ketamux::pool
