@@ -23,15 +23,14 @@ std::unique_ptr<ProxyUnderTest> Machine::launch(const ProxyUnderTest::Legacy& le
     return stage_.servers[server_at(to)].accept(from, paths_to_servers[server_at(to)]);
   };
   Threads& threads = processes_.emplace_back(stage_.world, dialer, stage_.resolver);
+  threads.has_clients = !legacy.is_takeover;
   for (size_t i = 0; i < file->threads; ++i)
     threads.workers.emplace_back(stage_.world, dialer).watch_memory([this] { stage_.check_memory(*proxy); });
-  const ProxyUnderTest::Surroundings around{threads.control,
-                                            threads.workers,
-                                            threads.resolver,
-                                            stage_.store,
-                                            path_to_store,
-                                            name,
-                                            [this](const pool::View& view) { stage_.witness.note_view(number, view); }};
+  const auto on_view = [this, &threads](const pool::View& view) {
+    if (threads.has_clients) stage_.witness.note_view(number, view);
+  };
+  const ProxyUnderTest::Surroundings around{
+      threads.control, threads.workers, threads.resolver, stage_.store, path_to_store, name, on_view};
   return std::make_unique<ProxyUnderTest>(own_config(), around, legacy);
 }
 
@@ -53,7 +52,8 @@ void Machine::stop(Task stopped) {
       saved_ = std::move(saved);
       control().end();
       stage_.world.after({}, [this, stopped] {
-        end_process(false);
+        stage_.witness.note_end_of_process(number, false);
+        end_process();
         stopped();
       });
     });
@@ -66,7 +66,8 @@ void Machine::crash(bool keeps_state) {
   if (keeps_state) saved_ = proxy->saved_at_crash();
   end_workers();
   lose_shadows();
-  end_process(true);
+  stage_.witness.note_end_of_process(number, true);
+  end_process();
 }
 
 void Machine::note_mirrors() {
@@ -88,8 +89,7 @@ void Machine::end_workers() {
   for (Thread& worker : workers()) worker.end();
 }
 
-void Machine::end_process(bool is_crash) {
-  stage_.witness.note_end_of_process(number, is_crash);
+void Machine::end_process() {
   control().end();
   proxy->report_to(stage_.world);
   proxy.reset();

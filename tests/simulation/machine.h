@@ -52,6 +52,7 @@ class Machine {
     Thread control;
     std::deque<Thread> workers;
     ModelResolver::Stub resolver;
+    bool has_clients = true;  // so its views count
   };
 
   struct Successor {
@@ -68,7 +69,7 @@ class Machine {
   void give_way();
   void go_on();
   void end_workers();
-  void end_process(bool is_crash);
+  void end_process();
   void note_mirrors();
   void lose_shadows();
 

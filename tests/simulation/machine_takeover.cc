@@ -57,6 +57,10 @@ void Machine::give_way() {
   stage_.world.trace("{} is taken over", name);
   stage_.world.count(Event::takeovers);
   for (Thread& worker : workers()) worker.end();
+  // A lone successor has all that this process had, so the checker is told of no end.
+  if (file->fleet) stage_.witness.note_end_of_process(number, false);
+  std::swap(threads_->has_clients, successor_->threads->has_clients);
+  stage_.witness.note_view(number, successor_->proxy->view());
   for (const frontend::ClientState& client : successor_->legacy.clients) {
     const size_t worker = stage_.world.below(successor_->threads->workers.size());
     Thread& thread = successor_->threads->workers[worker];
@@ -65,7 +69,7 @@ void Machine::give_way() {
   }
   proxy->close_connections();
   const auto replace_process = [this] {
-    end_process(false);
+    end_process();
     proxy = std::move(successor_->proxy);
     threads_ = successor_->threads;
     is_running_ = true;

@@ -169,6 +169,8 @@ std::string ProxyUnderTest::saved_at_crash() const {
   return write_state(numbered, {});
 }
 
+const pool::View& ProxyUnderTest::view() const { return parts_->pools.view(); }
+
 size_t ProxyUnderTest::clients() const { return parts_->stats.clients; }
 
 size_t ProxyUnderTest::bytes_in_use() const {

@@ -54,6 +54,7 @@ class ProxyUnderTest {
   // What its state folder would say if it were killed now.
   [[nodiscard]] std::string saved_at_crash() const;
 
+  [[nodiscard]] const pool::View& view() const;
   [[nodiscard]] size_t clients() const;
   [[nodiscard]] size_t bytes_in_use() const;
   // Of the first pool.
