@@ -60,6 +60,8 @@ class Search {
       // What a failed delete or touch may have done is among the key's troubles and lifetimes.
       const bool may_show = write->reached_a_server || write->effect() == Effect::increments;
       if (write->result == Result::failed && may_show) optional_.push_back({write});
+      if (write->token != nullptr && write->reached_a_server && !write->is_answered())
+        swapped_.push_back(&write->token->seen);
       if (write->is_answered() || write->result == Result::silent) required_.push_back({write});
     }
     for (const Operation* read : key.reads) {
@@ -170,16 +172,19 @@ class Search {
     return false;
   }
 
-  // A failed write is tried only where some reply could show it.
+  // A failed write is tried only where some reply or swap could show it.
   [[nodiscard]] bool is_of_use(const Step& step, const Register& item, const Operation& next) const {
     const Operation& write = *step.operation;
-    if (write.effect() == Effect::increments)
-      return nullptr != awaiter(item, step, [&](const Value& value) { return value.increments > item.increments; });
-    if (write.effect() == Effect::appends)
-      return nullptr != awaiter(item, step, [&](const Value& value) {
-               return value.appends && value.appends->size() > item.appends;
-             });
-    return !finders_of(write).empty() || !may_find(item, next);
+    if (makes_item(write.effect()))
+      return !finders_of(write).empty() || std::ranges::count(swapped_, &write, &Value::origin) != 0 ||
+             !may_find(item, next);
+    const auto lies_ahead = [&](const Value& value) {
+      if (write.effect() == Effect::increments) return value.increments > item.increments;
+      return value.appends && value.appends->size() > item.appends;
+    };
+    return awaiter(item, step, lies_ahead) != nullptr || std::ranges::any_of(swapped_, [&](const Value* value) {
+             return value->origin == item.origin && lies_ahead(*value);
+           });
   }
 
   bool take(Step& step, Result result, Position at) {
@@ -258,8 +263,9 @@ class Search {
 
   const Key& key_;
   std::vector<Step> required_;
-  std::vector<Step> optional_;        // the writes that failed
-  std::vector<const Step*> finders_;  // the steps that need a certain value, by its origin
+  std::vector<Step> optional_;         // the writes that failed
+  std::vector<const Step*> finders_;   // the steps that need a certain value, by its origin
+  std::vector<const Value*> swapped_;  // those that a cas replaced, though its client was not told
   std::unordered_set<uint64_t> visited_;
   Position furthest_;
   const Operation* stuck_ = nullptr;

@@ -34,6 +34,7 @@ conf::Config config_for(World& world, Weather weather) {
     pool.backends.resize(std::min<size_t>(pool.backends.size(), 3));
     pool.ring.replicas = 1;
     pool.on_failure = conf::OnFailure::rehash;
+    if (pool.warm_up != 0s) pool.warm_up = 9s;  // its end would rightly lose the items that nobody has touched
   }
   return config;
 }

@@ -19,8 +19,8 @@ std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key) {
     if (!server.is_up || !server.endpoint) continue;
     const freshness::Floor& floor = place.floor;
     found.push_back({server_at(*server.endpoint), static_cast<uint64_t>(place.server), floor.serial,
-                     floor.cas == freshness::Floor::kUnknown ? std::nullopt : std::optional(floor.cas),
-                     place.is_owner});
+                     floor.cas == freshness::Floor::kUnknown ? std::nullopt : std::optional(floor.cas), place.is_owner,
+                     place.is_stand_in});
   }
   return found;
 }

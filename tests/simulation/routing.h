@@ -18,6 +18,7 @@ struct KeyPlace {
   uint32_t floor;                    // its serial, or 0 for none
   std::optional<uint64_t> last_old;  // the CAS of a leftover is at most this; none if the CAS does not tell
   bool is_owner;
+  bool is_stand_in;
 };
 
 // Those that are in service, the primary first. A bridge counts as the view that it leads to.

@@ -101,11 +101,19 @@ void Witness::route(Watched& watched, size_t machine) {
   watched.servers |= servers;
   ever_used_ |= servers;
   sum_up_places(watched);
+  if (stage_.expectations.is_fleet) return;
+
+  // A lone proxy promises that an item which nobody changed is found again when its home returns. So while the stand-in
+  // has no item, the home is the primary.
+  watched.primaries |= watched.returned_homes;
+  if (watched.returned_homes.any()) watched.primary_lost_at = world_.now();
+  hold_open(watched, home_is_back, watched.returned_homes.any(),
+            {world_.now(), {}, kUpset | Trouble::promotion, "a stand-in leads", watched.returned_homes});
 }
 
 void Witness::sum_up_places(Watched& watched) const {
   const std::vector<Place>* first = nullptr;
-  watched.floored = watched.floored_without_cas = {};
+  watched.floored = watched.floored_without_cas = watched.returned_homes = {};
   watched.is_unplaced = false;
   watched.is_agreed = true;
   for (size_t machine = 0; machine < watched.places.size(); ++machine) {
@@ -116,6 +124,7 @@ void Witness::sum_up_places(Watched& watched) const {
     watched.is_unplaced = watched.is_unplaced || places.empty();
     for (const Place& place : places) {
       if (place.floor != 0) watched.floored.set(place.server);
+      if (places[0].is_stand_in && place.is_owner && !place.is_stand_in) watched.returned_homes.set(place.server);
       if (!place.last_old) watched.floored_without_cas.set(place.server);
     }
   }
@@ -178,15 +187,21 @@ void Witness::unfill(Watched& watched, ServerSet servers) {
   }
 }
 
+// It does not reach all servers at once, so an item that is stored meanwhile can be lost at its primary alone.
+void Witness::note_flush() {
+  for (Watched& watched : watched_) watched.primary_lost_at = world_.now();
+}
+
 void Witness::note_end(Operation& operation) {
   const Effect effect = operation.effect();
   if (operation.result == Result::refused) return;
-  if (operation.key == nullptr)
+  if (operation.key == nullptr) {
     add_for_keys_of(operation, {operation.sent, operation.ended, Trouble::loss | kUpset, "flush_all"});
+    note_flush();
+  }
   if (!operation.is_answered()) {
     if (effect == Effect::reads) return;
     if (!stage_.expectations.is_fleet && !operation.was_abandoned) operation.fenced = operation.ended;
-    for (size_t i = 0; operation.key == nullptr && i < watched_.size(); ++i) watched_[i].primary_lost_at = world_.now();
     ServerSet servers = operation.key != nullptr ? watched_[operation.key->number].servers : ever_used_;
     for (size_t i = 0; operation.key != nullptr && i < kServers; ++i)
       servers[i] = servers[i] || watched_[operation.key->number].left_at[i] >= operation.sent;
@@ -272,9 +287,11 @@ void Witness::look_at(Watched& watched) {
   const ServerSet unsure = (lacks_notes ? watched.floored_without_cas : ServerSet()) | (watched.floored & renumbering_);
   const ServerSet troubled = watched.servers & (failing_ | behind_ | unsure);
   const ServerSet primaries = watched.primaries;
-  hold(failing, primaries & failing_, loss | Trouble::undoing | Trouble::delay, "fault at");
+  // A lone proxy promotes a follower at once, without a new view.
+  const unsigned failover = !stage_.expectations.is_fleet && watched.servers.count() > 1 ? Trouble::promotion : 0;
+  hold(failing, primaries & failing_, loss | failover | Trouble::undoing | Trouble::delay, "fault at");
   hold(follower_failing, troubled & ~primaries, Trouble::delay, "trouble at the follower");
-  hold(behind, primaries & behind_, loss, "journal for");
+  hold(behind, primaries & behind_, loss | failover, "journal for");
   hold(unreliable, primaries & unsure, loss, "floor with no sure CAS at");
   if ((primaries & unsure).any()) watched.primary_lost_at = world_.now();
   if (troubled.any()) unfill(watched, troubled);
@@ -291,6 +308,7 @@ void Witness::look_at(Watched& watched) {
     if (!views_[machine] || places.empty()) continue;
     watched.servers = watched.primaries = ServerSet().set(places[0].server);
     for (const Place& place : places) watched.servers.set(place.server);
+    if (!stage_.expectations.is_fleet) watched.primaries |= watched.returned_homes;
   }
 }
 
@@ -338,6 +356,7 @@ bool Witness::look_at(Loose& loose) {
   if (is_busy) loose.servers |= places;
   if (is_busy || (places & troubled).any()) loose.quiet_since = now;
   if (loose.may_remove) {
+    if (write.key == nullptr) note_flush();
     const unsigned loss = fails_harmlessly(write.effect()) ? 0 : Trouble::loss;
     add_for_keys_of(write, {write.sent, now, kUpset | loss, "failed write"});
     loose.may_remove = now < loose.quiet_since + kTimeToNotice;

@@ -31,7 +31,16 @@ class Witness {
   void look();
 
  private:
-  enum Condition : uint8_t { failing, follower_failing, behind, unreliable, unplaced, moving, kConditions };
+  enum Condition : uint8_t {
+    failing,
+    follower_failing,
+    home_is_back,
+    behind,
+    unreliable,
+    unplaced,
+    moving,
+    kConditions
+  };
 
   struct Place : KeyPlace {
     Time since = kNever;     // when all proxies had it, or when it last had trouble
@@ -42,10 +51,11 @@ class Witness {
     std::vector<std::vector<Place>> places;  // by machine
     ServerSet servers;                       // those of all machines, since the views were last settled
     ServerSet primaries;                     // among those
-    Time primary_lost_at;                    // when a primary last lost the item, or a flush failed
+    Time primary_lost_at;                    // when a primary last lost the item, or may have
     std::array<Time, kServers> left_at{};    // when each was last among them
     ServerSet floored;
     ServerSet floored_without_cas;
+    ServerSet returned_homes;  // that follow a stand-in
     bool is_unplaced = false;
     bool is_agreed = true;
     bool is_changing = true;                                // since the views were last settled
@@ -67,6 +77,7 @@ class Witness {
   bool look_at(Loose& loose);
   void route(Watched& watched, size_t machine);
   void sum_up_places(Watched& watched) const;
+  void note_flush();
   void note_end(Operation& operation);
   void hold_open(Watched& watched, Condition condition, bool holds, Trouble trouble);
   void add_for_keys_of(const Operation& write, const Trouble& trouble);
