@@ -35,7 +35,9 @@ class FleetRun {
     traffic_.start(end_);
     is_planned_ ? plan_changes() : keep_breaking();
     for (size_t i = world_.one_in(2) ? world_.below(5) : 0; i-- > 0;)
-      later(end_ - world_.now(), [this] { random_machine().take_over(); });
+      later(end_ - world_.now(), [this, &machine = random_machine()] {
+        if (hazards_.has(Hazard::takeovers)) machine.take_over();
+      });
     world_.run_for(end_ - world_.now());
     calm_down();
     for (Machine& machine : stage_.machines) stage_.read(machine.add_client(), traffic_.keys());

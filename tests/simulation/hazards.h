@@ -9,9 +9,19 @@
 
 namespace ketamux::simulation {
 
-enum class Hazard : uint8_t { old_dialects, renumbering, no_cas, proxies, no_room, no_flush, moving_names, bursts };
+enum class Hazard : uint8_t {
+  old_dialects,
+  renumbering,
+  no_cas,
+  proxies,
+  no_room,
+  no_flush,
+  moving_names,
+  bursts,
+  takeovers
+};
 constexpr auto kHazardNames = std::to_array<std::string_view>(
-    {"old-dialects", "renumbering", "no-cas", "proxies", "no-room", "no-flush", "moving-names", "bursts"});
+    {"old-dialects", "renumbering", "no-cas", "proxies", "no-room", "no-flush", "moving-names", "bursts", "takeovers"});
 
 struct Hazards {
   [[nodiscard]] bool has(Hazard hazard) const { return chosen[static_cast<size_t>(hazard)]; }

@@ -23,8 +23,9 @@ simulate --races             lists the races
   --keep-going   go on after a failure, and list all that failed
   --jobs=N       in N processes
   --every=N      only every Nth run or take
-  --stable       draw only well-behaved, modern servers, and no bursts
+  --stable       draw only well-behaved, modern servers, and no bursts or takeovers
   --with=HAZARD  after --stable, put one back: {}
+  --no=HAZARD    leave one out
 )",
              fmt::join(kHazardNames, ", "));
   return 2;
@@ -43,8 +44,8 @@ bool take_option(std::string_view option, Batch& batch, Hazards& hazards) {
     batch.step = std::max<uint64_t>(number_in(value), 1);
   } else if (option == "--stable") {
     hazards.chosen.reset();
-  } else if (option.starts_with("--with=") && hazard < kHazardNames.size()) {
-    hazards.chosen.set(hazard);
+  } else if ((option.starts_with("--with=") || option.starts_with("--no=")) && hazard < kHazardNames.size()) {
+    hazards.chosen.set(hazard, option.starts_with("--with="));
   } else {
     return false;
   }

@@ -163,7 +163,7 @@ class RandomRun {
   void keep_taking_over() {
     world_.after(world_.up_to(400ms), [this] {
       if (world_.now() >= storm_ends_) return;
-      machine_.take_over();
+      if (hazards_.has(Hazard::takeovers)) machine_.take_over();
       keep_taking_over();
     });
   }
