@@ -92,11 +92,11 @@ class Request {
   bool ends_command = true;
   bool done = false;
   bool is_error = false;
-  bool is_put_off = false;  // it waits to be sent again
+  bool is_deferred = false;  // it waits to be sent again
   bool is_on_slow_path = false;
   bool is_aside = false;
-  bool is_bulky = false;       // or its reply is likely to be
-  uint32_t put_off_bytes = 0;  // the length of a value that had to be dropped, if it can be asked for again
+  bool is_bulky = false;        // or its reply is likely to be
+  uint32_t deferred_bytes = 0;  // the length of a value that had to be dropped, if it can be asked for again
   uint32_t held_bytes = 0;
   uint32_t slow_path_bytes = 0;
   uint32_t sample_weight = 0;  // see Sampler

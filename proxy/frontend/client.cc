@@ -17,8 +17,8 @@ Client::Client(Context& context, filters::Listener& listener, std::unique_ptr<ne
       login_(std::move(login)),
       on_gone_(std::move(on_gone)),
       input_(context.thread.memory, context.thread.scratch),
-      replies_(context, listener, *this),
-      intake_(context, input_, replies_) {
+      pipeline_(context, listener, *this),
+      intake_(context, input_, pipeline_) {
   socket_->set_handler(*this);
   socket_->watch(true, false);
 }
@@ -32,7 +32,7 @@ stats::ClientFigures Client::figures() {
   const Meter::Reading now = reading();
   const Meter::Rates rates = meter_.rates(now);
   return {address(),
-          replies_.listener().address(),
+          pipeline_.listener().address(),
           std::chrono::duration<double>(now.time - meter_.began()).count(),
           now.requests,
           bytes_read_,
@@ -64,7 +64,7 @@ void Client::on_readable() {
 
 void Client::restore(const ClientState& state) {
   intake_.restore(state);
-  if (!state.output.empty()) replies_.add_answer(state.output);
+  if (!state.output.empty()) pipeline_.add_answer(state.output);
   if (!state.input.empty()) on_input(state.input.size());
 }
 
@@ -76,14 +76,14 @@ void Client::set_paused(bool is_paused) {
 
 bool Client::is_at_rest() {
   const bool takes_no_commands = intake_.has_stopped() || state_ >= State::draining;
-  return takes_no_commands && replies_.empty() && (replies_.output().empty() || can_be_passed_on());
+  return takes_no_commands && pipeline_.empty() && (pipeline_.replies().output().empty() || can_be_passed_on());
 }
 
 std::optional<ClientState> Client::state() {
   if (!can_be_passed_on()) return std::nullopt;
-  ClientState state{replies_.listener().address(), socket_->descriptor(), login_};
+  ClientState state{pipeline_.listener().address(), socket_->descriptor(), login_};
   intake_.save(state);
-  state.output = replies_.output().text();
+  state.output = pipeline_.replies().output().text();
   return state;
 }
 
@@ -114,7 +114,7 @@ void Client::take_input() {
 
 void Client::flush() {
   write_output(true);
-  const bool reply_is_starved = !replies_.resume();
+  const bool reply_is_starved = !pipeline_.resume();
   if (state_ == State::resting && !context_.thread.loop.gather(*this)) state_ = State::paused;
   if (state_ == State::paused || state_ == State::starved) {
     take_input();
@@ -123,7 +123,7 @@ void Client::flush() {
   if (is_pausing_ && is_between_commands()) pause_at_once();
   if (finishing_up_ && is_between_commands()) drain();
 
-  if (state_ >= State::draining && replies_.empty() && replies_.output().empty() && is_done_lingering()) {
+  if (state_ >= State::draining && pipeline_.empty() && pipeline_.replies().output().empty() && is_done_lingering()) {
     const auto on_gone = std::move(on_gone_);
     return on_gone();
   }
@@ -145,7 +145,8 @@ void Client::check_stall() {
   write_output(false);  // the kernel reports room only when there is much of it
   // A client that is slow to send is not to blame for its requests that wait for a backend.
   size_t held = input_.bytes_held() + (socket_ ? socket_->bytes_held() : 0);
-  if (socket_full_ || stall_watch_->waits_for_memory()) held += replies_.bytes_held() + replies_.output().bytes_spent();
+  if (socket_full_ || stall_watch_->waits_for_memory())
+    held += pipeline_.replies().bytes_held() + pipeline_.replies().output().bytes_spent();
   if (socket_ && stall_watch_->is_stalled(bytes_moved_, held)) {
     static log::Throttle stalls;
     stalls.warn("closed the client at {}: it held memory that others need, and made no progress", socket_->peer());
@@ -158,11 +159,11 @@ void Client::check_stall() {
 }
 
 void Client::write_output(bool may_gather) {
-  net::Buffer& output = replies_.output();
+  net::Buffer& output = pipeline_.replies().output();
   if (!socket_) return output.clear();
   if (output.empty()) return;
   // The peer sent these commands together and most likely waits for all of their replies: one write serves it as well.
-  const bool is_worth_more = !socket_full_ && output.size() < kWorthSending && replies_.is_in_mid_batch();
+  const bool is_worth_more = !socket_full_ && output.size() < kWorthSending && pipeline_.replies().is_in_mid_batch();
   if (may_gather && is_worth_more && context_.thread.loop.gather(*this)) return;
 
   const net::Transfer written = output.write_to(*socket_);
@@ -199,7 +200,7 @@ void Client::drain(State state) {
 // Requests in flight still run to their end, and the client stays until then to take their replies.
 void Client::hang_up() {
   socket_.reset();
-  replies_.abandon();
+  pipeline_.abandon();
   drain();
 }
 

@@ -48,7 +48,7 @@ class Client final : private net::SocketHandler, private Owner {
   void flush() override;
   const std::string& address() override;
   [[nodiscard]] Meter::Reading reading() const {
-    return {context_.thread.loop.now(), replies_.requests_so_far(), bytes_moved_};
+    return {context_.thread.loop.now(), pipeline_.replies().requests_so_far(), bytes_moved_};
   }
 
   void on_input(size_t bytes);
@@ -71,7 +71,7 @@ class Client final : private net::SocketHandler, private Owner {
   security::LoginId login_;
   std::function<void()> on_gone_;
   net::Inbox input_;
-  ReplyQueue replies_;
+  Pipeline pipeline_;
   Intake intake_;
   std::unique_ptr<StallWatch> stall_watch_;
   std::unique_ptr<net::Timer> linger_timer_;

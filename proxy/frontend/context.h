@@ -2,7 +2,8 @@
 #pragma once
 
 #include "proxy/filters/router.h"
-#include "proxy/frontend/key_tables.h"
+#include "proxy/frontend/key_order.h"
+#include "proxy/frontend/value_budget.h"
 #include "proxy/frontend/watch.h"
 #include "proxy/protocol/command_parser.h"
 

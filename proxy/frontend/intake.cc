@@ -21,7 +21,7 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
 Intake::Stop Intake::run(net::Time arrived) {
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
-  if (window_ == 0 && replies_.empty() &&
+  if (window_ == 0 && pipeline_.empty() &&
       !allowance::admits_lone_request(context_.thread.memory, context_.slow_path_bytes * context_.stats.threads))
     return Stop::needs_memory;
   context_.watch.sampler().keep_up(arrived);
@@ -29,7 +29,7 @@ Intake::Stop Intake::run(net::Time arrived) {
   const size_t pause_at = at_start - std::min(at_start, kMostBytesAtOnce);
   while (input_.view().size() > pause_at) {
     if (!is_binary_) is_binary_ = input_.view().front() == protocol::kRequestMagic;
-    if (!replies_.has_room(window_)) return Stop::needs_room;
+    if (!pipeline_.has_room(window_)) return Stop::needs_room;
     if (retrieval_.key_bytes != 0) {
       if (!(retrieval_.command.verb == Verb::get ? take_keys_of_get() : take_keys(retrieval_.command)))
         return Stop::needs_room;
@@ -64,7 +64,7 @@ void Intake::restore(const ClientState& state) {
   do {
     if (const std::string_view text = protocol::key_of_usual_get(input_.view()); !text.empty()) {
       const HashedKey key(text);
-      if (replies_.must_wait(protocol::kGet, key)) break;
+      if (pipeline_.must_wait(protocol::kGet, key)) break;
       context_.commands.add(static_cast<stats::Command>(Verb::get));
       submit(make_request(protocol::kGet, key));
       input_.skip(protocol::length_of_get(text));
@@ -74,11 +74,11 @@ void Intake::restore(const ClientState& state) {
         context_.parser.parse_usual(input_.view(), context_.router.config().limits.largest_value(), command);
     if (length == 0) break;
     const HashedKey key(command.key);
-    if (replies_.must_wait(command, key)) break;
+    if (pipeline_.must_wait(command, key)) break;
     context_.commands.add(static_cast<stats::Command>(command.verb));
     forward(command, key);
     input_.skip(length);
-  } while (input_.view().size() > pause_at && replies_.has_room(window_));
+  } while (input_.view().size() > pause_at && pipeline_.has_room(window_));
   return input_.view().size() != at_start;
 }
 
@@ -106,7 +106,7 @@ void Intake::restore(const ClientState& state) {
   }
   if (parsed.command.verb != Verb::quit)
     return give_up(parsed.command.answer, "after a malformed request, a value could be taken for commands");
-  replies_.add_answer(parsed.command.answer);
+  pipeline_.add_answer(parsed.command.answer);
   return Stop::quit;
 }
 
@@ -122,9 +122,9 @@ void Intake::restore(const ClientState& state) {
 
 [[gnu::noinline]] Intake::Stop Intake::give_up(std::string_view answer, std::string_view why, stats::Proxy counter) {
   static log::ThrottleByCause closings;
-  closings.of(why).warn("closed the client at {}: {}", replies_.owner().address(), why);
+  closings.of(why).warn("closed the client at {}: {}", pipeline_.owner().address(), why);
   context_.counters.add(counter);
-  replies_.add_answer(answer);
+  pipeline_.add_answer(answer);
   return Stop::unreadable;
 }
 
@@ -132,7 +132,7 @@ Intake::Stop Intake::expect_value(size_t length) {
   const base::MemoryPool& pool = context_.thread.memory;
   if (input_.expected() == 0) {
     // The value may have to wait for an earlier reply, and must not take the memory that this needs.
-    if (!replies_.empty() && !allowance::leaves_margin(pool, length)) return Stop::needs_room;
+    if (!pipeline_.empty() && !allowance::leaves_margin(pool, length)) return Stop::needs_room;
     if (!allowance::admits_upload(pool, length)) return Stop::needs_memory;
   }
   input_.expect(length);
@@ -149,9 +149,9 @@ bool Intake::may_read_more_line() {
 std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {
   const bool has_many_keys = is_retrieval(command.verb) && !command.binary.is_set;
   const HashedKey key(has_many_keys ? "" : command.key);
-  if (command.answer.empty() && !has_many_keys && replies_.must_wait(command, key)) return Stop::needs_room;
+  if (command.answer.empty() && !has_many_keys && pipeline_.must_wait(command, key)) return Stop::needs_room;
   const bool reports = command.verb == Verb::stats && command.answer.empty();
-  if (reports && !replies_.empty()) return Stop::needs_room;  // it counts the commands before it
+  if (reports && !pipeline_.empty()) return Stop::needs_room;  // it counts the commands before it
   context_.commands.add(static_cast<stats::Command>(command.oversized ? Verb::invalid : command.verb));
   if (command.oversized) context_.counters.add(stats::Proxy::refused_values);
   if (!command.answer.empty()) {
@@ -174,7 +174,7 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
     return Stop::quit;
   } else if (reports) {
     const std::string report =
-        answer_stats(command.key, context_.stats, context_.router, replies_.listener(), allows_flush());
+        answer_stats(command.key, context_.stats, context_.router, pipeline_.listener(), allows_flush());
     answer(command, command.binary.is_set ? stats_packets(command.binary, report) : report);
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
@@ -193,19 +193,19 @@ void Intake::forward(const Command& command, HashedKey key) {
   submit(std::move(request));
 }
 
-// False if it had to stop for the reply queue.
+// False if it had to stop until the pipeline has moved.
 bool Intake::take_keys(const Command& command) {
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   const size_t left_at_pause = keys.size() - std::min(keys.size(), kMostBytesAtOnce);
   do {
     std::string_view rest = keys;
     const HashedKey key(protocol::next_key(rest));
-    if (replies_.must_wait(command, key)) break;
+    if (pipeline_.must_wait(command, key)) break;
     keys = rest;
     Request::Ptr request = make_request(command, key);
     request->ends_command = keys.empty();
     submit(std::move(request));
-  } while (keys.size() > left_at_pause && replies_.has_room(window_));
+  } while (keys.size() > left_at_pause && pipeline_.has_room(window_));
   input_.consume(retrieval_.key_bytes - keys.size() + (keys.empty() ? retrieval_.ending_bytes : 0));
   retrieval_.key_bytes = keys.size();
   return keys.size() <= left_at_pause;
@@ -215,32 +215,32 @@ bool Intake::take_keys(const Command& command) {
 [[gnu::flatten, gnu::noinline]] bool Intake::take_keys_of_get() { return take_keys(protocol::kGet); }
 
 bool Intake::allows_flush() const {
-  return std::ranges::all_of(replies_.listener().destinations(),
+  return std::ranges::all_of(pipeline_.listener().destinations(),
                              [](const filters::Destination* pool) { return pool->settings->allow_flush_all; });
 }
 
 [[gnu::noinline]] void Intake::flush_all(const Command& command) {
   const HashedKey all("");
   context_.counters.add(stats::Proxy::flushes);
-  context_.stats.audit.add("the client at " + replies_.owner().address(),
+  context_.stats.audit.add("the client at " + pipeline_.owner().address(),
                            fmt::format("flush_all{} on {}{}", command.time > 0 ? fmt::format(" {}", command.time) : "",
-                                       replies_.listener().address(), allows_flush() ? "" : ", which is not allowed"));
-  if (!allows_flush()) return replies_.refuse(make_request(command, all), protocol::answer::kFlushRefused);
-  const std::vector<const filters::Destination*> pools = replies_.listener().destinations();
-  if (pools.empty()) return replies_.submit(make_request(command, all));
+                                       pipeline_.listener().address(), allows_flush() ? "" : ", which is not allowed"));
+  if (!allows_flush()) return pipeline_.refuse(make_request(command, all), protocol::answer::kFlushRefused);
+  const std::vector<const filters::Destination*> pools = pipeline_.listener().destinations();
+  if (pools.empty()) return pipeline_.submit(make_request(command, all));
   for (const filters::Destination* const pool : pools) {
     Request::Ptr request = make_request(command, all);
     request->ends_command = pool == pools.back();
-    replies_.submit_flush(std::move(request), *pool->handler);
+    pipeline_.submit_flush(std::move(request), *pool->handler);
   }
 }
 
 void Intake::answer(const Command& command, std::string_view text) {
-  if (command.quiet != protocol::Quiet::noreply) replies_.add_answer(text);
+  if (command.quiet != protocol::Quiet::noreply) pipeline_.add_answer(text);
 }
 
 Request::Ptr Intake::make_request(const Command& command, HashedKey key) {
-  Request::Ptr request = replies_.make_request(command, key);
+  Request::Ptr request = pipeline_.make_request(command, key);
   request->arrived = arrived_;
   return request;
 }
@@ -248,7 +248,7 @@ Request::Ptr Intake::make_request(const Command& command, HashedKey key) {
 void Intake::submit(Request::Ptr request) {
   if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
   request->sample_weight = context_.watch.sampler().weight();
-  replies_.submit(std::move(request));
+  pipeline_.submit(std::move(request));
 }
 
 }  // namespace ketamux::frontend

@@ -1,8 +1,8 @@
-// Turns a client's bytes into requests, gives each its position among the replies, and routes it.
+// Turns a client's bytes into requests, and submits them to its pipeline.
 #pragma once
 
 #include "proxy/frontend/client_state.h"
-#include "proxy/frontend/reply_queue.h"
+#include "proxy/frontend/pipeline.h"
 
 namespace ketamux::frontend {
 
@@ -11,15 +11,15 @@ class Intake {
   // Why run() stopped.
   enum class Stop : uint8_t {
     needs_input,
-    needs_room,    // call again when the reply queue has moved
+    needs_room,    // call again when the pipeline has moved
     needs_memory,  // call again in a while
     needs_break,   // call again once the loop has served others
     quit,
     unreadable,  // where its next command starts is unknown
   };
 
-  Intake(Context& context, net::Inbox& input, ReplyQueue& replies)
-      : context_(context), input_(input), replies_(replies) {}
+  Intake(Context& context, net::Inbox& input, Pipeline& pipeline)
+      : context_(context), input_(input), pipeline_(pipeline) {}
 
   // `arrived` is when the input was last filled. Refresh the router first.
   Stop run(net::Time arrived);
@@ -61,7 +61,7 @@ class Intake {
 
   Context& context_;
   net::Inbox& input_;
-  ReplyQueue& replies_;
+  Pipeline& pipeline_;
   Retrieval retrieval_{};
   allowance::MarginClaim margin_claim_{context_.thread.memory.budget()};
   size_t searched_ = 0;  // of an unfinished line
