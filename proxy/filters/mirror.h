@@ -41,9 +41,9 @@ class Shadows {
   base::TaskGroup tasks_;
 };
 
-class Mirror final : public Handler {
+class MirrorFilter final : public Handler {
  public:
-  Mirror(Shadows& shadows, Handler& pool, MirrorCounters counters)
+  MirrorFilter(Shadows& shadows, Handler& pool, MirrorCounters counters)
       : shadows_(shadows), pool_(pool), counters_(std::move(counters)) {}
 
   void configure(Handler& target, double share);

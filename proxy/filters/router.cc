@@ -21,7 +21,7 @@ bool ends_a_mirror(const conf::Config& before, const conf::Config& after) {
 
 }  // namespace
 
-Router::Stack::Stack(Router& router, const std::shared_ptr<pool::PoolState>& state)
+Router::FilteredPool::FilteredPool(Router& router, const std::shared_ptr<pool::PoolState>& state)
     : pool(router.worker_, state),
       mirror(router.shadows_, pool, {state, &state->mirror_counters.of(router.worker())}),
       near_cache(router.worker_.thread, router.worker_.counters, router.write_tally()) {}
@@ -59,7 +59,7 @@ void Router::route_by(const pool::Snapshot& snapshot) {
 }
 
 void Router::switch_config(const pool::Snapshot& snapshot) {
-  std::map<const pool::PoolState*, std::unique_ptr<Stack>> known;
+  std::map<const pool::PoolState*, std::unique_ptr<FilteredPool>> known;
   for (auto& pool : std::exchange(pools_, {})) known[&pool->keeper().state()] = std::move(pool);
   routes_ = {snapshot.config_number, snapshot.view.config};
   worker_.thread.loop.set_polling(config().polling);
@@ -69,20 +69,20 @@ void Router::switch_config(const pool::Snapshot& snapshot) {
   }
   for (const auto& state : snapshot.pools) {
     auto found = known.extract(state.get());
-    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<Stack>(*this, state));
+    pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<FilteredPool>(*this, state));
   }
-  for (size_t i = 0; i < pools_.size(); ++i) routes_.pools.push_back({&config().pools[i], &stack_up(i)});
+  for (size_t i = 0; i < pools_.size(); ++i) routes_.pools.push_back({&config().pools[i], &chain_filters(i)});
   for (auto& entry : known) removed_pools_.emplace_back(std::move(entry.second))->keeper().retire();
 
-  const auto lead = [this](const conf::Address& address, std::optional<std::string> pool) {
+  const auto set_up_listener = [this](const conf::Address& address, std::optional<std::string> pool) {
     const auto asked = config().admissions.find(address.text());
     Listener& listener = listeners_.try_emplace(address.text(), routes_, address.text()).first->second;
     listener.configure(std::move(pool), asked == config().admissions.end() ? conf::Admission() : asked->second);
   };
-  for (const conf::Address& address : config().listen) lead(address, std::nullopt);
+  for (const conf::Address& address : config().listen) set_up_listener(address, std::nullopt);
   for (const auto* pools : {&config().pools, &config().absent_pools}) {
     for (const conf::Pool& pool : *pools) {
-      for (const conf::Address& address : pool.listen) lead(address, pool.name);
+      for (const conf::Address& address : pool.listen) set_up_listener(address, pool.name);
     }
   }
   for (auto& entry : listeners_) entry.second.update();
@@ -93,20 +93,20 @@ void Router::switch_config(const pool::Snapshot& snapshot) {
 }
 
 // Returns the handler that takes the pool's requests first. A fleet's layout may lack the pool that is the mirror.
-Handler& Router::stack_up(size_t pool) {
-  Stack& stack = *pools_[pool];
+Handler& Router::chain_filters(size_t pool) {
+  FilteredPool& filtered = *pools_[pool];
   const conf::Pool& settings = config().pools[pool];
-  Handler* first = &stack.pool;
+  Handler* first = &filtered.pool;
   if (const size_t other = settings.mirror ? config().pool_named(settings.mirror->pool) : conf::Config::kNoPool;
       other != conf::Config::kNoPool) {
-    stack.mirror.configure(pools_[other]->pool, settings.mirror->share);
-    first = &stack.mirror;
+    filtered.mirror.configure(pools_[other]->pool, settings.mirror->share);
+    first = &filtered.mirror;
   }
-  stack.near_cache.configure(settings.near_cache, config().threads, *first);
-  return settings.near_cache ? stack.near_cache : *first;
+  filtered.near_cache.configure(settings.near_cache, config().threads, *first);
+  return settings.near_cache ? filtered.near_cache : *first;
 }
 
-// The next view may give clients the servers of a mirror that has ended, so its shadows must have landed by then.
+// The next view may give clients the servers of a mirror that was removed, so its shadows must have ended by then.
 base::Task<> Router::adopt(bool ends_mirror) {
   if (ends_mirror) co_await shadows_.wait_for_all();
   for (const auto* pools : {&pools_, &removed_pools_}) {

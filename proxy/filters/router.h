@@ -50,14 +50,14 @@ class Router {
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
 
  private:
-  // A pool, with the handlers that can stand before it.
-  struct Stack {
-    Stack(Router& router, const std::shared_ptr<pool::PoolState>& state);
+  // A pool, with the filters that can stand before it.
+  struct FilteredPool {
+    FilteredPool(Router& router, const std::shared_ptr<pool::PoolState>& state);
 
     pool::ViewKeeper& keeper() { return pool.keeper(); }
 
     pool::Pool pool;
-    Mirror mirror;
+    MirrorFilter mirror;
     NearCache near_cache;
   };
 
@@ -66,7 +66,7 @@ class Router {
   void take_news();
   void route_by(const pool::Snapshot& snapshot);
   void switch_config(const pool::Snapshot& snapshot);
-  Handler& stack_up(size_t pool);
+  Handler& chain_filters(size_t pool);
   base::Task<> adopt(bool ends_mirror);
   void free_idle();
 
@@ -79,8 +79,8 @@ class Router {
   const security::Users* users_ = nullptr;  // of the config
   std::function<void()> on_new_config_;
   Shadows shadows_;
-  std::vector<std::unique_ptr<Stack>> pools_;  // in the config's order
-  std::vector<std::unique_ptr<Stack>> removed_pools_;
+  std::vector<std::unique_ptr<FilteredPool>> pools_;  // in the config's order
+  std::vector<std::unique_ptr<FilteredPool>> removed_pools_;
   std::map<std::string, Listener> listeners_;
   std::unique_ptr<net::Timer> free_idle_timer_;
   base::TaskGroup adoption_;

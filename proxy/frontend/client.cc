@@ -18,7 +18,7 @@ Client::Client(Context& context, filters::Listener& listener, std::unique_ptr<ne
       on_gone_(std::move(on_gone)),
       input_(context.thread.memory, context.thread.scratch),
       pipeline_(context, listener, *this),
-      intake_(context, input_, pipeline_) {
+      reader_(context, input_, pipeline_) {
   socket_->set_handler(*this);
   socket_->watch(true, false);
 }
@@ -29,8 +29,8 @@ const std::string& Client::address() {
 }
 
 stats::ClientFigures Client::figures() {
-  const Meter::Reading now = reading();
-  const Meter::Rates rates = meter_.rates(now);
+  const RateMeter::Totals now = totals();
+  const RateMeter::Rates rates = meter_.rates(now);
   return {address(),
           pipeline_.listener().address(),
           std::chrono::duration<double>(now.time - meter_.began()).count(),
@@ -51,45 +51,45 @@ void Client::close_if_revoked() {
   if (!socket_ || !context_.router.is_revoked(login_)) return;
   static log::Throttle closings;
   closings.warn("closed the client at {}: its login is no longer in users_file", address());
-  hang_up();
+  disconnect();
 }
 
 void Client::on_readable() {
   if (state_ == State::lingering) return discard_input();
   const net::Transfer got = input_.fill(*socket_, allowance::read(context_.thread.memory));
   if (got.error == net::Transfer::kEndOfStream) return drain();
-  if (got.error != 0) return hang_up();
+  if (got.error != 0) return disconnect();
   on_input(got.bytes);
 }
 
 void Client::restore(const ClientState& state) {
-  intake_.restore(state);
+  reader_.restore(state);
   if (!state.output.empty()) pipeline_.add_answer(state.output);
   if (!state.input.empty()) on_input(state.input.size());
 }
 
 void Client::set_paused(bool is_paused) {
   is_pausing_ = is_paused;
-  intake_.set_paused(is_paused && can_be_passed_on());
+  reader_.set_paused(is_paused && can_be_passed_on());
   context_.thread.loop.flush_later(*this);
 }
 
 bool Client::is_at_rest() {
-  const bool takes_no_commands = intake_.has_stopped() || state_ >= State::draining;
+  const bool takes_no_commands = reader_.has_stopped() || state_ >= State::draining;
   return takes_no_commands && pipeline_.empty() && (pipeline_.replies().output().empty() || can_be_passed_on());
 }
 
 std::optional<ClientState> Client::state() {
   if (!can_be_passed_on()) return std::nullopt;
   ClientState state{pipeline_.listener().address(), socket_->descriptor(), login_};
-  intake_.save(state);
+  reader_.save(state);
   state.output = pipeline_.replies().output().text();
   return state;
 }
 
 inline void Client::on_input(size_t bytes) {
   context_.counters.add(stats::Proxy::bytes_read, bytes);
-  meter_.mark(reading());
+  meter_.mark(totals());
   bytes_moved_ += bytes;
   bytes_read_ += bytes;
   net::Loop& loop = context_.thread.loop;
@@ -102,23 +102,23 @@ inline void Client::on_input(size_t bytes) {
 void Client::take_input() {
   context_.router.refresh();
   if (!socket_) return;  // the new config has revoked its login
-  switch (intake_.run(last_read_)) {
-    case Intake::Stop::needs_input: state_ = State::reading; return input_.park();
-    case Intake::Stop::needs_room: state_ = State::paused; return input_.park();
-    case Intake::Stop::needs_memory: state_ = State::starved; return input_.park();
-    case Intake::Stop::needs_break: state_ = State::resting; return input_.park();
-    case Intake::Stop::quit: return drain();
-    case Intake::Stop::unreadable: return drain(State::lingering);
+  switch (reader_.run(last_read_)) {
+    case CommandReader::Stop::needs_input: state_ = State::reading; return input_.park();
+    case CommandReader::Stop::needs_room: state_ = State::needs_room; return input_.park();
+    case CommandReader::Stop::needs_memory: state_ = State::needs_memory; return input_.park();
+    case CommandReader::Stop::must_yield: state_ = State::yielding; return input_.park();
+    case CommandReader::Stop::quit: return drain();
+    case CommandReader::Stop::unreadable: return drain(State::lingering);
   }
 }
 
 void Client::flush() {
   write_output(true);
-  const bool reply_is_starved = !pipeline_.resume();
-  if (state_ == State::resting && !context_.thread.loop.gather(*this)) state_ = State::paused;
-  if (state_ == State::paused || state_ == State::starved) {
+  const bool reply_needs_memory = !pipeline_.resume();
+  if (state_ == State::yielding && !context_.thread.loop.gather(*this)) state_ = State::needs_room;
+  if (state_ == State::needs_room || state_ == State::needs_memory) {
     take_input();
-    if (state_ == State::resting) context_.thread.loop.flush_later(*this);
+    if (state_ == State::yielding) context_.thread.loop.flush_later(*this);
   }
   if (is_pausing_ && is_between_commands()) pause_at_once();
   if (finishing_up_ && is_between_commands()) drain();
@@ -128,32 +128,32 @@ void Client::flush() {
     return on_gone();
   }
   if (socket_) socket_->watch(state_ == State::reading || state_ == State::lingering, socket_full_);
-  watch_for_stall(reply_is_starved || state_ == State::starved);
+  watch_for_stall(reply_needs_memory || state_ == State::needs_memory);
 }
 
 void Client::watch_for_stall(bool waits_for_memory) {
-  using Wait = StallWatch::Wait;
+  using Wait = StallDetector::Wait;
   Wait wait = waits_for_memory ? Wait::memory : Wait::nothing;
   if (socket_full_ || (wait == Wait::nothing && state_ == State::reading && is_in_mid_message())) wait = Wait::peer;
   if (!socket_) wait = Wait::nothing;
-  if (!stall_watch_ && wait != Wait::nothing)
-    stall_watch_ = std::make_unique<StallWatch>(context_, [this] { check_stall(); });
-  if (stall_watch_ && !stall_watch_->update(wait, bytes_moved_)) stall_watch_.reset();
+  if (!stall_detector_ && wait != Wait::nothing)
+    stall_detector_ = std::make_unique<StallDetector>(context_, [this] { check_stall(); });
+  if (stall_detector_ && !stall_detector_->update(wait, bytes_moved_)) stall_detector_.reset();
 }
 
 void Client::check_stall() {
   write_output(false);  // the kernel reports room only when there is much of it
   // A client that is slow to send is not to blame for its requests that wait for a backend.
   size_t held = input_.bytes_held() + (socket_ ? socket_->bytes_held() : 0);
-  if (socket_full_ || stall_watch_->waits_for_memory())
+  if (socket_full_ || stall_detector_->waits_for_memory())
     held += pipeline_.replies().bytes_held() + pipeline_.replies().output().bytes_spent();
-  if (socket_ && stall_watch_->is_stalled(bytes_moved_, held)) {
+  if (socket_ && stall_detector_->is_stalled(bytes_moved_, held)) {
     static log::Throttle stalls;
     stalls.warn("closed the client at {}: it held memory that others need, and made no progress", socket_->peer());
     context_.counters.add(stats::Proxy::stalled_clients);
-    if (stall_watch_->waits_for_memory()) context_.counters.add(stats::Proxy::expired_waits);
+    if (stall_detector_->waits_for_memory()) context_.counters.add(stats::Proxy::expired_waits);
     socket_->reset_on_close();
-    hang_up();
+    disconnect();
   }
   context_.thread.loop.flush_later(*this);
 }
@@ -170,13 +170,13 @@ void Client::write_output(bool may_gather) {
   context_.counters.add(stats::Proxy::bytes_written, written.bytes);
   bytes_moved_ += written.bytes;
   socket_full_ = !output.empty();
-  if (written.error != 0) hang_up();
+  if (written.error != 0) disconnect();
 }
 
 [[gnu::noinline]] void Client::discard_input() {
   const net::Transfer got = socket_->read(context_.thread.scratch);
   context_.counters.add(stats::Proxy::bytes_read, got.bytes);
-  if (got.error != 0) got.error == net::Transfer::kEndOfStream ? drain() : hang_up();
+  if (got.error != 0) got.error == net::Transfer::kEndOfStream ? drain() : disconnect();
 }
 
 // Once the last reply is written.
@@ -193,12 +193,12 @@ bool Client::is_done_lingering() {
 void Client::drain(State state) {
   state_ = state;
   input_.clear();
-  intake_.stop();
+  reader_.stop();
   context_.thread.loop.flush_later(*this);
 }
 
 // Requests in flight still run to their end, and the client stays until then to take their replies.
-void Client::hang_up() {
+void Client::disconnect() {
   socket_.reset();
   pipeline_.abandon();
   drain();

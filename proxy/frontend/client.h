@@ -1,13 +1,13 @@
 // One client connection: when to read, when to write and when to close.
 #pragma once
 
-#include "proxy/frontend/intake.h"
-#include "proxy/frontend/meter.h"
-#include "proxy/frontend/stall_watch.h"
+#include "proxy/frontend/command_reader.h"
+#include "proxy/frontend/rate_meter.h"
+#include "proxy/frontend/stall_detector.h"
 
 namespace ketamux::frontend {
 
-class Client final : private net::SocketHandler, private Owner {
+class Client final : private net::SocketHandler, private ClientHandle {
  public:
   // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
   Client(Context& context, filters::Listener& listener, std::unique_ptr<net::Socket> socket, security::LoginId login,
@@ -22,22 +22,22 @@ class Client final : private net::SocketHandler, private Owner {
   void close_if_revoked();
   // Takes no more commands. One that no other process could go on with first runs all that it has begun to send.
   void set_paused(bool is_paused);
-  void pause_at_once() { intake_.set_paused(true); }
+  void pause_at_once() { reader_.set_paused(true); }
   // It is paused, and waits for nothing that a change of process would lose.
   [[nodiscard]] bool is_at_rest();
   // Nothing if no other process could go on with it.
   std::optional<ClientState> state();
-  void hang_up();
-  [[nodiscard]] double rate() const { return meter_.rates(reading()).requests; }
+  void disconnect();
+  [[nodiscard]] double rate() const { return meter_.rates(totals()).requests; }
   stats::ClientFigures figures();
 
  private:
   enum class State : uint8_t {
     reading,
-    paused,    // has input that must wait; reads no more, so that TCP slows the peer down
-    starved,   // the same, for lack of memory
-    resting,   // the same, until the loop has served others
-    draining,  // takes no more commands, and closes when its replies are out
+    needs_room,    // has input that must wait; reads no more, so that TCP slows the peer down
+    needs_memory,  // the same, for lack of memory
+    yielding,      // the same, until the loop has served others
+    draining,      // takes no more commands, and closes when its replies are out
     // The same, but it discards input until the peer has closed too. Closing a socket with unread input resets it, and
     // the peer could lose the last replies.
     lingering,
@@ -47,7 +47,7 @@ class Client final : private net::SocketHandler, private Owner {
   void on_writable() override { context_.thread.loop.flush_later(*this); }
   void flush() override;
   const std::string& address() override;
-  [[nodiscard]] Meter::Reading reading() const {
+  [[nodiscard]] RateMeter::Totals totals() const {
     return {context_.thread.loop.now(), pipeline_.replies().requests_so_far(), bytes_moved_};
   }
 
@@ -56,7 +56,7 @@ class Client final : private net::SocketHandler, private Owner {
   // Only while it is reading.
   [[nodiscard]] bool is_in_mid_message() const { return !input_.view().empty() || socket_->bytes_held() != 0; }
   [[nodiscard]] bool is_between_commands() const {
-    return state_ == State::reading && intake_.is_between_commands() && !is_in_mid_message();
+    return state_ == State::reading && reader_.is_between_commands() && !is_in_mid_message();
   }
   [[nodiscard]] bool can_be_passed_on() const { return state_ < State::draining && socket_->descriptor() >= 0; }
   void write_output(bool may_gather);
@@ -72,10 +72,10 @@ class Client final : private net::SocketHandler, private Owner {
   std::function<void()> on_gone_;
   net::Inbox input_;
   Pipeline pipeline_;
-  Intake intake_;
-  std::unique_ptr<StallWatch> stall_watch_;
+  CommandReader reader_;
+  std::unique_ptr<StallDetector> stall_detector_;
   std::unique_ptr<net::Timer> linger_timer_;
-  Meter meter_{context_.thread.loop.now()};
+  RateMeter meter_{context_.thread.loop.now()};
   std::string address_;  // asked for when it is first needed
   uint64_t bytes_moved_ = 0;
   uint64_t bytes_read_ = 0;

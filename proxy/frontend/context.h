@@ -3,8 +3,8 @@
 
 #include "proxy/filters/router.h"
 #include "proxy/frontend/key_order.h"
+#include "proxy/frontend/request_recorder.h"
 #include "proxy/frontend/value_budget.h"
-#include "proxy/frontend/watch.h"
 #include "proxy/protocol/command_parser.h"
 
 namespace ketamux::frontend {
@@ -16,7 +16,7 @@ struct Context {
   stats::Counters<stats::Proxy>& counters;
   stats::Counters<stats::Command>& commands;
   stats::Counters<stats::Miss>& misses;
-  Watch watch;
+  RequestRecorder recorder;
   protocol::CommandParser parser;
   size_t slow_path_bytes = 0;  // charged for all their requests that are on the slow path
   OpenKeys open_keys;

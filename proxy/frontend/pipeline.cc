@@ -72,7 +72,7 @@ void Pipeline::leave_slow_path(Request& request) {
   context_.slow_path_bytes -= replies_.discharge(request);
   request.is_on_slow_path = request.is_aside = request.is_bulky = false;
   order_.leave_slow_path(request);
-  if (std::exchange(has_blocked_command_, false)) context_.thread.loop.flush_later(owner_);
+  if (std::exchange(has_blocked_command_, false)) context_.thread.loop.flush_later(client_);
 }
 
 void Pipeline::on_moved(Request& request) {
@@ -99,7 +99,7 @@ void Pipeline::on_declined(Request& request) {
   if (request.is_on_slow_path) leave_slow_path(request);
   if (!values_.defer(request)) return on_failure(request, Failure::out_of_memory);
   context_.counters.add(stats::Proxy::refetches);
-  context_.thread.loop.flush_later(owner_);
+  context_.thread.loop.flush_later(client_);
 }
 
 bool Pipeline::refetch() {
@@ -107,7 +107,7 @@ bool Pipeline::refetch() {
   if (!values_.has_room_to_refetch(request)) return !replies_.is_awaited_now(request);
   values_.end_deferral(request);
   route(request);
-  context_.thread.loop.flush_later(owner_);  // for the next one
+  context_.thread.loop.flush_later(client_);  // for the next one
   return true;
 }
 
@@ -123,7 +123,7 @@ void Pipeline::abandon() {
 
 [[gnu::flatten]] bool Pipeline::takes_small_hit(Request& request, const protocol::Reply& reply, net::Duration wait) {
   const std::string_view bytes = reply.bytes();
-  if (request.verb != Verb::get || request.is_bulky || abandoned_ || context_.watch.wants(request, wait, 0) ||
+  if (request.verb != Verb::get || request.is_bulky || abandoned_ || context_.recorder.wants(request, wait, 0) ||
       !may_keep(bytes.size()))
     return false;
   values_.note_small_value(request, bytes.size());
@@ -134,8 +134,8 @@ void Pipeline::abandon() {
 }
 
 [[gnu::flatten]] void Pipeline::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
-  if (context_.watch.wants(request, context_.thread.loop.now() - request.arrived, body_bytes(request, reply)))
-    context_.watch.see_reply(owner_, listener_, request, reply);
+  if (context_.recorder.wants(request, context_.thread.loop.now() - request.arrived, body_bytes(request, reply)))
+    context_.recorder.record_reply(client_, listener_, request, reply);
   if (request.oversized) {
     write_error(request, protocol::answer::kTooLarge);
   } else if (reply.code == Code::error) {
@@ -153,7 +153,7 @@ void Pipeline::abandon() {
 void Pipeline::on_failure(Request& request, Failure failure) {
   context_.counters.add(stats::Proxy::failed_requests);
   if (is_lookup(request.verb)) context_.misses.add(miss_by(failure));
-  context_.watch.see_failure(owner_, listener_, request, failure);
+  context_.recorder.record_failure(client_, listener_, request, failure);
   request.data.clear();
   const bool can_miss = is_lookup(request.verb) || request.verb == Verb::me;
   protocol::Line line;
@@ -175,7 +175,7 @@ void Pipeline::finish(Request& request) {
     request.verb == Verb::flush_all ? tally.count_flush() : tally.count_write(request.hash);
   }
   if (is_lookup(request.verb)) values_.end_lookup();
-  if (replies_.finish(request)) context_.thread.loop.flush_later(owner_);
+  if (replies_.finish(request)) context_.thread.loop.flush_later(client_);
 }
 
 }  // namespace ketamux::frontend

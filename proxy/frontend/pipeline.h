@@ -7,9 +7,9 @@ namespace ketamux::frontend {
 
 class Pipeline final : private Caller {
  public:
-  // `owner` is flushed whenever there is more output, or more room.
-  Pipeline(Context& context, filters::Listener& listener, Owner& owner)
-      : context_(context), listener_(listener), owner_(owner), replies_(context.thread.memory) {}
+  // `client` is flushed whenever there is more output, or more room.
+  Pipeline(Context& context, filters::Listener& listener, ClientHandle& client)
+      : context_(context), listener_(listener), client_(client), replies_(context.thread.memory) {}
 
   Request::Ptr make_request(const protocol::Command& command, HashedKey key) {
     return Request::make(context_.thread.memory, command, key, *this);
@@ -42,7 +42,7 @@ class Pipeline final : private Caller {
   [[nodiscard]] bool empty() const { return replies_.empty(); }
   ReplyQueue& replies() { return replies_; }
   [[nodiscard]] const ReplyQueue& replies() const { return replies_; }
-  [[nodiscard]] Owner& owner() const { return owner_; }
+  [[nodiscard]] ClientHandle& client() const { return client_; }
   [[nodiscard]] const filters::Listener& listener() const { return listener_; }
 
  private:
@@ -73,7 +73,7 @@ class Pipeline final : private Caller {
 
   Context& context_;
   filters::Listener& listener_;
-  Owner& owner_;
+  ClientHandle& client_;
   ReplyQueue replies_;
   KeyOrder order_{replies_, context_.open_keys};
   ValueBudget values_{replies_, context_.bulky_keys};

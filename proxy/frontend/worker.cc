@@ -29,7 +29,7 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, pool::SnapshotChanne
 
 void Worker::serve(std::unique_ptr<net::Socket> socket, const ClientState& state) {
   filters::Listener* const listener = router_.listener(state.listener);
-  if (listener == nullptr || router_.is_revoked(state.login) || !count_in(*socket)) return;
+  if (listener == nullptr || router_.is_revoked(state.login) || !count_client(*socket)) return;
   context_.counters.add(stats::Proxy::connections);
   const auto entry = clients_.emplace(clients_.end());
   Client& client = entry->emplace(context_, *listener, std::move(socket), state.login, [this, entry] {
@@ -41,14 +41,14 @@ void Worker::serve(std::unique_ptr<net::Socket> socket, const ClientState& state
   client.restore(state);
 }
 
-bool Worker::count_in(net::Socket& socket) {
+bool Worker::count_client(net::Socket& socket) {
   if (++context_.stats.clients <= router_.config().limits.clients) return true;
   --context_.stats.clients;
-  turn_away(socket, "limits.clients is reached");
+  refuse(socket, "limits.clients is reached");
   return false;
 }
 
-void Worker::turn_away(net::Socket& socket, std::string_view why) {
+void Worker::refuse(net::Socket& socket, std::string_view why) {
   static log::Throttle refusals;
   refusals.warn("turned away the client at {}: {}", socket.peer(), why);
   context_.counters.add(stats::Proxy::refused_clients);
@@ -92,7 +92,7 @@ bool Worker::come_to_rest() {
     if (client->is_at_rest()) continue;
     static log::Throttle closings;
     closings.warn("closed the client at {}: it held up a takeover", client->figures().address);
-    client->hang_up();
+    client->disconnect();
   }
   return false;
 }

@@ -17,9 +17,9 @@ class Worker {
   // Turns the client away if there are too many, or if its listener or its login is gone.
   void serve(std::unique_ptr<net::Socket> socket, const ClientState& state);
   // Counts one more towards limits.clients, or turns it away.
-  bool count_in(net::Socket& socket);
+  bool count_client(net::Socket& socket);
   Context& context() { return context_; }
-  void turn_away(net::Socket& socket, std::string_view why);
+  void refuse(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
   std::vector<stats::ClientFigures> busiest_clients();
   // Closes each client when its commands are answered, and then calls `done`.

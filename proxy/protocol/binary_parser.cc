@@ -1,5 +1,4 @@
-#include "proxy/protocol/binary_parser.h"
-
+// Cuts a binary client's bytes into commands, each translated to a text one. Checks are those of memcached 1.6.18.
 #include <endian.h>
 
 #include <cstring>
@@ -7,6 +6,7 @@
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/binary.h"
 #include "proxy/protocol/binary_reply.h"
+#include "proxy/protocol/command_parser.h"
 #include "proxy/protocol/keys.h"
 #include "proxy/protocol/own_commands.h"
 
@@ -143,7 +143,7 @@ Command translate(const Fields& fields, Workspace& workspace) {
 
 }  // namespace
 
-ParsedCommand parse_binary(std::string_view input, const ParseLimits& limits, Workspace& workspace) {
+ParsedCommand CommandParser::parse_packet(std::string_view input, const ParseLimits& limits) {
   if (input.front() != kRequestMagic) return {Status::last};
   if (input.size() < kHeaderBytes) return {Status::partial_line};
   const auto header = read<Header>(input, 0);
@@ -154,7 +154,7 @@ ParsedCommand parse_binary(std::string_view input, const ParseLimits& limits, Wo
   const size_t value_at = kHeaderBytes + header.extras_bytes + key_bytes;
   const size_t length = kHeaderBytes + body_bytes;
   const auto refuse = [&](Status status, BinaryStatus why) {
-    return ParsedCommand{status, length, refusal(tag, why, workspace)};
+    return ParsedCommand{status, length, refusal(tag, why, workspace_)};
   };
 
   if (value_at > length) return refuse(Status::last, BinaryStatus::unknown_command);
@@ -171,12 +171,12 @@ ParsedCommand parse_binary(std::string_view input, const ParseLimits& limits, Wo
                       input.substr(value_at - key_bytes, key_bytes),
                       length - value_at,
                       be64toh(header.cas)};
-  ParsedCommand parsed{action == Action::quit ? Status::last : Status::complete, length, translate(fields, workspace)};
+  ParsedCommand parsed{action == Action::quit ? Status::last : Status::complete, length, translate(fields, workspace_)};
   Command& command = parsed.command;
   if (command.verb == Verb::ms && fields.value_bytes > limits.value_bytes) {
     // Like memcached, a set removes the old value, so that a failed update does not leave it to be read.
     const bool removes = action == Action::set;
-    command = removes ? delete_command(fields.key, workspace.line) : refusal(tag, BinaryStatus::too_large, workspace);
+    command = removes ? delete_command(fields.key, workspace_.line) : refusal(tag, BinaryStatus::too_large, workspace_);
     command.oversized = true;
   } else if (command.verb == Verb::ms && input.size() < length) {
     parsed.status = Status::partial_body;

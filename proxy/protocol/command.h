@@ -1,6 +1,8 @@
 // A client's command after validation, in the form that the rest of the proxy works with.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -23,6 +25,18 @@ enum class Verb : uint8_t {
   invalid
 };
 // clang-format on
+
+// On the wire, in the order of Verb.
+constexpr std::array<std::string_view, static_cast<size_t>(Verb::invalid)> kVerbNames{
+    "get", "gets",   "gat",       "gats",    "set",       "add",   "replace", "append", "prepend",
+    "cas", "delete", "incr",      "decr",    "touch",     "mg",    "ms",      "md",     "ma",
+    "me",  "mn",     "flush_all", "version", "verbosity", "stats", "quit"};
+
+inline Verb verb_named(std::string_view name) {
+  if (name == "get" || name == "bget") return Verb::get;
+  const auto* const first = kVerbNames.begin() + static_cast<size_t>(name.starts_with('m') ? Verb::mg : Verb::gets);
+  return static_cast<Verb>(std::find(first, kVerbNames.end(), name) - kVerbNames.begin());
+}
 
 // What a command has to do with the item that is stored under its key.
 enum class Effect : uint8_t {

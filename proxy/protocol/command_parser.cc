@@ -1,10 +1,8 @@
 #include "proxy/protocol/command_parser.h"
 
 #include "proxy/protocol/answers.h"
-#include "proxy/protocol/binary_parser.h"
 #include "proxy/protocol/own_commands.h"
 #include "proxy/protocol/refused_value.h"
-#include "proxy/protocol/verbs.h"
 
 namespace ketamux::protocol {
 namespace {
@@ -92,10 +90,6 @@ void end_with_error(ParsedCommand& parsed, std::string_view error) { parsed = {S
     if (!command.body.ends_with(kCrlf)) end_with_error(parsed, answer::kBadChunk);
   }
   return parsed;
-}
-
-ParsedCommand CommandParser::parse_packet(std::string_view input, const ParseLimits& limits) {
-  return parse_binary(input, limits, workspace_);
 }
 
 // Like memcached, set and ms remove the old value, so that a failed update does not leave it to be read.

@@ -35,6 +35,7 @@ class CommandParser {
   size_t parse_usual(std::string_view input, size_t most_value_bytes, Command& command) {
     return protocol::parse_usual(input, most_value_bytes, command, workspace_);
   }
+  // A binary one, translated to text. Until its key is in, the packet counts as a partial line.
   ParsedCommand parse_packet(std::string_view input, const ParseLimits& limits);
 
  private:

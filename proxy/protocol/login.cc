@@ -68,7 +68,7 @@ std::optional<LoginMessage> parse_binary_login(std::string_view input) {
     case Action::list_mechanisms: message.answer = packet_of(tag, BinaryStatus::success, "PLAIN"); break;
     case Action::authenticate:
       if (body.substr(0, key_bytes) == "PLAIN") message.attempt = parse_plain(body.substr(key_bytes));
-      if (message.attempt) message.attempt->welcome = packet_of(tag, BinaryStatus::success, "Authenticated");
+      if (message.attempt) message.attempt->success = packet_of(tag, BinaryStatus::success, "Authenticated");
       break;
     default: message.closes = true;
   }

@@ -15,7 +15,7 @@ struct LoginMessage {
   struct Attempt {
     std::string_view user;
     std::string_view password;
-    std::string welcome;  // the answer if they are right
+    std::string success;  // the answer if they are right
   };
 
   size_t length = 0;

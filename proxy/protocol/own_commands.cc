@@ -3,7 +3,6 @@
 #include <ctime>
 
 #include "proxy/protocol/keys.h"
-#include "proxy/protocol/verbs.h"
 
 namespace ketamux::protocol {
 

@@ -4,7 +4,6 @@
 
 #include "proxy/protocol/binary.h"
 #include "proxy/protocol/command_line.h"
-#include "proxy/protocol/verbs.h"
 
 namespace ketamux::protocol {
 namespace {

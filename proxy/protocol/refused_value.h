@@ -1,4 +1,4 @@
-// What becomes of the bytes after a text line that is refused. They may be a value, which is often a stranger's text
+// What becomes of the bytes after a text line that is refused. They may be a value, which is often a user's text
 // and must never be run as commands. So the value is skipped if its size is certain, and else the connection is closed.
 #pragma once
 

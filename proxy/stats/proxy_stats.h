@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "proxy/protocol/verbs.h"
+#include "proxy/protocol/command.h"
 #include "proxy/stats/audit.h"
 #include "proxy/stats/hot_keys.h"
 #include "proxy/stats/prefixes.h"

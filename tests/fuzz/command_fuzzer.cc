@@ -3,7 +3,6 @@
 #include <string>
 
 #include "proxy/protocol/command_parser.h"
-#include "proxy/protocol/verbs.h"
 
 namespace {
 

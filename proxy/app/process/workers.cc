@@ -8,7 +8,7 @@ Workers::Workers(base::MemoryBudget& memory, pool::SnapshotChannel& channel, sta
                  const DescriptorReserve& reserve)
     : reserve_(reserve) {
   for (size_t i = 0; i < stats.threads; ++i)
-    threads_.push_back(std::make_unique<Thread>(memory, channel, stats, brake_));
+    threads_.push_back(std::make_unique<Thread>(memory, channel, stats, login_throttle_));
   start_threads();
 }
 
@@ -52,12 +52,12 @@ void Workers::renew_acceptors() {
 void Workers::deal(net::Descriptor client, frontend::ClientState state) {
   Thread& self = *threads_.front();
   if (reserve_.holds(client.get())) {
-    return self.worker.turn_away(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
+    return self.worker.refuse(*self.loop.adopt(std::move(client)), "the limit on open files is nearly reached");
   }
   Thread& next = *threads_[next_++ % threads_.size()];
-  if (&next == &self) return self.entrance.receive(self.loop.adopt(std::move(client)), state);
+  if (&next == &self) return self.authenticator.receive(self.loop.adopt(std::move(client)), state);
   next.loop.post([&next, state = std::move(state), fd = std::make_shared<net::Descriptor>(std::move(client))] {
-    next.entrance.receive(next.loop.adopt(std::move(*fd)), state);
+    next.authenticator.receive(next.loop.adopt(std::move(*fd)), state);
   });
 }
 
@@ -94,7 +94,7 @@ std::vector<frontend::ClientState> Workers::client_states() {
   std::vector<frontend::ClientState> states;
   for (const auto& each : threads_) {
     each->worker.add_client_states(states);
-    each->entrance.add_client_states(states);
+    each->authenticator.add_client_states(states);
   }
   return states;
 }
@@ -102,7 +102,7 @@ std::vector<frontend::ClientState> Workers::client_states() {
 void Workers::close_connections() {
   listeners_.clear();
   for (const auto& each : threads_) {
-    each->entrance.close_connections();
+    each->authenticator.close_connections();
     each->worker.close_connections();
   }
 }
@@ -128,8 +128,9 @@ void Workers::list_clients(net::Loop& loop, std::function<void(std::vector<stats
 void Workers::finish_up(std::function<void()> done) {
   accept_from({}, [this, done = std::move(done)] {
     for (const auto& each : threads_) {
-      each->loop.post(
-          [done, &thread = *each] { thread.entrance.finish_up([done, &thread] { thread.worker.finish_up(done); }); });
+      each->loop.post([done, &thread = *each] {
+        thread.authenticator.finish_up([done, &thread] { thread.worker.finish_up(done); });
+      });
     }
   });
 }

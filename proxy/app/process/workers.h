@@ -6,7 +6,7 @@
 #include "proxy/app/process/resources.h"
 #include "proxy/app/process/sockets.h"
 #include "proxy/control/pause.h"
-#include "proxy/frontend/entrance.h"
+#include "proxy/frontend/authenticator.h"
 #include "proxy/net/acceptor.h"
 
 namespace ketamux::process {
@@ -44,19 +44,19 @@ class Workers final : public control::Pause::Workers {
  private:
   struct Thread {
     Thread(base::MemoryBudget& memory, pool::SnapshotChannel& channel, stats::ProxyStats& stats,
-           security::GuessBrake& brake)
-        : worker(loop, memory, channel, stats), entrance(worker, brake) {}
+           security::LoginThrottle& throttle)
+        : worker(loop, memory, channel, stats), authenticator(worker, throttle) {}
 
     net::EventLoop loop;
     frontend::Worker worker;
-    frontend::Entrance entrance;
+    frontend::Authenticator authenticator;
     std::thread thread;
   };
 
   void renew_acceptors();
   void deal(net::Descriptor client, frontend::ClientState state);
 
-  security::GuessBrake brake_;
+  security::LoginThrottle login_throttle_;
   const DescriptorReserve& reserve_;
   std::vector<std::unique_ptr<Thread>> threads_;
   // These belong to the first worker, which accepts for all. A lone worker then hands nothing over.

@@ -5,15 +5,15 @@
 
 namespace ketamux::frontend {
 
-class StallWatch {
+class StallDetector {
  public:
   // What holds the client up. A backend is not among them: the timeout sees to that.
   enum class Wait : uint8_t { nothing, peer, memory };
 
   // `on_tick` should try again, and then ask is_stalled().
-  StallWatch(Context& context, std::function<void()> on_tick);
+  StallDetector(Context& context, std::function<void()> on_tick);
 
-  // False when the watch has nothing left to do. `bytes_moved` counts all that the client has read and written.
+  // False when it has nothing left to do. `bytes_moved` counts all that the client has read and written.
   bool update(Wait wait, uint64_t bytes_moved);
   bool is_stalled(uint64_t bytes_moved, size_t bytes_held);
   [[nodiscard]] bool waits_for_memory() const { return wait_ == Wait::memory; }

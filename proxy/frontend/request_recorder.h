@@ -8,14 +8,14 @@
 namespace ketamux::frontend {
 
 // The client connection, to the parts that it is made of.
-class Owner : public net::Flusher {
+class ClientHandle : public net::Flusher {
  public:
   virtual const std::string& address() = 0;
 };
 
-class Watch {
+class RequestRecorder {
  public:
-  Watch(net::Loop& loop, stats::ProxyStats& stats, stats::Counters<stats::Proxy>& counters)
+  RequestRecorder(net::Loop& loop, stats::ProxyStats& stats, stats::Counters<stats::Proxy>& counters)
       : loop_(loop), stats_(stats), counters_(counters), sampler_(stats.threads) {}
 
   stats::Sampler& sampler() { return sampler_; }
@@ -23,19 +23,20 @@ class Watch {
   [[nodiscard]] bool wants(const Request& request, net::Duration wait, size_t bytes) const {
     return request.sample_weight != 0 || wait >= stats_.taps.watch_after() || bytes >= kBulkyBytes;
   }
-  void see_reply(Owner& client, const filters::Listener& listener, const Request& request,
-                 const protocol::Reply& reply);
-  void see_failure(Owner& client, const filters::Listener& listener, const Request& request, Failure failure);
+  void record_reply(ClientHandle& client, const filters::Listener& listener, const Request& request,
+                    const protocol::Reply& reply);
+  void record_failure(ClientHandle& client, const filters::Listener& listener, const Request& request, Failure failure);
 
  private:
-  void see(Owner& client, const filters::Listener& listener, const Request& request, stats::RequestOutcome outcome);
+  void record(ClientHandle& client, const filters::Listener& listener, const Request& request,
+              stats::RequestOutcome outcome);
 
   net::Loop& loop_;
   stats::ProxyStats& stats_;
   stats::Counters<stats::Proxy>& counters_;
   stats::Sampler sampler_;
   // A slow multi-get or pipeline is listed once for each backend, and not for each key.
-  std::tuple<const Owner*, net::Time, uint64_t> last_slow_;
+  std::tuple<const ClientHandle*, net::Time, uint64_t> last_slow_;
 };
 
 // Of the value that a request has sent, or that its reply brings. With its CRLF.

@@ -1,6 +1,6 @@
 // Slows down the guessing of passwords, however many connections it uses. Any thread may call it.
 //
-// It brakes each pair of a host and a user by itself, so that one application with an old password locks out no other.
+// Each pair of a host and a user has its own limit, so one application with an old password locks out no other.
 #pragma once
 
 #include <chrono>
@@ -11,7 +11,7 @@
 
 namespace ketamux::security {
 
-class GuessBrake {
+class LoginThrottle {
  public:
   using Time = std::chrono::steady_clock::time_point;
   enum class Verdict : uint8_t { right, wrong, too_soon };
@@ -19,7 +19,7 @@ class GuessBrake {
   // After a few wrong ones, one guess is checked in this time. A right password waits too, or its speed would tell.
   static constexpr std::chrono::milliseconds kInterval{100};
 
-  GuessBrake();
+  LoginThrottle();
 
   Verdict judge(std::string_view host, std::string_view user, Time now, const std::function<bool()>& is_right);
 

@@ -1,4 +1,4 @@
-#include "proxy/frontend/watch.h"
+#include "proxy/frontend/request_recorder.h"
 
 namespace ketamux::frontend {
 namespace {
@@ -30,28 +30,29 @@ size_t without_crlf(size_t bytes) { return bytes - std::min(bytes, protocol::kCr
 
 }  // namespace
 
-[[gnu::noinline]] void Watch::see_reply(Owner& client, const filters::Listener& listener, const Request& request,
-                                        const protocol::Reply& reply) {
+[[gnu::noinline]] void RequestRecorder::record_reply(ClientHandle& client, const filters::Listener& listener,
+                                                     const Request& request, const protocol::Reply& reply) {
   const bool is_error = reply.code == protocol::Code::error || request.oversized;
   const bool counts = is_lookup(request.verb) && !is_error;
-  see(client, listener, request,
-      {.result = is_error ? "error" : result_of(request, reply.code),
-       .is_hit = counts && !reply.is_miss(),
-       .is_error = is_error,
-       .miss = counts && reply.is_miss() ? std::optional(request.miss_cause) : std::nullopt,
-       .bytes = without_crlf(body_bytes(request, reply))});
+  record(client, listener, request,
+         {.result = is_error ? "error" : result_of(request, reply.code),
+          .is_hit = counts && !reply.is_miss(),
+          .is_error = is_error,
+          .miss = counts && reply.is_miss() ? std::optional(request.miss_cause) : std::nullopt,
+          .bytes = without_crlf(body_bytes(request, reply))});
 }
 
-void Watch::see_failure(Owner& client, const filters::Listener& listener, const Request& request, Failure failure) {
-  see(client, listener, request,
-      {.result = meaning_of(failure).name,
-       .is_error = true,
-       .miss = is_lookup(request.verb) ? std::optional(miss_by(failure)) : std::nullopt,
-       .bytes = without_crlf(body_bytes(request, {}))});
+void RequestRecorder::record_failure(ClientHandle& client, const filters::Listener& listener, const Request& request,
+                                     Failure failure) {
+  record(client, listener, request,
+         {.result = meaning_of(failure).name,
+          .is_error = true,
+          .miss = is_lookup(request.verb) ? std::optional(miss_by(failure)) : std::nullopt,
+          .bytes = without_crlf(body_bytes(request, {}))});
 }
 
-void Watch::see(Owner& client, const filters::Listener& listener, const Request& request,
-                stats::RequestOutcome outcome) {
+void RequestRecorder::record(ClientHandle& client, const filters::Listener& listener, const Request& request,
+                             stats::RequestOutcome outcome) {
   static const std::string no_pool;
   const net::Time now = loop_.now();
   outcome.wait = now - request.arrived;
@@ -64,7 +65,7 @@ void Watch::see(Owner& client, const filters::Listener& listener, const Request&
   }
   if (outcome.wait < stats_.taps.watch_after()) return;
 
-  const auto record = [&] {
+  const auto make_record = [&] {
     const std::string_view command = name_of(static_cast<stats::Command>(request.verb));
     return stats::RequestRecord{std::chrono::system_clock::now(),
                                 client.address(),
@@ -74,11 +75,11 @@ void Watch::see(Owner& client, const filters::Listener& listener, const Request&
                                 request.server,
                                 outcome};
   };
-  stats_.taps.offer(request.key(), client.address(), outcome.wait, record);
+  stats_.taps.offer(request.key(), client.address(), outcome.wait, make_record);
   if (outcome.wait < listener.config().slow_request) return;
   counters_.add(stats::Proxy::slow_requests);
-  const std::tuple incident(static_cast<const Owner*>(&client), request.arrived, request.server);
-  if (std::exchange(last_slow_, incident) != incident) stats_.slow_requests.add(record());
+  const std::tuple incident(static_cast<const ClientHandle*>(&client), request.arrived, request.server);
+  if (std::exchange(last_slow_, incident) != incident) stats_.slow_requests.add(make_record());
 }
 
 }  // namespace ketamux::frontend

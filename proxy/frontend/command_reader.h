@@ -6,19 +6,19 @@
 
 namespace ketamux::frontend {
 
-class Intake {
+class CommandReader {
  public:
   // Why run() stopped.
   enum class Stop : uint8_t {
     needs_input,
     needs_room,    // call again when the pipeline has moved
     needs_memory,  // call again in a while
-    needs_break,   // call again once the loop has served others
+    must_yield,    // call again once the loop has served others
     quit,
     unreadable,  // where its next command starts is unknown
   };
 
-  Intake(Context& context, net::Inbox& input, Pipeline& pipeline)
+  CommandReader(Context& context, net::Inbox& input, Pipeline& pipeline)
       : context_(context), input_(input), pipeline_(pipeline) {}
 
   // `arrived` is when the input was last filled. Refresh the router first.

@@ -1,21 +1,21 @@
 // Where a worker's new connections wait until they have done what their listener asks: a TLS handshake, a login, or
-// both. Until then each is a *visitor*, which has no way to a backend.
+// both. Until then each is *pending*, and has no way to a backend.
 #pragma once
 
 #include "proxy/frontend/worker.h"
 #include "proxy/net/background_thread.h"
 #include "proxy/net/tls_socket.h"
-#include "proxy/security/guess_brake.h"
+#include "proxy/security/login_throttle.h"
 
 namespace ketamux::frontend {
 
-class Entrance {
+class Authenticator {
  public:
-  Entrance(Worker& worker, security::GuessBrake& brake);
+  Authenticator(Worker& worker, security::LoginThrottle& throttle);
 
   // A new client's state is only its listener.
   void receive(std::unique_ptr<net::Socket> socket, const ClientState& state);
-  // Calls `done` when the last visitor is in or gone, within a second.
+  // Calls `done` when the last pending client is admitted or gone, within a second.
   void finish_up(std::function<void()> done);
   // These two are for a takeover, once the loop has ended.
   void add_client_states(std::vector<ClientState>& states) const;
@@ -24,22 +24,22 @@ class Entrance {
   [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
  private:
-  struct Visitor;
+  struct PendingClient;
 
-  base::Task<> attend(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string input);
-  base::Task<bool> shake_hands(Visitor& visitor, conf::TlsContextPtr tls);
-  base::Task<bool> log_in(Visitor& visitor, const filters::Listener& listener);
-  base::Task<> linger(Visitor& visitor);
+  base::Task<> admit(std::unique_ptr<net::Socket> socket, filters::Listener& listener, std::string input);
+  base::Task<bool> handshake(PendingClient& client, conf::TlsContextPtr tls);
+  base::Task<bool> log_in(PendingClient& client, const filters::Listener& listener);
+  base::Task<> linger(PendingClient& client);
   void start_handshakes();
   [[nodiscard]] bool has_room_for_handshake() const;
 
   Worker& worker_;
   Context& context_;
-  security::GuessBrake& brake_;
+  security::LoginThrottle& login_throttle_;
   std::optional<net::BackgroundThread> handshaker_;  // so that a storm of handshakes holds up no request
-  std::list<Visitor*> visitors_;
-  std::list<Visitor*> queued_;   // for their turn to shake hands
-  std::list<Visitor*> shaking_;  // the oldest first
+  std::list<PendingClient*> pending_;
+  std::list<PendingClient*> queued_;        // for their turn at a handshake
+  std::list<PendingClient*> in_handshake_;  // the oldest first
   std::unique_ptr<net::Timer> queue_timer_;
   std::unique_ptr<net::Timer> closing_timer_;
   std::function<void()> when_done_;

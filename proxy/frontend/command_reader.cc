@@ -1,4 +1,4 @@
-#include "proxy/frontend/intake.h"
+#include "proxy/frontend/command_reader.h"
 
 #include <algorithm>
 
@@ -18,13 +18,13 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
 
 }  // namespace
 
-Intake::Stop Intake::run(net::Time arrived) {
+CommandReader::Stop CommandReader::run(net::Time arrived) {
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
   if (window_ == 0 && pipeline_.empty() &&
       !allowance::admits_lone_request(context_.thread.memory, context_.slow_path_bytes * context_.stats.threads))
     return Stop::needs_memory;
-  context_.watch.sampler().keep_up(arrived);
+  context_.recorder.sampler().keep_up(arrived);
   const size_t at_start = input_.view().size();
   const size_t pause_at = at_start - std::min(at_start, kMostBytesAtOnce);
   while (input_.view().size() > pause_at) {
@@ -39,17 +39,17 @@ Intake::Stop Intake::run(net::Time arrived) {
       if (const auto stop = take_command()) return *stop;
     }
   }
-  return input_.view().empty() ? Stop::needs_input : Stop::needs_break;
+  return input_.view().empty() ? Stop::needs_input : Stop::must_yield;
 }
 
-void Intake::save(ClientState& state) const {
+void CommandReader::save(ClientState& state) const {
   state.is_binary = is_binary_;
   state.input = input_.view();
   state.bytes_to_skip = input_.bytes_to_skip();
   state.is_skipping_text_value = is_skipping_value_;
 }
 
-void Intake::restore(const ClientState& state) {
+void CommandReader::restore(const ClientState& state) {
   is_binary_ = state.is_binary;
   input_.consume(state.bytes_to_skip);
   input_.put_back(state.input);
@@ -57,7 +57,7 @@ void Intake::restore(const ClientState& state) {
 }
 
 // False if it took none.
-[[gnu::flatten, gnu::noinline]] bool Intake::take_usual_commands(size_t pause_at) {
+[[gnu::flatten, gnu::noinline]] bool CommandReader::take_usual_commands(size_t pause_at) {
   if (*is_binary_ || is_skipping_value_ || searched_ != 0 || input_.expected() != 0) return false;
   const size_t at_start = input_.view().size();
   Command command;
@@ -82,7 +82,7 @@ void Intake::restore(const ClientState& state) {
   return input_.view().size() != at_start;
 }
 
-[[gnu::flatten, gnu::noinline]] std::optional<Intake::Stop> Intake::take_command() {
+[[gnu::flatten, gnu::noinline]] std::optional<CommandReader::Stop> CommandReader::take_command() {
   using Status = protocol::ParsedCommand::Status;
   if (is_skipping_value_) return end_skipped_value();
   const conf::Limits& limits = context_.router.config().limits;
@@ -110,7 +110,7 @@ void Intake::restore(const ClientState& state) {
   return Stop::quit;
 }
 
-[[gnu::noinline]] std::optional<Intake::Stop> Intake::end_skipped_value() {
+[[gnu::noinline]] std::optional<CommandReader::Stop> CommandReader::end_skipped_value() {
   const std::string_view ending = input_.view().substr(0, protocol::kCrlf.size());
   if (!protocol::kCrlf.starts_with(ending))
     return give_up(protocol::answer::kBadChunk, "a refused value did not end where its line said");
@@ -120,15 +120,16 @@ void Intake::restore(const ClientState& state) {
   return std::nullopt;
 }
 
-[[gnu::noinline]] Intake::Stop Intake::give_up(std::string_view answer, std::string_view why, stats::Proxy counter) {
+[[gnu::noinline]] CommandReader::Stop CommandReader::give_up(std::string_view answer, std::string_view why,
+                                                             stats::Proxy counter) {
   static log::ThrottleByCause closings;
-  closings.of(why).warn("closed the client at {}: {}", pipeline_.owner().address(), why);
+  closings.of(why).warn("closed the client at {}: {}", pipeline_.client().address(), why);
   context_.counters.add(counter);
   pipeline_.add_answer(answer);
   return Stop::unreadable;
 }
 
-Intake::Stop Intake::expect_value(size_t length) {
+CommandReader::Stop CommandReader::expect_value(size_t length) {
   const base::MemoryPool& pool = context_.thread.memory;
   if (input_.expected() == 0) {
     // The value may have to wait for an earlier reply, and must not take the memory that this needs.
@@ -139,14 +140,14 @@ Intake::Stop Intake::expect_value(size_t length) {
   return Stop::needs_input;
 }
 
-bool Intake::may_read_more_line() {
+bool CommandReader::may_read_more_line() {
   const base::MemoryPool& pool = context_.thread.memory;
   const size_t room_to_grow = 2 * input_.view().size();
   if (!allowance::admits(pool, room_to_grow)) return false;
   return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || margin_claim_.take();
 }
 
-std::optional<Intake::Stop> Intake::execute(const Command& command, size_t length) {
+std::optional<CommandReader::Stop> CommandReader::execute(const Command& command, size_t length) {
   const bool has_many_keys = is_retrieval(command.verb) && !command.binary.is_set;
   const HashedKey key(has_many_keys ? "" : command.key);
   if (command.answer.empty() && !has_many_keys && pipeline_.must_wait(command, key)) return Stop::needs_room;
@@ -185,7 +186,7 @@ std::optional<Intake::Stop> Intake::execute(const Command& command, size_t lengt
   return std::nullopt;
 }
 
-void Intake::forward(const Command& command, HashedKey key) {
+void CommandReader::forward(const Command& command, HashedKey key) {
   if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
   Request::Ptr request = make_request(command, key);
   if (!command.body.empty()) input_.move_to(request->data, command.body);
@@ -194,7 +195,7 @@ void Intake::forward(const Command& command, HashedKey key) {
 }
 
 // False if it had to stop until the pipeline has moved.
-bool Intake::take_keys(const Command& command) {
+bool CommandReader::take_keys(const Command& command) {
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   const size_t left_at_pause = keys.size() - std::min(keys.size(), kMostBytesAtOnce);
   do {
@@ -212,17 +213,17 @@ bool Intake::take_keys(const Command& command) {
 }
 
 // A copy of take_keys() in which the compiler knows the command.
-[[gnu::flatten, gnu::noinline]] bool Intake::take_keys_of_get() { return take_keys(protocol::kGet); }
+[[gnu::flatten, gnu::noinline]] bool CommandReader::take_keys_of_get() { return take_keys(protocol::kGet); }
 
-bool Intake::allows_flush() const {
+bool CommandReader::allows_flush() const {
   return std::ranges::all_of(pipeline_.listener().destinations(),
                              [](const filters::Destination* pool) { return pool->settings->allow_flush_all; });
 }
 
-[[gnu::noinline]] void Intake::flush_all(const Command& command) {
+[[gnu::noinline]] void CommandReader::flush_all(const Command& command) {
   const HashedKey all("");
   context_.counters.add(stats::Proxy::flushes);
-  context_.stats.audit.add("the client at " + pipeline_.owner().address(),
+  context_.stats.audit.add("the client at " + pipeline_.client().address(),
                            fmt::format("flush_all{} on {}{}", command.time > 0 ? fmt::format(" {}", command.time) : "",
                                        pipeline_.listener().address(), allows_flush() ? "" : ", which is not allowed"));
   if (!allows_flush()) return pipeline_.refuse(make_request(command, all), protocol::answer::kFlushRefused);
@@ -235,19 +236,19 @@ bool Intake::allows_flush() const {
   }
 }
 
-void Intake::answer(const Command& command, std::string_view text) {
+void CommandReader::answer(const Command& command, std::string_view text) {
   if (command.quiet != protocol::Quiet::noreply) pipeline_.add_answer(text);
 }
 
-Request::Ptr Intake::make_request(const Command& command, HashedKey key) {
+Request::Ptr CommandReader::make_request(const Command& command, HashedKey key) {
   Request::Ptr request = pipeline_.make_request(command, key);
   request->arrived = arrived_;
   return request;
 }
 
-void Intake::submit(Request::Ptr request) {
+void CommandReader::submit(Request::Ptr request) {
   if (is_lookup(request->verb)) context_.counters.add(stats::Proxy::gets);
-  request->sample_weight = context_.watch.sampler().weight();
+  request->sample_weight = context_.recorder.sampler().weight();
   pipeline_.submit(std::move(request));
 }
 

@@ -1,4 +1,4 @@
-#include "proxy/security/guess_brake.h"
+#include "proxy/security/login_throttle.h"
 
 #include <xxhash.h>
 
@@ -12,10 +12,10 @@ constexpr int kFreeGuesses = 5;
 
 }  // namespace
 
-GuessBrake::GuessBrake() : seed_(std::random_device()()) {}
+LoginThrottle::LoginThrottle() : seed_(std::random_device()()) {}
 
-GuessBrake::Verdict GuessBrake::judge(std::string_view host, std::string_view user, Time now,
-                                      const std::function<bool()>& is_right) {
+LoginThrottle::Verdict LoginThrottle::judge(std::string_view host, std::string_view user, Time now,
+                                            const std::function<bool()>& is_right) {
   const uint64_t hash = XXH64(user.data(), user.size(), XXH64(host.data(), host.size(), seed_));
   const std::lock_guard lock(mutex_);
   forgiven_at_.resize(kSlots);

@@ -7,9 +7,9 @@
 
 namespace ketamux::frontend {
 
-class Meter {
+class RateMeter {
  public:
-  struct Reading {
+  struct Totals {
     net::Time time;
     uint64_t requests = 0;
     uint64_t bytes = 0;
@@ -19,18 +19,18 @@ class Meter {
     double bytes;
   };
 
-  explicit Meter(net::Time now) : began_(now), earlier_{now}, later_{now} {}
+  explicit RateMeter(net::Time now) : began_(now), earlier_{now}, later_{now} {}
 
   // Call it before the client's next input is counted.
-  void mark(const Reading& now) {
+  void mark(const Totals& now) {
     if (now.time - later_.time < kWindow) return;
     earlier_ = now.time - later_.time < 2 * kWindow ? later_ : now;
     later_ = now;
   }
   // Over the last 5 to 10 seconds.
-  [[nodiscard]] Rates rates(const Reading& now) const {
+  [[nodiscard]] Rates rates(const Totals& now) const {
     if (now.time - later_.time >= 2 * kWindow) return {0, 0};
-    const Reading& then = now.time - later_.time < kWindow ? earlier_ : later_;
+    const Totals& then = now.time - later_.time < kWindow ? earlier_ : later_;
     const double seconds = std::max(std::chrono::duration<double>(now.time - then.time).count(), 1.0);
     return {static_cast<double>(now.requests - then.requests) / seconds,
             static_cast<double>(now.bytes - then.bytes) / seconds};
@@ -41,8 +41,8 @@ class Meter {
   static constexpr std::chrono::seconds kWindow{5};
 
   net::Time began_;
-  Reading earlier_;
-  Reading later_;
+  Totals earlier_;
+  Totals later_;
 };
 
 }  // namespace ketamux::frontend
