@@ -33,7 +33,7 @@ CORE := $(filter-out $(call units,proxy/app proxy/control/discovery proxy/fleet/
 PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
-.PHONY: bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
+.PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes
 all: $(BUILD)/ketamux
 
@@ -85,9 +85,11 @@ run-fleet:
 	@$(MAKE) all
 	@scripts/demo $(BUILD)/ketamux fleet
 
+test-programs: all $(BUILD)/unit-tests $(BUILD)/simulate
+
 test:
 	@scripts/install-packages build test
-	@$(MAKE) all $(BUILD)/unit-tests $(BUILD)/simulate
+	@$(MAKE) test-programs
 	@$(PYTHON) -m pytest tests -n 3 --build=$(BUILD) $(if $(MEMCACHED),--memcached=$(MEMCACHED)) $(PYTEST_FLAGS)
 
 test-clients:
@@ -103,7 +105,7 @@ test-asan: SANITIZERS := address,undefined -fno-sanitize=vptr,null,alignment,obj
 test-tsan: SANITIZERS := thread
 test-asan test-tsan:
 	@PATIENCE_SECONDS=60 $(MAKE) test BUILD=$(BUILD)/$@ PYTEST_FLAGS='$(SANITIZED_FLAGS) $(PYTEST_FLAGS)' \
-	  CXXFLAGS='-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
+	  COLD_FLAGS= CXXFLAGS='-Og -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
 
 SOAK_SECONDS ?= 600
 soak:
@@ -133,9 +135,12 @@ run-%_fuzzer: $(BUILD)/%_fuzzer
 	@$< $<-corpus -dict=tests/fuzz/words.dict -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$<- -verbosity=0 \
 	  -print_funcs=0 -print_final_stats=1
 
-lint:
+# clang-tidy spends most of a run on the standard library, so the program's units are checked in only two runs.
+TEST_UNITS := $(call units,tests/unit tests/simulation)
+lint: $(PROGRAM:.o=.cc) $(TEST_UNITS:.o=.cc)
 	@scripts/install-packages build lint
-	@scripts/lint $(COMPILE_FLAGS)
+	@printf '%s\n' '$(COLD:.o=.cc)' '$(filter-out $(COLD:.o=.cc),$(PROGRAM:.o=.cc))' $(TEST_UNITS:.o=.cc) \
+	  tests/bench/*.cc tests/fuzz/*.cc | scripts/lint $(COMPILE_FLAGS)
 
 BENCH_PROGRAMS := $(patsubst tests/%.cc,$(BUILD)/%,$(wildcard tests/bench/*.cc))
 $(BUILD)/bench/ring_lookup: $(call units,ring)
