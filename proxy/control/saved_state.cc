@@ -28,6 +28,7 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
         std::make_shared<conf::Config>(config->with_layout_of(*view.bridge_to->config)), view.bridge_to->pools});
   }
   pools.publish(std::move(view));
+  if (pools.cleared_keys() != nullptr) pools.cleared_keys()->restore(inheritance.cleared_keys);
   if (!inheritance.distrusts_all) pools.context().used_notes = state.used_notes;
   for (const auto& pool : pools.all()) {
     if (state.flushes_due.contains(pool->name())) pool->state().flush_due = state.flushes_due.at(pool->name());
@@ -52,8 +53,12 @@ SavedState whole_state(Pools& pools, ViewSource& view_source) {
   return state;
 }
 
+std::string_view cleared_keys_of(const Pools& pools) {
+  return pools.cleared_keys() != nullptr ? pools.cleared_keys()->table() : "";
+}
+
 // A member that is taken over leaves its fleet, so the successor does not get its registration.
-Inheritance taken_over(SavedState state, const conf::Config& config) {
+Inheritance taken_over(SavedState state, std::string cleared_keys, const conf::Config& config) {
   const std::optional<FleetIdentity> member = std::exchange(state.registration, std::nullopt);
   state.view.bridge_to = nullptr;
   if (member && (!config.fleet || config.fleet->name != member->fleet)) {
@@ -62,7 +67,9 @@ Inheritance taken_over(SavedState state, const conf::Config& config) {
       for (const auto& [id, server] : pool->servers) state.journals[id].needs_floor |= server.state != State::up;
     }
   }
-  return {std::move(state)};
+  // They name floors by their serials, which may mean other floors in the view that a fleet will give.
+  if (config.fleet) cleared_keys.clear();
+  return {.state = std::move(state), .cleared_keys = std::move(cleared_keys)};
 }
 
 }  // namespace ketamux::control

@@ -32,6 +32,7 @@ struct SavedState {
 struct Inheritance {
   std::optional<SavedState> state;
   bool distrusts_all = false;  // something was lost, so any server may hold stale values
+  std::string cleared_keys;    // only a takeover passes on this table, which is too large to save
 };
 
 // All but the journals, the history and the registration.
@@ -39,7 +40,8 @@ SavedState state_of(Pools& pools);
 // Publishes the inherited view, or else the first of `config`.
 void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritance& inheritance);
 SavedState whole_state(Pools& pools, ViewSource& view_source);
+std::string_view cleared_keys_of(const Pools& pools);
 // What a process with this config makes of the state that a running one hands over.
-Inheritance taken_over(SavedState state, const conf::Config& config);
+Inheritance taken_over(SavedState state, std::string cleared_keys, const conf::Config& config);
 
 }  // namespace ketamux::control

@@ -20,6 +20,13 @@ class ClearedKeys {
 
   void add(uint64_t server, const Floor& floor, std::string_view key) { find(server, floor, key, true); }
   bool contains(uint64_t server, const Floor& floor, std::string_view key) { return find(server, floor, key, false); }
+  // For a takeover, while no worker runs. The table of a process with another size is ignored.
+  [[nodiscard]] std::string_view table() const {
+    return {reinterpret_cast<const char*>(buckets_.data()), buckets_.size() * sizeof(Bucket)};
+  }
+  void restore(std::string_view other) {
+    if (other.size() == table().size()) other.copy(reinterpret_cast<char*>(buckets_.data()), other.size());
+  }
 
  private:
   // 64-bit hashes of a key with its server and floor, the most recently used first.

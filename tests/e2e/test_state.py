@@ -107,6 +107,17 @@ def test_what_is_journalled_during_a_takeover_is_handed_over(lab):
     assert pool.writer.get(key) == NEW
 
 
+def test_a_takeover_keeps_the_locks_on_a_stand_in_that_has_no_cas(lab):
+    pool = Pool(lab, count=2, options=["-C"])
+    keys = pool.proxy.keys_of("b0", 20)
+    lab.connect(pool.servers[1]).set_all(dict.fromkeys(keys, OLD))
+    pool.lose(0)
+    assert pool.winners([pool.writer], keys[:10]) == [1] * 10
+    pool.proxy.take_over()
+    assert pool.winners([pool.writer], keys[:10]) == [0] * 10
+    assert pool.reader.get_all(keys) == dict.fromkeys(keys[:10], NEW)
+
+
 def test_the_new_process_gets_the_state_folder(lab):
     pool = pool_with_state(lab)
     pool.proxy.take_over()

@@ -64,7 +64,7 @@ struct ProxyUnderTest::Parts {
         pausable(around.workers, workers) {
     control::Inheritance inheritance;
     if (!legacy.state.empty()) inheritance.state = state::read_state(legacy.state, {}).state;
-    if (legacy.is_takeover) inheritance = taken_over(std::move(*inheritance.state), *config);
+    if (legacy.is_takeover) inheritance = taken_over(std::move(*inheritance.state), legacy.cleared_keys, *config);
     const control::Offloaders offloaders{offloader, offloader};
     if (config->fleet) {
       store = around.store.link(around.control, control.memory, around.path_to_store, config->fleet->lease / 4);
@@ -143,7 +143,8 @@ void ProxyUnderTest::end_all_drains() {
 void ProxyUnderTest::pause(std::function<void(std::optional<Legacy>)> done) {
   parts_->pause.emplace(parts_->pools, parts_->pausable, [this, done = std::move(done)](bool is_at_rest) {
     if (!is_at_rest) return done(std::nullopt);
-    Legacy legacy{state::write_state({whole_state(parts_->pools, *parts_->view_source)}, {}), true};
+    Legacy legacy{state::write_state({whole_state(parts_->pools, *parts_->view_source)}, {}), true,
+                  std::string(cleared_keys_of(parts_->pools))};
     for (frontend::Worker& worker : parts_->workers) worker.add_client_states(legacy.clients);
     done(std::move(legacy));
   });

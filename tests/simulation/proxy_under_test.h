@@ -30,6 +30,7 @@ class ProxyUnderTest {
   struct Legacy {
     std::string state;  // or empty
     bool is_takeover = false;
+    std::string cleared_keys;
     std::vector<frontend::ClientState> clients;
   };
 

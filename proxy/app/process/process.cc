@@ -81,7 +81,7 @@ std::unique_ptr<Takeover> Process::begin(const conf::Config& file, bool takes_ov
 ChosenViewSource Process::choose_view_source() {
   control::Inheritance inheritance;
   if (takeover_) {
-    inheritance = taken_over(takeover_->take_state(loop_.calendar_offset()), config());
+    inheritance = takeover_->take_state(config(), loop_.calendar_offset());
   } else if (state_folder_) {
     inheritance = state_folder_->open(config());
   }

@@ -4,7 +4,7 @@
 //   running process                          successor
 //   version, meeting, listener..., offer  >
 //                                         <  pause
-//   client..., state                      >              the running process stands still from here
+//   client..., cleared_keys, state        >              the running process stands still from here
 //                                         <  ready
 //   serve, and the end of the line        >              only now may the successor serve
 #pragma once
@@ -30,6 +30,7 @@ enum class MessageKind : char {
   offer = 'O',     // how many milliseconds the pause may take
   pause = 'W',
   client = 'C',
+  cleared_keys = 'K',
   state = 'T',
   ready = 'R',
   serve = 'G',

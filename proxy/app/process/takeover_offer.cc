@@ -58,6 +58,7 @@ void TakeoverOffer::hand_over() {
   assets_.workers.stop_threads();
   for (const frontend::ClientState& client : assets_.workers.client_states())
     successor_->send(MessageKind::client, write_client(client), client.descriptor);
+  successor_->send(MessageKind::cleared_keys, cleared_keys_of(assets_.pools));
   const state::NumberedState numbered{whole_state(assets_.pools, assets_.view_source)};
   successor_->send(MessageKind::state, write_state(numbered, loop_.calendar_offset()));
   successor_->expect(MessageKind::ready);
