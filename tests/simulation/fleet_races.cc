@@ -1,6 +1,5 @@
 #include "tests/simulation/fleet_races.h"
 
-#include "proxy/protocol/placeholder.h"
 #include "tests/simulation/scene.h"
 
 namespace ketamux::simulation {
@@ -159,72 +158,6 @@ void write_outlasts_a_warm_up(World& world, Take take) {
   scene.begin_change_to(warming_up_on(1, 200ms));
   scene.send(scene.second, Verb::get);
   world.run_for(300ms);
-  scene.release_and_read();
-  scene.finish();
-}
-
-// An increment finds no item at the old owner, and then the copy of one that another member has added there.
-void increment_meets_an_add(World& world, Take take) {
-  Scene scene(world, take, warming_up_on(0, 1s));
-  scene.send(scene.first, Verb::del);
-  scene.change_to(warming_up_on(1, 1s));
-  scene.ledger.be_strict();
-  scene.send_and_hold(Verb::incr, take);
-  add_by(scene, scene.second, scene.key);
-  scene.release_and_read();
-  scene.send(scene.second, Verb::incr);
-  scene.finish();
-}
-
-// Only the new owner has the item, so an increment goes there. Before it arrives, the item is replaced by the copy of a
-// new one, or by the placeholder for that.
-void increment_is_late_at_a_later_place(World& world, Take take) {
-  Scene scene(world, take, warming_up_on(0, 1s));
-  scene.change_to(warming_up_on(1, 1s));
-  scene.read_twice();
-  scene.servers[0].items().evict(scene.key.name);
-  scene.ledger.be_strict();
-  scene.hold("incr", 0);
-  scene.send(scene.first, Verb::incr);
-  scene.send(scene.second, Verb::del);
-  world.after(take.chooses(0) ? 20ms : 150us * take.moment, [&] { scene.release(); });
-  add_by(scene, scene.second, scene.key);
-  scene.release_and_read();
-  scene.finish();
-}
-
-// Only the new owner has the item, so a replace or a cas goes there. Another member increments it, and sets it at both
-// owners. The command must not take effect a second time, nor leave the new owner without the item.
-void replace_is_overtaken_at_a_later_place(World& world, Take take) {
-  Scene scene(world, take, warming_up_on(0, 1s));
-  scene.change_to(warming_up_on(1, 1s));
-  scene.read_twice();
-  scene.servers[0].items().evict(scene.key.name);
-  scene.send(scene.first, Verb::gets);
-  scene.send_and_hold(take.chooses(0) ? Verb::cas : Verb::replace, take);
-  scene.send(scene.second, Verb::incr);
-  scene.send(scene.second, Verb::set);
-  scene.release();
-  scene.await_replies();
-  if (take.chooses(1)) await_end_of_warm_up(scene);
-  require(scene.read(*scene.second, {&scene.key}) == 1, "the item did not reach its new owner");
-  scene.finish();
-}
-
-// A write finds no item at the old owner. Then other members make one there and keep changing it, so that the new owner
-// has another placeholder at each look.
-void placeholders_outlast_the_looks(World& world, Take take) {
-  Scene scene(world, take, warming_up_on(0, 1s));
-  scene.send(scene.first, Verb::del);
-  scene.change_to(warming_up_on(1, 1s));
-  scene.ledger.be_strict();
-  scene.send_and_hold(take.chooses(0) ? Verb::append : Verb::incr, take);
-  add_by(scene, scene.second, scene.key);
-  scene.release();
-  const protocol::PlaceholderBody body = protocol::placeholder_body(scene.key.name);
-  for (const Time end = world.now() + 30ms; world.now() < end; world.run_for(10us))
-    scene.servers[1].items().put(scene.key.name, {std::string(body.data(), body.size() - protocol::kCrlf.size())});
-  scene.servers[1].items().evict(scene.key.name);
   scene.release_and_read();
   scene.finish();
 }

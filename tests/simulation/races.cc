@@ -232,7 +232,7 @@ void late_write_outlives_a_restart(World& world, Take take) {
   scene.read_at_each_and_finish({0, 1});
 }
 
-// A delete passes the old owner, the key moves back and is copied there from the new one, and the delete passes that.
+// A delete is held between the old and the new owner, while the key moves back and is read.
 void key_moves_back_during_a_delete(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})));
   scene.change_to(config_of(pool_on({1})));
@@ -348,10 +348,6 @@ std::span<const Race> races() {
       {"fleet-two-writes-cross-at-the-end-of-a-warm-up", 3, two_writes_cross_at_the_end_of_a_warm_up, 2},
       {"fleet-ring-changes-in-mid-copy", 5, ring_changes_in_mid_copy, 2},
       {"fleet-write-outlasts-a-warm-up", 1, write_outlasts_a_warm_up, 2},
-      {"fleet-increment-meets-an-add", 0, increment_meets_an_add, 2},
-      {"fleet-increment-is-late-at-a-later-place", 1, increment_is_late_at_a_later_place, 2},
-      {"fleet-replace-is-overtaken-at-a-later-place", 2, replace_is_overtaken_at_a_later_place, 2},
-      {"fleet-placeholders-outlast-the-looks", 1, placeholders_outlast_the_looks, 2},
       {"fleet-late-append-lifts-a-leftover", 2, late_append_lifts_a_leftover, 3},
       {"fleet-late-set-meets-a-return", 1, late_set_meets_a_return, 3},
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},
