@@ -45,11 +45,10 @@ class [[nodiscard]] Result {
 };
 
 // While the request is under way, the next handler's questions and notices go straight to `caller`.
-class Forward final : private Caller {
+class Forward final : public std::suspend_always, private Caller {
  public:
   Forward(Handler& next, Request& request, Caller& caller) : next_(next), result_(request, caller) {}
 
-  static bool await_ready() { return false; }
   void await_suspend(std::coroutine_handle<> filter) {
     filter_ = filter;
     next_.submit(result_.request_, *this);
