@@ -40,7 +40,7 @@ void Pipeline::refuse(Request::Ptr request, std::string_view line) {
 }
 
 void Pipeline::add_answer(std::string_view answer) {
-  Request& request = add(make_request({}, HashedKey("")));
+  Request& request = add(make_request({}, HashedKey(std::string_view())));
   replies_.buffer_for(request).append(answer);
   finish(request);
 }
