@@ -90,7 +90,7 @@ test-programs: all $(BUILD)/unit-tests $(BUILD)/simulate
 test:
 	@scripts/install-packages build test
 	@$(MAKE) test-programs
-	@$(PYTHON) -m pytest tests -n 3 --build=$(BUILD) $(if $(MEMCACHED),--memcached=$(MEMCACHED)) $(PYTEST_FLAGS)
+	@$(PYTHON) -m pytest tests -n 4 --build=$(BUILD) $(if $(MEMCACHED),--memcached=$(MEMCACHED)) $(PYTEST_FLAGS)
 
 test-clients:
 	@scripts/install-packages build test clients
