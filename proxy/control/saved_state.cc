@@ -31,6 +31,7 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
   if (pools.cleared_keys() != nullptr) pools.cleared_keys()->restore(inheritance.cleared_keys);
   if (!inheritance.distrusts_all) pools.context().used_notes = state.used_notes;
   for (const auto& pool : pools.all()) {
+    pool->state().is_inherited = true;
     if (state.flushes_due.contains(pool->name())) pool->state().flush_due = state.flushes_due.at(pool->name());
     for (const auto& monitor : pool->monitors()) {
       monitor->resume(pool->view()->servers.at(monitor->id()));

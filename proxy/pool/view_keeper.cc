@@ -7,6 +7,11 @@
 #include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
+namespace {
+
+constexpr std::chrono::seconds kPlaceholdersLast(protocol::kPlaceholderSeconds + 1);
+
+}  // namespace
 
 ViewKeeper::ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state)
     : worker_(worker),
@@ -55,6 +60,11 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
                     (current_->is_in_fleet() && current_->pool->first_homes))) {
     primaries_may_hold_placeholders_ = true;
     placeholders_gone_->stop();
+  }
+  // Nor does a process know how lately the one before it has changed a primary.
+  if (!before && state_->is_inherited && (current_->pool->spreads_keys() || current_->pool->has_changed_homes)) {
+    primaries_may_hold_placeholders_ = true;
+    placeholders_gone_->start(kPlaceholdersLast);
   }
   note_state();
   if (previous_ || current_->is_bridge()) begin_hand_over();
@@ -133,8 +143,7 @@ bool ViewKeeper::may_keep_doubted(ServerId server, std::string_view key) const {
 void ViewKeeper::release_writes() {
   if (!previous_) return;
   previous_.reset();
-  if (primaries_may_hold_placeholders_)
-    placeholders_gone_->start(std::chrono::seconds(protocol::kPlaceholderSeconds + 1));
+  if (primaries_may_hold_placeholders_) placeholders_gone_->start(kPlaceholdersLast);
   note_state();
 }
 

@@ -118,6 +118,21 @@ def test_a_takeover_keeps_the_locks_on_a_stand_in_that_has_no_cas(lab):
     assert pool.reader.get_all(keys) == dict.fromkeys(keys[:10], NEW)
 
 
+@pytest.mark.parametrize("how", ["restart", "take_over"])
+def test_a_placeholder_on_a_primary_that_was_just_promoted_refuses_no_lock_to_the_next_process(lab, how):
+    pool = pool_with_state(lab, count=2, mode=REPLICAS)
+    key, = pool.proxy.keys_of("b0", 1)
+    pool.relays[0].holds = lambda data: b"incr" in data
+    pool.writer.send(f"incr {key} 1\r\n")
+    assert pool.relays[0].held.wait(PATIENCE)
+    placeholder = pool.on_server(1, [key])
+    assert placeholder
+    pool.lose(0)
+    lab.connect(pool.servers[1]).set_all(placeholder)  # so that it does not expire, however slow the test is
+    renew(lab, pool, how)
+    assert pool.winners([pool.writer], [key]) == [1]
+
+
 def test_the_new_process_gets_the_state_folder(lab):
     pool = pool_with_state(lab)
     pool.proxy.take_over()

@@ -43,6 +43,7 @@ struct PoolState {
   KeyLocks locks;  // any thread takes them
   RepairRequests repairs;
   std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all; workers write it
+  bool is_inherited = false;                  // its first view is an earlier process's; set before the workers start
 };
 
 // A view, with the shared state that it names. Immutable once published.
