@@ -10,7 +10,6 @@ namespace {
 using backend::Call;
 using freshness::Trust;
 using pool::Place;
-using Role = PlaceReport::Role;
 using HiddenBy = PlaceReport::HiddenBy;
 using Kind = freshness::Journal::Standing::Kind;
 
@@ -21,13 +20,13 @@ struct Visit {
   Trust trust = judge(evidence);  // now, since the cleared keys may be gone by the time of the reply
 };
 
-Role role_of(const Place& place, const pool::PoolView& view, std::string_view key) {
-  if (!place.is_owner) return Role::source;
+PlaceReport::Role role_of(const Place& place, const pool::PoolView& view, std::string_view key) {
+  if (!place.is_owner) return PlaceReport::Role::source;
   const pool::Placement& placement = view.placement;
   const ring::Owners homes = placement.layout->ring.owners(key);
   if (std::ranges::none_of(homes, [&](size_t home) { return placement.servers[home] == place.server; }))
-    return Role::stand_in;
-  return placement.servers[homes[0]] == place.server ? Role::owner : Role::replica;
+    return PlaceReport::Role::stand_in;
+  return placement.servers[homes[0]] == place.server ? PlaceReport::Role::owner : PlaceReport::Role::replica;
 }
 
 HiddenBy hidden_by(const Visit& visit, const PlaceReport& finding, uint64_t cas) {
@@ -69,7 +68,8 @@ stats::Miss cause_at(const PlaceReport& place, bool has_replicas) {
     return place.standing == Kind::stale ? stats::Miss::journal : stats::Miss::in_doubt;
   if (place.hidden_by == HiddenBy::floor) return stats::Miss::floor;
   const bool is_out = place.state == State::down || place.state == State::recovering || !place.is_held;
-  return is_out && !has_replicas && place.role != Role::source ? stats::Miss::backend_down : stats::Miss::absent;
+  return is_out && !has_replicas && place.role != PlaceReport::Role::source ? stats::Miss::backend_down
+                                                                            : stats::Miss::absent;
 }
 
 void conclude(Explanation& explanation, bool has_replicas) {
@@ -102,7 +102,7 @@ base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::stri
   if (settings.near_cache && settings.near_cache->covers(key)) explanation.near_ttl = settings.near_cache->ttl;
 
   std::vector<Visit> visits;
-  const auto visit = [&](const Place& place, Role role) {
+  const auto visit = [&](const Place& place, PlaceReport::Role role) {
     const pool::ServerView& server = view->servers.at(place.server);
     Monitor& monitor = *pools.monitor(place.server);
     const freshness::Journal::Standing standing = monitor.server()->journal.standing_of(key, UINT64_MAX);
@@ -111,17 +111,18 @@ base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::stri
                       {key, static_cast<uint64_t>(place.server), place.floor, standing, pools.cleared_keys(),
                        monitor.server()->renumberings},
                       answers ? monitor.connection().call(protocol::peek_command, key, false) : Call()});
-    explanation.places.push_back({.backend = server.name,
-                                  .address = server.address.text(),
-                                  .role = role,
-                                  .state = server.state,
-                                  .is_asked = role != Role::home && server.is_up && !monitor.server()->is_unreachable,
-                                  .standing = standing.kind});
+    explanation.places.push_back(
+        {.backend = server.name,
+         .address = server.address.text(),
+         .role = role,
+         .state = server.state,
+         .is_asked = role != PlaceReport::Role::home && server.is_up && !monitor.server()->is_unreachable,
+         .standing = standing.kind});
   };
   {
     const pool::Places places = places_of(*view, key);
     for (const Place* const place : pool::order_of_reading(places.all)) visit(*place, role_of(*place, *view, key));
-    for (const pool::ServerId home : places.other_homes) visit({.server = home}, Role::home);
+    for (const pool::ServerId home : places.other_homes) visit({.server = home}, PlaceReport::Role::home);
   }
   for (size_t i = 0; i < visits.size(); ++i) co_await take_look(pools, visits[i], key, explanation.places[i]);
   conclude(explanation, has_replicas);

@@ -93,10 +93,13 @@ void PoolControl::assign_roles(uint64_t number) {
   }
   for (const auto& [id, known] : servers_) {
     const pool::ServerView& server = view_->servers.at(id);
-    known.monitor->on_publishing(
-        number, server,
-        {floors_of(*view_, id), in_service.contains(id), view_->spreads_keys(), detectors.contains(server.cas_offset)},
-        state_);
+    Role role{.is_in_view = true,
+              .is_routed_to = server.is_up && server.endpoint,
+              .is_in_service = in_service.contains(id),
+              .has_followers = view_->spreads_keys(),
+              .detects_peers = detectors.contains(server.cas_offset),
+              .floors = floors_of(*view_, id)};
+    known.monitor->on_publishing(number, server, std::move(role), state_);
   }
 }
 

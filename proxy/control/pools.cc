@@ -59,7 +59,7 @@ void Pools::take_pools() {
   pools_ = std::move(next);
   const std::vector<net::Endpoint> removed = context_.removed_servers.take_just_removed();
   // Also those that are still being prepared for a later view, and may have read their floor already.
-  for (const auto& entry : context_.monitors) entry.second->succeed(removed);
+  for (const auto& entry : context_.monitors) entry.second->catch_up().succeed(removed);
 
   Monitors awaited;
   for (size_t i = 0; view_.bridge_to && i < view_.bridge_to->pools.size(); ++i) {

@@ -35,11 +35,11 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
     if (state.flushes_due.contains(pool->name())) pool->state().flush_due = state.flushes_due.at(pool->name());
     for (const auto& monitor : pool->monitors()) {
       monitor->resume(pool->view()->servers.at(monitor->id()));
-      if (inheritance.distrusts_all) monitor->inherit({.needs_floor = true});
+      if (inheritance.distrusts_all) monitor->catch_up().inherit({.needs_floor = true});
     }
   }
   for (const auto& [id, journal] : state.journals) {
-    if (Monitor* const monitor = pools.monitor(id)) monitor->inherit(journal);
+    if (Monitor* const monitor = pools.monitor(id)) monitor->catch_up().inherit(journal);
   }
 }
 

@@ -127,7 +127,7 @@ base::Task<Servers> ViewWatcher::work_off_journals(Servers owed) {
     bool may_finish = false;
     for (const pool::ServerId id : owed) {
       control::Monitor& monitor = *context_.pools.monitor(id);
-      monitor.hurry();
+      monitor.catch_up().hurry();
       may_finish = may_finish || (monitor.can_read_floor() && !monitor.server()->journal.owes_floor());
     }
     if (!may_finish || context_.loop().now() >= deadline) co_return owed;

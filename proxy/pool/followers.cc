@@ -50,6 +50,11 @@ base::Task<> Followers::await_claims() {
   std::erase_if(open_, [](const Follower& each) { return each.is_done; });
 }
 
+void Followers::abandon() {
+  if (!places_.view().is_alone()) return;
+  for (const Follower& follower : open_) places_.link(*follower.place).journal().record_unsettled(places_.key());
+}
+
 base::Task<> Followers::fill(const Item& item) {
   if (kept_ != nullptr) kept_->claims.clear();
   co_await try_to_fill(item, kept_ != nullptr && kept_->are_wanted);
@@ -124,6 +129,7 @@ base::Task<> Followers::await_fill(Follower& follower, bool stores) {
 void Followers::fail(Follower& follower, Failure failure) {
   follower.is_done = true;
   if (failure == Failure::unsupported) return places_.note_cleared(*follower.place, follower.stamp);
+  if (places_.view().is_alone()) places_.link(*follower.place).journal().record_unsettled(places_.key());
   failed_.push_back(follower.place->server);
   failure_ = failure;
 }

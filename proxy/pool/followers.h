@@ -38,6 +38,9 @@ class Followers {
   // The first try is with `item`, which was asked for after await_claims().
   base::Task<> fill(const Item& item);
 
+  // They will not be filled. In a proxy that is alone, a delete must not take a placeholder of theirs for an item.
+  void abandon();
+
   // Whether any is claimed and not yet filled.
   [[nodiscard]] bool any() const { return !open_.empty(); }
   // Those that may still hold an older value, and why the last of them may.

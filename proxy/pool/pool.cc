@@ -97,12 +97,12 @@ bool Pool::take_shortcut(Request& request) {
   const LinkedView& view = *keeper_.current();
   if (request.effect != protocol::Effect::overwrites || !view.is_alone() || writes_.has(request.hashed_key()))
     return false;
-  // The primary's reply to a delete tells whether there was an item, so it must hold nothing else, and lack none.
+  // A delete's reply tells whether there was an item, so the places must hold nothing else, and the primary lack none.
   const bool deletes = !is_storage(request.verb);
   if (deletes && keeper_.primaries_may_hold_placeholders()) return false;
   request.config_number = view.config_number;
   ReplicaWrites::Targets targets;
-  if (is_settled_) {
+  if (is_settled_ && !(view.pool->shifts_tokens_by_key() && deals_in_tokens(request.verb))) {
     for (const size_t member : ring_->owners(request.hashed_key())) {
       Link* const link = member_links_[member];
       targets.push_back({link, link->cas_offset()});
@@ -116,7 +116,7 @@ bool Pool::take_shortcut(Request& request) {
   if (deletes && places.all[0].is_stand_in) return false;
   for (const Place& place : places.all) {
     Link& link = *view.links.at(place.server);
-    const bool needs_whole_trust = place.floor.notes_keys || (deletes && targets.empty());
+    const bool needs_whole_trust = place.floor.notes_keys || deletes;
     if (needs_whole_trust && judge(evidence_on(view, link, place, request.key())) != Trust::whole) return false;
     targets.push_back({&link, place.cas_offset});
   }

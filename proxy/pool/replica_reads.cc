@@ -70,14 +70,15 @@ void ReplicaReads::submit(Request& request) {
   return *choice.for_turn(turn);
 }
 
-// Null if it may not be the primary after all.
+// Null if the read needs more care.
 [[gnu::noinline]] Link* ReplicaReads::primary_home(const Request& request) {
+  if (keeper_.is_changing() || view_->pool->shifts_tokens_by_key()) return nullptr;
   Link* primary = nullptr;
   for (const size_t member : ring_->owners(request.hashed_key())) {
     Link* const link = (*member_links_)[member];
     if (primary == nullptr || link->joined() < primary->joined()) primary = link;
   }
-  return primary == nullptr || keeper_.is_changing() || primary->has_restarted(request.is_bulky) ? nullptr : primary;
+  return primary == nullptr || primary->has_restarted(request.is_bulky) ? nullptr : primary;
 }
 
 [[gnu::noinline]] void ReplicaReads::submit_with_care(Request& request, uint32_t turn) {

@@ -74,10 +74,11 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
   void end() {
     Request& original = original_;
     const protocol::Reply answer = answer_;
-    const std::optional<Failure> failure = rank_ == SIZE_MAX ? std::optional(failure_) : std::nullopt;
+    const bool has_failed = rank_ == SIZE_MAX;
+    const Failure failure = failure_;
     const auto visits = std::move(visits_);
     free();
-    if (failure) return original.caller->on_failure(original, *failure);
+    if (has_failed) return original.caller->on_failure(original, failure);
     original.data.clear();
     net::Inbox nothing(original.data.pool(), {});
     original.caller->on_reply(original, answer, nothing);

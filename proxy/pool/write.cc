@@ -35,7 +35,7 @@ class Write {
   [[nodiscard]] bool is_target(const Place& place) const { return !targets_ || targets_->contains(place.server); }
 
   base::Task<const Place*> choose_primary();
-  base::Task<Outcome> run_at(const Place& primary);
+  base::Task<Outcome> run_at(const Place& primary, Followers& followers);
   base::Task<std::optional<Failure>> prepare(const Place& primary);
   [[nodiscard]] bool can_follow(const Place& place) const;
   void journal_absent(const Place& primary, const PlaceSet& claimed, const Followers& followers);
@@ -64,7 +64,9 @@ base::Task<> Write::run() {
   while (outcome == Outcome::try_again) {
     const Place* const primary = co_await choose_primary();
     if (primary == nullptr) break;
-    outcome = co_await run_at(*primary);
+    Followers followers(places_, *primary, kept_);
+    outcome = co_await run_at(*primary, followers);
+    if (outcome != Outcome::confirmed) followers.abandon();
   }
   const bool is_confirmed = outcome == Outcome::confirmed;
   if (!is_confirmed && kept_ != nullptr) *kept_ = KeptClaims(memory());
@@ -87,12 +89,11 @@ base::Task<const Place*> Write::choose_primary() {
   co_return stand_in.is_empty ? home : primary;
 }
 
-base::Task<Write::Outcome> Write::run_at(const Place& primary) {
+base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& followers) {
   // It has lost what its followers hold, and only a new view can promote one of them.
   if (is_in_fleet() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
     co_return fail(Failure::restarted);
   const auto stamp = places_.stamp(primary);
-  Followers followers(places_, primary, kept_);
   PlaceSet claimed;
   for (const Place& place : places_.all()) {
     if (&place == &primary || !is_target(place) || !can_follow(place) || places_.refusal(primary)) continue;

@@ -1,6 +1,6 @@
 #include "proxy/control/health/catch_up.h"
 
-#include "proxy/protocol/own_commands.h"
+#include <algorithm>
 
 namespace ketamux::control {
 namespace {
@@ -9,28 +9,108 @@ using backend::Call;
 
 constexpr size_t kDeletesPerStep = 512;
 constexpr size_t kRepairsPerStep = 128;
+constexpr Occasion kJoining{0, Occasion::kReloadSeconds};
 
 }  // namespace
 
-base::Task<CatchUp::Step> CatchUp::step(std::optional<Examiner::Sharing> sharing,
-                                        std::optional<pool::ServerId> in_service) {
-  if (unpublished_floor_) co_return Step();
-  const freshness::Journal::Work work = journal_.next_work(in_service ? kRepairsPerStep : kDeletesPerStep);
-  Step step{.has_more = true};
-  if (work.flush) {
-    step.failure = co_await replay_flush(*work.flush);
-  } else if (work.floor) {
-    step.failure = co_await read_floor(*work.floor, sharing);
-  } else if (!work.deletes.empty() && in_service) {
-    if (pool_) pool_->repairs.ask(*in_service, work.deletes);
-    step.has_more = false;  // the worker reports when it has got on
-  } else if (!work.deletes.empty()) {
-    step.failure = co_await replay_deletes(work.deletes);
-  } else {
-    deletes_owed_ = 0;
-    step.has_more = false;
+CatchUp::CatchUp(Parts parts, std::function<void()> on_step)
+    : context_(parts.context),
+      connection_(parts.connection),
+      prober_(parts.prober),
+      examiner_(parts.examiner),
+      journal_(parts.journal),
+      role_(parts.role),
+      id_(parts.id),
+      on_step_(std::move(on_step)),
+      has_work_(context_.thread.loop) {}
+
+void CatchUp::start(bool is_joining) {
+  is_joining_ = is_joining;
+  tasks_.start(run());
+}
+
+void CatchUp::inherit(const freshness::SavedJournal& saved) {
+  for (const std::string& key : saved.stale) journal_.record(key);
+  if (saved.doubts_all || !saved.in_doubt.empty() || !saved.harmless.empty()) {
+    answering_since_.reset();
+    if (!inherited_doubt_) inherited_doubt_.emplace(journal_);
+    for (const std::string& key : saved.in_doubt) inherited_doubt_->add(key);
+    for (const std::string& key : saved.harmless) {
+      inherited_doubt_->add(key, true);
+      if (role_.has_followers) journal_.record_unsettled(key);
+    }
+    if (saved.doubts_all) inherited_doubt_->add_all_keys();
   }
-  co_return step;
+  if (saved.flush) journal_.record_flush(*saved.flush);
+  if (saved.needs_floor) journal_.distrust_all();
+  leave_floor_to_leader();
+}
+
+void CatchUp::on_probed(bool is_answered) {
+  const net::Time now = context_.thread.loop.now();
+  answering_since_ = is_answered ? std::optional(answering_since_.value_or(now)) : std::nullopt;
+  if (is_answered && now - *answering_since_ >= kInheritedDoubt) inherited_doubt_.reset();
+  if (is_answered) hurry();
+  journal_.unmark_if_empty();
+}
+
+void CatchUp::on_publishing(freshness::Floor floor, uint64_t view_number, std::shared_ptr<pool::PoolState> pool) {
+  pool_ = std::move(pool);
+  leave_floor_to_leader();
+  if (unpublished_floor_ && floor == floor_)
+    journal_.floor_laid(*std::exchange(unpublished_floor_, std::nullopt), view_number);
+  hurry();
+}
+
+// In a fleet, what a server in service has missed was confirmed to nobody, so no floor is needed for it. One that is
+// out gets its floor as it returns.
+void CatchUp::leave_floor_to_leader() {
+  if (!context_.is_in_fleet || !role_.is_in_view) return;
+  forget_floor();
+  journal_.put_off_floor(role_.is_in_service);
+}
+
+void CatchUp::succeed(const std::vector<net::Endpoint>& removed) {
+  const std::optional<net::Endpoint>& endpoint = prober_.endpoint();
+  if (!context_.is_in_fleet && !has_been_routed_to_ && endpoint && std::ranges::count(removed, *endpoint) != 0) {
+    is_successor_ = true;
+    journal_.distrust_all();
+  }
+  has_been_routed_to_ = has_been_routed_to_ || role_.is_routed_to;
+}
+
+// A drained server is kept caught up too, so that its journal does not overflow however long it stays out.
+base::Task<> CatchUp::run() {
+  for (;;) {
+    co_await has_work_.wait();
+    // Any write in flight that could undo a step has ended then, or is in the journal as a doubt.
+    while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
+    has_work_.lower();
+    leave_floor_to_leader();
+    if (!prober_.may_call() || unpublished_floor_) continue;
+    if ((!is_caught_up() || is_successor_) && context_.removed_servers.may_still_write_to(*prober_.endpoint()))
+      continue;
+    is_successor_ = false;
+    const std::optional<Failure> failure = co_await step();
+    if (failure) prober_.note_failed_call("cannot catch up: " + connection_.fault_behind(*failure).text());
+    on_step_();
+  }
+}
+
+// A delete on this connection could land after a client's new write, so while workers may write, one of them does it.
+// A lone proxy may put a server into service as soon as it is caught up. A fleet waits for this member's journal.
+CatchUp::Result CatchUp::step() {
+  const bool is_for_worker = role_.is_routed_to || (is_caught_up() && !context_.is_in_fleet);
+  const freshness::Journal::Work work = journal_.next_work(is_for_worker ? kRepairsPerStep : kDeletesPerStep);
+  if (!work.flush && !work.floor && (is_for_worker || work.deletes.empty())) {
+    if (work.deletes.empty()) deletes_owed_ = 0;
+    if (!work.deletes.empty() && pool_ && !context_.is_paused) pool_->repairs.ask(id_, work.deletes);
+    co_return std::nullopt;
+  }
+  hurry();  // there may be more
+  if (work.flush) co_return co_await replay_flush(*work.flush);
+  if (work.floor) co_return co_await read_floor(*work.floor);
+  co_return co_await replay_deletes(work.deletes);
 }
 
 // A delayed flush is due at the time that the client meant.
@@ -45,20 +125,14 @@ CatchUp::Result CatchUp::replay_flush(const freshness::Journal::Flush& flush) {
   co_return call->failure;
 }
 
-CatchUp::Result CatchUp::read_floor(freshness::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing) {
-  auto reading = sharing ? examiner_.read_shared_floor(*sharing) : examiner_.read_floor();
+CatchUp::Result CatchUp::read_floor(freshness::Journal::Stamp stamp) {
+  auto reading = examiner_.read_floor(is_joining_ && !has_been_routed_to_ ? std::optional(kJoining) : std::nullopt);
   const std::optional<freshness::Floor> floor = co_await reading;
   if (!floor) co_return Failure::refused;
   floor_ = *floor;
   unpublished_floor_ = stamp;
   deletes_owed_ = 0;  // all that was owed lies under the floor
   co_return std::nullopt;
-}
-
-void CatchUp::on_publishing(freshness::Floor floor, uint64_t view_number, std::shared_ptr<pool::PoolState> pool) {
-  pool_ = std::move(pool);
-  if (unpublished_floor_ && floor == floor_)
-    journal_.floor_laid(*std::exchange(unpublished_floor_, std::nullopt), view_number);
 }
 
 CatchUp::Result CatchUp::replay_deletes(const freshness::MissedKeys::Deletes& deletes) {

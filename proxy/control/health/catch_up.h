@@ -1,26 +1,40 @@
-// Works off a server's journal, one step at a time.
+// Works off a server's journal: a missed flush_all, a floor that it asks for, and the keys whose writes were missed.
 #pragma once
 
 #include "proxy/control/health/examiner.h"
+#include "proxy/control/health/prober.h"
 #include "proxy/pool/view/snapshot.h"
 
 namespace ketamux::control {
 
+// A process resets its connections as it ends, so a server runs only what had reached it, and does so at once. Its
+// writes stay in doubt until the server has answered for this long.
+constexpr std::chrono::seconds kInheritedDoubt(2);
+
 class CatchUp {
  public:
-  CatchUp(ControlConnection& connection, Examiner& examiner, freshness::Journal& journal)
-      : connection_(connection), examiner_(examiner), journal_(journal) {}
-
-  struct Step {
-    bool has_more = false;
-    std::optional<Failure> failure;
+  struct Parts {
+    MonitorContext& context;
+    ControlConnection& connection;
+    Prober& prober;
+    Examiner& examiner;
+    freshness::Journal& journal;
+    const Role& role;
+    pool::ServerId id;
   };
-  // Every worker must have adopted the newest view, so that any write in flight that could undo the step is in the
-  // journal as a doubt.
-  // A floor that the journal asks for is shared if `sharing` says how.
-  // Keys are deleted here only while the server is out. With `in_service`, a worker is asked to repair them, since a
-  // delete on this connection could land after a client's new write.
-  base::Task<Step> step(std::optional<Examiner::Sharing> sharing, std::optional<pool::ServerId> in_service);
+  CatchUp(Parts parts, std::function<void()> on_step);
+
+  // If it `is_joining`, its first floor may be that of another proxy which has added the server already.
+  void start(bool is_joining);
+  // Adds the journal of an earlier process.
+  void inherit(const freshness::SavedJournal& saved);
+  // Goes on now, and not only after the next probe.
+  void hurry() { has_work_.raise(); }
+  void on_probed(bool is_answered);
+  void on_publishing(freshness::Floor floor, uint64_t view_number, std::shared_ptr<pool::PoolState> pool);
+  // The same view drops servers at these endpoints. If this one follows one of them into service, its floor was read
+  // while that still took writes, and so is read again.
+  void succeed(const std::vector<net::Endpoint>& removed);
 
   // The server is out, and has to be caught up before it returns.
   void fall_behind() { deletes_owed_ = kNotCounted; }
@@ -36,25 +50,40 @@ class CatchUp {
     floor_ = {};
     unpublished_floor_.reset();
   }
-  void on_publishing(freshness::Floor floor, uint64_t view_number, std::shared_ptr<pool::PoolState> pool);
 
-  [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
+  [[nodiscard]] base::MemoryPool& memory() const { return context_.memory(); }
 
  private:
   static constexpr size_t kNotCounted = std::numeric_limits<size_t>::max();
   using Result = base::Task<std::optional<Failure>>;
 
+  base::Task<> run();
+  Result step();
   Result replay_flush(const freshness::Journal::Flush& flush);
-  Result read_floor(freshness::Journal::Stamp stamp, std::optional<Examiner::Sharing> sharing);
+  Result read_floor(freshness::Journal::Stamp stamp);
   Result replay_deletes(const freshness::MissedKeys::Deletes& deletes);
+  void leave_floor_to_leader();
 
+  MonitorContext& context_;
   ControlConnection& connection_;
+  Prober& prober_;
   Examiner& examiner_;
   freshness::Journal& journal_;
+  const Role& role_;
+  pool::ServerId id_;
+  std::function<void()> on_step_;
   std::shared_ptr<pool::PoolState> pool_;  // null until it is in a view
+
   size_t deletes_owed_ = 0;
   freshness::Floor floor_;
   std::optional<freshness::Journal::Stamp> unpublished_floor_;
+  bool is_joining_ = false;
+  bool is_successor_ = false;
+  bool has_been_routed_to_ = false;
+  std::optional<freshness::Doubt> inherited_doubt_;
+  std::optional<net::Time> answering_since_;
+  base::Signal has_work_;
+  base::TaskGroup tasks_;
 };
 
 }  // namespace ketamux::control

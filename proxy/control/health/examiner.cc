@@ -1,6 +1,8 @@
 #include "proxy/control/health/examiner.h"
 
-#include "proxy/protocol/own_commands.h"
+#include <algorithm>
+
+#include "ring/xxh3.h"
 
 namespace ketamux::control {
 
@@ -9,15 +11,27 @@ using freshness::Floor;
 using protocol::StatsReply;
 using namespace std::chrono_literals;
 
-void Examiner::resume(uint32_t last_serial, const std::vector<Floor>& floors) {
+void Examiner::resume(uint32_t last_serial) {
+  is_greeted_ = false;  // so that the next probe reads the counter
   resumed_after_ = last_serial_ = std::max(last_serial_, last_serial);
   news_ = {.is_counter_lost = abilities_ && !abilities_->has_counter()};
-  for (const Floor& floor : floors) {
+  for (const Floor& floor : role_.floors) {
     if (floor.cas != Floor::kUnknown) news_.reading = later_of(news_.reading, floor);
   }
 }
 
-base::Task<bool> Examiner::greet(std::string version) {
+base::Task<> Examiner::examine(std::string version) {
+  const bool is_new_connection = !std::exchange(is_greeted_, true);
+  if (is_new_connection) co_await greet(version);
+  // A reading voids the floors of a server that has been emptied, fills in unknown ones, and keeps up with
+  // renumberings.
+  const auto needs_reading = [&](Floor floor) {
+    return is_new_connection || floor.may_renumber || floor.cas == Floor::kUnknown;
+  };
+  if (is_greeted_ && std::ranges::any_of(role_.floors, needs_reading)) co_await read_own_floor();
+}
+
+base::Task<> Examiner::greet(std::string version) {
   Abilities learnt(version);
   bool has_restarted = false;
   const net::Time now = connection_.thread().loop.now();
@@ -32,14 +46,14 @@ base::Task<bool> Examiner::greet(std::string version) {
       news_.process = StatsReply(stats->reply).process();
       has_restarted = std::exchange(process_, news_.process).is_other_than(news_.process);
     } else if (++failed_greetings_ < 2 || stats->failure == Failure::timeout) {
-      co_return false;  // the connection has ended, so the next probe greets again
+      co_return;  // the connection has ended, so the next probe greets again
     } else {
       next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
     }
   }
   if (has_restarted || !learnt.has_counter()) news_.is_counter_lost = true;
   abilities_ = std::move(learnt);
-  co_return has_restarted;
+  restarts_ += has_restarted ? 1 : 0;
 }
 
 // Only a server that has answered `stats` in its greeting is asked, because on some it ends the connection.
@@ -55,7 +69,7 @@ base::Task<std::optional<stats::ServerFigures>> Examiner::read_figures() {
   co_return figures;
 }
 
-base::Task<std::optional<Floor>> Examiner::read_floor() {
+base::Task<std::optional<Floor>> Examiner::read_own_floor() {
   Floor floor = unknown_floor();
   if (!abilities_) co_return std::nullopt;
   if (abilities_->is_proxy) co_return floor;
@@ -70,33 +84,36 @@ base::Task<std::optional<Floor>> Examiner::read_floor() {
     news_.emptied_after = std::max(news_.emptied_after, floor.serial);
     co_return floor;
   }
-  if (!abilities_->has_counter() || expects_late_write_()) co_return floor;
+  // A late append or incr would lift a leftover above the reading, and only the member that sent it knows its key.
+  if (!abilities_->has_counter() || context_.doubted_by_fleet.contains(endpoint_->text())) co_return floor;
   const freshness::MoverTally before = freshness::tally_in(stats);
   co_return co_await read_counter(floor, before);
 }
 
-base::Task<std::optional<Floor>> Examiner::read_shared_floor(Sharing sharing) {
+base::Task<std::optional<Floor>> Examiner::read_shared_floor(Occasion occasion) {
+  const uint64_t id = occasion.hash ^ ring::xxh3(endpoint_->text());
+  uint64_t least_cas = 0;  // no floor may be lower than an earlier one
+  for (const Floor& earlier : role_.floors) least_cas = std::max(least_cas, earlier.cas);
   const bool has_counter = abilities_ && abilities_->has_counter();
-  const std::string key = sharing.occasion.key();
+  const std::string key = occasion.key();
   const Call left = has_counter ? connection_.call(protocol::read_command, key) : Call();
-  std::optional<Floor> floor = co_await read_floor();
+  std::optional<Floor> floor = co_await read_own_floor();
   const bool is_empty = floor && floor->serial <= news_.emptied_after;
   if (!has_counter || !floor || (floor->cas == Floor::kUnknown && !is_empty)) co_return floor;
 
   co_await left.wait();
   const std::string_view body = left->is_hit() ? left->reply.body : "";
   std::optional<FloorNote> note = FloorNote::parse(body.substr(0, body.find(protocol::kCrlf)));
-  if (note && !is_empty && note->cas >= sharing.least_cas && note->cas <= floor->cas &&
-      sharing.used->allows(sharing.id, *note)) {
+  if (note && !is_empty && note->cas >= least_cas && note->cas <= floor->cas && context_.used_notes.allows(id, *note)) {
     floor->cas = note->cas;
     if (note->cas != 0) floor->tally = note->tally;
     if (note->cas == 0) floor->notes_keys = floor->may_renumber = false;
   } else {
     net::Loop& loop = connection_.thread().loop;
     note = {loop.now().time_since_epoch() + loop.calendar_offset(), is_empty ? 0 : floor->cas, floor->tally};
-    connection_.store(key, {.verb = protocol::Verb::set, .exptime = sharing.occasion.seconds}, note->text());
+    connection_.store(key, {.verb = protocol::Verb::set, .exptime = occasion.seconds}, note->text());
   }
-  sharing.used->add(sharing.id, *note);
+  context_.used_notes.add(id, *note);
   co_return floor;
 }
 

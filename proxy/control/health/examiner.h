@@ -4,8 +4,8 @@
 #include "proxy/base/task.h"
 #include "proxy/control/health/abilities.h"
 #include "proxy/control/health/control_connection.h"
-#include "proxy/control/health/floor_notes.h"
-#include "proxy/freshness/floor.h"
+#include "proxy/control/health/monitor_context.h"
+#include "proxy/control/health/role.h"
 #include "proxy/freshness/renumberings.h"
 #include "proxy/stats/server_figures.h"
 
@@ -13,47 +13,50 @@ namespace ketamux::control {
 
 class Examiner {
  public:
-  // How a floor is to be shared with other proxies.
-  struct Sharing {
-    Occasion occasion;
-    uint64_t id;         // see UsedNotes
-    uint64_t least_cas;  // of a note that can be taken: no floor may be lower than an earlier one
-    UsedNotes* used;
-  };
-
-  // While `expects_late_write` says so, the counter is not read, and new floors stay unknown: a late append or incr
-  // would lift a leftover above the reading, and only the proxy that sent it knows its key.
-  Examiner(ControlConnection& connection, freshness::Renumberings& renumberings,
-           std::function<bool()> expects_late_write)
-      : connection_(connection), renumberings_(renumberings), expects_late_write_(std::move(expects_late_write)) {}
+  // It borrows them all.
+  Examiner(MonitorContext& context, ControlConnection& connection, freshness::Renumberings& renumberings,
+           const Role& role, const std::optional<net::Endpoint>& endpoint)
+      : context_(context), connection_(connection), renumberings_(renumberings), role_(role), endpoint_(endpoint) {}
 
   // Goes on from the floors that another process has laid, and forgets all news of earlier ones.
-  void resume(uint32_t last_serial, const std::vector<freshness::Floor>& floors);
+  void resume(uint32_t last_serial);
 
-  // For each new connection, with its reply to `version`. Tells whether the server has restarted since the last.
-  base::Task<bool> greet(std::string version);
+  // After each reply to `version`. It greets a new connection, and keeps the floors up to date.
+  base::Task<> examine(std::string version);
+  // The connection has ended.
+  void forget_greeting() { is_greeted_ = false; }
   // Its own figures. Nothing if it gives none.
   base::Task<std::optional<stats::ServerFigures>> read_figures();
-  // A floor under all that the server holds now. Nothing if the connection failed.
-  base::Task<std::optional<freshness::Floor>> read_floor();
-  // The same, or the floor that another proxy has laid for the same change.
-  base::Task<std::optional<freshness::Floor>> read_shared_floor(Sharing sharing);
+  // A floor under all that the server holds now. Nothing if the connection failed. With an `occasion`, it may be
+  // the floor that another proxy has laid for that.
+  base::Task<std::optional<freshness::Floor>> read_floor(std::optional<Occasion> occasion) {
+    return occasion && !context_.is_in_fleet ? read_shared_floor(*occasion) : read_own_floor();
+  }
   // The same without asking. A later reading fills in its CAS.
   freshness::Floor unknown_floor() {
     return {.serial = ++last_serial_, .notes_keys = true, .cas = freshness::Floor::kUnknown};
   }
 
+  [[nodiscard]] bool is_greeted() const { return is_greeted_; }
+  [[nodiscard]] uint64_t restarts() const { return restarts_; }
   // Nothing before the first greeting.
   [[nodiscard]] const std::optional<Abilities>& abilities() const { return abilities_; }
   [[nodiscard]] const freshness::FloorNews& floor_news() const { return news_; }
   [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
 
  private:
+  base::Task<> greet(std::string version);
+  base::Task<std::optional<freshness::Floor>> read_own_floor();
+  base::Task<std::optional<freshness::Floor>> read_shared_floor(Occasion occasion);
   base::Task<std::optional<freshness::Floor>> read_counter(freshness::Floor floor, freshness::MoverTally before);
 
+  MonitorContext& context_;
   ControlConnection& connection_;
   freshness::Renumberings& renumberings_;
-  std::function<bool()> expects_late_write_;
+  const Role& role_;
+  const std::optional<net::Endpoint>& endpoint_;
+  bool is_greeted_ = false;  // on the present connection
+  uint64_t restarts_ = 0;
   std::optional<Abilities> abilities_;
   protocol::ServerProcess process_;  // that was greeted last
   int failed_greetings_ = 0;

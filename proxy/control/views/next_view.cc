@@ -110,7 +110,7 @@ PoolView next_view(const PoolView& last, const PoolReport& report) {
   update_seniority(last, report, next);
   // Proxies that are in no fleet began at different rings, and must shift their tokens alike.
   if (!next.has_other_proxies) next.first_homes = last.first_homes;
-  if (!next.first_homes && !next.warm_ups.empty() && !has_same_homes(last.placement, report))
+  if (!next.first_homes && !next.has_other_proxies && report.is_serving && !has_same_homes(last.placement, report))
     next.first_homes.emplace(last.placement.layout, last.placement.servers, last.placement.layout->full());
   if (next.placement.layout != last.placement.layout) share_points(next);
 

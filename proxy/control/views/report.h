@@ -54,6 +54,7 @@ struct PoolReport {
   std::map<pool::ServerId, ServerReport> servers;  // those, and all of the last view
   bool keeps_failed_members = false;
   std::chrono::milliseconds warm_up{};
+  bool is_serving = false;  // clients may hold tokens of the last view
   bool is_new_config = false;
   // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
   bool distrusts_all = false;

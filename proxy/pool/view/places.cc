@@ -90,7 +90,8 @@ class PlaceFinder {
     const bool is_home = placement.is_full || layout.ring.owners(key_).contains(member);
     const std::optional<Placement>& first = view_.first_homes;
     const bool keeps_tokens =
-        layout.settings.replicas == 1 && is_home && (!first || is_owner(first->layout->ring, *first, key_, id));
+        first ? first->layout->settings.replicas == 1 && is_owner(first->layout->ring, *first, key_, id)
+              : layout.settings.replicas == 1 && is_home;
     places_.all.push_back({.server = id,
                            .floor = later_of(floor_of(view_, key_, id), server.floor_over_all),
                            .cas_offset = keeps_tokens ? 0 : server.cas_offset,

@@ -87,13 +87,16 @@ struct PoolView {
   // Whether a key can have more than one place.
   [[nodiscard]] bool spreads_keys() const { return placement.layout->settings.replicas > 1 || !warm_ups.empty(); }
 
+  // Whether a server shifts the tokens of some of its keys and not of others, even while all are up.
+  [[nodiscard]] bool shifts_tokens_by_key() const { return first_homes && first_homes->layout->settings.replicas == 1; }
+
   Placement placement;
   std::shared_ptr<const RoutedKeys> keys;
   std::unordered_map<ServerId, ServerView> servers;  // the members, and the removed ones that are still sources
   std::vector<Epoch> past;                           // the newest first
   std::vector<WarmUp> warm_ups;                      // the oldest first
   Ordinal ring_began = 0;
-  std::optional<Placement> first_homes;  // the ring that the first warm-up of a new layout replaced: see Place
+  std::optional<Placement> first_homes;  // set once a reload has changed them: see Place
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
   // Other proxies use its servers, and are not in a fleet with this one. Then no item may be taken from a place that

@@ -1,0 +1,82 @@
+// Finds a server's endpoint, probes it there, and keeps its health.
+//
+// A server has one endpoint for life. For a host name, that is the first at which a probe is answered; until then
+// workers send it nothing. If the name leads elsewhere later, that is another server.
+#pragma once
+
+#include "proxy/control/health/control_connection.h"
+#include "proxy/control/health/health.h"
+#include "proxy/control/health/monitor_context.h"
+#include "proxy/control/health/name_watch.h"
+#include "proxy/net/alarm.h"
+
+namespace ketamux::control {
+
+class Prober {
+ public:
+  class Listener {
+   public:
+    // The server has answered with this version. The probe lasts until the task has ended.
+    virtual base::Task<> examine(std::string version) = 0;
+    virtual void on_probed(bool is_answered) = 0;
+    virtual void on_lookup() = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  // `endpoints` are where the backend's name is known to lead, if it is.
+  Prober(MonitorContext& context, ControlConnection& connection, pool::Server& server, Listener& listener,
+         const conf::Pool& pool, const conf::Backend& backend, std::vector<net::Endpoint> endpoints);
+
+  void start();
+  void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);
+  // Takes the endpoint that others have chosen.
+  void pin(const net::Endpoint& endpoint) { endpoint_ = endpoint; }
+  void probe_now() { next_probe_.raise(); }
+  void begin_down() { health_.begin_down(); }
+  void note_failed_traffic(const Fault& fault);
+  // Of a call on the control connection. No other is made until a probe has been answered.
+  void note_failed_call(std::string error);
+
+  [[nodiscard]] bool may_call() const { return may_call_ && health_.is_up(); }
+  [[nodiscard]] const Health& health() const { return health_; }
+  [[nodiscard]] const NameWatch& name() const { return name_; }
+  [[nodiscard]] const std::optional<net::Endpoint>& endpoint() const { return endpoint_; }
+  [[nodiscard]] net::Duration interval() const { return interval_; }
+  [[nodiscard]] const std::string& last_error() const { return last_error_; }
+  [[nodiscard]] std::time_t last_error_time() const { return last_error_time_; }
+  [[nodiscard]] base::MemoryPool& memory() const { return context_.memory(); }
+
+ private:
+  base::Task<> keep_probing();
+  base::Task<std::optional<Fault>> probe();
+  void on_lookup();
+  void note_error(std::string text);
+  [[nodiscard]] uint64_t replies() const { return server_.total(&BackendCounters::counters, stats::Backend::replies); }
+  [[nodiscard]] net::Time now() const { return context_.thread.loop.now(); }
+
+  MonitorContext& context_;
+  ControlConnection& connection_;
+  pool::Server& server_;
+  Listener& listener_;
+  conf::Address address_;
+  backend::Credentials credentials_;
+  net::Duration timeout_{};
+  net::Duration interval_{};
+
+  NameWatch name_;
+  std::optional<net::Endpoint> endpoint_;
+  size_t endpoints_tried_ = 0;
+  bool warns_of_addresses_;
+  bool has_looked_up_ = false;
+
+  Health health_;
+  bool may_call_ = false;
+  std::string last_error_;
+  std::time_t last_error_time_ = 0;
+  net::Alarm next_probe_;
+  base::TaskGroup tasks_;
+};
+
+}  // namespace ketamux::control
