@@ -207,6 +207,7 @@ base::Task<> Member::change_drain(Drain drain, bool drained, Outcome outcome) {
 void Member::leave(Done done) {
   if (std::exchange(has_left_, true)) return done();
   update_permit();
+  context_.pools.context().has_left_fleet = true;
   candidate_.reset();
   tasks_.start(settle_and_leave(std::move(done)));
 }

@@ -17,8 +17,8 @@ using protocol::Verb;
 }  // namespace
 
 [[gnu::noinline, gnu::flatten]] bool Pipeline::is_blocked(const protocol::Command& command, HashedKey key) {
-  if (order_.could_overtake(key, command.effect != protocol::Effect::reads, context_.router.config_number()) ||
-      (changes_value(command.verb, command.effect, command.time) && values_.may_refetch(key)))
+  const bool writes = command.effect != protocol::Effect::reads;
+  if (order_.could_overtake(key, writes, context_.router.config_number()) || (writes && values_.may_refetch(key)))
     return has_blocked_command_ = true;
   return false;
 }

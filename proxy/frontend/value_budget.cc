@@ -6,8 +6,9 @@ namespace {
 // Whether asking again later gives what the client should see.
 bool can_repeat(const Request& lookup, const protocol::Reply& start) {
   if (lookup.verb == protocol::Verb::mg && start.flag('W')) return false;  // memcached hands out that token once
-  for (const Request* later = &lookup; later != nullptr; later = later->next_of_requester) {
-    if (changes_value(later->verb, later->effect, later->time) && is_about(later->hashed_key(), lookup)) return false;
+  if (lookup.time < 0) return false;                                       // it has expired the item
+  for (const Request* later = lookup.next_of_requester; later != nullptr; later = later->next_of_requester) {
+    if (later->writes() && is_about(later->hashed_key(), lookup)) return false;
   }
   return true;
 }

@@ -44,7 +44,7 @@ class ValueBudget {
   [[nodiscard]] bool expects_bulky_value(const Request& lookup) const {
     return bulky_in_a_row_ >= kBulkyStreak || bulky_keys_.has(lookup.hash);
   }
-  // Whether a lookup of the key is under way that may have to be sent again. Its value must not be changed meanwhile.
+  // Whether a lookup of the key is under way that may have to be sent again. The key must not be written meanwhile.
   [[nodiscard]] bool may_refetch(HashedKey key) const;
 
   // Beyond allowance::may_keep(): only if the client cannot go on without the value, or it cannot be asked for again.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/pool/inspection.h"
+#include "proxy/protocol/keys.h"
 #include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
@@ -105,7 +106,8 @@ base::Task<> Followers::await_fill(Follower& follower, bool stores) {
   Call fill = std::move(follower.fill);
   const Call look = std::move(follower.look);
   co_await fill.wait();
-  if (fill->is_error()) {  // a server with no room for the item can still delete
+  // A server with no room for the item can still delete, and so can one that is older than the view says.
+  if (fill->is_error() || fill->failure == Failure::unsupported) {
     stores = false;
     fill = places_.write(place, protocol::delete_command);
     co_await fill.wait();
@@ -128,7 +130,8 @@ base::Task<> Followers::await_fill(Follower& follower, bool stores) {
 // A server that cannot be told of a key that is not text has never been given it.
 void Followers::fail(Follower& follower, Failure failure) {
   follower.is_done = true;
-  if (failure == Failure::unsupported) return places_.note_cleared(*follower.place, follower.stamp);
+  if (failure == Failure::unsupported && !protocol::is_text_key(places_.key()))
+    return places_.note_cleared(*follower.place, follower.stamp);
   if (places_.view().is_alone()) places_.link(*follower.place).journal().record_unsettled(places_.key());
   failed_.push_back(follower.place->server);
   failure_ = failure;

@@ -10,10 +10,11 @@ constexpr int kMostLooks = 3;
 
 base::Task<Inspection> delete_unseen(KeyPlaces& places, const Place& place) {
   const auto stamp = places.stamp(place);
-  const Call call = places.housekeep(place, protocol::delete_command);
+  const Call call = places.write(place, protocol::delete_command);
   co_await call.wait();
   if (!call->is_accepted()) co_return Inspection{call->cause()};
   places.note_cleared(place, stamp);
+  if (stamp != 0 && places.all().size() > 1) places.link(place).journal().record_unsettled(places.key());
   co_return Inspection{.is_empty = true};
 }
 
@@ -23,7 +24,11 @@ base::Task<Inspection> look_until_clean(KeyPlaces& places, const Place& place, T
     co_await look.wait();
     if (!look->has_run() || look->is_error()) co_return Inspection{look->cause()};
     bool is_item = !look->is_miss() && !is_placeholder(look->reply, places.key());
-    if (is_item && trust == Trust::by_cas) is_item = co_await is_believed(places, place, look->reply.cas());
+    if (is_item && trust == Trust::by_cas) {
+      const Trust settled = co_await settle_trust(places, place, look->reply.cas());
+      if (settled == Trust::in_doubt) co_return Inspection{Failure::in_doubt};
+      is_item = settled == Trust::whole;
+    }
     if (!is_item && !look->is_miss()) {
       // With the item's CAS, the delete cannot remove what another proxy has stored in the meantime.
       const Call removal = places.housekeep(place, protocol::delete_if_unchanged_command, look->reply.cas(),
@@ -64,17 +69,16 @@ base::Task<Inspection> clean(KeyPlaces& places, const Place& place, bool must_lo
   co_return co_await look_until_clean(places, place, trust, must_look);
 }
 
-base::Task<bool> is_believed(KeyPlaces& places, const Place& place, uint64_t cas) {
+base::Task<Trust> settle_trust(KeyPlaces& places, const Place& place, uint64_t cas) {
   const Trust trust = places.trust(place, cas);
-  if (trust != Trust::by_tally) co_return trust == Trust::whole;
+  if (trust != Trust::by_tally) co_return trust;
 
   const Call stats = places.housekeep(place, protocol::kStatsCommand);
   co_await stats.wait();
-  if (!stats->is_accepted() ||
-      places.trust(place, cas, freshness::tally_in(protocol::StatsReply(stats->reply))) != Trust::whole)
-    co_return false;
-  places.note_cleared(place);
-  co_return true;
+  if (!stats->is_accepted()) co_return Trust::in_doubt;
+  const Trust settled = places.trust(place, cas, freshness::tally_in(protocol::StatsReply(stats->reply)));
+  if (settled == Trust::whole) places.note_cleared(place);
+  co_return settled;
 }
 
 }  // namespace ketamux::pool

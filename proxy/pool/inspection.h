@@ -14,8 +14,8 @@ struct Inspection {
 // `must_look` it deletes a placeholder too, and finds out whether an item is left. The key's lock must be held.
 base::Task<Inspection> clean(KeyPlaces& places, const Place& place, bool must_look);
 
-// Of the place's item with this CAS. It may have to ask the server for its stats.
-base::Task<bool> is_believed(KeyPlaces& places, const Place& place, uint64_t cas);
+// The last word on the place's item with this CAS, for which the server may have to be asked for its stats.
+base::Task<Trust> settle_trust(KeyPlaces& places, const Place& place, uint64_t cas);
 
 // An mg of the proxy's own may have taken a stale item's one "you recache this" token, which is meant for a client. If
 // so, this gives it back, which changes the item's CAS. Else it makes no call.

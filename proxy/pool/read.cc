@@ -212,8 +212,8 @@ base::Task<Call> Read::ask(const Place& place) {
     if (call->is_miss()) break;
     if (!call->is_hit()) co_return call;
     if (trust == Trust::by_cas) {
-      const bool is_good = co_await is_believed(places_, place, call->reply.cas());
-      if (!is_good) {
+      const Trust settled = co_await settle_trust(places_, place, call->reply.cas());
+      if (settled != Trust::whole) {
         request_.note_miss_cause(stats::Miss::floor);
         break;
       }

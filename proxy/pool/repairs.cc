@@ -2,10 +2,16 @@
 
 #include <algorithm>
 
-#include "proxy/pool/key_lock.h"
 #include "proxy/pool/write.h"
 
 namespace ketamux::pool {
+namespace {
+
+bool is_place(const PoolView& view, std::string_view key, ServerId server) {
+  return std::ranges::count(places_of(view, key).all, server, &Place::server) != 0;
+}
+
+}  // namespace
 
 Repairs::Repairs(ViewKeeper& keeper) : keeper_(keeper) {
   if (keeper.worker().number != 0) return;
@@ -42,11 +48,10 @@ base::Task<> Repairs::repair(Batch& batch, HashedKey key, freshness::Journal::St
   const auto is_in_the_way = [&](const Place& place) {
     return places.server(place).is_up && places.fitness(place) >= Fitness::in_doubt;
   };
-  if (places.stamp(server) != stamp || !batch.link->is_up()) {
-    // It has been written since.
-  } else if (std::ranges::count(places.all(), server.server, &Place::server) != 0) {
+  const bool is_wanted = places.stamp(server) == stamp && batch.link->is_up();
+  if (is_wanted && is_place(*places.view().pool, key.text, server.server)) {
     if (std::ranges::none_of(places.all(), is_in_the_way)) co_await copy(keeper_, key, std::nullopt);
-  } else if (KeyLock lock(keeper_, key); lock.try_take()) {
+  } else if (is_wanted) {
     const ViewKeeper::WriteInFlight in_flight(keeper_, key.text);
     const Call removal = places.housekeep(server, protocol::delete_command);
     co_await removal.wait();

@@ -30,6 +30,8 @@ class Write {
     return request->verb == protocol::Verb::mg && !flag_in(request->command(), 'T');
   }
   [[nodiscard]] bool is_copy() const { return requests_.empty(); }
+  // It only spreads what the primary holds. A whole copy settles a write, which the absent places may have missed.
+  [[nodiscard]] bool is_partial_copy() const { return is_copy() && targets_; }
   [[nodiscard]] bool overwrites() const { return !is_copy() && requests_[0]->effect == protocol::Effect::overwrites; }
   [[nodiscard]] bool is_in_fleet() const { return places_.view().is_in_fleet(); }
   [[nodiscard]] bool is_target(const Place& place) const { return !targets_ || targets_->contains(place.server); }
@@ -93,7 +95,6 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   // It has lost what its followers hold, and only a new view can promote one of them.
   if (is_in_fleet() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
     co_return fail(Failure::restarted);
-  const auto stamp = places_.stamp(primary);
   PlaceSet claimed;
   for (const Place& place : places_.all()) {
     if (&place == &primary || !is_target(place) || !can_follow(place) || places_.refusal(primary)) continue;
@@ -106,11 +107,12 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   if (followers.failure() == Failure::restarted) co_return allow_for_restart();
   if (followers.failure() && is_in_fleet()) co_return fail(*followers.failure());
 
-  if (!is_copy()) {
+  if (!is_partial_copy()) {
     journal_absent(primary, claimed, followers);
     failure = co_await places_.clear_other_homes();
     if (failure) co_return fail(*failure);
   }
+  const auto stamp = places_.stamp(primary);
   Item item(places_);
   failure = co_await run_commands(primary, followers.any(), item);
   if (failure) co_return fail_at(primary, *failure);
@@ -120,7 +122,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
     if (!is_copy()) places_.link(primary).journal().record_unsettled(places_.key());
     co_return fail(*followers.failure());
   }
-  if (!is_copy()) journal_absent(primary, claimed, followers);
+  if (!is_partial_copy()) journal_absent(primary, claimed, followers);
   if (!is_copy() && answers_.back()->is_error() && overwrites()) {
     places_.journal(primary);  // it may have kept the old value
   } else if (!targets_ && (is_copy() || answers_.back()->has_run())) {
@@ -136,8 +138,11 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
     if (!is_copy()) places_.count_failure(primary, *refusal);
     co_return refusal;
   }
-  if (overwrites() && (is_storage(requests_[0]->verb) || places_.trust(primary) == Trust::in_doubt))
+  if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
+  if (overwrites() && places_.trust(primary) == Trust::in_doubt) {
+    places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
+  }
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && failed_.empty();
   const bool must_look = !is_known_clean && (places_.may_hold_placeholder(primary) || !failed_.empty());
   const Inspection inspection = co_await clean(places_, primary, must_look);

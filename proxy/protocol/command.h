@@ -61,11 +61,6 @@ constexpr bool has_meta_flags(Verb verb) { return verb >= Verb::mg && verb <= Ve
 constexpr bool is_lookup(Verb verb) { return is_retrieval(verb) || verb == Verb::mg; }
 constexpr bool is_storage(Verb verb) { return (verb >= Verb::set && verb <= Verb::cas) || verb == Verb::ms; }
 
-// A lookup that touches leaves the value as it is, unless it expires the item.
-constexpr bool changes_value(Verb verb, Effect effect, int32_t time) {
-  return effect != Effect::reads && (!is_lookup(verb) || time < 0);
-}
-
 // What a reply in the binary protocol repeats of its request.
 struct BinaryTag {
   bool is_set = false;

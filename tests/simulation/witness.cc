@@ -98,6 +98,10 @@ void Witness::route(Watched& watched, size_t machine) {
   }
   if (!after.empty()) watched.primaries.set(after[0].server);
   before = std::move(after);
+  // Such a floor may be over before the next look.
+  if (stage_.expectations.is_fleet && !before.empty() && !before[0].last_old)
+    watched.key.troubles.push_back(
+        {world_.now(), world_.now() + kBetweenLooks, kUpset | loss_if_allowed(), "no sure CAS"});
   watched.servers |= servers;
   ever_used_ |= servers;
   sum_up_places(watched);

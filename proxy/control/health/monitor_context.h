@@ -32,6 +32,7 @@ struct MonitorContext {
   UsedNotes used_notes;
   std::unordered_map<pool::ServerId, Monitor*> monitors;  // all that exist
   bool is_paused = false;                                 // workers are to come to rest, and get no repairs
+  bool has_left_fleet = false;                            // workers reach no server any more
   uint32_t servers_made = 0;
 };
 

@@ -50,6 +50,7 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     server.endpoint = news.endpoint;
     server.is_up = news.is_fit;
     server.floor_over_all = news.floor_over_all;
+    server.last_overflow = std::max(server.last_overflow, news.floor_over_all.serial);
     if (news.process) server.process = news.process;
     server.cas_offset = news.cas_offset;
     if (!news.abilities) continue;

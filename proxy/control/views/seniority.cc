@@ -45,7 +45,7 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
     const auto before = last.servers.find(id);
     const bool is_new = before == last.servers.end();
     const bool has_lost_items = !is_new && (server.process.is_other_than(before->second.process) ||
-                                            server.floor_over_all.serial > before->second.floor_over_all.serial);
+                                            server.last_overflow > before->second.last_overflow);
     if (is_new || has_lost_items || (serves.contains(id) && !served.contains(id))) {
       server.joined = now;
       if (!is_new) server.refilling_since = report.now;

@@ -74,8 +74,9 @@ struct ServerView {
   std::optional<net::Endpoint> endpoint;  // none until a name has led to a server that answers
   bool is_up = true;                      // it answers, and is caught up
   freshness::Floor floor_over_all;
-  uint32_t last_serial = 0;             // no floor of it has had a higher one
-  Ordinal joined = 0;                   // when it last came, returned or restarted, and so may lack older items
+  uint32_t last_overflow = 0;  // the serial of the last floor over all that its journal asked for, even if that is void
+  uint32_t last_serial = 0;    // no floor of it has had a higher one
+  Ordinal joined = 0;          // when it last came, returned or restarted, and so may lack older items
   std::optional<Time> refilling_since;  // set for a while after a replica's return or restart: reads then copy to it
   protocol::ServerProcess process;
   std::optional<protocol::ServerVersion> version;
