@@ -159,8 +159,8 @@ bool Planner::has_news(const PoolControl& pool) const {
 PoolReport Planner::report_on(const PoolServers& next, const PoolControl* last) {
   PoolReport report = plain_report(next, last != nullptr ? last->monitors() : Monitors(), pools_.loop().now());
   for (auto& [id, server] : report.servers) consensus_.judge(next.settings().name, *pools_.monitor(id), server);
-  report.is_serving = is_serving_ && last != nullptr;
-  report.warm_up = report.is_serving ? next.settings().warm_up : std::chrono::milliseconds();
+  report.is_serving = is_serving_;
+  report.warm_up = is_serving_ && last != nullptr ? next.settings().warm_up : std::chrono::milliseconds();
   report.is_new_config = taken_up_.has_value();
   report.distrusts_all = next.distrusts_all;
   report.keys = last != nullptr ? last->view()->keys : nullptr;

@@ -96,7 +96,6 @@ void PoolControl::assign_roles(uint64_t number) {
     Role role{.is_in_view = true,
               .is_routed_to = server.is_up && server.endpoint,
               .is_in_service = in_service.contains(id),
-              .has_followers = view_->spreads_keys(),
               .detects_peers = detectors.contains(server.cas_offset),
               .floors = floors_of(*view_, id)};
     known.monitor->on_publishing(number, server, std::move(role), state_);

@@ -34,7 +34,8 @@ MissedKeys::Deletes MissedKeys::next_deletes(size_t most) const {
 void MissedKeys::save_to(SavedJournal& saved) const {
   for (const auto& [key, entry] : entries_) {
     auto& unbelieved = entry.doubts == 0 ? saved.stale : saved.in_doubt;
-    (entry.is_stale ? unbelieved : saved.harmless).push_back(key);
+    if (entry.is_stale || entry.doubts != 0) (entry.is_stale ? unbelieved : saved.harmless).push_back(key);
+    if (entry.is_unsettled && !entry.is_stale) saved.unsettled.push_back(key);
   }
 }
 

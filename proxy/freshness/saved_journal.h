@@ -17,7 +17,8 @@ struct MissedFlush {
 struct SavedJournal {
   std::vector<std::string> stale;
   std::vector<std::string> in_doubt;  // and stale afterwards
-  std::vector<std::string> harmless;  // in doubt or unsettled, and believed afterwards
+  std::vector<std::string> harmless;  // in doubt, and current afterwards
+  std::vector<std::string> unsettled;
   std::optional<MissedFlush> flush;
   bool needs_floor = false;
   bool doubts_all = false;  // there was no room for a key in doubt

@@ -31,9 +31,13 @@ base::Task<Inspection> look_until_clean(KeyPlaces& places, const Place& place, T
     }
     if (!is_item && !look->is_miss()) {
       // With the item's CAS, the delete cannot remove what another proxy has stored in the meantime.
-      const Call removal = places.housekeep(place, protocol::delete_if_unchanged_command, look->reply.cas(),
-                                            places.version(place).compares_on_delete());
+      Call removal = places.housekeep(place, protocol::delete_if_unchanged_command, look->reply.cas(),
+                                      places.version(place).compares_on_delete());
       co_await removal.wait();
+      if (removal->is_error()) {  // an old server needs room for that
+        removal = places.write(place, protocol::delete_command);
+        co_await removal.wait();
+      }
       if (!removal->is_accepted()) co_return Inspection{removal->cause()};
       if (removal->reply.code == protocol::Code::ex || removal->reply.code == protocol::Code::exists) continue;
     }

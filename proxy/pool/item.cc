@@ -35,7 +35,8 @@ void Item::take_from(const Request& write) {
 
 void Item::take_from(const Call& fetch) {
   const protocol::Reply& reply = fetch->reply;
-  if (!fetch->is_hit() || is_marked(reply) || is_placeholder(reply, places_.key())) return;
+  is_placeholder_ = protocol::is_placeholder(reply, places_.key());
+  if (!fetch->is_hit() || is_marked(reply) || is_placeholder_) return;
   seconds_ = protocol::parse_i32(reply.flag('t').value_or("")).value_or(0);
   if (seconds_ == -1) seconds_ = kForEver;
   flags_ = reply.client_flags();

@@ -31,6 +31,7 @@ class Item {
 
   // False also if it is about to end.
   [[nodiscard]] bool is_present() const { return !value_.empty() && seconds_left() > 0; }
+  [[nodiscard]] bool is_placeholder() const { return is_placeholder_; }
   // If the follower's item still has this CAS. With 0, in any case.
   Call store_at(const Place& follower, uint64_t cas) const;
 
@@ -42,6 +43,7 @@ class Item {
   net::Buffer value_;  // with its CRLF
   uint32_t flags_ = 0;
   int64_t seconds_ = 0;
+  bool is_placeholder_ = false;
 };
 
 }  // namespace ketamux::pool

@@ -70,6 +70,7 @@ void Link::call_behind_writes(const std::function<bool(std::string_view key)>& i
 }
 
 void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
+  server_->report([fault](Server::Watcher& watcher) { watcher.on_fault(fault); });
   if (fault.failure == Failure::timeout) timed_out_at_ = fault.ended;
   const auto entry = abandoned_.emplace(abandoned_.end());
   AbandonedConnection& old = entry->emplace(thread_, *server_, [this, entry] { abandoned_.erase(entry); });
@@ -87,7 +88,6 @@ void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::
     (*std::next(abandoned_.begin()))->absorb(*abandoned_.front());
     abandoned_.pop_front();
   }
-  server_->report([fault](Server::Watcher& watcher) { watcher.on_fault(fault); });
 }
 
 }  // namespace ketamux::pool

@@ -47,7 +47,7 @@ class Read {
   void look_at_filling_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
   [[nodiscard]] bool may_copy() const;
-  base::Task<> copy_where_lacking();
+  base::Task<bool> copy_where_lacking();
   void report_absence();
 
   KeyPlaces places_;
@@ -75,7 +75,12 @@ base::Task<> Read::run(FirstTry first) {
   if (!is_wanted) co_return;
   attempts_.abandon();
   if (!answer_) co_return report_absence();
-  if (answer_->is_hit() && !is_marked(answer_->reply) && may_copy()) co_await copy_where_lacking();
+  if (answer_->is_hit() && !is_marked(answer_->reply) && may_copy()) {
+    const bool has_new_cas = co_await copy_where_lacking();
+    Call newer;
+    if (has_new_cas && needs_primary(request_)) newer = co_await ask(*primary_);
+    if (newer) answer_ = std::move(newer);
+  }
   answer_.pass_to(request_);
 }
 
@@ -232,7 +237,8 @@ base::Task<Call> Read::ask(const Place& place) {
   co_return Call();
 }
 
-base::Task<> Read::copy_where_lacking() {
+// True if the primary's item has a new CAS afterwards.
+base::Task<bool> Read::copy_where_lacking() {
   for (const auto& [place, look] : looks_) {
     // One that is merely late is waited for, since this may be the only read of the key in the whole warm-up.
     while (!look.ended().is_raised() && !is_stalled(*place))
@@ -243,7 +249,8 @@ base::Task<> Read::copy_where_lacking() {
                                                places_.trust(*place, look->reply.cas()) == Trust::whole);
     if (!has_item && !lacking_.contains(place->server)) lacking_.push_back(place->server);
   }
-  if (!lacking_.empty()) co_await copy(places_.keeper(), places_.hashed_key(), lacking_);
+  if (lacking_.empty()) co_return false;
+  co_return co_await copy(places_.keeper(), places_.hashed_key(), lacking_);
 }
 
 void Read::report_absence() {

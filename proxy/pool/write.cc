@@ -9,6 +9,13 @@
 namespace ketamux::pool {
 namespace {
 
+bool has_found_item(const Call& answer) {
+  using enum protocol::Code;
+  const protocol::Code code = answer->reply.code;
+  return answer->is_declined || !(answer->reply.is_miss() || code == not_stored || code == ns || code == exists ||
+                                  code == ex || code == error);
+}
+
 class Write {
  public:
   Write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept)
@@ -20,6 +27,7 @@ class Write {
       : places_(keeper, key, keeper.worker().thread.loop.now()), targets_(targets) {}
 
   base::Task<> run();
+  [[nodiscard]] bool has_returned_token() const { return has_returned_token_; }
   [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
 
  private:
@@ -58,6 +66,8 @@ class Write {
   base::PooledVector<Call> answers_{places_.memory()};
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
+  bool has_returned_token_ = false;
+  bool has_met_placeholder_ = false;
   Failure failure_ = Failure::no_backend;
 };
 
@@ -116,6 +126,10 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   Item item(places_);
   failure = co_await run_commands(primary, followers.any(), item);
   if (failure) co_return fail_at(primary, *failure);
+  // Another member's claim, from when the primary was a follower, has landed late.
+  if (item.is_placeholder() && !is_copy() && std::ranges::none_of(answers_, has_found_item) &&
+      !std::exchange(has_met_placeholder_, true))
+    co_return Outcome::try_again;
   co_await followers.fill(item);
 
   if (followers.failure() && (is_in_fleet() || is_copy())) {
@@ -143,8 +157,9 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
     places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }
-  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && failed_.empty();
-  const bool must_look = !is_known_clean && (places_.may_hold_placeholder(primary) || !failed_.empty());
+  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server;
+  const bool must_look =
+      has_met_placeholder_ || !failed_.empty() || (!is_known_clean && places_.may_hold_placeholder(primary));
   const Inspection inspection = co_await clean(places_, primary, must_look);
   if (inspection.failure == Failure::in_doubt && !is_copy()) places_.count_failure(primary, Failure::in_doubt);
   co_return inspection.failure;
@@ -189,6 +204,7 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
   if (overwrites() && !answers_.back()->is_accepted()) co_return std::nullopt;
   is_told ? item.take_from(*requests_.back()) : item.take_from(fetch);
   const Call token_returned = fetch ? return_recache_token(places_, primary, fetch->reply) : Call();
+  has_returned_token_ = static_cast<bool>(token_returned);
   if (token_returned) co_await token_returned.wait();
   co_return std::nullopt;
 }
@@ -221,11 +237,12 @@ base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> 
   co_await operation.run();
 }
 
-base::Task<> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
+base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
   KeyLock lock(keeper, key);
-  if (keeper.is_retired() || !lock.try_take()) co_return;
+  if (keeper.is_retired() || !lock.try_take()) co_return false;
   Write operation(keeper, key, targets);
   co_await operation.run();
+  co_return operation.has_returned_token();
 }
 
 }  // namespace ketamux::pool

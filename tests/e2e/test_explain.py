@@ -74,7 +74,7 @@ def test_a_key_in_doubt(lab):
 
 def test_a_key_in_the_journal(lab):
     """The journal's delete is held up."""
-    pool = Pool(lab, count=1, mode=PLAIN, health={"interval": "1h", "failures": 100000})
+    pool = Pool(lab, count=1, mode=PLAIN, threads=2, health={"interval": "1h", "failures": 100000})
     key, = pool.fill(1)
     pool.relays[0].holds = lambda data: b"delete key" in data
     pool.relays[0].forget(b"set")
@@ -84,8 +84,11 @@ def test_a_key_in_the_journal(lab):
         source.shutdown(2)
     assert pool.writer.line().startswith(b"SERVER_ERROR")
     wait_until(pool.relays[0].held.is_set)
-    before = pool.proxy.stats()["misses"]["journal"]
-    assert pool.reader.get(key) is None and pool.proxy.stats()["misses"]["journal"] == before + 1
+    for client in (pool.reader, pool.writer):  # one of them has the thread whose connection is not held up
+        client.send(f"get {key}\r\n")
+    wait_until(lambda: pool.proxy.stats()["misses"]["journal"] == 1)
+    pool.relays[0].release()
+    assert [pool.reader.line(), pool.writer.line()] == [b"END\r\n"] * 2
 
 
 @pytest.mark.parametrize("path, status", [("/explain", 400), ("/explain?key=" + "k" * 251, 400),

@@ -143,18 +143,20 @@ def test_writes_that_wait_for_a_hand_over_are_answered_when_their_pool_is_remove
         relay.holds = lambda data: b"stuck" in data
     stuck.send("set s:0 0 0 5\r\nstuck\r\n")  # keeps one worker from ending the hand-over
     wait_until(lambda: any(relay.held.is_set() for relay in relays))
-    spare = next(f"b{i}" for i, relay in enumerate(relays) if not relay.held.is_set())
-    with ThreadPoolExecutor(1) as admin:
-        drain = admin.submit(proxy.http, f"/pools/sessions/backends/{spare}/drain", "POST")
-        proxy.wait_for(spare, "drained", pool="sessions")
-        for number, writer in enumerate(writers, 1):
-            writer.send(f"set s:{number} 0 0 1\r\nx\r\n")
-        proxy.reload(pools={}, routes=[])
+    slow = next(f"b{i}" for i, relay in enumerate(relays) if relay.held.is_set())
+    with ThreadPoolExecutor(2) as admin:
+        drain = admin.submit(proxy.http, f"/pools/sessions/backends/{slow}/drain", "POST")
+        proxy.wait_for(slow, "drained", pool="sessions")
+        for writer in writers:
+            writer.send("set s:0 0 0 1\r\nx\r\n")
+        reload = admin.submit(proxy.reload, pools={}, routes=[])
+        wait_until(lambda: proxy.stats()["hand_over_waits"] > 0)
+        for relay in relays:
+            relay.release()
         drain.result()
-    for relay in relays:
-        relay.release()
+        reload.result()
     for client in [stuck, *writers]:
-        assert client.line().startswith((b"STORED", b"SERVER_ERROR"))
+        assert client.line() == b"STORED\r\n"
 
 
 def test_each_socket_has_its_own_mode(lab, tmp_path):

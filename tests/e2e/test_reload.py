@@ -58,13 +58,16 @@ def test_unchanged_backends_keep_their_connections_health_and_counters(lab):
 
 def test_a_removed_backend_finishes_what_it_owes_and_is_then_let_go(lab):
     fake, server = lab.fake(), lab.memcached()
-    proxy = lab.proxy([fake], warm_up="0s")
+    proxy = lab.proxy([fake], warm_up="0s", timeout="1h")
     client = lab.connect(proxy)
     client.send("incr k 1\r\n")
     backend = fake.accept()
     assert backend.line() == b"incr k 1\r\n"
-    proxy.reload(backends=named([None, server]))
-    backend.send("7\r\n")
+    with ThreadPoolExecutor(1) as admin:
+        reload = admin.submit(proxy.reload, backends=named([None, server]))
+        wait_until(lambda: "b0" not in proxy.backends())
+        backend.send("7\r\n")
+        reload.result()
     assert client.line() == b"7\r\n"
     assert backend.line() == b""
 

@@ -131,11 +131,10 @@ def test_a_write_whose_reply_nobody_takes_still_reaches_the_other_copy(lab, comm
                "the other copy to get the new lifetime")
 
 
-@pytest.mark.parametrize("command", ["mg {} N30 s", "mg {} T900 s", "touch {} 900", "incr {} 1", "add {} 0 0 1\r\n1"])
-def test_a_write_that_leaves_the_value_as_it_is_stores_nothing_at_the_other_copy(lab, command):
-    """Such a store could cross another proxy's delete, and revive the key."""
+@pytest.mark.parametrize("command", ["mg {} T900 s", "touch {} 900", "incr {} 1", "add {} 0 0 1\r\n1"])
+def test_a_write_that_leaves_the_value_as_it_is_fills_the_follower_all_the_same(lab, command):
     pool = Pool(lab, count=2, replicas=2)
     key, = pool.fill(1, b"text")
-    before = pool.servers[1].stat("cmd_set")
+    lab.connect(pool.servers[1]).expect(f"delete {key}\r\n", "DELETED\r\n")
     assert not pool.writer.ask(command.format(key)).startswith(b"SERVER_ERROR")
-    assert (pool.servers[1].stat("cmd_set"), pool.on_server(1, [key])) == (before, {key: b"text"})
+    assert pool.on_server(1, [key]) == {key: b"text"}

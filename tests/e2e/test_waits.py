@@ -68,19 +68,22 @@ def test_a_write_waits_only_so_long_for_its_key(lab, mode):
     assert pool.proxy.stats()["key_waits"] >= 1
 
 
-def test_a_write_waits_for_a_hand_over_but_not_for_the_slow_backend_that_holds_it_up(lab):
+def test_only_the_writes_of_keys_that_move_wait_for_a_hand_over(lab):
     pool = Pool(lab, count=2, warm_up="1h", timeout="1h")
-    (slow,), (other,) = pool.fill(1), pool.fill(1, owner="b1")
+    (slow, moving), (other,) = pool.fill(2), pool.fill(1, owner="b1")
     pool.relays[0].holds = lambda data: b"late" in data
     pool.writer.send(f"set {slow} 0 0 4\r\nlate\r\n")
     wait_until(pool.relays[0].held.is_set)
+    waiter = lab.connect(pool.proxy)
     with ThreadPoolExecutor(1) as thread:
         drain = thread.submit(pool.proxy.drain, "b0")
-        while not drain.done():
-            assert pool.reader.set(other, "x") == b"STORED\r\n"
+        pool.proxy.wait_for("b0", "drained")
+        waiter.send(f"set {moving} 0 0 1\r\nx\r\n")
+        wait_until(lambda: pool.proxy.stats()["hand_over_waits"] > 0)
+        assert pool.reader.set(other, "x") == b"STORED\r\n"
+        pool.relays[0].release()
         drain.result()
-    assert pool.proxy.stats()["hand_over_waits"] > 0
-    pool.relays[0].release()
+    assert waiter.line() == b"STORED\r\n"
     assert pool.writer.line() == b"STORED\r\n"
 
 

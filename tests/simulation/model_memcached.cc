@@ -87,6 +87,8 @@ ModelMemcached::Outcome ModelMemcached::store(std::string_view verb, std::string
                                               std::optional<uint64_t> token) {
   if (!items_.has_room_for(item.value.size())) {
     world_.count(Event::stores_without_room);
+    // A full server that is left without the item has as good as evicted it.
+    if (verb == "set" || verb == "cas") items_.watcher().on_evicted(key);
     return Outcome::no_room;
   }
   const Item* const old = items_.find(key);

@@ -87,10 +87,12 @@ void Witness::route(Watched& watched, size_t machine) {
     watched.is_changing = true;
     if (!keeps_primary && !before.empty()) {
       watched.primary_lost_at = now;
+      // The overflow that asked for the floor may have come after the last look.
+      const bool has_new_floor = !after.empty() && after[0].id == before[0].id;
       const unsigned loss = !after.empty() && after[0].is_filled ? 0 : loss_if_allowed();
       hold_open(watched, moving, true,
-                {now, now, Trouble::promotion | Trouble::undoing | kUpset | loss, "new primary or floor at",
-                 after.empty() ? ServerSet() : ServerSet().set(after[0].server)});
+                {has_new_floor ? now - kBetweenLooks : now, now, Trouble::promotion | Trouble::undoing | kUpset | loss,
+                 "new primary or floor at", after.empty() ? ServerSet() : ServerSet().set(after[0].server)});
     }
     if (machine == 0)
       watched.key.troubles.push_back(
@@ -209,7 +211,10 @@ void Witness::note_end(Operation& operation) {
     ServerSet servers = operation.key != nullptr ? watched_[operation.key->number].servers : ever_used_;
     for (size_t i = 0; operation.key != nullptr && i < kServers; ++i)
       servers[i] = servers[i] || watched_[operation.key->number].left_at[i] >= operation.sent;
-    return loose_.push_back({&operation, servers, world_.now()});
+    // A member whose journal overflows forgets the keys of its failed writes, as one that crashes does.
+    const bool may_be_forgotten = stage_.expectations.is_fleet && stage_.config().limits.journal < kRoomyJournal;
+    return loose_.push_back(
+        {.write = &operation, .servers = servers, .quiet_since = world_.now(), .is_orphan = may_be_forgotten});
   }
   if (operation.key == nullptr) return;
 

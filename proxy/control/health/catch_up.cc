@@ -31,14 +31,12 @@ void CatchUp::start(bool is_joining) {
 
 void CatchUp::inherit(const freshness::SavedJournal& saved) {
   for (const std::string& key : saved.stale) journal_.record(key);
+  for (const std::string& key : saved.unsettled) journal_.record_unsettled(key);
   if (saved.doubts_all || !saved.in_doubt.empty() || !saved.harmless.empty()) {
     answering_since_.reset();
     if (!inherited_doubt_) inherited_doubt_.emplace(journal_);
     for (const std::string& key : saved.in_doubt) inherited_doubt_->add(key);
-    for (const std::string& key : saved.harmless) {
-      inherited_doubt_->add(key, true);
-      if (role_.has_followers) journal_.record_unsettled(key);
-    }
+    for (const std::string& key : saved.harmless) inherited_doubt_->add(key, true);
     if (saved.doubts_all) inherited_doubt_->add_all_keys();
   }
   if (saved.flush) journal_.record_flush(*saved.flush);

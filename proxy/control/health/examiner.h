@@ -38,6 +38,7 @@ class Examiner {
   }
 
   [[nodiscard]] bool is_greeted() const { return is_greeted_; }
+  [[nodiscard]] protocol::ServerProcess process() const { return process_; }
   [[nodiscard]] uint64_t restarts() const { return restarts_; }
   // Nothing before the first greeting.
   [[nodiscard]] const std::optional<Abilities>& abilities() const { return abilities_; }

@@ -99,7 +99,8 @@ ServerReport Monitor::report() const {
           .endpoint = endpoint(),
           .floor_over_all = catch_up_.floor(),
           .abilities = abilities(),
-          .process = examiner_.floor_news().process,
+          .process = examiner_.process(),
+          .is_process_recent = examiner_.floor_news().process == examiner_.process(),
           // From the address, so that all proxies agree. Tokens stay below 2^53, for clients that hold them as doubles.
           .cas_offset = ring::xxh3(backend_.address.text()) >> 12,
           .floor_news = reported_.floor_news};

@@ -27,7 +27,9 @@ base::Task<> PeerDetector::look() {
     connection_.store(protocol::kPresenceKey, {.verb = protocol::Verb::add, .exptime = kPresenceSeconds},
                       "0" + std::string(19, ' '));
   } else if (before && *count > *before && (*count - *before) % step_ != 0) {
-    other_proxies_until_ = loop.now() + kRemembered + 2 * std::min<net::Duration>(pause, std::chrono::hours(24));
+    // One rise alone may be a late step of the process before this one.
+    const net::Time until = loop.now() + kRemembered + 2 * std::min<net::Duration>(pause, std::chrono::hours(24));
+    if (loop.now() < std::exchange(rise_remembered_until_, until)) other_proxies_until_ = until;
   }
 }
 

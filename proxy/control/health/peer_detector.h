@@ -25,6 +25,7 @@ class PeerDetector {
   uint64_t step_;
   std::optional<uint64_t> last_count_;
   net::Time next_look_;
+  net::Time rise_remembered_until_;
   net::Time other_proxies_until_;
 };
 

@@ -75,6 +75,7 @@ base::Task<std::optional<Fault>> Prober::probe() {
 }
 
 void Prober::note_failed_traffic(const Fault& fault) {
+  may_call_ = may_call_ && fault.failure != Failure::connect_failed;
   note_error(fault.text());
   log::debug("requests to {} failed: {}", address_.text(), last_error_);
   health_.traffic_failed(fault, replies());

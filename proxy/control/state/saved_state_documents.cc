@@ -17,6 +17,7 @@ Json journals_document(const control::Journals& journals, Duration offset) {
                                           {"stale", journal.stale},
                                           {"in_doubt", journal.in_doubt},
                                           {"harmless", journal.harmless},
+                                          {"unsettled", journal.unsettled},
                                           {"needs_floor", journal.needs_floor},
                                           {"doubts_all", journal.doubts_all}});
     if (journal.flush)
@@ -32,6 +33,7 @@ control::Journals journals_in(const Json& all, Duration offset) {
     written.at("stale").get_to(journal.stale);
     written.at("in_doubt").get_to(journal.in_doubt);
     journal.harmless = written.value("harmless", journal.harmless);
+    journal.unsettled = written.value("unsettled", journal.unsettled);
     journal.needs_floor = written.at("needs_floor");
     journal.doubts_all = written.value("doubts_all", false);
     if (written.contains("flush"))

@@ -175,7 +175,9 @@ class PoolWriter {
                                       {"start", write_time(each.start, offset_)},
                                       {"ring_began", each.ring_began},
                                       {"ring_ended", each.ring_ended}});
-    if (view.first_homes) document["first_homes"] = write_placement(*view.first_homes);
+    if (view.first_homes)
+      document["first_homes"] = {{"placement", write_placement(view.first_homes->placement)},
+                                 {"keys", write_keys(*view.first_homes->keys)}};
     for (const LayoutPtr& layout : layouts_) {
       Json& ring = document["rings"].emplace_back(Json{{"settings", write_settings(layout->settings)}});
       for (const ring::Member& member : layout->members) ring["members"].push_back(write_member(member));
@@ -303,7 +305,7 @@ void ViewReader::keep_rings(const PoolView& view) {
       used_.rings.push_back({earlier.layout, present});
   };
   for (const pool::WarmUp& warm_up : view.warm_ups) keep(warm_up.sources);
-  if (view.first_homes) keep(*view.first_homes);
+  if (view.first_homes) keep(view.first_homes->placement);
   for (const pool::Epoch& then : view.past) {
     keep(then.placement);
     std::ranges::for_each(then.sources, keep);
@@ -323,7 +325,8 @@ std::shared_ptr<const PoolView> ViewReader::read_pool(const Json& document) {
     view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset_),
                               each.value<pool::Ordinal>("ring_began", 0), each.value<pool::Ordinal>("ring_ended", 0)});
   view->ring_began = document.value<pool::Ordinal>("ring_began", 0);
-  if (document.contains("first_homes")) view->first_homes = read_placement(document["first_homes"], layouts);
+  if (const auto first = document.find("first_homes"); first != document.end())
+    view->first_homes = {read_placement(first->at("placement"), layouts), read_keys(first->at("keys"))};
 
   const auto is_known = [&](ServerId id) { return view->servers.contains(id); };
   expect(std::ranges::all_of(view->placement.servers, is_known) && view->warm_ups.size() <= pool::kMostWarmUps);

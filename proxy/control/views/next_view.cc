@@ -51,7 +51,7 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     server.is_up = news.is_fit;
     server.floor_over_all = news.floor_over_all;
     server.last_overflow = std::max(server.last_overflow, news.floor_over_all.serial);
-    if (news.process) server.process = news.process;
+    if (news.process && (news.is_process_recent || !server.process)) server.process = news.process;
     server.cas_offset = news.cas_offset;
     if (!news.abilities) continue;
     server.version = news.abilities->version;
@@ -61,7 +61,7 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
 
 void for_each_earlier_placement(auto& view, const auto& visit) {
   for (auto& warm_up : view.warm_ups) visit(warm_up.sources);
-  if (view.first_homes) visit(*view.first_homes);
+  if (view.first_homes) visit(view.first_homes->placement);
   for (auto& then : view.past) {
     visit(then.placement);
     for (auto& sources : then.sources) visit(sources);
@@ -87,6 +87,9 @@ void share_points(PoolView& view) {
 PoolView first_view(const PoolReport& report) {
   PoolView view{Placement(report.layout, report.members, report.layout->full()), report.keys};
   add_servers(view, view.placement, report, nullptr);
+  // The keys of a pool that is added have been in another.
+  if (report.is_serving)
+    view.first_homes = {view.placement, std::make_shared<pool::RoutedKeys>(std::vector<pool::RoutedKeys::Rule>())};
   return view;
 }
 
@@ -111,8 +114,9 @@ PoolView next_view(const PoolView& last, const PoolReport& report) {
   update_seniority(last, report, next);
   // Proxies that are in no fleet began at different rings, and must shift their tokens alike.
   if (!next.has_other_proxies) next.first_homes = last.first_homes;
-  if (!next.first_homes && !next.has_other_proxies && report.is_serving && !has_same_homes(last.placement, report))
-    next.first_homes.emplace(last.placement.layout, last.placement.servers, last.placement.layout->full());
+  if (!next.first_homes && !next.has_other_proxies && report.is_serving &&
+      (!has_same_homes(last.placement, report) || next.keys->gains_over(*last.keys)))
+    next.first_homes = {{last.placement.layout, last.placement.servers, last.placement.layout->full()}, last.keys};
   if (next.placement.layout != last.placement.layout) share_points(next);
 
   next.has_changed_homes = last.has_changed_homes || !has_same_homes(last.placement, report) ||

@@ -22,7 +22,8 @@ struct ServerReport {
   std::optional<net::Endpoint> endpoint;
   freshness::Floor floor_over_all;
   std::optional<Abilities> abilities;
-  protocol::ServerProcess process;  // unknown until it has been greeted
+  protocol::ServerProcess process;  // that was greeted last
+  bool is_process_recent = false;   // else another leader may have seen a later one since
   uint64_t cas_offset = 0;
   freshness::FloorNews floor_news;
 };

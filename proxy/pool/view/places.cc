@@ -83,15 +83,19 @@ class PlaceFinder {
     return std::ranges::find(places_.all, server, &Place::server) - places_.all.begin();
   }
 
+  [[nodiscard]] bool is_first_home(ServerId server) const {
+    const auto& [placement, keys] = *view_.first_homes;
+    const bool is_from_other_pool = keys != view_.keys && view_.keys->covers(key_) && !keys->covers(key_);
+    return view_.shifts_tokens_by_key() && !is_from_other_pool &&
+           is_owner(placement.layout->ring, placement, key_, server);
+  }
+
   void add(const Placement& placement, size_t member, Ordinal ring_began) {
     const ServerId id = placement.servers[member];
     const ServerView& server = view_.servers.at(id);
     const ring::Layout& layout = *placement.layout;
     const bool is_home = placement.is_full || layout.ring.owners(key_).contains(member);
-    const std::optional<Placement>& first = view_.first_homes;
-    const bool keeps_tokens =
-        first ? first->layout->settings.replicas == 1 && is_owner(first->layout->ring, *first, key_, id)
-              : layout.settings.replicas == 1 && is_home;
+    const bool keeps_tokens = view_.first_homes ? is_first_home(id) : layout.settings.replicas == 1 && is_home;
     places_.all.push_back({.server = id,
                            .floor = later_of(floor_of(view_, key_, id), server.floor_over_all),
                            .cas_offset = keeps_tokens ? 0 : server.cas_offset,

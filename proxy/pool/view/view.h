@@ -66,6 +66,12 @@ struct WarmUp {
   Ordinal ring_ended = 0;
 };
 
+// Where the keys were before the first reload that moved any.
+struct FirstHomes {
+  Placement placement;
+  std::shared_ptr<const RoutedKeys> keys;
+};
+
 struct ServerView {
   conf::Address address;
   std::string name;       // of its backend
@@ -89,7 +95,9 @@ struct PoolView {
   [[nodiscard]] bool spreads_keys() const { return placement.layout->settings.replicas > 1 || !warm_ups.empty(); }
 
   // Whether a server shifts the tokens of some of its keys and not of others, even while all are up.
-  [[nodiscard]] bool shifts_tokens_by_key() const { return first_homes && first_homes->layout->settings.replicas == 1; }
+  [[nodiscard]] bool shifts_tokens_by_key() const {
+    return first_homes && first_homes->placement.layout->settings.replicas == 1;
+  }
 
   Placement placement;
   std::shared_ptr<const RoutedKeys> keys;
@@ -97,7 +105,7 @@ struct PoolView {
   std::vector<Epoch> past;                           // the newest first
   std::vector<WarmUp> warm_ups;                      // the oldest first
   Ordinal ring_began = 0;
-  std::optional<Placement> first_homes;  // set once a reload has changed them: see Place
+  std::optional<FirstHomes> first_homes;  // see Place::cas_offset
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
   // Other proxies use its servers, and are not in a fleet with this one. Then no item may be taken from a place that
