@@ -157,9 +157,15 @@ void Member::announce() {
 
 base::Task<> Member::wait_until_serving(Done started) {
   const auto is_ready = [this] {
-    const auto has_endpoint = [](const auto& entry) { return entry.second.endpoint || !entry.second.is_up; };
+    // A restart is noticed only once the view names the process.
+    const auto is_known = [this](const auto& entry) {
+      const auto& [id, server] = entry;
+      const control::Monitor& monitor = *context_.pools.monitor(id);
+      const bool has_no_process = monitor.abilities() ? !monitor.process() : monitor.health().is_failing_probes();
+      return !server.is_up || (server.endpoint && (server.process || has_no_process));
+    };
     return is_serving() && std::ranges::all_of(context_.pools.view().pools, [&](const auto& pool) {
-             return std::ranges::all_of(pool->servers, has_endpoint);
+             return std::ranges::all_of(pool->servers, is_known);
            });
   };
   const net::Time deadline = context_.loop().now() + kLongestStart;

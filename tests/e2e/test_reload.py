@@ -67,9 +67,9 @@ def test_a_removed_backend_finishes_what_it_owes_and_is_then_let_go(lab):
         reload = admin.submit(proxy.reload, backends=named([None, server]))
         wait_until(lambda: "b0" not in proxy.backends())
         backend.send("7\r\n")
+        assert client.line() == b"7\r\n"
+        assert backend.line() == b""
         reload.result()
-    assert client.line() == b"7\r\n"
-    assert backend.line() == b""
 
 
 def test_a_reload_that_is_queued_behind_another_is_acknowledged_once_it_is_in_effect(lab):

@@ -117,6 +117,7 @@ def test_what_another_proxy_writes_to_the_owner_wins_over_the_source(lab, pool):
         read, counted = pool.fill(2)
     other.set_all({read: NEW, counted: NEW})
     assert pool.reader.get(read) == NEW
+    wait_until(lambda: pool.proxy.stats()["pools"]["default"]["has_other_proxies"], "the other to be noticed")
     assert pool.writer.ask(f"incr {counted} 1") == b"201\r\n"
 
 

@@ -75,6 +75,7 @@ class Monitor final : private pool::Server::Watcher,
   [[nodiscard]] const std::optional<Abilities>& abilities() const { return examiner_.abilities(); }
   [[nodiscard]] const std::string& last_error() const { return prober_.last_error(); }
   [[nodiscard]] std::time_t last_error_time() const { return prober_.last_error_time(); }
+  [[nodiscard]] protocol::ServerProcess process() const { return examiner_.process(); }
   [[nodiscard]] uint64_t restarts() const { return examiner_.restarts(); }
   [[nodiscard]] bool has_seen_other_proxies() const { return peer_detector_.has_seen_other_proxies(now()); }
   [[nodiscard]] const std::shared_ptr<pool::Server>& server() const { return server_; }
