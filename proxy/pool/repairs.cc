@@ -7,6 +7,9 @@
 namespace ketamux::pool {
 namespace {
 
+// Its coroutines and calls take a few KiB, and clients come first.
+constexpr size_t kFreeBytesPerRepair = size_t{32} << 10;
+
 bool is_place(const PoolView& view, std::string_view key, ServerId server) {
   return std::ranges::count(places_of(view, key).all, server, &Place::server) != 0;
 }
@@ -30,6 +33,7 @@ Repairs::~Repairs() {
 base::Task<> Repairs::repair_all(ServerId server, Keys keys) {
   const auto link = keeper_.current()->links.find(server);
   if (keeper_.is_retired() || link == keeper_.current()->links.end() || !busy_.insert(server).second) co_return;
+  keys.resize(std::clamp<size_t>(memory().free() / kFreeBytesPerRepair, 1, keys.size()));
   Batch batch{link->second, keys.size(), base::Signal(keeper_.worker().thread.loop)};
   base::TaskGroup tasks;
   for (const auto& [key, stamp] : keys) tasks.start(repair(batch, HashedKey(key), stamp));

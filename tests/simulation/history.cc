@@ -13,8 +13,8 @@ std::string milliseconds(Time time) {
 }
 
 std::string describe(const Trouble& trouble) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"loss", "comeback", "new token", "undoing", "promotion", "delay", "old token"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"loss", "comeback", "new token", "undoing", "promotion", "delay", "old token", "phantom"});
   std::string text = fmt::format("* {}", trouble.what);
   if (trouble.primary) text += fmt::format(" s{} (primary)", *trouble.primary);
   for (size_t i = 0; i < kServers; ++i)

@@ -72,6 +72,7 @@ struct Trouble {
     promotion = 16,  // the item may end early, as a follower's does
     delay = 32,      // a write may fail, or fill a follower late
     old_token = 64,  // a token may be given out again
+    phantom = 128,   // a placeholder may pass for an item, with a command that does not show the value
   };
 
   Time from;

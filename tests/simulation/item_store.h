@@ -22,7 +22,7 @@ class ItemStore {
   // Hears what happens to items unasked.
   class Watcher {
    public:
-    virtual void on_stored(std::string_view body) = 0;
+    virtual void on_stored(std::string_view key, std::string_view body) = 0;
     virtual void on_evicted(std::string_view key) = 0;
     virtual void on_renumbered(std::string_view key) = 0;
 

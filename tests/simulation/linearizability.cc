@@ -230,7 +230,11 @@ class Search {
                                   : result == Result::absent && (is_blind || effect == Effect::adds))
       return false;
     const bool has_missed = result == Result::absent || (effect == Effect::adds && result == Result::done);
-    if (!is_blind && !(has_missed ? may_miss(item, operation) : may_find(item, operation))) return false;
+    const bool may_be_phantom = !has_missed && step.needs == nullptr && !may_find(item, operation) &&
+                                key_.met(Trouble::phantom, operation.sent, end_of(operation));
+    if (may_be_phantom && !makes_item(effect) && effect != Effect::removes) return true;
+    if (!is_blind && !may_be_phantom && !(has_missed ? may_miss(item, operation) : may_find(item, operation)))
+      return false;
     if (step.needs != nullptr && !item.holds(*step.needs)) return false;
     if (effect == Effect::swaps && !has_missed) {
       const bool fits = item.holds(operation.token->seen);

@@ -40,7 +40,7 @@ Time ModelServer::failing_until(Duration timeout) const {
       {failing_until_, away_until_, frozen_until_, babbles_until_, path_.cut_until, path_.late_until, by_hold});
 }
 
-void ModelServer::on_stored(std::string_view body) { witness_.note_stored(body); }
+void ModelServer::on_stored(std::string_view key, std::string_view body) { witness_.note_stored(number_, key, body); }
 void ModelServer::on_evicted(std::string_view key) { witness_.note_eviction(number_, key); }
 void ModelServer::on_renumbered(std::string_view key) { witness_.note_renumbering(number_, key); }
 

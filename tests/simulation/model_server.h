@@ -62,7 +62,7 @@ class ModelServer final : private ItemStore::Watcher {
 
   void restart(Hazards hazards);
   void fail_until(Time end) { failing_until_ = std::max(failing_until_, end); }
-  void on_stored(std::string_view body) override;
+  void on_stored(std::string_view key, std::string_view body) override;
   void on_evicted(std::string_view key) override;
   void on_renumbered(std::string_view key) override;
 

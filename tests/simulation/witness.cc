@@ -107,14 +107,15 @@ void Witness::route(Watched& watched, size_t machine) {
   watched.servers |= servers;
   ever_used_ |= servers;
   sum_up_places(watched);
-  if (stage_.expectations.is_fleet) return;
 
-  // A lone proxy promises that an item which nobody changed is found again when its home returns. So while the stand-in
-  // has no item, the home is the primary.
-  watched.primaries |= watched.returned_homes;
+  // An item that nobody changed is found again when its home returns. While the stand-in has none, a lone proxy even
+  // makes the home the primary.
+  const bool may_lead = !stage_.expectations.is_fleet;
+  if (may_lead) watched.primaries |= watched.returned_homes;
   if (watched.returned_homes.any()) watched.primary_lost_at = world_.now();
-  hold_open(watched, home_is_back, watched.returned_homes.any(),
-            {world_.now(), {}, kUpset | Trouble::promotion, "a stand-in leads", watched.returned_homes});
+  hold_open(
+      watched, home_is_back, watched.returned_homes.any(),
+      {world_.now(), {}, may_lead ? kUpset | Trouble::promotion : kUpset, "a stand-in leads", watched.returned_homes});
 }
 
 void Witness::sum_up_places(Watched& watched) const {
@@ -149,7 +150,12 @@ void Witness::note_end_of_process(size_t machine, bool is_crash) {
   }
 }
 
-void Witness::note_stored(std::string_view body) {
+void Witness::note_stored(size_t server, std::string_view key, std::string_view body) {
+  // A claim can be held up until its follower has been promoted, and only the member that sent it knows.
+  if (stage_.expectations.is_fleet && failing_[server] && body.starts_with("ketamux:"))
+    if (const Key* const known = stage_.ledger.find_key(key);
+        known != nullptr && watched_[known->number].primaries[server])
+      watched_[known->number].key.troubles.push_back({world_.now(), world_.now() + 3s, Trouble::phantom, "late claim"});
   const bool is_append = body.starts_with('+');
   uint64_t number = 0;
   if (std::from_chars(body.begin() + (is_append ? 1 : 0), body.end(), number).ec != std::errc()) return;

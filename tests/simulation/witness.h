@@ -18,7 +18,7 @@ class Witness {
   void note_end_of_process(size_t machine, bool is_crash);
 
   // For the servers.
-  void note_stored(std::string_view body);
+  void note_stored(size_t server, std::string_view key, std::string_view body);
   void note_eviction(size_t server, std::string_view key);
   void note_renumbering(size_t server, std::string_view key);
   void note_restart(size_t server);

@@ -10,7 +10,7 @@ const HIDDEN_BY = {
   floor: 'hidden by a floor',
   journal: 'hidden by the journal',
   doubt: 'hidden while a write is in doubt',
-  reservation: 'a reservation for a copy',
+  reservation: 'a placeholder for a write',
   out_of_service: 'hidden, as it is out of service',
 };
 const JOURNAL = {stale: 'in the journal', in_doubt: 'in doubt'};
