@@ -83,7 +83,7 @@ void PoolControl::take_servers(const pool::View& view, size_t index) {
 
 void PoolControl::assign_roles(uint64_t number) {
   std::set<ServerId> in_service;
-  std::set<uint64_t> detectors;  // by a hash of the address
+  std::set<uint64_t> detectors;  // by a hash of the endpoint
   for (size_t i = 0; i < view_->placement.servers.size(); ++i) {
     const pool::ServerView& server = view_->servers.at(view_->placement.servers[i]);
     if (!server.is_up || !view_->placement.live[i]) continue;

@@ -47,12 +47,12 @@ class Journal {
   [[nodiscard]] bool has_missed_flush() const;
 
   void record(std::string_view key);
-  // The server is the key's primary, and may have run a write that its followers lack. Its item is believed, and the
-  // key stays here until it has been copied.
+  // The key's places may differ, by a write that failed or a placeholder that was left. This server's item is believed,
+  // and the key stays here until it has been copied.
   void record_unsettled(std::string_view key);
   void record_flush(Flush flush);
-  // A key whose only doubts are harmless writes is current again when they end, unless it is written or leaves the
-  // server meanwhile. These two record the keys of which that is true.
+  // A key whose only doubts are harmless writes is current again when they end. These two make it stale instead,
+  // because it is being written, or is leaving the server.
   void record_if_in_doubt(std::string_view key);
   void record_those_in_doubt(const std::function<bool(std::string_view key)>& is_affected);
 

@@ -82,8 +82,8 @@ base::Task<> Followers::fill(const Item& item) {
 
 base::Task<> Followers::try_to_fill(const Item& item, bool keeps_claims) {
   // With CAS turned off, only the key's lock keeps other fills away.
-  const auto stores = [&, is_present = item.is_present()](const Follower& follower) {
-    return is_present && (follower.cas != 0 || places_.view().is_alone());
+  const auto stores = [&, can_be_copied = item.can_be_copied()](const Follower& follower) {
+    return can_be_copied && (follower.cas != 0 || places_.view().is_alone());
   };
   for (Follower& follower : open_) {
     if (!follower.cas) continue;
@@ -96,6 +96,8 @@ base::Task<> Followers::try_to_fill(const Item& item, bool keeps_claims) {
     if (keeps_claims && stores(follower) && !follower.fill.request().is_bulky) follower.look = look_for_cas(place);
   }
   for (Follower& follower : open_) {
+    // A place that comes before the acting primary would take over again, without the item, if it were cleared.
+    if (follower.place < &primary_ && item.exists() && !stores(follower)) follower.stamp = 0;
     if (follower.cas) co_await await_fill(follower, stores(follower));
   }
   std::erase_if(open_, [](const Follower& each) { return each.is_done; });

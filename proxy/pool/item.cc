@@ -28,6 +28,7 @@ bool Item::is_told_by(const Request& write) {
 void Item::take_from(const Request& write) {
   if (!is_storage(write.verb)) return;
   const int32_t exptime = exptime_of(write);
+  exists_ = exptime >= 0;
   seconds_ = exptime == 0 ? kForEver : exptime;
   flags_ = protocol::parse_u32(client_flags_in(write.command())).value_or(0);
   value_.append_copy_of(write.data);
@@ -36,6 +37,7 @@ void Item::take_from(const Request& write) {
 void Item::take_from(const Call& fetch) {
   const protocol::Reply& reply = fetch->reply;
   is_placeholder_ = protocol::is_placeholder(reply, places_.key());
+  exists_ = reply.code == protocol::Code::va && !is_placeholder_;
   if (!fetch->is_hit() || is_marked(reply) || is_placeholder_) return;
   seconds_ = protocol::parse_i32(reply.flag('t').value_or("")).value_or(0);
   if (seconds_ == -1) seconds_ = kForEver;

@@ -26,11 +26,13 @@ class Item {
   // Whether this write, once it is accepted, tells what the primary holds.
   static bool is_told_by(const Request& write);
   void take_from(const Request& write);
-  // From an ended fetch_command. An item that found no room, or is marked, stays absent.
+  // From an ended fetch_command.
   void take_from(const Call& fetch);
 
-  // False also if it is about to end.
-  [[nodiscard]] bool is_present() const { return !value_.empty() && seconds_left() > 0; }
+  // Not if it is about to end, is marked, or found no room.
+  [[nodiscard]] bool can_be_copied() const { return !value_.empty() && seconds_left() > 0; }
+  // Whether the primary has an item, even one that cannot be copied.
+  [[nodiscard]] bool exists() const { return exists_; }
   [[nodiscard]] bool is_placeholder() const { return is_placeholder_; }
   // If the follower's item still has this CAS. With 0, in any case.
   Call store_at(const Place& follower, uint64_t cas) const;
@@ -43,6 +45,7 @@ class Item {
   net::Buffer value_;  // with its CRLF
   uint32_t flags_ = 0;
   int64_t seconds_ = 0;
+  bool exists_ = false;
   bool is_placeholder_ = false;
 };
 

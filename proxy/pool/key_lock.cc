@@ -6,11 +6,11 @@
 namespace ketamux::pool {
 
 KeyLock::~KeyLock() {
-  if (is_claimed_) keeper_.state().locks.remove(claim_);
+  if (has_ticket_) keeper_.state().locks.remove(ticket_);
 }
 
 bool KeyLock::try_take() {
-  return is_claimed_ = keeper_.may_write(claim_.key.text) && keeper_.state().locks.add(claim_);
+  return has_ticket_ = keeper_.may_write(ticket_.key.text) && keeper_.state().locks.add(ticket_);
 }
 
 // The lock is not held while the key may not be written, since a flush_all from before the change may be waiting for
@@ -20,23 +20,23 @@ base::Task<bool> KeyLock::take() {
   net::Loop& loop = keeper_.worker().thread.loop;
   net::Alarm deadline(loop, longest_wait_for_key(keeper_.current()->settings));
   for (;;) {
-    if (!keeper_.may_write(claim_.key.text)) count(stats::Proxy::hand_over_waits);
-    while (!keeper_.may_write(claim_.key.text)) {
+    if (!keeper_.may_write(ticket_.key.text)) count(stats::Proxy::hand_over_waits);
+    while (!keeper_.may_write(ticket_.key.text)) {
       if (deadline.is_raised()) co_return false;
       co_await first_of(keeper_.gate_moved(), deadline);
     }
     base::Signal granted(loop);
     const base::Alive alive;
-    claim_.on_grant = [&loop, raise = alive.guard([&granted] { granted.raise(); })] { loop.post(raise); };
-    is_claimed_ = true;
-    if (!keeper_.state().locks.add(claim_)) {
+    ticket_.on_grant = [&loop, raise = alive.guard([&granted] { granted.raise(); })] { loop.post(raise); };
+    has_ticket_ = true;
+    if (!keeper_.state().locks.add(ticket_)) {
       count(stats::Proxy::key_waits);
       co_await first_of(granted, deadline);
       if (!granted.is_raised()) co_return false;
     }
-    if (keeper_.may_write(claim_.key.text)) co_return true;
-    keeper_.state().locks.remove(claim_);
-    is_claimed_ = false;
+    if (keeper_.may_write(ticket_.key.text)) co_return true;
+    keeper_.state().locks.remove(ticket_);
+    has_ticket_ = false;
   }
 }
 

@@ -13,7 +13,7 @@ inline net::Duration longest_wait_for_key(const conf::Pool& pool) {
 class KeyLock {
  public:
   // The empty key stands for all. The key must outlast this.
-  KeyLock(ViewKeeper& keeper, HashedKey key) : keeper_(keeper), claim_{key} {}
+  KeyLock(ViewKeeper& keeper, HashedKey key) : keeper_(keeper), ticket_{key} {}
   ~KeyLock();
   KeyLock(const KeyLock&) = delete;
   KeyLock& operator=(const KeyLock&) = delete;
@@ -29,8 +29,8 @@ class KeyLock {
   void count(stats::Proxy counter) { keeper_.worker().counters.add(counter); }
 
   ViewKeeper& keeper_;
-  KeyLocks::Claim claim_;
-  bool is_claimed_ = false;
+  KeyLocks::Ticket ticket_;
+  bool has_ticket_ = false;
 };
 
 }  // namespace ketamux::pool

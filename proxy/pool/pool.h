@@ -4,7 +4,7 @@
 //   the key has                  a read               set                         any other write
 //   one place                    plain                plain                       plain
 //   one place, under a floor     plain, CAS checked   plain                       write.h
-//   several places, all sound    replica_reads.h      alone: replica_writes.h     write.h; a delete as a set
+//   several places, all sound    replica_reads.h      alone: replica_writes.h     write.h; delete goes as set does
 //   any other case               read.h               write.h                     write.h
 #pragma once
 

@@ -10,6 +10,9 @@
 namespace ketamux::pool {
 namespace {
 
+// For a hand-over, which is usually over far sooner.
+constexpr std::chrono::milliseconds kLongestWaitToCopy(20);
+
 bool shows_item(const Call& look, std::string_view key) {
   return look->has_run() && !look->is_error() && !look->is_miss() && !is_placeholder(look->reply, key);
 }
@@ -37,7 +40,7 @@ class Read {
 
   void begin(FirstTry first);
   base::Task<bool> find_answer();
-  [[nodiscard]] bool is_settled() const { return answer_ || is_miss_final_; }
+  [[nodiscard]] bool has_verdict() const { return answer_ || is_miss_final_; }
   [[nodiscard]] bool is_stalled(const Place& place) const;
   [[nodiscard]] bool is_given_up(const Place& place) const;
   base::Task<> attempt(const Place& place);
@@ -102,13 +105,13 @@ void Read::begin(FirstTry first) {
 
   failure_ = first.failure.value_or(failure_);
   if (first.has_missed) note_miss(needs_primary(request_) && chosen != primary_ ? nullptr : chosen);
-  if (!unasked_.empty() && !is_settled()) look_at_filling_owners(*unasked_.back());
+  if (!unasked_.empty() && !has_verdict()) look_at_filling_owners(*unasked_.back());
   if (first.late_call) attempts_.start(await_late_call(chosen, std::move(first.late_call)));
 }
 
 // False if the request has ended, because its client has left.
 base::Task<bool> Read::find_answer() {
-  while (!is_settled() && !unasked_.empty()) {
+  while (!has_verdict() && !unasked_.empty()) {
     if (std::exchange(has_begun_, true) && caller_.drops(request_)) co_return false;
     const Place& place = *unasked_.back();
     unasked_.pop_back();
@@ -116,13 +119,13 @@ base::Task<bool> Read::find_answer() {
     if (is_given_up(place)) continue;
     if (hedging_ != nullptr) hedging_->watch(link);
     attempts_.start(attempt(place));
-    const auto is_open = [&] { return !is_settled() && !open_.empty() && open_.back() == &place; };
+    const auto is_open = [&] { return !has_verdict() && !open_.empty() && open_.back() == &place; };
     while (is_open() && !unasked_.empty()) {
       co_await first_of(attempt_ended_, link.pace().chance_to_hedge);
       if (is_open() && hedging_ != nullptr && link.pace().is_overdue && hedging_->spend(link)) break;
     }
   }
-  while (!is_settled()) {
+  while (!has_verdict()) {
     const auto awaited =
         std::ranges::find_if(open_, [this](const Place* place) { return place == nullptr || !is_given_up(*place); });
     if (awaited == open_.end()) break;
@@ -172,10 +175,10 @@ void Read::note_miss(const Place* place) {
 }
 
 bool Read::may_copy() const {
-  return primary_ != nullptr && !places_.is_crossing() && !places_.view().pool->has_other_proxies &&
-         !lacking_.contains(primary_->server) && places_.version(*primary_).has_meta() &&
-         places_.fitness(*primary_) == Fitness::fit && !is_stalled(*primary_) &&
-         !places_.link(*primary_).server().is_silent;
+  return primary_ != nullptr && !(places_.is_crossing() && places_.view().is_bridge()) &&
+         !places_.view().pool->has_other_proxies && !lacking_.contains(primary_->server) &&
+         places_.version(*primary_).has_meta() && places_.fitness(*primary_) == Fitness::fit &&
+         !is_stalled(*primary_) && !places_.link(*primary_).server().is_silent;
 }
 
 // Beside the read itself, so that a key which is already in place costs no further round trip.
@@ -250,7 +253,12 @@ base::Task<bool> Read::copy_where_lacking() {
     if (!has_item && !lacking_.contains(place->server)) lacking_.push_back(place->server);
   }
   if (lacking_.empty()) co_return false;
-  co_return co_await copy(places_.keeper(), places_.hashed_key(), lacking_);
+  ViewKeeper& keeper = places_.keeper();
+  if (!keeper.may_write(places_.key())) {
+    net::Alarm deadline(keeper.worker().thread.loop, kLongestWaitToCopy);
+    while (!keeper.may_write(places_.key()) && !deadline.is_raised()) co_await first_of(keeper.gate_moved(), deadline);
+  }
+  co_return co_await copy(keeper, places_.hashed_key(), lacking_);
 }
 
 void Read::report_absence() {

@@ -87,7 +87,7 @@ class ViewKeeper {
   }
   // While this is false, no key is crossing and no primary holds a placeholder.
   [[nodiscard]] bool is_changing() const { return is_changing_; }
-  // A follower that has just become primary may.
+  // True for some seconds after a follower may have become primary.
   [[nodiscard]] bool primaries_may_hold_placeholders() const { return primaries_may_hold_placeholders_; }
   // Tells whether the key is crossing. In a bridge, such a key has only the places that it has at both ends.
   bool find_places(std::string_view key, Places& places) const;

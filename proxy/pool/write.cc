@@ -27,7 +27,7 @@ class Write {
       : places_(keeper, key, keeper.worker().thread.loop.now()), targets_(targets) {}
 
   base::Task<> run();
-  [[nodiscard]] bool has_returned_token() const { return has_returned_token_; }
+  [[nodiscard]] bool has_new_cas() const { return has_new_cas_; }
   [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
 
  private:
@@ -38,7 +38,7 @@ class Write {
     return request->verb == protocol::Verb::mg && !flag_in(request->command(), 'T');
   }
   [[nodiscard]] bool is_copy() const { return requests_.empty(); }
-  // It only spreads what the primary holds. A whole copy settles a write, which the absent places may have missed.
+  // It fills chosen followers only, and journals no absent place. A whole copy settles a failed write.
   [[nodiscard]] bool is_partial_copy() const { return is_copy() && targets_; }
   [[nodiscard]] bool overwrites() const { return !is_copy() && requests_[0]->effect == protocol::Effect::overwrites; }
   [[nodiscard]] bool is_in_fleet() const { return places_.view().is_in_fleet(); }
@@ -66,7 +66,7 @@ class Write {
   base::PooledVector<Call> answers_{places_.memory()};
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
-  bool has_returned_token_ = false;
+  bool has_new_cas_ = false;
   bool has_met_placeholder_ = false;
   Failure failure_ = Failure::no_backend;
 };
@@ -122,7 +122,8 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
     failure = co_await places_.clear_other_homes();
     if (failure) co_return fail(*failure);
   }
-  const auto stamp = places_.stamp(primary);
+  // Another thread may have journalled a failed write since the primary was cleaned.
+  const auto stamp = overwrites() || places_.trust(primary) != Trust::stale ? places_.stamp(primary) : 0;
   Item item(places_);
   failure = co_await run_commands(primary, followers.any(), item);
   if (failure) co_return fail_at(primary, *failure);
@@ -146,7 +147,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   co_return Outcome::confirmed;
 }
 
-// A set needs nothing. A delete needs it only to say NOT_FOUND of what is no item, and so may go ahead in a doubt.
+// A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt.
 base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   if (const auto refusal = places_.refusal(primary)) {
     if (!is_copy()) places_.count_failure(primary, *refusal);
@@ -204,8 +205,13 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
   if (overwrites() && !answers_.back()->is_accepted()) co_return std::nullopt;
   is_told ? item.take_from(*requests_.back()) : item.take_from(fetch);
   const Call token_returned = fetch ? return_recache_token(places_, primary, fetch->reply) : Call();
-  has_returned_token_ = static_cast<bool>(token_returned);
-  if (token_returned) co_await token_returned.wait();
+  has_new_cas_ = static_cast<bool>(token_returned);
+  if (!token_returned) co_return std::nullopt;
+  // An item that was marked stale has a new CAS now, and a gats is safe to repeat.
+  if (!is_copy() && requests_.back()->verb == protocol::Verb::gats)
+    answers_.back() = places_.forward(primary, *requests_.back());
+  co_await token_returned.wait();
+  if (!is_copy()) co_await answers_.back().wait();
   co_return std::nullopt;
 }
 
@@ -223,7 +229,8 @@ Write::Outcome Write::allow_for_restart() {
   return ++restarts_ > places_.all().size() ? fail(Failure::restarted) : Outcome::try_again;
 }
 
-// The journal's delete goes by another connection, and could overtake an earlier set that is still on its way by this.
+// The journal's delete goes by another connection, and could overtake an earlier set that is still on its way by this
+// one. So the key is deleted on this one too.
 void Write::remove_key() {
   places_.journal_all();
   if (failure_ != Failure::in_doubt || is_in_fleet()) return;
@@ -242,7 +249,7 @@ base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet>
   if (keeper.is_retired() || !lock.try_take()) co_return false;
   Write operation(keeper, key, targets);
   co_await operation.run();
-  co_return operation.has_returned_token();
+  co_return operation.has_new_cas();
 }
 
 }  // namespace ketamux::pool

@@ -31,7 +31,7 @@ WriteQueues::WriteQueues(ViewKeeper& keeper)
 void WriteQueues::add(Request& request, Caller& caller) {
   request.config_number = keeper_.current()->config_number;
   if (!std::exchange(is_expiry_due_, true)) expiry_timer_->start(kExpiryInterval);
-  const Write write{&request, &caller, keeper_.worker().thread.loop.now()};
+  const Waiting write{&request, &caller, keeper_.worker().thread.loop.now()};
   const auto queue = queues_.find(request.hashed_key());
   if (queue == queues_.end()) return tasks_.start(serve(write));
   keeper_.worker().counters.add(stats::Proxy::key_waits);
@@ -39,11 +39,11 @@ void WriteQueues::add(Request& request, Caller& caller) {
   queue->second->kept.are_wanted = true;
 }
 
-base::Task<> WriteQueues::serve(Write first) {
+base::Task<> WriteQueues::serve(Waiting first) {
   std::array<char, protocol::kMaxKeyBytes> key_bytes;
   const HashedKey key(first.request->hash,
                       {key_bytes.data(), base::copy_short(key_bytes.data(), first.request->key())});
-  Queue queue{base::PooledVector<Write>(1, first, memory()), KeptClaims(memory())};
+  Queue queue{base::PooledVector<Waiting>(1, first, memory()), KeptClaims(memory())};
   queues_.emplace(key, &queue);
 
   uint64_t last_view = 0;
@@ -59,13 +59,13 @@ base::Task<> WriteQueues::serve(Write first) {
 
   // If any are left, the key may belong to another pool now.
   queues_.erase(key);
-  for (const Write& write : queue.waiting) write.caller->on_moved(*write.request);
+  for (const Waiting& write : queue.waiting) write.caller->on_moved(*write.request);
 }
 
 base::Task<> WriteQueues::run_batch(HashedKey key, Queue& queue) {
-  base::PooledVector<Write>& waiting = queue.waiting;
+  base::PooledVector<Waiting>& waiting = queue.waiting;
   base::PooledVector<Request*> requests(memory());
-  for (const Write& write : waiting) {
+  for (const Waiting& write : waiting) {
     if (requests.size() == kLargestBatch || !can_share_batch(*write.request, *waiting.front().request)) break;
     requests.push_back(write.request);
   }
@@ -82,7 +82,7 @@ base::Task<> WriteQueues::run_batch(HashedKey key, Queue& queue) {
 // on a set, a delete or a quiet command to run.
 void WriteQueues::expire_waiting(HashedKey key, Queue& queue) {
   const net::Time overdue = keeper_.worker().thread.loop.now() - longest_wait_for_key(keeper_.current()->settings);
-  std::erase_if(queue.waiting, [&](const Write& write) {
+  std::erase_if(queue.waiting, [&](const Waiting& write) {
     Request& request = *write.request;
     const bool overwrites = request.effect == Effect::overwrites;
     if (!overwrites && awaits_reply(request) && write.caller->drops(request)) return true;

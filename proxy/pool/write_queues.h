@@ -19,19 +19,19 @@ class WriteQueues {
   [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
 
  private:
-  struct Write {
+  struct Waiting {
     Request* request;
     Caller* caller;
     net::Time queued;
   };
   struct Queue {
-    base::PooledVector<Write> waiting;
+    base::PooledVector<Waiting> waiting;
     KeptClaims kept;
     bool is_running = false;            // a batch has begun and not ended
     bool has_failed_overwrite = false;  // meanwhile; the batch's writes must not outlast that failure
   };
 
-  base::Task<> serve(Write first);
+  base::Task<> serve(Waiting first);
   base::Task<> run_batch(HashedKey key, Queue& queue);
   void expire_waiting(HashedKey key, Queue& queue);
   void expire_all();

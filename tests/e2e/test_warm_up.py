@@ -242,3 +242,12 @@ def test_a_backend_that_joins_before_a_delayed_flush_is_due_gets_it(lab, pool):
     wait_until(lambda: server.stat("cmd_flush") > 0)
     pool.store(KEYS, OLD)
     wait_until(lambda: pool.hits(KEYS) == 0)
+
+
+def test_a_gats_of_a_stale_item_gives_a_token_that_works(lab, pool):
+    key, = pool.fill(1)
+    pool.writer.expect(f"md {key} I\r\n", "HD\r\n")
+    move_all(lab, pool)
+    token = pool.reader.ask(f"gats 100 {key}").split()[4].decode()
+    list(iter(pool.reader.line, b"END\r\n"))
+    pool.reader.expect(f"cas {key} 0 0 1 {token}\r\n1\r\n", "STORED\r\n")

@@ -175,10 +175,11 @@ class Search {
   // A failed write is tried only where some reply or swap could show it.
   [[nodiscard]] bool is_of_use(const Step& step, const Register& item, const Operation& next) const {
     const Operation& write = *step.operation;
-    // Its item may be the one that is found after the present one has expired.
+    // Its item may also end at another time than the present one.
     if (makes_item(write.effect()))
       return !finders_of(write).empty() || std::ranges::count(swapped_, &write, &Value::origin) != 0 ||
-             !may_find(item, next) || !may_be_alive(*item.origin, *required_.back().operation);
+             !may_find(item, next) || !may_be_alive(*item.origin, *required_.back().operation) ||
+             may_have_expired(write, *required_.back().operation);
     const auto lies_ahead = [&](const Value& value) {
       if (write.effect() == Effect::increments) return value.increments > item.increments;
       return value.appends && value.appends->size() > item.appends;

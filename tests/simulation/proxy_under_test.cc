@@ -200,11 +200,14 @@ bool ProxyUnderTest::is_settled() const {
          (parts_->member == nullptr || parts_->member->is_serving());
 }
 
-ServerSet ProxyUnderTest::servers_behind() const {
+ServerSet ProxyUnderTest::servers_behind() {
   ServerSet behind;
   for (const auto& [id, monitor] : parts_->pools.context().monitors) {
     const pool::Server& server = *monitor->server();
-    if ((!server.journal.is_empty() || server.is_unreachable) && monitor->endpoint())
+    const uint64_t overflows = server.journal.summary().overflows;
+    const bool has_overflowed =
+        overflows != 0 && std::exchange(overflows_seen_[static_cast<uint64_t>(id)], overflows) != overflows;
+    if ((!server.journal.is_empty() || has_overflowed || server.is_unreachable) && monitor->endpoint())
       behind.set(server_at(*monitor->endpoint()));
   }
   return behind;

@@ -66,7 +66,7 @@ class ProxyUnderTest {
   // It serves, all of its workers have the same view, and that is no bridge.
   [[nodiscard]] bool is_settled() const;
   // Those at which it hides items: by a journal, or since it alone cannot reach them.
-  [[nodiscard]] ServerSet servers_behind() const;
+  ServerSet servers_behind();
   // It routes by its own file.
   [[nodiscard]] bool has_its_layout() const;
   // What it has yet to do to get over all faults, or nothing.
@@ -77,6 +77,7 @@ class ProxyUnderTest {
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;
+  std::map<uint64_t, uint64_t> overflows_seen_;  // by server id
 };
 
 }  // namespace ketamux::simulation

@@ -101,8 +101,8 @@ ServerReport Monitor::report() const {
           .abilities = abilities(),
           .process = examiner_.process(),
           .is_process_recent = examiner_.floor_news().process == examiner_.process(),
-          // From the address, so that all proxies agree. Tokens stay below 2^53, for clients that hold them as doubles.
-          .cas_offset = ring::xxh3(backend_.address.text()) >> 12,
+          // From the endpoint, so that all proxies agree. Tokens stay below 2^53, which a double can hold.
+          .cas_offset = ring::xxh3(endpoint() ? endpoint()->text() : "") >> 12,
           .floor_news = reported_.floor_news};
 }
 

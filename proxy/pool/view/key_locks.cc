@@ -5,51 +5,51 @@
 namespace ketamux::pool {
 namespace {
 
-using Claim = KeyLocks::Claim;
+using Ticket = KeyLocks::Ticket;
 
-// The link that leads to `claim`, or the null one at the end.
-Claim*& link_to(Claim*& list, const Claim* claim) {
-  Claim** link = &list;
-  while (*link != nullptr && *link != claim) link = &(*link)->next;
+// The link that leads to `ticket`, or the null one at the end.
+Ticket*& link_to(Ticket*& list, const Ticket* ticket) {
+  Ticket** link = &list;
+  while (*link != nullptr && *link != ticket) link = &(*link)->next;
   return *link;
 }
 
-Claim* first_for(Claim* list, ring::HashedKey key) {
+Ticket* first_for(Ticket* list, ring::HashedKey key) {
   while (list != nullptr && list->key != key) list = list->next;
   return list;
 }
 
 }  // namespace
 
-bool KeyLocks::add(Claim& claim) {
+bool KeyLocks::add(Ticket& ticket) {
   const std::lock_guard lock(mutex_);
-  if (outside_ == nullptr && may_line_up(claim)) return line_up(claim);
-  if (claim.on_grant) link_to(outside_, nullptr) = &claim;
+  if (outside_ == nullptr && may_line_up(ticket)) return line_up(ticket);
+  if (ticket.on_grant) link_to(outside_, nullptr) = &ticket;
   return false;
 }
 
-bool KeyLocks::line_up(Claim& claim) {
-  const bool is_first = first_for(list_of(claim), claim.key) == nullptr;
-  if (!is_first && !claim.on_grant) return false;
-  link_to(list_of(claim), nullptr) = &claim;
+bool KeyLocks::line_up(Ticket& ticket) {
+  const bool is_first = first_for(list_of(ticket), ticket.key) == nullptr;
+  if (!is_first && !ticket.on_grant) return false;
+  link_to(list_of(ticket), nullptr) = &ticket;
   ++lined_up_;
-  are_all_locked_ = claim.key.text.empty();
+  are_all_locked_ = ticket.key.text.empty();
   return is_first;
 }
 
-void KeyLocks::remove(Claim& claim) {
+void KeyLocks::remove(Ticket& ticket) {
   const std::lock_guard lock(mutex_);
-  const bool is_holder = first_for(list_of(claim), claim.key) == &claim;
-  if (Claim*& link = link_to(list_of(claim), &claim); link != nullptr) {
-    link = std::exchange(claim.next, nullptr);
+  const bool is_holder = first_for(list_of(ticket), ticket.key) == &ticket;
+  if (Ticket*& link = link_to(list_of(ticket), &ticket); link != nullptr) {
+    link = std::exchange(ticket.next, nullptr);
     --lined_up_;
     are_all_locked_ = false;
-    if (Claim* const heir = is_holder ? first_for(link, claim.key) : nullptr) heir->on_grant();
+    if (Ticket* const heir = is_holder ? first_for(link, ticket.key) : nullptr) heir->on_grant();
   } else {
-    link_to(outside_, &claim) = std::exchange(claim.next, nullptr);
+    link_to(outside_, &ticket) = std::exchange(ticket.next, nullptr);
   }
   while (outside_ != nullptr && may_line_up(*outside_)) {
-    Claim& next = *outside_;
+    Ticket& next = *outside_;
     outside_ = std::exchange(next.next, nullptr);
     if (line_up(next)) next.on_grant();
   }

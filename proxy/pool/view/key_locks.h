@@ -12,29 +12,29 @@ namespace ketamux::pool {
 
 class KeyLocks {
  public:
-  struct Claim {
+  struct Ticket {
     ring::HashedKey key{""};         // empty for all keys
-    std::function<void()> on_grant;  // called from any thread, for a claim that had to wait
-    Claim* next = nullptr;
+    std::function<void()> on_grant;  // called from any thread, for a ticket that had to wait
+    Ticket* next = nullptr;
   };
 
   // True if it is granted now. Otherwise it waits, in order, provided that it has an `on_grant`.
-  bool add(Claim& claim);
+  bool add(Ticket& ticket);
   // Of one that is granted or waits.
-  void remove(Claim& claim);
+  void remove(Ticket& ticket);
 
  private:
-  [[nodiscard]] bool may_line_up(const Claim& claim) const {
-    return claim.key.text.empty() ? lined_up_ == 0 : !are_all_locked_;
+  [[nodiscard]] bool may_line_up(const Ticket& ticket) const {
+    return ticket.key.text.empty() ? lined_up_ == 0 : !are_all_locked_;
   }
-  Claim*& list_of(const Claim& claim) { return lists_[claim.key.hash % lists_.size()]; }
-  bool line_up(Claim& claim);
+  Ticket*& list_of(const Ticket& ticket) { return lists_[ticket.key.hash % lists_.size()]; }
+  bool line_up(Ticket& ticket);
 
   std::mutex mutex_;
-  std::array<Claim*, 1024> lists_{};  // by hash, the oldest first; the first claim of each key holds it
+  std::array<Ticket*, 1024> lists_{};  // by hash, the oldest first; the first ticket of each key holds it
   size_t lined_up_ = 0;
   bool are_all_locked_ = false;
-  Claim* outside_ = nullptr;  // a claim of all keys that waits, and those that came later
+  Ticket* outside_ = nullptr;  // a ticket of all keys that waits, and those that came later
 };
 
 }  // namespace ketamux::pool
