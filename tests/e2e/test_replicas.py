@@ -138,3 +138,14 @@ def test_a_write_that_leaves_the_value_as_it_is_fills_the_follower_all_the_same(
     lab.connect(pool.servers[1]).expect(f"delete {key}\r\n", "DELETED\r\n")
     assert not pool.writer.ask(command.format(key)).startswith(b"SERVER_ERROR")
     assert pool.on_server(1, [key]) == {key: b"text"}
+
+
+def test_a_follower_stays_in_charge_of_an_item_that_cannot_be_copied_back(lab):
+    """No copy can carry the mark that an item's recache token is out."""
+    pool = Pool(lab, count=2, replicas=2, health={"interval": "30ms", "failures": 100000})
+    key, = pool.proxy.keys_of("b0", 1)
+    pool.relays[0].cut()
+    assert pool.writer.ask(f"mg {key} N900") == b"HD W\r\n"
+    pool.relays[0].mend()
+    pool.relays[0].wait_for_probes(3)
+    assert pool.writer.ask(f"mg {key} N900") == b"HD Z\r\n"

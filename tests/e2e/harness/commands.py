@@ -70,7 +70,8 @@ class Commands:
 
     def storage(self):
         verb, value = self.pick("set", "set", "add", "replace", "append", "prepend", "cas"), self.value()
-        tokens = {"verb": verb, "key": self.pick(*self.keys), "flags": self.pick("0", "7"), "time": self.pick("0", "-1"),
+        tokens = {"verb": verb, "key": self.pick(*self.keys), "flags": self.pick("0", "7"),
+                  "time": self.pick("0", "-1"),
                   "size": str(len(value))} | ({"cas": self.pick("0", "999999999999")} if verb == "cas" else {})
         noreply = self.pick(*[[]] * 6, ["noreply"])
         if self.wrongly(0.1):
