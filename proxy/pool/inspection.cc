@@ -18,6 +18,16 @@ base::Task<Inspection> delete_unseen(KeyPlaces& places, const Place& place) {
   co_return Inspection{.is_empty = true};
 }
 
+// So it cannot remove what another proxy has stored in the meantime. But an old server needs room to compare.
+base::Task<Call> delete_if_unchanged(KeyPlaces& places, const Place& place, uint64_t cas) {
+  Call removal =
+      places.housekeep(place, protocol::delete_if_unchanged_command, cas, places.version(place).compares_on_delete());
+  co_await removal.wait();
+  if (removal->is_error()) removal = places.write(place, protocol::delete_command);
+  co_await removal.wait();
+  co_return removal;
+}
+
 base::Task<Inspection> look_until_clean(KeyPlaces& places, const Place& place, Trust trust, bool must_look) {
   for (int looks = 0; looks < kMostLooks; ++looks) {
     const Call look = look_at(places, place, must_look);
@@ -30,14 +40,7 @@ base::Task<Inspection> look_until_clean(KeyPlaces& places, const Place& place, T
       is_item = settled == Trust::whole;
     }
     if (!is_item && !look->is_miss()) {
-      // With the item's CAS, the delete cannot remove what another proxy has stored in the meantime.
-      Call removal = places.housekeep(place, protocol::delete_if_unchanged_command, look->reply.cas(),
-                                      places.version(place).compares_on_delete());
-      co_await removal.wait();
-      if (removal->is_error()) {  // an old server needs room for that
-        removal = places.write(place, protocol::delete_command);
-        co_await removal.wait();
-      }
+      const Call removal = co_await delete_if_unchanged(places, place, look->reply.cas());
       if (!removal->is_accepted()) co_return Inspection{removal->cause()};
       if (removal->reply.code == protocol::Code::ex || removal->reply.code == protocol::Code::exists) continue;
     }

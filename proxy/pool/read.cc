@@ -17,6 +17,12 @@ bool shows_item(const Call& look, std::string_view key) {
   return look->has_run() && !look->is_error() && !look->is_miss() && !is_placeholder(look->reply, key);
 }
 
+// A place that cannot be believed is asked all the same, to tell a miss from a server that fails.
+uint64_t floor_for(const Place& place, Trust trust) {
+  if (trust == Trust::whole) return 0;
+  return trust == Trust::by_cas ? place.floor.cas : freshness::Floor::kUnknown;
+}
+
 class Read {
  public:
   Read(ViewKeeper& keeper, Request& request, Hedging* hedging)
@@ -33,6 +39,7 @@ class Read {
   [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
 
  private:
+  enum class Hit : uint8_t { good, no_item, changed };  // as when it was a placeholder that has been filled since
   struct Look {
     const Place* place;
     Call call;
@@ -49,6 +56,7 @@ class Read {
   void note_miss(const Place* place);
   void look_at_filling_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
+  base::Task<Hit> check_hit(const Place& place, Trust trust, const protocol::Reply& reply);
   [[nodiscard]] bool may_copy() const;
   base::Task<bool> copy_where_lacking();
   void report_absence();
@@ -195,19 +203,16 @@ void Read::look_at_filling_owners(const Place& first) {
 // Gives no call if the next place is to be asked.
 base::Task<Call> Read::ask(const Place& place) {
   request_.server = static_cast<uint64_t>(place.server);
-  for (int tries = 1;; ++tries) {
+  for (bool may_ask_again = true;; may_ask_again = false) {
     const Trust trust = places_.trust(place);
     if (const auto refusal = places_.refusal(place); refusal || trust == Trust::in_doubt) {
       failure_ = refusal.value_or(Failure::in_doubt);
       places_.count_failure(place, failure_);
       co_return Call();
     }
-    // A place that cannot be believed is asked all the same, to tell a miss from a server that fails.
-    uint64_t floor = trust == Trust::by_cas ? place.floor.cas : 0;
-    if (trust == Trust::stale || trust == Trust::leftover) floor = freshness::Floor::kUnknown;
-    Call call = places_.forward(place, request_, floor);
+    Call call = places_.forward(place, request_, floor_for(place, trust));
     co_await call.wait();
-    if (call->failure == Failure::restarted && tries == 1) {
+    if (call->failure == Failure::restarted && may_ask_again) {
       places_.note_restarts();
       continue;
     }
@@ -215,29 +220,32 @@ base::Task<Call> Read::ask(const Place& place) {
       failure_ = *call->failure;
       co_return Call();
     }
-    if (trust == Trust::stale) request_.note_miss_cause(stats::Miss::journal);
-    request_.note_miss_cause(call.request().miss_cause);
+    request_.note_miss_cause(trust == Trust::stale ? stats::Miss::journal : call.request().miss_cause);
     if (call->is_miss()) break;
     if (!call->is_hit()) co_return call;
-    if (trust == Trust::by_cas) {
-      const Trust settled = co_await settle_trust(places_, place, call->reply.cas());
-      if (settled != Trust::whole) {
-        request_.note_miss_cause(stats::Miss::floor);
-        break;
-      }
-    }
-    // A reply with a value shows a placeholder by itself.
-    if (!call->reply.body.empty() || !places_.may_hold_placeholder(place)) co_return call;
-
-    const Call look = look_at(places_, place, true);
-    co_await look.wait();
-    return_recache_token(places_, place, look->reply);
-    if (!shows_item(look, places_.key())) break;
-    // Ask again if the item has changed since, as when a placeholder is filled; but a recache token comes only once.
-    if (look->reply.cas() == call->reply.cas() || call->reply.flag('W') || tries > 1) co_return call;
+    const Hit hit = co_await check_hit(place, trust, call->reply);
+    if (hit == Hit::no_item) break;
+    if (hit == Hit::good || !may_ask_again) co_return call;
   }
   note_miss(&place);
   co_return Call();
+}
+
+base::Task<Read::Hit> Read::check_hit(const Place& place, Trust trust, const protocol::Reply& reply) {
+  if (trust == Trust::by_cas) trust = co_await settle_trust(places_, place, reply.cas());
+  if (trust != Trust::whole) {
+    request_.note_miss_cause(stats::Miss::floor);
+    co_return Hit::no_item;
+  }
+  // A reply with a value shows a placeholder by itself.
+  if (!reply.body.empty() || !places_.may_hold_placeholder(place)) co_return Hit::good;
+
+  const Call look = look_at(places_, place, true);
+  co_await look.wait();
+  return_recache_token(places_, place, look->reply);
+  if (!shows_item(look, places_.key())) co_return Hit::no_item;
+  // A recache token comes only once, so its reply is kept.
+  co_return look->reply.cas() == reply.cas() || reply.flag('W') ? Hit::good : Hit::changed;
 }
 
 // True if the primary's item has a new CAS afterwards.

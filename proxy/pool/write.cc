@@ -23,8 +23,8 @@ class Write {
     if (std::ranges::all_of(requests, only_vivifies) && std::ranges::none_of(places_.all(), &Place::is_filling))
       targets_.emplace();
   }
-  Write(ViewKeeper& keeper, HashedKey key, const std::optional<PlaceSet>& targets)
-      : places_(keeper, key, keeper.worker().thread.loop.now()), targets_(targets) {}
+  Write(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets)
+      : places_(keeper, key, keeper.worker().thread.loop.now()), targets_(std::move(targets)) {}
 
   base::Task<> run();
   [[nodiscard]] bool has_new_cas() const { return has_new_cas_; }
@@ -47,9 +47,12 @@ class Write {
   base::Task<const Place*> choose_primary();
   base::Task<Outcome> run_at(const Place& primary, Followers& followers);
   base::Task<std::optional<Failure>> prepare(const Place& primary);
+  void claim_followers(const Place& primary, Followers& followers);
   [[nodiscard]] bool can_follow(const Place& place) const;
-  void journal_absent(const Place& primary, const PlaceSet& claimed, const Followers& followers);
+  void journal_absent(const Place& primary, const Followers& followers);
   base::Task<std::optional<Failure>> run_commands(const Place& primary, bool has_followers, Item& item);
+  base::Task<> give_back_recache_token(const Place& primary, const Call& fetch);
+  Outcome conclude(const Place& primary, const Followers& followers, freshness::Journal::Stamp stamp);
   Outcome fail(Failure failure) {
     failure_ = failure;
     return Outcome::failed;
@@ -64,6 +67,7 @@ class Write {
   KeptClaims* kept_ = nullptr;
   std::optional<PlaceSet> targets_;  // the followers to fill, if not all
   base::PooledVector<Call> answers_{places_.memory()};
+  PlaceSet claimed_;
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
   bool has_new_cas_ = false;
@@ -105,12 +109,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   // It has lost what its followers hold, and only a new view can promote one of them.
   if (is_in_fleet() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
     co_return fail(Failure::restarted);
-  PlaceSet claimed;
-  for (const Place& place : places_.all()) {
-    if (&place == &primary || !is_target(place) || !can_follow(place) || places_.refusal(primary)) continue;
-    followers.add(place);
-    claimed.push_back(place.server);
-  }
+  claim_followers(primary, followers);
   std::optional<Failure> failure = co_await prepare(primary);
   co_await followers.await_claims();
   if (failure) co_return fail_at(primary, *failure);
@@ -118,7 +117,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   if (followers.failure() && is_in_fleet()) co_return fail(*followers.failure());
 
   if (!is_partial_copy()) {
-    journal_absent(primary, claimed, followers);
+    journal_absent(primary, followers);
     failure = co_await places_.clear_other_homes();
     if (failure) co_return fail(*failure);
   }
@@ -132,19 +131,23 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
       !std::exchange(has_met_placeholder_, true))
     co_return Outcome::try_again;
   co_await followers.fill(item);
+  co_return conclude(primary, followers, stamp);
+}
 
+// `stamp` is that of the primary's entry in its journal, which the write has settled if it is confirmed.
+Write::Outcome Write::conclude(const Place& primary, const Followers& followers, freshness::Journal::Stamp stamp) {
   if (followers.failure() && (is_in_fleet() || is_copy())) {
     if (!is_copy()) places_.link(primary).journal().record_unsettled(places_.key());
-    co_return fail(*followers.failure());
+    return fail(*followers.failure());
   }
-  if (!is_partial_copy()) journal_absent(primary, claimed, followers);
+  if (!is_partial_copy()) journal_absent(primary, followers);
   if (!is_copy() && answers_.back()->is_error() && overwrites()) {
     places_.journal(primary);  // it may have kept the old value
   } else if (!targets_ && (is_copy() || answers_.back()->has_run())) {
     places_.note_cleared(primary, stamp);
   }
   if (kept_ != nullptr) kept_->primary = primary.server;
-  co_return Outcome::confirmed;
+  return Outcome::confirmed;
 }
 
 // A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt.
@@ -166,15 +169,25 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   co_return inspection.failure;
 }
 
+void Write::claim_followers(const Place& primary, Followers& followers) {
+  claimed_.clear();
+  if (places_.refusal(primary)) return;
+  for (const Place& place : places_.all()) {
+    if (&place == &primary || !is_target(place) || !can_follow(place)) continue;
+    followers.add(place);
+    claimed_.push_back(place.server);
+  }
+}
+
 bool Write::can_follow(const Place& place) const {
   if (is_in_fleet()) return places_.server(place).is_up;
   return !failed_.contains(place.server) && places_.fitness(place) < Fitness::in_doubt;
 }
 
 // A place that comes before the primary must not be believed either, even if it need not follow.
-void Write::journal_absent(const Place& primary, const PlaceSet& claimed, const Followers& followers) {
+void Write::journal_absent(const Place& primary, const Followers& followers) {
   for (const Place& place : places_.all()) {
-    const bool follows = claimed.contains(place.server) && !followers.failed().contains(place.server);
+    const bool follows = claimed_.contains(place.server) && !followers.failed().contains(place.server);
     if (&place != &primary && !follows && (is_target(place) || &place < &primary)) places_.journal(place);
   }
 }
@@ -204,15 +217,19 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
   // After a set that is refused, the primary was not cleaned and so says nothing that can be believed.
   if (overwrites() && !answers_.back()->is_accepted()) co_return std::nullopt;
   is_told ? item.take_from(*requests_.back()) : item.take_from(fetch);
-  const Call token_returned = fetch ? return_recache_token(places_, primary, fetch->reply) : Call();
-  has_new_cas_ = static_cast<bool>(token_returned);
-  if (!token_returned) co_return std::nullopt;
-  // An item that was marked stale has a new CAS now, and a gats is safe to repeat.
+  if (fetch && is_marked(fetch->reply)) co_await give_back_recache_token(primary, fetch);
+  co_return std::nullopt;
+}
+
+// That gives the item a new CAS, so a gats is repeated, which is safe.
+base::Task<> Write::give_back_recache_token(const Place& primary, const Call& fetch) {
+  const Call returned = return_recache_token(places_, primary, fetch->reply);
+  if (!returned) co_return;
+  has_new_cas_ = true;
   if (!is_copy() && requests_.back()->verb == protocol::Verb::gats)
     answers_.back() = places_.forward(primary, *requests_.back());
-  co_await token_returned.wait();
+  co_await returned.wait();
   if (!is_copy()) co_await answers_.back().wait();
-  co_return std::nullopt;
 }
 
 // Whatever a failed primary has made of the commands, it is in the journal before they run at the next.
@@ -247,7 +264,7 @@ base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> 
 base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
   KeyLock lock(keeper, key);
   if (keeper.is_retired() || !lock.try_take()) co_return false;
-  Write operation(keeper, key, targets);
+  Write operation(keeper, key, std::move(targets));
   co_await operation.run();
   co_return operation.has_new_cas();
 }

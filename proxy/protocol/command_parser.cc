@@ -39,6 +39,11 @@ void end_with_error(ParsedCommand& parsed, std::string_view error) { parsed = {S
   parsed.skips_text_value = true;
 }
 
+Status status_of_unfinished_line(std::string_view input, const ParseLimits& limits) {
+  const bool is_too_long = input.size() > kMaxLineBytes && input.size() > line_limit(input, limits);
+  return is_too_long ? Status::line_too_long : Status::partial_line;
+}
+
 }  // namespace
 
 [[gnu::flatten]] ParsedCommand CommandParser::parse(std::string_view input, const ParseLimits& limits,
@@ -46,8 +51,7 @@ void end_with_error(ParsedCommand& parsed, std::string_view error) { parsed = {S
   ParsedCommand parsed;
   const size_t end = input.find('\n', searched);
   if (end == std::string_view::npos) {
-    const bool too_long = input.size() > kMaxLineBytes && input.size() > line_limit(input, limits);
-    parsed.status = too_long ? Status::line_too_long : Status::partial_line;
+    parsed.status = status_of_unfinished_line(input, limits);
     return parsed;
   }
   if (end > limits.retrieval_line_bytes) {

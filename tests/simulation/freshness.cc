@@ -29,16 +29,26 @@ Operation sent_earlier(Operation read, Duration span) {
   return read;
 }
 
+void require_of(const Operation& finder, bool condition, std::string_view fault, const Operation* write = nullptr) {
+  if (condition) return;
+  fail_with_history(
+      *finder.key, finder.seen.origin->sent, finder.ended,
+      fmt::format("{}: {}{}", fault, describe(finder), write != nullptr ? ", after " + describe(*write) : ""));
+}
+
+void check_against(const Operation& finder, const Operation& write, Duration near_ttl) {
+  const bool has_ended = write.ended < finder.sent || (write.client == finder.client && write.id < finder.id);
+  const bool may_be_overlooked =
+      is_plain_read(finder) && write.machine != finder.machine && has_ended && finder.sent < write.ended + near_ttl;
+  require_of(finder, !has_ended || may_be_overlooked || !lacks(finder.seen, write), "stale", &write);
+}
+
 void check_hit(const Operation& finder, Duration near_ttl) {
   const Value& value = finder.seen;
   const Operation& origin = *value.origin;
-  const auto require_that = [&](bool condition, std::string_view fault, const Operation* write = nullptr) {
-    if (condition) return;
-    fail_with_history(*finder.key, origin.sent, finder.ended,
-                      fmt::format("{}: {}{}", fault, describe(finder), write ? ", after " + describe(*write) : ""));
-  };
-  require_that(!precedes(finder, origin) && may_have_run(origin), "a value from a write that had not run");
-  require_that(
+  require_of(finder, !precedes(finder, origin) && may_have_run(origin), "a value from a write that had not run");
+  require_of(
+      finder,
       may_be_alive(origin, finder) || (is_plain_read(finder) && may_be_alive(origin, sent_earlier(finder, near_ttl))),
       "a wrong lifetime");
 
@@ -47,19 +57,14 @@ void check_hit(const Operation& finder, Duration near_ttl) {
   for (const Operation* write : finder.key->writes) {
     if (write->sent > finder.ended) break;
     if (write->settled < origin.sent || write == &finder) continue;
-    if (may_have_run(*write) && !precedes(finder, *write)) {
-      increments += write->effect() == Effect::increments ? 1 : 0;
-      if (write->effect() == Effect::appends && value.appends)
-        appends += std::ranges::count(*value.appends, write->id) == 1 ? 1 : 0;
-    }
-    const bool has_ended = write->ended < finder.sent || (write->client == finder.client && write->id < finder.id);
-    if (!has_ended) continue;
-    const bool may_be_overlooked =
-        is_plain_read(finder) && write->machine != finder.machine && finder.sent < write->ended + near_ttl;
-    require_that(may_be_overlooked || !lacks(value, *write), "stale", write);
+    check_against(finder, *write, near_ttl);
+    if (!may_have_run(*write) || precedes(finder, *write)) continue;
+    if (write->effect() == Effect::increments) ++increments;
+    if (write->effect() == Effect::appends && value.appends && std::ranges::count(*value.appends, write->id) == 1)
+      ++appends;
   }
-  require_that(value.increments <= increments, "more increments than were sent");
-  require_that(!value.appends || value.appends->size() == appends, "an append ran twice, or on another item");
+  require_of(finder, value.increments <= increments, "more increments than were sent");
+  require_of(finder, !value.appends || value.appends->size() == appends, "an append ran twice, or on another item");
 }
 
 void check_miss(const Operation& reader) {

@@ -24,6 +24,13 @@ std::string describe(const Trouble& trouble) {
   return text;
 }
 
+bool bears_on(const Operation& operation, Time from, Time to) {
+  const bool matters = operation.effect() != Effect::reads || operation.ended == to ||
+                       (rules_of(operation.verb).gives_token && operation.is_answered());
+  const bool is_past = operation.ended < from && !operation.reached_a_server && operation.settled == kNever;
+  return matters && operation.sent <= to && operation.settled >= from && !is_past;
+}
+
 }  // namespace
 
 bool Key::met(unsigned allows, Time from, Time to) const {
@@ -58,11 +65,7 @@ void fail_with_history(const Key& key, Time from, Time to, std::string_view reas
   };
   for (const auto* list : {&key.writes, &key.reads}) {
     for (const Operation* each : *list) {
-      const bool matters = each->effect() != Effect::reads || each->ended == to ||
-                           (rules_of(each->verb).gives_token && each->is_answered());
-      const bool is_past = each->ended < from && !each->reached_a_server && each->settled == kNever;
-      if (matters && each->sent <= to && each->settled >= from && !is_past)
-        add(each->sent, each->ended, describe(*each));
+      if (bears_on(*each, from, to)) add(each->sent, each->ended, describe(*each));
     }
   }
   const Trouble* last_places = nullptr;

@@ -3,7 +3,7 @@
 namespace ketamux::simulation {
 
 ItemStore::ItemStore(World& world, Watcher& watcher, const Personality& personality, Duration age)
-    : world_(world), watcher_(watcher), personality_(personality), started_(world.now() - age), last_cas_{} {
+    : world_(world), watcher_(watcher), personality_(personality), started_(world.now() - age) {
   if (personality.is_proxy) world.one_of(last_cas_) += world.below(1000);
 }
 

@@ -85,7 +85,7 @@ class ItemStore {
   Personality personality_;
   Time started_;
   std::unordered_map<std::string, Item, KeyHash, std::equal_to<>> items_;
-  std::array<uint64_t, 2> last_cas_;  // the second is that of a proxy's other server
+  std::array<uint64_t, 2> last_cas_{};  // the second is that of a proxy's other server
   Counters counters_;
   size_t uncounted_rescues_ = 0;
   Time full_until_;

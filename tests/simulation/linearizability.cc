@@ -2,6 +2,7 @@
 #include "tests/simulation/linearizability.h"
 
 #include <algorithm>
+#include <span>
 #include <unordered_set>
 
 #include "tests/simulation/lifetimes.h"
@@ -112,8 +113,9 @@ class Search {
   };
 
   static size_t origin_needed(const Step* step) { return step->needs->origin->id; }
-  [[nodiscard]] auto finders_of(const Operation& origin) const {
-    return std::ranges::equal_range(finders_, origin.id, {}, origin_needed);
+  [[nodiscard]] std::span<const Step* const> finders_of(const Operation& origin) const {
+    return {std::ranges::lower_bound(finders_, origin.id, {}, origin_needed),
+            std::ranges::upper_bound(finders_, origin.id, {}, origin_needed)};
   }
   // A step other than `now` that has yet to find a value of this item for which `test` holds, or null.
   const Step* awaiter(const Register& item, const Step& now, const auto& test) const {
@@ -145,29 +147,38 @@ class Search {
     if (visited_.size() > kMostSearchSteps)
       fail_with_history(key_, stuck_->sent, stuck_->ended,
                         "the search for an order is too long at " + describe(*stuck_));
-    const auto is_due = [&](const Step& step) {
-      return std::ranges::none_of(open, [&](const Step* each) { return precedes(*each->operation, *step.operation); });
-    };
+    return take_required(open, at) || take_optional(open, *first_to_end, at);
+  }
 
+  static bool is_due(const Step& step, const std::vector<Step*>& open) {
+    return std::ranges::none_of(open, [&](const Step* each) { return precedes(*each->operation, *step.operation); });
+  }
+
+  bool take_required(const std::vector<Step*>& open, const Position& at) {
     for (Step* const step : open) {
-      if (!is_due(*step)) continue;
+      if (!is_due(*step, open)) continue;
       const Result result = step->operation->result;
       for (const Result each : {Result::done, Result::absent, Result::present}) {
         if ((result == each || result == Result::silent) && take(*step, each, at)) return true;
       }
     }
+    return false;
+  }
+
+  bool take_optional(const std::vector<Step*>& open, const Operation& first_to_end, const Position& at) {
     const Operation* increment_tried = nullptr;
     for (Step& step : optional_) {
       const Operation& write = *step.operation;
-      if (write.sent > first_to_end->ended) break;
-      if (step.is_taken || write.settled < at.last_sent || write.fenced < at.last_change_sent || !is_due(step))
+      if (write.sent > first_to_end.ended) break;
+      if (step.is_taken || write.settled < at.last_sent || write.fenced < at.last_change_sent || !is_due(step, open))
         continue;
       if (write.effect() == Effect::increments) {  // they are all alike, so the one whose time ends first will do
-        if (increment_tried && increment_tried->settled <= write.settled && increment_tried->fenced <= write.fenced)
+        if (increment_tried != nullptr && increment_tried->settled <= write.settled &&
+            increment_tried->fenced <= write.fenced)
           continue;
         increment_tried = &write;
       }
-      if (is_of_use(step, at.item, *first_to_end) && take(step, Result::done, at)) return true;
+      if (is_of_use(step, at.item, first_to_end) && take(step, Result::done, at)) return true;
     }
     return false;
   }
@@ -226,26 +237,37 @@ class Search {
   bool apply(const Step& step, Result result, Register& item) {
     const Operation& operation = *step.operation;
     const Effect effect = operation.effect();
-    const bool is_blind = effect == Effect::stores || operation.verb == Verb::flush_all;
-    if (result == Result::present ? effect != Effect::adds && effect != Effect::swaps
-                                  : result == Result::absent && (is_blind || effect == Effect::adds))
-      return false;
+    if (!can_end_in(operation, result)) return false;
     const bool has_missed = result == Result::absent || (effect == Effect::adds && result == Result::done);
     const bool may_be_phantom = !has_missed && step.needs == nullptr && !may_find(item, operation) &&
                                 key_.met(Trouble::phantom, operation.sent, end_of(operation));
     if (may_be_phantom && !makes_item(effect) && effect != Effect::removes) return true;
-    if (!is_blind && !may_be_phantom && !(has_missed ? may_miss(item, operation) : may_find(item, operation)))
-      return false;
-    if (step.needs != nullptr && !item.holds(*step.needs)) return false;
-    if (effect == Effect::swaps && !has_missed) {
-      const bool fits = item.holds(operation.token->seen);
-      if (fits != (result == Result::done) &&
-          !met_since_token(operation, fits ? Trouble::new_token : Trouble::old_token))
-        return false;
-    }
+    const bool fits_item =
+        is_blind(operation) || may_be_phantom || (has_missed ? may_miss(item, operation) : may_find(item, operation));
+    if (!fits_item || (step.needs != nullptr && !item.holds(*step.needs))) return false;
+    if (effect == Effect::swaps && !has_missed && !token_explains(operation, result, item)) return false;
     item.missed_by = has_missed && item.origin != nullptr ? &operation : nullptr;
-    if (!changes_value(effect) || (result != Result::done && effect != Effect::removes)) return true;
+    return !changes_value(effect) || (result != Result::done && effect != Effect::removes) || change(step, item);
+  }
 
+  static bool is_blind(const Operation& operation) {
+    return operation.effect() == Effect::stores || operation.verb == Verb::flush_all;
+  }
+
+  static bool can_end_in(const Operation& operation, Result result) {
+    const Effect effect = operation.effect();
+    if (result == Result::present) return effect == Effect::adds || effect == Effect::swaps;
+    return result != Result::absent || !(is_blind(operation) || effect == Effect::adds);
+  }
+
+  static bool token_explains(const Operation& cas, Result result, const Register& item) {
+    const bool fits = item.holds(cas.token->seen);
+    return fits == (result == Result::done) || met_since_token(cas, fits ? Trouble::new_token : Trouble::old_token);
+  }
+
+  bool change(const Step& step, Register& item) {
+    const Operation& operation = *step.operation;
+    const Effect effect = operation.effect();
     const auto is_passed = [&](const Value& value) {
       if (effect == Effect::increments) return value.increments <= item.increments;
       if (effect != Effect::appends) return true;

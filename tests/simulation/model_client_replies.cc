@@ -150,7 +150,9 @@ void ModelClient::fail_about(const Operation& operation, std::string_view fault)
 // duplicate was given.
 Result ModelClient::result_of_miss(size_t index) const {
   const Operation& reader = *operations_[index];
-  const auto has_its_hit = [&](const Operation* other) { return other->key == reader.key && other->seen.origin; };
+  const auto has_its_hit = [&](const Operation* other) {
+    return other->key == reader.key && other->seen.origin != nullptr;
+  };
   const bool may_be_error = expectations_.hides_read_errors && !ledger_.is_strict_for(reader);
   if (!may_be_error && std::none_of(operations_.begin(), operations_.begin() + index, has_its_hit))
     return Result::absent;

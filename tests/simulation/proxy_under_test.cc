@@ -34,14 +34,15 @@ class SimulatedWorkers final : public control::Pause::Workers {
       : threads_(threads), workers_(workers) {}
 
   void set_paused(bool is_paused) override {
-    for (size_t i = 0; i < threads_.size(); ++i)
-      threads_[i].post([is_paused, &worker = workers_[i]] { worker.set_paused(is_paused); });
+    auto next = workers_.begin();
+    for (Thread& thread : threads_) thread.post([is_paused, &worker = *next++] { worker.set_paused(is_paused); });
   }
 
   bool come_to_rest() override {
     if (!std::ranges::all_of(threads_, &Thread::is_caught_up)) return false;
     size_t at_rest = 0;
-    for (size_t i = 0; i < threads_.size(); ++i) threads_[i].take_turn([&] { at_rest += workers_[i].come_to_rest(); });
+    for (size_t i = 0; i < threads_.size(); ++i)
+      threads_[i].take_turn([&] { at_rest += workers_[i].come_to_rest() ? 1 : 0; });
     return at_rest == threads_.size();
   }
 

@@ -22,6 +22,15 @@ constexpr auto kLeastKeyWait = 300ms;
 
 constexpr unsigned kUpset = Trouble::comeback | Trouble::new_token;
 
+// One that failed and was not overwritten, and of whose key no process knows any more.
+bool has_forgotten_write(const Key& key) {
+  return std::ranges::any_of(key.writes, [&](const Operation* write) {
+    return write->settled == kNever && write->fenced != kNever && std::ranges::none_of(key.writes, [&](auto* later) {
+             return later->is_confirmed_change() && precedes(*write, *later);
+           });
+  });
+}
+
 std::string summary_of(std::string value) {
   std::erase(value, 'x');
   return value;
@@ -85,15 +94,7 @@ void Witness::route(Watched& watched, size_t machine) {
   if (!is_unchanged) {
     const Time now = world_.now();
     watched.is_changing = true;
-    if (!keeps_primary && !before.empty()) {
-      watched.primary_lost_at = now;
-      // The overflow that asked for the floor may have come after the last look.
-      const bool has_new_floor = !after.empty() && after[0].id == before[0].id;
-      const unsigned loss = !after.empty() && after[0].is_filled ? 0 : loss_if_allowed();
-      hold_open(watched, moving, true,
-                {has_new_floor ? now - kBetweenLooks : now, now, Trouble::promotion | Trouble::undoing | kUpset | loss,
-                 "new primary or floor at", after.empty() ? ServerSet() : ServerSet().set(after[0].server)});
-    }
+    if (!keeps_primary && !before.empty()) note_new_primary(watched, before[0], after);
     if (machine == 0)
       watched.key.troubles.push_back(
           {now, now, 0, kPlaces, servers, after.empty() ? std::nullopt : std::optional(after[0].server)});
@@ -116,6 +117,17 @@ void Witness::route(Watched& watched, size_t machine) {
   hold_open(
       watched, home_is_back, watched.returned_homes.any(),
       {world_.now(), {}, may_lead ? kUpset | Trouble::promotion : kUpset, "a stand-in leads", watched.returned_homes});
+}
+
+void Witness::note_new_primary(Watched& watched, const Place& before, const std::vector<Place>& after) {
+  const Time now = world_.now();
+  watched.primary_lost_at = now;
+  // The overflow that asked for a new floor may have come after the last look.
+  const bool has_new_floor = !after.empty() && after[0].id == before.id;
+  const unsigned loss = !after.empty() && after[0].is_filled ? 0 : loss_if_allowed();
+  hold_open(watched, moving, true,
+            {has_new_floor ? now - kBetweenLooks : now, now, Trouble::promotion | Trouble::undoing | kUpset | loss,
+             "new primary or floor at", after.empty() ? ServerSet() : ServerSet().set(after[0].server)});
 }
 
 void Witness::sum_up_places(Watched& watched) const {
@@ -222,11 +234,13 @@ void Witness::note_end(Operation& operation) {
     return loose_.push_back(
         {.write = &operation, .servers = servers, .quiet_since = world_.now(), .is_orphan = may_be_forgotten});
   }
-  if (operation.key == nullptr) return;
+  if (operation.key != nullptr) note_fills(operation);
+}
 
-  // A write fills every place. A plain read fills the key's owner, if it has only one.
+// A write fills every place. A plain read fills the key's owner, if it has only one.
+void Witness::note_fills(const Operation& operation) {
   Watched& watched = watched_[operation.key->number];
-  const bool is_read = effect == Effect::reads;
+  const bool is_read = operation.effect() == Effect::reads;
   if (is_read && (rules_of(operation.verb).gives_token || stage_.ledger.near_ttl_of(watched.key) != Duration())) return;
   if (is_read && operation.result != Result::done) return;
   if (stage_.config().limits.memory < conf::Limits().memory) return;  // a copy is given up if there is no room for it
@@ -312,8 +326,10 @@ void Witness::look_at(Watched& watched) {
   if (troubled.any()) unfill(watched, troubled);
   if (watched.is_unplaced || watched.open[unplaced])
     hold_open(watched, unplaced, watched.is_unplaced, {last_look_, {}, loss, "no place"});
-  if (!watched.is_changing || !is_steady_ || !watched.is_agreed) return;
+  if (watched.is_changing && is_steady_ && watched.is_agreed) end_change(watched);
+}
 
+void Witness::end_change(Watched& watched) {
   hold_open(watched, moving, false, {});
   watched.is_changing = false;
   for (size_t i = 0; i < kServers; ++i) watched.left_at[i] = watched.servers[i] ? world_.now() : watched.left_at[i];
@@ -397,12 +413,6 @@ void Witness::check_copies(const Watched& watched) const {
         place.floor != 0 && (!place.last_old || item->cas <= *place.last_old || item->was_renumbered);
     return may_be_leftover ? nullptr : item;
   };
-  // Its process has ended, so nobody knows of its key.
-  const auto is_unrepaired = [&](const Operation* write) {
-    return write->settled == kNever && write->fenced != kNever && std::ranges::none_of(key.writes, [&](auto* later) {
-             return later->is_confirmed_change() && precedes(*write, *later);
-           });
-  };
   for (size_t i = 1; i < places.size(); ++i) {
     const Item* const copy = believed_at(places[i]);
     if (copy == nullptr) continue;
@@ -415,7 +425,7 @@ void Witness::check_copies(const Watched& watched) const {
         item_ends == kNever ? copy_ends == kNever : copy_ends <= latest_end_of_copy(origin, item_ends, world_.now());
     const bool agrees = item != nullptr ? ends_alike && item->value == copy->value && item->flags == copy->flags
                                         : ends_alike || watched.primary_lost_at >= origin.sent || places[0].floor != 0;
-    if (agrees || std::ranges::any_of(key.writes, is_unrepaired)) continue;
+    if (agrees || has_forgotten_write(key)) continue;
     fail_with_history(
         key, origin.sent, world_.now(),
         fmt::format("copies differ at rest: the primary s{} has '{}', and s{} has '{}'{}", places[0].server,

@@ -78,7 +78,10 @@ class Witness {
   void route(Watched& watched, size_t machine);
   void sum_up_places(Watched& watched) const;
   void note_flush();
+  void note_new_primary(Watched& watched, const Place& before, const std::vector<Place>& after);
+  void end_change(Watched& watched);
   void note_end(Operation& operation);
+  void note_fills(const Operation& operation);
   void hold_open(Watched& watched, Condition condition, bool holds, Trouble trouble);
   void add_for_keys_of(const Operation& write, const Trouble& trouble);
   void check_copies(const Watched& watched) const;

@@ -51,9 +51,9 @@ void World::print(std::string_view line) const { fmt::print(stderr, "{:10.3f} ms
 
 }  // namespace ketamux::simulation
 
-extern "C" std::time_t time(std::time_t* into) noexcept {
+extern "C" std::time_t time(std::time_t* timer) noexcept {
   using namespace ketamux::simulation;
   const std::time_t date = World::date_at(present_world != nullptr ? present_world->now() : Time());
-  if (into != nullptr) *into = date;
+  if (timer != nullptr) *timer = date;
   return date;
 }

@@ -63,7 +63,7 @@ net::Endpoint meeting_point(const conf::Address& admin) {
 
 // A line of numbers, and then the texts. The protocol is 0 if still unknown, 1 for text and 2 for binary.
 std::string write_client(const frontend::ClientState& client) {
-  const size_t protocol = client.is_binary ? 1 + *client.is_binary : 0;
+  const size_t protocol = client.is_binary ? 1 + static_cast<size_t>(*client.is_binary) : 0;
   return fmt::format("{} {:d} {} {} {} {}\n{}{}{}{}", protocol, client.is_skipping_text_value, client.bytes_to_skip,
                      client.listener.size(), client.login.size(), client.input.size(), client.listener, client.login,
                      client.input, client.output);

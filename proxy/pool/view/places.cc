@@ -1,6 +1,7 @@
 #include "proxy/pool/view/places.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace ketamux::pool {
@@ -71,13 +72,7 @@ class PlaceFinder {
   }
 
  private:
-  struct Rank {
-    auto operator<=>(const Rank&) const = default;
-
-    bool is_down;
-    Ordinal since;
-    bool is_stand_in;
-  };
+  using Rank = std::tuple<bool, Ordinal, bool>;  // whether it is down, since when it has the key, whether it stands in
 
   [[nodiscard]] size_t index_of(ServerId server) const {
     return std::ranges::find(places_.all, server, &Place::server) - places_.all.begin();
