@@ -27,6 +27,7 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
     view.bridge_to = std::make_shared<pool::View>(pool::View{
         std::make_shared<conf::Config>(config->with_layout_of(*view.bridge_to->config)), view.bridge_to->pools});
   }
+  pools.context().removed_servers.inherit(state.removed_in_doubt);
   pools.publish(std::move(view));
   if (pools.cleared_keys() != nullptr) pools.cleared_keys()->restore(inheritance.cleared_keys);
   if (!inheritance.distrusts_all) pools.context().used_notes = state.used_notes;
@@ -45,6 +46,7 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
 
 SavedState whole_state(Pools& pools, ViewSource& view_source) {
   SavedState state = view_source.state();
+  state.removed_in_doubt = pools.context().removed_servers.in_doubt();
   for (const auto& monitor : pools.monitors()) {
     freshness::SavedJournal& journal = state.journals[monitor->id()] = monitor->server()->journal.save();
     // The journals of removed servers are not passed on, so their doubts go to the servers at the same endpoints.

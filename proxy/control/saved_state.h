@@ -26,6 +26,7 @@ struct SavedState {
   std::string admin;  // its address, which helps to tell whose state this is
   UsedNotes used_notes;
   std::optional<FleetIdentity> registration;
+  std::vector<net::Endpoint> removed_in_doubt;  // see RemovedServers
 };
 
 // What a process starts from.

@@ -46,6 +46,7 @@ base::Task<> Followers::await_claims() {
     const Call look = std::move(follower.look);
     co_await look.wait();
     if (!look->has_run() || look->is_error()) fail(follower, look->cause());
+    if (look->is_miss()) places_.note_cleared(*follower.place, follower.stamp);  // as when it is full
     follower.cas = look->is_miss() ? std::nullopt : std::optional(look->reply.cas());
   }
   std::erase_if(open_, [](const Follower& each) { return each.is_done; });

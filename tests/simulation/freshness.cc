@@ -46,7 +46,10 @@ void check_against(const Operation& finder, const Operation& write, Duration nea
 void check_hit(const Operation& finder, Duration near_ttl) {
   const Value& value = finder.seen;
   const Operation& origin = *value.origin;
-  require_of(finder, !precedes(finder, origin) && may_have_run(origin), "a value from a write that had not run");
+  // A primary may run a write and die, and its successor refuse the write.
+  const bool has_run = may_have_run(origin) ||
+                       (!precedes(origin, finder) && finder.key->met(Trouble::undoing, origin.sent, origin.ended));
+  require_of(finder, !precedes(finder, origin) && has_run, "a value from a write that had not run");
   require_of(
       finder,
       may_be_alive(origin, finder) || (is_plain_read(finder) && may_be_alive(origin, sent_earlier(finder, near_ttl))),
@@ -76,10 +79,13 @@ void check_miss(const Operation& reader) {
   });
   if (last_store == writes.rend()) return;
   const Operation& store = **last_store;
+  // A read that finds the primary stalled takes a follower's word, whose item ends up to 2 s sooner.
+  Operation at_follower = reader;
+  if (reader.ended - reader.sent >= 50ms) at_follower.ended += 2s;
   const auto explains = [&](const Operation* write) {
     if (precedes(*write, store) || precedes(reader, *write) || write->result == Result::refused) return false;
     return write->effect() == Effect::removes ||
-           (makes_item(write->effect()) && may_have_run(*write) && may_have_expired(*write, reader));
+           (makes_item(write->effect()) && may_have_run(*write) && may_have_expired(*write, at_follower));
   };
   if (reader.key->met(Trouble::loss, store.sent, reader.ended) || std::ranges::any_of(writes, explains)) return;
   fail_with_history(*reader.key, store.sent, reader.ended, "lost: " + describe(reader));

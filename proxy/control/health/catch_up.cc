@@ -47,7 +47,10 @@ void CatchUp::inherit(const freshness::SavedJournal& saved) {
 void CatchUp::on_probed(bool is_answered) {
   const net::Time now = context_.thread.loop.now();
   answering_since_ = is_answered ? std::optional(answering_since_.value_or(now)) : std::nullopt;
-  if (is_answered && now - *answering_since_ >= kInheritedDoubt) inherited_doubt_.reset();
+  if (is_answered && now - *answering_since_ >= kInheritedDoubt) {
+    inherited_doubt_.reset();
+    context_.removed_servers.end_inherited_doubt(*prober_.endpoint());
+  }
   if (is_answered) hurry();
   journal_.unmark_if_empty();
 }

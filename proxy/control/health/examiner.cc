@@ -33,7 +33,7 @@ base::Task<> Examiner::examine(std::string version) {
 
 base::Task<> Examiner::greet(std::string version) {
   Abilities learnt(version);
-  bool has_restarted = false;
+  protocol::ServerProcess process;
   const net::Time now = connection_.thread().loop.now();
   if (learnt.may_be_memcached() && now >= next_stats_) {
     const Call stats = connection_.call(protocol::kStatsCommand);
@@ -43,14 +43,15 @@ base::Task<> Examiner::greet(std::string version) {
     if (stats->has_run() && settings->has_run()) {
       failed_greetings_ = 0;
       learnt.learn(StatsReply(stats->reply), StatsReply(settings->reply));
-      news_.process = StatsReply(stats->reply).process();
-      has_restarted = std::exchange(process_, news_.process).is_other_than(news_.process);
+      process = StatsReply(stats->reply).process();
     } else if (++failed_greetings_ < 2 || stats->failure == Failure::timeout) {
       co_return;  // the connection has ended, so the next probe greets again
     } else {
       next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
     }
   }
+  news_.process = process;
+  const bool has_restarted = std::exchange(process_, process).is_other_than(process);
   if (has_restarted || !learnt.has_counter()) news_.is_counter_lost = true;
   abilities_ = std::move(learnt);
   restarts_ += has_restarted ? 1 : 0;

@@ -17,16 +17,20 @@ class RemovedServers {
     removed_.push_back({endpoint, server});
     just_removed_.push_back(endpoint);
   }
+  // Of an earlier process. Each is in doubt until its server has been heard from for a while.
+  void inherit(std::vector<net::Endpoint> in_doubt) { inherited_ = std::move(in_doubt); }
+  void end_inherited_doubt(const net::Endpoint& endpoint) { std::erase(inherited_, endpoint); }
   // The endpoints of those that were added since the last call.
   std::vector<net::Endpoint> take_just_removed() { return std::exchange(just_removed_, {}); }
 
   // The endpoints that such writes may yet reach.
   [[nodiscard]] std::vector<net::Endpoint> in_doubt() {
     std::erase_if(removed_, [](const Removed& each) { return each.server.expired(); });
-    std::vector<net::Endpoint> endpoints;
+    std::vector<net::Endpoint> endpoints = inherited_;
     for (const Removed& each : removed_) {
       const auto server = each.server.lock();
-      if (server && server->journal.summary().has_doubts) endpoints.push_back(each.endpoint);
+      if (server && server->journal.summary().has_doubts && std::ranges::count(endpoints, each.endpoint) == 0)
+        endpoints.push_back(each.endpoint);
     }
     return endpoints;
   }
@@ -42,6 +46,7 @@ class RemovedServers {
 
   std::list<Removed> removed_;
   std::vector<net::Endpoint> just_removed_;
+  std::vector<net::Endpoint> inherited_;
 };
 
 }  // namespace ketamux::control

@@ -58,6 +58,7 @@ std::string write_state(const NumberedState& numbered, Duration calendar_offset)
   for (const auto& [pool, due] : state.flushes_due)
     document["flushes_due"][pool] = (due.time_since_epoch() + calendar_offset).count();
   for (const auto& [id, written] : state.used_notes.latest) document["used_notes"].push_back({id, written.count()});
+  for (const net::Endpoint& endpoint : state.removed_in_doubt) document["removed_in_doubt"].push_back(endpoint.text());
   // "seat" and "era" are the names that format 1 has for a registration and its generation.
   if (const auto& registration = state.registration)
     document["seat"] = {{"fleet", registration->fleet},
@@ -78,6 +79,9 @@ NumberedState read_state(std::string_view bytes, Duration calendar_offset) {
     state.admin = document.at("admin");
     state.used_notes.born = duration_in(document.at("born"));
     for (const Json& row : document.at("used_notes")) state.used_notes.latest[row.at(0)] = duration_in(row.at(1));
+    for (const Json& text : document.value("removed_in_doubt", Json::array())) {
+      if (const auto endpoint = net::Endpoint::parse(text)) state.removed_in_doubt.push_back(*endpoint);
+    }
     if (document.contains("seat")) {
       const Json& registration = document["seat"];
       state.registration = {registration.at("fleet"), registration.at("session"), registration.at("era"),

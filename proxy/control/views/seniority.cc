@@ -44,7 +44,7 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
   for (auto& [id, server] : next.servers) {
     const auto before = last.servers.find(id);
     const bool is_new = before == last.servers.end();
-    const bool has_lost_items = !is_new && (server.process.is_other_than(before->second.process) ||
+    const bool has_lost_items = !is_new && ((before->second.process && server.process != before->second.process) ||
                                             server.last_overflow > before->second.last_overflow);
     if (is_new || has_lost_items || (serves.contains(id) && !served.contains(id))) {
       server.joined = now;
