@@ -112,8 +112,10 @@ void PoolControl::announce() {
   for (auto& [id, known] : servers_) known.announced.state = state_of(id);
 }
 
-void PoolControl::remove_server(const Monitor& monitor) {
-  if (monitor.endpoint()) context_.removed_servers.add(*monitor.endpoint(), monitor.server());
+void PoolControl::remove_server(Monitor& monitor) {
+  if (!monitor.endpoint()) return;
+  context_.removed_servers.add(*monitor.endpoint(), monitor.server());
+  if (monitor.catch_up().has_inherited_doubt()) context_.removed_servers.inherit_doubt(*monitor.endpoint());
 }
 
 void PoolControl::retire() {

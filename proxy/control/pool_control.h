@@ -41,7 +41,7 @@ class PoolControl {
 
   void take_servers(const pool::View& view, size_t index);
   void assign_roles(uint64_t number);
-  void remove_server(const Monitor& monitor);
+  void remove_server(Monitor& monitor);
   [[nodiscard]] uint64_t copies() const;
   [[nodiscard]] BackendStatus status_of(pool::ServerId id) const;
 

@@ -27,7 +27,7 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
     view.bridge_to = std::make_shared<pool::View>(pool::View{
         std::make_shared<conf::Config>(config->with_layout_of(*view.bridge_to->config)), view.bridge_to->pools});
   }
-  pools.context().removed_servers.inherit(state.removed_in_doubt);
+  for (const net::Endpoint& endpoint : state.removed_in_doubt) pools.context().removed_servers.inherit_doubt(endpoint);
   pools.publish(std::move(view));
   if (pools.cleared_keys() != nullptr) pools.cleared_keys()->restore(inheritance.cleared_keys);
   if (!inheritance.distrusts_all) pools.context().used_notes = state.used_notes;

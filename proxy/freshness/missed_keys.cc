@@ -12,7 +12,7 @@ MissedKeys::Standing MissedKeys::standing_of(std::string_view key) const {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return {};
   const Entry& entry = found->second;
-  if (entry.doubts != 0) return {Standing::Kind::in_doubt, entry.stamp};
+  if (entry.doubts != 0) return {Standing::Kind::in_doubt, entry.stamp, !entry.is_stale};
   return {entry.is_stale ? Standing::Kind::stale : Standing::Kind::current, entry.stamp};
 }
 

@@ -31,7 +31,8 @@ class MissedKeys {
       in_doubt,  // deleting it now would not be enough
     };
     Kind kind = Kind::current;
-    Stamp stamp = 0;  // 0 if the key is not in the table
+    Stamp stamp = 0;           // 0 if the key is not in the table
+    bool is_harmless = false;  // of a doubt: the item is good again when that ends
   };
 
   explicit MissedKeys(std::shared_ptr<JournalBudget> budget) : budget_(std::move(budget)) {}

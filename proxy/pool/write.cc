@@ -158,7 +158,8 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   }
   if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
   if (overwrites() && places_.trust(primary) == Trust::in_doubt) {
-    places_.housekeep(primary, protocol::delete_command);
+    if (!places_.link(primary).journal().standing_of(places_.key(), places_.view().number).is_harmless)
+      places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server;

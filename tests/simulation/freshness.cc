@@ -13,6 +13,12 @@ bool may_have_run(const Operation& write) {
   return write.result != Result::absent && write.result != Result::present && write.result != Result::refused;
 }
 
+// A primary may run a write and fail, and the follower that takes over may refuse the write.
+bool may_show(const Operation& write, const Operation& finder) {
+  return may_have_run(write) ||
+         (!precedes(write, finder) && finder.key->met(Trouble::undoing, write.sent, write.ended));
+}
+
 // Whether the value is from before the write.
 bool lacks(const Value& value, const Operation& write) {
   const Operation& origin = *value.origin;
@@ -46,10 +52,7 @@ void check_against(const Operation& finder, const Operation& write, Duration nea
 void check_hit(const Operation& finder, Duration near_ttl) {
   const Value& value = finder.seen;
   const Operation& origin = *value.origin;
-  // A primary may run a write and die, and its successor refuse the write.
-  const bool has_run = may_have_run(origin) ||
-                       (!precedes(origin, finder) && finder.key->met(Trouble::undoing, origin.sent, origin.ended));
-  require_of(finder, !precedes(finder, origin) && has_run, "a value from a write that had not run");
+  require_of(finder, !precedes(finder, origin) && may_show(origin, finder), "a value from a write that had not run");
   require_of(
       finder,
       may_be_alive(origin, finder) || (is_plain_read(finder) && may_be_alive(origin, sent_earlier(finder, near_ttl))),
@@ -61,7 +64,7 @@ void check_hit(const Operation& finder, Duration near_ttl) {
     if (write->sent > finder.ended) break;
     if (write->settled < origin.sent || write == &finder) continue;
     check_against(finder, *write, near_ttl);
-    if (!may_have_run(*write) || precedes(finder, *write)) continue;
+    if (!may_show(*write, finder) || precedes(finder, *write)) continue;
     if (write->effect() == Effect::increments) ++increments;
     if (write->effect() == Effect::appends && value.appends && std::ranges::count(*value.appends, write->id) == 1)
       ++appends;

@@ -42,6 +42,10 @@ Witness::Witness(Stage& stage) : stage_(stage), world_(stage.world), last_look_(
   stage.ledger.on_key = [this](Key& key) {
     Watched& watched = watched_.emplace_back(Watched{key});
     for (size_t machine = 0; machine < views_.size(); ++machine) route(watched, machine);
+    // The key is new, but its primary is just changing.
+    if (!watched.is_agreed)
+      hold_open(watched, moving, true,
+                {world_.now(), {}, Trouble::promotion | Trouble::undoing | kUpset | loss_if_allowed(), "views differ"});
   };
   stage.ledger.on_end = [this](Operation& operation) { note_end(operation); };
   keep_looking();

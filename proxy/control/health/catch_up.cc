@@ -6,6 +6,7 @@ namespace ketamux::control {
 namespace {
 
 using backend::Call;
+using Standing = freshness::Journal::Standing;
 
 constexpr size_t kDeletesPerStep = 512;
 constexpr size_t kRepairsPerStep = 128;
@@ -140,12 +141,16 @@ CatchUp::Result CatchUp::read_floor(freshness::Journal::Stamp stamp) {
 CatchUp::Result CatchUp::replay_deletes(const freshness::MissedKeys::Deletes& deletes) {
   if (deletes_owed_ == kNotCounted) deletes_owed_ = journal_.summary().keys;
   std::vector<Call> calls;
-  for (const auto& entry : deletes) calls.push_back(connection_.call(protocol::delete_command, entry.first));
+  for (const auto& [key, stamp] : deletes) {
+    // A drained server may still be the primary, and an unsettled item is a good one.
+    const bool is_kept = role_.is_routed_to && journal_.standing_of(key, UINT64_MAX).kind == Standing::Kind::current;
+    calls.push_back(is_kept ? Call() : connection_.call(protocol::delete_command, key));
+  }
   std::optional<Failure> failure;
   for (size_t i = 0; i < calls.size(); ++i) {
-    co_await calls[i].wait();
+    if (calls[i]) co_await calls[i].wait();
     // A server that cannot be told of a key that is not text has never been given it.
-    if (calls[i]->is_accepted() || calls[i]->failure == Failure::unsupported) {
+    if (!calls[i] || calls[i]->is_accepted() || calls[i]->failure == Failure::unsupported) {
       journal_.deleted(deletes[i].first, deletes[i].second);
     } else {
       failure = calls[i]->cause();

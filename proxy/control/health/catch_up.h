@@ -28,6 +28,7 @@ class CatchUp {
   void start(bool is_joining);
   // Adds the journal of an earlier process.
   void inherit(const freshness::SavedJournal& saved);
+  [[nodiscard]] bool has_inherited_doubt() const { return inherited_doubt_.has_value(); }
   // Goes on now, and not only after the next probe.
   void hurry() { has_work_.raise(); }
   void on_probed(bool is_answered);

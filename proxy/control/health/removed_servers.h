@@ -17,8 +17,10 @@ class RemovedServers {
     removed_.push_back({endpoint, server});
     just_removed_.push_back(endpoint);
   }
-  // Of an earlier process. Each is in doubt until its server has been heard from for a while.
-  void inherit(std::vector<net::Endpoint> in_doubt) { inherited_ = std::move(in_doubt); }
+  // Of an earlier process. It lasts until the server has been heard from for a while.
+  void inherit_doubt(const net::Endpoint& endpoint) {
+    if (std::ranges::count(inherited_, endpoint) == 0) inherited_.push_back(endpoint);
+  }
   void end_inherited_doubt(const net::Endpoint& endpoint) { std::erase(inherited_, endpoint); }
   // The endpoints of those that were added since the last call.
   std::vector<net::Endpoint> take_just_removed() { return std::exchange(just_removed_, {}); }

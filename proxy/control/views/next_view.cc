@@ -51,9 +51,9 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     server.is_up = news.is_fit;
     server.floor_over_all = news.floor_over_all;
     server.last_overflow = std::max(server.last_overflow, news.floor_over_all.serial);
-    if (news.process && (news.is_process_recent || !server.process)) server.process = news.process;
     server.cas_offset = news.cas_offset;
     if (!news.abilities) continue;
+    if (news.is_process_recent || !server.process) server.process = news.process;
     server.version = news.abilities->version;
     server.is_proxy = news.abilities->is_proxy;
   }
