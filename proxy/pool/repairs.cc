@@ -40,7 +40,8 @@ base::Task<> Repairs::repair_all(ServerId server, Keys keys) {
   co_await batch.ended.wait();
   busy_.erase(server);
   const auto is_cleared = [&](const auto& entry) {
-    return batch.link->journal().standing_of(entry.first, UINT64_MAX).stamp != entry.second;
+    const freshness::Journal::Standing standing = batch.link->journal().standing_of(entry.first, UINT64_MAX);
+    return standing.kind == freshness::Journal::Standing::Kind::current && standing.stamp == 0;
   };
   if (std::ranges::any_of(keys, is_cleared)) batch.link->server().report(&Server::Watcher::on_journal_work);
 }

@@ -31,6 +31,10 @@ bool has_forgotten_write(const Key& key) {
   });
 }
 
+bool are_ends_alike(const Operation& origin, Time item_ends, Time copy_ends, Time now) {
+  return item_ends == kNever ? copy_ends == kNever : copy_ends <= latest_end_of_copy(origin, item_ends, now);
+}
+
 std::string summary_of(std::string value) {
   std::erase(value, 'x');
   return value;
@@ -425,8 +429,7 @@ void Witness::check_copies(const Watched& watched) const {
         *stage_.ledger.find(number_in(copy->value.substr(0, copy->value.find(' '))) / kIncrements);
     const Time copy_ends = stage_.servers[places[i].server].items().end_of(*copy);
     const Time item_ends = item != nullptr ? stage_.servers[places[0].server].items().end_of(*item) : world_.now();
-    const bool ends_alike =
-        item_ends == kNever ? copy_ends == kNever : copy_ends <= latest_end_of_copy(origin, item_ends, world_.now());
+    const bool ends_alike = are_ends_alike(origin, item_ends, copy_ends, world_.now());
     const bool agrees = item != nullptr ? ends_alike && item->value == copy->value && item->flags == copy->flags
                                         : ends_alike || watched.primary_lost_at >= origin.sent || places[0].floor != 0;
     if (agrees || has_forgotten_write(key)) continue;
