@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure how often one counter can be incremented with backends 2 ms away, with one replica, two, and in a fleet.
 
-It fails if an increment is lost, or if a lone proxy with two replicas sustains fewer than 2,000 a second.
+It fails if an increment is lost, or if a lone proxy with two replicas sustains fewer than 4,000 a second.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from distance import far_away
 from rig import Rig, Server, argument_parser, binaries
 
 DISTANCE_SECONDS = 0.002
-LEAST_RATE = 2000
+LEAST_RATE = 4000
 LOADS = {"50 clients": (50, 1), "One client, with pipelines of 100": (1, 100)}
 
 
