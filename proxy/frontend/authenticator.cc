@@ -77,7 +77,7 @@ void Authenticator::receive(std::unique_ptr<net::Socket> socket, const ClientSta
   if (listener == nullptr) return;
   const conf::Admission& admission = listener->admission();
   if (!admission.needs_tls && (!state.login.empty() || !admission.needs_login))
-    return worker_.serve(std::move(socket), state);
+    return worker_.serve(std::move(socket), *listener, state);
   const bool can_start_over = state.output.empty() && state.bytes_to_skip == 0 && !state.is_skipping_text_value &&
                               state.input.size() <= (admission.needs_tls ? 0 : protocol::kLongestLogin);
   if (can_start_over && worker_.count_client(*socket)) tasks_.start(admit(std::move(socket), *listener, state.input));
@@ -104,7 +104,7 @@ base::Task<> Authenticator::admit(std::unique_ptr<net::Socket> socket, filters::
   pending_.erase(entry);
   --context_.stats.clients;
   if (is_admitted)
-    worker_.serve(std::move(client.socket),
+    worker_.serve(std::move(client.socket), listener,
                   {.listener = client.listener, .login = client.login, .input = client.input});
   if (when_done_ && pending_.empty()) std::exchange(when_done_, nullptr)();
 }

@@ -27,12 +27,11 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, pool::SnapshotChanne
   });
 }
 
-void Worker::serve(std::unique_ptr<net::Socket> socket, const ClientState& state) {
-  filters::Listener* const listener = router_.listener(state.listener);
-  if (listener == nullptr || router_.is_revoked(state.login) || !count_client(*socket)) return;
+void Worker::serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, const ClientState& state) {
+  if (router_.is_revoked(state.login) || !count_client(*socket)) return;
   context_.counters.add(stats::Proxy::connections);
   const auto entry = clients_.emplace(clients_.end());
-  Client& client = entry->emplace(context_, *listener, std::move(socket), state.login, [this, entry] {
+  Client& client = entry->emplace(context_, listener, std::move(socket), state.login, [this, entry] {
     --context_.stats.clients;
     clients_.erase(entry);
     report_if_done();

@@ -14,8 +14,8 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  // Turns the client away if there are too many, or if its listener or its login is gone.
-  void serve(std::unique_ptr<net::Socket> socket, const ClientState& state);
+  // Turns the client away if there are too many, or if its login is gone.
+  void serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, const ClientState& state);
   // Counts one more towards limits.clients, or turns it away.
   bool count_client(net::Socket& socket);
   Context& context() { return context_; }

@@ -158,7 +158,9 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   }
   if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
   if (overwrites() && places_.trust(primary) == Trust::in_doubt) {
-    if (!places_.link(primary).journal().standing_of(places_.key(), places_.view().number).is_harmless)
+    // Other members of a fleet believe the item, and so does anyone once a harmless doubt has ended.
+    if (!is_in_fleet() &&
+        !places_.link(primary).journal().standing_of(places_.key(), places_.view().number).is_harmless)
       places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }

@@ -36,11 +36,13 @@ std::unique_ptr<ProxyUnderTest> Machine::launch(const ProxyUnderTest::Legacy& le
 
 void Machine::start() {
   stage_.world.trace("{} starts{}", name, saved_.empty() ? "" : " from its state");
+  const bool has_state = !saved_.empty();
   proxy = launch({std::exchange(saved_, "")});
   threads_ = &processes_.back();
   is_running_ = true;
   mirrors_.clear();
   note_mirrors();
+  if (has_state) stage_.witness.look();  // its journals may be worked off before the next look
 }
 
 void Machine::stop(Task stopped) {

@@ -122,7 +122,8 @@ bool ProxyUnderTest::is_cut_off_from_fleet() const {
 }
 
 void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client, const frontend::ClientState& state) {
-  parts_->workers[worker].serve(std::move(client), state);
+  frontend::Worker& serving = parts_->workers[worker];
+  serving.serve(std::move(client), *serving.context().router.listener(state.listener), state);
 }
 
 void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {

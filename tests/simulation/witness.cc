@@ -25,9 +25,9 @@ constexpr unsigned kUpset = Trouble::comeback | Trouble::new_token;
 // One that failed and was not overwritten, and of whose key no process knows any more.
 bool has_forgotten_write(const Key& key) {
   return std::ranges::any_of(key.writes, [&](const Operation* write) {
-    return write->settled == kNever && write->fenced != kNever && std::ranges::none_of(key.writes, [&](auto* later) {
-             return later->is_confirmed_change() && precedes(*write, *later);
-           });
+    return write->result == Result::failed && write->settled == kNever &&
+           std::ranges::none_of(key.writes,
+                                [&](auto* later) { return later->is_confirmed_change() && precedes(*write, *later); });
   });
 }
 
