@@ -45,7 +45,7 @@ Connection::Connection(net::ThreadContext& thread, BackendCounters& counters, Ob
 void Connection::configure(const Settings& settings) {
   assert(thread_.loop.is_own_thread());
   exchange_.set_login(settings.credentials.login);
-  exchange_.set_asks_for_process(settings.asks_for_process);
+  if (exchange_.set_asks_for_process(settings.asks_for_process)) thread_.loop.flush_later(*this);
   if (!settings.is_in_service && !is_idle()) thread_.loop.flush_later(*this);
   if (socket_ && settings.longest_idle != settings_.longest_idle) idle_timer_->start({});
   if (socket_ && (settings.endpoint != settings_.endpoint ||

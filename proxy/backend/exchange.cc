@@ -146,6 +146,13 @@ void Exchange::encode(Request& request, std::string_view line) {
   awaited_.push(request);
 }
 
+bool Exchange::set_asks_for_process(bool asks) {
+  if (std::exchange(wants_process_, asks) || !asks || !is_greeted_ || process_) return false;
+  is_greeted_ = false;
+  if (!question_) ask(protocol::kStatsCommand);
+  return true;
+}
+
 void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
 
 [[gnu::noinline]] void Exchange::ask(const protocol::Command& command) {

@@ -27,7 +27,8 @@ class Exchange final : private Requester {
   // It is sent only if the server asks for one, because any other would store it as an item.
   void set_login(std::shared_ptr<const security::Login> login) { login_ = std::move(login); }
   void set_over_tls(bool is_over_tls) { is_over_tls_ = is_over_tls; }
-  void set_asks_for_process(bool asks) { wants_process_ = asks; }
+  // If a connection that is open already has not asked, it does so now. True if there is more to write then.
+  bool set_asks_for_process(bool asks);
   void ask_for_version();
   // When that is all that is awaited.
   void drop_version_question();

@@ -47,6 +47,7 @@ class Write {
   base::Task<const Place*> choose_primary();
   base::Task<Outcome> run_at(const Place& primary, Followers& followers);
   base::Task<std::optional<Failure>> prepare(const Place& primary);
+  [[nodiscard]] bool may_hold_hidden_item(const Place& place) const;
   void claim_followers(const Place& primary, Followers& followers);
   [[nodiscard]] bool can_follow(const Place& place) const;
   void journal_absent(const Place& primary, const Followers& followers);
@@ -158,10 +159,7 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   }
   if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
   if (overwrites() && places_.trust(primary) == Trust::in_doubt) {
-    // Other members of a fleet believe the item, and so does anyone once a harmless doubt has ended.
-    if (!is_in_fleet() &&
-        !places_.link(primary).journal().standing_of(places_.key(), places_.view().number).is_harmless)
-      places_.housekeep(primary, protocol::delete_command);
+    if (may_hold_hidden_item(primary)) places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server;
@@ -170,6 +168,12 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   const Inspection inspection = co_await clean(places_, primary, must_look);
   if (inspection.failure == Failure::in_doubt && !is_copy()) places_.count_failure(primary, Failure::in_doubt);
   co_return inspection.failure;
+}
+
+// Of a place in doubt. Other members of a fleet believe its item, and so does anyone once a harmless doubt has ended.
+bool Write::may_hold_hidden_item(const Place& place) const {
+  if (place.floor || places_.may_hold_placeholder(place)) return true;
+  return !is_in_fleet() && !places_.link(place).journal().standing_of(places_.key(), places_.view().number).is_harmless;
 }
 
 void Write::claim_followers(const Place& primary, Followers& followers) {
