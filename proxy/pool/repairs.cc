@@ -54,7 +54,7 @@ base::Task<> Repairs::repair(Batch& batch, HashedKey key, freshness::Journal::St
     return places.server(place).is_up && places.fitness(place) >= Fitness::in_doubt;
   };
   const bool is_wanted = places.stamp(server) == stamp && batch.link->is_up();
-  if (is_wanted && is_place(*places.view().pool, key.text, server.server)) {
+  if (is_wanted && places.view().has_clients_for(key.text) && is_place(*places.view().pool, key.text, server.server)) {
     if (std::ranges::none_of(places.all(), is_in_the_way)) co_await copy(keeper_, key, std::nullopt);
   } else if (is_wanted) {
     const ViewKeeper::WriteInFlight in_flight(keeper_, key.text);

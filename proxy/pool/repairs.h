@@ -1,7 +1,7 @@
 // Clears keys from the journal of a server that is in service, when the control thread asks.
 //
 // To delete them there would not do: a primary would go on with nothing, while its followers hold the item. So a key
-// of which the server is a place is copied.
+// of which the server is a place is copied, unless the routes send it to another pool.
 #pragma once
 
 #include <set>

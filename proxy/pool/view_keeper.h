@@ -25,6 +25,10 @@ struct LinkedView {
   [[nodiscard]] bool is_in_fleet() const { return permit != nullptr; }
   // As far as it knows, no other proxy writes to its servers.
   [[nodiscard]] bool is_alone() const { return !is_in_fleet() && !pool->has_other_proxies; }
+  // If not, what its servers hold of the key is out of date, and a copy could lift that over the next floor.
+  [[nodiscard]] bool has_clients_for(std::string_view key) const {
+    return pool->keys->covers(key) || !settings.listen.empty();
+  }
   [[nodiscard]] bool is_bridge() const { return next_pool != pool; }
   [[nodiscard]] Change bridge() const { return {pool.get(), next_pool.get()}; }
 
