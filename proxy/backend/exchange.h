@@ -5,8 +5,8 @@
 //
 // A connection begins with a question for the server's version, and sends nothing more until that is answered. Old
 // releases misread some meta commands, and a server that wants a login would take a client's `set` for one. Each
-// connection asks for itself, since a server can be replaced between two probes. For the same reason, where a restart
-// matters, it then asks which process it has reached.
+// connection asks for itself, since a server can be replaced between two probes. For the same reason it then asks which
+// process it has reached.
 #pragma once
 
 #include "proxy/backend/backend_counters.h"
@@ -47,9 +47,7 @@ class Exchange final : private Requester {
   // in full cannot run, if nothing more is written.
   template <typename Visit>
   void for_each_write(Visit visit) const {
-    const auto is_wanted = [](const Request& request) {
-      return request.writes() && !request.is_housekeeping && request.verb != protocol::Verb::flush_all;
-    };
+    const auto is_wanted = [](const Request& request) { return request.writes() && !request.key().empty(); };
     awaited_.for_each([&](const Request& request) {
       if (is_wanted(request)) visit(request, request.stream_end <= written_);
     });

@@ -16,7 +16,6 @@ class Journal {
   using Stamp = MissedKeys::Stamp;
   using Standing = MissedKeys::Standing;
   using Flush = MissedFlush;
-  using Contents = SavedJournal;
 
   // At most one of these is set.
   struct Work {

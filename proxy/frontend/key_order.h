@@ -1,5 +1,6 @@
 // Keeps one client's requests for the same key in order. On the plain path their backend's queue does that. A request
-// on the slow path could be overtaken, so a later one waits if either of the two writes.
+// on the slow path could be overtaken, so a later one waits if either of the two writes. A read of a CAS token
+// that is on another connection counts as a write, so that a client's tokens come in order too.
 #pragma once
 
 #include "proxy/frontend/reply_queue.h"
@@ -35,10 +36,10 @@ class KeyOrder {
     write.verb == protocol::Verb::flush_all ? --flushes_ : --counts(write.hash).writes;
   }
   void enter_slow_path(const Request& request) {
-    request.writes() ? ++writes_on_slow_path_ : ++counts(request.hash).reads_on_slow_path;
+    count_on_slow_path(request, 1);
   }
   void leave_slow_path(const Request& request) {
-    request.writes() ? --writes_on_slow_path_ : --counts(request.hash).reads_on_slow_path;
+    count_on_slow_path(request, -1);
   }
 
   [[nodiscard]] bool has_writes_on_slow_path() const { return writes_on_slow_path_ != 0; }
@@ -51,20 +52,30 @@ class KeyOrder {
       return false;
     return queue_.any_about(key, [&](const Request& earlier) {
       if (!earlier.is_on_slow_path) return false;
-      if (!writes || !earlier.writes()) return writes || earlier.writes();
+      if (!writes || !earlier.writes()) return writes || counts_as_write(earlier);
       // Two writes keep their order if they join the same queue.
       return key.text.empty() || earlier.is_aside || earlier.config_number != config_number;
     });
   }
   // See Caller::has_conflict().
   [[nodiscard]] bool has_conflict(const Request& request) const {
-    if (!request.writes() && !may_have_write_of(request.hash)) return false;
+    if (!is_ordered(request) && !may_have_write_of(request.hash)) return false;
     return queue_.any_about(request.hashed_key(), [&](const Request& other) {
-      return &other != &request && !other.done && (other.writes() || request.writes());
+      return &other != &request && !other.done && (other.writes() || request.writes() || (is_ordered(other) && is_ordered(request)));
     });
   }
 
  private:
+  static bool is_ordered(const Request& request) { return request.reading != protocol::Reading::value; }
+  static bool counts_as_write(const Request& request) {
+    return request.writes() || (request.is_aside && is_ordered(request));
+  }
+  void count_on_slow_path(const Request& request, int step) {
+    if (counts_as_write(request)) writes_on_slow_path_ += step;
+    if (request.writes()) return;
+    OpenKeys::Counts& open = counts(request.hash);
+    (counts_as_write(request) ? open.writes : open.reads_on_slow_path) += step;
+  }
   [[nodiscard]] OpenKeys::Counts& counts(uint32_t hash) const { return keys_.of(salt_, hash); }
   [[nodiscard]] bool may_have_write_of(uint32_t hash) const { return flushes_ != 0 || counts(hash).writes != 0; }
 
@@ -72,7 +83,7 @@ class KeyOrder {
   OpenKeys& keys_;
   const uint32_t salt_;
   uint16_t flushes_ = 0;  // under way
-  uint16_t writes_on_slow_path_ = 0;
+  int writes_on_slow_path_ = 0;
 };
 
 }  // namespace ketamux::frontend

@@ -64,14 +64,15 @@ void Pipeline::on_slow_path(Request& request, size_t bytes) {
 }
 
 void Pipeline::on_aside(Request& request) {
+  if (std::exchange(request.is_on_slow_path, true)) order_.leave_slow_path(request);
   request.is_aside = true;
-  on_slow_path(request, 0);
+  order_.enter_slow_path(request);
 }
 
 void Pipeline::leave_slow_path(Request& request) {
   context_.slow_path_bytes -= replies_.discharge(request);
-  request.is_on_slow_path = request.is_aside = request.is_bulky = false;
   order_.leave_slow_path(request);
+  request.is_on_slow_path = request.is_aside = request.is_bulky = false;
   if (std::exchange(has_blocked_command_, false)) context_.thread.loop.flush_later(client_);
 }
 

@@ -21,7 +21,8 @@ class Caller : public Requester {
   // Ends the request, if nobody is left to take its reply.
   virtual bool drops(Request& request) = 0;
 
-  // Whether its order matters: another request of this caller is under way for its key, and one of the two writes.
+  // Whether its order matters: another request of this caller is under way for its key, and one of the two writes,
+  // or both read its CAS token.
   [[nodiscard]] virtual bool has_conflict(const Request& request) const = 0;
   [[nodiscard]] virtual bool has_writes_on_slow_path() const = 0;
 

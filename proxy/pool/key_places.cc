@@ -41,6 +41,7 @@ KeyPlaces::KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool 
   Places places;
   is_crossing_ = keeper.find_places(key_, places);
   places_.assign(places.all.begin(), places.all.end());
+  is_in_transit_ = places.is_in_transit;
   other_homes_ = places.other_homes;
   displaced_homes_ = places.displaced_homes;
   note_restarts();

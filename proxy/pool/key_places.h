@@ -56,6 +56,7 @@ class KeyPlaces {
 
   // See ViewKeeper. Such a key is only read, and not copied.
   [[nodiscard]] bool is_crossing() const { return is_crossing_; }
+  [[nodiscard]] bool is_in_transit() const { return is_in_transit_; }
   [[nodiscard]] bool has_lost_its_home() const { return pool::has_lost_its_home(*view_, other_homes_); }
   [[nodiscard]] const LinkedView& view() const { return *view_; }
   [[nodiscard]] ViewKeeper& keeper() const { return keeper_; }
@@ -107,6 +108,7 @@ class KeyPlaces {
   uint32_t hash_;
   bool is_bulky_;
   bool is_crossing_;
+  bool is_in_transit_;
   bool is_soon_after_change_ = keeper_.primaries_may_hold_placeholders();
   base::PooledVector<Place> places_;
   decltype(Places::other_homes) other_homes_;

@@ -6,7 +6,6 @@
 namespace ketamux::pool {
 namespace {
 
-constexpr size_t kMostAbandoned = 8;
 // Idle connections are checked as often as the server is probed, but a short interval is not to multiply by the
 // threads.
 constexpr std::chrono::milliseconds kShortestIdleCheck(500);
@@ -19,7 +18,8 @@ Link::Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_p
       counters_(server_->counters[worker]),
       lanes_(thread, counters_, *this),
       pace_(*this, thread.loop),
-      id_(id) {}
+      id_(id),
+      abandoned_(thread, *server_) {}
 
 void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
                      const backend::Permit* permit) {
@@ -37,18 +37,20 @@ void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, 
                     .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
                     .credentials = *credentials_,
                     .permit = permit,
-                    .asks_for_process = role.minds_restarts && view.process,
+                    .asks_for_process = static_cast<bool>(view.process),
                     .is_in_service = is_up_});
 }
 
 void Link::give_up() {
-  is_up_ = false;
+  is_up_ = abandoned_.doubts_own_deletes = false;
   lanes_.for_each([](backend::Connection& lane) { lane.give_up(); });
 }
 
 void Link::start(backend::Call& call) {
+  backend::Connection& lane = lanes_.lane(call.request().is_bulky);
+  if (call.request().process.is_other_than(lane.exchange().process())) return call.fail(Failure::restarted);
   if (!call.request().is_housekeeping) count(stats::Backend::requests);
-  lanes_.lane(call.request().is_bulky).start(call);
+  lane.start(call);
 }
 
 void Link::count_failure(Failure failure) {
@@ -72,22 +74,7 @@ void Link::call_behind_writes(const std::function<bool(std::string_view key)>& i
 void Link::on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
   server_->report([fault](Server::Watcher& watcher) { watcher.on_fault(fault); });
   if (fault.failure == Failure::timeout) timed_out_at_ = fault.ended;
-  const auto entry = abandoned_.emplace(abandoned_.end());
-  AbandonedConnection& old = entry->emplace(thread_, *server_, [this, entry] { abandoned_.erase(entry); });
-  exchange.for_each_write([&](const Request& write, bool may_run) {
-    const bool is_harmless = fails_harmlessly(write.command());
-    if (may_run && socket) return old.doubt().add(write.key(), is_harmless);
-    if (!is_harmless) journal().record(write.key());
-  });
-  if (old.doubt().empty()) {
-    abandoned_.erase(entry);
-  } else {
-    old.watch(std::move(socket));
-  }
-  if (abandoned_.size() > kMostAbandoned) {
-    (*std::next(abandoned_.begin()))->absorb(*abandoned_.front());
-    abandoned_.pop_front();
-  }
+  abandoned_.add(exchange, std::move(socket));
 }
 
 }  // namespace ketamux::pool

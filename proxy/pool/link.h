@@ -2,9 +2,7 @@
 // in the journal before the client hears of it, unless it fails harmlessly.
 #pragma once
 
-#include <list>
-
-#include "proxy/pool/abandoned_connection.h"
+#include "proxy/pool/abandoned_connections.h"
 #include "proxy/pool/lanes.h"
 #include "proxy/pool/pace.h"
 #include "proxy/pool/view/view.h"
@@ -19,7 +17,6 @@ class Link final : private backend::Connection::Observer {
     bool is_in_service;
     bool has_left;  // it keeps its credentials then, since the new ones may be for its successors
     bool is_near;
-    bool minds_restarts;
   };
   void configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
                  const backend::Permit* permit);
@@ -84,7 +81,7 @@ class Link final : private backend::Connection::Observer {
   ServerId id_;
   uint64_t cas_offset_ = 0;
   std::optional<backend::Credentials> credentials_;
-  std::list<std::optional<AbandonedConnection>> abandoned_;
+  AbandonedConnections abandoned_;
   Ordinal joined_ = 0;
   protocol::ServerProcess process_in_view_;
   bool is_up_ = true;

@@ -23,6 +23,12 @@ uint64_t floor_for(const Place& place, Trust trust) {
   return trust == Trust::by_cas ? place.floor.cas : freshness::Floor::kUnknown;
 }
 
+base::Task<> wait_for(ViewKeeper& keeper, bool (ViewKeeper::*holds)(std::string_view) const, std::string_view key,
+                      net::Duration longest) {
+  net::Alarm deadline(keeper.worker().thread.loop, longest);
+  while (!(keeper.*holds)(key) && !deadline.is_raised()) co_await first_of(keeper.gate_moved(), deadline);
+}
+
 class Read {
  public:
   Read(ViewKeeper& keeper, Request& request, Hedging* hedging)
@@ -262,15 +268,12 @@ base::Task<bool> Read::copy_where_lacking() {
   }
   if (lacking_.empty()) co_return false;
   ViewKeeper& keeper = places_.keeper();
-  if (!keeper.may_write(places_.key())) {
-    net::Alarm deadline(keeper.worker().thread.loop, kLongestWaitToCopy);
-    while (!keeper.may_write(places_.key()) && !deadline.is_raised()) co_await first_of(keeper.gate_moved(), deadline);
-  }
+  if (!keeper.may_write(places_.key())) co_await wait_for(keeper, &ViewKeeper::may_write, places_.key(), kLongestWaitToCopy);
   co_return co_await copy(keeper, places_.hashed_key(), lacking_);
 }
 
 void Read::report_absence() {
-  if (!has_missed_ && !(places_.is_crossing() && places_.all().empty())) return caller_.on_failure(request_, failure_);
+  if (!has_missed_ && !places_.is_in_transit()) return caller_.on_failure(request_, failure_);
   if (places_.has_lost_its_home()) request_.note_miss_cause(stats::Miss::backend_down);
   net::Inbox nothing(memory(), {});
   caller_.on_reply(request_, is_retrieval(request_.verb) ? protocol::kMiss : protocol::kMetaMiss, nothing);
@@ -280,11 +283,8 @@ void Read::report_absence() {
 
 base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstTry first) {
   // Meanwhile a follower may be behind what another read has seen at the old primary, or the other way round.
-  if (needs_primary(request) && keeper.is_handing_primary_over(request.key())) {
-    net::Alarm deadline(keeper.worker().thread.loop, keeper.current()->settings.timeout);
-    while (keeper.is_handing_primary_over(request.key()) && !deadline.is_raised())
-      co_await first_of(keeper.gate_moved(), deadline);
-  }
+  if (needs_primary(request) && !keeper.has_one_primary(request.key()))
+    co_await wait_for(keeper, &ViewKeeper::has_one_primary, request.key(), keeper.current()->settings.timeout);
   Read operation(keeper, request, hedging);
   auto task = operation.run(std::move(first));
   co_await task;

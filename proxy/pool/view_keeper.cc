@@ -61,8 +61,8 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
     primaries_may_hold_placeholders_ = true;
     placeholders_gone_->stop();
   }
-  // Nor does a process know how lately the one before it has changed a primary.
-  if (!before && state_->is_inherited && (current_->pool->spreads_keys() || current_->pool->has_changed_homes)) {
+  // Nor does a process know how lately the one before it, or its fleet, has changed a primary.
+  if (!before && (state_->is_inherited || current_->is_in_fleet())) {
     primaries_may_hold_placeholders_ = true;
     placeholders_gone_->start(kPlaceholdersLast);
   }
@@ -83,8 +83,7 @@ void ViewKeeper::link_servers(LinkedView& next, const Snapshot& snapshot) {
         next.next_pool && next.next_pool->servers.contains(id) && !next.next_pool->servers.at(id).is_up;
     const Link::Role role{.is_in_service = server.is_up && !is_going_out,
                           .has_left = !members.contains(id),
-                          .is_near = near.contains(server.name),
-                          .minds_restarts = pool.spreads_keys() || !pool.past.empty() || server.floor_over_all};
+                          .is_near = near.contains(server.name)};
     (next.links[id] = link_to(id, snapshot))->configure(server, role, next.settings, next.config->limits, next.permit);
   }
 }
@@ -169,9 +168,9 @@ bool ViewKeeper::find_places(std::string_view key, Places& places) const {
   return true;
 }
 
-bool ViewKeeper::is_handing_primary_over(std::string_view key) const {
-  return is_changing_ && !is_retired_ &&
-         (own_change().hands_primary_over(key) || current_->bridge().hands_primary_over(key));
+bool ViewKeeper::has_one_primary(std::string_view key) const {
+  return !is_changing_ || is_retired_ ||
+         !(own_change().hands_primary_over(key) || current_->bridge().hands_primary_over(key));
 }
 
 void ViewKeeper::give_up() {

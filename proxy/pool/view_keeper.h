@@ -97,7 +97,7 @@ class ViewKeeper {
   bool find_places(std::string_view key, Places& places) const;
   // The empty key stands for all. When these answers may have changed, those who wait for gate_moved() are woken.
   [[nodiscard]] bool may_write(std::string_view key) const { return !is_changing_ || is_retired_ || !is_crossing(key); }
-  [[nodiscard]] bool is_handing_primary_over(std::string_view key) const;
+  [[nodiscard]] bool has_one_primary(std::string_view key) const;  // not while a working one hands over
   base::Signal& gate_moved() { return gate_moved_; }
 
   [[nodiscard]] WorkerContext& worker() const { return worker_; }

@@ -74,6 +74,7 @@ class Write {
   bool has_new_cas_ = false;
   bool has_met_placeholder_ = false;
   Failure failure_ = Failure::no_backend;
+  std::optional<Failure> unanswered_;  // the commands may have run then, whatever a later primary says
 };
 
 base::Task<> Write::run() {
@@ -92,7 +93,7 @@ base::Task<> Write::run() {
     remove_key();
   for (size_t i = 0; i < requests_.size(); ++i) {
     Request& request = *requests_[i];
-    is_confirmed ? answers_[i].pass_to(request) : request.requester->on_failure(request, failure_);
+    is_confirmed ? answers_[i].pass_to(request) : request.requester->on_failure(request, unanswered_.value_or(failure_));
   }
 }
 
@@ -218,7 +219,10 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
   }
   if (fetch) co_await fetch.wait();
   if (fetch && has_failed(fetch)) failure = fetch->failure;
-  if (failure && failure != Failure::restarted && !is_copy()) journal.record_unsettled(places_.key());
+  if (failure && failure != Failure::restarted && !is_copy()) {
+    journal.record_unsettled(places_.key());
+    unanswered_ = failure;
+  }
   if (failure || !has_followers) co_return failure;
 
   // After a set that is refused, the primary was not cleaned and so says nothing that can be believed.

@@ -265,3 +265,12 @@ def test_the_time_that_a_primarys_reply_takes_is_not_added_to_the_followers_life
     assert pool.writer.line() == b"2\r\n"
     primary, follower = lifetimes(lab, pool, key)
     assert follower <= primary + 1
+
+
+def test_a_write_that_may_have_run_fails_by_that_and_not_by_the_next_place(lab):
+    pool = Pool(lab, count=2, replicas=2, timeout="500ms", health={"interval": "1h", "failures": 1000})
+    key, = pool.proxy.keys_of("b0", 1)
+    pool.writer.expect(f"set {key} 0 0 1\r\n1\r\n", STORED)
+    pool.relays[0].holds = lambda data: b"incr" in data
+    pool.servers[1].kill()
+    assert pool.writer.ask(f"incr {key} 1") == b"SERVER_ERROR backend timeout\r\n"

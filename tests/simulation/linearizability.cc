@@ -82,6 +82,9 @@ class Search {
 
   void run() {
     if (extend({})) return;
+    visited_.clear();
+    tries_every_store_ = true;
+    if (extend({})) return;
     const Register& item = furthest_.item;
     Time from = stuck_->sent;
     for (const Operation* each : {item.changed_by, stuck_->token, stuck_->seen.origin})
@@ -183,12 +186,12 @@ class Search {
     return false;
   }
 
-  // A failed write is tried only where some reply or swap could show it.
+  // To keep the search short, a failed write is at first tried only where some reply or swap is likely to show it.
   [[nodiscard]] bool is_of_use(const Step& step, const Register& item, const Operation& next) const {
     const Operation& write = *step.operation;
     // Its item may also end at another time than the present one.
     if (makes_item(write.effect()))
-      return !finders_of(write).empty() || std::ranges::count(swapped_, &write, &Value::origin) != 0 ||
+      return tries_every_store_ || !finders_of(write).empty() || std::ranges::count(swapped_, &write, &Value::origin) != 0 ||
              !may_find(item, next) || !may_be_alive(*item.origin, *required_.back().operation) ||
              may_have_expired(write, *required_.back().operation);
     const auto lies_ahead = [&](const Value& value) {
@@ -295,6 +298,7 @@ class Search {
   std::vector<const Step*> finders_;   // the steps that need a certain value, by its origin
   std::vector<const Value*> swapped_;  // those that a cas replaced, though its client was not told
   std::unordered_set<uint64_t> visited_;
+  bool tries_every_store_ = false;
   Position furthest_;
   const Operation* stuck_ = nullptr;
   const Operation* passed_over_ = nullptr;  // it needs the value that stuck_ would replace

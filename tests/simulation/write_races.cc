@@ -230,7 +230,8 @@ void tokens_of_two_servers_meet(World& world, Take take) {
   scene.finish();
 }
 
-// Its counter starts again below the floor, but its new items are no leftovers. A fleet's view stands still meanwhile.
+// Its counter starts again below the floor, but its new items are no leftovers. Either a fleet's view stands still
+// meanwhile, or the floor ends while a write that began under it is still connecting.
 void server_under_a_floor_restarts(World& world, Take take) {
   conf::Pool next = pool_on({1});
   next.warm_up = {};
@@ -238,13 +239,115 @@ void server_under_a_floor_restarts(World& world, Take take) {
   for (int i = 0; i < 100; ++i) scene.servers[1].items().put("other", {"1"});
   scene.change_to(config_of(next));
   world.run_for(100ms);
-  scene.store.go_down(600ms);
+  if (!take.chooses(0)) scene.store.go_down(600ms);
   scene.servers[1].start({});
   world.count(Event::restarts);
   world.run_for(1ms * take.moment);
   scene.rule_out_losses();
+  if (take.chooses(0)) {
+    scene.holds.emplace_back([&path = scene.machines.back().paths_to_servers[1]](const Moment& moment) {
+      return &moment.own_path == &path && moment.has_word("version");
+    });
+    scene.send(scene.second, Verb::add);
+    scene.send(scene.first, Verb::add);
+    scene.release();
+  }
   for (int round = 0; round < 8; ++round) scene.send(round % 2 == 0 ? scene.first : scene.second, Verb::add);
   scene.await_calm();
+  scene.finish();
+}
+
+// The proxy's own delete of a journalled key times out. It must not land later, on a lock that has been taken since.
+void late_delete_meets_a_lock(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.timeout = 50ms;
+  if (take.chooses(0)) pool.health.failures = 100;  // so that a worker deletes it, and not the control thread
+  Scene scene(world, take, config_of(pool));
+  scene.servers[0].go_away(150ms);
+  world.run_for(80ms);
+  scene.send(scene.first, Verb::set);
+  scene.hold("delete", 0);
+  world.run_for(300ms + 10ms * take.moment);
+  scene.send(scene.second, Verb::add);
+  const bool is_taken = scene.key.writes.back()->result == Result::done;
+  scene.release();
+  scene.await_calm();
+  require(!is_taken || scene.servers[0].items().find(scene.key.name) != nullptr, "a late delete freed a lock");
+  scene.finish();
+}
+
+// A client's first gets is left behind a bulky reply, and held there. Its second must not find an older value.
+void token_reads_take_two_lanes(World& world, Take take) {
+  conf::Config config = config_of(pool_on({0}));
+  config.threads = 1;
+  Scene scene(world, take, config);
+  Key& bulky = scene.ledger.add_key("bulky");
+  scene.second->store(Verb::set, bulky, {.padding = 300'000});
+  scene.write(*scene.second, {&scene.key});
+  scene.first->retrieve(Verb::get, {&bulky});
+  scene.send_and_hold(Verb::gets, take);
+  scene.send(scene.first, Verb::gets);
+  scene.send(scene.second, Verb::set);
+  scene.release_and_read();
+  scene.finish();
+}
+
+// Its replica has missed a write, and is back only once the key has left the pool. A copy could pass for new later.
+void key_leaves_before_its_repair(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  ModelServer& absent = scene.servers[take.chooses(0) ? 1 : 0];
+  absent.go_away(1h);
+  scene.send(scene.first, Verb::set);
+  scene.change_to(config_of(pool, pool_on({2})));
+  absent.come_back();
+  scene.await_calm();
+  require(absent.items().find(scene.key.name) == nullptr, "a key was copied in a pool that it has left");
+  scene.finish();
+}
+
+// A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
+void placeholder_outlives_its_process(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.warm_up = 100ms;
+  pool.timeout = 1s;
+  Scene scene(world, take, config_of(pool));
+  const size_t home = scene.witness.primary_of(scene.key);
+  scene.send(scene.first, Verb::del);
+  scene.first_machine.proxy->set_drained(std::to_string(home), true);
+  world.run_for(20ms);
+  scene.servers[home].freeze(400ms);
+  scene.send(scene.first, Verb::add);
+  world.run_for(150ms);
+  world.count(Event::holds);
+  scene.first_machine.crash(true);
+  scene.servers[home].go_away(1h);
+  scene.first_machine.start();
+  scene.await_start();
+  scene.send(&scene.first_machine.add_client(), take.chooses(0) ? Verb::add : Verb::del);
+  scene.servers[home].come_back();
+  scene.first_machine.proxy->end_all_drains();
+  scene.await_calm();
+  scene.finish();
+}
+
+// The bridge by which a key's only server returns gives it no place yet. That is a failure, and no sign of absence.
+void read_meets_the_bridge_of_a_return(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.read_errors = conf::ReadErrors::error;
+  Scene scene(world, take, config_of(pool));
+  scene.servers[0].go_away(1h);
+  scene.await_ejection(0);
+  scene.servers[0].come_back();
+  world.after(3ms * take.moment, [&] { scene.machines.front().workers()[0].pause(100ms); });
+  for (int round = 0; round < 80; ++round) {
+    scene.second->send(Verb::gets, scene.key);
+    scene.second->end_batch();
+    world.run_for(3ms);
+  }
+  scene.await_calm();
+  scene.send(scene.second, Verb::incr);
   scene.finish();
 }
 

@@ -23,5 +23,10 @@ void old_never_overwrite(World& world, Take take);
 void counter_runs_out(World& world, Take take);
 void tokens_of_two_servers_meet(World& world, Take take);
 void server_under_a_floor_restarts(World& world, Take take);
+void late_delete_meets_a_lock(World& world, Take take);
+void token_reads_take_two_lanes(World& world, Take take);
+void key_leaves_before_its_repair(World& world, Take take);
+void placeholder_outlives_its_process(World& world, Take take);
+void read_meets_the_bridge_of_a_return(World& world, Take take);
 
 }  // namespace ketamux::simulation

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/backend/connection.h"
+#include "proxy/pool/abandoned_connections.h"
 #include "proxy/protocol/own_commands.h"
 
 namespace ketamux::control {
@@ -9,8 +10,8 @@ namespace ketamux::control {
 class ControlConnection final : private backend::Connection::Observer {
  public:
   // `on_loss` is called when a connection has ended, or could not be made.
-  ControlConnection(net::ThreadContext& thread, std::function<void()> on_loss)
-      : thread_(thread), on_loss_(std::move(on_loss)), connection_(thread, uncounted_, *this) {}
+  ControlConnection(net::ThreadContext& thread, pool::Server& server, std::function<void()> on_loss)
+      : thread_(thread), on_loss_(std::move(on_loss)), abandoned_(thread, server), connection_(thread, uncounted_, *this) {}
 
   void aim_at(const net::Endpoint& endpoint, net::Duration timeout, const backend::Credentials& credentials) {
     connection_.configure({endpoint, timeout, kLongestOwnValue, {}, credentials, credentials.login || credentials.tls});
@@ -44,17 +45,17 @@ class ControlConnection final : private backend::Connection::Observer {
   static constexpr size_t kLongestOwnValue = 1024;
 
   void on_idle_close() override { on_loss_(); }
-  void on_fault(const Fault& fault, const backend::Exchange& /*exchange*/,
+  void on_fault(const Fault& fault, const backend::Exchange& exchange,
                 std::unique_ptr<net::Socket> socket) override {
     last_fault_ = fault;
-    // A delete or flush that ran late would only cost misses, but there is no reason to let the kernel keep trying.
-    if (socket) socket->reset_on_close();
+    abandoned_.add(exchange, std::move(socket));
     on_loss_();
   }
 
   net::ThreadContext& thread_;
   std::function<void()> on_loss_;
   Fault last_fault_{};
+  pool::AbandonedConnections abandoned_;
   BackendCounters uncounted_;
   backend::Connection connection_;
 };

@@ -160,6 +160,7 @@ void Change::keep_common(Places& places, std::string_view key) const {
     if (std::ranges::any_of(after.all, [&](const Place& other) { return is_alike(place, other); }))
       places.all.push_back(place);
   }
+  places.is_in_transit = places.all.empty() && !before.empty() && from->servers.at(before[0].server).is_up;
 }
 
 bool Change::leaves_pool(std::string_view key) const {

@@ -32,6 +32,7 @@ struct Places {
   ring::Few<ServerId, ring::kMostReplicas> other_homes;  // that are no place for now
   // Those of them that are in service. On some rings, one server's absence moves the keys of others too.
   ring::Few<ServerId, ring::kMostReplicas> displaced_homes;
+  bool is_in_transit = false;  // in a bridge: it has places in service, and none that it keeps
 };
 
 Places places_of(const PoolView& view, std::string_view key);
