@@ -6,7 +6,6 @@
 
 #include <mutex>
 
-#include "proxy/freshness/doubt.h"
 #include "proxy/freshness/missed_keys.h"
 
 namespace ketamux::freshness {

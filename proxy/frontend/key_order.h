@@ -35,12 +35,8 @@ class KeyOrder {
   void end_write(const Request& write) {
     write.verb == protocol::Verb::flush_all ? --flushes_ : --counts(write.hash).writes;
   }
-  void enter_slow_path(const Request& request) {
-    count_on_slow_path(request, 1);
-  }
-  void leave_slow_path(const Request& request) {
-    count_on_slow_path(request, -1);
-  }
+  void enter_slow_path(const Request& request) { count_on_slow_path(request, 1); }
+  void leave_slow_path(const Request& request) { count_on_slow_path(request, -1); }
 
   [[nodiscard]] bool has_writes_on_slow_path() const { return writes_on_slow_path_ != 0; }
   [[nodiscard]] bool may_have_slow_write_of(HashedKey key) const {
@@ -61,7 +57,8 @@ class KeyOrder {
   [[nodiscard]] bool has_conflict(const Request& request) const {
     if (!is_ordered(request) && !may_have_write_of(request.hash)) return false;
     return queue_.any_about(request.hashed_key(), [&](const Request& other) {
-      return &other != &request && !other.done && (other.writes() || request.writes() || (is_ordered(other) && is_ordered(request)));
+      return &other != &request && !other.done &&
+             (other.writes() || request.writes() || (is_ordered(other) && is_ordered(request)));
     });
   }
 

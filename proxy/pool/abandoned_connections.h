@@ -7,6 +7,7 @@
 #include <list>
 
 #include "proxy/backend/exchange.h"
+#include "proxy/freshness/doubt.h"
 #include "proxy/net/thread_context.h"
 #include "proxy/pool/view/server.h"
 

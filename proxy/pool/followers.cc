@@ -36,8 +36,7 @@ void Followers::claim(Follower& follower, Verb verb) {
 }
 
 Call Followers::look_for_cas(const Place& place) {
-  const bool has_mg = places_.version(place).has_meta() && !places_.server(place).is_proxy;
-  return has_mg ? places_.housekeep(place, protocol::cas_command) : look_at(places_, place, true);
+  return places_.answers_meta(place) ? places_.housekeep(place, protocol::cas_command) : look_at(places_, place, true);
 }
 
 base::Task<> Followers::await_claims() {

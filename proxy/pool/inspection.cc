@@ -60,9 +60,8 @@ Call return_recache_token(KeyPlaces& places, const Place& place, const protocol:
 }
 
 Call look_at(KeyPlaces& places, const Place& place, bool must_tell_placeholder) {
-  const bool has_me = places.version(place).has_meta() && !places.server(place).is_proxy;
-  Call look =
-      places.housekeep(place, has_me && !must_tell_placeholder ? protocol::look_command : protocol::read_command);
+  const bool reads_value = must_tell_placeholder || !places.answers_meta(place);
+  Call look = places.housekeep(place, reads_value ? protocol::read_command : protocol::look_command);
   look.limit_value_to(sizeof(protocol::PlaceholderBody));
   return look;
 }

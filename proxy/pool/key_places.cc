@@ -51,12 +51,19 @@ void KeyPlaces::note_restarts() {
   for (Place& place : places_) place.process = link(place).process(is_bulky_);
 }
 
+Trust KeyPlaces::trust(const Place& place, std::optional<uint64_t> cas,
+                       std::optional<freshness::MoverTally> tally) const {
+  freshness::Evidence evidence = evidence_on(*view_, link(place), place, key_);
+  if (overlooks_journal_) evidence.standing = {};
+  return judge(evidence, cas, tally);
+}
+
 Fitness KeyPlaces::fitness(const Place& place) const {
   if (refusal(place)) return Fitness::unreachable;
   const Trust trusted = trust(place);
   if (trusted == Trust::in_doubt) return Fitness::in_doubt;
   if (trusted == Trust::stale) return Fitness::stale;
-  return places_.size() > 1 && place.process.is_other_than(server(place).process) ? Fitness::restarted : Fitness::fit;
+  return places_.size() > 1 && has_restarted(place) ? Fitness::restarted : Fitness::fit;
 }
 
 const Place* KeyPlaces::primary(const PlaceSet& failed) const {
@@ -85,7 +92,7 @@ const Place* KeyPlaces::returned_home(const Place& primary) const {
 // Even the first place follows another for single keys, while it is a stand-in or has restarted.
 bool KeyPlaces::may_hold_placeholder(const Place& place) const {
   if (&place != places_.data() || is_crossing_ || is_soon_after_change_) return true;
-  return places_.size() > 1 && (place.is_stand_in || place.process.is_other_than(server(place).process));
+  return places_.size() > 1 && (place.is_stand_in || has_restarted(place));
 }
 
 Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
@@ -145,8 +152,8 @@ Call KeyPlaces::start(const Place& place, Call call) const {
 }
 
 freshness::Journal::Stamp KeyPlaces::stamp(const Place& place) const {
-  const freshness::Journal::Standing standing = link(place).journal().standing_of(key_, view_->number);
-  return standing.kind == freshness::Journal::Standing::Kind::in_doubt ? 0 : standing.stamp;
+  const freshness::Journal::Standing its = standing(place);
+  return its.kind == freshness::Journal::Standing::Kind::in_doubt ? 0 : its.stamp;
 }
 
 void KeyPlaces::note_cleared(const Place& place, freshness::Journal::Stamp stamp) const {

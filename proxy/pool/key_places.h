@@ -38,10 +38,16 @@ class KeyPlaces {
   [[nodiscard]] protocol::ServerVersion version(const Place& place) const {
     return server(place).version.value_or(protocol::ServerVersion());
   }
-  [[nodiscard]] Trust trust(const Place& place, std::optional<uint64_t> cas = {},
-                            std::optional<freshness::MoverTally> tally = {}) const {
-    return judge(evidence_on(*view_, link(place), place, key_), cas, tally);
+  [[nodiscard]] bool answers_meta(const Place& place) const {
+    return version(place).has_meta() && !server(place).is_proxy;
   }
+  [[nodiscard]] freshness::Journal::Standing standing(const Place& place) const {
+    return link(place).journal().standing_of(key_, view_->number);
+  }
+  [[nodiscard]] Trust trust(const Place& place, std::optional<uint64_t> cas = {},
+                            std::optional<freshness::MoverTally> tally = {}) const;
+  // Meanwhile trust() goes by the floors alone.
+  void overlook_journal(bool overlooks) { overlooks_journal_ = overlooks; }
   [[nodiscard]] std::optional<Failure> refusal(const Place& place) const { return link(place).refusal(arrived_); }
   [[nodiscard]] Fitness fitness(const Place& place) const;
 
@@ -98,6 +104,9 @@ class KeyPlaces {
   base::Task<std::optional<Failure>> clear_other_homes();
 
  private:
+  [[nodiscard]] bool has_restarted(const Place& place) const {
+    return place.process.is_other_than(server(place).process);
+  }
   Call make_call(const protocol::Command& command) const;
   Call start(const Place& place, Call call) const;
 
@@ -109,6 +118,7 @@ class KeyPlaces {
   bool is_bulky_;
   bool is_crossing_;
   bool is_in_transit_;
+  bool overlooks_journal_ = false;
   bool is_soon_after_change_ = keeper_.primaries_may_hold_placeholders();
   base::PooledVector<Place> places_;
   decltype(Places::other_homes) other_homes_;

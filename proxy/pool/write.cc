@@ -47,7 +47,6 @@ class Write {
   base::Task<const Place*> choose_primary();
   base::Task<Outcome> run_at(const Place& primary, Followers& followers);
   base::Task<std::optional<Failure>> prepare(const Place& primary);
-  [[nodiscard]] bool may_hold_hidden_item(const Place& place) const;
   void claim_followers(const Place& primary, Followers& followers);
   [[nodiscard]] bool can_follow(const Place& place) const;
   void journal_absent(const Place& primary, const Followers& followers);
@@ -93,7 +92,8 @@ base::Task<> Write::run() {
     remove_key();
   for (size_t i = 0; i < requests_.size(); ++i) {
     Request& request = *requests_[i];
-    is_confirmed ? answers_[i].pass_to(request) : request.requester->on_failure(request, unanswered_.value_or(failure_));
+    is_confirmed ? answers_[i].pass_to(request)
+                 : request.requester->on_failure(request, unanswered_.value_or(failure_));
   }
 }
 
@@ -152,29 +152,27 @@ Write::Outcome Write::conclude(const Place& primary, const Followers& followers,
   return Outcome::confirmed;
 }
 
-// A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt.
+// A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt. Other members of a
+// fleet believe the item meanwhile, and so does anyone once a harmless doubt has ended.
 base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   if (const auto refusal = places_.refusal(primary)) {
     if (!is_copy()) places_.count_failure(primary, *refusal);
     co_return refusal;
   }
   if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
-  if (overwrites() && places_.trust(primary) == Trust::in_doubt) {
-    if (may_hold_hidden_item(primary)) places_.housekeep(primary, protocol::delete_command);
+  const bool deletes_in_doubt = overwrites() && places_.trust(primary) == Trust::in_doubt;
+  if (deletes_in_doubt && !is_in_fleet() && !places_.standing(primary).is_harmless) {
+    places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server;
   const bool must_look =
       has_met_placeholder_ || !failed_.empty() || (!is_known_clean && places_.may_hold_placeholder(primary));
+  places_.overlook_journal(deletes_in_doubt);
   const Inspection inspection = co_await clean(places_, primary, must_look);
+  places_.overlook_journal(false);
   if (inspection.failure == Failure::in_doubt && !is_copy()) places_.count_failure(primary, Failure::in_doubt);
   co_return inspection.failure;
-}
-
-// Of a place in doubt. Other members of a fleet believe its item, and so does anyone once a harmless doubt has ended.
-bool Write::may_hold_hidden_item(const Place& place) const {
-  if (place.floor || places_.may_hold_placeholder(place)) return true;
-  return !is_in_fleet() && !places_.link(place).journal().standing_of(places_.key(), places_.view().number).is_harmless;
 }
 
 void Write::claim_followers(const Place& primary, Followers& followers) {

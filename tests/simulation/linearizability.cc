@@ -191,8 +191,9 @@ class Search {
     const Operation& write = *step.operation;
     // Its item may also end at another time than the present one.
     if (makes_item(write.effect()))
-      return tries_every_store_ || !finders_of(write).empty() || std::ranges::count(swapped_, &write, &Value::origin) != 0 ||
-             !may_find(item, next) || !may_be_alive(*item.origin, *required_.back().operation) ||
+      return tries_every_store_ || !finders_of(write).empty() ||
+             std::ranges::count(swapped_, &write, &Value::origin) != 0 || !may_find(item, next) ||
+             !may_be_alive(*item.origin, *required_.back().operation) ||
              may_have_expired(write, *required_.back().operation);
     const auto lies_ahead = [&](const Value& value) {
       if (write.effect() == Effect::increments) return value.increments > item.increments;

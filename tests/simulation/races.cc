@@ -343,6 +343,7 @@ std::span<const Race> races() {
       {"fleet-counter-runs-out", 1, counter_runs_out, 2},
       {"fleet-tokens-of-two-servers-meet", 2, tokens_of_two_servers_meet, 2},
       {"fleet-server-under-a-floor-restarts", 1, server_under_a_floor_restarts, 2},
+      {"fleet-delete-meets-a-doubt", 0, delete_meets_a_doubt, 2, 6},
       {"fleet-late-delete-meets-a-lock", 1, late_delete_meets_a_lock, 2},
       {"fleet-read-meets-the-bridge-of-a-return", 0, read_meets_the_bridge_of_a_return, 3},
       {"fleet-one-member-ends-its-warm-up-first", 2, one_member_ends_its_warm_up_first, 3},

@@ -195,8 +195,11 @@ void Witness::note_renumbering(size_t server, std::string_view key) {
 
 // One memcached, too, counts from the start again, so a token from before a restart can fit by chance.
 void Witness::note_restart(size_t server) {
-  for (Watched& watched : watched_)
-    note_mishap(watched, server, {.allows = loss_if_allowed() | Trouble::old_token, .what = "restart of"});
+  for (Watched& watched : watched_) {
+    note_mishap(watched, server, {.allows = loss_if_allowed(), .what = "restart of"});
+    if (watched.earlier_primaries[server] || watched.primaries[server])
+      watched.key.troubles.push_back({world_.now(), world_.now(), Trouble::old_token, "a new counter"});
+  }
 }
 
 // At a follower it allows nothing, unless that is promoted before it is filled again.
@@ -340,6 +343,7 @@ void Witness::look_at(Watched& watched) {
 void Witness::end_change(Watched& watched) {
   hold_open(watched, moving, false, {});
   watched.is_changing = false;
+  watched.earlier_primaries |= watched.primaries;
   for (size_t i = 0; i < kServers; ++i) watched.left_at[i] = watched.servers[i] ? world_.now() : watched.left_at[i];
   for (size_t machine = 0; machine < watched.places.size(); ++machine) {
     std::vector<Place>& places = watched.places[machine];

@@ -51,8 +51,9 @@ class Witness {
     std::vector<std::vector<Place>> places;  // by machine
     ServerSet servers;                       // those of all machines, since the views were last settled
     ServerSet primaries;                     // among those
-    Time primary_lost_at;                    // when a primary last lost the item, or may have
-    std::array<Time, kServers> left_at{};    // when each was last among them
+    ServerSet earlier_primaries;
+    Time primary_lost_at;                  // when a primary last lost the item, or may have
+    std::array<Time, kServers> left_at{};  // when each was last among them
     ServerSet floored;
     ServerSet floored_without_cas;
     ServerSet returned_homes;  // that follow a stand-in

@@ -307,6 +307,25 @@ void key_leaves_before_its_repair(World& world, Take take) {
   scene.finish();
 }
 
+// A member has a write of the key in doubt. Its delete must still tell that it found what another has stored since.
+void delete_meets_a_doubt(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  next.warm_up = {};
+  next.timeout = 50ms;
+  Scene scene(world, take, config_of(pool_on({0})));
+  scene.servers[1].items().put("other", {"1"});  // so that it gets a floor
+  scene.change_to(config_of(next));
+  world.run_for(100ms);
+  scene.send_and_hold(Verb::touch, take);
+  scene.await_replies();
+  scene.send(scene.second, Verb::set);
+  scene.send(scene.first, Verb::del);
+  require(scene.key.writes.back()->result != Result::absent, "a delete took an item for absent");
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
 // A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
 void placeholder_outlives_its_process(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

@@ -3,6 +3,7 @@
 
 #include "proxy/control/health/examiner.h"
 #include "proxy/control/health/prober.h"
+#include "proxy/freshness/doubt.h"
 #include "proxy/pool/view/snapshot.h"
 
 namespace ketamux::control {

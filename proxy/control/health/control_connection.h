@@ -9,9 +9,11 @@ namespace ketamux::control {
 
 class ControlConnection final : private backend::Connection::Observer {
  public:
-  // `on_loss` is called when a connection has ended, or could not be made.
-  ControlConnection(net::ThreadContext& thread, pool::Server& server, std::function<void()> on_loss)
-      : thread_(thread), on_loss_(std::move(on_loss)), abandoned_(thread, server), connection_(thread, uncounted_, *this) {}
+  // `on_loss` is called when a connection has ended, or could not be made. With no `server`, it carries no deletes.
+  ControlConnection(net::ThreadContext& thread, std::function<void()> on_loss, pool::Server* server = nullptr)
+      : thread_(thread), on_loss_(std::move(on_loss)), connection_(thread, uncounted_, *this) {
+    if (server != nullptr) abandoned_.emplace(thread, *server);
+  }
 
   void aim_at(const net::Endpoint& endpoint, net::Duration timeout, const backend::Credentials& credentials) {
     connection_.configure({endpoint, timeout, kLongestOwnValue, {}, credentials, credentials.login || credentials.tls});
@@ -45,17 +47,16 @@ class ControlConnection final : private backend::Connection::Observer {
   static constexpr size_t kLongestOwnValue = 1024;
 
   void on_idle_close() override { on_loss_(); }
-  void on_fault(const Fault& fault, const backend::Exchange& exchange,
-                std::unique_ptr<net::Socket> socket) override {
+  void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override {
     last_fault_ = fault;
-    abandoned_.add(exchange, std::move(socket));
+    if (abandoned_) abandoned_->add(exchange, std::move(socket));
     on_loss_();
   }
 
   net::ThreadContext& thread_;
   std::function<void()> on_loss_;
   Fault last_fault_{};
-  pool::AbandonedConnections abandoned_;
+  std::optional<pool::AbandonedConnections> abandoned_;
   BackendCounters uncounted_;
   backend::Connection connection_;
 };

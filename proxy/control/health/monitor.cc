@@ -18,7 +18,8 @@ Monitor::Monitor(MonitorContext& context, pool::ServerId id, const conf::Config&
       id_(id),
       server_(std::make_shared<pool::Server>(config.threads, context.journal_budget, context.thread.loop,
                                              static_cast<Watcher&>(*this), alive_)),
-      connection_(context.thread, *server_, [this] { examiner_.forget_greeting(); }),
+      connection_(
+          context.thread, [this] { examiner_.forget_greeting(); }, server_.get()),
       prober_(context, connection_, *server_, *this, pool, backend, std::move(endpoints)),
       examiner_(context, connection_, server_->renumberings, role_, prober_.endpoint()),
       peer_detector_(connection_, context.seed),

@@ -1,6 +1,7 @@
 // The keys that the routes send to one pool. While a key goes to another, this one misses its writes.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -15,22 +16,30 @@ class RoutedKeys {
     bool is_covered;
   };
 
-  RoutedKeys(const conf::Config& config, size_t pool);
+  // The shortest prefix comes first, so that a rule which makes no difference can be left out.
+  RoutedKeys(const conf::Config& config, size_t pool) {
+    for (auto route = config.routes.rbegin(); route != config.routes.rend(); ++route) {
+      const bool is_covered = route->pool == pool;
+      if (covers(route->prefix) != is_covered) rules_.insert(rules_.begin(), {route->prefix, is_covered});
+    }
+  }
   explicit RoutedKeys(std::vector<Rule> rules) : rules_(std::move(rules)) {}
 
-  [[nodiscard]] bool covers(std::string_view key) const;
-  // Whether this covers a key that `older` did not.
-  [[nodiscard]] bool gains_over(const RoutedKeys& older) const;
-
+  [[nodiscard]] bool covers(std::string_view key) const {
+    const auto rule = std::ranges::find_if(rules_, [&](const Rule& each) { return key.starts_with(each.prefix); });
+    return rule != rules_.end() && rule->is_covered;
+  }
+  // Whether this covers a key that `older` did not. Any key goes where the longest prefix that it starts with goes.
+  [[nodiscard]] bool gains_over(const RoutedKeys& older) const {
+    const auto is_gained = [&](const Rule& rule) { return covers(rule.prefix) && !older.covers(rule.prefix); };
+    return this != &older && (std::ranges::any_of(rules_, is_gained) || std::ranges::any_of(older.rules_, is_gained));
+  }
   [[nodiscard]] bool differs_from(const RoutedKeys& other) const {
     return gains_over(other) || other.gains_over(*this);
   }
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 
  private:
-  // The shortest first, so that a rule which makes no difference can be left out.
-  void add(const std::string& prefix, bool is_covered);
-
   std::vector<Rule> rules_;  // the longest first
 };
 

@@ -33,7 +33,12 @@ using LayoutPtr = std::shared_ptr<const ring::Layout>;
 
 // A ring, with the server behind each of its members.
 struct Placement {
-  Placement(LayoutPtr full, std::vector<ServerId> of_members, ring::LiveSet on_ring);
+  Placement(LayoutPtr full, std::vector<ServerId> of_members, ring::LiveSet on_ring)
+      : layout(std::move(full)),
+        servers(std::move(of_members)),
+        live(std::move(on_ring)),
+        is_full(live == layout->full()),
+        ring(is_full ? layout->ring : layout->ring.rebuilt_with(live)) {}
 
   [[nodiscard]] bool has_layout(const ring::Layout& other) const {
     return layout.get() == &other || (layout->settings == other.settings && layout->members == other.members);
@@ -114,7 +119,16 @@ struct PoolView {
 };
 
 // Whether every key has the same places in both, in the same order.
-bool has_same_places(const PoolView& last, const PoolView& next);
+inline bool has_same_places(const PoolView& last, const PoolView& next) {
+  const auto is_unchanged = [&](const auto& entry) {
+    const auto before = last.servers.find(entry.first);
+    return before != last.servers.end() && before->second.is_up == entry.second.is_up &&
+           before->second.joined == entry.second.joined;
+  };
+  return last.placement == next.placement && last.ring_began == next.ring_began &&
+         !last.keys->differs_from(*next.keys) && std::ranges::all_of(next.servers, is_unchanged) &&
+         std::ranges::equal(last.warm_ups, next.warm_ups, {}, &WarmUp::sources, &WarmUp::sources);
+}
 
 struct View {
   // Null if there is none of that name.
