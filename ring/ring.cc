@@ -61,20 +61,19 @@ Ring Ring::rebuilt_with(const LiveSet& live) const {
 
 Ring Ring::borrowing_from(const Ring& newer) const {
   if (!is_native_ketama()) return *this;
-  Ring borrower = *this;
-  borrower.distribution_ = nullptr;
-  borrower.by_native_position_ = nullptr;
+  std::unique_ptr<BorrowedContinuum> borrowed;
   if (newer.is_native_ketama() && !newer.borrows_) {
     const auto& lender = static_cast<const Continuum&>(*newer.distribution_);
-    borrower.distribution_ = BorrowedContinuum::make(roll_->members, lender, newer.roll_->members);
-  }
-  borrower.borrows_ = borrower.distribution_ != nullptr;
-  if (borrower.borrows_) {
-    borrower.distribute(all_but_spares(roll_->members));
-    return borrower;
+    borrowed = BorrowedContinuum::make(roll_->members, lender, newer.roll_->members);
   }
   // It must not keep an earlier lender's circle alive, which bytes() leaves out.
-  return borrows_ ? Ring(settings_, roll_->members) : *this;
+  if (!borrowed) return borrows_ ? Ring(settings_, roll_->members) : *this;
+  Ring borrower = *this;
+  borrower.distribution_ = std::move(borrowed);
+  borrower.by_native_position_ = nullptr;
+  borrower.borrows_ = true;
+  borrower.distribute(all_but_spares(roll_->members));
+  return borrower;
 }
 
 size_t Ring::bytes() const { return heap_of(roll_->members) + heap_of(roll_->zones) + distribution_->bytes(); }
