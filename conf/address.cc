@@ -58,6 +58,8 @@ std::string Address::text() const {
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
 }
 
+std::string Address::canonical() const { return is_path() ? text() : lower_case(text()); }
+
 Address parse_address(std::string_view text, uint16_t default_port) {
   if (has_control_bytes(text)) refuse(text, "it holds a control character");
   if (text.starts_with('/')) {

@@ -21,6 +21,8 @@ struct Address {
   // Whether only this machine can reach it.
   [[nodiscard]] bool is_local() const;
   [[nodiscard]] std::string text() const;
+  // The same text, whatever the letter case of a host's name.
+  [[nodiscard]] std::string canonical() const;
   bool operator==(const Address&) const = default;
 };
 

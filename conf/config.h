@@ -24,6 +24,9 @@ namespace ketamux::conf {
 
 constexpr std::string_view kDefaultPool = "default";
 constexpr size_t kMaxBackends = 4096;
+constexpr size_t kMaxPrefixBytes = 250;
+constexpr uint64_t kMaxStreak = 1'000'000;  // of probes that fail or succeed
+constexpr uint64_t kMaxClients = 10'000'000;
 
 using TlsContextPtr = std::shared_ptr<const security::TlsContext>;
 
@@ -111,7 +114,9 @@ struct Mirror {
 };
 
 enum class OnFailure { rehash, fail };
+constexpr std::array<std::string_view, 2> kOnFailureNames{"rehash", "fail"};
 enum class ReadErrors { miss, error };
+constexpr std::array<std::string_view, 2> kReadErrorsNames{"miss", "error"};
 
 struct Pool {
   std::string name{kDefaultPool};

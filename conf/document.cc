@@ -9,8 +9,7 @@
 #include <map>
 #include <sstream>
 
-#include "conf/encoding.h"
-#include "conf/quotations.h"
+#include "conf/raw_text.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
@@ -58,10 +57,10 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const bool is_name = rule_ == KeyRule::as_written && awaits_key();
-    open(is_name ? Node::Kind::scalar : Node::Kind::null, mark, anchor);
+    const bool is_key = rule_ == KeyRule::as_written && awaits_key();
+    open(is_key ? Node::Kind::scalar : Node::Kind::null, mark, anchor);
     const std::string_view rest = yaml_.substr(std::min<size_t>(mark.pos, yaml_.size()));
-    if (is_name) open_.back().node->text = rest.substr(0, rest.find_first_of(": \n"));
+    if (is_key) open_.back().node->text = rest.substr(0, rest.find_first_of(": \n"));
     close();
   }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -140,28 +139,6 @@ class TreeBuilder final : public YAML::EventHandler {
   std::map<YAML::anchor_t, Anchored> anchors_;
   size_t nodes_ = 0;
 };
-
-// yaml-cpp reports these as some other error, or lets them change the structure without a word.
-void refuse_odd_spaces(const std::string& yaml) {
-  if (yaml.find('\n') == std::string::npos && std::ranges::count(yaml, '\r') > 1) {
-    throw Mistake({}, "the lines end in a carriage return alone; save the file with LF or CRLF");
-  }
-  const size_t start = yaml.find_first_of("{#-abcdefghijklmnopqrstuvwxyz");
-  if (start != std::string::npos && yaml[start] == '{') return;  // JSON, where indentation means nothing
-  std::istringstream lines(yaml);
-  int number = 0;
-  for (std::string line; std::getline(lines, line);) {
-    ++number;
-    const size_t tab = line.find('\t');
-    const size_t text = line.find_first_not_of(" \t\r");
-    if (text != std::string::npos && tab < text && line[text] != '#') {
-      throw Mistake({number, static_cast<int>(tab) + 1}, "a tab is used for indentation; YAML needs spaces");
-    }
-    if (const size_t odd = line.find("\u00a0"); odd < line.find_first_of("#\"'")) {
-      throw Mistake({number, static_cast<int>(odd) + 1}, "a non-breaking space; YAML needs a plain one");
-    }
-  }
-}
 
 NodePtr build_tree(const std::string& yaml, KeyRule rule) {
   std::istringstream input(yaml);

@@ -10,12 +10,10 @@
 namespace ketamux::conf {
 namespace {
 
-NodePtr scalar(const std::string& text) { return std::make_shared<Node>(Node{Node::Kind::scalar, {}, text, {}, {}}); }
-
-NodePtr list(const std::vector<std::string>& texts) {
-  Node node{Node::Kind::list, {}, {}, {}, {}};
-  for (const std::string& text : texts) node.items.push_back(scalar(text));
-  return std::make_shared<Node>(std::move(node));
+Node list(const std::vector<std::string>& texts) {
+  Node node{Node::Kind::list};
+  for (const std::string& text : texts) append(node, scalar_at({}, text));
+  return node;
 }
 
 std::string read_yaml(const std::string& path) {
@@ -29,7 +27,7 @@ std::string read_yaml(const std::string& path) {
 Config parse_config(const std::string& yaml, bool expands_environment) {
   try {
     const NodePtr root = parse_document(yaml);
-    return read_config(expands_environment ? expand_environment(root) : root);
+    return read_config(expands_environment ? EnvironmentExpander().expand(root) : root);
   } catch (const Mistake&) {
     refuse_mcrouter_file(yaml);
     throw;
@@ -72,9 +70,10 @@ Imported import_file(const std::string& path) { return interpret(read_yaml(path)
 
 // Flags become a document, so that they pass the same checks as a file.
 Config load_flags(const Flags& flags) {
-  Node root{Node::Kind::map, {}, {}, {}, {{"backends", {}, list(flags.backends)}}};
-  if (!flags.listen.empty()) root.entries.push_back({"listen", {}, list(flags.listen)});
-  if (!flags.admin.empty()) root.entries.push_back({"admin", {}, scalar(flags.admin)});
+  Node root{Node::Kind::map};
+  put(root, "backends", list(flags.backends));
+  if (!flags.listen.empty()) put(root, "listen", list(flags.listen));
+  if (!flags.admin.empty()) put(root, "admin", flags.admin);
   return read_config(std::make_shared<Node>(std::move(root)));
 }
 

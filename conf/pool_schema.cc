@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "conf/read_schema.h"
 #include "conf/security_schema.h"
 #include "conf/values.h"
 #include "ring/dialect.h"
@@ -15,22 +14,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMaxNameBytes = 300;
 constexpr size_t kMaxAliases = 256;
-constexpr uint64_t kMaxStreak = 1'000'000;
+constexpr size_t kMaxNearPrefixes = 64;
+constexpr uint64_t kLeastNearMemory = 64 << 10;
 constexpr std::array<std::string_view, 3> kDiscoveryKinds{"dns", "srv", "elasticache"};
-
-// `words` are in the order of the enum's values.
-template <typename Enum>
-Enum choose(const Setting& setting, const std::vector<std::string_view>& words) {
-  return static_cast<Enum>(setting.as(parse_choice, words));
-}
 
 template <typename Choices>
 size_t choose_among(const Setting& setting, const Choices& choices, auto name_of) {
   std::vector<std::string_view> names(choices.size());
   std::ranges::transform(choices, names.begin(), name_of);
-  return choose<size_t>(setting, names);
+  return setting.as(parse_choice, names);
 }
 
 // It stands in for the backends that will be found, and gives them its weight, zone and drain.
@@ -78,15 +71,14 @@ Backend read_backend(const Setting& setting, Pool& pool) {
     written = s.text();
   };
   if (setting.is(Node::Kind::map)) {
-    setting.read(
-        {{"address", read_address},
-         {"name", [&](const Setting& s) { backend.name = read_name(s); }},
-         {"weight", [&](const Setting& s) { backend.weight = read_weight(s, pool); }},
-         {"spare", [&](const Setting& s) { backend.is_spare = s.as(parse_flag); }},
-         {"aliases", [&](const Setting& s) { backend.aliases = read_aliases(s, pool); }},
-         {"zone", [&](const Setting& s) { backend.zone = read_name(s); }},
-         {"drained", [&](const Setting& s) { backend.is_drained = s.as(parse_flag); }},
-         {"discover", [&](const Setting& s) { discovery = Discovery::Kind(s.as(parse_choice, kDiscoveryKinds)); }}});
+    setting.read({{"address", read_address},
+                  {"name", [&](const Setting& s) { backend.name = read_name(s); }},
+                  {"weight", [&](const Setting& s) { backend.weight = read_weight(s, pool); }},
+                  {"spare", [&](const Setting& s) { backend.is_spare = s.as(parse_flag); }},
+                  {"aliases", [&](const Setting& s) { backend.aliases = read_aliases(s, pool); }},
+                  {"zone", [&](const Setting& s) { backend.zone = read_name(s); }},
+                  {"drained", [&](const Setting& s) { backend.is_drained = s.as(parse_flag); }},
+                  {"discover", [&](const Setting& s) { discovery = s.choice<Discovery::Kind>(kDiscoveryKinds); }}});
     if (written.empty()) setting.refuse("this backend has no 'address'");
     if (!backend.aliases.empty() && (backend.is_spare || discovery))
       setting.refuse("'aliases' goes with neither 'spare' nor 'discover'");
@@ -172,23 +164,45 @@ void read_health(const Setting& setting, Health& health) {
   });
 }
 
-}  // namespace
-
-uint32_t read_count(const Setting& setting, uint64_t most) {
-  return static_cast<uint32_t>(setting.as(parse_count, uint64_t{1}, most));
+bool is_off(const Setting& setting) {
+  if (!setting.is(Node::Kind::scalar)) return setting.is(Node::Kind::null);
+  const std::string word = lower_case(setting.text());
+  return word == "off" || word == "false" || word == "no";
 }
 
-std::chrono::milliseconds read_span(const Setting& setting, std::chrono::milliseconds most) {
-  return setting.text() == "0" ? 0ms : setting.as(parse_duration, 0ms, most);
-}
-
-std::string read_name(const Setting& setting) {
-  const std::string& name = setting.text();
-  if (name.empty() || name.size() > kMaxNameBytes || has_control_bytes(name)) {
-    setting.refuse(fmt::format("a name holds 1 to {} bytes and no control characters", kMaxNameBytes));
+std::vector<std::string> read_prefixes(const Setting& setting) {
+  std::vector<std::string> prefixes;
+  for (const Setting& item : setting.items()) {
+    if (prefixes.size() == kMaxNearPrefixes) item.refuse(fmt::format("more than {} prefixes", kMaxNearPrefixes));
+    if (item.is(Node::Kind::map)) item.refuse("put a prefix that ends in a colon in quotes, as in \"flags:\"");
+    if (item.text().size() > kMaxPrefixBytes)
+      item.refuse(fmt::format("a prefix has at most {} bytes", kMaxPrefixBytes));
+    prefixes.push_back(item.text());
   }
-  return name;
+  return prefixes;
 }
+
+Hedge read_hedge(const Setting& setting) {
+  if (!setting.is(Node::Kind::null) && is_off(setting)) return {.is_on = false};
+  if (lower_case(setting.text()) == "auto") return {};
+  if (setting.text().find_first_of("0123456789") == std::string::npos)
+    setting.refuse(quote(setting.text()) + " is not auto, off or a duration such as 5ms");
+  return {.after = setting.as(parse_duration, 1ms, 24h)};
+}
+
+std::optional<NearCache> read_near_cache(const Setting& setting) {
+  if (is_off(setting)) return std::nullopt;
+  NearCache cache;
+  setting.read({
+      {"prefixes", [&](const Setting& s) { cache.prefixes = read_prefixes(s); }},
+      {"ttl", [&](const Setting& s) { cache.ttl = s.as(parse_duration, 1ms, 1h); }},
+      {"memory", [&](const Setting& s) { cache.memory = s.as(parse_size, kLeastNearMemory, uint64_t{256} << 30); }},
+  });
+  if (cache.prefixes.empty()) setting.refuse("list the 'prefixes' of the keys that it may hold; \"\" stands for all");
+  return cache;
+}
+
+}  // namespace
 
 std::vector<Setting::Field> PoolReader::fields() {
   return {
@@ -196,14 +210,8 @@ std::vector<Setting::Field> PoolReader::fields() {
       {"ring", [this](const Setting& s) { read_ring(s, pool.ring); }},
       {"timeout", [this](const Setting& s) { pool.timeout = s.as(parse_duration, 1ms, 24h); }},
       {"health", [this](const Setting& s) { read_health(s, pool.health); }},
-      {"on_failure",
-       [this](const Setting& s) {
-         pool.on_failure = choose<OnFailure>(s, {"rehash", "fail"});
-       }},
-      {"read_errors",
-       [this](const Setting& s) {
-         pool.read_errors = choose<ReadErrors>(s, {"miss", "error"});
-       }},
+      {"on_failure", [this](const Setting& s) { pool.on_failure = s.choice<OnFailure>(kOnFailureNames); }},
+      {"read_errors", [this](const Setting& s) { pool.read_errors = s.choice<ReadErrors>(kReadErrorsNames); }},
       {"allow_flush_all", [this](const Setting& s) { pool.allow_flush_all = s.as(parse_flag); }},
       {"replicas", [this](const Setting& s) { pool.ring.replicas = read_count(s, ring::kMostReplicas); }},
       {"warm_up", [this](const Setting& s) { pool.warm_up = read_span(s, 168h); }},
@@ -222,7 +230,7 @@ void PoolReader::read_backends(const std::vector<Address>& own_addresses) {
     if (pool.backends.size() == kMaxBackends) item.refuse(fmt::format("more than {} backends", kMaxBackends));
     const Backend& backend = pool.backends.emplace_back(read_backend(item, pool));
     const std::string address = backend.address.text();
-    if (!addresses.insert(backend.address.is_path() ? address : lower_case(address)).second) {
+    if (!addresses.insert(backend.address.canonical()).second) {
       item.refuse(fmt::format("duplicate backend {}; to give it more keys, set its weight", address));
     }
     if (!names.insert(backend.name).second) item.refuse("duplicate backend name " + quote(backend.name));

@@ -27,9 +27,4 @@ class PoolReader {
   std::optional<Setting> backends_;
 };
 
-// A duration that may be zero.
-std::chrono::milliseconds read_span(const Setting& setting, std::chrono::milliseconds most);
-std::string read_name(const Setting& setting);
-uint32_t read_count(const Setting& setting, uint64_t most);
-
 }  // namespace ketamux::conf

@@ -10,7 +10,6 @@
 #include "conf/fleet_schema.h"
 #include "conf/listener_schema.h"
 #include "conf/pool_schema.h"
-#include "conf/read_schema.h"
 #include "conf/security_schema.h"
 #include "conf/setting.h"
 #include "conf/values.h"
@@ -26,7 +25,6 @@ constexpr size_t kMaxThreads = 256;
 constexpr size_t kMaxSeparatorBytes = 8;
 constexpr uint64_t kMaxPrefixGroups = 5000;
 
-constexpr uint64_t kMaxClients = 10'000'000;
 constexpr uint64_t kMiB = 1 << 20;
 constexpr uint64_t kGiB = 1 << 30;
 
@@ -68,7 +66,7 @@ void read_dns(const Setting& setting, Dns& dns) {
 
 void read_log(const Setting& setting, Log& log) {
   const auto read_level = [&](const Setting& s) {
-    log.level = lower_case(s.text()) == "warn" ? Log::Level::warning : Log::Level(s.as(parse_choice, Log::kLevelNames));
+    log.level = lower_case(s.text()) == "warn" ? Log::Level::warning : s.choice<Log::Level>(Log::kLevelNames);
   };
   const std::vector<std::string_view> formats{"text", "json"};
   setting.read(
@@ -138,6 +136,17 @@ std::optional<Mirror> read_mirror(const Setting& setting, const Pool& main, cons
   return mirror;
 }
 
+// Near caches are part of limits.memory, and must leave most of it to requests.
+void check_near_memory(const Config& config, const Setting& file) {
+  size_t bytes = 0;
+  for (const Pool& pool : config.pools) bytes += pool.near_cache ? pool.near_cache->memory : 0;
+  if (bytes <= config.limits.memory / 4) return;
+  file.refuse(
+      fmt::format("near caches take {} together, which is over a quarter of limits.memory: lower "
+                  "'near_cache.memory', or raise the limit to {}",
+                  format_size(bytes), format_size(4 * bytes)));
+}
+
 Route read_route(const Setting& setting, const std::vector<Pool>& pools) {
   Route route{"", Config::kNoPool};
   const auto read_pool = [&](const Setting& s) { route.pool = read_pool_name(s, pools); };
@@ -188,7 +197,7 @@ Config read_config(const NodePtr& root) {
                     {"socket_mode", [&](const Setting& s) { config.socket_mode = read_mode(s); }},
                     {"dns", [&](const Setting& s) { read_dns(s, config.dns); }},
                     {"threads", [&](const Setting& s) { config.threads = read_threads(s); }},
-                    {"polling", [&](const Setting& s) { config.polling = Polling(s.as(parse_choice, kPollingNames)); }},
+                    {"polling", [&](const Setting& s) { config.polling = s.choice<Polling>(kPollingNames); }},
                     {"zone", [&](const Setting& s) { config.zone = read_zone(s); }},
                     {"limits", [&](const Setting& s) { read_limits(s, config.limits); }},
                     {"tls", [&](const Setting& s) { config.tls = read_own_tls(tls.emplace(s)); }},

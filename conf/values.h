@@ -30,4 +30,9 @@ std::string quote(std::string_view text);
 std::string lower_case(std::string_view text);
 bool has_control_bytes(std::string_view text);
 
+constexpr size_t kMaxNameBytes = 300;
+inline bool is_name(std::string_view text) {
+  return !text.empty() && text.size() <= kMaxNameBytes && !has_control_bytes(text);
+}
+
 }  // namespace ketamux::conf

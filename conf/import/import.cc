@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "conf/encoding.h"
 #include "conf/import/json.h"
 #include "conf/import/mcrouter.h"
 #include "conf/import/twemproxy.h"
+#include "conf/raw_text.h"
 
 namespace ketamux::conf {
 namespace {

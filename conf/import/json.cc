@@ -145,9 +145,4 @@ NodePtr parse_json(std::string text) {
   return tree.root;
 }
 
-const Node* member(const Node& object, std::string_view key) {
-  const auto found = std::ranges::find(object.entries, key, &Entry::spelling);
-  return found == object.entries.end() ? nullptr : found->value.get();
-}
-
 }  // namespace ketamux::conf

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "conf/config.h"
-#include "conf/import/json.h"
 #include "conf/import/mcrouter_plan.h"
 #include "conf/import/output.h"
 #include "conf/values.h"
@@ -38,10 +37,7 @@ const Node& only_route(const Node& root, Notes& notes) {
 
 Node backend_for(const Server& server, const std::string& key, const std::string& value) {
   if (value.empty()) return scalar_at(server.place, server.address);
-  Node backend{Node::Kind::map, server.place};
-  put(backend, "address", server.address);
-  put(backend, key, value);
-  return backend;
+  return map_at(server.place, {{"address", server.address}, {key, value}});
 }
 
 Node backends_for(const Plan& plan, Place place) {
@@ -146,10 +142,7 @@ class FileConversion {
     const Plan plan = plan_for(*policy.value, handles_, notes_);
     if (plan.copies.empty())
       stop(*policy.value, "a prefix that reaches no server has no equal: its keys would go to the wildcard's pool");
-    Node route{Node::Kind::map, policy.place};
-    put(route, "prefix", policy.key);
-    put(route, "pool", pool_for(plan, policy.value->place));
-    return route;
+    return map_at(policy.place, {{"prefix", policy.key}, {"pool", pool_for(plan, policy.value->place)}});
   }
 
   // Handles that come to the same share one pool.
@@ -168,18 +161,15 @@ class FileConversion {
   void add_pool(const std::string& name, const Plan& plan, Place place) {
     plans_.push_back({name, plan});
     Node pool{Node::Kind::map, place};
-    Node ring{Node::Kind::map, place};
-    put(ring, "style", "mcrouter");
+    Node ring = map_at(place, {{"style", "mcrouter"}});
     if (std::ranges::any_of(plan.copies, &Copy::uses_crc32)) put(ring, "distribution", "modula");
     put(pool, "ring", std::move(ring));
     if (plan.copies.size() > 1) put(pool, "replicas", std::to_string(plan.copies.size()));
     if (plan.copies.size() == 1 && !plan.fails_over) put(pool, "on_failure", "fail");
     put_access(pool, plan, notes_);
     if (plan.shadow) {
-      Node mirror{Node::Kind::map, place};
-      put(mirror, "pool", pool_for({{plan.shadow->copy}}, place));
-      put(mirror, "share", fmt::format("{:.6g}", plan.shadow->share));
-      put(pool, "mirror", std::move(mirror));
+      const std::string mirror = pool_for({{plan.shadow->copy}}, place);
+      put(pool, "mirror", map_at(place, {{"pool", mirror}, {"share", fmt::format("{:.6g}", plan.shadow->share)}}));
     }
     put(pool, "backends", backends_for(plan, place));
     put(own_pools_, name, std::move(pool));

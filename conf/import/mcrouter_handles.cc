@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "conf/import/json.h"
-#include "conf/import/output.h"
 #include "conf/values.h"
 
 namespace ketamux::conf::mcrouter {

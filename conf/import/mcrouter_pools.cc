@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "conf/address.h"
-#include "conf/import/json.h"
 #include "conf/values.h"
 
 namespace ketamux::conf::mcrouter {

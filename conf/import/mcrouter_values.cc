@@ -6,7 +6,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "conf/import/json.h"
 #include "conf/values.h"
 
 namespace ketamux::conf::mcrouter {

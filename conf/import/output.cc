@@ -13,8 +13,6 @@
 namespace ketamux::conf {
 namespace {
 
-constexpr size_t kLongestWish = 300;
-
 void emit_text(const std::string& text, bool on_one_line, YAML::Emitter& out) {
   // In a flow map, other YAML readers take a colon for the end of a key.
   const std::string_view marks = on_one_line ? "._/-" : "._/-:";
@@ -69,21 +67,9 @@ void collect_ports(const Node& node, bool is_listener, bool is_backend, std::set
 
 }  // namespace
 
-Node scalar_at(Place place, std::string text) { return {Node::Kind::scalar, place, std::move(text)}; }
-
-void put(Node& map, const std::string& key, Node value) {
-  const Place place = value.place;
-  map.entries.push_back({lower_case(key), place, std::make_shared<Node>(std::move(value)), key});
-}
-
-void put(Node& map, const std::string& key, std::string text) { put(map, key, scalar_at(map.place, std::move(text))); }
-
-void append(Node& list, Node item) { list.items.push_back(std::make_shared<Node>(std::move(item))); }
-
 std::string Names::take(const std::string& wish) {
   // YAML gives `<<` a meaning of its own.
-  const bool is_valid = !wish.empty() && wish.size() <= kLongestWish && !has_control_bytes(wish) && wish != "<<";
-  const std::string stem = is_valid ? wish : "pool";
+  const std::string stem = is_name(wish) && wish != "<<" ? wish : "pool";
   std::string name = stem;
   for (size_t number = 2; !taken_.insert(lower_case(name)).second; ++number) name = fmt::format("{}-{}", stem, number);
   return name;

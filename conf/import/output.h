@@ -8,11 +8,6 @@
 
 namespace ketamux::conf {
 
-Node scalar_at(Place place, std::string text);
-void put(Node& map, const std::string& key, Node value);
-void put(Node& map, const std::string& key, std::string text);
-void append(Node& list, Node item);
-
 // Gives out valid names that differ in more than letter case, each as close to the wish as it can be.
 class Names {
  public:

@@ -12,10 +12,8 @@
 namespace ketamux::conf {
 namespace {
 
-// The bounds of our own keys.
+// The bound of our own `timeout`.
 constexpr uint64_t kMostMilliseconds = 24 * 60 * 60 * 1000;
-constexpr uint64_t kMostInARow = 1'000'000;
-constexpr uint64_t kMostClients = 10'000'000;
 
 // twemproxy retries only a server that is out, but probes go to all, so they must not follow a short retry time.
 constexpr uint64_t kLeastProbeMilliseconds = 500;
@@ -66,7 +64,7 @@ class PoolConversion {
 
   // 0 if the pool names no limit.
   uint64_t clients() {
-    const uint64_t most = number("client_connections", 0, kMostClients);
+    const uint64_t most = number("client_connections", 0, kMaxClients);
     if (most == 0) return 0;
     note_("'client_connections' has no equal for one pool; limits.clients counts the clients of all");
     return std::max<uint64_t>(most, Limits().clients);
@@ -83,8 +81,7 @@ class PoolConversion {
   }
 
   void convert_ring() {
-    Node ring{Node::Kind::map, pool_.place};
-    put(ring, "style", "twemproxy");
+    Node ring = map_at(pool_.place, {{"style", "twemproxy"}});
     for (const char* key : {"distribution", "hash", "hash_tag"}) {
       if (has(key)) put(ring, key, scalar_at(given_.at(key).place(), given_.at(key).text()));
     }
@@ -101,14 +98,14 @@ class PoolConversion {
 
   // A backend stays out for as long as it would have, but is probed meanwhile.
   void convert_health() {
-    const uint64_t retry = number("server_retry_timeout", 30'000, kMostInARow * kUsualProbeMilliseconds);
+    const uint64_t retry = number("server_retry_timeout", 30'000, kMaxStreak * kUsualProbeMilliseconds);
     const uint64_t interval = std::clamp(retry, kLeastProbeMilliseconds, kUsualProbeMilliseconds);
     if (retry < interval)
       note_(fmt::format("'server_retry_timeout' is raised to {}, because healthy backends are probed as often",
                         interval));
     Node health{Node::Kind::map, pool_.place};
     put(health, "interval", format_duration(std::chrono::milliseconds(interval)));
-    put(health, "failures", std::to_string(std::max<uint64_t>(number("server_failure_limit", 2, kMostInARow), 1)));
+    put(health, "failures", std::to_string(std::max<uint64_t>(number("server_failure_limit", 2, kMaxStreak), 1)));
     put(health, "successes", std::to_string(std::max<uint64_t>((retry + interval - 1) / interval, 1)));
     put(pool_, "health", std::move(health));
   }
@@ -168,11 +165,7 @@ Imported import_twemproxy(const NodePtr& root) {
         fmt::format("there is no memcached pool to convert{}{}", notes.empty() ? "" : "; ", fmt::join(notes, "; ")));
 
   Node config{Node::Kind::map, root->place};
-  if (clients != 0) {
-    Node limits{Node::Kind::map, root->place};
-    put(limits, "clients", std::to_string(clients));
-    put(config, "limits", std::move(limits));
-  }
+  if (clients != 0) put(config, "limits", map_at(root->place, {{"clients", std::to_string(clients)}}));
   put(config, "pools", std::move(pools));
   place_admin(config, notes);
   return {to_yaml(config), std::move(notes)};

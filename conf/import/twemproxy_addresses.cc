@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "conf/config.h"
-#include "conf/import/output.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
@@ -86,14 +86,12 @@ void put_weight(Node& map, uint64_t weight) {
 // `group` has the entries of one address.
 Node backend_of(const std::vector<ListedServer>& group, bool needs_name) {
   const ListedServer& first = group.front();
-  Node backend{Node::Kind::map, first.place};
-  put(backend, "address", first.endpoint.address.text());
+  Node backend = map_at(first.place, {{"address", first.endpoint.address.text()}});
   if (needs_name || !first.name.empty()) put(backend, "name", first.hashed_name());
   put_weight(backend, first.weight);
   Node aliases{Node::Kind::list, first.place};
   for (const ListedServer& other : std::span(group).subspan(1)) {
-    Node alias{Node::Kind::map, other.place};
-    put(alias, "name", other.hashed_name());
+    Node alias = map_at(other.place, {{"name", other.hashed_name()}});
     put_weight(alias, other.weight);
     append(aliases, std::move(alias));
   }
@@ -106,19 +104,16 @@ Node backend_of(const std::vector<ListedServer>& group, bool needs_name) {
 Node convert_listener(const Setting& listen, const TakeNote& note) {
   const auto [front, word] =
       listen.text().starts_with('/') ? split_last_word(listen.text()) : std::pair(listen.text(), std::string());
-  Node address = scalar_at(listen.place(), read_endpoint(listen, front, note).address.text());
+  const std::string address = read_endpoint(listen, front, note).address.text();
   // twemproxy reads as many octal digits as there are, and 0 leaves the mode to the umask.
   const unsigned long mode = std::strtoul(word.c_str(), nullptr, 8);
   if (mode > 0777) listen.refuse(quote(word) + " is not a mode such as 0660");
   if (mode == 0) {
     if (!word.empty())
       note(fmt::format("to twemproxy {} is no mode and no part of the path, so it is left out", quote(word)));
-    return address;
+    return scalar_at(listen.place(), address);
   }
-  Node listener{Node::Kind::map, listen.place()};
-  put(listener, "address", std::move(address));
-  put(listener, "mode", fmt::format("{:04o}", mode));
-  return listener;
+  return map_at(listen.place(), {{"address", address}, {"mode", fmt::format("{:04o}", mode)}});
 }
 
 Node convert_servers(const std::vector<Setting>& servers, bool keeps_placement, const TakeNote& note) {
@@ -131,9 +126,7 @@ Node convert_servers(const std::vector<Setting>& servers, bool keeps_placement, 
       setting.refuse("duplicate server name " + quote(server.hashed_name()));
     if (keeps_placement && server.hashed_name().size() > kLongestWholeName)
       note(fmt::format("twemproxy's ketama cuts the name {} short, so keys may move", quote(server.hashed_name())));
-    const Address& address = server.endpoint.address;
-    const auto [group, is_new] =
-        group_of.emplace(address.is_path() ? address.text() : lower_case(address.text()), groups.size());
+    const auto [group, is_new] = group_of.emplace(server.endpoint.address.canonical(), groups.size());
     if (is_new) groups.emplace_back();
     if (!keeps_placement) server.weight = std::min<uint64_t>(server.weight, ring::kMaxWeight);
     if (is_new || keeps_placement) groups[group->second].push_back(std::move(server));

@@ -1,8 +1,11 @@
-#include "conf/quotations.h"
+#include "conf/raw_text.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <sstream>
 
 #include "conf/document.h"
 
@@ -10,6 +13,32 @@ namespace ketamux::conf {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
+
+// By section 5.2 of YAML 1.2: a file starts with a byte order mark or an ASCII character. Null for UTF-8.
+const char* wide_encoding_of(std::string_view bytes) {
+  if (bytes.size() < 4) return nullptr;
+  if (bytes[0] == 0 && bytes[1] == 0) return "UTF-32BE";
+  if (bytes[2] == 0 && bytes[3] == 0) return "UTF-32LE";
+  if (bytes[0] == 0 || bytes.starts_with("\xfe\xff")) return "UTF-16BE";
+  if (bytes[1] == 0 || bytes.starts_with("\xff\xfe")) return "UTF-16LE";
+  return nullptr;
+}
+
+std::string convert(std::string bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  if (reinterpret_cast<intptr_t>(converter) != -1) {
+    iconv(converter, &from, &unread, &to, &room);
+    iconv_close(converter);
+  }
+  if (unread != 0) throw Mistake({}, fmt::format("the file cannot be read as {}; save it as UTF-8", encoding));
+  text.resize(text.size() - room);
+  return text;
+}
 
 size_t skip_anchor_and_tag(std::string_view yaml, size_t at) {
   while (at < yaml.size() && (yaml[at] == '&' || yaml[at] == '!')) {
@@ -51,6 +80,34 @@ int line_number(std::string_view yaml, size_t at) {
 }
 
 }  // namespace
+
+std::string to_utf8(std::string bytes) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (const char* const encoding = wide_encoding_of(bytes)) bytes = convert(std::move(bytes), encoding);
+  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
+  return bytes;
+}
+
+void refuse_odd_spaces(const std::string& yaml) {
+  if (yaml.find('\n') == std::string::npos && std::ranges::count(yaml, '\r') > 1) {
+    throw Mistake({}, "the lines end in a carriage return alone; save the file with LF or CRLF");
+  }
+  const size_t start = yaml.find_first_of("{#-abcdefghijklmnopqrstuvwxyz");
+  if (start != std::string::npos && yaml[start] == '{') return;  // JSON, where indentation means nothing
+  std::istringstream lines(yaml);
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    const size_t tab = line.find('\t');
+    const size_t text = line.find_first_not_of(" \t\r");
+    if (text != std::string::npos && tab < text && line[text] != '#') {
+      throw Mistake({number, static_cast<int>(tab) + 1}, "a tab is used for indentation; YAML needs spaces");
+    }
+    if (const size_t odd = line.find("\u00a0"); odd < line.find_first_of("#\"'")) {
+      throw Mistake({number, static_cast<int>(odd) + 1}, "a non-breaking space; YAML needs a plain one");
+    }
+  }
+}
 
 void refuse_open_quotation(std::string_view yaml, size_t start) {
   const size_t opening = skip_anchor_and_tag(yaml, start);
