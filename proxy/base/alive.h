@@ -12,7 +12,6 @@ class Alive {
   Alive() = default;
   Alive(const Alive&) = delete;
   Alive& operator=(const Alive&) = delete;
-  ~Alive() = default;
 
   // Wraps `callback` so that it does nothing once this is destroyed. Any thread may carry the result, but only the
   // object's own may call it.

@@ -14,9 +14,13 @@ namespace ketamux::net {
 
 class BackgroundThread final : public base::Offloader {
  public:
-  explicit BackgroundThread(Loop& loop);
+  explicit BackgroundThread(Loop& loop) : loop_(loop), thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
-  void run(std::function<void()> work, std::function<void()> then) override;
+  void run(std::function<void()> work, std::function<void()> then) override {
+    const std::lock_guard lock(mutex_);
+    jobs_.push_back({std::move(work), alive_.guard(std::move(then))});
+    has_jobs_.notify_one();
+  }
 
  private:
   struct Job {
@@ -24,7 +28,17 @@ class BackgroundThread final : public base::Offloader {
     std::function<void()> then;
   };
 
-  void serve(const std::stop_token& stop);
+  void serve(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    while (has_jobs_.wait(lock, stop, [this] { return !jobs_.empty(); }) && !stop.stop_requested()) {
+      Job job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      std::exchange(job.work, nullptr)();
+      loop_.post(std::move(job.then));
+      lock.lock();
+    }
+  }
 
   Loop& loop_;
   base::Alive alive_;

@@ -48,12 +48,6 @@ Time EventLoop::now() {
   return *now_;
 }
 
-Duration EventLoop::boot_time() {
-  timespec time{};
-  clock_gettime(CLOCK_BOOTTIME, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
 Duration EventLoop::calendar_offset() {
   static const Duration offset =
       std::chrono::system_clock::now().time_since_epoch() - std::chrono::steady_clock::now().time_since_epoch();

@@ -15,7 +15,7 @@ class EventLoop final : public Loop {
   ~EventLoop() override { drop_timers(); }
 
   Time now() override;
-  Duration boot_time() override;
+  Duration boot_time() override { return read_clock(CLOCK_BOOTTIME); }
   Duration calendar_offset() override;
   std::unique_ptr<Timer> make_timer(std::function<void()> callback) override;
   Dialed dial(const Endpoint& endpoint) override;

@@ -1,6 +1,7 @@
 // One POST to an HTTP server, whose reply can be read as it arrives. Destroying it abandons it.
 #pragma once
 
+#include <event2/buffer.h>
 #include <event2/http.h>
 
 #include "proxy/base/signal.h"
@@ -11,7 +12,19 @@ namespace ketamux::net {
 using HttpConnection = std::unique_ptr<evhttp_connection, FreeWith<evhttp_connection_free>>;
 
 // It connects with its first call, and again whenever it has to. `ssl` is null for no TLS.
-HttpConnection make_http_connection(EventLoop& loop, const Endpoint& server, security::Ssl ssl);
+inline HttpConnection make_http_connection(EventLoop& loop, const Endpoint& server, security::Ssl ssl) {
+  constexpr ev_ssize_t kMostHeaderBytes = 64 << 10;
+  constexpr ev_ssize_t kMostBodyBytes = 64 << 20;
+  // The caller has the deadline, and a stream may be silent for long.
+  constexpr int kLongestSilenceSeconds = 3600;
+  const auto [host, port] = server.host_and_port();
+  HttpConnection connection(evhttp_connection_base_bufferevent_new(
+      loop.base(), nullptr, make_http_stream(loop, std::move(ssl)), host.c_str(), port));
+  evhttp_connection_set_timeout(connection.get(), kLongestSilenceSeconds);
+  evhttp_connection_set_max_headers_size(connection.get(), kMostHeaderBytes);
+  evhttp_connection_set_max_body_size(connection.get(), kMostBodyBytes);
+  return connection;
+}
 
 class HttpCall {
  public:
@@ -21,10 +34,26 @@ class HttpCall {
     std::string body;
   };
 
-  HttpCall(EventLoop& loop, HttpConnection connection, const Request& request);
+  HttpCall(EventLoop& loop, HttpConnection connection, const Request& request)
+      : progress_(loop), connection_(std::move(connection)) {
+    const auto on_end = [](evhttp_request* ended, void* self) {
+      auto& call = *static_cast<HttpCall*>(self);
+      call.has_ended_ = true;
+      call.status_ = ended != nullptr ? evhttp_request_get_response_code(ended) : 0;
+      if (call.status_ == 0)
+        call.tls_trouble_ = tls_trouble_of(evhttp_connection_get_bufferevent(call.connection_.get()));
+      call.progress_.raise();
+    };
+    evhttp_request* const made = evhttp_request_new(on_end, this);
+    evhttp_request_set_chunked_cb(
+        made, [](evhttp_request* reading, void* self) { static_cast<HttpCall*>(self)->take_bytes(reading); });
+    for (const auto& [name, value] : request.headers)
+      evhttp_add_header(evhttp_request_get_output_headers(made), name, value.c_str());
+    evbuffer_add(evhttp_request_get_output_buffer(made), request.body.data(), request.body.size());
+    if (evhttp_make_request(connection_.get(), made, EVHTTP_REQ_POST, request.path.c_str()) != 0) on_end(nullptr, this);
+  }
   HttpCall(const HttpCall&) = delete;
   HttpCall& operator=(const HttpCall&) = delete;
-  ~HttpCall() = default;
 
   // Raised by more of the body, and by the end.
   base::Signal& progress() { return progress_; }
@@ -38,7 +67,13 @@ class HttpCall {
   HttpConnection take_connection() { return std::move(connection_); }
 
  private:
-  void take_bytes(evhttp_request* request);
+  void take_bytes(evhttp_request* request) {
+    evbuffer* const input = evhttp_request_get_input_buffer(request);
+    const size_t before = body_.size();
+    body_.resize(before + evbuffer_get_length(input));
+    evbuffer_remove(input, body_.data() + before, body_.size() - before);
+    progress_.raise();
+  }
 
   base::Signal progress_;
   std::string body_;

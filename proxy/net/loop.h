@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <functional>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "conf/polling.h"
@@ -20,6 +20,12 @@ namespace ketamux::net {
 
 using Time = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
+
+inline Duration read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 // Fires once for each start. Its callback may destroy it.
 class Timer {

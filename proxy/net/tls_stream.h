@@ -21,7 +21,6 @@ class TlsStream {
   explicit TlsStream(security::Ssl ssl);
   TlsStream(const TlsStream&) = delete;
   TlsStream& operator=(const TlsStream&) = delete;
-  ~TlsStream() = default;
 
   // How many more bytes the first record needs. It is 0 too for what is no TLS, so that this is refused at once.
   static size_t bytes_missing(std::string_view received);
