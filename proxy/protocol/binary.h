@@ -60,19 +60,6 @@ enum class BinaryStatus : uint8_t {
   temporary_failure = 0x86,
 };
 
-struct Packet {
-  BinaryStatus status = BinaryStatus::success;
-  uint64_t cas = 0;
-  std::string_view extras;
-  std::string_view key;
-  size_t value_bytes = 0;
-};
-
-// Appends all but the value.
-Line& write_packet(BinaryTag tag, const Packet& packet, Line& out);
-// Without a text, it has memcached's.
-Line& write_status(BinaryTag tag, BinaryStatus status, Line& out, std::string_view text = {});
-
 // As on the wire, so its numbers are big-endian.
 struct Header {
   char magic;

@@ -1,10 +1,7 @@
 // Cuts a binary client's bytes into commands, each translated to a text one. Checks are those of memcached 1.6.18.
 #include <endian.h>
 
-#include <cstring>
-
 #include "proxy/protocol/answers.h"
-#include "proxy/protocol/binary.h"
 #include "proxy/protocol/binary_reply.h"
 #include "proxy/protocol/command_parser.h"
 #include "proxy/protocol/keys.h"
@@ -13,6 +10,7 @@
 namespace ketamux::protocol {
 namespace {
 
+using base::word_at;
 using Status = ParsedCommand::Status;
 
 // In an increment: do not create the item.
@@ -26,13 +24,6 @@ struct Fields {
   size_t value_bytes;
   uint64_t cas;
 };
-
-template <typename Plain>
-Plain read(std::string_view bytes, size_t at) {
-  Plain plain;
-  std::memcpy(&plain, bytes.data() + at, sizeof plain);
-  return plain;
-}
 
 bool has_shape(Action action, size_t extras, bool has_key, bool has_value) {
   switch (action) {
@@ -85,14 +76,14 @@ Command translate_write(const Fields& fields, uint32_t expiry, Line& line) {
     start_meta("md", fields.key, line);
   } else if (action == Action::incr || action == Action::decr) {
     verb = Verb::ma;
-    start_meta("ma", fields.key, line) << " v c D" << be64toh(read<uint64_t>(fields.extras, 0));
+    start_meta("ma", fields.key, line) << " v c D" << be64toh(word_at<uint64_t>(fields.extras.data()));
     if (action == Action::decr) line << " MD";
-    if (expiry != kNoExpiry) line << " N" << expiry << " J" << be64toh(read<uint64_t>(fields.extras, 8));
+    if (expiry != kNoExpiry) line << " N" << expiry << " J" << be64toh(word_at<uint64_t>(fields.extras.data() + 8));
   } else if (action == Action::append || action == Action::prepend) {
     start_store(fields.key, fields.value_bytes, line) << (action == Action::append ? " c MA" : " c MP");
   } else {
     start_store(fields.key, fields.value_bytes, line)
-        << " c F" << be32toh(read<uint32_t>(fields.extras, 0)) << " T" << expiry;
+        << " c F" << be32toh(word_at<uint32_t>(fields.extras.data())) << " T" << expiry;
     // With a CAS, all three compare and set.
     if (fields.cas == 0 && action != Action::set) line << (action == Action::add ? " ME" : " MR");
   }
@@ -127,7 +118,7 @@ Command translate(const Fields& fields, Workspace& workspace) {
   }
 
   // Wherever there are extras, they end in the expiry.
-  const uint32_t expiry = fields.extras.empty() ? 0 : be32toh(read<uint32_t>(fields.extras, fields.extras.size() - 4));
+  const uint32_t expiry = fields.extras.empty() ? 0 : be32toh(word_at<uint32_t>(fields.extras.end() - 4));
   const bool counts = fields.action == Action::incr || fields.action == Action::decr;
   if (expiry > INT32_MAX && !(counts && expiry == kNoExpiry)) {
     return refusal(fields.tag, BinaryStatus::invalid, workspace, "Expiry is after January 2038");
@@ -146,7 +137,7 @@ Command translate(const Fields& fields, Workspace& workspace) {
 ParsedCommand CommandParser::parse_packet(std::string_view input, const ParseLimits& limits) {
   if (input.front() != kRequestMagic) return {Status::last};
   if (input.size() < kHeaderBytes) return {Status::partial_line};
-  const auto header = read<Header>(input, 0);
+  const auto header = word_at<Header>(input.data());
   const BinaryTag tag{true, header.opcode, header.opaque};
   const Action action = operation_of(tag).action;
   const size_t key_bytes = be16toh(header.key_bytes);

@@ -3,7 +3,7 @@
 #include <endian.h>
 
 #include "proxy/protocol/answers.h"
-#include "proxy/protocol/binary.h"
+#include "proxy/protocol/binary_reply.h"
 #include "proxy/protocol/refused_value.h"
 
 namespace ketamux::protocol {
@@ -51,8 +51,7 @@ std::optional<LoginMessage::Attempt> parse_plain(std::string_view token) {
 
 std::optional<LoginMessage> parse_binary_login(std::string_view input) {
   if (input.size() < kHeaderBytes) return std::nullopt;
-  Header header{};
-  std::memcpy(&header, input.data(), kHeaderBytes);
+  const auto header = base::word_at<Header>(input.data());
   if (header.magic != kRequestMagic) return LoginMessage{.closes = true};
   const BinaryTag tag{true, header.opcode, header.opaque};
   const size_t key_bytes = be16toh(header.key_bytes);

@@ -4,9 +4,12 @@
 // It is known by its value, which holds a hash of its key so that no user's value is taken for one by chance.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <array>
 
 #include "proxy/protocol/reply.h"
+#include "ring/xxh3.h"
 
 namespace ketamux::protocol {
 
@@ -14,7 +17,14 @@ constexpr int32_t kPlaceholderSeconds = 2;
 
 // With its CRLF.
 using PlaceholderBody = std::array<char, 35>;
-PlaceholderBody placeholder_body(std::string_view key);
+
+// Kept out of the flattened reply path, where it is seldom needed.
+[[gnu::noinline]] inline PlaceholderBody placeholder_body(std::string_view key) {
+  PlaceholderBody body;
+  // Not format_to(), which clang cannot link against Debian's fmt.
+  fmt::format("ketamux:reserved:{:016x}\r\n", ring::xxh3(key)).copy(body.data(), body.size());
+  return body;
+}
 
 inline bool is_placeholder(const Reply& reply, std::string_view key) {
   const std::string_view body = reply.body;
