@@ -1,6 +1,7 @@
 // A listening address as one worker's clients know it: the handler that finds the pool for each of their keys.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,22 +33,53 @@ class Listener final : public Handler {
     own_pool_ = std::move(pool);
     admission_ = std::move(admission);
   }
+
   // Call it whenever the routes have changed.
-  void update();
+  void update() {
+    const conf::Config& config = *routes_.config;
+    size_t pool = conf::Config::kNoPool;
+    if (own_pool_) {
+      pool = config.pool_named(*own_pool_);
+    } else if (config.routes.size() == 1 && config.routes[0].prefix.empty()) {
+      pool = config.routes[0].pool;
+    }
+    only_destination_ = pool == conf::Config::kNoPool ? nullptr : &routes_.pools[pool];
+    only_handler_ = only_destination_ == nullptr ? nullptr : only_destination_->handler;
+  }
 
   // Not for flush_all, which is submitted to each of destinations().
   void submit(Request& request, Caller& caller) override {
     only_handler_ != nullptr ? only_handler_->submit(request, caller) : submit_by_prefix(request, caller);
   }
+
   // Null if no pool takes the key.
-  [[nodiscard]] const Destination* destination_of(std::string_view key) const;
-  [[nodiscard]] std::vector<const Destination*> destinations() const;
+  [[nodiscard]] const Destination* destination_of(std::string_view key) const {
+    if (only_destination_ != nullptr || own_pool_) return only_destination_;
+    const size_t pool = routes_.config->route(key);
+    return pool == conf::Config::kNoPool ? nullptr : &routes_.pools[pool];
+  }
+
+  [[nodiscard, gnu::noinline]] std::vector<const Destination*> destinations() const {
+    if (only_destination_ != nullptr) return {only_destination_};
+    std::vector<const Destination*> all;
+    if (own_pool_) return all;
+    for (const conf::Route& route : routes_.config->routes) {
+      if (std::ranges::count(all, &routes_.pools[route.pool]) == 0) all.push_back(&routes_.pools[route.pool]);
+    }
+    return all;
+  }
+
   [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] const conf::Admission& admission() const { return admission_; }
 
  private:
-  void submit_by_prefix(Request& request, Caller& caller) const;
+  [[gnu::noinline]] void submit_by_prefix(Request& request, Caller& caller) const {
+    if (const Destination* const destination = destination_of(request.key()))
+      return destination->handler->submit(request, caller);
+    request.fails_as_miss = routes_.config->unrouted_reads == conf::ReadErrors::miss;
+    caller.on_failure(request, Failure::no_pool);
+  }
 
   const Routes& routes_;
   std::string address_;

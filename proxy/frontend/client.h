@@ -12,7 +12,6 @@ class Client final : private net::SocketHandler, private ClientHandle {
   // `on_gone` destroys the client. It is called once the socket is closed and no backend holds a request of its.
   Client(Context& context, filters::Listener& listener, std::unique_ptr<net::Socket> socket, security::LoginId login,
          std::function<void()> on_gone);
-  ~Client() override = default;
 
   // Goes on from where a login or another process has left it. Call it at once.
   void restore(const ClientState& state);

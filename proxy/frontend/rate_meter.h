@@ -1,8 +1,6 @@
 // What one client has done in all, and lately.
 #pragma once
 
-#include <utility>
-
 #include "proxy/net/loop.h"
 
 namespace ketamux::frontend {
