@@ -55,16 +55,14 @@ Occasion occasion_of(const PoolReport& report) {
 
 }  // namespace
 
-void publish_first_view(Pools& pools, const ConfigPtr& config, const std::vector<std::string>& suspect) {
+void publish_first_view(Pools& pools, const ConfigPtr& config, bool distrusts_all) {
   pool::View view{config};
   std::vector<PoolServers> memberships;  // they keep the monitors until the pools have them
   for (size_t i = 0; i < config->pools.size(); ++i) {
     PoolServers& pool =
         memberships.emplace_back(PoolServers{config, i, std::make_shared<ring::Layout>(config->pools[i].layout())});
-    for (const auto& monitor : pool.find_members(pools.context(), {}, nullptr)) {
-      const bool is_suspect = std::ranges::count(suspect, monitor->backend().address.text()) != 0;
-      monitor->start(is_suspect ? Monitor::Trust::none : Monitor::Trust::whole);
-    }
+    for (const auto& monitor : pool.find_members(pools.context(), {}, nullptr))
+      monitor->start(distrusts_all ? Monitor::Trust::none : Monitor::Trust::whole);
     PoolReport report = plain_report(pool, {}, pools.loop().now());
     report.keys = std::make_shared<pool::RoutedKeys>(*config, i);
     view.pools.push_back(std::make_shared<pool::PoolView>(first_view(report)));
@@ -202,11 +200,11 @@ base::Task<> Planner::gather_reports(Updates& updates) {
 
 base::Task<> Planner::make_views(Updates& updates) {
   const auto work = std::make_shared<Updates>(std::move(updates));
-  const std::function<void()> make = [work] {
+  const auto make = [work] {
     for (Update& update : *work) update.view = std::make_shared<pool::PoolView>(next_view(*update.view, update.report));
+    return std::move(*work);
   };
-  co_await offload(pools_.context(), offloader_, make);
-  updates = std::move(*work);
+  updates = co_await offload(pools_, offloader_, make);
 }
 
 void Planner::set_warm_up_alarm() {

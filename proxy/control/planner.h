@@ -8,8 +8,8 @@
 
 namespace ketamux::control {
 
-// With every member up. What the `suspect` addresses hold counts as absent.
-void publish_first_view(Pools& pools, const ConfigPtr& config, const std::vector<std::string>& suspect);
+// With every member up. If it `distrusts_all`, what they hold counts as absent.
+void publish_first_view(Pools& pools, const ConfigPtr& config, bool distrusts_all);
 
 class Planner {
  public:

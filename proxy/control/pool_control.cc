@@ -4,6 +4,7 @@
 #include <set>
 
 #include "proxy/control/views/history.h"
+#include "proxy/control/views/placements.h"
 #include "proxy/control/views/seniority.h"
 
 namespace ketamux::control {
@@ -82,13 +83,10 @@ void PoolControl::take_servers(const pool::View& view, size_t index) {
 }
 
 void PoolControl::assign_roles(uint64_t number) {
-  std::set<ServerId> in_service;
+  const std::set<ServerId> in_service = serving_in(*view_, view_->placement);
   std::set<uint64_t> detectors;  // by a hash of the endpoint
-  for (size_t i = 0; i < view_->placement.servers.size(); ++i) {
-    const pool::ServerView& server = view_->servers.at(view_->placement.servers[i]);
-    if (!server.is_up || !view_->placement.live[i]) continue;
-    in_service.insert(view_->placement.servers[i]);
-    detectors.insert(server.cas_offset);
+  for (const ServerId id : in_service) {
+    detectors.insert(view_->servers.at(id).cas_offset);
     if (detectors.size() > kPeerDetectors) detectors.erase(*detectors.rbegin());
   }
   for (const auto& [id, known] : servers_) {

@@ -77,29 +77,25 @@ base::Task<std::string> Proposer::change_to(ConfigPtr next) {
 
 // Gives the line for the log.
 base::Task<std::string> Proposer::build_layouts(Planner::Proposal& proposal) {
-  struct Work {
-    ConfigPtr before;
-    ConfigPtr after;
-    Layouts old_layouts;
-    Layouts new_layouts;
+  struct Built {
+    Layouts layouts;
     std::string summary;
   };
-  const auto work = std::make_shared<Work>();
-  work->before = pools_.view().config;
-  work->after = proposal.config;
-  for (const auto& pool : pools_.all()) work->old_layouts[pool->name()] = pool->servers().layout;
-  const std::function<void()> build = [work] {
-    for (const conf::Pool& pool : work->after->pools) {
-      const auto old = work->old_layouts.find(pool.name);
-      const bool is_same = old != work->old_layouts.end() && old->second->settings == pool.ring &&
-                           old->second->members == pool.members();
-      work->new_layouts[pool.name] = is_same ? old->second : std::make_shared<ring::Layout>(pool.layout());
+  Layouts old_layouts;
+  for (const auto& pool : pools_.all()) old_layouts[pool->name()] = pool->servers().layout;
+  const auto build = [before = pools_.view().config, after = proposal.config, old_layouts] {
+    Layouts layouts;
+    for (const conf::Pool& pool : after->pools) {
+      const auto old = old_layouts.find(pool.name);
+      const bool is_same =
+          old != old_layouts.end() && old->second->settings == pool.ring && old->second->members == pool.members();
+      layouts[pool.name] = is_same ? old->second : std::make_shared<ring::Layout>(pool.layout());
     }
-    work->summary = describe_reload(*work->before, *work->after, work->old_layouts, work->new_layouts);
+    return Built{layouts, describe_reload(*before, *after, old_layouts, layouts)};
   };
-  co_await offload(pools_.context(), ring_builder_, build);
-  for (PoolServers& pool : proposal.pools) pool.layout = work->new_layouts.at(pool.settings().name);
-  co_return work->summary;
+  const Built built = co_await offload(pools_, ring_builder_, build);
+  for (PoolServers& pool : proposal.pools) pool.layout = built.layouts.at(pool.settings().name);
+  co_return built.summary;
 }
 
 base::Task<> Proposer::wait_until_decided(const Monitors& monitors, net::Time deadline) {

@@ -5,9 +5,11 @@
 
 namespace ketamux::control {
 
-SavedState state_of(Pools& pools) {
-  SavedState state{
-      .view = pools.view(), .admin = pools.config().admin.text(), .used_notes = pools.context().used_notes};
+SavedState state_of(Pools& pools, const ConfigHistory& history) {
+  SavedState state{.view = pools.view(),
+                   .history = history,
+                   .admin = pools.config().admin.text(),
+                   .used_notes = pools.context().used_notes};
   for (const auto& pool : pools.all()) {
     if (const net::Time due = pool->state().flush_due; due != net::Time::min()) state.flushes_due[pool->name()] = due;
   }
@@ -15,11 +17,7 @@ SavedState state_of(Pools& pools) {
 }
 
 void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritance& inheritance) {
-  if (!inheritance.state) {
-    ConfigHistory all;
-    if (inheritance.distrusts_all) all.add(*config);
-    return publish_first_view(pools, config, {all.backends.begin(), all.backends.end()});
-  }
+  if (!inheritance.state) return publish_first_view(pools, config, inheritance.distrusts_all);
   const SavedState& state = *inheritance.state;
   pool::View view = state.view;
   view.config = std::make_shared<conf::Config>(config->with_layout_of(*view.config));

@@ -36,8 +36,8 @@ struct Inheritance {
   std::string cleared_keys;    // only a takeover passes on this table, which is too large to save
 };
 
-// All but the journals, the history and the registration.
-SavedState state_of(Pools& pools);
+// All but the journals and the registration.
+SavedState state_of(Pools& pools, const ConfigHistory& history);
 // Publishes the inherited view, or else the first of `config`.
 void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritance& inheritance);
 SavedState whole_state(Pools& pools, ViewSource& view_source);

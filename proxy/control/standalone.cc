@@ -40,12 +40,6 @@ void Standalone::set_drained(const std::string& pool, const std::string& backend
   planner_.when_in_effect([outcome = std::move(outcome)] { outcome(""); });
 }
 
-SavedState Standalone::state() {
-  SavedState state = state_of(pools_);
-  state.history = history_;
-  return state;
-}
-
 std::vector<net::Endpoint> Standalone::where_moved(const Monitor& monitor) {
   return monitor.has_moved() ? monitor.name_leads_to() : std::vector<net::Endpoint>();
 }

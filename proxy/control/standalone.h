@@ -14,7 +14,7 @@ class Standalone final : public ViewSource, private Consensus {
   void reconfigure(ConfigPtr config, std::string occasion, Done done) override;
   void set_drained(const std::string& pool, const std::string& backend, bool drained, Outcome outcome) override;
   void leave(Done done) override { done(); }
-  SavedState state() override;
+  SavedState state() override { return state_of(pools_, history_); }
 
   [[nodiscard]] base::MemoryPool& memory() const { return pools_.memory(); }
 

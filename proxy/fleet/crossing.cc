@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proxy/control/views/placements.h"
+
 namespace ketamux::fleet {
 namespace {
 
@@ -22,12 +24,7 @@ Servers servers_that(const View& view, bool are_up) {
 
 Servers in_service(const View& view) {
   Servers servers;
-  for (const auto& pool : view.pools) {
-    const pool::Placement& placement = pool->placement;
-    for (size_t i = 0; i < placement.servers.size(); ++i) {
-      if (placement.live[i] && pool->servers.at(placement.servers[i]).is_up) servers.insert(placement.servers[i]);
-    }
-  }
+  for (const auto& pool : view.pools) servers.merge(control::serving_in(*pool, pool->placement));
   return servers;
 }
 

@@ -192,13 +192,10 @@ base::Task<> Leader::cross_bridge() {
 }
 
 base::Task<std::string> Leader::encode(View view, uint64_t number) {
-  const auto bytes = std::make_shared<std::string>();
-  const std::function<void()> write = [bytes, numbered = NumberedView{number, std::move(view)},
-                                       offset = context_.loop().calendar_offset()] {
-    *bytes = write_numbered_view(numbered, offset);
+  const auto write = [numbered = NumberedView{number, std::move(view)}, offset = context_.loop().calendar_offset()] {
+    return write_numbered_view(numbered, offset);
   };
-  co_await offload(context_.pools.context(), context_.offloaders.for_views, write);
-  co_return std::move(*bytes);
+  co_return co_await offload(context_.pools, context_.offloaders.for_views, write);
 }
 
 base::Task<> Leader::publish(View view, Transaction transaction) {

@@ -228,8 +228,7 @@ base::Task<> Member::settle_and_leave(Done done) {
 }
 
 control::SavedState Member::state() {
-  control::SavedState state = state_of(context_.pools);
-  state.history = history_;
+  control::SavedState state = state_of(context_.pools, history_);
   const bool has_registration = session_.is_registered() && view_watcher_.published_for() == session_.id();
   state.registration = {context_.settings.name, has_registration ? session_.id() : 0, session_.generation(),
                         view_watcher_.number()};

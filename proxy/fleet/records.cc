@@ -11,7 +11,13 @@ using state::Json;
 using state::seal;
 
 template <typename Record>
-std::optional<Record> read_record(std::string_view kind, const Entry& entry, Record (*read)(const Json&)) {
+Record record_in(const Json& written) {
+  return written.get<Record>();
+}
+
+template <typename Record>
+std::optional<Record> read_record(std::string_view kind, const Entry& entry,
+                                  Record (*read)(const Json&) = record_in<Record>) {
   if (entry.revision == 0) return std::nullopt;
   try {
     return state::read_sealed(kind, entry.value, read);
@@ -22,16 +28,11 @@ std::optional<Record> read_record(std::string_view kind, const Entry& entry, Rec
 
 }  // namespace
 
-Keys::Keys(const std::string& fleet)
-    : agreed("ketamux/" + fleet + "/agreed/"),
-      view(agreed + "view"),
-      generation(agreed + "era"),
-      leader(agreed + "leader"),
-      said("ketamux/" + fleet + "/said/"),
-      members(said + "members/"),
-      layouts(said + "layouts/"),
-      drains(said + "drains/"),
-      suspects(said + "suspects") {}
+// These fields are stored under their own names, and so must keep them.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LeaderRecord, session, lease, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Drain, pool, backend)
+// Its generation is stored beside these, as "era".
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, view, layout, down, recovering, unprobed, owed, doubted, moved, unreachable)
 
 std::string Keys::registration(SessionId session) const { return fmt::format("{}{:016x}/seat", members, session); }
 std::string Keys::report(SessionId session) const { return fmt::format("{}{:016x}/report", members, session); }
@@ -65,51 +66,26 @@ std::optional<Registration> read_registration(const Entry& entry) {
 }
 
 std::string write_report(const Report& report) {
-  return seal("report", {{"view", report.view},
-                         {"era", report.generation},
-                         {"layout", report.layout},
-                         {"down", report.down},
-                         {"recovering", report.recovering},
-                         {"unprobed", report.unprobed},
-                         {"owed", report.owed},
-                         {"doubted", report.doubted},
-                         {"moved", report.moved},
-                         {"unreachable", report.unreachable}});
+  Json written = report;
+  written["era"] = report.generation;
+  return seal("report", written);
 }
 
 std::optional<Report> read_report(const Entry& entry) {
   return read_record<Report>("report", entry, [](const Json& written) {
-    Report report{written.at("view"), written.at("era"), written.at("layout")};
-    written.at("down").get_to(report.down);
-    written.at("recovering").get_to(report.recovering);
-    written.at("unprobed").get_to(report.unprobed);
-    written.at("owed").get_to(report.owed);
-    written.at("doubted").get_to(report.doubted);
-    written.at("moved").get_to(report.moved);
-    written.at("unreachable").get_to(report.unreachable);
+    auto report = written.get<Report>();
+    report.generation = written.at("era");
     return report;
   });
 }
 
-std::string write_leader(const LeaderRecord& leader) {
-  return seal("leader", {{"session", leader.session}, {"lease", leader.lease}, {"name", leader.name}});
-}
+std::string write_leader(const LeaderRecord& leader) { return seal("leader", leader); }
 
-std::optional<LeaderRecord> read_leader(const Entry& entry) {
-  return read_record<LeaderRecord>("leader", entry, [](const Json& leader) {
-    return LeaderRecord{leader.at("session"), leader.at("lease"), leader.at("name")};
-  });
-}
+std::optional<LeaderRecord> read_leader(const Entry& entry) { return read_record<LeaderRecord>("leader", entry); }
 
-std::string write_drain(const Drain& drain) {
-  return seal("drain", {{"pool", drain.pool}, {"backend", drain.backend}});
-}
+std::string write_drain(const Drain& drain) { return seal("drain", drain); }
 
-std::optional<Drain> read_drain(const Entry& entry) {
-  return read_record<Drain>("drain", entry, [](const Json& drain) {
-    return Drain{drain.at("pool"), drain.at("backend")};
-  });
-}
+std::optional<Drain> read_drain(const Entry& entry) { return read_record<Drain>("drain", entry); }
 
 std::string write_generation(uint64_t generation) { return seal("era", {{"era", generation}}); }
 

@@ -24,8 +24,6 @@ using Servers = std::set<pool::ServerId>;
 using Endpoints = std::set<std::string>;
 
 struct Keys {
-  explicit Keys(const std::string& fleet);
-
   [[nodiscard]] std::string registration(SessionId session) const;
   [[nodiscard]] std::string report(SessionId session) const;
   [[nodiscard]] std::string layout(uint64_t hash) const;
@@ -33,8 +31,16 @@ struct Keys {
   // Of a key under `members` or `layouts`.
   static uint64_t number_in(const std::string& key, const std::string& prefix);
 
-  std::string agreed, view, generation, leader;
-  std::string said, members, layouts, drains, suspects;
+  std::string fleet;
+  std::string agreed = "ketamux/" + fleet + "/agreed/";
+  std::string view = agreed + "view";
+  std::string generation = agreed + "era";
+  std::string leader = agreed + "leader";
+  std::string said = "ketamux/" + fleet + "/said/";
+  std::string members = said + "members/";
+  std::string layouts = said + "layouts/";
+  std::string drains = said + "drains/";
+  std::string suspects = said + "suspects";
 };
 
 enum class Standing : uint8_t {
@@ -53,6 +59,7 @@ struct Registration {
   unsigned format = state::kFormat;  // the newest that it reads; no leader may write a later one
 };
 
+// This and the next two are stored by the names of their fields: see records.cc.
 struct Report {
   bool operator==(const Report&) const = default;
 

@@ -7,7 +7,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "proxy/base/task.h"
 #include "proxy/net/loop.h"

@@ -10,6 +10,13 @@ namespace {
 constexpr std::chrono::milliseconds kLongestReplay(500);
 constexpr std::chrono::milliseconds kReplayStep(1);
 
+struct Reading {
+  uint64_t number = 0;
+  pool::View view;
+  uint64_t layout_hash = 0;
+  std::string error;
+};
+
 }  // namespace
 
 ViewWatcher::ViewWatcher(Context& context, const StoreCache& agreed, const Session& session,
@@ -55,36 +62,30 @@ base::Task<> ViewWatcher::run() {
 }
 
 base::Task<> ViewWatcher::take(Entry record) {
-  struct Work {
-    NumberedView read;
-    uint64_t layout_hash = 0;
-    std::string error;
-  };
   const SessionId session = session_.id();
-  const auto work = std::make_shared<Work>();
-  const std::function<void()> read = [work, reader = reader_, bytes = std::move(record.value),
-                                      expected = std::exchange(expected_, std::nullopt)] {
+  const auto read = [reader = reader_, bytes = std::move(record.value),
+                     expected = std::exchange(expected_, std::nullopt)]() -> Reading {
     try {
       if (expected) reader->learn_rings(*expected);
-      work->read = read_numbered_view(bytes, *reader);
-      work->layout_hash = state::layout_hash(*work->read.view.config);
+      const auto [number, view] = read_numbered_view(bytes, *reader);
+      return {number, view, state::layout_hash(*view.config)};
     } catch (const state::Unreadable& reason) {
-      work->error = reason.what();
+      return {.error = reason.what()};
     }
   };
-  co_await offload(context_.pools.context(), context_.offloaders.for_views, read);
-  unreadable_ = work->error;
+  Reading found = co_await offload(context_.pools, context_.offloaders.for_views, read);
+  unreadable_ = found.error;
   if (!unreadable_.empty()) {
     start_over();
     co_return context_.news().raise();
   }
 
-  if (std::exchange(layout_hash_, work->layout_hash) != work->layout_hash) {
-    const std::string changes = control::list_changes(context_.pools.config(), *config_for(work->read.view.config));
+  if (std::exchange(layout_hash_, found.layout_hash) != found.layout_hash) {
+    const std::string changes = control::list_changes(context_.pools.config(), *config_for(found.view.config));
     context_.pools.events().add(log::Level::info, "the fleet's layout is in effect: " + changes);
   }
-  number_ = work->read.number;
-  view_ = std::move(work->read.view);
+  number_ = found.number;
+  view_ = std::move(found.view);
   published_revision_ = record.revision;
   published_for_ = session;
   co_await publish();

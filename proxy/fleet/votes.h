@@ -2,7 +2,6 @@
 // decide for those who are silent.
 #pragma once
 
-#include "proxy/control/views/report.h"
 #include "proxy/fleet/roster.h"
 
 namespace ketamux::fleet {

@@ -49,7 +49,7 @@ class Monitor final : private pool::Server::Watcher,
                      std::shared_ptr<pool::PoolState> pool);
   // A floor under all that it holds now. If it cannot be asked, or is too slow, take unknown_floor().
   [[nodiscard]] bool can_read_floor() const { return prober_.may_call(); }
-  base::Task<std::optional<freshness::Floor>> read_floor(std::optional<Occasion> occasion = std::nullopt) {
+  base::Task<std::optional<freshness::Floor>> read_floor(std::optional<Occasion> occasion) {
     return examiner_.read_floor(occasion);
   }
   freshness::Floor unknown_floor() { return examiner_.unknown_floor(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/control/state/envelope.h"
+#include "proxy/control/views/placements.h"
 #include "proxy/pool/view/places.h"
 
 namespace ketamux::state {
@@ -300,16 +301,10 @@ pool::View ViewReader::read_end(const Json& document) {
 void ViewReader::keep_rings(const PoolView& view) {
   const LayoutPtr& present = view.placement.layout;
   used_.rings.push_back({present});
-  const auto keep = [&](const Placement& earlier) {
+  control::for_each_earlier_placement(view, [&](const Placement& earlier) {
     if (std::ranges::count(used_.rings, earlier.layout, &KnownRing::layout) == 0)
       used_.rings.push_back({earlier.layout, present});
-  };
-  for (const pool::WarmUp& warm_up : view.warm_ups) keep(warm_up.sources);
-  if (view.first_homes) keep(view.first_homes->placement);
-  for (const pool::Epoch& then : view.past) {
-    keep(then.placement);
-    std::ranges::for_each(then.sources, keep);
-  }
+  });
 }
 
 std::shared_ptr<const PoolView> ViewReader::read_pool(const Json& document) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "proxy/control/views/history.h"
+#include "proxy/control/views/placements.h"
 #include "proxy/control/views/seniority.h"
 #include "proxy/control/views/warm_ups.h"
 
@@ -56,15 +57,6 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     if (news.is_process_recent || !server.process) server.process = news.process;
     server.version = news.abilities->version;
     server.is_proxy = news.abilities->is_proxy;
-  }
-}
-
-void for_each_earlier_placement(auto& view, const auto& visit) {
-  for (auto& warm_up : view.warm_ups) visit(warm_up.sources);
-  if (view.first_homes) visit(view.first_homes->placement);
-  for (auto& then : view.past) {
-    visit(then.placement);
-    for (auto& sources : then.sources) visit(sources);
   }
 }
 

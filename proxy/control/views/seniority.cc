@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "proxy/control/views/placements.h"
+
 namespace ketamux::control {
 namespace {
 
@@ -11,15 +13,8 @@ using pool::ServerId;
 
 // Those that are up, and are owners or sources.
 std::set<ServerId> serving(const PoolView& view) {
-  std::set<ServerId> servers;
-  const auto add = [&](const pool::Placement& placement) {
-    for (size_t i = 0; i < placement.servers.size(); ++i) {
-      const ServerId id = placement.servers[i];
-      if (placement.live[i] && id != ServerId::none && view.servers.at(id).is_up) servers.insert(id);
-    }
-  };
-  add(view.placement);
-  for (const pool::WarmUp& warm_up : view.warm_ups) add(warm_up.sources);
+  std::set<ServerId> servers = serving_in(view, view.placement);
+  for (const pool::WarmUp& warm_up : view.warm_ups) servers.merge(serving_in(view, warm_up.sources));
   return servers;
 }
 
