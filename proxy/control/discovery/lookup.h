@@ -2,11 +2,25 @@
 #pragma once
 
 #include "conf/config.h"
-#include "proxy/control/discovery/lookup_result.h"
 #include "proxy/net/dns_resolver.h"
 #include "proxy/net/thread_context.h"
 
 namespace ketamux::discovery {
+
+struct Node {
+  bool operator==(const Node&) const = default;
+
+  conf::Address identity;  // its backend's name, and so what its keys follow
+  conf::Address address;
+  std::string host_name;  // for its certificate, if its address is a number
+};
+
+// What one lookup of an entry of `backends` has found.
+struct LookupResult {
+  std::vector<Node> members;
+  std::string error;     // if there are none
+  uint64_t version = 0;  // of a cluster's list
+};
 
 class Lookup {
  public:
