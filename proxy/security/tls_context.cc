@@ -128,8 +128,6 @@ TlsContext::TlsContext(Side side, const Files& files) : sessions_(std::make_shar
   if (files.key) take_key(*files.key);
 }
 
-TlsContext::~TlsContext() = default;
-
 // Each certificate in the file is trusted by itself, even one that is no root.
 void TlsContext::trust(const PemFile& authorities, Side side) {
   X509_STORE* const store = SSL_CTX_get_cert_store(context_.get());

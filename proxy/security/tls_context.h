@@ -33,7 +33,6 @@ class TlsContext {
 
   // Throws std::runtime_error, which names the file and what is wrong with it.
   TlsContext(Side side, const Files& files);
-  ~TlsContext();
   TlsContext(const TlsContext&) = delete;
   TlsContext& operator=(const TlsContext&) = delete;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <random>
+#include <utility>
 
 #include "proxy/stats/request_record.h"
 
@@ -21,9 +22,27 @@ class Sampler {
   uint32_t weight() { return --countdown_ == 0 ? take() : 0; }
 
  private:
-  void begin_span(Time now);
-  uint32_t take();
-  void draw_gap();
+  static constexpr std::chrono::milliseconds kSpan{100};
+
+  [[gnu::noinline]] void begin_span(Time now) {
+    const auto spans = static_cast<uint64_t>((now - std::exchange(span_ends_, now + kSpan)) / kSpan + 1);
+    const uint64_t requests = std::exchange(requests_in_span_, 0);
+    spare_ = std::min(spare_ + spans * per_span_ - std::min(requests, spans * per_span_), most_spare_);
+    mean_gap_ = 1 + requests / spans / per_span_;
+    if (countdown_ > 2 * mean_gap_) draw_gap();
+  }
+
+  [[gnu::noinline]] uint32_t take() {
+    const uint64_t weight = gap_;
+    requests_in_span_ += weight;
+    if (requests_in_span_ > per_span_ && spare_ != 0) --spare_;
+    mean_gap_ = std::max(mean_gap_, requests_in_span_ / per_span_);  // a rush is thinned out before its span ends
+    draw_gap();
+    return static_cast<uint32_t>(weight);
+  }
+
+  // At random, so that no rhythm in the traffic can hide a key.
+  void draw_gap() { countdown_ = gap_ = spare_ != 0 ? 1 : 1 + random_() % (2 * mean_gap_ - 1); }
 
   uint64_t per_span_;
   uint64_t most_spare_;
