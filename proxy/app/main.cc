@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "conf/load.h"
-#include "proxy/app/cli/admin_commands.h"
 #include "proxy/app/cli/commands.h"
 #include "proxy/stats/proxy_stats.h"
 

@@ -3,7 +3,6 @@
 #include "conf/values.h"
 #include "proxy/app/admin/assets.h"
 #include "proxy/app/admin/documents.h"
-#include "proxy/control/explanation.h"
 #include "proxy/fleet/member.h"
 
 namespace ketamux::admin {
@@ -17,10 +16,9 @@ Response json(std::string body) { return {HTTP_OK, std::move(body), kJsonType}; 
 
 }  // namespace
 
-AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Reloader reload)
+AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources)
     : guard_(std::move(guard)),
       sources_(std::move(sources)),
-      reload_(std::move(reload)),
       http_(loop, [this](const HttpRequest& request) { handle(request); }),
       page_writer_(loop),
       stats_(sources_, page_writer_, stats_json, kJsonType),
@@ -41,7 +39,7 @@ void AdminServer::handle(const HttpRequest& request) {
   const auto route = route_for(request.path_segments());
   if (!route) return request.answer({HTTP_NOTFOUND, "not found; try /, /stats or /metrics\n"});
   if (const auto refusal = guard_.refusal(request, route->is_sensitive)) return request.answer(*refusal);
-  if (route->changes ? request.is_post() : request.is_get()) return route->serve(request);
+  if (route->changes ? request.is_post() : request.is_get() || request.is_head()) return route->serve(request);
   const char* const method = route->changes ? "POST" : "GET";
   request.answer({.status = HTTP_BADMETHOD, .body = fmt::format("use {}\n", method), .headers = {{"Allow", method}}});
 }
@@ -53,10 +51,8 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
   }
   if (path.size() != 1) return std::nullopt;
   const std::string& name = path[0];
-  if (const std::optional<Asset> asset = find_asset(name))
-    return open([asset](const HttpRequest& request) {
-      request.answer({HTTP_OK, std::string(asset->text), asset->type});
-    });
+  if (const std::optional<Response> asset = find_asset(name))
+    return open([asset](const HttpRequest& request) { request.answer(*asset); });
   if (name == "stats") return open([this](const HttpRequest& request) { stats_.serve(request); });
   if (name == "metrics") {  // a prefix is a part of a key's name
     return open([this](const HttpRequest& request) {
@@ -68,7 +64,8 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
   if (name == "readyz") return open([this](const HttpRequest& request) { request.answer(readiness(request)); });
   if (name == "locate") {
     return open([this](const HttpRequest& request) {
-      with_key(request, [&](const std::string& key, auto* pool) { request.answer(json(locate_json(pool, key))); });
+      with_key(request,
+               [&](const std::string& key, auto* pool) { request.answer(json(dump(location_of(pool, key)))); });
     });
   }
   if (name == "reload") return Route{true, true, [this](const HttpRequest& request) { reload(request); }};
@@ -115,7 +112,7 @@ Response AdminServer::hot_keys(const HttpRequest& request) const {
 
 void AdminServer::reload(const HttpRequest& request) {
   note_change(request, "a reload");
-  reload_([request](const std::string& error) {
+  sources_.reload([request](const std::string& error) {
     request.answer(error.empty() ? Response{HTTP_OK, "reloaded\n"} : Response{HTTP_BADREQUEST, error + '\n'});
   });
 }

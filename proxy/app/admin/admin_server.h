@@ -10,10 +10,7 @@ namespace ketamux::admin {
 
 class AdminServer {
  public:
-  // Reloads, and then calls back with the error, or with an empty text.
-  using Reloader = std::function<void(std::function<void(const std::string& error)>)>;
-
-  AdminServer(net::EventLoop& loop, Guard guard, Sources sources, Reloader reload);
+  AdminServer(net::EventLoop& loop, Guard guard, Sources sources);
 
   void listen_on(std::shared_ptr<net::ListeningSocket> socket) { http_.listen_on(std::move(socket)); }
   void set_tls(conf::TlsContextPtr tls) { http_.set_tls(std::move(tls)); }
@@ -43,7 +40,6 @@ class AdminServer {
 
   Guard guard_;
   Sources sources_;
-  Reloader reload_;
   HttpServer http_;
   net::BackgroundThread page_writer_;
   FiguresPage stats_;

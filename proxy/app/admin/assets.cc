@@ -37,10 +37,10 @@ const char* media_type_of(std::string_view extension) {
 
 }  // namespace
 
-std::optional<Asset> find_asset(std::string_view name) {
+std::optional<Response> find_asset(std::string_view name) {
   if (name.empty()) name = "index.html";
 #define MATCH(stem, extension) \
-  if (name == #stem "." #extension) return Asset{asset_##stem##_##extension, media_type_of(#extension)};
+  if (name == #stem "." #extension) return Response{HTTP_OK, asset_##stem##_##extension, media_type_of(#extension)};
   FOR_EACH_ASSET(MATCH)
 #undef MATCH
   return std::nullopt;

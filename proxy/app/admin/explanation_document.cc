@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
 #include "conf/values.h"
-#include "proxy/app/admin/json.h"
+#include "proxy/app/admin/documents.h"
 #include "proxy/control/announcements.h"
-#include "proxy/control/explanation.h"
 
 namespace ketamux::admin {
 namespace {

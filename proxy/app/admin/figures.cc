@@ -2,7 +2,6 @@
 
 #include "conf/credentials.h"
 #include "proxy/base/log.h"
-#include "proxy/control/announcements.h"
 #include "proxy/control/discovery/discoverer.h"
 #include "proxy/fleet/member.h"
 
@@ -45,7 +44,7 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
       status.backend.name,
       status.backend.address.text(),
       status.backend.zone,
-      control::name_of(status.state),
+      status.state,
       status.last_error,
       status.abilities ? status.abilities->version_text : "",
       status.abilities ? status.abilities->fallbacks() : std::vector<control::Fallback>(),
@@ -78,7 +77,8 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
   return backend;
 }
 
-PoolFigures gather_pool(const control::PoolStatus& status) {
+PoolFigures gather_pool(const control::PoolControl& source) {
+  const control::PoolStatus status = source.status();
   PoolFigures pool{
       status.name,
       status.shares,
@@ -92,17 +92,14 @@ PoolFigures gather_pool(const control::PoolStatus& status) {
       }};
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
+  if (const std::optional<conf::Mirror>& mirror = source.servers().settings().mirror) {
+    pool.mirror = mirror->pool;
+    pool.mirror_figures =
+        read_table<stats::Mirror>([&](auto name) { return source.state().mirror_counters.total(name); });
+    for (const auto name : {stats::Mirror::microseconds, stats::Mirror::main_microseconds})
+      pool.mirror_figures[static_cast<size_t>(name)].value /= 1e6;
+  }
   return pool;
-}
-
-void add_mirror(const control::PoolControl& pool, PoolFigures& figures) {
-  const std::optional<conf::Mirror>& mirror = pool.servers().settings().mirror;
-  if (!mirror) return;
-  figures.mirror = mirror->pool;
-  figures.mirror_figures =
-      read_table<stats::Mirror>([&](auto name) { return pool.state().mirror_counters.total(name); });
-  for (const auto name : {stats::Mirror::microseconds, stats::Mirror::main_microseconds})
-    figures.mirror_figures[static_cast<size_t>(name)].value /= 1e6;
 }
 
 }  // namespace
@@ -148,14 +145,10 @@ Figures gather(const Sources& sources) {
                   member->is_file_behind()),
         });
   }
-  for (const auto& pool : sources.pools.all()) add_mirror(*pool, all.pools.emplace_back(gather_pool(pool->status())));
-  using control::State;
-  for (const State state : {State::up, State::down, State::recovering, State::drained})
-    all.states.push_back(control::name_of(state));
+  for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(*pool));
   all.config = sources.pools.view().config;
   all.reload_error = sources.reloads.error;
-  for (const auto& event : sources.events.recent())
-    all.events.push_back({event.time, event.level != log::Level::info, event.text});
+  all.events = sources.events.recent();
   return all;
 }
 

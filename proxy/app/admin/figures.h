@@ -33,6 +33,8 @@ struct Sources {
   const bool& is_leaving;
   // Calls back, on the control thread, with the busiest of each worker.
   std::function<void(std::function<void(std::vector<stats::ClientFigures>)>)> list_clients;
+  // Calls back with the error, or with an empty text.
+  std::function<void(std::function<void(const std::string& error)>)> reload;
 };
 
 struct Figure {
@@ -44,7 +46,7 @@ struct BackendFigures {
   std::string name;
   std::string address;
   std::string zone;
-  std::string_view state;  // one of `Figures::states`
+  control::State state;
   std::string last_error;
   std::string version;
   std::vector<control::Fallback> fallbacks;
@@ -67,22 +69,15 @@ struct PoolFigures {
   std::vector<Figure> mirror_figures;
 };
 
-struct EventFigures {
-  std::time_t time;
-  bool is_warning;
-  std::string text;
-};
-
 struct Figures {
   std::vector<Figure> proxy;
   std::vector<Figure> commands;
   std::vector<Figure> misses;
   stats::Prefixes::List prefixes;
   std::vector<PoolFigures> pools;
-  std::vector<std::string_view> states;  // all that a backend can be in
   std::string reload_error;
   control::ConfigPtr config;
-  std::vector<EventFigures> events;  // the newest first
+  std::deque<control::Events::Event> events;  // the newest first
 };
 
 // On the control thread.

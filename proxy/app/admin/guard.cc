@@ -1,6 +1,7 @@
 #include "proxy/app/admin/guard.h"
 
 #include <fmt/core.h>
+#include <nettle/memops.h>
 
 #include <cstdlib>
 #include <fstream>
@@ -52,10 +53,7 @@ bool Guard::has_token(const HttpRequest& request) const {
   const std::string_view header = request.header("Authorization").value_or("");
   if (header.size() != kScheme.size() + token_.size() || conf::lower_case(header.substr(0, kScheme.size())) != kScheme)
     return false;
-  unsigned difference = 0;
-  for (size_t i = 0; i < token_.size(); ++i)
-    difference |= static_cast<unsigned char>(header[kScheme.size() + i] ^ token_[i]);
-  return difference == 0;
+  return memeql_sec(header.data() + kScheme.size(), token_.data(), token_.size()) != 0;
 }
 
 std::optional<Response> Guard::refusal(const HttpRequest& request, bool is_sensitive) const {

@@ -48,11 +48,6 @@ void rest_after_error(evconnlistener* listener, void* /*http*/) { evconnlistener
 
 }  // namespace
 
-bool HttpRequest::is_get() const {
-  const evhttp_cmd_type method = evhttp_request_get_command(request_);
-  return method == EVHTTP_REQ_GET || method == EVHTTP_REQ_HEAD;
-}
-
 std::vector<std::string> HttpRequest::path_segments() const {
   std::vector<std::string> segments = split(evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request_)), '/');
   if (segments.size() > 1) segments.erase(segments.begin());

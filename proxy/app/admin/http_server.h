@@ -29,7 +29,7 @@ class HttpRequest {
  public:
   explicit HttpRequest(evhttp_request* request) : request_(request) {}
 
-  [[nodiscard]] bool is_get() const;  // or HEAD
+  [[nodiscard]] bool is_get() const { return evhttp_request_get_command(request_) == EVHTTP_REQ_GET; }
   [[nodiscard]] bool is_post() const { return evhttp_request_get_command(request_) == EVHTTP_REQ_POST; }
   // Each decoded.
   [[nodiscard]] std::vector<std::string> path_segments() const;

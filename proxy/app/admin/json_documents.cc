@@ -1,6 +1,7 @@
 #include "conf/changes.h"
-#include "proxy/app/admin/json.h"
+#include "proxy/app/admin/documents.h"
 #include "proxy/base/log.h"
+#include "proxy/control/announcements.h"
 #include "proxy/fleet/status.h"
 
 namespace ketamux::admin {
@@ -23,7 +24,7 @@ Json describe_backend(const BackendFigures& figures) {
   Json backend{{"name", as_text(figures.name)},
                {"address", as_text(figures.address)},
                {"zone", text_or_null(figures.zone)},
-               {"state", figures.state},
+               {"state", control::name_of(figures.state)},
                {"last_error", text_or_null(figures.last_error)},
                {"last_error_time", figures.last_error.empty() ? Json() : Json(figures.last_error_time)},
                {"version", text_or_null(figures.version)},
@@ -89,9 +90,9 @@ std::string stats_json(const Figures& figures) {
     document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
   for (const PoolFigures& pool : figures.pools) document["pools"][as_text(pool.name)] = describe_pool(pool);
   Json& events = document["events"] = Json::array();
-  for (const EventFigures& event : figures.events) {
+  for (const auto& [time, level, text] : figures.events) {
     events.push_back(
-        {{"time", event.time}, {"level", event.is_warning ? "warning" : "info"}, {"text", as_text(event.text)}});
+        {{"time", time}, {"level", level == log::Level::info ? "info" : "warning"}, {"text", as_text(text)}});
   }
   return dump(document);
 }
@@ -118,7 +119,5 @@ std::string fleet_json(const fleet::Status& status) {
   }
   return dump(document);
 }
-
-std::string locate_json(const control::PoolControl* pool, std::string_view key) { return dump(location_of(pool, key)); }
 
 }  // namespace ketamux::admin

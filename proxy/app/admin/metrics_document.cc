@@ -2,16 +2,22 @@
 #include <prometheus/text_serializer.h>
 
 #include <map>
-#include <span>
 
 #include "proxy/app/admin/documents.h"
+#include "proxy/control/announcements.h"
 
 namespace ketamux::admin {
 namespace {
 
+using control::State;
 using prometheus::ClientMetric;
 using prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
+
+Labels with(Labels labels, const char* name, std::string_view value) {
+  labels.push_back({name, std::string(value)});
+  return labels;
+}
 
 class Families {
  public:
@@ -30,6 +36,12 @@ class Families {
     metric.gauge.value = metric.counter.value = figure.value;
   }
 
+  // One family for all of `figures`, whose names become the values of `label`.
+  void add_by(const char* label, const stats::Description& family, const std::vector<Figure>& figures,
+              const Labels& labels) {
+    for (const auto& [description, value] : figures) add("", {family, value}, with(labels, label, description.name));
+  }
+
   [[nodiscard]] std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
 
  private:
@@ -37,30 +49,19 @@ class Families {
   std::map<std::string, size_t> places_;
 };
 
-Labels with(Labels labels, const char* name, std::string_view value) {
-  labels.push_back({name, std::string(value)});
-  return labels;
-}
-
-void add_backend(const BackendFigures& backend, const Labels& labels, std::span<const std::string_view> states,
-                 Families& families) {
+void add_backend(const BackendFigures& backend, const Labels& labels, Families& families) {
   for (const Figure& figure : backend.figures) families.add("backend_", figure, labels);
-  for (const Figure& failure : backend.failures) {
-    families.add("backend_", {{"failures", "Requests that got no reply from it, by cause"}, failure.value},
-                 with(labels, "cause", failure.description.name));
-  }
-  for (const Figure& refusal : backend.refusals) {
-    families.add("backend_", {{"refusals", "Its own error replies, by kind"}, refusal.value},
-                 with(labels, "kind", refusal.description.name));
-  }
+  families.add_by("cause", {"backend_failures", "Requests that got no reply from it, by cause"}, backend.failures,
+                  labels);
+  families.add_by("kind", {"backend_refusals", "Its own error replies, by kind"}, backend.refusals, labels);
   for (const Figure& figure : backend.own_figures) families.add("backend_server_", figure, labels);
   families.add("backend_",
                {{"fallbacks", "Features that it cannot support; /stats names them", true},
                 static_cast<double>(backend.fallbacks.size())},
                labels);
-  for (const std::string_view state : states) {
+  for (const State state : {State::up, State::down, State::recovering, State::drained}) {
     families.add("backend_", {{"state", "1 for the state that it is in", true}, state == backend.state ? 1.0 : 0.0},
-                 with(labels, "state", state));
+                 with(labels, "state", control::name_of(state)));
   }
   auto& histogram =
       families
@@ -91,20 +92,15 @@ Families families_of(const Figures& figures) {
   Families families;
   families.add("", {{"build_info", "The release", true}, 1}, with({}, "version", stats::kRelease));
   for (const Figure& figure : figures.proxy) families.add("", figure, {});
-  for (const Figure& command : figures.commands) {
-    families.add("", {{"commands", "Commands from clients"}, command.value},
-                 with({}, "command", command.description.name));
-  }
-  for (const Figure& miss : figures.misses)
-    families.add("", {{"misses", "Reads that got no value, by cause"}, miss.value},
-                 with({}, "cause", miss.description.name));
+  families.add_by("command", {"commands", "Commands from clients"}, figures.commands, {});
+  families.add_by("cause", {"misses", "Reads that got no value, by cause"}, figures.misses, {});
   for (const PoolFigures& pool : figures.pools) {
     const Labels labels = with({}, "pool", as_text(pool.name));
     for (const Figure& figure : pool.figures) families.add("pool_", figure, labels);
     for (const Figure& figure : pool.mirror_figures)
       families.add("mirror_", figure, with(labels, "mirror", as_text(pool.mirror)));
     for (const BackendFigures& backend : pool.backends)
-      add_backend(backend, with(labels, "backend", as_text(backend.name)), figures.states, families);
+      add_backend(backend, with(labels, "backend", as_text(backend.name)), families);
   }
   return families;
 }

@@ -1,5 +1,5 @@
 // The documents that name keys or clients.
-#include "proxy/app/admin/json.h"
+#include "proxy/app/admin/documents.h"
 
 namespace ketamux::admin {
 namespace {

@@ -1,10 +1,11 @@
-#include "proxy/app/cli/admin_commands.h"
-
+// The commands that ask a running proxy, by its admin port.
 #include <fmt/chrono.h>
 
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "proxy/app/cli/commands.h"
 
 namespace ketamux::cli {
 namespace {

@@ -60,7 +60,7 @@ int serve(const conf::Config& config, const conf::File& file, const conf::Stamps
   std::at_quick_exit(log::flush_before_exit);
   std::atexit(log::flush_before_exit);
   try {
-    process::Process(config, {file, stamps, takeover}).run();
+    process::Process(config, file, stamps, takeover).run();
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     if (!config.log.is_json) throw;
@@ -79,12 +79,10 @@ conf::Config load_with_members(const conf::File& file) {
   if (!config.has_discoveries()) return config;
   conf::Stamps stamps;
   open_credentials(config, stamps);
-  std::vector<std::string> name_servers;
-  for (const conf::Address& address : config.dns.servers) name_servers.push_back(address.text());
   net::EventLoop loop;
   base::MemoryBudget memory(config.limits.memory, 1);
   net::ThreadContext thread(loop, memory);
-  net::DnsResolver resolver(loop, thread.memory, name_servers);
+  net::DnsResolver resolver(loop, thread.memory, process::texts_of(config.dns.servers));
   control::Events events;
   discovery::Discoverer discoverer(thread, resolver, events);
   discover_first(loop, discoverer, std::make_shared<conf::Config>(config));

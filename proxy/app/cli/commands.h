@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conf/load.h"
+#include "proxy/app/cli/admin_client.h"
 
 namespace ketamux::cli {
 
@@ -17,5 +18,10 @@ void import_file(const std::string& file);
 void locate(const conf::Config& config, const std::string& pool, const std::vector<std::string>& keys);
 void show_ring(const conf::Config& config, bool as_json);
 void show_diff(const conf::Config& before, const conf::Config& after, bool as_json);
+
+// These ask a running proxy, by its admin port.
+// Each prints the route's own JSON if `as_json`, and throws std::runtime_error. `query` has the route's parameters.
+void explain(const AdminPort& port, const Query& query, bool as_json);
+void tap(const AdminPort& port, const Query& query, bool as_json);
 
 }  // namespace ketamux::cli

@@ -1,6 +1,7 @@
 #include "proxy/app/process/process.h"
 
 #include <fmt/format.h>
+#include <sys/utsname.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -8,17 +9,17 @@
 #include <random>
 
 #include "conf/values.h"
+#include "proxy/control/standalone.h"
 
 namespace ketamux::process {
 namespace {
 
 constexpr auto kTimeToFinish = std::chrono::seconds(5);
 
-std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
-  std::vector<std::string> texts;
-  texts.reserve(addresses.size());
-  for (const conf::Address& address : addresses) texts.push_back(address.text());
-  return texts;
+std::string default_member_name(const conf::Address& admin) {
+  utsname machine{};
+  uname(&machine);
+  return fmt::format("{}:{}", machine.nodename, admin.is_path() ? admin.host : std::to_string(admin.port));
 }
 
 uint64_t random_seed() {
@@ -42,13 +43,20 @@ void configure_log(const conf::Log& settings) {
   log::set_json(settings.is_json);
 }
 
-Process::Process(const conf::Config& config, Options options)
+std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses) {
+  std::vector<std::string> texts;
+  texts.reserve(addresses.size());
+  for (const conf::Address& address : addresses) texts.push_back(address.text());
+  return texts;
+}
+
+Process::Process(const conf::Config& config, conf::File file, conf::Stamps stamps, bool takes_over)
     : memory_(config.limits.memory, config.threads + 1),
       trimmer_(loop_, memory_),
       control_(loop_, memory_),
       resolver_(loop_, control_.memory, texts_of(config.dns.servers)),
       discoverer_(control_, resolver_, events_),
-      takeover_(begin(config, options.takeover)),
+      takeover_(begin(config, takes_over)),
       sockets_(std::make_shared<Sockets>(
           sockets_for(config, takeover_ ? takeover_->sockets() : service_manager_.take_passed_sockets(config)))),
       stats_(config.threads),
@@ -57,11 +65,12 @@ Process::Process(const conf::Config& config, Options options)
       state_folder_(state_folder_for(config, loop_, events_)),
       view_source_(choose_view_source()),
       admin_(loop_, admin::Guard(config),
-             {stats_, memory_, pools_, view_source_.view_source(), view_source_.member(), events_, reloads_,
-              discoverer_, is_leaving_, [this](auto done) { workers_.list_clients(loop_, std::move(done)); }},
-             [this](const Reloader::Done& done) { reloader_.reload(done); }),
-      reloader_(loop_, events_, reloads_, *this, std::move(options.file), std::move(options.stamps)),
-      reload_port_(loop_, reloader_),
+             {stats_, memory_, pools_, *view_source_, member(), events_, reloads_, discoverer_, is_leaving_,
+              [this](auto done) { workers_.list_clients(loop_, std::move(done)); },
+              [this](const Reloader::Done& done) { reloader_.reload(done); }}),
+      reloader_(loop_, events_, reloads_, {discoverer_.file(), sockets_, std::bind_front(&Process::apply, this)},
+                std::move(file), std::move(stamps)),
+      reload_port_(open_reload_port(loop_, reloader_)),
       workers_(memory_, pools_.channel(), stats_, reserve_) {
   std::signal(SIGPIPE, SIG_IGN);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
@@ -78,7 +87,7 @@ std::unique_ptr<Takeover> Process::begin(const conf::Config& file, bool takes_ov
   return takes_over ? std::make_unique<Takeover>(file.admin) : nullptr;
 }
 
-ChosenViewSource Process::choose_view_source() {
+std::unique_ptr<control::ViewSource> Process::choose_view_source() {
   control::Inheritance inheritance;
   if (takeover_) {
     inheritance = takeover_->take_state(config(), loop_.calendar_offset());
@@ -88,19 +97,24 @@ ChosenViewSource Process::choose_view_source() {
   if (inheritance.state) discoverer_.resume(*inheritance.state->view.config);
   if (const std::string gap = discoverer_.gap(); takeover_ && !gap.empty())
     throw std::runtime_error("cannot take over: " + gap);
-  return {loop_, pools_, discoverer_.expanded(), inheritance};
+
+  const control::Offloaders offloaders{view_maker_, ring_builder_};
+  if (!config().fleet)
+    return std::make_unique<control::Standalone>(pools_, offloaders, discoverer_.expanded(), inheritance);
+  store_ = std::make_unique<etcd::EtcdStore>(loop_, pools_.memory(), pools_.context().resolver, *config().fleet);
+  return std::make_unique<fleet::Member>(pools_, offloaders, *store_, discoverer_.expanded(), inheritance,
+                                         default_member_name(config().admin));
 }
 
 void Process::run() {
-  control::ViewSource& source = view_source_.view_source();
   if (!takeover_) {
-    if (state_folder_) state_folder_->keep_up_with(pools_, source);
-    source.start([this] { start_serving(); });
+    if (state_folder_) state_folder_->keep_up_with(pools_, *view_source_);
+    view_source_->start([this] { start_serving(); });
   } else if (config().fleet) {
-    source.start([this] { take_over_as_member(); });
+    view_source_->start([this] { take_over_as_member(); });
   } else {
     take_over();  // the inherited view is in effect, so there is nothing to wait for
-    source.start([] {});
+    view_source_->start([] {});
   }
   loop_.run();
   if (!reloader_.close()) {
@@ -115,14 +129,14 @@ void Process::take_over() {
     workers_.inherit(std::move(client.descriptor), std::move(client.state));
   start_serving(takeover_->meeting());
   takeover_.reset();
-  if (state_folder_) state_folder_->keep_up_with(pools_, view_source_.view_source());
+  if (state_folder_) state_folder_->keep_up_with(pools_, *view_source_);
 }
 
 // A failure takes the way of a clean stop, or else the fleet would wait for this member.
 void Process::take_over_as_member() {
   if (deadline_) return;
   try {
-    if (!view_source_.member()->is_serving()) throw std::runtime_error("cannot take over: the fleet is out of reach");
+    if (!member()->is_serving()) throw std::runtime_error("cannot take over: the fleet is out of reach");
     take_over();
   } catch (const std::runtime_error&) {
     failure_ = std::current_exception();
@@ -158,8 +172,7 @@ void Process::listen(std::function<void()> done) {
 
 void Process::offer_takeover(SocketPtr inherited) {
   offer_.emplace(loop_, config().admin, std::move(inherited),
-                 TakeoverOffer::Assets{sockets_, pools_, view_source_.view_source(), workers_},
-                 [this] { leave_to_successor(); });
+                 TakeoverOffer::Assets{sockets_, pools_, *view_source_, workers_}, [this] { leave_to_successor(); });
 }
 
 void Process::leave_to_successor() {
@@ -181,14 +194,14 @@ void Process::apply(const ReloadPlan& plan, const Reloader::Done& done) {
     if (config().admin != admin_before) offer_takeover(nullptr);
     admin_.set_guard(plan.guard);
     configure_log(config().log);
-    view_source_.reconfigure(config());
+    if (store_) store_->set_access(config().fleet->access);
     reconfigure("reloaded", [this, done] { deadline_ ? done("") : listen([done] { done(""); }); });
   });
 }
 
 void Process::reconfigure(std::string occasion, std::function<void()> done) {
   reserve_.fit(config());
-  view_source_.view_source().reconfigure(discoverer_.expanded(), std::move(occasion), std::move(done));
+  view_source_->reconfigure(discoverer_.expanded(), std::move(occasion), std::move(done));
 }
 
 // A balancer needs a while to learn from /readyz that it is to send no more clients. A second signal cuts that short.
@@ -230,7 +243,7 @@ void Process::finish() {
   is_finishing_ = true;
   deadline_->start(kTimeToFinish);
   workers_.halt();
-  view_source_.view_source().leave([this] {
+  view_source_->leave([this] {
     if (state_folder_) state_folder_->close();
     loop_.stop();
   });

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proxy/app/admin/admin_server.h"
-#include "proxy/app/process/chosen_view_source.h"
 #include "proxy/app/process/reload_port.h"
 #include "proxy/app/process/service_manager.h"
 #include "proxy/app/process/takeover.h"
@@ -10,39 +9,35 @@
 #include "proxy/app/process/workers.h"
 #include "proxy/control/discovery/discoverer.h"
 #include "proxy/control/state/state_folder.h"
+#include "proxy/fleet/etcd/etcd_store.h"
+#include "proxy/fleet/member.h"
 
 namespace ketamux::process {
 
-struct Options {
-  conf::File file;  // to reload from; its path is empty if there is none
-  conf::Stamps stamps;
-  bool takeover = false;
-};
-
 void configure_log(const conf::Log& settings);
+std::vector<std::string> texts_of(const std::vector<conf::Address>& addresses);
 
-class Process final : private Reloader::Target {
+class Process {
  public:
-  // Binds every port, or throws std::runtime_error.
-  Process(const conf::Config& config, Options options);
+  // Binds every port, or throws std::runtime_error. It reloads from `file`, whose path is empty if there is none.
+  Process(const conf::Config& config, conf::File file, conf::Stamps stamps, bool takes_over);
 
   // Becomes the control thread, and returns when told to stop. Throws std::runtime_error if a takeover fails.
   void run();
 
  private:
-  [[nodiscard]] control::ConfigPtr running_file() const override { return discoverer_.file(); }
-  [[nodiscard]] std::weak_ptr<const Sockets> open_sockets() const override { return sockets_; }
-  void apply(const ReloadPlan& plan, const Reloader::Done& done) override;
-
   // With the discovered backends.
   [[nodiscard]] const conf::Config& config() const { return *discoverer_.expanded(); }
+  // Null for a proxy that is in no fleet.
+  fleet::Member* member() { return dynamic_cast<fleet::Member*>(view_source_.get()); }
   std::unique_ptr<Takeover> begin(const conf::Config& file, bool takes_over);
-  ChosenViewSource choose_view_source();
+  std::unique_ptr<control::ViewSource> choose_view_source();
   void take_over();
   void take_over_as_member();
   void start_serving(SocketPtr meeting = nullptr);
   void listen(std::function<void()> done);
   void offer_takeover(SocketPtr inherited);
+  void apply(const ReloadPlan& plan, const Reloader::Done& done);
   void reconfigure(std::string occasion, std::function<void()> done);
   void leave_to_successor();
   void on_signal(int signal);
@@ -67,10 +62,13 @@ class Process final : private Reloader::Target {
   bool is_leaving_ = false;  // told to stop, though it may serve a while yet
   control::Pools pools_;
   std::unique_ptr<state::StateFolder> state_folder_;  // null if there is none, or a successor has it
-  ChosenViewSource view_source_;
+  net::BackgroundThread view_maker_{loop_};
+  net::BackgroundThread ring_builder_{loop_};
+  std::unique_ptr<etcd::EtcdStore> store_;  // of its fleet, if it has one
+  std::unique_ptr<control::ViewSource> view_source_;
   admin::AdminServer admin_;
   Reloader reloader_;
-  ReloadPort reload_port_;
+  std::unique_ptr<net::Acceptor> reload_port_;
   std::vector<net::Event> signals_;
   std::unique_ptr<net::Timer> shutdown_delay_;
   std::unique_ptr<net::Timer> deadline_;

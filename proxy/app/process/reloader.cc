@@ -28,11 +28,11 @@ ReloadPlan plan_reload(const conf::File& file, conf::Stamps& stamps, const conf:
 
 }  // namespace
 
-Reloader::Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target& target,
+Reloader::Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target target,
                    conf::File file, conf::Stamps stamps)
     : events_(events),
       status_(status),
-      target_(target),
+      target_(std::move(target)),
       file_(std::move(file)),
       loaded_(std::move(stamps)),
       job_([this](const Done& done) { run(done); }),
@@ -54,11 +54,11 @@ void Reloader::run(const Done& done) {
   if (is_stopping_) return done(kStopping);
   const auto stamps = std::make_shared<conf::Stamps>();
   const auto plan = std::make_shared<std::packaged_task<ReloadPlan()>>(
-      [file = file_, stamps, running = target_.running_file(), open = target_.open_sockets()] {
+      [file = file_, stamps, running = target_.running_file, open = std::weak_ptr(target_.open_sockets)] {
         return plan_reload(file, *stamps, *running, open);
       });
   const Done report = [this, done](const std::string& error) {
-    const bool is_news = std::exchange(status_.error, error) != error || !target_.running_file()->watch_config;
+    const bool is_news = std::exchange(status_.error, error) != error || !target_.running_file->watch_config;
     if (is_news && !error.empty()) events_.add(log::Level::warning, "reload refused, and nothing changed: " + error);
     done(error);
   };
@@ -77,7 +77,7 @@ void Reloader::run(const Done& done) {
 
 void Reloader::look_at_files() {
   if (is_stopping_) return;
-  if (!target_.running_file()->watch_config || offloaded_ != 0) return watch_timer_->start(kWatchInterval);
+  if (!target_.running_file->watch_config || offloaded_ != 0) return watch_timer_->start(kWatchInterval);
   const auto seen = std::make_shared<conf::Stamps>(loaded_);
   offload(
       [seen] {

@@ -22,18 +22,14 @@ class Reloader {
   // Gets why it was refused, or an empty text.
   using Done = std::function<void(const std::string& error)>;
 
-  class Target {
-   public:
-    [[nodiscard]] virtual control::ConfigPtr running_file() const = 0;
-    [[nodiscard]] virtual std::weak_ptr<const Sockets> open_sockets() const = 0;
-    virtual void apply(const ReloadPlan& plan, const Done& done) = 0;
-
-   protected:
-    ~Target() = default;
+  struct Target {
+    const control::ConfigPtr& running_file;
+    const std::shared_ptr<const Sockets>& open_sockets;
+    std::function<void(const ReloadPlan&, const Done&)> apply;
   };
 
   // `stamps` are those of the files that the running config was read from.
-  Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target& target, conf::File file,
+  Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target target, conf::File file,
            conf::Stamps stamps);
 
   void reload(const Done& done);
@@ -49,7 +45,7 @@ class Reloader {
 
   control::Events& events_;
   admin::ReloadStatus& status_;
-  Target& target_;
+  Target target_;
   const conf::File file_;
   conf::Stamps loaded_;     // at the last attempt, whether or not it was refused
   conf::Stamps last_seen_;  // so that a file which is being written is left alone

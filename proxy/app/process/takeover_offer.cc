@@ -13,17 +13,13 @@ constexpr std::chrono::seconds kPatienceWithSuccessor(5);
 TakeoverOffer::TakeoverOffer(net::EventLoop& loop, const conf::Address& admin, SocketPtr inherited, Assets assets,
                              std::function<void()> on_taken)
     : loop_(loop),
-      meeting_(std::move(inherited)),
+      meeting_(inherited ? std::move(inherited) : listen_at(meeting_point(admin))),
       assets_(assets),
       on_taken_(std::move(on_taken)),
       deadline_(loop.make_timer([this] { go_on("it did not ask for the state in time"); })) {
   if (!meeting_) {
-    net::Descriptor fd = listen_at(meeting_point(admin));
-    if (!fd) {
-      log::warn("this process cannot be taken over: another holds the socket for that");
-      return;
-    }
-    meeting_ = std::make_shared<net::ListeningSocket>(std::move(fd));
+    log::warn("this process cannot be taken over: another holds the socket for that");
+    return;
   }
   acceptor_.emplace(loop, meeting_, [this](net::Descriptor successor) { greet(std::move(successor)); });
 }
