@@ -51,7 +51,7 @@ Server read_access_point(const Node& node, Server server) {
   try {
     std::string place = text.substr(0, end);
     // mcrouter takes any host in brackets.
-    if (place.starts_with('[') && std::ranges::count(place, ':') == 1)
+    if (place.starts_with('[') && !place.starts_with("[/") && std::ranges::count(place, ':') == 1)
       std::erase_if(place, [](char c) { return c == '[' || c == ']'; });
     const Address address = parse_address(place, 0);
     server.address = is_path ? address.text() : lower_case(address.text());

@@ -1,8 +1,8 @@
 // What a fleet keeps in its store, under "ketamux/NAME/". Each value is in the envelope of state/envelope.h.
 //
-//   agreed/view, agreed/generation     the leader writes these, and every member watches them
+//   agreed/view, agreed/era     the leader writes these, and every member watches them; the second is the generation
 //   agreed/leader               with the leader's lease
-//   said/members/ID/registration        outlasts the member's lease, until it is known to serve no more
+//   said/members/ID/seat        its registration, which outlasts its lease until it is known to serve no more
 //   said/members/ID/report      with the member's lease
 //   said/layouts/HASH           those that members ask for
 //   said/drains/HASH, said/suspects
