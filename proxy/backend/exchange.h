@@ -11,6 +11,7 @@
 
 #include "proxy/backend/backend_counters.h"
 #include "proxy/backend/equal_reads.h"
+#include "proxy/protocol/own_keys.h"
 #include "proxy/protocol/server_version.h"
 #include "proxy/security/users.h"
 
@@ -43,11 +44,13 @@ class Exchange final : private Requester {
   void start_stream();
   void fail_all(Failure failure);
 
-  // Calls `visit(request, may_run)` for each write of a key that has no reply yet. One that the backend does not have
-  // in full cannot run, if nothing more is written.
+  // Calls `visit(request, may_run)` for each write of a client's key that has no reply yet. One that the backend does
+  // not have in full cannot run, if nothing more is written.
   template <typename Visit>
   void for_each_write(Visit visit) const {
-    const auto is_wanted = [](const Request& request) { return request.writes() && !request.key().empty(); };
+    const auto is_wanted = [](const Request& request) {
+      return request.writes() && !request.key().empty() && !protocol::is_own_key(request.key());
+    };
     awaited_.for_each([&](const Request& request) {
       if (is_wanted(request)) visit(request, request.stream_end <= written_);
     });

@@ -47,6 +47,9 @@ SavedState whole_state(Pools& pools, ViewSource& view_source) {
   state.removed_in_doubt = pools.context().removed_servers.in_doubt();
   for (const auto& monitor : pools.monitors()) {
     freshness::SavedJournal& journal = state.journals[monitor->id()] = monitor->server()->journal.save();
+    monitor->connection().exchange().for_each_write([&](const Request& removal, bool may_run) {
+      if (may_run) journal.in_doubt.emplace_back(removal.key());
+    });
     // The journals of removed servers are not passed on, so their doubts go to the servers at the same endpoints.
     if (monitor->endpoint() && pools.context().removed_servers.may_still_write_to(*monitor->endpoint()))
       journal.doubts_all = true;

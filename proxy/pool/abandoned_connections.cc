@@ -1,7 +1,6 @@
 #include "proxy/pool/abandoned_connections.h"
 
 #include "proxy/protocol/cas.h"
-#include "proxy/protocol/own_keys.h"
 
 namespace ketamux::pool {
 namespace {
@@ -17,13 +16,13 @@ constexpr std::chrono::seconds kTick(1);
 void AbandonedConnections::add(const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
   Abandoned& added = connections_.emplace_back(*this);
   exchange.for_each_write([&](const Request& write, bool may_run) {
-    if (protocol::is_own_key(write.key()) || (write.is_housekeeping && !doubts_own_deletes)) return;
+    if (write.is_housekeeping && !doubts_own_deletes) return;
     const bool is_harmless = write.is_housekeeping || fails_harmlessly(write.command());
     if (may_run && socket) return added.doubt.add(write.key(), is_harmless);
     if (!is_harmless) server_.journal.record(write.key());
   });
-  added.watch(std::move(socket));
   if (added.doubt.empty()) return connections_.pop_back();
+  added.watch(std::move(socket));
   if (connections_.size() <= kMostAbandoned) return;
   Abandoned& heir = *std::next(connections_.begin());
   heir.doubt.take_over(connections_.front().doubt);
@@ -36,7 +35,6 @@ AbandonedConnections::Abandoned::Abandoned(AbandonedConnections& owner)
 
 void AbandonedConnections::Abandoned::watch(std::unique_ptr<net::Socket> socket) {
   socket_ = std::move(socket);
-  if (doubt.empty()) return;
   timer_->start(kTick);
   socket_->set_handler(*this);
   socket_->watch(true, false);

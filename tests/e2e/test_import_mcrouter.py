@@ -116,6 +116,7 @@ DOUBLING = {f"h{i}": group("AllSyncRoute", f"h{i + 1}", f"h{i + 1}") | {"name": 
     (file(pool_route(shard_splits={})), "old.json:19:3: 'shard_splits' has no equal"),
     (pool(servers=["a:1", "b:1", "A:1"]), "a:1 has two places"),
     (pool(servers=["a"]), "is not host:port"),
+    (pool(servers=["[/a]:1"]), "'[/a]:1' is not an address"),
     (pool(servers=[]), "has no servers"),
     (pool(servers=["a:1:caret"]), "the protocol 'caret'"),
     (pool(servers=["a:1:ascii:ssl", "b:1"]), "some servers of this route use TLS"),

@@ -267,7 +267,11 @@ void late_delete_meets_a_lock(World& world, Take take) {
   world.run_for(80ms);
   scene.send(scene.first, Verb::set);
   scene.hold("delete", 0);
-  world.run_for(300ms + 10ms * take.moment);
+  if (take.chooses(1)) {  // the process ends before the delete has timed out
+    scene.await(1s, 1ms, [&] { return scene.holds.back().is_holding() ? "" : "nothing was deleted"; });
+    scene.restart();
+  }
+  world.run_for(300ms + 40ms * take.moment);
   scene.send(scene.second, Verb::add);
   const bool is_taken = scene.key.writes.back()->result == Result::done;
   scene.release();
@@ -300,6 +304,7 @@ void key_leaves_before_its_repair(World& world, Take take) {
   ModelServer& absent = scene.servers[take.chooses(0) ? 1 : 0];
   absent.go_away(1h);
   scene.send(scene.first, Verb::set);
+  world.count(Event::holds);
   scene.change_to(config_of(pool, pool_on({2})));
   absent.come_back();
   scene.await_calm();
@@ -359,6 +364,7 @@ void read_meets_the_bridge_of_a_return(World& world, Take take) {
   scene.servers[0].go_away(1h);
   scene.await_ejection(0);
   scene.servers[0].come_back();
+  world.count(Event::holds);
   world.after(3ms * take.moment, [&] { scene.machines.front().workers()[0].pause(100ms); });
   for (int round = 0; round < 80; ++round) {
     scene.second->send(Verb::gets, scene.key);

@@ -41,6 +41,7 @@ class ControlConnection final : private backend::Connection::Observer {
   [[nodiscard]] Fault fault_behind(Failure cause) const {
     return last_fault_.failure == cause ? last_fault_ : Fault{cause, "", thread_.loop.now(), thread_.loop.now()};
   }
+  [[nodiscard]] const backend::Exchange& exchange() const { return connection_.exchange(); }
   [[nodiscard]] net::ThreadContext& thread() const { return thread_; }
 
  private:
@@ -49,6 +50,7 @@ class ControlConnection final : private backend::Connection::Observer {
   void on_idle_close() override { on_loss_(); }
   void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override {
     last_fault_ = fault;
+    if (socket) socket->reset_on_close();  // so that the kernel does not keep trying to deliver a flush
     if (abandoned_) abandoned_->add(exchange, std::move(socket));
     on_loss_();
   }
