@@ -34,6 +34,8 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
     if (state.flushes_due.contains(pool->name())) pool->state().flush_due = state.flushes_due.at(pool->name());
     for (const auto& monitor : pool->monitors()) {
       monitor->resume(pool->view()->servers.at(monitor->id()));
+      if (state.renumberings.contains(monitor->id()))
+        monitor->server()->renumberings.restore(state.renumberings.at(monitor->id()));
       if (inheritance.distrusts_all) monitor->catch_up().inherit({.needs_floor = true});
     }
   }
@@ -46,6 +48,8 @@ SavedState whole_state(Pools& pools, ViewSource& view_source) {
   SavedState state = view_source.state();
   state.removed_in_doubt = pools.context().removed_servers.in_doubt();
   for (const auto& monitor : pools.monitors()) {
+    if (auto readings = monitor->server()->renumberings.save(); readings.counter != 0)
+      state.renumberings[monitor->id()] = std::move(readings);
     freshness::SavedJournal& journal = state.journals[monitor->id()] = monitor->server()->journal.save();
     monitor->connection().exchange().for_each_write([&](const Request& removal, bool may_run) {
       if (may_run) journal.in_doubt.emplace_back(removal.key());

@@ -27,6 +27,7 @@ struct SavedState {
   UsedNotes used_notes;
   std::optional<FleetIdentity> registration;
   std::vector<net::Endpoint> removed_in_doubt;  // see RemovedServers
+  std::map<pool::ServerId, freshness::Renumberings::Readings> renumberings;
 };
 
 // What a process starts from.

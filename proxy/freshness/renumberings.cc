@@ -18,36 +18,37 @@ MoverTally tally_in(const protocol::StatsReply& stats) {
 
 void Renumberings::record(const MoverTally& before, uint64_t counter, const MoverTally& after) {
   const std::lock_guard lock(mutex_);
-  if (!before_counter_ || counter < counter_ || before.pid != before_counter_->pid) {
-    renumbered_.clear();  // the server is new, or has started again
-    first_counter_ = counter;
-    after_first_counter_ = after;
-  } else if (!after.is_quiet_since(*before_counter_)) {
-    renumbered_.push_back({counter_, counter});
-    if (renumbered_.size() > kMostRanges) merge_closest();
+  if (known_.before_counter.pid == 0 || counter < known_.counter || before.pid != known_.before_counter.pid) {
+    known_.renumbered.clear();  // the server is new, or has started again
+    known_.first_counter = counter;
+    known_.after_first_counter = after;
+  } else if (!after.is_quiet_since(known_.before_counter)) {
+    known_.renumbered.push_back({known_.counter, counter});
+    if (known_.renumbered.size() > kMostRanges) merge_closest();
   }
-  counter_ = counter;
-  before_counter_ = before;
+  known_.counter = counter;
+  known_.before_counter = before;
 }
 
 // That makes the fewest good items miss.
 void Renumberings::merge_closest() {
   const auto gap_before = [](auto range) { return range->above - std::prev(range)->up_to; };
-  auto closest = renumbered_.begin() + 1;
-  for (auto range = closest; range != renumbered_.end(); ++range) {
+  auto closest = known_.renumbered.begin() + 1;
+  for (auto range = closest; range != known_.renumbered.end(); ++range) {
     if (gap_before(range) < gap_before(closest)) closest = range;
   }
   std::prev(closest)->up_to = closest->up_to;
-  renumbered_.erase(closest);
+  known_.renumbered.erase(closest);
 }
 
 Renumberings::Verdict Renumberings::judge(uint64_t cas, const Floor& floor) const {
   const std::lock_guard lock(mutex_);
-  if (!before_counter_ || before_counter_->pid != floor.tally.pid || floor.cas > counter_) return {false, floor.tally};
-  if (cas > counter_) return {false, before_counter_};
-  if (cas <= first_counter_) return {!after_first_counter_.is_quiet_since(floor.tally)};
-  const auto range = std::ranges::lower_bound(renumbered_, cas, {}, &Range::up_to);
-  return {range != renumbered_.end() && range->above < cas};
+  if (known_.before_counter.pid == 0 || known_.before_counter.pid != floor.tally.pid || floor.cas > known_.counter)
+    return {false, floor.tally};
+  if (cas > known_.counter) return {false, known_.before_counter};
+  if (cas <= known_.first_counter) return {!known_.after_first_counter.is_quiet_since(floor.tally)};
+  const auto range = std::ranges::lower_bound(known_.renumbered, cas, {}, &Range::up_to);
+  return {range != known_.renumbered.end() && range->above < cas};
 }
 
 }  // namespace ketamux::freshness

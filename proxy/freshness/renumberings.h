@@ -18,6 +18,18 @@ MoverTally tally_in(const protocol::StatsReply& stats);
 
 class Renumberings {
  public:
+  // Stored under these names, and those of MoverTally.
+  struct Range {
+    uint64_t above;
+    uint64_t up_to;
+  };
+  struct Readings {
+    std::vector<Range> renumbered;  // ascending
+    uint64_t first_counter = 0;
+    MoverTally after_first_counter;
+    uint64_t counter = 0;
+    MoverTally before_counter;
+  };
   struct Verdict {
     bool may_be_renumbered = false;
     // Set if the CAS is newer than the last reading. It is good if a new tally is quiet since this one.
@@ -27,21 +39,21 @@ class Renumberings {
   void record(const MoverTally& before, uint64_t counter, const MoverTally& after);
   // Of an item above the floor, which another process may have laid before this one's first reading.
   [[nodiscard]] Verdict judge(uint64_t cas, const Floor& floor) const;
+  // For the next process, which would else distrust all that was stored between a floor and any later move.
+  [[nodiscard]] Readings save() const {
+    const std::lock_guard lock(mutex_);
+    return known_;
+  }
+  void restore(Readings saved) {
+    const std::lock_guard lock(mutex_);
+    known_ = std::move(saved);
+  }
 
  private:
-  struct Range {
-    uint64_t above;
-    uint64_t up_to;
-  };
-
   void merge_closest();
 
   mutable std::mutex mutex_;
-  std::vector<Range> renumbered_;  // ascending
-  uint64_t first_counter_ = 0;
-  MoverTally after_first_counter_;
-  uint64_t counter_ = 0;
-  std::optional<MoverTally> before_counter_;
+  Readings known_;
 };
 
 }  // namespace ketamux::freshness

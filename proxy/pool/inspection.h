@@ -11,7 +11,8 @@ struct Inspection {
 };
 
 // Makes the place fit for a command that builds on what is there, by deleting a stale value or a leftover. With
-// `must_look` it deletes a placeholder too, and finds out whether an item is left. The key's lock must be held.
+// `must_look` it deletes a placeholder too, and finds out whether an item is left. Unless the trust is `by_cas`,
+// the key's lock must be held.
 base::Task<Inspection> clean(KeyPlaces& places, const Place& place, bool must_look);
 
 // The last word on the place's item with this CAS, for which the server may have to be asked for its stats.

@@ -63,6 +63,7 @@ class Read {
   void look_at_filling_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
   base::Task<Hit> check_hit(const Place& place, Trust trust, const protocol::Reply& reply);
+  [[nodiscard]] bool may_be_believed_by_others(const Place& place, Trust trust) const;
   [[nodiscard]] bool may_copy() const;
   base::Task<bool> copy_where_lacking();
   void report_absence();
@@ -227,14 +228,25 @@ base::Task<Call> Read::ask(const Place& place) {
       co_return Call();
     }
     request_.note_miss_cause(trust == Trust::stale ? stats::Miss::journal : call.request().miss_cause);
-    if (call->is_miss()) break;
-    if (!call->is_hit()) co_return call;
-    const Hit hit = co_await check_hit(place, trust, call->reply);
+    if (!call->is_miss() && !call->is_hit()) co_return call;
+    Hit hit = Hit::no_item;
+    if (call->is_hit()) hit = co_await check_hit(place, trust, call->reply);
+    if (hit == Hit::no_item && may_ask_again && may_be_believed_by_others(place, trust)) {
+      const Inspection inspection = co_await clean(places_, place, true);
+      if (!inspection.is_empty) continue;
+    }
     if (hit == Hit::no_item) break;
     if (hit == Hit::good || !may_ask_again) co_return call;
   }
   note_miss(&place);
   co_return Call();
+}
+
+// Where the CAS is not enough, each member of a fleet tells leftovers by its own notes. A token read must not miss an
+// item that a later one finds, so it removes what it has hidden.
+bool Read::may_be_believed_by_others(const Place& place, Trust trust) const {
+  return needs_primary(request_) && places_.view().is_in_fleet() && trust == Trust::by_cas && place.floor.notes_keys &&
+         request_.miss_cause == stats::Miss::floor;
 }
 
 base::Task<Read::Hit> Read::check_hit(const Place& place, Trust trust, const protocol::Reply& reply) {

@@ -331,6 +331,31 @@ void delete_meets_a_doubt(World& world, Take take) {
   scene.finish();
 }
 
+// In a fleet, a slab move renumbers an item that only its writer has noted. If another member misses it, the writer
+// must not find it. A lone proxy's successor must still know that an item from after the move is good.
+void slab_moves_under_a_floor(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  next.warm_up = {};
+  next.read_errors = conf::ReadErrors::error;
+  Scene scene(world, take, config_of(pool_on({0})), {.release = 18, .moves_slabs = true});
+  scene.servers[1].items().put("other", {"1"});  // so that it gets a floor
+  scene.change_to(config_of(next));
+  world.run_for(100ms);
+  scene.write(*scene.first, {&scene.key});
+  world.run_for(100ms);
+  if (take.members == 1) scene.servers[1].items().evict(scene.key.name);
+  scene.servers[1].move_slab(1ms, 1);
+  world.run_for(500ms);
+  if (take.members == 1) {
+    scene.write(*scene.first, {&scene.key});
+    world.run_for(100ms);
+    scene.restart();
+    require(scene.read(*scene.first, {&scene.key}) == 1, "a restart cost an item that no slab move had touched");
+  }
+  for (ModelClient* const client : {scene.second, scene.first}) scene.send(client, Verb::gets);
+  scene.finish();
+}
+
 // A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
 void placeholder_outlives_its_process(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

@@ -3,6 +3,15 @@
 #include "proxy/control/state/envelope.h"
 #include "proxy/control/state/view_documents.h"
 
+namespace ketamux::freshness {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MoverTally, pid, is_moving, rescues, bytes_read)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Renumberings::Range, above, up_to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Renumberings::Readings, renumbered, first_counter, after_first_counter, counter,
+                                   before_counter)
+
+}  // namespace ketamux::freshness
+
 namespace ketamux::state {
 namespace {
 
@@ -59,6 +68,7 @@ std::string write_state(const NumberedState& numbered, Duration calendar_offset)
     document["flushes_due"][pool] = (due.time_since_epoch() + calendar_offset).count();
   for (const auto& [id, written] : state.used_notes.latest) document["used_notes"].push_back({id, written.count()});
   for (const net::Endpoint& endpoint : state.removed_in_doubt) document["removed_in_doubt"].push_back(endpoint.text());
+  if (!state.renumberings.empty()) document["renumberings"] = state.renumberings;
   // "seat" and "era" are the names that format 1 has for a registration and its generation.
   if (const auto& registration = state.registration)
     document["seat"] = {{"fleet", registration->fleet},
@@ -82,6 +92,7 @@ NumberedState read_state(std::string_view bytes, Duration calendar_offset) {
     for (const Json& text : document.value("removed_in_doubt", Json::array())) {
       if (const auto endpoint = net::Endpoint::parse(text)) state.removed_in_doubt.push_back(*endpoint);
     }
+    state.renumberings = document.value("renumberings", state.renumberings);
     if (document.contains("seat")) {
       const Json& registration = document["seat"];
       state.registration = {registration.at("fleet"), registration.at("session"), registration.at("era"),
