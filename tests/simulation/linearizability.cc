@@ -81,10 +81,14 @@ class Search {
   }
 
   void run() {
-    if (extend({})) return;
-    visited_.clear();
-    tries_every_store_ = true;
-    if (extend({})) return;
+    for (const Effort effort : {Effort::greedy, Effort::pruned, Effort::whole}) {
+      effort_ = effort;
+      visited_.clear();
+      if (extend({})) return;
+    }
+    if (visited_.size() > kMostSearchSteps)
+      fail_with_history(key_, stuck_->sent, stuck_->ended,
+                        "the search for an order is too long at " + describe(*stuck_));
     const Register& item = furthest_.item;
     Time from = stuck_->sent;
     for (const Operation* each : {item.changed_by, stuck_->token, stuck_->seen.origin})
@@ -101,6 +105,12 @@ class Search {
   }
 
  private:
+  // Any order that is found is a true one. The first two only leave some untried, since there can be too many.
+  enum class Effort : uint8_t {
+    greedy,  // as `pruned`, and a step that changes nothing is taken as soon as it fits
+    pruned,  // see is_of_use()
+    whole,
+  };
   struct Step {
     const Operation* operation;
     const Value* needs = nullptr;  // what the item must be when it is taken
@@ -132,7 +142,8 @@ class Search {
   bool extend(Position at) {
     while (at.first_left < required_.size() && required_[at.first_left].is_taken) ++at.first_left;
     if (at.first_left == required_.size()) return true;
-    if (!visited_.insert(mix(at.hash_of_taken, at.item.hash())).second) return false;
+    if (visited_.size() > kMostSearchSteps || !visited_.insert(mix(at.hash_of_taken, at.item.hash())).second)
+      return false;
 
     // The steps that are left and began before any of them ended.
     std::vector<Step*> open;
@@ -147,14 +158,25 @@ class Search {
       stuck_ = first_to_end;
       passed_over_ = nullptr;
     }
-    if (visited_.size() > kMostSearchSteps)
-      fail_with_history(key_, stuck_->sent, stuck_->ended,
-                        "the search for an order is too long at " + describe(*stuck_));
+    if (effort_ == Effort::greedy) {
+      const auto idle =
+          std::ranges::find_if(open, [&](Step* step) { return is_due(*step, open) && is_idle(*step, at); });
+      if (idle != open.end()) return take(**idle, (*idle)->operation->result, at);
+      std::ranges::stable_sort(open, {}, [](const Step* step) { return step->operation->ended; });
+    }
     return take_required(open, at) || take_optional(open, *first_to_end, at);
   }
 
   static bool is_due(const Step& step, const std::vector<Step*>& open) {
     return std::ranges::none_of(open, [&](const Step* each) { return precedes(*each->operation, *step.operation); });
+  }
+
+  bool is_idle(const Step& step, const Position& at) {
+    const Result result = step.operation->result;
+    Register after = at.item;
+    return result != Result::silent && apply(step, result, after) && after.origin == at.item.origin &&
+           (after.origin == nullptr || after.changed_by == at.item.changed_by) &&
+           (after.missed_by == nullptr) == (at.item.missed_by == nullptr);
   }
 
   bool take_required(const std::vector<Step*>& open, const Position& at) {
@@ -186,12 +208,12 @@ class Search {
     return false;
   }
 
-  // To keep the search short, a failed write is at first tried only where some reply or swap is likely to show it.
+  // A failed write is tried only where some reply or swap is likely to show it.
   [[nodiscard]] bool is_of_use(const Step& step, const Register& item, const Operation& next) const {
     const Operation& write = *step.operation;
     // Its item may also end at another time than the present one.
     if (makes_item(write.effect()))
-      return tries_every_store_ || !finders_of(write).empty() ||
+      return effort_ == Effort::whole || !finders_of(write).empty() ||
              std::ranges::count(swapped_, &write, &Value::origin) != 0 || !may_find(item, next) ||
              !may_be_alive(*item.origin, *required_.back().operation) ||
              may_have_expired(write, *required_.back().operation);
@@ -299,7 +321,7 @@ class Search {
   std::vector<const Step*> finders_;   // the steps that need a certain value, by its origin
   std::vector<const Value*> swapped_;  // those that a cas replaced, though its client was not told
   std::unordered_set<uint64_t> visited_;
-  bool tries_every_store_ = false;
+  Effort effort_ = Effort::greedy;
   Position furthest_;
   const Operation* stuck_ = nullptr;
   const Operation* passed_over_ = nullptr;  // it needs the value that stuck_ would replace

@@ -338,6 +338,7 @@ void slab_moves_under_a_floor(World& world, Take take) {
   next.warm_up = {};
   next.read_errors = conf::ReadErrors::error;
   Scene scene(world, take, config_of(pool_on({0})), {.release = 18, .moves_slabs = true});
+  scene.expectations.hides_read_errors = false;
   scene.servers[1].items().put("other", {"1"});  // so that it gets a floor
   scene.change_to(config_of(next));
   world.run_for(100ms);
