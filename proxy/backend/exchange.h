@@ -84,6 +84,7 @@ class Exchange final : private Requester {
   [[nodiscard]] net::Time first_unsent_arrival() const { return unsent_.front()->arrived; }
   [[nodiscard]] bool is_greeted() const { return is_greeted_; }
   [[nodiscard]] protocol::ServerProcess process() const { return process_; }
+  [[nodiscard]] const std::optional<protocol::ServerVersion>& version() const { return version_; }
   [[nodiscard]] bool awaits_version() const { return question_ != nullptr; }
   [[nodiscard]] bool is_owed_a_reply() const { return !awaited_.empty() || line_open_; }
   [[nodiscard]] bool has_output() const { return !output_.empty(); }

@@ -62,8 +62,9 @@ base::Task<> Followers::fill(const Item& item) {
   for (int tries = 2; tries <= kTries && any(); ++tries) {
     for (Follower& follower : open_) {
       // A server that renumbers unchanged items could defeat every try, and be left with the old value.
-      const bool must_overwrite = tries == kTries && !places_.version(*follower.place).keeps_cas_of_moved_items();
-      claim(follower, must_overwrite ? Verb::set : Verb::add);
+      const Place& place = *follower.place;
+      const bool may_renumber = !places_.version(place).keeps_cas_of_moved_items() || places_.server(place).is_proxy;
+      claim(follower, tries == kTries && may_renumber ? Verb::set : Verb::add);
     }
     co_await await_claims();
     if (!any()) break;

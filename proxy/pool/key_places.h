@@ -35,8 +35,10 @@ class KeyPlaces {
   [[nodiscard]] std::span<const Place> all() const { return places_; }
   [[nodiscard]] Link& link(const Place& place) const { return *view_->links.at(place.server); }
   [[nodiscard]] const ServerView& server(const Place& place) const { return view_->pool->servers.at(place.server); }
+  // The connection knows better than the view, which may be from before a restart.
   [[nodiscard]] protocol::ServerVersion version(const Place& place) const {
-    return server(place).version.value_or(protocol::ServerVersion());
+    const auto& greeted = link(place).lanes().lane(is_bulky_).exchange().version();
+    return greeted.value_or(server(place).version.value_or(protocol::ServerVersion()));
   }
   [[nodiscard]] bool answers_meta(const Place& place) const {
     return version(place).has_meta() && !server(place).is_proxy;

@@ -340,7 +340,7 @@ std::span<const Race> races() {
       {"fleet-no-repair", 3, no_repair, 2},
       {"fleet-flush-once", 3, flush_once, 2},
       {"fleet-unlocked-copy", 3, unlocked_copy, 2},
-      {"fleet-old-never-overwrite", 2, old_never_overwrite, 2, 1},
+      {"fleet-old-never-overwrite", 3, old_never_overwrite, 2, 1},
       {"fleet-counter-runs-out", 1, counter_runs_out, 2},
       {"fleet-tokens-of-two-servers-meet", 2, tokens_of_two_servers_meet, 2},
       {"fleet-server-under-a-floor-restarts", 1, server_under_a_floor_restarts, 2},

@@ -182,9 +182,17 @@ void no_repair(World& world, Take take) {
   scene.compare_places_and_finish();
 }
 
-// An old memcached renumbers the follower's item before each fill. That must not leave the old value there.
+// An old memcached renumbers the follower's item before each fill. That must not leave the old value there, even if
+// the view still names the newer release that ran before it.
 void old_never_overwrite(World& world, Take take) {
-  TwoPlaces scene(world, take, {.release = 18, .moves_slabs = true});
+  const Personality old{.release = 18, .moves_slabs = true};
+  TwoPlaces scene(world, take, take.chooses(2) ? Personality() : old);
+  if (take.chooses(2)) {
+    scene.store.go_down(600ms);
+    scene.servers[scene.follower].start(old);
+    world.run_for(30ms);
+    scene.write(*scene.first, {&scene.key});
+  }
   scene.first->send(take.chooses(1) ? Verb::append : Verb::incr, scene.key);
   scene.first->end_batch();
   for (int attempt = 0; attempt < 3; ++attempt) {
