@@ -48,6 +48,11 @@ Time EventLoop::now() {
   return *now_;
 }
 
+void EventLoop::read_time_anew() {
+  now_.reset();
+  event_base_update_cache_time(base());
+}
+
 Duration EventLoop::calendar_offset() {
   static const Duration offset =
       std::chrono::system_clock::now().time_since_epoch() - std::chrono::steady_clock::now().time_since_epoch();

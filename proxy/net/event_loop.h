@@ -22,6 +22,8 @@ class EventLoop final : public Loop {
   void post(std::function<void()> task) override;
 
   std::unique_ptr<Socket> adopt(Descriptor connected);
+  // After the thread has blocked within a turn. Else the timers that it starts next would count from before that.
+  void read_time_anew();
   void run();
   // From this loop's own thread: run() returns after this turn, and may be called again.
   void stop() { running_ = false; }

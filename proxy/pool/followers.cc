@@ -45,7 +45,6 @@ base::Task<> Followers::await_claims() {
     const Call look = std::move(follower.look);
     co_await look.wait();
     if (!look->has_run() || look->is_error()) fail(follower, look->cause());
-    if (look->is_miss()) places_.note_cleared(*follower.place, follower.stamp);  // as when it is full
     follower.cas = look->is_miss() ? std::nullopt : std::optional(look->reply.cas());
   }
   std::erase_if(open_, [](const Follower& each) { return each.is_done; });
@@ -97,14 +96,16 @@ base::Task<> Followers::try_to_fill(const Item& item, bool keeps_claims) {
     if (keeps_claims && stores(follower) && !follower.fill.request().is_bulky) follower.look = look_for_cas(place);
   }
   for (Follower& follower : open_) {
-    // A place that comes before the acting primary would take over again, without the item, if it were cleared.
-    if (follower.place < &primary_ && item.exists() && !stores(follower)) follower.stamp = 0;
-    if (follower.cas) co_await await_fill(follower, stores(follower));
+    if (follower.cas) {
+      co_await await_fill(follower, item, stores(follower));
+    } else {
+      note_empty(follower, item);  // as when it is full
+    }
   }
   std::erase_if(open_, [](const Follower& each) { return each.is_done; });
 }
 
-base::Task<> Followers::await_fill(Follower& follower, bool stores) {
+base::Task<> Followers::await_fill(Follower& follower, const Item& item, bool stores) {
   const Place& place = *follower.place;
   Call fill = std::move(follower.fill);
   const Call look = std::move(follower.look);
@@ -124,10 +125,15 @@ base::Task<> Followers::await_fill(Follower& follower, bool stores) {
     places_.link(primary_).count(stats::Backend::copied_from);
     places_.link(place).count(stats::Backend::copied_to);
   }
-  places_.note_cleared(place, follower.stamp);
+  stores ? places_.note_cleared(place, follower.stamp) : note_empty(follower, item);
   if (!look) co_return;
   co_await look.wait();
   if (look->is_hit()) kept_->claims.push_back({place.server, place.process, look->reply.cas()});
+}
+
+// A place that comes before the acting primary stays in its journal, or it would take over again without the item.
+void Followers::note_empty(const Follower& follower, const Item& item) {
+  places_.note_cleared(*follower.place, follower.place < &primary_ && item.exists() ? 0 : follower.stamp);
 }
 
 // A server that cannot be told of a key that is not text has never been given it.

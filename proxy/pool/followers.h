@@ -61,7 +61,8 @@ class Followers {
   void claim(Follower& follower, protocol::Verb verb);
   Call look_for_cas(const Place& place);
   base::Task<> try_to_fill(const Item& item, bool keeps_claims);
-  base::Task<> await_fill(Follower& follower, bool stores);
+  base::Task<> await_fill(Follower& follower, const Item& item, bool stores);
+  void note_empty(const Follower& follower, const Item& item);
   void fail(Follower& follower, Failure failure);
 
   KeyPlaces& places_;

@@ -4,6 +4,7 @@ import json
 import select
 import socket
 import subprocess
+import time
 
 import pytest
 from harness.fleet import Fleet, SharedLoad
@@ -230,3 +231,21 @@ def test_successors_give_up_on_a_frozen_process(lab):
     proxy.thaw()
     wait_until(lambda: "this one goes on" in proxy.log())
     proxy.take_over()
+
+
+def test_a_member_leaves_its_fleet_though_its_successor_was_slow(lab):
+    """It waits for the successor for longer than a call to etcd may take. Else the fleet would have to expel it."""
+    fleet = Fleet(lab, members=1, servers=2, lease="6s", timeout="20s")
+    member, relay = fleet.members[0], fleet.relays[0]
+    client = lab.connect(member)
+    key, = member.keys_of("b0", 1)
+    relay.holds = lambda data: key.encode() in data
+    client.send(f"set {key} 0 0 1\r\nx\r\n")
+    wait_until(relay.held.is_set, "the write")
+    with member.taking_over():
+        member.freeze()
+        relay.release()
+        assert client.line() == b"STORED\r\n"
+        time.sleep(1.7)  # a quarter of the lease, and some
+        member.thaw()
+    member.drain("b0")

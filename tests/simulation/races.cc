@@ -327,6 +327,7 @@ std::span<const Race> races() {
       {"token-reads-take-two-lanes", 0, token_reads_take_two_lanes, 1, 2},
       {"placeholder-outlives-its-process", 1, placeholder_outlives_its_process, 1, 1},
       {"slab-moves-under-a-floor", 0, slab_moves_under_a_floor, 1, 1},
+      {"first-place-is-full", 1, first_place_is_full, 1, 1},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},

@@ -365,6 +365,25 @@ void slab_moves_under_a_floor(World& world, Take take) {
   scene.finish();
 }
 
+// A lock was taken at the acting primary. The first place must not take over again while it has no room for the lock.
+void first_place_is_full(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool), {.evicts = false});
+  ModelServer& first_place = scene.servers[scene.witness.primary_of(scene.key)];
+  scene.send(scene.first, Verb::del);
+  first_place.go_away(60ms);
+  first_place.items().run_full(world.now() + 400ms, take.chooses(0) ? 1000 : 40);
+  world.count(Event::holds);
+  scene.send(scene.first, Verb::add, {.padding = 100});
+  world.run_for(200ms);
+  scene.send(scene.second, Verb::add);
+  require(scene.key.writes.back()->result == Result::present, "a lock was lost to a full server");
+  world.run_for(300ms);
+  scene.await_calm();
+  scene.finish();
+}
+
 // A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
 void placeholder_outlives_its_process(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

@@ -29,6 +29,7 @@ void key_leaves_before_its_repair(World& world, Take take);
 void placeholder_outlives_its_process(World& world, Take take);
 void delete_meets_a_doubt(World& world, Take take);
 void slab_moves_under_a_floor(World& world, Take take);
+void first_place_is_full(World& world, Take take);
 void read_meets_the_bridge_of_a_return(World& world, Take take);
 
 }  // namespace ketamux::simulation

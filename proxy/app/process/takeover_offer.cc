@@ -59,6 +59,7 @@ void TakeoverOffer::hand_over() {
   successor_->send(MessageKind::state, write_state(numbered, loop_.calendar_offset()));
   successor_->expect(MessageKind::ready);
   successor_->send(MessageKind::serve);
+  loop_.read_time_anew();
 
   const std::chrono::duration<double, std::milli> pause = std::chrono::steady_clock::now() - paused_at_;
   log::info("a new process has taken over, after a pause of {:.1f} ms", pause.count());
@@ -78,6 +79,7 @@ void TakeoverOffer::attempt(const std::function<void()>& step) {
 
 void TakeoverOffer::go_on(std::string_view why) {
   log::warn("a new process began to take over, but {}; this one goes on", why);
+  loop_.read_time_anew();
   deadline_->stop();
   successor_.reset();
   pause_.reset();
