@@ -229,8 +229,7 @@ base::Task<Call> Read::ask(const Place& place) {
     }
     request_.note_miss_cause(trust == Trust::stale ? stats::Miss::journal : call.request().miss_cause);
     if (!call->is_miss() && !call->is_hit()) co_return call;
-    Hit hit = Hit::no_item;
-    if (call->is_hit()) hit = co_await check_hit(place, trust, call->reply);
+    const Hit hit = co_await check_hit(place, trust, call->reply);
     if (hit == Hit::no_item && may_ask_again && may_be_believed_by_others(place, trust)) {
       const Inspection inspection = co_await clean(places_, place, true);
       if (!inspection.is_empty) continue;
@@ -250,6 +249,7 @@ bool Read::may_be_believed_by_others(const Place& place, Trust trust) const {
 }
 
 base::Task<Read::Hit> Read::check_hit(const Place& place, Trust trust, const protocol::Reply& reply) {
+  if (reply.is_miss()) co_return Hit::no_item;
   if (trust == Trust::by_cas) trust = co_await settle_trust(places_, place, reply.cas());
   if (trust != Trust::whole) {
     request_.note_miss_cause(stats::Miss::floor);

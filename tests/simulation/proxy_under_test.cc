@@ -205,12 +205,15 @@ bool ProxyUnderTest::is_settled() const {
 ServerSet ProxyUnderTest::servers_behind() {
   ServerSet behind;
   for (const auto& [id, monitor] : parts_->pools.context().monitors) {
-    const pool::Server& server = *monitor->server();
-    const uint64_t overflows = server.journal.summary().overflows;
-    const bool has_overflowed =
-        overflows != 0 && std::exchange(overflows_seen_[static_cast<uint64_t>(id)], overflows) != overflows;
-    if ((!server.journal.is_empty() || has_overflowed || server.is_unreachable) && monitor->endpoint())
+    pool::Server& server = *monitor->server();
+    std::shared_ptr<bool>& was_used = journals_used_[static_cast<uint64_t>(id)];
+    if (!was_used) {
+      was_used = std::make_shared<bool>(server.journal.summary().overflows != 0);
+      server.journal.mark_by([was_used](bool is_marked) { *was_used = *was_used || is_marked; });
+    }
+    if ((std::exchange(*was_used, false) || !server.journal.is_empty() || server.is_unreachable) && monitor->endpoint())
       behind.set(server_at(*monitor->endpoint()));
+    server.journal.unmark_if_empty();
   }
   return behind;
 }

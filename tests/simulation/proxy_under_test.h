@@ -65,7 +65,7 @@ class ProxyUnderTest {
   [[nodiscard]] bool has_doubts() const;
   // It serves, all of its workers have the same view, and that is no bridge.
   [[nodiscard]] bool is_settled() const;
-  // Those at which it hides items: by a journal, or since it alone cannot reach them.
+  // Those at which it hides items: by a journal, or since it alone cannot reach them. Or has, since the last call.
   ServerSet servers_behind();
   // It routes by its own file.
   [[nodiscard]] bool has_its_layout() const;
@@ -77,7 +77,7 @@ class ProxyUnderTest {
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;
-  std::map<uint64_t, uint64_t> overflows_seen_;  // by server id
+  std::map<uint64_t, std::shared_ptr<bool>> journals_used_;  // by server id: since the last servers_behind()
 };
 
 }  // namespace ketamux::simulation

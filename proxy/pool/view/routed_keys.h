@@ -18,9 +18,9 @@ class RoutedKeys {
 
   // The shortest prefix comes first, so that a rule which makes no difference can be left out.
   RoutedKeys(const conf::Config& config, size_t pool) {
-    for (auto route = config.routes.rbegin(); route != config.routes.rend(); ++route) {
-      const bool is_covered = route->pool == pool;
-      if (covers(route->prefix) != is_covered) rules_.insert(rules_.begin(), {route->prefix, is_covered});
+    for (size_t i = config.routes.size(); i-- > 0;) {
+      const Rule rule{config.routes[i].prefix, config.routes[i].pool == pool};
+      if (covers(rule.prefix) != rule.is_covered) rules_.insert(rules_.begin(), rule);
     }
   }
   explicit RoutedKeys(std::vector<Rule> rules) : rules_(std::move(rules)) {}
