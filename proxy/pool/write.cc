@@ -9,11 +9,12 @@
 namespace ketamux::pool {
 namespace {
 
+// Whether it shows that there was an item other than a placeholder which is still there.
 bool has_found_item(const Call& answer) {
   using enum protocol::Code;
   const protocol::Code code = answer->reply.code;
   return answer->is_declined || !(answer->reply.is_miss() || code == not_stored || code == ns || code == exists ||
-                                  code == ex || code == error);
+                                  code == ex || code == error || code == touched);
 }
 
 class Write {
@@ -165,7 +166,8 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
     places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }
-  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server;
+  // In a fleet, another member's claim can land late.
+  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && !is_in_fleet();
   const bool must_look =
       has_met_placeholder_ || !failed_.empty() || (!is_known_clean && places_.may_hold_placeholder(primary));
   places_.overlook_journal(deletes_in_doubt);

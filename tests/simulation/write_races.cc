@@ -384,6 +384,34 @@ void first_place_is_full(World& world, Take take) {
   scene.finish();
 }
 
+// A member's claim is held up until its follower is the primary, and lands there between a look and the commands.
+void claim_lands_at_a_new_primary(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 60ms;
+  Scene scene(world, take, config_of(pool));
+  const size_t follower = 1 - scene.witness.primary_of(scene.key);
+  const auto hold_at_follower = [&](const Machine& machine, std::string word) -> Hold& {
+    return scene.holds.emplace_back([&path = machine.paths_to_servers[follower], word](const Moment& moment) {
+      return &moment.own_path == &path && moment.has_word(word);
+    });
+  };
+  scene.send(scene.first, Verb::del);
+  Hold& claim = hold_at_follower(scene.first_machine, "add");
+  scene.send(scene.first, Verb::add);
+  pool.backends = {pool.backends[follower], {{fixed_address(2)}, "2"}};
+  pool.warm_up = {};
+  scene.change_to(config_of(pool));
+  world.run_for(100ms);
+  hold_at_follower(scene.machines.back(), "incr");
+  scene.second->send(Verb::incr, scene.key);
+  scene.send(scene.second, Verb::touch, {.lifetime = 100});
+  claim.release();
+  world.run_for(1ms);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
 // A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
 void placeholder_outlives_its_process(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

@@ -30,6 +30,7 @@ void placeholder_outlives_its_process(World& world, Take take);
 void delete_meets_a_doubt(World& world, Take take);
 void slab_moves_under_a_floor(World& world, Take take);
 void first_place_is_full(World& world, Take take);
+void claim_lands_at_a_new_primary(World& world, Take take);
 void read_meets_the_bridge_of_a_return(World& world, Take take);
 
 }  // namespace ketamux::simulation
