@@ -29,6 +29,7 @@ class Flush {
   [[nodiscard]] net::Time due() const;
   void send(Visit& visit);
   void journal(const Link& link) const { link.journal().record_flush({request_.time, request_.arrived}); }
+  void journal_keys_in_doubt();
   void answer();
 
   ViewKeeper& keeper_;
@@ -46,6 +47,7 @@ base::Task<> Flush::run() {
   }
   const ViewKeeper::WriteInFlight in_flight(keeper_, "");
 
+  journal_keys_in_doubt();
   const net::Time due_before = keeper_.state().flush_due.exchange(due());
   // During the first round, another proxy may fill a follower that is flushed from a primary that is not.
   for (int rounds = view_->pool->spreads_keys() ? 2 : 1; rounds > 0; --rounds) {
@@ -59,13 +61,19 @@ base::Task<> Flush::run() {
     keeper_.state().flush_due = due_before;
     co_return answer();
   }
+  journal_keys_in_doubt();
   for (const Visit& visit : visits_) {
-    visit.link->journal().record_those_in_doubt([](std::string_view /*key*/) { return true; });
     // An older flush that is still to be replayed must not undo this one.
     if ((!accepts(visit) && !refuses_in_service(visit)) || visit.link->journal().has_missed_flush())
       journal(*visit.link);
   }
   answer();
+}
+
+// A write in doubt may land after the flush, and its doubt may end while a slower server has yet to answer.
+void Flush::journal_keys_in_doubt() {
+  for (const Visit& visit : visits_)
+    visit.link->journal().record_those_in_doubt([](std::string_view /*key*/) { return true; });
 }
 
 net::Time Flush::due() const {

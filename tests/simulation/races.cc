@@ -328,6 +328,7 @@ std::span<const Race> races() {
       {"placeholder-outlives-its-process", 1, placeholder_outlives_its_process, 1, 1},
       {"slab-moves-under-a-floor", 0, slab_moves_under_a_floor, 1, 1},
       {"first-place-is-full", 1, first_place_is_full, 1, 1},
+      {"late-add-lands-in-a-flush", 0, late_add_lands_in_a_flush, 1, 2},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},

@@ -403,12 +403,27 @@ void claim_lands_at_a_new_primary(World& world, Take take) {
   scene.change_to(config_of(pool));
   world.run_for(100ms);
   hold_at_follower(scene.machines.back(), "incr");
-  scene.second->send(Verb::incr, scene.key);
+  for (const Verb verb : {Verb::append, Verb::incr}) scene.second->send(verb, scene.key);  // the rest share a batch
   scene.send(scene.second, Verb::touch, {.lifetime = 100});
   claim.release();
   world.run_for(1ms);
   scene.release_and_read();
   scene.await_calm();
+  scene.finish();
+}
+
+// An add that has timed out lands after its server's flush, while the flush still waits for another server.
+void late_add_lands_in_a_flush(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  scene.send(scene.first, Verb::del);
+  scene.send_and_hold(Verb::add, take);
+  scene.await_replies();
+  scene.servers[1 - scene.witness.primary_of(scene.key)].freeze(60ms);
+  scene.send(scene.second, Verb::flush_all);
+  scene.release_and_read();
   scene.finish();
 }
 
