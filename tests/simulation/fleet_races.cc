@@ -263,8 +263,17 @@ void member_leaves_during_a_drain(World& world, Take take) {
   world.run_for(100ms);
   world.count(Event::holds);
   scene.servers[home].lag(5ms, 100ms);
-  world.after(500us * take.moment, [&] { scene.first_machine.stop([] {}); });
-  scene.send(scene.first, Verb::set);
+  if (take.chooses(0)) {  // the worker that would delete it stands still, and has yet to adopt the undrain
+    scene.first_machine.workers()[0].pause(200ms);
+    scene.send(&scene.first_machine.add_client(), Verb::set);
+    scene.machines.back().proxy->end_all_drains();
+    world.run_for(20ms + 1ms * take.moment);
+    scene.first_machine.stop([] {});
+    world.run_for(300ms);
+  } else {
+    world.after(500us * take.moment, [&] { scene.first_machine.stop([] {}); });
+    scene.send(scene.first, Verb::set);
+  }
   world.run_for(300ms);
   scene.first_machine.start();
   scene.machines.back().proxy->end_all_drains();

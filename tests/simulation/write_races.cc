@@ -421,8 +421,12 @@ void late_add_lands_in_a_flush(World& world, Take take) {
   scene.send(scene.first, Verb::del);
   scene.send_and_hold(Verb::add, take);
   scene.await_replies();
-  scene.servers[1 - scene.witness.primary_of(scene.key)].freeze(60ms);
+  scene.holds.emplace_back([other = 1 - scene.witness.primary_of(scene.key)](const Moment& moment) {
+    return moment.server == other && moment.has_word("flush_all");
+  });
   scene.send(scene.second, Verb::flush_all);
+  scene.holds.front().release();
+  world.run_for(10ms);
   scene.release_and_read();
   scene.finish();
 }

@@ -85,9 +85,10 @@ void CatchUp::succeed(const std::vector<net::Endpoint>& removed) {
 base::Task<> CatchUp::run() {
   for (;;) {
     co_await has_work_.wait();
-    // Any write in flight that could undo a step has ended then, or is in the journal as a doubt.
-    while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
-    has_work_.lower();
+    // Any write in flight that could undo a step has ended then, or is in the journal as a doubt. So it has when
+    // a member leaves, whose workers adopt no more views.
+    for (has_work_.lower(); !context_.view_is_adopted.is_raised() && !context_.has_left_fleet; has_work_.lower())
+      co_await first_of(context_.view_is_adopted, has_work_);
     leave_floor_to_leader();
     if (!prober_.may_call() || unpublished_floor_) continue;
     if ((!is_caught_up() || is_successor_) && context_.removed_servers.may_still_write_to(*prober_.endpoint()))
