@@ -91,7 +91,9 @@ base::Task<> ViewWatcher::take(Entry record) {
   co_await publish();
   // In a bridge, the journals of the servers that return have stopped growing.
   Servers owed = view_.bridge_to ? returning(view_, *view_.bridge_to) : Servers();
+  context_.pools.context().is_joining_fleet = !is_current_;
   owed = co_await work_off_journals(owed);
+  context_.pools.context().is_joining_fleet = false;
   if (session != session_.id()) co_return;
   owed_ = std::move(owed);
   adopted_revision_ = record.revision;

@@ -282,6 +282,29 @@ void member_leaves_during_a_drain(World& world, Take take) {
   scene.finish();
 }
 
+// A successor inherits a key that the drained server has yet to delete, and joins in the bridge of the undrain.
+void successor_joins_in_an_undrain(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  const size_t home = server_with_the_key(scene);
+  const Keys others = scene.add_keys("key", 20);
+  scene.write(*scene.second, others);
+  scene.first_machine.proxy->set_drained(std::to_string(home), true);
+  world.run_for(100ms);
+  scene.hold("delete", 0);
+  scene.send(scene.first, Verb::set);
+  scene.send(scene.first, Verb::set);
+  scene.first_machine.take_over();
+  scene.machines.back().proxy->end_all_drains();
+  world.run_for(2ms * take.moment);
+  scene.release();
+  world.run_for(700ms);
+  scene.await_calm();
+  require(scene.read(*scene.second, others) == others.size(), "the drained server came back as if empty");
+  scene.finish();
+}
+
 // With modula, one server's absence moves keys between the others. Their homes stay in service, so no journal may stand
 // in for them.
 void home_in_service_is_displaced(World& world, Take take) {

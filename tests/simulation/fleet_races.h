@@ -17,6 +17,7 @@ void late_set_meets_a_return(World& world, Take take);
 void late_write_outlives_its_member(World& world, Take take);
 void source_is_added_as_its_warm_up_ends(World& world, Take take);
 void member_leaves_during_a_drain(World& world, Take take);
+void successor_joins_in_an_undrain(World& world, Take take);
 void home_in_service_is_displaced(World& world, Take take);
 void member_is_expelled_unawares(World& world, Take take);
 

@@ -365,6 +365,7 @@ std::span<const Race> races() {
       {"fleet-late-write-outlives-its-member", 0, late_write_outlives_its_member, 3},
       {"fleet-source-is-added-as-its-warm-up-ends", 1, source_is_added_as_its_warm_up_ends, 2},
       {"fleet-member-leaves-during-a-drain", 1, member_leaves_during_a_drain, 3},
+      {"fleet-successor-joins-in-an-undrain", 0, successor_joins_in_an_undrain, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},
       {"fleet-member-is-expelled-unawares", 2, member_is_expelled_unawares, 3},
       {"fleet-commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply, 2},

@@ -103,7 +103,8 @@ base::Task<> CatchUp::run() {
 // A delete on this connection could land after a client's new write, so while workers may write, one of them does it.
 // A lone proxy may put a server into service as soon as it is caught up. A fleet waits for this member's journal.
 CatchUp::Result CatchUp::step() {
-  const bool is_written_to = context_.has_left_fleet ? role_.is_in_service : role_.is_routed_to;
+  const bool is_written_to =
+      context_.has_left_fleet || context_.is_joining_fleet ? role_.is_in_service : role_.is_routed_to;
   const bool is_for_worker = is_written_to || (is_caught_up() && !context_.is_in_fleet);
   const freshness::Journal::Work work = journal_.next_work(is_for_worker ? kRepairsPerStep : kDeletesPerStep);
   if (!work.flush && !work.floor && (is_for_worker || work.deletes.empty())) {

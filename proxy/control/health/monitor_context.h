@@ -33,6 +33,7 @@ struct MonitorContext {
   std::unordered_map<pool::ServerId, Monitor*> monitors;  // all that exist
   bool is_paused = false;                                 // workers are to come to rest, and get no repairs
   bool has_left_fleet = false;                            // workers reach no server any more
+  bool is_joining_fleet = false;  // nor yet, while the journals are worked off for its first view
   uint32_t servers_made = 0;
 };
 
