@@ -123,7 +123,12 @@ bool RosterKeeper::is_to_be_expelled(SessionId session, const Roster::Listed& me
 bool RosterKeeper::is_a_change_wanted() const {
   const pool::View& view = context_.pools.view();
   const Servers serving = in_service(view);
-  const auto is_at_rest = [](const auto& pool) { return pool->warm_ups.empty(); };
+  const auto has_restarted = [this](const auto& entry) {
+    return context_.pools.monitor(entry.first)->process().is_other_than(entry.second.process);
+  };
+  const auto is_at_rest = [&](const auto& pool) {
+    return pool->warm_ups.empty() && std::ranges::none_of(pool->servers, has_restarted);
+  };
   const auto is_content = [&](const auto& entry) {
     const std::optional<Report>& report = entry.second.report;
     return !report || (report->layout == term_.view_watcher.layout() && report->moved.empty() &&

@@ -431,6 +431,22 @@ void late_add_lands_in_a_flush(World& world, Take take) {
   scene.finish();
 }
 
+// Half of the members are dead, and the rest need no new view until a primary restarts. Then they must get one.
+void primary_restarts_in_half_a_fleet(World& world, Take take) {
+  TwoPlaces scene(world, take);
+  scene.ledger.allow_losses();
+  scene.first_machine.crash(false);
+  scene.servers[scene.primary].start({});
+  world.count(Event::restarts);
+  world.run_for(5s);
+  scene.send(scene.second, Verb::incr);
+  require(scene.key.writes.back()->result == Result::done, "no follower was promoted");
+  scene.first_machine.start();
+  scene.await_start();
+  scene.await_calm();
+  scene.finish();
+}
+
 // A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
 void placeholder_outlives_its_process(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
