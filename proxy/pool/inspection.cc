@@ -28,11 +28,17 @@ base::Task<Call> delete_if_unchanged(KeyPlaces& places, const Place& place, uint
   co_return removal;
 }
 
+// With CAS turned off, a delete could remove what another member has just stored. A placeholder soon expires by itself.
+bool must_be_left(const KeyPlaces& places, const protocol::Reply& look) {
+  return places.view().is_in_fleet() && is_placeholder(look, places.key()) && look.cas() == 0;
+}
+
 base::Task<Inspection> look_until_clean(KeyPlaces& places, const Place& place, Trust trust, bool must_look) {
   for (int looks = 0; looks < kMostLooks; ++looks) {
     const Call look = look_at(places, place, must_look);
     co_await look.wait();
     if (!look->has_run() || look->is_error()) co_return Inspection{look->cause()};
+    if (must_be_left(places, look->reply)) co_return Inspection{Failure::in_doubt};
     bool is_item = !look->is_miss() && !is_placeholder(look->reply, places.key());
     if (is_item && trust == Trust::by_cas) {
       const Trust settled = co_await settle_trust(places, place, look->reply.cas());

@@ -350,6 +350,7 @@ std::span<const Race> races() {
       {"fleet-slab-moves-under-a-floor", 0, slab_moves_under_a_floor, 2, 1},
       {"fleet-claim-lands-at-a-new-primary", 0, claim_lands_at_a_new_primary, 2, 4},
       {"fleet-primary-restarts-in-half-a-fleet", 0, primary_restarts_in_half_a_fleet, 2, 2},
+      {"fleet-placeholder-has-no-cas", 0, placeholder_has_no_cas, 2, 2},
       {"fleet-late-delete-meets-a-lock", 1, late_delete_meets_a_lock, 2, 4},
       {"fleet-read-meets-the-bridge-of-a-return", 0, read_meets_the_bridge_of_a_return, 3},
       {"fleet-one-member-ends-its-warm-up-first", 2, one_member_ends_its_warm_up_first, 3},

@@ -447,6 +447,25 @@ void primary_restarts_in_half_a_fleet(World& world, Take take) {
   scene.finish();
 }
 
+// With no CAS, the delete of a placeholder at a new primary must not remove another member's set.
+void placeholder_has_no_cas(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0, 1}, 2)), {.has_cas = false});
+  const size_t primary = scene.witness.primary_of(scene.key);
+  scene.servers[primary].freeze(3s);
+  scene.send(scene.first, Verb::add);
+  scene.await_replies();
+  scene.await_ejection(primary);
+  scene.hold("delete", 0);
+  scene.send(scene.first, Verb::incr);
+  scene.send(scene.second, Verb::set);
+  scene.release();
+  scene.await_replies();
+  world.count(Event::holds);
+  require(scene.read(*scene.second, {&scene.key}) == 1, "a set was taken for a placeholder");
+  scene.await_calm();
+  scene.finish();
+}
+
 // A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
 void placeholder_outlives_its_process(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

@@ -33,6 +33,7 @@ void first_place_is_full(World& world, Take take);
 void claim_lands_at_a_new_primary(World& world, Take take);
 void late_add_lands_in_a_flush(World& world, Take take);
 void primary_restarts_in_half_a_fleet(World& world, Take take);
+void placeholder_has_no_cas(World& world, Take take);
 void read_meets_the_bridge_of_a_return(World& world, Take take);
 
 }  // namespace ketamux::simulation
