@@ -449,12 +449,16 @@ void primary_restarts_in_half_a_fleet(World& world, Take take) {
 
 // With no CAS, the delete of a placeholder at a new primary must not remove another member's set.
 void placeholder_has_no_cas(World& world, Take take) {
-  Scene scene(world, take, config_of(pool_on({0, 1}, 2)), {.has_cas = false});
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  Scene scene(world, take, config_of(pool), {.has_cas = false});
   const size_t primary = scene.witness.primary_of(scene.key);
+  scene.send(scene.first, Verb::del);
   scene.servers[primary].freeze(3s);
   scene.send(scene.first, Verb::add);
   scene.await_replies();
   scene.await_ejection(primary);
+  world.run_for(100ms);
   scene.hold("delete", 0);
   scene.send(scene.first, Verb::incr);
   scene.send(scene.second, Verb::set);
