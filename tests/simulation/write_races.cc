@@ -390,7 +390,7 @@ void claim_lands_at_a_new_primary(World& world, Take take) {
   pool.timeout = 60ms;
   Scene scene(world, take, config_of(pool));
   const size_t follower = 1 - scene.witness.primary_of(scene.key);
-  const auto hold_at_follower = [&](const Machine& machine, std::string word) -> Hold& {
+  const auto hold_at_follower = [&](const Machine& machine, std::string_view word) -> Hold& {
     return scene.holds.emplace_back([&path = machine.paths_to_servers[follower], word](const Moment& moment) {
       return &moment.own_path == &path && moment.has_word(word);
     });
