@@ -1,6 +1,7 @@
 #include "tests/simulation/races.h"
 
 #include "tests/simulation/fleet_races.h"
+#include "tests/simulation/recovery_races.h"
 #include "tests/simulation/scene.h"
 #include "tests/simulation/write_races.h"
 

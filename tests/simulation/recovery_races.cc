@@ -1,0 +1,268 @@
+#include "tests/simulation/recovery_races.h"
+
+#include "tests/simulation/scene.h"
+
+namespace ketamux::simulation {
+
+// Its counter starts again below the floor, but its new items are no leftovers. Either a fleet's view stands still
+// meanwhile, or the floor ends while a write that began under it is still connecting.
+void server_under_a_floor_restarts(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  next.warm_up = {};
+  Scene scene(world, take, config_of(pool_on({0})));
+  for (int i = 0; i < 100; ++i) scene.servers[1].items().put("other", {"1"});
+  scene.change_to(config_of(next));
+  world.run_for(100ms);
+  if (!take.chooses(0)) scene.store.go_down(600ms);
+  scene.servers[1].start({});
+  world.count(Event::restarts);
+  world.run_for(1ms * take.moment);
+  scene.rule_out_losses();
+  if (take.chooses(0)) {
+    scene.holds.emplace_back([&path = scene.machines.back().paths_to_servers[1]](const Moment& moment) {
+      return &moment.own_path == &path && moment.has_word("version");
+    });
+    scene.send(scene.second, Verb::add);
+    scene.send(scene.first, Verb::add);
+    scene.release();
+  }
+  for (int round = 0; round < 8; ++round) scene.send(round % 2 == 0 ? scene.first : scene.second, Verb::add);
+  scene.await_calm();
+  scene.finish();
+}
+
+// The proxy's own delete of a journalled key times out. It must not land later, on a lock that has been taken since.
+void late_delete_meets_a_lock(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.timeout = 50ms;
+  if (take.chooses(0)) pool.health.failures = 100;  // so that a worker deletes it, and not the control thread
+  Scene scene(world, take, config_of(pool));
+  scene.servers[0].go_away(150ms);
+  world.run_for(80ms);
+  scene.send(scene.first, Verb::set);
+  scene.hold("delete", 0);
+  if (take.chooses(1)) {  // the process ends before the delete has timed out
+    scene.await(1s, 1ms, [&] { return scene.holds.back().is_holding() ? "" : "nothing was deleted"; });
+    scene.restart();
+  }
+  world.run_for(300ms + 40ms * take.moment);
+  scene.send(scene.second, Verb::add);
+  const bool is_taken = scene.key.writes.back()->result == Result::done;
+  scene.release();
+  scene.await_calm();
+  require(!is_taken || scene.servers[0].items().find(scene.key.name) != nullptr, "a late delete freed a lock");
+  scene.finish();
+}
+
+// A client's first gets is left behind a bulky reply, and held there. Its second must not find an older value.
+void token_reads_take_two_lanes(World& world, Take take) {
+  conf::Config config = config_of(pool_on({0}));
+  config.threads = 1;
+  Scene scene(world, take, config);
+  Key& bulky = scene.ledger.add_key("bulky");
+  scene.second->store(Verb::set, bulky, {.padding = 300'000});
+  scene.write(*scene.second, {&scene.key});
+  scene.first->retrieve(Verb::get, {&bulky});
+  scene.send_and_hold(Verb::gets, take);
+  scene.send(scene.first, Verb::gets);
+  scene.send(scene.second, Verb::set);
+  scene.release_and_read();
+  scene.finish();
+}
+
+// Its replica has missed a write, and is back only once the key has left the pool. A copy could pass for new later.
+void key_leaves_before_its_repair(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  ModelServer& absent = scene.servers[take.chooses(0) ? 1 : 0];
+  absent.go_away(1h);
+  scene.send(scene.first, Verb::set);
+  world.count(Event::holds);
+  scene.change_to(config_of(pool, pool_on({2})));
+  absent.come_back();
+  scene.await_calm();
+  require(absent.items().find(scene.key.name) == nullptr, "a key was copied in a pool that it has left");
+  scene.finish();
+}
+
+// A member has a write of the key in doubt. Its delete must still tell that it found what another has stored since.
+void delete_meets_a_doubt(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  next.warm_up = {};
+  next.timeout = 50ms;
+  Scene scene(world, take, config_of(pool_on({0})));
+  scene.servers[1].items().put("other", {"1"});  // so that it gets a floor
+  scene.change_to(config_of(next));
+  world.run_for(100ms);
+  scene.send_and_hold(Verb::touch, take);
+  scene.await_replies();
+  scene.send(scene.second, Verb::set);
+  scene.send(scene.first, Verb::del);
+  require(scene.key.writes.back()->result != Result::absent, "a delete took an item for absent");
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
+// In a fleet, a slab move renumbers an item that only its writer has noted. If another member misses it, the writer
+// must not find it. A lone proxy's successor must still know that an item from after the move is good.
+void slab_moves_under_a_floor(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  next.warm_up = {};
+  next.read_errors = conf::ReadErrors::error;
+  Scene scene(world, take, config_of(pool_on({0})), {.release = 18, .moves_slabs = true});
+  scene.expectations.hides_read_errors = false;
+  scene.servers[1].items().put("other", {"1"});  // so that it gets a floor
+  scene.change_to(config_of(next));
+  world.run_for(100ms);
+  scene.write(*scene.first, {&scene.key});
+  world.run_for(100ms);
+  if (take.members == 1) scene.servers[1].items().evict(scene.key.name);
+  scene.servers[1].move_slab(1ms, 1);
+  world.run_for(500ms);
+  if (take.members == 1) {
+    scene.write(*scene.first, {&scene.key});
+    world.run_for(100ms);
+    scene.restart();
+    require(scene.read(*scene.first, {&scene.key}) == 1, "a restart cost an item that no slab move had touched");
+  }
+  for (ModelClient* const client : {scene.second, scene.first}) scene.send(client, Verb::gets);
+  scene.finish();
+}
+
+// A lock was taken at the acting primary. The first place must not take over again while it has no room for the lock.
+void first_place_is_full(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool), {.evicts = false});
+  ModelServer& first_place = scene.servers[scene.witness.primary_of(scene.key)];
+  scene.send(scene.first, Verb::del);
+  first_place.go_away(60ms);
+  first_place.items().run_full(world.now() + 400ms, take.chooses(0) ? 1000 : 40);
+  world.count(Event::holds);
+  scene.send(scene.first, Verb::add, {.padding = 100});
+  world.run_for(200ms);
+  scene.send(scene.second, Verb::add);
+  require(scene.key.writes.back()->result == Result::present, "a lock was lost to a full server");
+  world.run_for(300ms);
+  scene.await_calm();
+  scene.finish();
+}
+
+// A member's claim is held up until its follower is the primary, and lands there between a look and the commands.
+void claim_lands_at_a_new_primary(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 60ms;
+  Scene scene(world, take, config_of(pool));
+  const size_t follower = 1 - scene.witness.primary_of(scene.key);
+  const auto hold_at_follower = [&](const Machine& machine, std::string_view word) -> Hold& {
+    return scene.holds.emplace_back([&path = machine.paths_to_servers[follower], word](const Moment& moment) {
+      return &moment.own_path == &path && moment.has_word(word);
+    });
+  };
+  scene.send(scene.first, Verb::del);
+  Hold& claim = hold_at_follower(scene.first_machine, "add");
+  scene.send(scene.first, Verb::add);
+  pool.backends = {pool.backends[follower], {{fixed_address(2)}, "2"}};
+  pool.warm_up = {};
+  scene.change_to(config_of(pool));
+  world.run_for(100ms);
+  hold_at_follower(scene.machines.back(), "incr");
+  for (const Verb verb : {Verb::append, Verb::incr}) scene.second->send(verb, scene.key);  // the rest share a batch
+  scene.send(scene.second, Verb::touch, {.lifetime = 100});
+  claim.release();
+  world.run_for(1ms);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
+// An add that has timed out lands after its server's flush, while the flush still waits for another server.
+void late_add_lands_in_a_flush(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  scene.send(scene.first, Verb::del);
+  scene.send_and_hold(Verb::add, take);
+  scene.await_replies();
+  scene.holds.emplace_back([other = 1 - scene.witness.primary_of(scene.key)](const Moment& moment) {
+    return moment.server == other && moment.has_word("flush_all");
+  });
+  scene.send(scene.second, Verb::flush_all);
+  scene.holds.front().release();
+  world.run_for(10ms);
+  scene.release_and_read();
+  scene.finish();
+}
+
+// With no CAS, the delete of a placeholder at a new primary must not remove another member's set.
+void placeholder_has_no_cas(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  Scene scene(world, take, config_of(pool), {.has_cas = false});
+  const size_t primary = scene.witness.primary_of(scene.key);
+  scene.send(scene.first, Verb::del);
+  scene.servers[primary].freeze(3s);
+  scene.send(scene.first, Verb::add);
+  scene.await_replies();
+  scene.await_ejection(primary);
+  world.run_for(100ms);
+  scene.hold("delete", 0);
+  scene.send(scene.first, Verb::incr);
+  scene.send(scene.second, Verb::set);
+  scene.release();
+  scene.await_replies();
+  world.count(Event::holds);
+  require(scene.read(*scene.second, {&scene.key}) == 1, "a set was taken for a placeholder");
+  scene.await_calm();
+  scene.finish();
+}
+
+// A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
+void placeholder_outlives_its_process(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.warm_up = 100ms;
+  pool.timeout = 1s;
+  Scene scene(world, take, config_of(pool));
+  const size_t home = scene.witness.primary_of(scene.key);
+  scene.send(scene.first, Verb::del);
+  scene.first_machine.proxy->set_drained(std::to_string(home), true);
+  world.run_for(20ms);
+  scene.servers[home].freeze(400ms);
+  scene.send(scene.first, Verb::add);
+  world.run_for(150ms);
+  world.count(Event::holds);
+  scene.first_machine.crash(true);
+  scene.servers[home].go_away(1h);
+  scene.first_machine.start();
+  scene.await_start();
+  scene.send(&scene.first_machine.add_client(), take.chooses(0) ? Verb::add : Verb::del);
+  scene.servers[home].come_back();
+  scene.first_machine.proxy->end_all_drains();
+  scene.await_calm();
+  scene.finish();
+}
+
+// The bridge by which a key's only server returns gives it no place yet. That is a failure, and no sign of absence.
+void read_meets_the_bridge_of_a_return(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.read_errors = conf::ReadErrors::error;
+  Scene scene(world, take, config_of(pool));
+  scene.servers[0].go_away(1h);
+  scene.await_ejection(0);
+  scene.servers[0].come_back();
+  world.count(Event::holds);
+  world.after(3ms * take.moment, [&] { scene.machines.front().workers()[0].pause(100ms); });
+  for (int round = 0; round < 80; ++round) {
+    scene.second->send(Verb::gets, scene.key);
+    scene.second->end_batch();
+    world.run_for(3ms);
+  }
+  scene.await_calm();
+  scene.send(scene.second, Verb::incr);
+  scene.finish();
+}
+
+}  // namespace ketamux::simulation

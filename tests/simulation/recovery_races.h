@@ -1,0 +1,21 @@
+// Races with what a fault leaves behind: late commands, placeholders, floors and journals. races.cc lists them.
+#pragma once
+
+#include "tests/simulation/races.h"
+
+namespace ketamux::simulation {
+
+void server_under_a_floor_restarts(World& world, Take take);
+void late_delete_meets_a_lock(World& world, Take take);
+void token_reads_take_two_lanes(World& world, Take take);
+void key_leaves_before_its_repair(World& world, Take take);
+void delete_meets_a_doubt(World& world, Take take);
+void slab_moves_under_a_floor(World& world, Take take);
+void first_place_is_full(World& world, Take take);
+void claim_lands_at_a_new_primary(World& world, Take take);
+void late_add_lands_in_a_flush(World& world, Take take);
+void placeholder_has_no_cas(World& world, Take take);
+void placeholder_outlives_its_process(World& world, Take take);
+void read_meets_the_bridge_of_a_return(World& world, Take take);
+
+}  // namespace ketamux::simulation
