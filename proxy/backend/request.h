@@ -113,7 +113,7 @@ class Request {
   bool needs_cas = false;           // an mg is to show the CAS, even with no floor
   bool fails_as_miss = false;
   stats::Miss miss_cause = stats::Miss::absent;  // if it should miss
-  bool was_rescued = false;                      // from behind a bulky value
+  bool is_sent_again = false;                    // from behind a bulky value, or a gat that found no room
 
   // The backend connection's.
   bool continues_line = false;      // it is a key of a retrieval line, and not the last

@@ -95,10 +95,14 @@ bool Pipeline::drops(Request& request) {
   return !abandoned_ && (may_keep(length) || values_.may_overdraw(request, start, length));
 }
 
+[[gnu::noinline]] void Pipeline::fail_for_lack_of_room(Request& request) {
+  on_failure(request, Failure::out_of_memory);
+}
+
 void Pipeline::on_declined(Request& request) {
   if (drops(request)) return;
   if (request.is_on_slow_path) leave_slow_path(request);
-  if (!values_.defer(request)) return on_failure(request, Failure::out_of_memory);
+  if (!values_.defer(request)) return fail_for_lack_of_room(request);
   context_.counters.add(stats::Proxy::refetches);
   context_.thread.loop.flush_later(client_);
 }
@@ -107,6 +111,7 @@ bool Pipeline::refetch() {
   Request& request = values_.first_deferred();
   if (!values_.has_room_to_refetch(request)) return !replies_.is_awaited_now(request);
   values_.end_deferral(request);
+  if (request.writes()) request.is_sent_again = true;
   route(request);
   context_.thread.loop.flush_later(client_);  // for the next one
   return true;
@@ -135,6 +140,8 @@ void Pipeline::abandon() {
 }
 
 [[gnu::flatten]] void Pipeline::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
+  // A gat that is sent again has touched an item already, so it must not say that there was none.
+  if (request.is_sent_again && request.writes() && reply.is_miss()) return fail_for_lack_of_room(request);
   if (context_.recorder.wants(request, context_.thread.loop.now() - request.arrived, body_bytes(request, reply)))
     context_.recorder.record_reply(client_, listener_, request, reply);
   if (request.oversized) {

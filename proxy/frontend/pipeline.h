@@ -69,6 +69,7 @@ class Pipeline final : private Caller {
   void mark_as_bulky(Request& request);
   void leave_slow_path(Request& request);
   bool refetch();
+  void fail_for_lack_of_room(Request& request);
   void finish(Request& request);
 
   Context& context_;

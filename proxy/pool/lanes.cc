@@ -56,7 +56,7 @@ Lanes::Lane* Lanes::find_idle_lane() {
 void Lanes::on_bulky_reply(Lane& lane) {
   const backend::Exchange& exchange = lane.connection.exchange();
   if (&lane != main_) return;
-  if (exchange.oldest().was_rescued) no_rescue_until_ = thread_.loop.now() + kRescuePause;
+  if (exchange.oldest().is_sent_again) no_rescue_until_ = thread_.loop.now() + kRescuePause;
   Lane* const next = find_idle_lane();
   if (next == nullptr || !can_step_aside(exchange)) return;
   main_ = next;
@@ -76,7 +76,7 @@ void Lanes::rescue_reads() {
     if (!blocker || &lane == main_ || lane.connection.exchange().awaited() == 0) continue;
     const HashedKey arriving = lane.connection.exchange().oldest().hashed_key();
     const auto is_stuck = [&](const Request& read) {
-      return read.caller != *blocker && !read.is_bulky && !read.was_rescued && read.hashed_key() != arriving &&
+      return read.caller != *blocker && !read.is_bulky && !read.is_sent_again && read.hashed_key() != arriving &&
              !read.caller->has_conflict(read);
     };
     lane.connection.take_back(is_stuck, [&](Request& read, backend::Call left_behind) {
@@ -85,7 +85,7 @@ void Lanes::rescue_reads() {
     });
   }
   for (Request* const read : reads) {
-    read->was_rescued = true;
+    read->is_sent_again = true;
     counters_.counters.add(stats::Backend::rescued_reads);
     main_->connection.submit(*read);
   }

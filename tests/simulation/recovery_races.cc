@@ -220,6 +220,35 @@ void placeholder_has_no_cas(World& world, Take take) {
   scene.finish();
 }
 
+// A gat has run, and found no room for its value. By the time that it is sent again, the item is gone.
+void touched_item_goes_before_its_refetch(World& world, Take take) {
+  conf::Config config = config_of(pool_on({0}), pool_on({1}));
+  config.limits.memory = 8 << 20;
+  config.pools[0].read_errors = conf::ReadErrors::error;
+  Scene scene(world, take, config);
+  const Keys bulky = scene.add_keys("bulky", 6);
+  for (Key* const key : bulky) {
+    scene.second->store(Verb::set, *key, {.padding = 900'000, .lifetime = 0});
+    scene.write(*scene.second, {&scene.key});
+  }
+  scene.hold(scene.key.name, take.moment);
+  scene.first->retrieve(Verb::get, {&scene.key});
+  for (Key* const key : bulky) scene.first->retrieve(Verb::gat, {key}, {.lifetime = 100});
+  scene.first->end_batch();
+  world.run_for(200ms);
+  Keys touched;
+  ItemStore& items = scene.servers[0].items();
+  for (Key* const key : bulky) {
+    if (items.end_of(*items.find(key->name)) != kNever) touched.push_back(key);
+    items.evict(key->name);
+  }
+  scene.release();
+  scene.await_replies();
+  for (Key* const key : touched)
+    require(key->writes.back()->result != Result::absent, "a gat that had touched an item said that there was none");
+  scene.finish();
+}
+
 // A crash leaves a placeholder at a follower that has just become the only place. The next process must see through it.
 void placeholder_outlives_its_process(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

@@ -16,6 +16,7 @@ void claim_lands_at_a_new_primary(World& world, Take take);
 void late_add_lands_in_a_flush(World& world, Take take);
 void placeholder_has_no_cas(World& world, Take take);
 void placeholder_outlives_its_process(World& world, Take take);
+void touched_item_goes_before_its_refetch(World& world, Take take);
 void read_meets_the_bridge_of_a_return(World& world, Take take);
 
 }  // namespace ketamux::simulation
