@@ -43,6 +43,34 @@ void add_by(Scene& scene, ModelClient* client, Key& lock) {
   scene.world.run_for(30ms);
 }
 
+// The key's home is drained with no warm-up, and holds other keys that nobody writes.
+class DrainedHome : public Scene {
+ public:
+  DrainedHome(World& its_world, Take take) : Scene(its_world, take, config_of(pool_with_no_warm_up())) {
+    write(*second, others_);
+    first_machine.proxy->set_drained(std::to_string(home), true);
+    world.run_for(100ms);
+  }
+
+  // After the undrain.
+  void check_others_and_finish() {
+    await_calm();
+    require(read(*second, others_) == others_.size(), "the drained server came back as if empty");
+    finish();
+  }
+
+  const size_t home = server_with_the_key(*this);
+
+ private:
+  static conf::Pool pool_with_no_warm_up() {
+    conf::Pool pool = pool_on({0, 1});
+    pool.warm_up = {};
+    return pool;
+  }
+
+  const Keys others_ = add_keys("key", 20);
+};
+
 }  // namespace
 
 // One member has ended its warm-up and writes to the new owner only. Another misses there, and asks the old one.
@@ -253,16 +281,9 @@ void source_is_added_as_its_warm_up_ends(World& world, Take take) {
 
 // It stops cleanly, a moment after a write that the drained server has yet to delete. That keeps its other items.
 void member_leaves_during_a_drain(World& world, Take take) {
-  conf::Pool pool = pool_on({0, 1});
-  pool.warm_up = {};
-  Scene scene(world, take, config_of(pool));
-  const size_t home = server_with_the_key(scene);
-  const Keys others = scene.add_keys("key", 20);
-  scene.write(*scene.second, others);
-  scene.first_machine.proxy->set_drained(std::to_string(home), true);
-  world.run_for(100ms);
+  DrainedHome scene(world, take);
   world.count(Event::holds);
-  scene.servers[home].lag(5ms, 100ms);
+  scene.servers[scene.home].lag(5ms, 100ms);
   if (take.chooses(0)) {  // the worker that would delete it stands still, and has yet to adopt the undrain
     scene.first_machine.workers()[0].pause(200ms);
     scene.send(&scene.first_machine.add_client(), Verb::set);
@@ -277,21 +298,12 @@ void member_leaves_during_a_drain(World& world, Take take) {
   world.run_for(300ms);
   scene.first_machine.start();
   scene.machines.back().proxy->end_all_drains();
-  scene.await_calm();
-  require(scene.read(*scene.second, others) == others.size(), "the drained server came back as if empty");
-  scene.finish();
+  scene.check_others_and_finish();
 }
 
 // A successor inherits a key that the drained server has yet to delete, and joins in the bridge of the undrain.
 void successor_joins_in_an_undrain(World& world, Take take) {
-  conf::Pool pool = pool_on({0, 1});
-  pool.warm_up = {};
-  Scene scene(world, take, config_of(pool));
-  const size_t home = server_with_the_key(scene);
-  const Keys others = scene.add_keys("key", 20);
-  scene.write(*scene.second, others);
-  scene.first_machine.proxy->set_drained(std::to_string(home), true);
-  world.run_for(100ms);
+  DrainedHome scene(world, take);
   scene.hold("delete", 0);
   scene.send(scene.first, Verb::set);
   scene.send(scene.first, Verb::set);
@@ -300,9 +312,7 @@ void successor_joins_in_an_undrain(World& world, Take take) {
   world.run_for(2ms * take.moment);
   scene.release();
   world.run_for(700ms);
-  scene.await_calm();
-  require(scene.read(*scene.second, others) == others.size(), "the drained server came back as if empty");
-  scene.finish();
+  scene.check_others_and_finish();
 }
 
 // With modula, one server's absence moves keys between the others. Their homes stay in service, so no journal may stand
