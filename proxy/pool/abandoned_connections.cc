@@ -16,7 +16,7 @@ constexpr std::chrono::seconds kTick(1);
 void AbandonedConnections::add(const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) {
   Abandoned& added = connections_.emplace_back(*this);
   exchange.for_each_write([&](const Request& write, bool may_run) {
-    if (write.is_housekeeping && !doubts_own_deletes) return;
+    if (write.is_housekeeping && !doubts_own_deletes_) return;
     const bool is_harmless = write.is_housekeeping || fails_harmlessly(write.command());
     if (may_run && socket) return added.doubt.add(write.key(), is_harmless);
     if (!is_harmless) server_.journal.record(write.key());

@@ -20,9 +20,8 @@ class AbandonedConnections {
   // Puts its writes in the journal. See Connection::Observer::on_fault().
   void add(const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket);
   [[nodiscard]] bool empty() const { return connections_.empty(); }
-
-  // Not once the process is ending: a member that leaves with a doubt costs the server all of its items.
-  bool doubts_own_deletes = true;
+  // For a process that ends: a member that leaves with a doubt costs the server all of its items.
+  void overlook_own_deletes() { doubts_own_deletes_ = false; }
 
  private:
   class Abandoned final : private net::SocketHandler {
@@ -53,6 +52,7 @@ class AbandonedConnections {
   net::ThreadContext& thread_;
   Server& server_;
   std::list<Abandoned> connections_;
+  bool doubts_own_deletes_ = true;
 };
 
 }  // namespace ketamux::pool

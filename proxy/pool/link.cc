@@ -42,7 +42,8 @@ void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, 
 }
 
 void Link::give_up() {
-  is_up_ = abandoned_.doubts_own_deletes = false;
+  is_up_ = false;
+  abandoned_.overlook_own_deletes();
   lanes_.for_each([](backend::Connection& lane) { lane.give_up(); });
 }
 

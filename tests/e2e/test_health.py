@@ -105,9 +105,11 @@ def test_a_data_connection_that_died_in_silence_is_replaced_before_a_client_need
     relay, = lab.relays(1)
     proxy = lab.proxy([relay], timeout="300ms", read_errors="error")
     client = lab.connect(proxy)
-    client.expect("set k 0 0 1\r\n1\r\n", "STORED\r\n")
-    assert client.ask("incr k 1") == b"2\r\n"
-    relay.forget(b"incr")
+    client.expect("set k 0 0 1\r\n2\r\n", "STORED\r\n")
+    assert client.ask("decr k 1") == b"1\r\n"  # no probe sends that
+    wait_until(lambda: relay.connections_with(b"decr", b"stats"), "the connection to ask which process it has reached")
+    assert client.get("k") == b"1"
+    relay.forget(b"decr")
     wait_until(relay.swallowed.is_set, "the idle connection to be tried")
     wait_until(lambda: proxy.backends()["b0"]["dead_connections"] == 1)
     client.expect("set k 0 0 1\r\n5\r\nincr k 1\r\nget k\r\n", "STORED\r\n6\r\nVALUE k 0 1\r\n6\r\nEND\r\n")

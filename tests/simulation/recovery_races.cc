@@ -19,9 +19,7 @@ void server_under_a_floor_restarts(World& world, Take take) {
   world.run_for(1ms * take.moment);
   scene.rule_out_losses();
   if (take.chooses(0)) {
-    scene.holds.emplace_back([&path = scene.machines.back().paths_to_servers[1]](const Moment& moment) {
-      return &moment.own_path == &path && moment.has_word("version");
-    });
+    scene.hold_at(1, scene.machines.back(), "version");
     scene.send(scene.second, Verb::add);
     scene.send(scene.first, Verb::add);
     scene.release();
@@ -156,19 +154,14 @@ void claim_lands_at_a_new_primary(World& world, Take take) {
   pool.timeout = 60ms;
   Scene scene(world, take, config_of(pool));
   const size_t follower = 1 - scene.witness.primary_of(scene.key);
-  const auto hold_at_follower = [&](const Machine& machine, std::string_view word) -> Hold& {
-    return scene.holds.emplace_back([&path = machine.paths_to_servers[follower], word](const Moment& moment) {
-      return &moment.own_path == &path && moment.has_word(word);
-    });
-  };
   scene.send(scene.first, Verb::del);
-  Hold& claim = hold_at_follower(scene.first_machine, "add");
+  Hold& claim = scene.hold_at(follower, scene.first_machine, "add");
   scene.send(scene.first, Verb::add);
   pool.backends = {pool.backends[follower], {{fixed_address(2)}, "2"}};
   pool.warm_up = {};
   scene.change_to(config_of(pool));
   world.run_for(100ms);
-  hold_at_follower(scene.machines.back(), "incr");
+  scene.hold_at(follower, scene.machines.back(), "incr");
   for (const Verb verb : {Verb::append, Verb::incr}) scene.second->send(verb, scene.key);  // the rest share a batch
   scene.send(scene.second, Verb::touch, {.lifetime = 100});
   claim.release();

@@ -61,6 +61,15 @@ class Scene : public Stage {
       return moment.has_word(word) && moments-- == 0;
     });
   }
+  // The same, for the first moment of that machine's commands at that server for which `test` holds.
+  Hold& hold_at(size_t server, const Machine& machine, Hold::Test test) {
+    return holds.emplace_back([&path = machine.paths_to_servers[server], test = std::move(test)](const Moment& moment) {
+      return &moment.own_path == &path && test(moment);
+    });
+  }
+  Hold& hold_at(size_t server, const Machine& machine, std::string_view word) {
+    return hold_at(server, machine, [word](const Moment& moment) { return moment.has_word(word); });
+  }
   void disarm() { std::ranges::for_each(holds, &Hold::disarm); }
   void release() { std::ranges::for_each(holds, &Hold::release); }
 

@@ -23,12 +23,9 @@ class TwoPlaces : public Scene {
   // A read copies only if it asks the follower first, but an add that is refused always does.
   static Verb copier(bool is_add) { return is_add ? Verb::add : Verb::get; }
 
-  Hold& hold_at_primary(const Machine& machine) {
-    return hold_at(primary, machine, [](const Moment& /*moment*/) { return true; });
-  }
   Hold& hold_fill(const Machine& machine) {
-    return hold_at(follower, machine, [](const Moment& moment) {
-      return moment.command[0] == "cas" || flag_in(moment.command.subspan(2), 'C').has_value();
+    return hold_at(follower, machine, [this](const Moment& moment) {
+      return moment.has_word(key.name) && (moment.command[0] == "cas" || flag_in(moment.command.subspan(2), 'C'));
     });
   }
   void await_hold(const Hold& hold) {
@@ -58,13 +55,6 @@ class TwoPlaces : public Scene {
 
   size_t primary;
   size_t follower;
-
- private:
-  Hold& hold_at(size_t server, const Machine& machine, const Hold::Test& test) {
-    return holds.emplace_back([this, &machine, server, test](const Moment& moment) {
-      return &moment.own_path == &machine.paths_to_servers[server] && moment.has_word(key.name) && test(moment);
-    });
-  }
 };
 
 void primary_dies_during(Verb verb, World& world, Take take) {
@@ -117,7 +107,8 @@ void two_tries(World& world, Take take) {
     return hold;
   };
   Hold& first_copy = send_until(scene.first, Verb::add, scene.hold_fill(copying));
-  Hold& set = send_until(scene.second, take.chooses(1) ? Verb::incr : Verb::set, scene.hold_at_primary(writing));
+  Hold& set = send_until(scene.second, take.chooses(1) ? Verb::incr : Verb::set,
+                         scene.hold_at(scene.primary, writing, scene.key.name));
   first_copy.release();
   Hold& second_copy = send_until(scene.first, Verb::add, scene.hold_fill(copying));
   set.release();

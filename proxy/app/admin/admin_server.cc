@@ -21,9 +21,9 @@ AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources)
       sources_(std::move(sources)),
       http_(loop, [this](const HttpRequest& request) { handle(request); }),
       page_writer_(loop),
-      stats_(sources_, page_writer_, stats_json, kJsonType),
-      metrics_(sources_, page_writer_, metrics_text, kMetricsType),
-      metrics_with_prefixes_(sources_, page_writer_, metrics_text_with_prefixes, kMetricsType),
+      stats_(figures_page(stats_json, kJsonType)),
+      metrics_(figures_page(metrics_text, kMetricsType)),
+      metrics_with_prefixes_(figures_page(metrics_text_with_prefixes, kMetricsType)),
       fleet_([this](const auto& done) {
         sources_.member->ask_for_status(
             [done](const fleet::Status& status) { done(std::make_shared<Response>(json(fleet_json(status)))); });
@@ -34,6 +34,18 @@ AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources)
         });
       }),
       taps_(loop, sources_.stats.taps, sources_.pools) {}
+
+// With many backends such a page is megabytes long, so the loop only gathers its figures.
+SharedPage AdminServer::figures_page(std::string (*format)(const Figures&), const char* content_type) {
+  return SharedPage([this, format, content_type](const auto& done) {
+    const auto page = std::make_shared<Response>(Response{HTTP_OK, "", content_type});
+    const auto write = [page, format, figures = std::make_shared<Figures>(gather(sources_))] {
+      add_shares(*figures);
+      page->body = format(*figures);
+    };
+    page_writer_.run(write, [page, done] { done(page); });
+  });
+}
 
 void AdminServer::handle(const HttpRequest& request) {
   const auto route = route_for(request.path_segments());
@@ -83,11 +95,7 @@ std::optional<AdminServer::Route> AdminServer::traffic_route_for(std::string_vie
   if (name == "slow") return page([this] { return slow_requests_json(sources_); });
   if (name == "audit") return page([this] { return audit_json(sources_.stats.audit); });
   if (name == "tap") return guarded([this](const HttpRequest& request) { taps_.serve(request); });
-  if (name == "clients") {
-    return guarded([this](const HttpRequest& request) {
-      clients_.ask([request](const SharedResponse& response) { request.answer(response); });
-    });
-  }
+  if (name == "clients") return guarded([this](const HttpRequest& request) { clients_.serve(request); });
   if (name != "explain") return std::nullopt;
   return guarded([this](const HttpRequest& request) {
     with_key(request, [&](const std::string& key, auto* pool) { explanations_.start(explain(request, key, pool)); });
@@ -125,7 +133,7 @@ void AdminServer::note_change(const HttpRequest& request, std::string what) cons
 
 void AdminServer::show_fleet(const HttpRequest& request) {
   if (sources_.member == nullptr) return request.answer({HTTP_NOTFOUND, "this proxy is in no fleet\n"});
-  fleet_.ask([request](const SharedResponse& response) { request.answer(response); });
+  fleet_.serve(request);
 }
 
 Response AdminServer::readiness(const HttpRequest& request) const {

@@ -1,8 +1,8 @@
 // The routes of the admin port. It runs on the control thread, so it never delays cache traffic.
 #pragma once
 
-#include "proxy/app/admin/figures_page.h"
 #include "proxy/app/admin/guard.h"
+#include "proxy/app/admin/shared_page.h"
 #include "proxy/app/admin/tap_streams.h"
 #include "proxy/net/background_thread.h"
 
@@ -24,6 +24,7 @@ class AdminServer {
     std::function<void(const HttpRequest&)> serve;
   };
 
+  SharedPage figures_page(std::string (*format)(const Figures&), const char* content_type);
   void handle(const HttpRequest& request);
   std::optional<Route> route_for(const std::vector<std::string>& path);
   std::optional<Route> traffic_route_for(std::string_view name);
@@ -42,11 +43,11 @@ class AdminServer {
   Sources sources_;
   HttpServer http_;
   net::BackgroundThread page_writer_;
-  FiguresPage stats_;
-  FiguresPage metrics_;
-  FiguresPage metrics_with_prefixes_;
-  SharedJob<SharedResponse> fleet_;
-  SharedJob<SharedResponse> clients_;
+  SharedPage stats_;
+  SharedPage metrics_;
+  SharedPage metrics_with_prefixes_;
+  SharedPage fleet_;
+  SharedPage clients_;
   TapStreams taps_;
   size_t explanations_under_way_ = 0;
   base::TaskGroup explanations_;

@@ -60,9 +60,12 @@ class Relay:
         self.is_cut = False
         self.cut_pids = set()
 
+    def connections_with(self, *verbs):
+        return {source for source, carried in list(self.verbs.items()) if carried.issuperset(verbs)}
+
     def forget(self, verb):
         """As a firewall does: the connections that have carried `verb` pass nothing more, and nobody is told."""
-        self.forgotten = {source for source, verbs in list(self.verbs.items()) if verb in verbs}
+        self.forgotten = self.connections_with(verb)
         assert self.forgotten
 
     def release(self):
