@@ -145,7 +145,7 @@ def sanitized(pytestconfig):
 @pytest.fixture(scope="module")
 def proxy(module_lab):
     """Two threads over three healthy servers, for the tests of a module that break nothing."""
-    return module_lab.proxy(module_lab.servers(3), threads=2)
+    return module_lab.proxy(module_lab.servers(3), threads=2).wait_until_probed()
 
 
 @pytest.fixture

@@ -81,6 +81,7 @@ def test_a_descriptor_that_an_admin_client_had_is_polled_for_its_next_user(lab):
     """Were it not, the new backend's probe would be read only when the timeout ran out."""
     servers = lab.servers(2)
     proxy = lab.proxy(servers[:1], timeout="60s")
+    wait_until(lambda: servers[0].stat("curr_connections") == 2, "the probe's connection, beside this question's")
     descriptors = proxy.descriptors()
     proxy.http("/stats", headers={"Connection": "close"})
     wait_until(lambda: proxy.descriptors() == descriptors)

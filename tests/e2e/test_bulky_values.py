@@ -108,7 +108,7 @@ def test_a_write_that_is_left_behind_a_large_reply_is_not_overtaken(lab):
 
 def test_the_extra_connections_are_closed_when_idle(lab):
     server = lab.memcached()
-    client = lab.connect(lab.proxy([server]))
+    client = lab.connect(lab.proxy([server]).wait_until_probed())
     client.set_all({"small": "1"})
     usual = server.stat("curr_connections")
     client.set_all({"big": BIG})

@@ -107,7 +107,7 @@ def test_any_key_stays_text(proxy, client, version):
 
 def test_the_command(lab, run, monkeypatch):
     path = str(lab.folder / "admin")
-    proxy = lab.proxy(lab.servers(1), admin_token_file=lab.file("token", "secret\n"))
+    proxy = lab.proxy(lab.servers(1), admin_token_file=lab.file("token", "secret\n")).wait_until_probed()
     lab.connect(proxy).set_all({"a&b=\x1b": "12"})
     address = f"127.0.0.1:{proxy.admin_port}"
     refused = run("explain", "k", "--admin", address)

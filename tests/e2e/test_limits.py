@@ -269,6 +269,7 @@ def test_with_no_descriptor_at_all_it_neither_spins_nor_blames_a_backend(lab, se
 
 @only_in(THREADS, REPLICAS, WARM_UP)
 def test_clients_that_vanish_leak_nothing(limited):
+    limited.wait_until_probed()
     for _ in range(2):
         with limited.connect() as client:
             client.get_all(f"none:{i}" for i in range(50))

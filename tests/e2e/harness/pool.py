@@ -15,7 +15,7 @@ class Pool:
     def __init__(self, lab, count=3, options=(), servers=(), mode=THREADS, **settings):
         self.servers = list(servers) or lab.servers(count, *options)
         self.relays = [lab.relay(server) for server in self.servers]
-        self.proxy = mode.start(lab, self.relays, **settings)
+        self.proxy = mode.start(lab, self.relays, **settings).wait_until_probed()
         self.writer, self.reader = lab.connect(self.proxy), lab.connect(self.proxy)
 
     def lose(self, number):

@@ -1,6 +1,7 @@
 """The network in front of a real memcached, which a test can cut and delay."""
 
 import socket
+import struct
 import threading
 import time
 from collections import defaultdict
@@ -15,6 +16,19 @@ def _open_files(pid):
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(OSError):
             yield str(link.readlink())
+
+
+def _inode_of_peer(connection):
+    """By sock_diag(7). Reading /proc/net/tcp would hold up other connections for as long as a timeout."""
+    netlink_sock_diag, sock_diag_by_family, is_request, any_state, no_cookie = 4, 20, 1, -1, -1
+    loopback = socket.inet_aton("127.0.0.1")
+    ends = struct.pack("!HH16s16s4xq", connection.getpeername()[1], connection.getsockname()[1], loopback, loopback,
+                       no_cookie)
+    head = struct.pack("=IHH8xBB2xi", 24 + len(ends), sock_diag_by_family, is_request, socket.AF_INET,
+                       socket.IPPROTO_TCP, any_state)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, netlink_sock_diag) as kernel:
+        kernel.send(head + ends)
+        return struct.unpack_from("=84xI", kernel.recv(4096))[0]
 
 
 class Relay:
@@ -87,9 +101,7 @@ class Relay:
     def _is_from_a_cut_process(self, near):
         for pid in list(self.cut_pids):
             with suppress(OSError):
-                ends = [f"0100007F:{port:04X}" for port in (near.getpeername()[1], self.port)]
-                rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
-                if {f"socket:[{row[9]}]" for row in rows if row[1:3] == ends} & set(_open_files(pid)):
+                if f"socket:[{_inode_of_peer(near)}]" in _open_files(pid):
                     return True
         return False
 
@@ -115,7 +127,7 @@ class Relay:
                     continue
                 if carries_requests:
                     self.probes += b"version\r\n" in data
-                    self.verbs[source].add(data[:16].split(b" ")[0])
+                    self.verbs[source].add(data[:16].replace(b"\r", b" ").split(b" ")[0])
                 if carries_requests and self.holds(data):
                     self.held.set()
                     self.released.wait()

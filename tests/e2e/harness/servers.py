@@ -308,6 +308,11 @@ class Proxy(Process):
     def wait_for(self, name, state, pool="default"):
         wait_until(lambda: self.backends(pool)[name]["state"] == state, f"{name} to be {state}")
 
+    def wait_until_probed(self):
+        """A proxy serves at once, and knows what its servers are only a moment later."""
+        wait_until(lambda: all(each["answers"] or each["last_error"] for each in self.backends().values()), "probes")
+        return self
+
     def keys_of(self, name, count, prefix="key"):
         """Keys that a backend owns while all are up."""
         candidates = "".join(f"{prefix}:{i}\n" for i in range(2 * (count + 20) * len(self.config["backends"])))
