@@ -46,6 +46,29 @@ def test_watch_config_follows_a_swapped_link_and_the_files_that_the_config_names
     assert proxy.stats()["reload_failures"] == 1
 
 
+@pytest.mark.parametrize("way", ["in place", "anew", "through a link"])
+def test_watch_config_waits_for_a_writer_that_pauses_at_the_end_of_a_line(lab, way):
+    servers, folder = lab.servers(3), lab.folder / "elsewhere"
+    proxy = lab.proxy(servers[:2], watch_config=True)
+    settings = "".join(f"{key}: {json.dumps(value)}\n" for key, value in proxy.config.items() if key != "backends")
+    first, *rest = (f"  - {json.dumps(backend)}\n" for backend in named(servers))
+    if way == "through a link":
+        folder.mkdir()
+        proxy.file.symlink_to(proxy.file.rename(folder / "real.yml"))
+    assert proxy.http("/reload", "POST")[0] == 200
+    if way == "anew":
+        proxy.file.unlink()
+    with proxy.file.open("w") as file:
+        print(settings + "backends:\n" + first, end="", file=file, flush=True)
+        assert proxy.http("/reload", "POST") == (400, f"{proxy.file} is still being written\n")
+        start = proxy.stats()["uptime_seconds"]
+        wait_until(lambda: proxy.stats()["uptime_seconds"] >= start + 2, "the watch to have looked several times")
+        assert list(proxy.backends()) == ["b0", "b1"]
+        file.writelines(rest)
+    wait_until(lambda: list(proxy.backends()) == ["b0", "b1", "b2"])
+    assert "removed" not in proxy.log()
+
+
 def test_expand_env_serves_reloads_and_works_offline(lab, run, monkeypatch):
     server = lab.memcached()
     monkeypatch.setenv("SERVER", server.address)

@@ -14,13 +14,22 @@ constexpr std::chrono::milliseconds kWatchInterval(250);
 constexpr size_t kLooksBeforeRetry = 12;
 constexpr const char* kStopping = "ketamux is stopping";
 
+// A write may have begun since the watch found the files at rest.
+void require_finished(const conf::Stamps& read, UnfinishedFiles& unfinished) {
+  if (const auto path = unfinished.first_among(read)) throw std::runtime_error(*path + " is still being written");
+  for (const auto& [path, stamp] : read) {
+    if (conf::stamp_of(path) != stamp) throw std::runtime_error(path + " changed while it was read");
+  }
+}
+
 // For any thread. `open` is weak so that a slow file keeps no port open after a stop. Throws std::runtime_error.
 ReloadPlan plan_reload(const conf::File& file, conf::Stamps& stamps, const conf::Config& running,
-                       const std::weak_ptr<const Sockets>& open) {
+                       const std::weak_ptr<const Sockets>& open, std::optional<UnfinishedFiles>& unfinished) {
   if (file.path.empty()) throw std::runtime_error("ketamux was started without a file");
   const auto config = std::make_shared<const conf::Config>(conf::load_to_serve(file, stamps));
   conf::check_reloadable(running, *config);
   admin::Guard guard(*config);
+  if (running.watch_config && unfinished) require_finished(stamps, *unfinished);
   const auto sockets = open.lock();
   if (!sockets) throw std::runtime_error("the ports are closed");
   return {config, std::move(guard), sockets_for(*config, *sockets)};
@@ -38,7 +47,7 @@ Reloader::Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus
       job_([this](const Done& done) { run(done); }),
       watch_timer_(loop.make_timer([this] { look_at_files(); })),
       disk_(loop) {
-  watch_timer_->start(kWatchInterval);
+  look_at_files();
 }
 
 void Reloader::reload(const Done& done) {
@@ -54,8 +63,8 @@ void Reloader::run(const Done& done) {
   if (is_stopping_) return done(kStopping);
   const auto stamps = std::make_shared<conf::Stamps>();
   const auto plan = std::make_shared<std::packaged_task<ReloadPlan()>>(
-      [file = file_, stamps, running = target_.running_file, open = std::weak_ptr(target_.open_sockets)] {
-        return plan_reload(file, *stamps, *running, open);
+      [this, stamps, running = target_.running_file, open = std::weak_ptr(target_.open_sockets)] {
+        return plan_reload(file_, *stamps, *running, open, unfinished_);
       });
   const Done report = [this, done](const std::string& error) {
     const bool is_news = std::exchange(status_.error, error) != error || !target_.running_file->watch_config;
@@ -80,12 +89,14 @@ void Reloader::look_at_files() {
   if (!target_.running_file->watch_config || offloaded_ != 0) return watch_timer_->start(kWatchInterval);
   const auto seen = std::make_shared<conf::Stamps>(loaded_);
   offload(
-      [seen] {
+      [this, seen] {
         for (auto& [path, stamp] : *seen) stamp = conf::stamp_of(path);
+        if (!unfinished_) unfinished_.emplace();
+        if (unfinished_->first_among(*seen)) seen->clear();
       },
       [this, seen] {
         const auto look_again = [this](const std::string& /*error*/) { watch_timer_->start(kWatchInterval); };
-        const bool has_settled = std::exchange(last_seen_, *seen) == *seen;
+        const bool has_settled = std::exchange(last_seen_, *seen) == *seen && !seen->empty();
         const bool is_retry_due = !status_.error.empty() && ++looks_since_attempt_ >= kLooksBeforeRetry;
         if (has_settled && (*seen != loaded_ || is_retry_due)) return reload(look_again);
         look_again("");

@@ -6,6 +6,7 @@
 #include "proxy/app/admin/guard.h"
 #include "proxy/app/admin/shared_job.h"
 #include "proxy/app/process/sockets.h"
+#include "proxy/app/process/unfinished_files.h"
 #include "proxy/net/background_thread.h"
 
 namespace ketamux::process {
@@ -54,6 +55,7 @@ class Reloader {
   size_t looks_since_attempt_ = 0;
   size_t offloaded_ = 0;
   bool is_stopping_ = false;
+  std::optional<UnfinishedFiles> unfinished_;  // with `watch_config`; only disk_ touches it
   net::BackgroundThread disk_;
 };
 
