@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/backend/failure.h"
+#include "proxy/protocol/stats_reply.h"
 #include "proxy/stats/latency.h"
 
 namespace ketamux {
@@ -33,6 +34,7 @@ struct BackendCounters {
   stats::Counters<stats::Refusal> refusals;
   stats::Counters<Failure> failures;
   stats::Counters<stats::Latency> latency;
+  std::atomic<protocol::ServerProcess> last_reached;  // by a new connection; the control thread takes it
 };
 
 }  // namespace ketamux

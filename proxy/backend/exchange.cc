@@ -180,7 +180,7 @@ void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
 }
 
 void Exchange::take_process(protocol::ServerProcess process) {
-  process_ = process;
+  counters_.last_reached = process_ = process;
   is_greeted_ = true;
   Queue misdirected;
   for (Queue held = std::exchange(unsent_, {}); !held.empty();) {

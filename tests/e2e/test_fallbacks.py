@@ -39,6 +39,26 @@ def test_a_fallback_is_named_in_the_figures_and_once_in_the_log(lab, cause):
         assert "warning" in line and fallback["remedy"] in line
 
 
+def test_an_address_that_leads_to_several_servers_is_found_out(lab):
+    balancer = lab.relay(lab.memcached())
+    proxy = lab.proxy([balancer]).wait_until_probed()
+    balancer.server = lab.memcached()  # for the next connection
+    lab.connect(proxy).get("k")
+    fallback, = wait_until(lambda: proxy.backends()["b0"]["fallbacks"])
+    assert "several servers" in fallback["cause"] and "discover: dns" in fallback["remedy"]
+    wait_until(lambda: fallback["cause"] in proxy.log())
+
+
+def test_a_server_that_restarts_is_not_taken_for_several(lab):
+    pool = Pool(lab, count=1, health={"interval": "30ms", "failures": 1000})
+    for restarts in range(1, 4):
+        pool.servers[0].restart()
+        wait_until(lambda: pool.writer.set("k", "x") == pool.reader.set("k", "x") == b"STORED\r\n")
+        wait_until(lambda: pool.proxy.backends()["b0"]["restarts"] == restarts)
+        pool.relays[0].wait_for_probes(4)
+    assert "several servers" not in pool.proxy.log()
+
+
 @pytest.mark.parametrize("start, release", [(lambda lab: lab.memcached(), (1, 6, 18)),
                                             (awkward.with_extstore, (1, 6, 24))], ids=["stock", "extstore"])
 def test_a_release_that_needs_no_fallback_shows_none(lab, version, start, release):

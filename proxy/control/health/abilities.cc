@@ -27,6 +27,10 @@ std::vector<Fallback> Abilities::fallbacks() const {
          "it is a proxy, or gives no stats, so its CAS cannot tell old items from new: of the keys that move to it, it "
          "keeps only those most recently used",
          "list the memcached servers themselves, or raise limits.journal");
+  add_if(
+      is_balanced,
+      "its address leads to several servers, as a load balancer's does, so connections see different values of a key",
+      "list the servers themselves; in Kubernetes, use a headless Service with `discover: dns`");
   add_if(!has_cas, "CAS is turned off: of the keys that move to it, it keeps only those most recently used",
          "start memcached without -C, or raise limits.journal");
   add_if(renumbers_on_reads,

@@ -38,6 +38,7 @@ struct Abilities {
   bool can_flush = true;
   bool keeps_items_through_restart = false;
   bool renumbers_on_reads = false;  // old extstore; no tally of its stats is sure to show that in time
+  bool is_balanced = false;         // other connections to its address reach other processes
   bool refuses_marker = false;      // it had no room for the item by which the counter is read
 };
 

@@ -23,6 +23,7 @@ void Examiner::resume(uint32_t last_serial) {
 base::Task<> Examiner::examine(std::string version) {
   const bool is_new_connection = !std::exchange(is_greeted_, true);
   if (is_new_connection) co_await greet(version);
+  look_for_other_processes(is_new_connection);
   // A reading voids the floors of a server that has been emptied, fills in unknown ones, and keeps up with
   // renumberings.
   const auto needs_reading = [&](Floor floor) {
@@ -51,10 +52,22 @@ base::Task<> Examiner::greet(std::string version) {
     }
   }
   news_.process = process;
-  const bool has_restarted = std::exchange(process_, process).is_other_than(process);
+  const bool has_restarted = process_.is_other_than(process);
+  if (has_restarted) process_before_ = process_;
+  process_ = process;
   if (has_restarted || !learnt.has_counter()) news_.is_counter_lost = true;
   abilities_ = std::move(learnt);
   restarts_ += has_restarted ? 1 : 0;
+}
+
+// A restart shows another process too, but ends this connection before the next probe.
+void Examiner::look_for_other_processes(bool is_new_connection) {
+  if (std::exchange(has_seen_other_process_, false) && !is_new_connection && !abilities_->is_proxy)
+    abilities_->is_balanced = true;
+  for (BackendCounters& of_worker : server_.counters) {
+    const protocol::ServerProcess reached = of_worker.last_reached.exchange({});
+    if (reached.is_other_than(process_) && reached != process_before_) has_seen_other_process_ = true;
+  }
 }
 
 // Only a server that has answered `stats` in its greeting is asked, because on some it ends the connection.
@@ -134,7 +147,7 @@ base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, freshness::
   floor.cas = marker->reply.cas();
   if (renumbers) {
     floor.tally = before;
-    renumberings_.record(before, floor.cas, freshness::tally_in(StatsReply(stats->reply)));
+    server_.renumberings.record(before, floor.cas, freshness::tally_in(StatsReply(stats->reply)));
   }
   // A counter that went down has started again, in an empty server.
   if (floor.cas < news_.reading.cas) news_.emptied_after = std::max(news_.emptied_after, news_.reading.serial);

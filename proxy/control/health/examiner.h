@@ -6,7 +6,6 @@
 #include "proxy/control/health/control_connection.h"
 #include "proxy/control/health/monitor_context.h"
 #include "proxy/control/health/role.h"
-#include "proxy/freshness/renumberings.h"
 #include "proxy/stats/server_figures.h"
 
 namespace ketamux::control {
@@ -14,9 +13,9 @@ namespace ketamux::control {
 class Examiner {
  public:
   // It borrows them all.
-  Examiner(MonitorContext& context, ControlConnection& connection, freshness::Renumberings& renumberings,
-           const Role& role, const std::optional<net::Endpoint>& endpoint)
-      : context_(context), connection_(connection), renumberings_(renumberings), role_(role), endpoint_(endpoint) {}
+  Examiner(MonitorContext& context, ControlConnection& connection, pool::Server& server, const Role& role,
+           const std::optional<net::Endpoint>& endpoint)
+      : context_(context), connection_(connection), server_(server), role_(role), endpoint_(endpoint) {}
 
   // Goes on from the floors that another process has laid, and forgets all news of earlier ones.
   void resume(uint32_t last_serial);
@@ -47,19 +46,22 @@ class Examiner {
 
  private:
   base::Task<> greet(std::string version);
+  void look_for_other_processes(bool is_new_connection);
   base::Task<std::optional<freshness::Floor>> read_own_floor();
   base::Task<std::optional<freshness::Floor>> read_shared_floor(Occasion occasion);
   base::Task<std::optional<freshness::Floor>> read_counter(freshness::Floor floor, freshness::MoverTally before);
 
   MonitorContext& context_;
   ControlConnection& connection_;
-  freshness::Renumberings& renumberings_;
+  pool::Server& server_;
   const Role& role_;
   const std::optional<net::Endpoint>& endpoint_;
   bool is_greeted_ = false;  // on the present connection
   uint64_t restarts_ = 0;
   std::optional<Abilities> abilities_;
   protocol::ServerProcess process_;  // that was greeted last
+  protocol::ServerProcess process_before_;
+  bool has_seen_other_process_ = false;  // at the last probe
   int failed_greetings_ = 0;
   net::Time next_stats_;  // after two such failures in a row
   uint32_t last_serial_ = 0;

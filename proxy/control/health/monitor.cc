@@ -21,7 +21,7 @@ Monitor::Monitor(MonitorContext& context, pool::ServerId id, const conf::Config&
       connection_(
           context.thread, [this] { examiner_.forget_greeting(); }, server_.get()),
       prober_(context, connection_, *server_, *this, pool, backend, std::move(endpoints)),
-      examiner_(context, connection_, server_->renumberings, role_, prober_.endpoint()),
+      examiner_(context, connection_, *server_, role_, prober_.endpoint()),
       peer_detector_(connection_, context.seed),
       catch_up_({context, connection_, prober_, examiner_, server_->journal, role_, id}, [this] { changed(); }) {
   reconfigure(config, pool, backend);
