@@ -111,6 +111,15 @@ groups:
         annotations:
           summary: "{{ $labels.backend }} in pool {{ $labels.pool }} is down"
           description: Its keys go to other backends. The dashboard shows its last error.
+      - alert: KetamuxBackendIsSilent
+        expr: |
+          max by (job, pool, backend) (ketamux_backend_answers) == 0
+            and max by (job, pool, backend) (ketamux_backend_state{state="up"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.backend }} in pool {{ $labels.pool }} answers no proxy, and is not ejected"
+          description: Requests for its keys fail. In a fleet, /fleet says why the view stands still.
       - alert: KetamuxBackendFlaps
         expr: max by (job, pool, backend) (increase(ketamux_backend_ejections_total[15m])) > 2
         labels: {severity: warning}
@@ -184,6 +193,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach etcd"
           description: /fleet has the cause.
+      - alert: KetamuxEtcdRefusesChanges
+        expr: ketamux_fleet_is_refused == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: etcd refuses the changes of {{ $labels.instance }}
+          description: No backend can be ejected meanwhile. /fleet has the cause and the remedy.
       - alert: KetamuxMemberIsCutOff
         expr: ketamux_fleet_serving == 0
         for: 1m

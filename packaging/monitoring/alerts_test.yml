@@ -196,6 +196,23 @@ tests:
               description: Its keys go to other backends. The dashboard shows its last error.
   - interval: 1m
     input_series:
+      - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="bad"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="bad",state="up"}', values: '1x70'}
+      - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="ejected"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="ejected",state="up"}', values: '0x70'}
+      - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="cut"}', values: '0x70'}
+      - {series: 'ketamux_backend_answers{instance="b",pool="p",backend="cut"}', values: '1x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="cut",state="up"}', values: '1x70'}
+    alert_rule_test:
+      - alertname: KetamuxBackendIsSilent
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, pool: p, backend: bad}
+            exp_annotations:
+              summary: bad in pool p answers no proxy, and is not ejected
+              description: Requests for its keys fail. In a fleet, /fleet says why the view stands still.
+  - interval: 1m
+    input_series:
       - {series: 'ketamux_backend_ejections_total{pool="p",backend="bad"}', values: '0+1x70'}
       - {series: 'ketamux_backend_ejections_total{pool="p",backend="good"}', values: '0x55 1x14'}
     alert_rule_test:
@@ -312,6 +329,18 @@ tests:
             exp_annotations:
               summary: bad cannot reach etcd
               description: /fleet has the cause.
+  - interval: 1m
+    input_series:
+      - {series: 'ketamux_fleet_is_refused{instance="bad"}', values: '1x70'}
+      - {series: 'ketamux_fleet_is_refused{instance="good"}', values: '0x70'}
+    alert_rule_test:
+      - alertname: KetamuxEtcdRefusesChanges
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad}
+            exp_annotations:
+              summary: etcd refuses the changes of bad
+              description: No backend can be ejected meanwhile. /fleet has the cause and the remedy.
   - interval: 1m
     input_series:
       - {series: 'ketamux_fleet_serving{instance="bad"}', values: '0x70'}

@@ -128,9 +128,9 @@ Report Member::make_report() {
 std::string Member::trouble() const {
   if (!view_watcher_.unreadable().empty())
     return "this member serves nothing, since it cannot use the fleet's view: " + view_watcher_.unreadable();
-  if (has_left_ || (session_.is_in_touch() && is_serving())) return "";
-  const std::string& cause = context_.store.trouble();
-  if (is_serving()) return cause.empty() ? "" : "the ring stands still until etcd answers; " + cause;
+  if (has_left_ || (session_.is_in_touch() && is_serving() && !is_refused())) return "";
+  const std::string cause = context_.store.trouble();
+  if (is_serving()) return cause.empty() ? "" : "the ring stands still until etcd works again; " + cause;
   if (cause.empty()) return !has_served_ ? "" : "this member serves nothing until it has joined the fleet again";
   return "this member serves nothing until it reaches the fleet; " + cause;
 }

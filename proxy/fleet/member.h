@@ -25,6 +25,7 @@ class Member final : public control::ViewSource {
   void ask_for_status(std::function<void(const Status&)> answer);
   [[nodiscard]] bool is_serving() const { return context_.pools.permit().holds(context_.loop()); }
   [[nodiscard]] bool has_lease() const { return session_.is_in_touch(); }
+  [[nodiscard]] bool is_refused() const { return context_.store.is_refusing(); }
   [[nodiscard]] uint64_t view_number() const { return view_watcher_.number(); }
   [[nodiscard]] bool is_file_behind() const { return file_layout_ != view_watcher_.layout(); }
   [[nodiscard]] base::MemoryPool& memory() const { return context_.memory(); }

@@ -59,11 +59,14 @@ class Store {
   virtual base::Task<Committed> commit(const Transaction& transaction) = 0;
   // It shows all that was committed before the call.
   virtual base::Task<std::optional<Listing>> list(std::string prefix) = 0;
-  // Ends when the connection does. The changes of one transaction come in one turn.
-  virtual base::Task<> watch(std::string prefix, Revision after, const OnChange& on_change) = 0;
+  // Ends when the connection does. The changes of one transaction come in one turn. `copy` is where `on_change`
+  // puts them: a watch that has fallen silent is known by that, and ends too.
+  virtual base::Task<> watch(std::string prefix, Revision after, const OnChange& on_change, const Entries& copy) = 0;
 
-  // Why the last call had no answer, or an empty text.
-  [[nodiscard]] virtual const std::string& trouble() const = 0;
+  // Why calls fail, or an empty text.
+  [[nodiscard]] virtual std::string trouble() const = 0;
+  // It has lately refused a call for a cause that lasts, such as a full disk, though it may still renew leases.
+  [[nodiscard]] virtual bool is_refusing() const = 0;
 };
 
 }  // namespace ketamux::fleet

@@ -37,7 +37,7 @@ class StoreCache {
         for (auto& [key, entry] : listing->entries) take(key, std::move(entry));
         is_loaded_ = true;
         context_.news().raise();
-        co_await context_.store.watch(prefix_, listing->revision, on_change);
+        co_await context_.store.watch(prefix_, listing->revision, on_change, entries_);
       }
       co_await sleep_for(context_, context_.tick() / 4);
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 #include <algorithm>
 #include <array>
@@ -46,6 +47,11 @@ std::vector<Certificate> certificates_in(const PemFile& file) {
   if (all.empty()) refuse(file, "it holds no certificate in PEM form");
   ERR_clear_error();
   return all;
+}
+
+bool is_client_with_certificate_for_servers(SSL* ssl) {
+  X509* const own = SSL_get_certificate(ssl);
+  return SSL_is_server(ssl) == 0 && own != nullptr && X509_check_purpose(own, X509_PURPOSE_SSL_CLIENT, 0) != 1;
 }
 
 }  // namespace
@@ -216,7 +222,11 @@ std::string explain_failure(SSL* ssl, unsigned long error) {
     case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE: return "it showed no certificate";
     case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED: return "it asks for a client certificate";
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA: return "it takes the proxy's certificate for one of an unknown authority";
-    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE: return "it refuses the proxy's certificate, or misses one";
+    case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
+    case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
+      return is_client_with_certificate_for_servers(ssl)
+                 ? "it refuses the proxy's certificate, which is not good for clients (it lacks clientAuth)"
+                 : "it refuses the proxy's certificate, or misses one";
     default: return reason_of(error);
   }
 }

@@ -52,6 +52,8 @@ def test_a_backend_that_asks_for_a_certificate(lab, authority):
     proxy = lab.proxy([server], backend_tls={"ca": authority.file})
     proxy.wait_for("b0", "down")
     wait_until(lambda: "it asks for a client certificate" in proxy.backends()["b0"]["last_error"])
+    proxy.reload(backend_tls=authority.issue(usage="serverAuth") | {"ca": authority.file})
+    wait_until(lambda: "it lacks clientAuth" in proxy.backends()["b0"]["last_error"])
     proxy.reload(backend_tls=authority.issue() | {"ca": authority.file})
     proxy.wait_for("b0", "up")
     assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
@@ -159,7 +161,7 @@ def test_a_fleet_on_an_etcd_with_tls_and_logins(lab, authority, stranger):
     wait_until(lambda: "unknown authority" in proxy.fleet()["trouble"])
     proxy.edit(fleet=fleet | {"ca": authority.file})
     assert proxy.http("/reload", "POST")[0] == 200
-    wait_until(lambda: "the login of fleet.auth_file failed" in proxy.fleet()["trouble"])
+    wait_until(lambda: "refuses the user or password of fleet.auth_file" in proxy.fleet()["trouble"])
     lab.file("login", "root:secret")
     assert proxy.http("/reload", "POST")[0] == 200
     wait_until(lambda: proxy.stats()["fleet_serving"])

@@ -32,7 +32,8 @@ class ModelStore::Link final : public Store {
     return call<std::optional<Listing>>(std::nullopt, [&store = store_, prefix] { return store.list(prefix); });
   }
 
-  base::Task<> watch(std::string prefix, Revision after, const OnChange& on_change) override {
+  base::Task<> watch(std::string prefix, Revision after, const OnChange& on_change,
+                     const fleet::Entries& /*copy*/) override {
     net::Alarm has_changes(thread_, {});
     const Watcher watcher(store_, [&] { has_changes.set(delay()); });
     for (const size_t failures = failures_; failures == failures_;) {
@@ -51,7 +52,8 @@ class ModelStore::Link final : public Store {
     }
   }
 
-  [[nodiscard]] const std::string& trouble() const override { return trouble_; }
+  [[nodiscard]] std::string trouble() const override { return trouble_; }
+  [[nodiscard]] bool is_refusing() const override { return false; }
   [[nodiscard]] base::MemoryPool& memory() const { return memory_; }
 
  private:

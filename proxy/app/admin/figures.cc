@@ -141,6 +141,8 @@ Figures gather(const Sources& sources) {
             gauge("fleet_view", "The number of the fleet's view that this member routes by", member->view_number()),
             gauge("fleet_serving", "1 unless this member is cut off from its fleet", member->is_serving()),
             gauge("fleet_has_lease", "1 while etcd renews this member's lease", member->has_lease()),
+            gauge("fleet_is_refused", "1 while etcd answers this member, and refuses its changes",
+                  member->is_refused()),
             gauge("fleet_file_is_behind", "1 if this member's file asks for another layout than the fleet's",
                   member->is_file_behind()),
         });

@@ -63,11 +63,19 @@ fleet::Entry entry_in(const Json& pair) {
   return {from_base64(pair.value("value", "")), number_in(pair, "mod_revision")};
 }
 
+// It asks for the number of keys, and the revision of the one that changed last.
+std::string digest_request(const std::string& prefix) {
+  Json request = range_of(prefix);
+  request.update({{"keys_only", true}, {"sort_target", "MOD"}, {"sort_order", "DESCEND"}, {"limit", "1"}});
+  return request.dump();
+}
+
 // False if the watch is over, as when its revision has been compacted.
-bool take_events(std::string_view line, const Store::OnChange& on_change) try {
+bool take_events(std::string_view line, const Store::OnChange& on_change, fleet::Revision& seen) try {
   const Json result = Json::parse(line).at("result");
   for (const Json& event : result.value("events", Json::array())) {
     const Json& pair = event.at("kv");
+    seen = number_in(pair, "mod_revision");
     on_change(from_base64(pair.at("key")), event.value("type", "") == "DELETE" ? fleet::Entry() : entry_in(pair));
   }
   return !result.value("canceled", false);
@@ -90,10 +98,9 @@ base::Task<Store::Outcome> EtcdStore::call(const char* path, const std::string& 
       read(reply);
       co_return Outcome::done;
     }
-    gateway_.blame(error["message"].get<std::string>().substr(0, 200));
-  } catch (const std::exception&) {
-    gateway_.blame("its reply is not that of etcd 3.4 or later");
+  } catch (const std::exception&) {  // the complaint says so
   }
+  gateway_.blame(complaint_in(*body));
   co_return Outcome::unknown;
 }
 
@@ -145,12 +152,38 @@ base::Task<std::optional<Store::Listing>> EtcdStore::list(std::string prefix) {
   co_return found;
 }
 
-base::Task<> EtcdStore::watch(std::string prefix, fleet::Revision after, const OnChange& on_change) {
+base::Task<> EtcdStore::watch(std::string prefix, fleet::Revision after, const OnChange& on_change,
+                              const fleet::Entries& copy) {
+  fleet::Revision seen = after;
+  base::TaskGroup check;
+  check.start(check_progress(prefix, copy, seen));
   const std::function<bool(std::string_view)> on_line = [&](std::string_view line) {
-    return take_events(line, on_change);
+    return take_events(line, on_change, seen);
   };
   auto stream = gateway_.stream("/v3/watch", watch_request(prefix, after), on_line);
   co_await stream;
+}
+
+// etcd's own notices of progress come every ten minutes, and its gateway cannot be asked for one. Blaming the server
+// ends the watch.
+base::Task<> EtcdStore::check_progress(std::string prefix, const fleet::Entries& copy, const fleet::Revision& seen) {
+  const std::string request = digest_request(prefix);
+  for (;;) {
+    co_await gateway_.pause();
+    fleet::Revision revision = 0;
+    std::pair<int64_t, fleet::Revision> digest;
+    const Reader read = [&](const Json& reply) {
+      revision = number_in(reply.at("header"), "revision");
+      digest = {number_in(reply, "count"), reply.contains("kvs") ? number_in(reply["kvs"].at(0), "mod_revision") : 0};
+    };
+    const Outcome outcome = co_await call("/v3/kv/range", request, read);
+    co_await gateway_.pause();
+    fleet::Revision newest = 0;
+    for (const auto& entry : copy) newest = std::max(newest, entry.second.revision);
+    if (outcome == Outcome::done && seen < revision &&
+        digest != std::pair<int64_t, fleet::Revision>(copy.size(), newest))
+      co_return gateway_.blame({"a watch has fallen silent"});
+  }
 }
 
 }  // namespace ketamux::etcd

@@ -56,10 +56,9 @@ base::Task<bool> Gateway::log_in() {
   const Reply reply = co_await exchange("/v3/auth/authenticate", login_request(*access_.login));
   if (reply.status == 0) co_return false;
   token_ = text_in(reply.body, "token");
-  const std::string error = text_in(reply.body, "message");
   // So that the members can be given their file before etcd asks for it.
-  if (!token_.empty() || error.ends_with("authentication is not enabled")) co_return true;
-  fail(turn, "the login of fleet.auth_file failed: " + error.substr(0, 200));
+  if (!token_.empty() || text_in(reply.body, "message").ends_with("authentication is not enabled")) co_return true;
+  fail(turn, complaint_in(reply.body).text);
   co_return false;
 }
 
@@ -74,10 +73,13 @@ base::Task<Gateway::Reply> Gateway::exchange(std::string path, std::string body)
     co_await first_of(call.progress(), deadline);
   }
   if (call.status() == 0) {
-    const std::string why = call.has_ended() ? "the connection failed" : "no reply in time";
+    std::string why = call.has_ended() ? "the connection failed" : "no reply in time";
+    if (call.has_ended() && !has_ever_answered_)
+      why += access_.context ? "; if it runs without TLS, write http://" : "; if it runs with TLS, write https://";
     fail(turn, call.tls_trouble().empty() ? why : "no TLS: " + call.tls_trouble());
     co_return Reply();
   }
+  has_ever_answered_ = true;
   if (turn == turn_) idle_.push_back(call.take_connection());
   Reply reply{call.status(), std::move(call.body())};
   co_return reply;
@@ -134,6 +136,18 @@ net::HttpCall::Request Gateway::request_for(std::string path, std::string body) 
       std::move(body)};
   if (!token_.empty()) request.headers.emplace_back("Authorization", token_);
   return request;
+}
+
+// A member tries again many times in a lease, so a refusal that is not repeated is over.
+void Gateway::blame(const Complaint& complaint) {
+  if (!complaint.is_of_cluster) return fail(turn_, complaint.text);
+  refusal_ = fmt::format("etcd at {}: {}", server().text(), complaint.text);
+  refusal_stands_until_ = loop_.now() + 2 * patience_;
+}
+
+base::Task<> Gateway::pause() {
+  net::Alarm alarm(loop_, patience_);
+  co_await alarm.wait();
 }
 
 void Gateway::fail(size_t turn, std::string_view why) {

@@ -3,6 +3,7 @@
 
 #include "conf/config.h"
 #include "proxy/base/task.h"
+#include "proxy/fleet/etcd/complaint.h"
 #include "proxy/net/http_call.h"
 #include "proxy/net/resolver.h"
 #include "proxy/net/thread_context.h"
@@ -20,9 +21,13 @@ class Gateway {
   // For the next connection, and the next login.
   void set_access(conf::Access access) { access_ = std::move(access); }
   // The server has answered that it cannot serve.
-  void blame(std::string_view why) { fail(turn_, why); }
+  void blame(const Complaint& complaint);
+  // For as long as a sound server may take to answer.
+  base::Task<> pause();
 
-  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+  // See fleet::Store.
+  [[nodiscard]] std::string trouble() const { return trouble_.empty() && is_refusing() ? refusal_ : trouble_; }
+  [[nodiscard]] bool is_refusing() const { return loop_.now() < refusal_stands_until_; }
   [[nodiscard]] base::MemoryPool& memory() const { return memory_; }
 
  private:
@@ -49,7 +54,10 @@ class Gateway {
   size_t turn_ = 0;  // counts the failures, and so chooses the server
   base::Signal has_turned_{loop_};
   std::vector<net::HttpConnection> idle_;
-  std::string trouble_;
+  std::string trouble_;  // until the next reply
+  std::string refusal_;
+  net::Time refusal_stands_until_;
+  bool has_ever_answered_ = false;
 };
 
 }  // namespace ketamux::etcd

@@ -18,12 +18,12 @@ class Authority:
         _openssl("req", "-x509", *self.NEW_KEY, "-keyout", self.key, "-out", self.file, "-subj", f"/O={folder.name}")
         self.local = self.issue()
 
-    def issue(self, names="IP:127.0.0.1,DNS:localhost", days=10):
-        """The keys `cert` and `key` of a config. Servers and clients can use it."""
+    def issue(self, names="IP:127.0.0.1,DNS:localhost", days=10, subject="", usage="serverAuth,clientAuth"):
+        """The keys `cert` and `key` of a config."""
         serial = next(self.serials)
         cert, key, request = (str(self.folder / f"{serial}.{kind}") for kind in ("pem", "key", "csr"))
-        _openssl("req", *self.NEW_KEY, "-keyout", key, "-out", request, "-subj", f"/O=test {serial}",
-                 "-addext", f"subjectAltName={names}")
+        _openssl("req", *self.NEW_KEY, "-keyout", key, "-out", request, "-subj", f"/O=test {serial}{subject}",
+                 "-addext", f"subjectAltName={names}", "-addext", f"extendedKeyUsage={usage}")
         _openssl("x509", "-req", "-in", request, "-CA", self.file, "-CAkey", self.key, "-set_serial", serial,
                  "-days", days, "-copy_extensions", "copy", "-out", cert)
         return {"cert": cert, "key": key}

@@ -178,6 +178,22 @@ class Etcd(Process):
     close = Process.kill
 
 
+class EtcdByFile(Process):
+    """As far as --config-file sets it up, which may not be far enough to serve."""
+
+    def __init__(self, folder, scheme="http", **settings):
+        port = free_port()
+        self.url, file = f"{scheme}://127.0.0.1:{port}", folder / f"etcd-{port}.yml"
+        file.write_text(json.dumps({"data-dir": str(folder / f"etcd-{port}"), "listen-client-urls": self.url,
+                                    "advertise-client-urls": self.url, "logger": "zap", "log-level": "error",
+                                    "listen-peer-urls": f"http://127.0.0.1:{free_port()}", "heartbeat-interval": 20,
+                                    "election-timeout": 100} | settings))
+        self.process = subprocess.Popen(["etcd", "--config-file", file])
+        wait_until(lambda: accepts(port), "etcd to start")
+
+    close = Process.kill
+
+
 class Twemproxy(Process):
     def __init__(self, folder, **settings):
         self.port = free_port()
