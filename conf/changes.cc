@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "conf/values.h"
@@ -216,6 +217,19 @@ std::string hash_of(const Config& config) {
     }
   }
   return fmt::format("{:016x}", ring::xxh3(all));
+}
+
+bool have_common_server(const Config& one, const Config& other) {
+  const auto names_in = [](const Config& config) {
+    std::set<std::string> names;
+    for (const Pool& pool : config.pools) {
+      for (const Backend& backend : pool.backends) names.insert({backend.address.canonical(), backend.origin});
+    }
+    names.erase("");
+    return names;
+  };
+  return std::ranges::any_of(names_in(one),
+                             [names = names_in(other)](const auto& name) { return names.contains(name); });
 }
 
 void check_reloadable(const Config& before, const Config& after) {

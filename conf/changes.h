@@ -1,4 +1,4 @@
-// How two configs differ, in words.
+// How two configs differ.
 #pragma once
 
 #include "conf/config.h"
@@ -9,6 +9,9 @@ std::vector<std::string> describe_changes(const Config& before, const Config& af
 
 // Of all that it sets. Comments, the contents of the files that it names, and what is discovered play no part.
 std::string hash_of(const Config& config);
+
+// By its address as written, or by the entry that discovers it.
+bool have_common_server(const Config& one, const Config& other);
 
 // Throws std::runtime_error if a running process cannot go from one to the other.
 void check_reloadable(const Config& before, const Config& after);

@@ -35,7 +35,8 @@ Member::Member(control::Pools& pools, control::Offloaders offloaders, Store& sto
       file_layout_(state::layout_hash(*config)),
       agreed_(context_, context_.keys.agreed, [this](const std::string& /*key*/) { context_.news().raise(); }),
       session_(context_, resumed_, [this] { on_joining(); }),
-      view_watcher_(context_, agreed_, session_, resumed_),
+      view_watcher_(context_, agreed_, session_, resumed_,
+                    inheritance.state ? inheritance.state->view.config : nullptr),
       marks_(context_) {
   history_.add(*config);
   // Without a registration, the first view matters only if this member founds the fleet.
@@ -67,7 +68,7 @@ base::Task<> Member::keep_up() {
   base::Broadcast::Listener has_news(context_.loop(), context_.news());
   for (;;) {
     has_news.lower();
-    if (!view_watcher_.unreadable().empty() && !has_left_) leave([] {});
+    if (!view_watcher_.objection().empty() && !has_left_) leave([] {});
     update_permit();
     session_.report(make_report());
     announce();
@@ -126,8 +127,8 @@ Report Member::make_report() {
 }
 
 std::string Member::trouble() const {
-  if (!view_watcher_.unreadable().empty())
-    return "this member serves nothing, since it cannot use the fleet's view: " + view_watcher_.unreadable();
+  if (!view_watcher_.objection().empty())
+    return "this member serves nothing, since it cannot use the fleet's view: " + view_watcher_.objection();
   if (has_left_ || (session_.is_in_touch() && is_serving() && !is_refused())) return "";
   const std::string cause = context_.store.trouble();
   if (is_serving()) return cause.empty() ? "" : "the ring stands still until etcd works again; " + cause;
@@ -169,7 +170,8 @@ base::Task<> Member::wait_until_serving(Done started) {
            });
   };
   const net::Time deadline = context_.loop().now() + kLongestStart;
-  while (!is_ready() && context_.loop().now() < deadline) co_await sleep_for(context_, std::chrono::milliseconds(2));
+  while (!is_ready() && !has_left_ && context_.loop().now() < deadline)
+    co_await sleep_for(context_, std::chrono::milliseconds(2));
   started();
 }
 

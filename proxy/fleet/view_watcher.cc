@@ -1,5 +1,6 @@
 #include "proxy/fleet/view_watcher.h"
 
+#include "conf/changes.h"
 #include "proxy/control/offload.h"
 #include "proxy/fleet/crossing.h"
 
@@ -9,6 +10,8 @@ namespace {
 // Writes to the keys of a server that returns wait meanwhile. By then nearly all of its journal has been worked off.
 constexpr std::chrono::milliseconds kLongestReplay(500);
 constexpr std::chrono::milliseconds kReplayStep(1);
+constexpr const char* kOtherDeployment =
+    "it has none of this proxy's servers, and so is another deployment's. Give each its own fleet.name";
 
 struct Reading {
   uint64_t number = 0;
@@ -20,10 +23,11 @@ struct Reading {
 }  // namespace
 
 ViewWatcher::ViewWatcher(Context& context, const StoreCache& agreed, const Session& session,
-                         const std::optional<control::FleetIdentity>& resumed)
+                         const std::optional<control::FleetIdentity>& resumed, control::ConfigPtr former)
     : context_(context),
       agreed_(agreed),
       session_(session),
+      former_(std::move(former)),
       reader_(std::make_shared<state::ViewReader>(context.loop().calendar_offset())),
       number_(resumed ? resumed->view_number : 0),
       published_for_(resumed ? resumed->session : 0),
@@ -57,7 +61,7 @@ base::Task<> ViewWatcher::run() {
     }
     const Entry& record = agreed_[context_.keys.view];
     const bool is_new = record.revision != 0 && record.revision != adopted_revision_;
-    if (is_new && session_.is_registered() && agreed_.is_loaded() && unreadable_.empty()) co_await take(record);
+    if (is_new && session_.is_registered() && agreed_.is_loaded() && objection_.empty()) co_await take(record);
   }
 }
 
@@ -74,8 +78,8 @@ base::Task<> ViewWatcher::take(Entry record) {
     }
   };
   Reading found = co_await offload(context_.pools, context_.offloaders.for_views, read);
-  unreadable_ = found.error;
-  if (!unreadable_.empty()) {
+  objection_ = found.error.empty() && is_of_another_deployment(*found.view.config) ? kOtherDeployment : found.error;
+  if (!objection_.empty()) {
     start_over();
     co_return context_.news().raise();
   }
@@ -100,6 +104,12 @@ base::Task<> ViewWatcher::take(Entry record) {
   adopted_number_ = number_;
   is_current_ = true;
   context_.news().raise();
+}
+
+// Only at the first joining, so that a fleet can replace all of its servers.
+bool ViewWatcher::is_of_another_deployment(const conf::Config& layout) const {
+  return number_ == 0 && !have_common_server(layout, *context_.file) &&
+         !(former_ && have_common_server(layout, *former_));
 }
 
 base::Task<> ViewWatcher::publish() {

@@ -8,9 +8,9 @@ namespace ketamux::fleet {
 
 class ViewWatcher {
  public:
-  // `resumed` is the registration that the pools' first view came with.
+  // `resumed` is the registration that the pools' first view came with. `former` is the last process's layout, or null.
   ViewWatcher(Context& context, const StoreCache& agreed, const Session& session,
-              const std::optional<control::FleetIdentity>& resumed);
+              const std::optional<control::FleetIdentity>& resumed, control::ConfigPtr former);
 
   void start() { tasks_.start(run()); }
   // The session is a new one, for which nobody has waited so far.
@@ -33,19 +33,21 @@ class ViewWatcher {
   [[nodiscard]] Revision adopted_revision() const { return adopted_revision_; }
   [[nodiscard]] uint64_t adopted_number() const { return adopted_number_; }
   [[nodiscard]] const Servers& owed() const { return owed_; }
-  // Why the fleet's view cannot be read, or an empty text.
-  [[nodiscard]] const std::string& unreadable() const { return unreadable_; }
+  // Why the fleet's view cannot be used, or an empty text.
+  [[nodiscard]] const std::string& objection() const { return objection_; }
   [[nodiscard]] base::MemoryPool& memory() const { return context_.memory(); }
 
  private:
   base::Task<> run();
   base::Task<> take(Entry record);
+  [[nodiscard]] bool is_of_another_deployment(const conf::Config& layout) const;
   base::Task<> publish();
   control::ConfigPtr config_for(const control::ConfigPtr& layout);
 
   Context& context_;
   const StoreCache& agreed_;
   const Session& session_;
+  const control::ConfigPtr former_;
   std::shared_ptr<state::ViewReader> reader_;  // used away from the loop
   std::optional<pool::View> expected_;
   pool::View view_;                                           // as it was read, with nothing but layouts for configs
@@ -58,7 +60,7 @@ class ViewWatcher {
   uint64_t adopted_number_ = 0;
   Servers owed_;
   bool is_current_;
-  std::string unreadable_;
+  std::string objection_;
   std::vector<std::function<void()>> waiting_for_file_;
   base::Broadcast::Listener has_news_;
   base::TaskGroup tasks_;

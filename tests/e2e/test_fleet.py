@@ -139,6 +139,29 @@ def test_a_layout_is_taken_only_when_most_ask_for_it(lab):
     assert lab.connect(first).get(key) == NEW
 
 
+def test_a_proxy_with_none_of_the_fleets_servers_refuses_to_join(lab):
+    fleet = Fleet(lab, members=1, servers=1, lease="1s")
+    (member,), own = fleet.members, lab.servers(1)
+    lab.connect(member).set("k", OLD)
+    strangers = [lab.proxy(own, fleet=fleet.shared | {"member": name}) for name in ["s0", "s1"]]
+    for stranger in strangers:
+        assert "fleet.name" in stranger.fleet()["trouble"] and "fleet.name" in stranger.log()
+        assert not is_ready(stranger) and lab.connect(stranger).get("k") is None
+    wait_until(lambda: list(members_at(member)) == ["m0"])
+    assert lab.connect(member).get("k") == OLD and not member.stats()["fleet_file_is_behind"]
+
+
+@pytest.mark.parametrize("way", ["reload", "restart", "take_over"])
+def test_a_fleet_can_replace_all_of_its_servers(lab, way):
+    fleet = Fleet(lab, members=2, servers=1, lease="1s")
+    lab.connect(fleet.members[0]).set("k", OLD)
+    backends = [lab.memcached().address]
+    for member in fleet.members:
+        getattr(member, way)(backends=backends)
+    wait_until(lambda: all(list(member.backends()) == backends for member in fleet.members), "the layout")
+    assert lab.connect(fleet.members[1]).get("k") == OLD
+
+
 def test_with_etcd_down_traffic_keeps_its_hits_and_a_member_can_restart(lab):
     fleet = Fleet(lab, etcd=lab.etcd(), lease="1s", read_errors="error")
     first, second, _ = fleet.members

@@ -1,3 +1,4 @@
+#include "conf/changes.h"
 #include "tests/simulation/configs.h"
 #include "tests/simulation/random_run.h"
 #include "tests/simulation/traffic.h"
@@ -124,7 +125,10 @@ class FleetRun {
                                     : edit_pool(world_, next, world_.below(next.pools.size()));
     // A fleet leaves it to its operator to keep clients off a mirror's servers, and this one picks servers at random.
     next.pools[0].mirror.reset();
-    stage_.set_config(std::move(next));
+    // A member that has lost its state would take such a layout for another deployment's, and wait for its operator.
+    const auto is_akin = [&](const ConfigPtr& earlier) { return have_common_server(*earlier, next); };
+    if (!is_planned_ && !std::ranges::all_of(rolled_out_, is_akin)) return;
+    rolled_out_.push_back(stage_.set_config(std::move(next)));
     for (Machine& machine : stage_.machines)
       later(world_.one_in(2) ? 10ms : 200ms,
             [this, &machine] { machine.reload(stage_.set_config(stage_.config()), nullptr); });
@@ -172,6 +176,7 @@ class FleetRun {
   Stage stage_{world_, fleet_config(world_, is_planned_), 2 + world_.below(world_.one_in(3) ? 4 : 2)};
   Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)),
                    world_.one_in(16) ? 80'000U : 200U};
+  std::vector<ConfigPtr> rolled_out_{stage_.machines.front().file};
   Time end_;
 };
 
