@@ -21,6 +21,25 @@ bool can_share_batch(const Request& one, const Request& other) {
   return one.effect == other.effect && one.is_bulky == other.is_bulky;
 }
 
+// A write that waits for its key counts as much as one that runs, since all begin at once when a flush_all or a change
+// of the ring ends.
+class RoomToBegin {
+ public:
+  RoomToBegin(base::MemoryPool& memory, const Request& write)
+      : memory_(memory), bytes_(kCoroutineBytes + write.slow_path_bytes) {
+    memory_.charge(bytes_);
+  }
+  ~RoomToBegin() { memory_.discharge(bytes_); }
+  RoomToBegin(const RoomToBegin&) = delete;
+  RoomToBegin& operator=(const RoomToBegin&) = delete;
+
+ private:
+  static constexpr size_t kCoroutineBytes = 2048;
+
+  base::MemoryPool& memory_;
+  size_t bytes_;
+};
+
 }  // namespace
 
 WriteQueues::WriteQueues(ViewKeeper& keeper)
@@ -52,7 +71,10 @@ base::Task<> WriteQueues::serve(Waiting first) {
     bool has_lock = lock.try_take();
     if (!has_lock || last_view != keeper_.current()->number) queue.kept = KeptClaims(memory());
     last_view = keeper_.current()->number;
-    if (!has_lock) has_lock = co_await lock.take();
+    if (!has_lock) {
+      const RoomToBegin room(memory(), *queue.waiting.front().request);
+      has_lock = co_await lock.take();
+    }
     if (queue.waiting.empty() || !keeper_.is_routed_by(queue.waiting.front().request->config_number)) break;
     if (has_lock) co_await run_batch(key, queue);
   }

@@ -290,6 +290,34 @@ void write_follows_a_hedged_read(World& world, Take take) {
   scene.read_at_each_and_finish({0, 1});
 }
 
+// Requests wait behind a flush_all, or at servers that then go away. They all go on at the same moment, and must fit
+// into the memory then too.
+void requests_gather_and_go_on_together(World& world, Take take) {
+  conf::Config config = config_of(pool_on({0, 1, 2, 3}, 2 + take.moment));
+  config.limits.memory = 1 << 20;
+  Scene scene(world, take, config);
+  std::array<ModelClient*, 16> clients{};
+  for (ModelClient*& client : clients) {
+    client = scene.add_client();
+    scene.read(*client, Keys(50, &scene.key));  // the proxy expects small values from then on
+  }
+  scene.send_and_hold(Verb::flush_all, {.moment = 0});
+  if (take.chooses(0)) {
+    scene.release_and_read();
+    for (ModelServer& server : scene.servers) server.freeze(40ms);
+  }
+  const Verb verb = std::array{Verb::add, Verb::set, Verb::get, Verb::gets}[take.variant / 2];
+  for (ModelClient* const client : clients) {
+    for (Key* const key : scene.add_keys(fmt::format("of{}-", client->number()), 50)) client->send(verb, *key);
+    client->end_batch();
+  }
+  world.run_for(30ms);
+  for (size_t server = 0; take.chooses(0) && server < 3; ++server) scene.servers[server].go_away(5ms);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
 }  // namespace
 
 std::span<const Race> races() {
@@ -332,6 +360,7 @@ std::span<const Race> races() {
       {"late-add-lands-in-a-flush", 0, late_add_lands_in_a_flush, 1, 2},
       {"touched-item-goes-before-its-refetch", 0, touched_item_goes_before_its_refetch, 1, 2},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},
+      {"requests-gather-and-go-on-together", 3, requests_gather_and_go_on_together, 1, 3},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},
