@@ -103,6 +103,9 @@ Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
     command = command.verb == protocol::Verb::mg && view_->pool->has_changed_homes
                   ? without_cas_token(command, line)
                   : with_number(command, cas_token_in(command), protocol::shifted(*token, -place.cas_offset), line);
+  } else if (is_set(command) && !view_->is_in_fleet() && trust(place) == Trust::in_doubt) {
+    // No later read would get this item, and a late append or incr could change it for one that is under way.
+    command = as_expired(command, line);
   }
   Call call = make_call(command);
   call.fetch_for(original);

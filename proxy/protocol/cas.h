@@ -55,6 +55,13 @@ Command with_number(Command command, std::string_view old, std::integral auto nu
   return command;
 }
 
+// Of a set or ms. The server answers as ever, and is left with no item.
+inline Command as_expired(Command store, Line& line) {
+  if (!exptime_in(store).empty()) return with_number(store, exptime_in(store), -1, line);
+  store.line = (line.clear() << store.line << " T-1").view();
+  return store;
+}
+
 // Of a meta command that has one.
 inline Command without_cas_token(Command command, Line& line) {
   const std::string_view old = cas_token_in(command);

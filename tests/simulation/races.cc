@@ -318,6 +318,26 @@ void requests_gather_and_go_on_together(World& world, Take take) {
   scene.finish();
 }
 
+// A write that has timed out lands on top of a later set. A gat that has been under way all along must not show that.
+void late_write_builds_on_a_later_set(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.timeout = 100ms;
+  Scene scene(world, take, config_of(pool));
+  const Verb verb = take.chooses(0) ? Verb::incr : Verb::append;
+  Hold& late = scene.hold_at(0, scene.first_machine, rules_of(verb).name);
+  scene.send(scene.first, verb);
+  world.run_for(50ms);
+  scene.hold_at(0, scene.first_machine, "gat");
+  scene.send(scene.second, Verb::gat);
+  scene.send(scene.first, take.chooses(1) ? Verb::ms : Verb::set);
+  scene.hold_at(0, scene.first_machine, "delete");
+  late.release();
+  world.run_for(5ms);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
 }  // namespace
 
 std::span<const Race> races() {
@@ -361,6 +381,7 @@ std::span<const Race> races() {
       {"touched-item-goes-before-its-refetch", 0, touched_item_goes_before_its_refetch, 1, 2},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},
       {"requests-gather-and-go-on-together", 3, requests_gather_and_go_on_together, 1, 3},
+      {"late-write-builds-on-a-later-set", 2, late_write_builds_on_a_later_set, 1, 1},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},
