@@ -22,4 +22,17 @@ struct MemoryBudget {
   std::atomic<bool> margin_taken = false;
 };
 
+// Keeps others from the memory that is going to be taken when this ends.
+class Reservation {
+ public:
+  Reservation(MemoryBudget& budget, size_t bytes) : budget_(budget), bytes_(bytes) { budget_.used += bytes_; }
+  ~Reservation() { budget_.used -= bytes_; }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+
+ private:
+  MemoryBudget& budget_;
+  size_t bytes_;
+};
+
 }  // namespace ketamux::base

@@ -47,12 +47,14 @@ void CommandReader::save(ClientState& state) const {
   state.input = input_.view();
   state.bytes_to_skip = input_.bytes_to_skip();
   state.is_skipping_text_value = is_skipping_value_;
+  state.admitted_bytes = input_.expected();
 }
 
 void CommandReader::restore(const ClientState& state) {
   is_binary_ = state.is_binary;
   input_.consume(state.bytes_to_skip);
   input_.put_back(state.input);
+  input_.expect(state.admitted_bytes);
   is_skipping_value_ = state.is_skipping_text_value;
 }
 

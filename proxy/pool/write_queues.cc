@@ -11,6 +11,7 @@ using protocol::Effect;
 
 // Other workers wait for the key meanwhile.
 constexpr size_t kLargestBatch = 256;
+constexpr size_t kCoroutineBytes = 2048;  // that a write takes as it begins, besides what its request is charged with
 constexpr std::chrono::milliseconds kExpiryInterval(100);
 
 bool awaits_reply(const Request& request) {
@@ -20,25 +21,6 @@ bool awaits_reply(const Request& request) {
 bool can_share_batch(const Request& one, const Request& other) {
   return one.effect == other.effect && one.is_bulky == other.is_bulky;
 }
-
-// A write that waits for its key counts as much as one that runs, since all begin at once when a flush_all or a change
-// of the ring ends.
-class RoomToBegin {
- public:
-  RoomToBegin(base::MemoryPool& memory, const Request& write)
-      : memory_(memory), bytes_(kCoroutineBytes + write.slow_path_bytes) {
-    memory_.charge(bytes_);
-  }
-  ~RoomToBegin() { memory_.discharge(bytes_); }
-  RoomToBegin(const RoomToBegin&) = delete;
-  RoomToBegin& operator=(const RoomToBegin&) = delete;
-
- private:
-  static constexpr size_t kCoroutineBytes = 2048;
-
-  base::MemoryPool& memory_;
-  size_t bytes_;
-};
 
 }  // namespace
 
@@ -72,7 +54,8 @@ base::Task<> WriteQueues::serve(Waiting first) {
     if (!has_lock || last_view != keeper_.current()->number) queue.kept = KeptClaims(memory());
     last_view = keeper_.current()->number;
     if (!has_lock) {
-      const RoomToBegin room(memory(), *queue.waiting.front().request);
+      // All that wait begin at once, when a flush_all or a change of the ring ends.
+      const base::Reservation room(memory().budget(), kCoroutineBytes + queue.waiting.front().request->slow_path_bytes);
       has_lock = co_await lock.take();
     }
     if (queue.waiting.empty() || !keeper_.is_routed_by(queue.waiting.front().request->config_number)) break;

@@ -122,6 +122,28 @@ def test_a_client_that_does_not_read_holds_nothing_up_and_loses_no_reply(lab):
         assert (client.values(), client.line()) == (([("large", value)], b"END\r\n"), b"%d\r\n" % count)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_memory_that_uploads_hold_is_not_given_to_those_that_wait_for_it(lab, threads):
+    limit, value = 16 << 20, b"v" * 900_000
+    proxy = lab.proxy([lab.memcached()], limits={"memory": "16MB"}, threads=threads)
+    clients = [lab.connect(proxy) for _ in range(24)]
+    younger, older = clients[12:], clients[:12]  # which are handed over first
+    line = b"set k 0 0 %d\r\n" % len(value)
+    for client in younger:
+        client.send(line + value[:-1])
+    wait_until(lambda: proxy.stats()["bytes_read"] == 12 * (len(line) + len(value) - 1))
+    for client in older:
+        client.send(line)
+    wait_until(lambda: proxy.stats()["memory_waits"] >= 8)
+    proxy.take_over()
+    wait_until(lambda: proxy.stats()["clients"] == 24 and proxy.stats()["memory_waits"] >= 8)
+    assert proxy.stats()["buffered_bytes"] < limit
+    for client in younger:
+        client.expect("v\r\n", "STORED\r\n")
+    for client in older:
+        client.expect(value + b"\r\n", "STORED\r\n")
+
+
 def test_more_listeners_and_clients_than_the_line_holds_are_all_passed_on(lab):
     paths = [str(lab.folder / str(i)) for i in range(300)]
     proxy = lab.proxy([lab.memcached()], threads=2)

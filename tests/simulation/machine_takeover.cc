@@ -61,11 +61,13 @@ void Machine::give_way() {
   if (file->fleet) stage_.witness.note_end_of_process(number, false);
   std::swap(threads_->has_clients, successor_->threads->has_clients);
   stage_.witness.note_view(number, successor_->proxy->view());
-  for (const frontend::ClientState& client : successor_->legacy.clients) {
+  for (frontend::ClientState& client : successor_->legacy.clients) client.reserve_memory(successor_->proxy->memory());
+  for (frontend::ClientState& client : successor_->legacy.clients) {
     const size_t worker = stage_.world.below(successor_->threads->workers.size());
     Thread& thread = successor_->threads->workers[worker];
     thread.take_turn(
         [&] { successor_->proxy->serve(worker, stage_.network.pass_on(client.descriptor, thread), client); });
+    client.reservation.reset();
   }
   proxy->close_connections();
   const auto replace_process = [this] {

@@ -176,6 +176,8 @@ const pool::View& ProxyUnderTest::view() const { return parts_->pools.view(); }
 
 size_t ProxyUnderTest::clients() const { return parts_->stats.clients; }
 
+base::MemoryBudget& ProxyUnderTest::memory() { return parts_->memory; }
+
 size_t ProxyUnderTest::bytes_in_use() const {
   size_t bytes = 0;
   for (const frontend::Worker& worker : parts_->workers) bytes += worker.bytes_in_use();

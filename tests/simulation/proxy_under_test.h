@@ -57,6 +57,7 @@ class ProxyUnderTest {
 
   [[nodiscard]] const pool::View& view() const;
   [[nodiscard]] size_t clients() const;
+  base::MemoryBudget& memory();
   [[nodiscard]] size_t bytes_in_use() const;
   // Of the first pool.
   [[nodiscard]] bool has_ejected(size_t backend) const;

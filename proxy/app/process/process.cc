@@ -125,8 +125,9 @@ void Process::run() {
 }
 
 void Process::take_over() {
-  for (Takeover::Client& client : takeover_->commit())
-    workers_.inherit(std::move(client.descriptor), std::move(client.state));
+  std::vector<Takeover::Client> clients = takeover_->commit();
+  for (Takeover::Client& client : clients) client.state.reserve_memory(memory_);
+  for (Takeover::Client& client : clients) workers_.inherit(std::move(client.descriptor), std::move(client.state));
   start_serving(takeover_->meeting());
   takeover_.reset();
   if (state_folder_) state_folder_->keep_up_with(pools_, *view_source_);

@@ -64,9 +64,9 @@ net::Endpoint meeting_point(const conf::Address& admin) {
 // A line of numbers, and then the texts. The protocol is 0 if still unknown, 1 for text and 2 for binary.
 std::string write_client(const frontend::ClientState& client) {
   const size_t protocol = client.is_binary ? 1 + static_cast<size_t>(*client.is_binary) : 0;
-  return fmt::format("{} {:d} {} {} {} {}\n{}{}{}{}", protocol, client.is_skipping_text_value, client.bytes_to_skip,
-                     client.listener.size(), client.login.size(), client.input.size(), client.listener, client.login,
-                     client.input, client.output);
+  return fmt::format("{} {:d} {} {} {} {} {}\n{}{}{}{}", protocol, client.is_skipping_text_value, client.bytes_to_skip,
+                     client.admitted_bytes, client.listener.size(), client.login.size(), client.input.size(),
+                     client.listener, client.login, client.input, client.output);
 }
 
 frontend::ClientState read_client(std::string_view text) {
@@ -74,7 +74,7 @@ frontend::ClientState read_client(std::string_view text) {
   std::istringstream numbers{std::string(text.substr(0, text.find('\n')))};
   text.remove_prefix(text.find('\n') + 1);
   size_t protocol = 0;
-  numbers >> protocol >> client.is_skipping_text_value >> client.bytes_to_skip;
+  numbers >> protocol >> client.is_skipping_text_value >> client.bytes_to_skip >> client.admitted_bytes;
   if (protocol != 0) client.is_binary = protocol == 2;
   for (std::string* const field : {&client.listener, &client.login, &client.input}) {
     size_t size = 0;
