@@ -13,6 +13,10 @@ bool KeyLock::try_take() {
   return has_ticket_ = keeper_.may_write(ticket_.key.text) && keeper_.state().locks.add(ticket_);
 }
 
+bool KeyLock::try_take_for(std::span<const ServerId> targets) {
+  return has_ticket_ = keeper_.may_copy_to(targets, ticket_.key.text) && keeper_.state().locks.add(ticket_);
+}
+
 // The lock is not held while the key may not be written, since a flush_all from before the change may be waiting for
 // it.
 base::Task<bool> KeyLock::take() {

@@ -20,6 +20,8 @@ class KeyLock {
 
   // Only if that needs no wait, and writes may go.
   bool try_take();
+  // The same, for a copy to these followers.
+  bool try_take_for(std::span<const ServerId> targets);
   // Waits until it is held and writes may go. False if that takes too long.
   base::Task<bool> take();
 

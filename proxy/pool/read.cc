@@ -280,7 +280,7 @@ base::Task<bool> Read::copy_where_lacking() {
   }
   if (lacking_.empty()) co_return false;
   ViewKeeper& keeper = places_.keeper();
-  if (!keeper.may_write(places_.key()))
+  if (!keeper.may_copy_to(lacking_, places_.key()))
     co_await wait_for(keeper, &ViewKeeper::may_write, places_.key(), kLongestWaitToCopy);
   co_return co_await copy(keeper, places_.hashed_key(), lacking_);
 }

@@ -115,7 +115,10 @@ base::Task<> ViewKeeper::hand_over() {
   const std::function<bool(std::string_view)> crosses = [this](auto key) { return is_crossing(key); };
   for (;;) {
     bool has_crossing_write = false;
-    for_each_write([&](const WriteInFlight& write) { has_crossing_write = has_crossing_write || crosses(write.key_); });
+    for_each_write([&](const WriteInFlight& write) {
+      if (write.view_ != current_->number || is_retired_)
+        has_crossing_write = has_crossing_write || crosses(write.key_);
+    });
     if (!has_crossing_write) break;
     co_await write_ended_.wait();
   }
@@ -166,6 +169,16 @@ bool ViewKeeper::find_places(std::string_view key, Places& places) const {
   if (!is_changing_ || !current_->bridge().moves(key)) return is_changing_ && own_change().moves(key);
   current_->bridge().keep_common(places, key);
   return true;
+}
+
+bool ViewKeeper::may_copy_to(std::span<const ServerId> targets, std::string_view key) const {
+  if (may_write(key)) return true;
+  if (current_->bridge().moves(key)) return false;
+  const Places before = places_of(*previous_, key);
+  const Places after = places_of(*current_->pool, key);
+  const auto was_place = [&](ServerId id) { return std::ranges::count(before.all, id, &Place::server) != 0; };
+  return !before.all.empty() && !after.all.empty() && before.all[0].server == after.all[0].server &&
+         std::ranges::all_of(targets, was_place);
 }
 
 bool ViewKeeper::has_one_primary(std::string_view key) const {

@@ -45,7 +45,7 @@ struct LinkedView {
 
 class ViewKeeper {
  public:
-  // A write or a copy that takes several calls. A hand-over waits for it if its key is crossing.
+  // A write or a copy that takes several calls. A later view's hand-over waits for it if its key is crossing.
   class WriteInFlight : private base::ListNode {
    public:
     // The empty key stands for all.
@@ -64,6 +64,7 @@ class ViewKeeper {
 
     ViewKeeper& keeper_;
     std::string_view key_;
+    uint64_t view_ = keeper_.current_->number;
   };
 
   ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state);
@@ -97,6 +98,8 @@ class ViewKeeper {
   bool find_places(std::string_view key, Places& places) const;
   // The empty key stands for all. When these answers may have changed, those who wait for gate_moved() are woken.
   [[nodiscard]] bool may_write(std::string_view key) const { return !is_changing_ || is_retired_ || !is_crossing(key); }
+  // A crossing key may be copied to places that it had before too, since every write fills those from the same primary.
+  [[nodiscard]] bool may_copy_to(std::span<const ServerId> targets, std::string_view key) const;
   [[nodiscard]] bool has_one_primary(std::string_view key) const;  // not while a working one hands over
   base::Signal& gate_moved() { return gate_moved_; }
 

@@ -274,7 +274,8 @@ base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> 
 
 base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
   KeyLock lock(keeper, key);
-  if (keeper.is_retired() || !keeper.current()->has_clients_for(key.text) || !lock.try_take()) co_return false;
+  if (keeper.is_retired() || !keeper.current()->has_clients_for(key.text)) co_return false;
+  if (!(targets ? lock.try_take_for(*targets) : lock.try_take())) co_return false;
   Write operation(keeper, key, std::move(targets));
   co_await operation.run();
   co_return operation.has_new_cas();

@@ -18,8 +18,8 @@ namespace ketamux::pool {
 // held. `kept` holds what the batch before has left, if the lock has been with nobody else since.
 base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept);
 
-// Fills these of the key's followers, or all of them. It does nothing if the key is busy or crossing. True if the
-// primary's item has a new CAS afterwards: see return_recache_token().
+// Fills these of the key's followers, or all of them. It does nothing if the key is busy, or a hand-over is in the
+// way. True if the primary's item has a new CAS afterwards: see return_recache_token().
 base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets);
 
 }  // namespace ketamux::pool

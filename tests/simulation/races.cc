@@ -338,6 +338,30 @@ void late_write_builds_on_a_later_set(World& world, Take take) {
   scene.finish();
 }
 
+// A key loses one of two sources, and a write of another key holds up that hand-over. The key's only read of the whole
+// warm-up must copy it all the same, and must not undo a write that comes meanwhile.
+void read_copies_in_a_slow_hand_over(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0})));
+  scene.change_to(config_of(pool_on({1})));
+  scene.change_to(config_of(pool_on({2})));
+  scene.hold_at(0, scene.first_machine, "other");
+  scene.second->send(Verb::incr, scene.ledger.add_key("other"));
+  scene.second->end_batch();
+  if (take.chooses(0)) scene.send(scene.second, take.chooses(1) ? Verb::set : Verb::append);
+  scene.servers[1].go_away(1h);
+  world.run_for(150ms);
+  scene.send_and_hold(Verb::get, take);
+  if (take.chooses(2)) scene.send(scene.first, Verb::del);
+  scene.holds.back().release();
+  world.run_for(30ms);
+  require(take.variant != 0 || scene.servers[2].items().find(scene.key.name) != nullptr, "the read made no copy");
+  scene.release_and_read();
+  scene.servers[1].come_back();
+  scene.await_calm();
+  scene.read_twice();
+  scene.finish();
+}
+
 }  // namespace
 
 std::span<const Race> races() {
@@ -382,6 +406,7 @@ std::span<const Race> races() {
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},
       {"requests-gather-and-go-on-together", 3, requests_gather_and_go_on_together, 1, 3},
       {"late-write-builds-on-a-later-set", 2, late_write_builds_on_a_later_set, 1, 1},
+      {"read-copies-in-a-slow-hand-over", 3, read_copies_in_a_slow_hand_over, 1, 8},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},
