@@ -71,6 +71,7 @@ class Write {
   PlaceSet claimed_;
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
+  bool is_retry_ = false;  // an earlier try may have left a placeholder anywhere
   bool has_new_cas_ = false;
   bool has_met_placeholder_ = false;
   Failure failure_ = Failure::no_backend;
@@ -79,7 +80,7 @@ class Write {
 
 base::Task<> Write::run() {
   Outcome outcome = Outcome::try_again;
-  while (outcome == Outcome::try_again) {
+  for (; outcome == Outcome::try_again; is_retry_ = true) {
     const Place* const primary = co_await choose_primary();
     if (primary == nullptr) break;
     Followers followers(places_, *primary, kept_);
@@ -168,8 +169,7 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   }
   // In a fleet, another member's claim can land late.
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && !is_in_fleet();
-  const bool must_look =
-      has_met_placeholder_ || !failed_.empty() || (!is_known_clean && places_.may_hold_placeholder(primary));
+  const bool must_look = is_retry_ || (!is_known_clean && places_.may_hold_placeholder(primary));
   places_.overlook_journal(deletes_in_doubt);
   const Inspection inspection = co_await clean(places_, primary, must_look);
   places_.overlook_journal(false);

@@ -407,6 +407,7 @@ std::span<const Race> races() {
       {"requests-gather-and-go-on-together", 3, requests_gather_and_go_on_together, 1, 3},
       {"late-write-builds-on-a-later-set", 2, late_write_builds_on_a_later_set, 1, 1},
       {"read-copies-in-a-slow-hand-over", 3, read_copies_in_a_slow_hand_over, 1, 8},
+      {"stand-in-restarts-between-two-writes", 1, stand_in_restarts_between_two_writes, 1, 24},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},

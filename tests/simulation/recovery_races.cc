@@ -148,6 +148,24 @@ void first_place_is_full(World& world, Take take) {
   scene.finish();
 }
 
+// The first write runs at the key's returned home. The second claims the home, finds that the stand-in has restarted,
+// and then runs at the home too, where it must not take its own placeholder for an item.
+void stand_in_restarts_between_two_writes(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0, 1})));
+  const size_t home = scene.witness.primary_of(scene.key);
+  scene.send(scene.first, Verb::del);
+  scene.servers[home].go_away(200ms);
+  world.run_for(500ms);
+  scene.first->send(Verb::append, scene.key);
+  scene.send_and_hold(take.chooses(0) ? Verb::md : Verb::del, take);
+  scene.servers[1 - home].go_away({});
+  scene.servers[1 - home].start({});
+  world.run_for(1ms);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
 // A member's claim is held up until its follower is the primary, and lands there between a look and the commands.
 void claim_lands_at_a_new_primary(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1}, 2);

@@ -11,6 +11,7 @@ void token_reads_take_two_lanes(World& world, Take take);
 void key_leaves_before_its_repair(World& world, Take take);
 void delete_meets_a_doubt(World& world, Take take);
 void slab_moves_under_a_floor(World& world, Take take);
+void stand_in_restarts_between_two_writes(World& world, Take take);
 void first_place_is_full(World& world, Take take);
 void claim_lands_at_a_new_primary(World& world, Take take);
 void late_add_lands_in_a_flush(World& world, Take take);
