@@ -109,7 +109,7 @@ class Request {
   uint64_t cas_offset = 0;          // what the client sees is the backend's CAS plus this
   uint64_t server = 0;              // the ServerId of the last that it went to
   protocol::ServerProcess process;  // if it is known, the request is sent to no other
-  uint32_t config_number = 0;       // of the routes that sent it to the queue that it waits in
+  uint32_t config_number = 0;       // of the routes that sent it on the slow path
   bool needs_cas = false;           // an mg is to show the CAS, even with no floor
   bool fails_as_miss = false;
   stats::Miss miss_cause = stats::Miss::absent;  // if it should miss

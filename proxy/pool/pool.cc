@@ -70,6 +70,7 @@ bool Pool::needs_care(const Request& request) const {
 
 // A miss would send the read on, so it counts as the slow path from the start.
 [[gnu::noinline, gnu::flatten]] void Pool::submit_to_replica(Request& request, Caller& caller) {
+  request.config_number = keeper_.current()->config_number;
   caller.on_slow_path(request, slow_path_bytes(request, most_places_));
   replica_reads_.submit(request);
 }
@@ -88,6 +89,7 @@ bool Pool::needs_care(const Request& request) const {
     if (!is_crossing && send_if_plain(request, found)) return;
     places = found.all.size();
   }
+  request.config_number = view.config_number;
   caller.on_slow_path(request, slow_path_bytes(request, places));
   if (!request.writes()) return tasks_.start(read(keeper_, request, nullptr, {}));
   if (places < 2 || !take_shortcut(request)) writes_.add(request, caller);
@@ -100,7 +102,6 @@ bool Pool::take_shortcut(Request& request) {
   // A delete's reply tells whether there was an item, so the places must hold nothing else, and the primary lack none.
   const bool deletes = !is_storage(request.verb);
   if (deletes && keeper_.primaries_may_hold_placeholders()) return false;
-  request.config_number = view.config_number;
   ReplicaWrites::Targets targets;
   if (is_settled_ && !(view.pool->shifts_tokens_by_key() && deals_in_tokens(request.verb))) {
     for (const size_t member : ring_->owners(request.hashed_key())) {

@@ -298,6 +298,11 @@ base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstT
   // Meanwhile a follower may be behind what another read has seen at the old primary, or the other way round.
   if (needs_primary(request) && !keeper.has_one_primary(request.key()))
     co_await wait_for(keeper, &ViewKeeper::has_one_primary, request.key(), keeper.current()->settings.timeout);
+  // The key may have left the pool, whose floors then cover it no more.
+  if (request.config_number != keeper.current()->config_number) {
+    first.late_call = {};
+    co_return request.caller->on_moved(request);
+  }
   Read operation(keeper, request, hedging);
   auto task = operation.run(std::move(first));
   co_await task;

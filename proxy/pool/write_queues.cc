@@ -30,7 +30,6 @@ WriteQueues::WriteQueues(ViewKeeper& keeper)
       expiry_timer_(keeper.worker().thread.loop.make_timer([this] { expire_all(); })) {}
 
 void WriteQueues::add(Request& request, Caller& caller) {
-  request.config_number = keeper_.current()->config_number;
   if (!std::exchange(is_expiry_due_, true)) expiry_timer_->start(kExpiryInterval);
   const Waiting write{&request, &caller, keeper_.worker().thread.loop.now()};
   const auto queue = queues_.find(request.hashed_key());

@@ -362,6 +362,21 @@ void read_copies_in_a_slow_hand_over(World& world, Take take) {
   scene.finish();
 }
 
+// A pool has the key back from another, and so holds leftovers. It gives the key away again before a read has got to
+// its second replica, and keeps no floor for the keys of others.
+void key_leaves_its_pool_during_a_read(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.hedge.is_on = take.chooses(0);
+  Scene scene(world, take, config_of(pool));
+  scene.change_to(config_of(pool, pool_on({2})));
+  scene.send(scene.second, Verb::del);
+  scene.change_to(config_of(pool));
+  scene.send_and_hold(take.chooses(1) ? Verb::gets : Verb::get, take);
+  scene.begin_change_to(config_of(pool, pool_on({2})));
+  scene.release_and_read();
+  scene.finish();
+}
+
 }  // namespace
 
 std::span<const Race> races() {
@@ -408,6 +423,7 @@ std::span<const Race> races() {
       {"late-write-builds-on-a-later-set", 2, late_write_builds_on_a_later_set, 1, 1},
       {"read-copies-in-a-slow-hand-over", 3, read_copies_in_a_slow_hand_over, 1, 8},
       {"stand-in-restarts-between-two-writes", 1, stand_in_restarts_between_two_writes, 1, 24},
+      {"key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 1, 4},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},
@@ -450,6 +466,7 @@ std::span<const Race> races() {
       {"fleet-member-is-expelled-unawares", 2, member_is_expelled_unawares, 3},
       {"fleet-commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply, 2},
       {"fleet-write-follows-a-hedged-read", 3, write_follows_a_hedged_read, 2},
+      {"fleet-key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 2, 4},
   });
   return kRaces;
 }
