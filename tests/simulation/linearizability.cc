@@ -39,7 +39,12 @@ struct Register {
   uint64_t hash_of_appends = 0;
 };
 
-bool met_since_token(const Operation& cas, unsigned allows) { return cas.key->met(allows, cas.token->sent, cas.ended); }
+// The last moment at which it can have run.
+Time end_of(const Operation& operation) { return std::max(operation.ended, operation.settled); }
+
+bool met_since_token(const Operation& cas, unsigned allows) {
+  return cas.key->met(allows, cas.token->sent, end_of(cas));
+}
 
 // Whether a write that the read may have seen was still unconfirmed when its only copy could be lost.
 bool may_have_seen_an_undone_write(const Key& key, const Operation& read) {
@@ -241,9 +246,6 @@ class Search {
     step.is_taken = false;
     return false;
   }
-
-  // The last moment at which it can have run.
-  static Time end_of(const Operation& operation) { return std::max(operation.ended, operation.settled); }
 
   [[nodiscard]] bool may_find(const Register& item, const Operation& finder) const {
     return item.origin != nullptr &&
