@@ -429,6 +429,8 @@ void Witness::check_copies(const Watched& watched) const {
     const Item* const copy = believed_at(places[i]);
     if (copy == nullptr) continue;
     const Item* const item = believed_at(places[0]);
+    // Then a lone proxy's primary is the returned home: see route().
+    if (item == nullptr && !stage_.expectations.is_fleet && watched.returned_homes[places[i].server]) continue;
     const Operation& origin =
         *stage_.ledger.find(number_in(copy->value.substr(0, copy->value.find(' '))) / kIncrements);
     const Time copy_ends = stage_.servers[places[i].server].items().end_of(*copy);
