@@ -16,7 +16,7 @@ class Caller : public Requester {
   // The request is *aside*: on another connection than the one by which its server's requests go now. That is a slow
   // path on which not even writes keep their order.
   virtual void on_aside(Request& request) = 0;
-  // The routes changed while the request waited. It has changed nothing, and is to be submitted anew.
+  // The routes changed while the request waited. It has not run, and is to be submitted anew.
   virtual void on_moved(Request& request) = 0;
   // Ends the request, if nobody is left to take its reply.
   virtual bool drops(Request& request) = 0;

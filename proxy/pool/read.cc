@@ -119,6 +119,8 @@ void Read::begin(FirstTry first) {
   if (chosen != nullptr && !has_begun_) unasked_.push_back(chosen);
 
   failure_ = first.failure.value_or(failure_);
+  // A pool keeps no floor for a key that a route has taken away.
+  has_missed_ = is_miss_final_ = places_.keeper().may_have_lost(places_.key(), request_.config_number);
   if (first.has_missed) note_miss(needs_primary(request_) && chosen != primary_ ? nullptr : chosen);
   if (!unasked_.empty() && !has_verdict()) look_at_filling_owners(*unasked_.back());
   if (first.late_call) attempts_.start(await_late_call(chosen, std::move(first.late_call)));
@@ -298,11 +300,6 @@ base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstT
   // Meanwhile a follower may be behind what another read has seen at the old primary, or the other way round.
   if (needs_primary(request) && !keeper.has_one_primary(request.key()))
     co_await wait_for(keeper, &ViewKeeper::has_one_primary, request.key(), keeper.current()->settings.timeout);
-  // The key may have left the pool, whose floors then cover it no more.
-  if (request.config_number != keeper.current()->config_number) {
-    first.late_call = {};
-    co_return request.caller->on_moved(request);
-  }
   Read operation(keeper, request, hedging);
   auto task = operation.run(std::move(first));
   co_await task;

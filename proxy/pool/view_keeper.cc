@@ -54,6 +54,7 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
       if (!current_->links.contains(id)) removed_.push_back(link);
     }
     if (!has_same_places(*before->pool, *current_->pool)) previous_ = before->pool;
+    if (before->pool->keys->gains_over(*current_->pool->keys)) lost_keys_in_ = current_->config_number;
   }
   // A member that has just joined does not know how lately a warm-up has ended.
   if (previous_ && (previous_->spreads_keys() || current_->pool->spreads_keys() ||

@@ -90,6 +90,10 @@ class ViewKeeper {
   [[nodiscard]] bool is_routed_by(uint32_t config_number) const {
     return config_number == current_->config_number && !is_retired_;
   }
+  // To another pool, since that config.
+  [[nodiscard]] bool may_have_lost(std::string_view key, uint32_t config_number) const {
+    return config_number < lost_keys_in_ && !current_->pool->keys->covers(key);
+  }
   // While this is false, no key is crossing and no primary holds a placeholder.
   [[nodiscard]] bool is_changing() const { return is_changing_; }
   // True for some seconds after a follower may have become primary.
@@ -129,6 +133,7 @@ class ViewKeeper {
   std::vector<std::shared_ptr<Link>> removed_;  // they still answer what they owe
   bool is_changing_ = false;
   bool primaries_may_hold_placeholders_ = false;
+  uint32_t lost_keys_in_ = 0;  // the last config whose routes took keys away
   bool is_retired_ = false;
   std::unique_ptr<net::Timer> placeholders_gone_;
   base::Signal gate_moved_;
