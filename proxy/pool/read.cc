@@ -186,7 +186,10 @@ void Read::note_miss(const Place* place) {
   is_miss_final_ = is_miss_final_ || places_.view().pool->has_other_proxies;
   if (place == nullptr) return;
   if (place->is_owner || place == primary_) lacking_.push_back(place->server);
-  if (places_.fitness(*place) != Fitness::fit) return;
+  // In a fleet, one member's journal promotes no follower.
+  const Fitness fitness = places_.fitness(*place);
+  const bool stays_primary = fitness == Fitness::stale && places_.view().is_in_fleet() && needs_primary(request_);
+  if (fitness != Fitness::fit && !stays_primary) return;
   has_missed_at_full_place_ = has_missed_at_full_place_ || !(place->is_filling || place->is_stand_in);
   is_miss_final_ = is_miss_final_ || (needs_primary(request_) && places_.returned_home(*place) == nullptr);
 }

@@ -50,6 +50,12 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
     assert coverage["rescued_reads"] > 0 or "bulky" not in race
 
 
+@pytest.mark.parametrize("run", ["6153293 1", "7015882 1 --fleet"],
+                         ids=["token reads keep their order in a reload", "a miss at a member's stale primary stands"])
+def test_a_race_that_only_a_seed_has_hit(simulate, run):
+    assert coverage_in(simulate(*run.split()))["runs"] == 1
+
+
 def test_every_race_is_played(simulate):
     assert simulate("--races") == RACES
 
