@@ -12,7 +12,7 @@ from functools import cache
 import pytest
 from harness.memory import MB, assert_within_limit
 from harness.modes import PLAIN, REPLICAS, THREADS, TLS, WARM_UP, first_in_every_mode, only_in
-from harness.wire import Connection, wait_until
+from harness.wire import PATIENCE, Connection, wait_until
 
 LIMIT = 64 << 20
 VALUE = os.urandom(MB)
@@ -177,6 +177,7 @@ def test_honest_large_work_completes(limited, verb, clients, keys):
 def test_long_lines_that_do_not_fit_together_take_turns(limited):
     def fetch(_):
         with limited.connect() as client:
+            client.socket.settimeout(3 * PATIENCE)  # the last one waits for all others
             assert client.get_all(["k" * 250] * 8000) == {}
 
     with ThreadPoolExecutor(50) as threads:

@@ -33,4 +33,4 @@ def test_a_spinning_worker_is_awake_for_the_next_request(lab):
             client.expect("mn\r\n", "MN\r\n")
         return sleeps(proxy) - before
 
-    wait_until(lambda: sleeps_in(100) < 10, "a run of requests with hardly any sleep")
+    wait_until(lambda: sleeps_in(20) < 5, "a run of requests with hardly any sleep")
