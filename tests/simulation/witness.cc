@@ -35,6 +35,13 @@ bool are_ends_alike(const Operation& origin, Time item_ends, Time copy_ends, Tim
   return item_ends == kNever ? copy_ends == kNever : copy_ends <= latest_end_of_copy(origin, item_ends, now);
 }
 
+const Item* if_believed(const Item* item, const KeyPlace& place) {
+  if (item == nullptr || !starts_with_digit(item->value)) return nullptr;
+  const bool may_be_leftover =
+      place.floor != 0 && (!place.last_old || item->cas <= *place.last_old || item->was_renumbered);
+  return may_be_leftover ? nullptr : item;
+}
+
 std::string summary_of(std::string value) {
   std::erase(value, 'x');
   return value;
@@ -418,12 +425,8 @@ void Witness::check_copies() {
 void Witness::check_copies(const Watched& watched) const {
   const Key& key = watched.key;
   const std::vector<Place>& places = watched.places.front();
-  const auto believed_at = [&](const Place& place) -> const Item* {
-    const Item* const item = stage_.servers[place.server].items().find(key.name);
-    if (item == nullptr || !starts_with_digit(item->value)) return nullptr;
-    const bool may_be_leftover =
-        place.floor != 0 && (!place.last_old || item->cas <= *place.last_old || item->was_renumbered);
-    return may_be_leftover ? nullptr : item;
+  const auto believed_at = [&](const Place& place) {
+    return if_believed(stage_.servers[place.server].items().find(key.name), place);
   };
   for (size_t i = 1; i < places.size(); ++i) {
     const Item* const copy = believed_at(places[i]);
