@@ -1,5 +1,6 @@
 #include "tests/simulation/random_run.h"
 
+#include "conf/changes.h"
 #include "tests/simulation/configs.h"
 #include "tests/simulation/traffic.h"
 
@@ -187,7 +188,17 @@ class RandomRun {
     if (world_.one_in(4)) return drain(world_.one_of(next.pools[0].backends).name);
     const bool reroutes = edits_routes_ && world_.one_in(3);
     reroutes ? edit_routes(world_, next) : edit_pool(world_, next, world_.below(next.pools.size()));
-    stage_.reload(std::move(next));
+    if (!may_be_refused(next)) stage_.reload(std::move(next));
+  }
+
+  // A real process checks each file against the one in effect, which may be any since it last had no reload to do.
+  bool may_be_refused(const conf::Config& next) try {
+    if (!machine_.is_reloading()) recent_files_.clear();
+    recent_files_.push_back(machine_.file);
+    for (const ConfigPtr& file : recent_files_) conf::check_reloadable(*file, next);
+    return false;
+  } catch (const std::runtime_error&) {
+    return true;
   }
 
   // A paused control thread may run these two in either order, so the undrain is planned by the drain.
@@ -291,6 +302,7 @@ class RandomRun {
                    stage_.add_keys(world_.one_in(16) ? "key" + std::string(230, '-') : "key", 4 + world_.below(60)),
                    most_padding_};
   bool items_lost_ = operates_ || moves_names_ || weather_ == Weather::changes || weather_ == Weather::burst;
+  std::vector<ConfigPtr> recent_files_;
   Time storm_ends_;
 };
 
