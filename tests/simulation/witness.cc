@@ -336,6 +336,7 @@ void Witness::look_at(Watched& watched) {
   const ServerSet primaries = watched.primaries;
   // A lone proxy promotes a follower at once, without a new view.
   const unsigned failover = !stage_.expectations.is_fleet && watched.servers.count() > 1 ? Trouble::promotion : 0;
+  if (failover != 0 && (primaries & troubled).any()) watched.earlier_primaries |= watched.servers;
   hold(failing, primaries & failing_, loss | failover | Trouble::undoing | Trouble::delay, "fault at");
   hold(follower_failing, troubled & ~primaries, Trouble::delay, "trouble at the follower");
   hold(behind, primaries & behind_, loss | failover, "journal for");
