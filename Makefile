@@ -27,14 +27,14 @@ folders = $(patsubst %/,%,$(sort $(dir $(shell find $(1) -name '*.cc'))))
 units = $(patsubst %,$(BUILD)/%.unit.o,$(call folders,$(1)))
 
 PROGRAM := $(call units,conf proxy ring)
-COLD := $(call units,conf proxy/app proxy/control proxy/fleet proxy/security)
+COLD := $(call units,conf proxy/app proxy/control proxy/fleet proxy/notices proxy/security)
 # What the tests link: all but the process around the workers and the control code.
-CORE := $(filter-out $(call units,proxy/app proxy/control/discovery proxy/fleet/etcd),$(PROGRAM))
+CORE := $(filter-out $(call units,proxy/app proxy/control/discovery proxy/fleet/stores),$(PROGRAM))
 PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
-.PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes
+.PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes test-kubernetes bench-kubernetes
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -97,6 +97,14 @@ test-clients:
 	@$(MAKE) all
 	@$(PYTHON) -m pytest tests/e2e/test_clients.py --build=$(BUILD) -m ''
 
+KUBERNETES := $(abspath $(BUILD))/kubernetes
+test-kubernetes bench-kubernetes: export PATH := $(PATH):$(KUBERNETES)/bin
+test-kubernetes:
+	@scripts/install-packages build test
+	@scripts/install-kube-apiserver $(KUBERNETES)
+	@$(MAKE) all
+	@$(PYTHON) -m pytest tests/e2e/test_fleet.py tests/e2e/test_kubernetes.py --build=$(BUILD) -m slow $(PYTEST_FLAGS)
+
 # The vptr check opens a pipe, and so raises false alarms in the test that runs out of descriptors. The four
 # checks of each pointer's use nearly double the build, and ASan finds most of what they would. The fuzzers keep them.
 # The tests of the ring's balance place millions of keys by the same code as the other tests, so they are left out.
@@ -116,6 +124,7 @@ soak:
 SEEDS ?= 100000
 simulate: $(BUILD)/simulate
 	@$< 0 $(SEEDS) --jobs=$$(nproc) --keep-going
+	@$< 0 $(SEEDS) --jobs=$$(nproc) --keep-going --peers
 	@$< 0 $(SEEDS) --jobs=$$(nproc) --keep-going --fleet
 
 # clang 14 cannot compile a coroutine with the function check.
@@ -162,6 +171,12 @@ bench-ring: bench-programs
 bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads \
   bench-outside bench-reads bench-writes: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
+
+bench-kubernetes:
+	@scripts/install-packages build bench
+	@scripts/install-kube-apiserver $(KUBERNETES)
+	@$(MAKE) all
+	@$(PYTHON) tests/bench/kubernetes.py --build=$(BUILD) $(BENCH_FLAGS)
 
 install: all
 	install -D $(BUILD)/ketamux $(DESTDIR)$(PREFIX)/bin/ketamux

@@ -41,6 +41,12 @@ std::string text_of(const std::optional<Tls>& tls) {
   return fmt::format("{{ca '{}', cert '{}', key '{}', name '{}'}}", tls->ca, tls->cert, tls->key, tls->server_name);
 }
 
+std::string text_of(const std::optional<Kubernetes>& cluster) {
+  if (!cluster) return "none";
+  return fmt::format("{{server '{}', namespace '{}', token_file '{}'}}", cluster->server ? cluster->server->text() : "",
+                     cluster->space, cluster->token_file);
+}
+
 std::string text_of(const Hedge& hedge) {
   if (!hedge.is_on) return "off";
   return hedge.after ? format_duration(*hedge.after) : "auto";
@@ -58,6 +64,7 @@ Settings settings_of(const Config& config) {
   return {
       {"state_dir", quote(config.state_dir)},
       {"fleet.etcd", list_of(fleet.etcd)},
+      {"fleet.kubernetes", text_of(fleet.kubernetes)},
       {"fleet.name", quote(fleet.name)},
       {"fleet.member", quote(fleet.member)},
       {"fleet.lease", format_duration(fleet.lease)},
@@ -93,6 +100,7 @@ Settings settings_of(const Config& config, const Pool& pool) {
   const auto tag = pool.ring.hash_tag;
   return {
       {"listen", list_of(config, pool.listen)},
+      {"cache_name", quote(pool.cache_name)},
       {"backend_tls", text_of(pool.access.tls)},
       {"backend_auth_file", quote(pool.access.auth_file)},
       {"ring.style", std::string(dialect_of(pool.ring.style).name)},
@@ -239,8 +247,8 @@ void check_reloadable(const Config& before, const Config& after) {
   }
   const Settings old_settings = settings_of(before);
   const Settings new_settings = settings_of(after);
-  for (const char* name :
-       {"threads", "dns.servers", "state_dir", "fleet.etcd", "fleet.name", "fleet.member", "fleet.lease"}) {
+  for (const char* name : {"threads", "dns.servers", "state_dir", "fleet.etcd", "fleet.kubernetes", "fleet.name",
+                           "fleet.member", "fleet.lease"}) {
     if (old_settings.at(name) == new_settings.at(name)) continue;
     throw std::runtime_error(fmt::format("changing '{}' from {} to {} needs a restart, or a start with --takeover",
                                          name, old_settings.at(name), new_settings.at(name)));

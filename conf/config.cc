@@ -90,6 +90,7 @@ Config Config::with_layout_of(const Config& other) const {
       pool.mirror.reset();
     }
     pool.name = theirs.name;
+    pool.cache_name = theirs.cache_name;
     pool.backends = theirs.backends;
     pool.ring = theirs.ring;
     pool.on_failure = theirs.on_failure;

@@ -38,7 +38,8 @@ struct Tls {
   std::string server_name;  // empty for each server's own
 };
 
-// How the proxy connects to a pool's backends, or to etcd. Here and below, credentials.h fills in the pointers.
+// How the proxy connects to a pool's backends, or to its fleet's store. Here and below, credentials.h fills in the
+// pointers.
 struct Access {
   std::optional<Tls> tls;
   std::string auth_file;
@@ -120,6 +121,7 @@ constexpr std::array<std::string_view, 2> kReadErrorsNames{"miss", "error"};
 
 struct Pool {
   std::string name{kDefaultPool};
+  std::string cache_name;       // empty unless it is written
   std::vector<Address> listen;  // its own, where routes do not apply
   std::vector<Backend> backends;
   ring::Settings ring;
@@ -166,8 +168,16 @@ struct Dns {
   std::chrono::milliseconds refresh{5000};
 };
 
+// What is not written comes from the pod: see credentials.h.
+struct Kubernetes {
+  std::optional<Address> server;
+  std::string space;  // the namespace
+  std::string token_file;
+};
+
 struct Fleet {
   std::vector<Address> etcd;
+  std::optional<Kubernetes> kubernetes;
   std::string name = "ketamux";
   std::string member;  // empty for the host's name and the admin port
   std::chrono::milliseconds lease{5000};
@@ -240,8 +250,8 @@ struct Config {
   [[nodiscard]] bool is_in_own_zone(const Backend& backend) const;
   // Those that a client can connect to: the listeners, and the admin port.
   [[nodiscard]] bool is_own_address(const Address& address) const;
-  // A config's *layout* is what decides where keys go: the routes, and each pool's name, backends, ring, on_failure
-  // and warm_up. This gives the layout of `other` with all else from here.
+  // A config's *layout* is what decides where keys go: the routes, and each pool's name, cache_name, backends, ring,
+  // on_failure and warm_up. This gives the layout of `other` with all else from here.
   [[nodiscard]] Config with_layout_of(const Config& other) const;
 };
 

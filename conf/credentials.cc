@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <sstream>
+
 #include "conf/values.h"
 #include "proxy/security/tls_context.h"
 #include "proxy/security/users.h"
@@ -66,7 +68,52 @@ class Opener {
   std::map<std::tuple<TlsContext::Side, std::string, std::string, std::string>, TlsContextPtr> contexts_;
 };
 
+Address api_server_of_pod() {
+  const char* const host = std::getenv("KUBERNETES_SERVICE_HOST");  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  const char* const port = std::getenv("KUBERNETES_SERVICE_PORT");  // NOLINT(concurrency-mt-unsafe)
+  if (host == nullptr || port == nullptr || *host == '\0' || *port == '\0')
+    throw std::runtime_error(
+        "fleet.kubernetes: this is no pod, since KUBERNETES_SERVICE_HOST or _PORT is not set; give its 'server'");
+  try {
+    return {host, static_cast<uint16_t>(parse_count(port, 1, UINT16_MAX))};
+  } catch (const std::invalid_argument& error) {
+    throw std::runtime_error(fmt::format("fleet.kubernetes: KUBERNETES_SERVICE_PORT: {}", error.what()));
+  }
+}
+
+// Where Kubernetes puts what a pod needs to reach its API. The pod's token goes to no server but its own.
+void fill_in_from_pod(Fleet& fleet) {
+  const std::string account = "/var/run/secrets/kubernetes.io/serviceaccount/";
+  Kubernetes& cluster = *fleet.kubernetes;
+  if (!cluster.server) {
+    cluster.server = api_server_of_pod();
+    if (fleet.access.tls->ca.empty()) fleet.access.tls->ca = account + "ca.crt";
+    if (cluster.token_file.empty()) cluster.token_file = account + "token";
+  }
+  if (!cluster.token_file.empty()) read_token(cluster.token_file);
+  try {
+    if (cluster.space.empty()) cluster.space = read_token(account + "namespace");
+  } catch (const std::runtime_error&) {
+    throw std::runtime_error("fleet.kubernetes: there is no service account in " + account + "; give the 'namespace'");
+  }
+}
+
 }  // namespace
+
+std::string read_token(const std::string& path) try {
+  std::string text = read_file(path);
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  std::string token;
+  std::string more;
+  std::istringstream(text) >> token >> more;
+  if (token.empty() || !more.empty() ||
+      !std::ranges::all_of(token, [](unsigned char each) { return std::isgraph(each) != 0; }))
+    throw std::invalid_argument("it must hold one token, as plain text");
+  return token;
+} catch (const std::invalid_argument& error) {
+  throw std::runtime_error(
+      fmt::format("fleet.kubernetes.token_file '{}': {}", path.size() > 200 ? "..." : path, error.what()));
+}
 
 void open_credentials(Config& config, Stamps& stamps) {
   Opener opener(stamps);
@@ -82,6 +129,7 @@ void open_credentials(Config& config, Stamps& stamps) {
   if (config.admin_tls)
     config.admin_context = opener.context(TlsContext::Side::server, {"", config.tls->cert, config.tls->key}, "tls");
   for (Pool& pool : config.pools) opener.open(pool.access, "backend_tls", "backend_auth_file");
+  if (config.fleet && config.fleet->kubernetes) fill_in_from_pod(*config.fleet);
   if (config.fleet) opener.open(config.fleet->access, "fleet", "fleet.auth_file");
 }
 

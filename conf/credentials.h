@@ -8,8 +8,12 @@
 
 namespace ketamux::conf {
 
-// Fills in the config's pointers. Each file gets its stamp before it is read. Throws std::runtime_error.
+// Fills in the config's pointers, and what a pod knows of its cluster. Each file gets its stamp before it is read.
+// Throws std::runtime_error.
 void open_credentials(Config& config, Stamps& stamps);
+
+// A bearer token, without the white space around it. Throws std::runtime_error.
+std::string read_token(const std::string& path);
 
 // Of the certificates that the proxy shows to others, if there are any.
 std::optional<std::time_t> first_expiry(const Config& config);

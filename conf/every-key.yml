@@ -8,7 +8,7 @@ socket_mode: null           # of Unix socket files, such as 0660; by default the
 threads: 1                  # or auto: one for each core
 polling: paced              # or prompt, spin: CPU against latency, see docs/performance.md
 zone: null                  # this proxy's; reads prefer a replica there
-state_dir: null             # keeps the ring's state through a restart; by default systemd's $STATE_DIRECTORY
+state_dir: null             # keeps more hits through a restart; by default systemd's $STATE_DIRECTORY
 watch_config: false         # reload when this file changes, or one that it names
 shutdown_delay: 0s          # after TERM, serve this long with /readyz at 503
 log: {level: info, format: text}    # debug, info, warning or error; text or json
@@ -20,13 +20,15 @@ tls: null                   # {cert: FILE, key: FILE, client_ca: FILE}, for list
 users_file: null            # lines of user:password, for listeners with `auth: true`
 admin_tls: false
 
-# For several proxies over the same servers: see docs/fleet.md.
+# Several proxies need no setting: see docs/proxies.md. In a fleet, they also decide by majority: see docs/fleet.md.
 fleet: null
 #  etcd: ["http://10.0.0.5:2379"]
-#  name: ketamux            # several fleets can share one etcd
+#  kubernetes: true         # in place of etcd: the pod's own cluster, service account and namespace
+#  kubernetes: {server: "https://10.0.0.1:6443", namespace: cache, ca: FILE, token_file: FILE}    # from elsewhere
+#  name: ketamux            # several fleets can share one store
 #  member: web-17           # by default the host's name and the admin port
-#  lease: 5s
-#  auth_file: FILE          # one line of user:password; for https, also the keys of backend_tls
+#  lease: 5s                # 15s with kubernetes
+#  auth_file: FILE          # for etcd, one line of user:password; for https, also the keys of backend_tls
 
 dns:
   servers: []               # by default those of /etc/resolv.conf
@@ -46,6 +48,7 @@ backends:
 #  - {address: cache-d, drained: true}
 #  - {address: cache-e, spare: true}    # owns no keys, and takes those of backends that are down
 #  - {discover: dns, address: "memcached.cache.svc:11211"}    # or srv, elasticache: see docs/discovery.md
+cache_name: null            # by default the pool's name; tells apart unrelated caches that share servers
 backend_tls: false          # true, or {ca: FILE, cert: FILE, key: FILE, server_name: NAME}
 backend_auth_file: null     # one line of user:password, for memcached -Y
 

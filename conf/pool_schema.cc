@@ -202,11 +202,21 @@ std::optional<NearCache> read_near_cache(const Setting& setting) {
   return cache;
 }
 
+// Two names that only look alike, as with an accent in another Unicode form, would hide proxies from each other.
+std::string read_cache_name(const Setting& setting) {
+  if (setting.is(Node::Kind::null)) return "";
+  std::string name = read_name(setting);
+  if (!std::ranges::all_of(name, [](unsigned char each) { return each > ' ' && each <= '~'; }))
+    setting.refuse("a cache's name holds only ASCII, and no space");
+  return name;
+}
+
 }  // namespace
 
 std::vector<Setting::Field> PoolReader::fields() {
   return {
       {"backends", [this](const Setting& s) { backends_ = s; }},
+      {"cache_name", [this](const Setting& s) { pool.cache_name = read_cache_name(s); }},
       {"ring", [this](const Setting& s) { read_ring(s, pool.ring); }},
       {"timeout", [this](const Setting& s) { pool.timeout = s.as(parse_duration, 1ms, 24h); }},
       {"health", [this](const Setting& s) { read_health(s, pool.health); }},

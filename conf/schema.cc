@@ -103,6 +103,8 @@ void read_pools(const Setting& setting, std::list<PoolReader>& readers, Listener
     if (reader.pool.name == kDefaultPool && readers.front().has_backends()) {
       name.refuse("the top-level 'backends' are already the pool named 'default'");
     }
+    if (!reader.pool.cache_name.empty() && reader.pool.name != kDefaultPool)
+      reader.pool.cache_name += "/" + reader.pool.name;
     std::vector<Setting::Field> fields = reader.fields();
     fields.push_back({"listen", [&](const Setting& s) { reader.pool.listen = listeners.read(s); }});
     keys.read(fields);

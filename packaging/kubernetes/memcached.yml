@@ -1,4 +1,5 @@
 # Three memcached behind a headless service, for the other two files. Each keeps its name, and so its keys, for life.
+# `replicas` may change under traffic, with or without a fleet.
 apiVersion: v1
 kind: Service
 metadata: {name: memcached}

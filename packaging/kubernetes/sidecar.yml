@@ -1,4 +1,6 @@
 # ketamux in each pod of an application, which finds it at 127.0.0.1:11211. It needs Kubernetes 1.29 or later.
+# The proxies find each other through memcached, and need no rights in the cluster: see docs/proxies.md.
+# For a fleet, take `fleet` and the service account from tier.yml. The application then has those rights too.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: ketamux-sidecar}
@@ -8,9 +10,7 @@ data:
     admin: 0.0.0.0:11280
     backends:
       - {discover: srv, address: "_memcache._tcp.memcached.${NAMESPACE}.svc.cluster.local."}
-    # Without a fleet, a failover can show stale values: see docs/fleet.md.
-    # fleet: {etcd: ["http://etcd:2379"]}
-    state_dir: /var/lib/ketamux
+    state_dir: /var/lib/ketamux    # keeps more hits through a restart of the container
     watch_config: true
     log: {format: json}
     limits: {memory: 64MiB}

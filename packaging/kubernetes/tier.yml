@@ -8,12 +8,32 @@ data:
     admin: 0.0.0.0:11280
     backends:
       - {discover: srv, address: "_memcache._tcp.memcached.${NAMESPACE}.svc.cluster.local."}
-    # Without a fleet, a failover can show stale values: see docs/fleet.md.
-    # fleet: {etcd: ["http://etcd:2379"]}
-    state_dir: /var/lib/ketamux
+    # Optional: a majority then decides on ejections and on changes of the layout. See docs/fleet.md.
+    fleet: {kubernetes: true, name: tier}
+    state_dir: /var/lib/ketamux    # keeps more hits through a restart of the container
     watch_config: true
     log: {format: json}
     shutdown_delay: 10s    # until every node has stopped sending it new clients
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: ketamux}
+---
+# The fleet keeps its view in the ConfigMap ketamux-NAME, and a Lease for each member.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: ketamux}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [ketamux-tier], verbs: [get, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}    # which cannot be limited to a name
+  # The Leases' names are random, so this covers all in the namespace.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch, list, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: ketamux}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ketamux}
+subjects: [{kind: ServiceAccount, name: ketamux}]
 ---
 apiVersion: v1
 kind: Service
@@ -38,6 +58,7 @@ spec:
   template:
     metadata: {labels: {app: ketamux}}
     spec:
+      serviceAccountName: ketamux
       containers:
         - name: ketamux
           image: ketamux    # yours, from packaging/Dockerfile

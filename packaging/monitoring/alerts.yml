@@ -1,5 +1,5 @@
 # Prometheus alert rules for ketamux. Name this file under `rule_files`.
-# An alert about a backend fires once, however many proxies see it.
+# An alert about a backend or a disagreement fires once, however many proxies see it.
 groups:
   - name: ketamux-proxies
     rules:
@@ -104,13 +104,29 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} has no backend up at {{ $labels.instance }}
           description: Every request for it fails.
+      - alert: KetamuxPoolHasNoLease
+        expr: |
+          ketamux_pool_has_lease == 0
+            unless on (job, instance, pool) sum by (job, instance, pool) (ketamux_backend_state{state="up"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Pool {{ $labels.pool }} has no lease at {{ $labels.instance }}
+          description: It cannot read the other proxies' notices on its backends, so it serves nothing. Its log says why.
+      - alert: KetamuxProxiesDisagree
+        expr: max by (job, pool) (ketamux_pool_contested_share) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Proxies disagree on {{ $value | humanizePercentage }} of the keys in pool {{ $labels.pool }}
+          description: Those keys are not cached. The dashboard says who differs, and how. See docs/proxies.md.
       - alert: KetamuxBackendIsDown
         expr: max by (job, pool, backend) (ketamux_backend_state{state="down"}) == 1
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.backend }} in pool {{ $labels.pool }} is down"
-          description: Its keys go to other backends. The dashboard shows its last error.
+          description: It is ejected, since one proxy or more cannot reach it. Their dashboards show the last error.
       - alert: KetamuxBackendIsSilent
         expr: |
           max by (job, pool, backend) (ketamux_backend_answers) == 0
@@ -119,7 +135,24 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.backend }} in pool {{ $labels.pool }} answers no proxy, and is not ejected"
-          description: Requests for its keys fail. In a fleet, /fleet says why the view stands still.
+          description: Requests for its keys fail. Look at its host, and at `health` in the proxies' files.
+      - alert: KetamuxBackendIsSilentForSome
+        expr: |
+          max by (job, pool, backend) (
+            ketamux_backend_state{state="up"} and ignoring (state) ketamux_backend_answers == 0
+          ) == 1 and max by (job, pool, backend) (ketamux_backend_answers) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.backend }} in pool {{ $labels.pool }} answers only some proxies, and is not ejected"
+          description: The others fail requests for its keys. ketamux_backend_answers is 0 at those.
+      - alert: KetamuxBackendDoesNotRejoin
+        expr: max by (job, pool, backend) (ketamux_backend_state{state="recovering"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.backend }} in pool {{ $labels.pool }} answers, and is still out of service"
+          description: Some proxy has yet to catch it up. See ketamux_backend_journal_keys, and its last error.
       - alert: KetamuxBackendFlaps
         expr: max by (job, pool, backend) (increase(ketamux_backend_ejections_total[15m])) > 2
         labels: {severity: warning}
@@ -179,34 +212,21 @@ groups:
 
   - name: ketamux-fleet
     rules:
-      - alert: KetamuxProxiesAreNoFleet
-        expr: ketamux_pool_has_other_proxies == 1
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: Pool {{ $labels.pool }} of {{ $labels.instance }} is shared with proxies outside any fleet
-          description: A failover can show stale values. Set `fleet` in the file of each; see docs/fleet.md.
       - alert: KetamuxMemberHasNoLease
-        expr: ketamux_fleet_has_lease == 0
+        expr: ketamux_fleet_has_lease == 0 unless max_over_time(ketamux_fleet_is_refused[2m]) == 1
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach etcd"
-          description: /fleet has the cause.
-      - alert: KetamuxEtcdRefusesChanges
-        expr: ketamux_fleet_is_refused == 1
-        for: 1m
-        labels: {severity: critical}
+          summary: "{{ $labels.instance }} goes on without its fleet"
+          description: It serves, but cannot reach the fleet's store or cannot use its view. /fleet has the cause.
+      # The gauge is 1 only for a moment after each refusal.
+      - alert: KetamuxStoreRefusesChanges
+        expr: max_over_time(ketamux_fleet_is_refused[2m]) == 1
+        for: 5m
+        labels: {severity: warning}
         annotations:
-          summary: etcd refuses the changes of {{ $labels.instance }}
-          description: No backend can be ejected meanwhile. /fleet has the cause and the remedy.
-      - alert: KetamuxMemberIsCutOff
-        expr: ketamux_fleet_serving == 0
-        for: 1m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.instance }} is cut off from its fleet"
-          description: It serves nothing until it reaches etcd again.
+          summary: The fleet's store refuses the changes of {{ $labels.instance }}
+          description: It serves, and ejects backends, but drains fail. /fleet has the cause and the remedy.
       - alert: KetamuxFileIsBehind
         expr: ketamux_fleet_file_is_behind == 1
         for: 30m

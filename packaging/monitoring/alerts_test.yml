@@ -184,6 +184,35 @@ tests:
               description: Every request for it fails.
   - interval: 1m
     input_series:
+      - {series: 'ketamux_pool_has_lease{instance="bad",pool="p"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="bad",pool="p",backend="b",state="up"}', values: '1x70'}
+      - {series: 'ketamux_pool_has_lease{instance="good",pool="p"}', values: '1x59 0 1x9'}
+      - {series: 'ketamux_backend_state{instance="good",pool="p",backend="b",state="up"}', values: '1x70'}
+      - {series: 'ketamux_pool_has_lease{instance="down",pool="p"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="down",pool="p",backend="b",state="up"}', values: '0x70'}
+    alert_rule_test:
+      - alertname: KetamuxPoolHasNoLease
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad, pool: p}
+            exp_annotations:
+              summary: Pool p has no lease at bad
+              description: It cannot read the other proxies' notices on its backends, so it serves nothing. Its log says why.
+  - interval: 1m
+    input_series:
+      - {series: 'ketamux_pool_contested_share{instance="a",pool="bad"}', values: '0.25x70'}
+      - {series: 'ketamux_pool_contested_share{instance="b",pool="bad"}', values: '0.1x70'}
+      - {series: 'ketamux_pool_contested_share{instance="a",pool="good"}', values: '0x52 0.25x17'}
+    alert_rule_test:
+      - alertname: KetamuxProxiesDisagree
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: bad}
+            exp_annotations:
+              summary: Proxies disagree on 25% of the keys in pool bad
+              description: Those keys are not cached. The dashboard says who differs, and how. See docs/proxies.md.
+  - interval: 1m
+    input_series:
       - {series: 'ketamux_backend_state{pool="p",backend="bad",state="down"}', values: '1x70'}
       - {series: 'ketamux_backend_state{pool="p",backend="good",state="down"}', values: '0x58 1 1 0x9'}
     alert_rule_test:
@@ -193,7 +222,7 @@ tests:
           - exp_labels: {severity: warning, pool: p, backend: bad}
             exp_annotations:
               summary: bad in pool p is down
-              description: Its keys go to other backends. The dashboard shows its last error.
+              description: It is ejected, since one proxy or more cannot reach it. Their dashboards show the last error.
   - interval: 1m
     input_series:
       - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="bad"}', values: '0x70'}
@@ -210,7 +239,41 @@ tests:
           - exp_labels: {severity: critical, pool: p, backend: bad}
             exp_annotations:
               summary: bad in pool p answers no proxy, and is not ejected
-              description: Requests for its keys fail. In a fleet, /fleet says why the view stands still.
+              description: Requests for its keys fail. Look at its host, and at `health` in the proxies' files.
+  - interval: 1m
+    input_series:
+      - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="bad"}', values: '0x70'}
+      - {series: 'ketamux_backend_answers{instance="b",pool="p",backend="bad"}', values: '1x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="bad",state="up"}', values: '1x70'}
+      - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="good"}', values: '1x70'}
+      - {series: 'ketamux_backend_answers{instance="b",pool="p",backend="good"}', values: '1x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="good",state="up"}', values: '1x70'}
+      - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="ejected"}', values: '0x70'}
+      - {series: 'ketamux_backend_answers{instance="b",pool="p",backend="ejected"}', values: '1x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="ejected",state="up"}', values: '0x70'}
+      - {series: 'ketamux_backend_answers{instance="a",pool="p",backend="dead"}', values: '0x70'}
+      - {series: 'ketamux_backend_answers{instance="b",pool="p",backend="dead"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="dead",state="up"}', values: '1x70'}
+    alert_rule_test:
+      - alertname: KetamuxBackendIsSilentForSome
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: p, backend: bad}
+            exp_annotations:
+              summary: bad in pool p answers only some proxies, and is not ejected
+              description: The others fail requests for its keys. ketamux_backend_answers is 0 at those.
+  - interval: 1m
+    input_series:
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="bad",state="recovering"}', values: '1x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="p",backend="good",state="recovering"}', values: '0x50 1x19'}
+    alert_rule_test:
+      - alertname: KetamuxBackendDoesNotRejoin
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: p, backend: bad}
+            exp_annotations:
+              summary: bad in pool p answers, and is still out of service
+              description: Some proxy has yet to catch it up. See ketamux_backend_journal_keys, and its last error.
   - interval: 1m
     input_series:
       - {series: 'ketamux_backend_ejections_total{pool="p",backend="bad"}', values: '0+1x70'}
@@ -307,52 +370,31 @@ tests:
               description: The dashboard names the cause and the remedy. See docs/backends.md.
   - interval: 1m
     input_series:
-      - {series: 'ketamux_pool_has_other_proxies{instance="bad",pool="p"}', values: '1x70'}
-      - {series: 'ketamux_pool_has_other_proxies{instance="good",pool="p"}', values: '0x70'}
-    alert_rule_test:
-      - alertname: KetamuxProxiesAreNoFleet
-        eval_time: 1h
-        exp_alerts:
-          - exp_labels: {severity: warning, instance: bad, pool: p}
-            exp_annotations:
-              summary: Pool p of bad is shared with proxies outside any fleet
-              description: A failover can show stale values. Set `fleet` in the file of each; see docs/fleet.md.
-  - interval: 1m
-    input_series:
       - {series: 'ketamux_fleet_has_lease{instance="bad"}', values: '0x70'}
+      - {series: 'ketamux_fleet_is_refused{instance="bad"}', values: '0x70'}
       - {series: 'ketamux_fleet_has_lease{instance="good"}', values: '1x70'}
+      - {series: 'ketamux_fleet_has_lease{instance="refused"}', values: '0x70'}
+      - {series: 'ketamux_fleet_is_refused{instance="refused"}', values: '1x70'}
     alert_rule_test:
       - alertname: KetamuxMemberHasNoLease
         eval_time: 1h
         exp_alerts:
           - exp_labels: {severity: warning, instance: bad}
             exp_annotations:
-              summary: bad cannot reach etcd
-              description: /fleet has the cause.
+              summary: bad goes on without its fleet
+              description: It serves, but cannot reach the fleet's store or cannot use its view. /fleet has the cause.
   - interval: 1m
     input_series:
-      - {series: 'ketamux_fleet_is_refused{instance="bad"}', values: '1x70'}
-      - {series: 'ketamux_fleet_is_refused{instance="good"}', values: '0x70'}
+      - {series: 'ketamux_fleet_is_refused{instance="bad"}', values: '0x50 1 0 1 0 1 0 1 0 1 0'}
+      - {series: 'ketamux_fleet_is_refused{instance="good"}', values: '0x58 1 0x10'}
     alert_rule_test:
-      - alertname: KetamuxEtcdRefusesChanges
+      - alertname: KetamuxStoreRefusesChanges
         eval_time: 1h
         exp_alerts:
-          - exp_labels: {severity: critical, instance: bad}
+          - exp_labels: {severity: warning, instance: bad}
             exp_annotations:
-              summary: etcd refuses the changes of bad
-              description: No backend can be ejected meanwhile. /fleet has the cause and the remedy.
-  - interval: 1m
-    input_series:
-      - {series: 'ketamux_fleet_serving{instance="bad"}', values: '0x70'}
-      - {series: 'ketamux_fleet_serving{instance="good"}', values: '1x70'}
-    alert_rule_test:
-      - alertname: KetamuxMemberIsCutOff
-        eval_time: 1h
-        exp_alerts:
-          - exp_labels: {severity: critical, instance: bad}
-            exp_annotations:
-              summary: bad is cut off from its fleet
-              description: It serves nothing until it reaches etcd again.
+              summary: The fleet's store refuses the changes of bad
+              description: It serves, and ejects backends, but drains fail. /fleet has the cause and the remedy.
   - interval: 1m
     input_series:
       - {series: 'ketamux_fleet_file_is_behind{instance="bad"}', values: '1x70'}

@@ -70,10 +70,9 @@ void Call::State::on_declined(Request& /*sent*/) {
 }
 
 bool Call::State::has_room_for(Request& sent, const Reply& start, size_t length) {
-  constexpr size_t kAlwaysFits = 1024;
   if (is_left_behind) return false;
   if (original != nullptr) return original->requester->has_room_for(*original, start, length);
-  if (length <= std::max(kAlwaysFits, std::min(longest_value, sent.data.pool().free() / 4))) return true;
+  if (length <= std::max(always_fits, std::min(longest_value, sent.data.pool().free() / 4))) return true;
   sent.data.append(start.line);
   outcome.reply = Reply{.code = start.code, .line = start.line, .key = start.key}.moved_to(sent.data.view());
   return false;

@@ -57,6 +57,7 @@ class Call {
   Request& request() { return *state_->request; }
   // By itself, a call takes a value if that is at most a quarter of the free memory.
   void limit_value_to(size_t bytes) { state_->longest_value = bytes; }
+  void take_value_even_without_room() { state_->always_fits = SIZE_MAX; }
   // Its value is meant for `original`, whose requester is to say whether there is room.
   void fetch_for(Request& original) { state_->original = &original; }
   void fail(Failure failure) { state_->on_failure(*state_->request, failure); }
@@ -92,6 +93,7 @@ class Call {
     Outcome outcome;
     Request* original = nullptr;
     size_t longest_value = SIZE_MAX;
+    size_t always_fits = 1024;
     bool is_left_behind = false;
   };
   struct Leave {

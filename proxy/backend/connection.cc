@@ -46,7 +46,8 @@ void Connection::configure(const Settings& settings) {
   assert(thread_.loop.is_own_thread());
   exchange_.set_login(settings.credentials.login);
   if (exchange_.set_asks_for_process(settings.asks_for_process)) thread_.loop.flush_later(*this);
-  if (!settings.is_in_service && !is_idle()) thread_.loop.flush_later(*this);
+  has_outlived_permit_ = !is_idle() && (has_outlived_permit_ || settings.permit != settings_.permit);
+  if (has_outlived_permit_ || (!settings.is_in_service && !is_idle())) thread_.loop.flush_later(*this);
   if (socket_ && settings.longest_idle != settings_.longest_idle) idle_timer_->start({});
   if (socket_ && (settings.endpoint != settings_.endpoint ||
                   settings.credentials.certified_name != settings_.credentials.certified_name)) {
@@ -69,7 +70,7 @@ void Connection::take_back(const std::function<bool(const Request&)>& is_chosen,
 }
 
 void Connection::flush() {
-  if (is_forbidden()) return fail(Failure::cut_off_from_fleet, "");
+  if (is_forbidden()) return fail(Failure::lease_lapsed, "");
   if (!settings_.is_in_service && !is_idle()) return give_up();
   note_depth();
   if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
@@ -149,7 +150,7 @@ size_t Connection::read_once(size_t most) {
   if (got.error != 0) {
     lose(got.error);
   } else if (is_forbidden()) {
-    fail(Failure::cut_off_from_fleet, "");
+    fail(Failure::lease_lapsed, "");
   } else {
     take_input(got.bytes);
   }
@@ -239,6 +240,7 @@ void Connection::lose(int error) {
 
 void Connection::fail(Failure failure, std::string detail) {
   held_since_.reset();
+  has_outlived_permit_ = false;
   observer_.on_fault({failure, std::move(detail), last_progress_, thread_.loop.now()}, exchange_, std::move(socket_));
   close();
   exchange_.fail_all(failure);

@@ -22,7 +22,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     net::Duration longest_idle{};  // before a check; 0 for none
     Credentials credentials;
     bool greets = true;  // with `version`; only a connection that carries no client's commands may do without
-    const Permit* permit = nullptr;  // null if none is needed
+    std::shared_ptr<const Permit> permit;  // null if none is needed
     bool asks_for_process = false;
     bool is_in_service = true;  // else all that it holds fails, without waiting for the timeout
   };
@@ -91,7 +91,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   void time_a_request();
   bool is_busy();
   [[nodiscard]] bool is_forbidden() const {
-    return settings_.permit != nullptr && !is_idle() && !settings_.permit->holds(thread_.loop);
+    return settings_.permit && !is_idle() && (has_outlived_permit_ || !settings_.permit->holds(thread_.loop));
   }
   bool dial();
   void start_timer();
@@ -109,6 +109,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   std::unique_ptr<net::Socket> socket_;
   bool endpoint_changed_ = false;
   bool has_heard_ = false;
+  bool has_outlived_permit_ = false;  // what it holds was routed under an earlier one
   net::Inbox input_;
   PendingCalls calls_;
   Exchange exchange_;

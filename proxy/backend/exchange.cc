@@ -170,7 +170,7 @@ void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
   if (was_login && reply.code == Code::stored) return ask_for_version();
   if (was_login) {
     login_trouble_ = "it refuses the user or password of backend_auth_file";
-  } else if (reply.line == "CLIENT_ERROR unauthenticated") {
+  } else if (reply.line == kLoginWanted) {
     log_in();
   } else {
     version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
@@ -195,7 +195,7 @@ void Exchange::take_process(protocol::ServerProcess process) {
 
 void Exchange::log_in() {
   if (!login_ || std::exchange(has_tried_login_, true)) {
-    login_trouble_ = "it asks for a login; set backend_auth_file";
+    login_trouble_ = kNoLogin;
     return;
   }
   const std::string token = login_->user + ' ' + login_->password;

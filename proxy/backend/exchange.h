@@ -17,6 +17,9 @@
 
 namespace ketamux::backend {
 
+constexpr std::string_view kLoginWanted = "CLIENT_ERROR unauthenticated";
+constexpr std::string_view kNoLogin = "it asks for a login; set backend_auth_file";
+
 using Queue = RequestQueue<&Request::next_of_backend>;
 
 class Exchange final : private Requester {

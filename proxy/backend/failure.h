@@ -27,11 +27,12 @@ enum class Failure : uint8_t {
   refused,
   unsupported,
   busy,
-  cut_off_from_fleet,
+  lease_lapsed,
   tls_failed,
   unauthenticated,
   own_key,
   restarted,  // the request was not sent, since it was meant for an earlier process
+  disputed,
 };
 
 struct FailureMeaning {
@@ -56,11 +57,12 @@ constexpr auto kFailures = std::to_array<FailureMeaning>({
     {"refused", "backend refused the proxy's own command", false},
     {"unsupported", "backend's memcached is too old for this command", false},
     {"busy", "key is busy", false},
-    {"cut_off_from_fleet", "proxy is cut off from its fleet", false},
+    {"lease_lapsed", "proxy was out of touch with its backends", false},
     {"tls_failed", "no TLS with backend", true},
     {"unauthenticated", "cannot log in to backend", true},
     {"own_key", "key is one of the proxy's own", false},
     {"restarted", "backend has restarted", false},
+    {"disputed", "proxies disagree on this key's backend", false},
 });
 
 constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }
@@ -69,6 +71,7 @@ constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_c
 constexpr stats::Miss miss_by(Failure failure) {
   using enum Failure;
   if (failure == in_doubt) return stats::Miss::in_doubt;
+  if (failure == disputed) return stats::Miss::contested;
   const bool is_out = failure == no_backend || failure == backend_down || failure == unresolved || failure == restarted;
   return is_out || meaning_of(failure).blames_backend ? stats::Miss::backend_down : stats::Miss::proxy;
 }

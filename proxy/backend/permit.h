@@ -1,4 +1,5 @@
-// Until when a member of a fleet may use the backends. After that, the others may have changed the ring without it.
+// Until when the workers may use a pool's backends. After that, other proxies may have changed the ring without this
+// one. A permit that has run out is never extended: a later view brings another.
 //
 // The control thread writes it. Each connection reads it before every send and after every receive, so that not even a
 // process that was frozen in between acts on an old view.
@@ -10,13 +11,21 @@
 
 namespace ketamux::backend {
 
-// The times are those of Loop::boot_time().
-struct Permit {
-  [[nodiscard]] bool holds(net::Loop& loop) const { return loop.boot_time() < serves_until.load(); }
-  [[nodiscard]] bool has_lease(net::Loop& loop) const { return loop.boot_time() < leased_until.load(); }
+class Permit {
+ public:
+  [[nodiscard]] bool holds(net::Loop& loop) const { return loop.boot_time() < end_.load(); }
+  // Needs no clock, and is too hopeful after the machine has slept.
+  [[nodiscard]] bool seems_to_hold(net::Time now) const { return now < end_unless_asleep_.load(); }
 
-  std::atomic<net::Duration> serves_until{};
-  std::atomic<net::Duration> leased_until{};
+  // `end` is by Loop::boot_time().
+  void set_end(net::Duration end, net::Loop& loop) {
+    end_unless_asleep_ = loop.now() + (end - loop.boot_time());
+    end_ = end;
+  }
+
+ private:
+  std::atomic<net::Duration> end_{};
+  std::atomic<net::Time> end_unless_asleep_{};
 };
 
 }  // namespace ketamux::backend

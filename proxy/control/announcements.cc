@@ -34,7 +34,7 @@ std::pair<Level, std::string> cause_of_state(const Monitor& monitor, Announced& 
   switch (announced.state) {
     case State::down:
       if (!monitor.health().is_up() && !monitor.last_error().empty()) return {Level::warning, monitor.last_error()};
-      return {Level::warning, "the fleet or an earlier process has found it so"};
+      return {Level::warning, "another proxy or an earlier process has found it so"};
     case State::drained:
       return {Level::info, monitor.backend().is_drained ? "the file says so" : "an operator asked for it"};
     case State::up: return {Level::info, "it answers probes and is caught up"};
@@ -79,8 +79,8 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
 
 void announce_reach(const Monitor& monitor, const conf::Pool& pool, Events& events) {
   const std::string label = label_of(monitor.backend(), pool);
-  if (monitor.health().is_up()) return events.add(Level::info, "this member reaches backend " + label + " again");
-  events.add(Level::warning, fmt::format("this member cannot reach backend {}: {}", label, monitor.last_error()));
+  if (monitor.health().is_up()) return events.add(Level::info, "this proxy reaches backend " + label + " again");
+  events.add(Level::warning, fmt::format("this proxy cannot reach backend {}: {}", label, monitor.last_error()));
 }
 
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events) {
@@ -89,13 +89,28 @@ void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& event
 }
 
 void announce_other_proxies(const conf::Pool& pool, bool have_come, Events& events) {
-  if (!have_come)
-    return events.add(Level::info, fmt::format("the backends{} show no other proxy any more", of_pool(pool.name)));
+  events.add(Level::info, fmt::format("{} the backends{}", have_come ? "other proxies use" : "no other proxy uses",
+                                      of_pool(pool.name)));
+}
+
+void announce_cut(const conf::Pool& pool, bool has_begun, Events& events) {
+  if (!has_begun) return events.add(Level::info, fmt::format("a backend{} answers again", of_pool(pool.name)));
+  events.add(Level::warning,
+             fmt::format("no backend{} answers, so this proxy cannot know what the others do", of_pool(pool.name)));
+}
+
+void announce_disagreement(const conf::Pool& pool, double share, const std::vector<PeerStatus>& peers, Events& events) {
+  if (share == 0) return events.add(Level::info, fmt::format("no key{} is contested any more", of_pool(pool.name)));
+  std::vector<std::string> causes;
+  for (const PeerStatus& peer : peers) {
+    if (peer.contested_share > 0) causes.push_back(fmt::format("{} ({})", peer.name, peer.difference));
+  }
   events.add(
       Level::warning,
-      fmt::format("other proxies use the backends{}: a failover can show stale values, and nothing is warmed up. "
-                  "Remedy: set 'fleet' in the file of each",
-                  of_pool(pool.name)));
+      fmt::format(
+          "about {:.0f}% of the keys{} cannot be cached, since this proxy disagrees with {}. Remedy: give them the "
+          "same file, or if they are of another cache, another cache_name",
+          100 * share, of_pool(pool.name), list_of(causes, "one that has a write in doubt")));
 }
 
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {

@@ -5,6 +5,7 @@
 
 #include "proxy/control/events.h"
 #include "proxy/control/health/monitor.h"
+#include "proxy/control/status.h"
 
 namespace ketamux::control {
 
@@ -17,15 +18,18 @@ struct Announced {
   uint64_t overflows = 0;
   uint64_t restarts = 0;
   std::vector<Fallback> fallbacks;
+  bool is_unreachable = false;
 };
 
 // A line for each way in which the member differs from `announced`, which it then updates.
 void announce_member(const Monitor& monitor, State state, const conf::Pool& pool, size_t members_up,
                      Announced& announced, Events& events);
-// For a member of a fleet, whose own probes do not decide the server's state.
+// For a server that stays in service for the other proxies' sake.
 void announce_reach(const Monitor& monitor, const conf::Pool& pool, Events& events);
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events);
 void announce_other_proxies(const conf::Pool& pool, bool have_come, Events& events);
+void announce_cut(const conf::Pool& pool, bool has_begun, Events& events);
+void announce_disagreement(const conf::Pool& pool, double share, const std::vector<PeerStatus>& peers, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);
 
 std::string list_changes(const conf::Config& before, const conf::Config& after);

@@ -1,5 +1,6 @@
 #include "proxy/control/explanation.h"
 
+#include "proxy/control/notices/peers.h"
 #include "proxy/freshness/trust.h"
 #include "proxy/pool/view/places.h"
 #include "proxy/protocol/placeholder.h"
@@ -32,6 +33,7 @@ PlaceReport::Role role_of(const Place& place, const pool::PoolView& view, std::s
 HiddenBy hidden_by(const Visit& visit, const PlaceReport& finding, uint64_t cas) {
   if (finding.standing != Kind::current) return finding.standing == Kind::stale ? HiddenBy::journal : HiddenBy::doubt;
   if (!finding.is_asked) return HiddenBy::out_of_service;
+  if (visit.evidence.floor.is_contested()) return HiddenBy::contest;
   const bool is_leftover = visit.trust != Trust::whole && judge(visit.evidence, cas) == Trust::leftover;
   return is_leftover ? HiddenBy::floor : HiddenBy::none;
 }
@@ -76,13 +78,13 @@ void conclude(Explanation& explanation, bool has_replicas) {
   bool has_answer = false;
   for (size_t i = 0; i < explanation.places.size(); ++i) {
     const PlaceReport& place = explanation.places[i];
-    if (place.serves() && !explanation.holder && !(has_answer && explanation.stops_at_first_miss))
-      explanation.holder = i;
+    if (place.serves() && !explanation.holder) explanation.holder = i;
     has_answer = has_answer || (place.is_asked && place.is_held.has_value());
     explanation.cause = std::max(explanation.cause, cause_at(place, has_replicas));
   }
   if (!has_answer) explanation.cause = std::max(explanation.cause, stats::Miss::backend_down);
-  if (!explanation.is_cut_off) return;
+  if (explanation.is_disputed) explanation.cause = stats::Miss::contested;
+  if (explanation.has_lease || !has_answer) return;
   explanation.holder.reset();
   explanation.cause = stats::Miss::proxy;
 }
@@ -95,10 +97,10 @@ base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::stri
   const std::shared_ptr<const pool::PoolView> view = pool->view();
   const conf::Pool& settings = pool->servers().settings();
   const bool has_replicas = settings.ring.replicas > 1;
-  const bool is_in_fleet = pools.context().is_in_fleet;
   explanation.pool = settings.name;
-  explanation.is_cut_off = is_in_fleet && !pools.permit().holds(pools.loop());
-  explanation.stops_at_first_miss = view->has_other_proxies;
+  explanation.has_lease = pool->notices()->keeper.is_serving();
+  explanation.is_disputed = places_of(*view, key).is_disputed;
+  explanation.disputed_by = peers_of(*view, pool->notices()->keeper, pool->notices()->maker, key);
   if (settings.near_cache && settings.near_cache->covers(key)) explanation.near_ttl = settings.near_cache->ttl;
 
   std::vector<Visit> visits;

@@ -7,7 +7,7 @@ namespace ketamux::control {
 
 struct PlaceReport {
   enum class Role : uint8_t { owner, replica, stand_in, source, home };
-  enum class HiddenBy : uint8_t { none, floor, journal, doubt, placeholder, out_of_service };
+  enum class HiddenBy : uint8_t { none, floor, journal, doubt, placeholder, out_of_service, contest };
 
   // Whether a read that asks this server gets its item.
   [[nodiscard]] bool serves() const { return is_held == true && hidden_by == HiddenBy::none; }
@@ -31,8 +31,9 @@ struct Explanation {
   std::vector<PlaceReport> places;          // in the order of asking, and then its other homes
   std::optional<size_t> holder;             // the index of the one that a read would get it from
   stats::Miss cause = stats::Miss::absent;  // if there is none
-  bool is_cut_off = false;                  // from its fleet
-  bool stops_at_first_miss = false;         // because of other proxies
+  bool has_lease = true;
+  bool is_disputed = false;
+  std::vector<PeerStatus> disputed_by;
   std::optional<std::chrono::milliseconds> near_ttl;
 };
 

@@ -42,10 +42,7 @@ class Pause {
 
  private:
   void check() {
-    // A member's successor gets the view from the fleet, so it need not wait for the end of a bridge.
-    const bool is_view_settled =
-        pools_.context().view_is_adopted.is_raised() && (!pools_.view().bridge_to || pools_.config().fleet);
-    const bool is_at_rest = workers_.come_to_rest() && is_view_settled;
+    const bool is_at_rest = workers_.come_to_rest() && pools_.context().view_is_adopted.is_raised();
     if (is_at_rest || pools_.loop().now() >= deadline_) return std::exchange(done_, nullptr)(is_at_rest);
     timer_->start(std::chrono::milliseconds(1));
   }

@@ -1,32 +1,13 @@
-// Makes the views, one at a time: wait until all have adopted the last, gather the news, read the floors that are
-// needed, make the next view, and have it enacted. A lone proxy runs one, and in a fleet the leader does.
+// Makes the views, one at a time: gather the news, go on from the newest ring of the proxies with the same file, make
+// the next view, and have it enacted.
 #pragma once
 
-#include "proxy/base/offloader.h"
-#include "proxy/control/pools.h"
+#include "proxy/control/publisher.h"
 
 namespace ketamux::control {
 
-// With every member up. If it `distrusts_all`, what they hold counts as absent.
-void publish_first_view(Pools& pools, const ConfigPtr& config, bool distrusts_all);
-
-// Those who have a say in the views and must adopt them: the workers of one process, or the members of a fleet.
-class Consensus {
- public:
-  // Ends when all have adopted the last view.
-  virtual base::Task<> wait_until_adopted() = 0;
-  // Whether judge() has changed its mind since the last call. If so, it has also raised the monitors' news.
-  virtual bool take_news() = 0;
-  // May overrule what this process's monitor has found.
-  virtual void judge(const std::string& pool, const Monitor& monitor, ServerReport& report) = 0;
-  // The endpoints to which a server's name leads now, or none if it has not moved.
-  virtual std::vector<net::Endpoint> where_moved(const Monitor& monitor) = 0;
-  // Ends when all have adopted this view.
-  virtual base::Task<> enact(pool::View view) = 0;
-
- protected:
-  ~Consensus() = default;
-};
+// With every member up. No request goes by it, since it has no permit.
+void publish_first_view(Pools& pools, const ConfigPtr& config);
 
 class Planner {
  public:
@@ -37,45 +18,54 @@ class Planner {
     std::vector<PoolServers> pools;
   };
 
-  Planner(Pools& pools, Consensus& consensus, base::Offloader& offloader);
+  Planner(Pools& pools, Publisher& publisher, base::Offloader& offloader);
 
-  void start() { tasks_.start(run()); }
+  // It may be called again.
+  void start();
   // Before, a change of a ring begins no warm-up.
   void begin_serving() { is_serving_ = true; }
+  [[nodiscard]] bool is_serving() const { return is_serving_; }
+  // Servers that are not in the pool, and that the first view may take as sources if other proxies have them so.
+  void offer_sources(const std::string& pool, Monitors monitors) { offered_[pool] = std::move(monitors); }
   // Call it again only when the last is in effect.
   void propose(Proposal proposal);
-  // Calls back when all have adopted a view that follows all that has happened so far.
+  // Calls back when the workers have adopted a view that follows all that has happened so far.
   void when_in_effect(Done done);
-  // Of the monitors that the next view may have under this name.
+  // Of the servers that the next view may have under this name.
   void set_drained(std::string_view pool, std::string_view backend, bool drained);
 
   [[nodiscard]] base::MemoryPool& memory() const { return pools_.memory(); }
 
  private:
   struct Update {
-    size_t index;                                // among the next config's pools
-    std::shared_ptr<const pool::PoolView> view;  // the last, and then the next
+    size_t index;  // among the next config's pools
+    std::shared_ptr<const pool::PoolView> last;
     PoolReport report;
+    notices::Id file = 0;
+    std::optional<notices::Ring> base;
+    // These are set if the base is another proxy's.
+    std::shared_ptr<Translator> translator;
+    notices::Blobs blobs;
+    std::shared_ptr<pool::PoolView> next;
   };
   using Updates = std::vector<Update>;
 
   base::Task<> run();
   base::Task<> make_next_view();
   [[nodiscard]] bool has_news(const PoolControl& pool) const;
-  PoolReport report_on(const PoolServers& next, const PoolControl* last);
-  base::Task<> gather_reports(Updates& updates);
+  Update prepare(size_t index, std::shared_ptr<const pool::PoolView> last);
   base::Task<> make_views(Updates& updates);
   void set_warm_up_alarm();
   [[nodiscard]] const PoolServers& next_servers(size_t index) const;
 
   Pools& pools_;
-  Consensus& consensus_;
+  Publisher& publisher_;
   base::Offloader& offloader_;
   std::optional<Proposal> proposal_;
   std::optional<Proposal> taken_up_;  // while its view is made
+  std::map<std::string, Monitors> offered_;
   std::vector<Done> waiting_;
   bool is_serving_ = false;
-  bool is_first_round_ = true;
   base::Broadcast::Listener has_news_;
   std::unique_ptr<net::Timer> warm_up_timer_;
   base::TaskGroup tasks_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "proxy/control/views/history.h"
+#include "proxy/control/notices/peers.h"
 #include "proxy/control/views/placements.h"
 #include "proxy/control/views/seniority.h"
 
@@ -13,8 +13,19 @@ using pool::ServerId;
 
 namespace {
 
-// A few are enough, since all proxies choose the same ones.
-constexpr size_t kPeerDetectors = 3;
+// A rolling change is mostly over by then.
+constexpr std::chrono::minutes kLastingDispute(2);
+
+std::vector<freshness::Floor> floors_of(const pool::Standing& standing, ServerId server) {
+  std::vector<freshness::Floor> floors;
+  const auto add = [&](const auto& table) {
+    if (const auto floor = table.find(server); floor != table.end() && !floor->second.is_contested())
+      floors.push_back(floor->second);
+  };
+  add(standing.floors_over_all);
+  for (const pool::Epoch& then : standing.epochs) add(then.floors);
+  return floors;
+}
 
 }  // namespace
 
@@ -26,17 +37,19 @@ std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const pool::View& 
       context, id, *view.config, view.config->pools[pool],
       conf::Backend{.address = server.address, .name = server.name, .host_name = server.host_name});
   if (server.endpoint) monitor->pin(*server.endpoint);
-  monitor->start(Monitor::Trust::whole);
+  monitor->start();
   return monitor;
 }
 
-void PoolControl::take_view(const pool::View& view, size_t index, uint64_t number) {
+void PoolControl::take_view(const pool::View& view, size_t index, uint64_t number,
+                            std::shared_ptr<PoolNotices> notices) {
+  notices_ = std::move(notices);
   const auto before = std::exchange(view_, view.pools[index]);
   if (before == view_ && pool_servers_.config == view.config) return;
   for (const auto& entry : view_->servers) {
     if (servers_.contains(entry.first)) continue;
     const auto monitor = monitor_for(context_, view, index, entry.first);
-    servers_[entry.first] = {monitor, {monitor->is_trusted_from_start() ? State::up : State::recovering}};
+    servers_[entry.first] = {monitor, {before ? State::recovering : State::up}};
   }
   if (!before || pool_servers_.config != view.config || before->placement.servers != view_->placement.servers)
     take_servers(view, index);
@@ -49,14 +62,27 @@ void PoolControl::take_view(const pool::View& view, size_t index, uint64_t numbe
   assign_roles(number);
 
   if (!before || before->placement != view_->placement) shares_ = std::make_shared<Shares>(view_->placement.ring);
-  if ((before && before->has_other_proxies) != view_->has_other_proxies)
-    announce_other_proxies(pool_servers_.settings(), view_->has_other_proxies, events_);
+  if (const bool has_peers = notices_->keeper.has_peers(); std::exchange(had_peers_, has_peers) != has_peers)
+    announce_other_proxies(pool_servers_.settings(), has_peers, events_);
+  if (view_->standing->has_disputes && !(before && before->standing->has_disputes))
+    dispute_timer_->start(kLastingDispute);
+  if (!view_->standing->has_disputes) announce_dispute();
+  if ((before && before->standing->is_cut_off) != view_->standing->is_cut_off && had_peers_)
+    announce_cut(pool_servers_.settings(), view_->standing->is_cut_off, events_);
   if ((!before || before->warm_ups.empty()) != view_->warm_ups.empty())
     announce_warm_up(pool_servers_.settings(), !view_->warm_ups.empty(), events_);
   const bool had_warm_up = before && !before->warm_ups.empty();
-  if (!view_->warm_ups.empty() && (!had_warm_up || before->warm_ups.back().start != view_->warm_ups.back().start))
+  if (!view_->warm_ups.empty() && (!had_warm_up || before->warm_ups.back().sources != view_->warm_ups.back().sources))
     copies_before_warm_up_ = copies();
   announce();
+}
+
+void PoolControl::announce_dispute() {
+  const double share = contested_share(*view_);
+  view_->standing->has_disputes ? dispute_timer_->start(kLastingDispute) : dispute_timer_->stop();
+  if (std::exchange(has_announced_dispute_, share > 0) != (share > 0))
+    announce_disagreement(pool_servers_.settings(), share, peers_of(*view_, notices_->keeper, notices_->maker),
+                          events_);
 }
 
 uint64_t PoolControl::copies() const {
@@ -77,34 +103,33 @@ void PoolControl::take_servers(const pool::View& view, size_t index) {
   for (const auto& member : before.members) {
     if (staying.contains(member->id())) continue;
     if (member->has_moved()) announce_move(*member, before.settings(), events_);
-    member->set_drained(false);
     member->follow_entry({.host_name = member->backend().host_name});
   }
 }
 
 void PoolControl::assign_roles(uint64_t number) {
-  const std::set<ServerId> in_service = serving_in(*view_, view_->placement);
-  std::set<uint64_t> detectors;  // by a hash of the endpoint
-  for (const ServerId id : in_service) {
-    detectors.insert(view_->servers.at(id).cas_offset);
-    if (detectors.size() > kPeerDetectors) detectors.erase(*detectors.rbegin());
-  }
   for (const auto& [id, known] : servers_) {
     const pool::ServerView& server = view_->servers.at(id);
     Role role{.is_in_view = true,
+              .identity = server.identity,
               .is_routed_to = server.is_up && server.endpoint,
-              .is_in_service = in_service.contains(id),
-              .detects_peers = detectors.contains(server.cas_offset),
-              .floors = floors_of(*view_, id)};
+              .shares_keys = view_->spreads_keys(),
+              .floors = floors_of(*view_->standing, id)};
     known.monitor->on_publishing(number, server, std::move(role), state_);
   }
 }
 
 void PoolControl::announce() {
-  const auto state_of = [this](ServerId id) { return view_->servers.at(id).state; };
+  const auto state_of = [this](ServerId id) {
+    const bool is_behind = view_->standing->behind.contains(id) && servers_.at(id).announced.state != State::up;
+    return is_behind && view_->servers.at(id).state == State::up ? State::recovering : view_->servers.at(id).state;
+  };
   const auto up = static_cast<size_t>(std::ranges::count(view_->placement.servers, State::up, state_of));
   for (const ServerId id : view_->placement.servers) {
     Known& known = servers_.at(id);
+    const bool is_unreachable = known.monitor->server()->is_unreachable;
+    if (std::exchange(known.announced.is_unreachable, is_unreachable) != is_unreachable && view_->servers.at(id).is_up)
+      announce_reach(*known.monitor, pool_servers_.settings(), events_);
     announce_member(*known.monitor, state_of(id), pool_servers_.settings(), up, known.announced, events_);
   }
   for (auto& [id, known] : servers_) known.announced.state = state_of(id);
@@ -112,7 +137,7 @@ void PoolControl::announce() {
 
 void PoolControl::remove_server(Monitor& monitor) {
   if (!monitor.endpoint()) return;
-  context_.removed_servers.add(*monitor.endpoint(), monitor.server());
+  context_.removed_servers.add(*monitor.endpoint(), monitor.role().identity, monitor.server());
   if (monitor.catch_up().has_inherited_doubt()) context_.removed_servers.inherit_doubt(*monitor.endpoint());
 }
 
@@ -132,9 +157,11 @@ Monitors PoolControl::monitors() const {
 }
 
 bool PoolControl::is_ready() const {
-  return std::ranges::any_of(pool_servers_.members, [this](const auto& member) {
-    return servers_.at(member->id()).announced.state == State::up && member->health().is_credible();
-  });
+  return view_->standing->permit->holds(context_.thread.loop) &&
+         std::ranges::any_of(pool_servers_.members, [this](const auto& member) {
+           return servers_.at(member->id()).announced.state == State::up && member->health().is_credible() &&
+                  !member->server()->is_unreachable;
+         });
 }
 
 BackendStatus PoolControl::status_of(ServerId id) const {
@@ -142,8 +169,12 @@ BackendStatus PoolControl::status_of(ServerId id) const {
   const net::Time now = context_.thread.loop.now();
   const std::optional<net::Time> since = view_->servers.at(id).refilling_since;
   const net::Time refill_end = since ? std::max(now, end_of_refill(*since, pool_servers_.settings().warm_up)) : now;
-  return {monitor->backend(),  monitor->server(), announced.state,       monitor->abilities(),      announced.ejections,
-          monitor->restarts(), refill_end - now,  monitor->last_error(), monitor->last_error_time()};
+  // With no board to agree on, the ring stays as it is.
+  const bool is_down = view_->standing->is_cut_off && announced.state == State::up && !monitor->health().is_up();
+  const State state = is_down ? State::down : announced.state;
+  return {monitor->backend(),   monitor->server(),     state,
+          monitor->abilities(), announced.ejections,   monitor->restarts(),
+          refill_end - now,     monitor->last_error(), monitor->last_error_time()};
 }
 
 PoolStatus PoolControl::status() const {
@@ -153,7 +184,10 @@ PoolStatus PoolControl::status() const {
       .replicas = settings.ring.replicas,
       .shares = shares_,
       .warm_up_copies = view_->warm_ups.empty() ? 0 : copies() - std::min(copies(), copies_before_warm_up_),
-      .has_other_proxies = view_->has_other_proxies};
+      .peers = peers_of(*view_, notices_->keeper, notices_->maker),
+      .contested_share = contested_share(*view_),
+      .has_lease = notices_->keeper.is_serving(),
+      .is_settling = view_->standing->is_settling};
   std::set<ServerId> sources;
   for (const pool::WarmUp& warm_up : view_->warm_ups) {
     for (size_t i = 0; i < warm_up.sources.servers.size(); ++i) {
@@ -164,7 +198,8 @@ PoolStatus PoolControl::status() const {
   for (const ServerId id : view_->placement.servers) {
     shown.insert(id);
     BackendStatus& backend = status.backends.emplace_back(status_of(id));
-    backend.is_safe_to_stop = backend.state == State::drained && !sources.contains(id);
+    backend.is_safe_to_stop =
+        backend.state == State::drained && !sources.contains(id) && view_->standing->rivals.empty();
   }
   for (const pool::WarmUp& warm_up : view_->warm_ups) {
     for (const ServerId id : warm_up.sources.servers) {

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "proxy/control/announcements.h"
+#include "proxy/control/notices/pool_notices.h"
 #include "proxy/control/pool_servers.h"
 #include "proxy/control/status.h"
 #include "proxy/pool/view/snapshot.h"
 
 namespace ketamux::control {
 
-// The server's monitor. If another process has made the view, one is started for it.
+// The server's monitor. If an earlier process has made the view, one is started for it.
 std::shared_ptr<Monitor> monitor_for(MonitorContext& context, const pool::View& view, size_t pool, pool::ServerId id);
 
 class PoolControl {
@@ -18,7 +19,7 @@ class PoolControl {
       : context_(context), events_(events), state_(std::make_shared<pool::PoolState>(workers)) {}
 
   // Just before the view is published under this number.
-  void take_view(const pool::View& view, size_t index, uint64_t number);
+  void take_view(const pool::View& view, size_t index, uint64_t number, std::shared_ptr<PoolNotices> notices);
   void retire();
   void add_to(pool::Snapshot& snapshot) const;
   // Logs what has changed about the members since the last call.
@@ -27,11 +28,13 @@ class PoolControl {
   [[nodiscard]] const std::shared_ptr<const pool::PoolView>& view() const { return view_; }
   [[nodiscard]] const PoolServers& servers() const { return pool_servers_; }
   [[nodiscard]] const std::string& name() const { return pool_servers_.settings().name; }
+  [[nodiscard]] const std::shared_ptr<PoolNotices>& notices() const { return notices_; }
   [[nodiscard]] pool::PoolState& state() const { return *state_; }
   // Of the members, and of removed servers that are still sources.
   [[nodiscard]] Monitors monitors() const;
   [[nodiscard]] bool is_ready() const;
   [[nodiscard]] PoolStatus status() const;
+  [[nodiscard]] BackendStatus status_of(pool::ServerId id) const;
 
  private:
   struct Known {
@@ -40,19 +43,23 @@ class PoolControl {
   };
 
   void take_servers(const pool::View& view, size_t index);
+  void announce_dispute();
   void assign_roles(uint64_t number);
   void remove_server(Monitor& monitor);
   [[nodiscard]] uint64_t copies() const;
-  [[nodiscard]] BackendStatus status_of(pool::ServerId id) const;
 
   MonitorContext& context_;
   Events& events_;
   PoolServers pool_servers_{};
+  std::shared_ptr<PoolNotices> notices_;
   std::map<pool::ServerId, Known> servers_;
   std::shared_ptr<const pool::PoolView> view_;
   std::shared_ptr<pool::PoolState> state_;
   std::shared_ptr<Shares> shares_;
   uint64_t copies_before_warm_up_ = 0;
+  bool had_peers_ = false;
+  std::unique_ptr<net::Timer> dispute_timer_ = context_.thread.loop.make_timer([this] { announce_dispute(); });
+  bool has_announced_dispute_ = false;
 };
 
 }  // namespace ketamux::control

@@ -18,7 +18,10 @@ struct PoolServers {
   Monitors find_members(MonitorContext& context, const Monitors& known, const WhereMoved& where_moved) {
     // A monitor goes with its server, not with the backend's name: the journal and the floors are about what it holds.
     std::unordered_map<std::string, std::shared_ptr<Monitor>> by_address;
-    for (const auto& monitor : known) by_address[monitor->backend().address.text()] = monitor;
+    const std::shared_ptr<Poster> poster = context.poster_for(settings());  // another after a change of cache_name
+    for (const auto& monitor : known) {
+      if (&monitor->poster() == poster.get()) by_address[monitor->backend().address.text()] = monitor;
+    }
     Monitors made;
     for (const conf::Backend& backend : settings().backends) {
       std::shared_ptr<Monitor> monitor = by_address[backend.address.text()];
@@ -26,8 +29,8 @@ struct PoolServers {
       if (!monitor || !endpoints.empty()) {
         monitor = made.emplace_back(
             std::make_shared<Monitor>(context, context.next_id(), *config, settings(), backend, endpoints));
-        // The leader's own resolver has no more say than any other.
-        if (context.is_in_fleet && !endpoints.empty()) monitor->pin(endpoints.front());
+        // A fleet has chosen it, and this member's own resolver has no more say than any other.
+        if (config->fleet && !endpoints.empty()) monitor->pin(endpoints.front());
       }
       members.push_back(std::move(monitor));
     }

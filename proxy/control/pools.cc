@@ -8,11 +8,10 @@ namespace ketamux::control {
 namespace {
 
 bool notes_keys(const pool::PoolView& view) {
-  const auto notes_in = [](const pool::Epoch& then) {
-    return std::ranges::any_of(then.floors, [](const auto& entry) { return entry.second.notes_keys; });
-  };
-  return std::ranges::any_of(view.past, notes_in) ||
-         std::ranges::any_of(view.servers, [](const auto& entry) { return entry.second.floor_over_all.notes_keys; });
+  const auto notes = [](const auto& entry) { return entry.second.notes_keys; };
+  const auto notes_in = [&](const pool::Epoch& then) { return std::ranges::any_of(then.floors, notes); };
+  return std::ranges::any_of(view.standing->epochs, notes_in) ||
+         std::ranges::any_of(view.standing->floors_over_all, notes);
 }
 
 // Rings and tables beyond a few megabytes come out of limits.memory. Requests keep half, and room for the largest
@@ -25,14 +24,38 @@ size_t memory_for_requests(const conf::Limits& limits, size_t table_bytes) {
 
 }  // namespace
 
-Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config,
-             uint64_t seed)
-    : context_{thread, resolver, seed, config.fleet.has_value(), base::Signal(thread.loop)},
+Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config, Self self)
+    : self_(std::move(self)),
+      is_in_fleet_(config.fleet),
+      context_{thread, resolver, self_.seed},
       events_(events),
       channel_(config.threads, [&loop = thread.loop, adopted = alive_.guard([this] {
                  context_.view_is_adopted.raise();
                })] { loop.post(adopted); }) {
-  context_.used_notes.born = thread.loop.now().time_since_epoch() + thread.loop.calendar_offset();
+  context_.poster_for = [this](const conf::Pool& settings) {
+    const std::shared_ptr<PoolNotices> notices = notices_for(settings);
+    return std::shared_ptr<Poster>(notices, &notices->keeper);
+  };
+}
+
+std::shared_ptr<PoolNotices> Pools::notices_for(const conf::Pool& settings) {
+  std::weak_ptr<PoolNotices>& known = notices_[{settings.name, settings.cache_name}];
+  std::shared_ptr<PoolNotices> notices = known.lock();
+  if (!notices) known = notices = std::make_shared<PoolNotices>(context_, self_, settings, is_in_fleet_);
+  return notices;
+}
+
+void Pools::forget(const PoolNotices& notices) {
+  std::erase_if(notices_,
+                [&](const auto& entry) { return entry.second.expired() || entry.second.lock().get() == &notices; });
+}
+
+std::vector<std::shared_ptr<PoolNotices>> Pools::all_notices() const {
+  std::vector<std::shared_ptr<PoolNotices>> all;
+  for (const auto& entry : notices_) {
+    if (!entry.second.expired()) all.push_back(entry.second.lock());
+  }
+  return all;
 }
 
 void Pools::publish(pool::View view) {
@@ -51,22 +74,12 @@ void Pools::take_pools() {
   for (size_t i = 0; i < view_.pools.size(); ++i) {
     const auto known = std::ranges::find(pools_, config().pools[i].name, &PoolControl::name);
     next.push_back(known != pools_.end() ? *known : std::make_shared<PoolControl>(context_, events_, config().threads));
-    next.back()->take_view(view_, i, number_);
+    next.back()->take_view(view_, i, number_, notices_for(config().pools[i]));
   }
   for (const auto& pool : pools_) {
     if (std::ranges::count(next, pool) == 0) pool->retire();
   }
   pools_ = std::move(next);
-  const std::vector<net::Endpoint> removed = context_.removed_servers.take_just_removed();
-  // Also those that are still being prepared for a later view, and may have read their floor already.
-  for (const auto& entry : context_.monitors) entry.second->catch_up().succeed(removed);
-
-  Monitors awaited;
-  for (size_t i = 0; view_.bridge_to && i < view_.bridge_to->pools.size(); ++i) {
-    for (const auto& entry : view_.bridge_to->pools[i]->servers)
-      awaited.push_back(monitor_for(context_, *view_.bridge_to, i, entry.first));
-  }
-  awaited_ = std::move(awaited);
 }
 
 void Pools::publish_snapshot(const conf::Config* config_before) {
@@ -74,13 +87,15 @@ void Pools::publish_snapshot(const conf::Config* config_before) {
   // The cleared keys get half as much as the journals, on top of that.
   const size_t cleared_keys_bytes = limits.journal / 2;
   const bool notes = std::ranges::any_of(view_.pools, [](const auto& pool) { return notes_keys(*pool); });
-  if (!notes || (config_before != nullptr && config_before->limits.journal != limits.journal)) cleared_keys_.reset();
+  // A successor's floors come with its second view.
+  const bool is_first = !view_.pools.front()->standing->permit->holds(loop());
+  if ((!notes && !is_first) || (config_before != nullptr && config_before->limits.journal != limits.journal))
+    cleared_keys_.reset();
   if (notes && !cleared_keys_) cleared_keys_ = std::make_shared<freshness::ClearedKeys>(cleared_keys_bytes);
 
-  auto snapshot = std::make_shared<pool::Snapshot>(
-      pool::Snapshot{number_, config_number_, view_, context_.is_in_fleet ? &permit_ : nullptr});
+  auto snapshot = std::make_shared<pool::Snapshot>(pool::Snapshot{number_, config_number_, view_});
   snapshot->cleared_keys = cleared_keys_;
-  size_t table_bytes = notes ? cleared_keys_bytes : 0;
+  size_t table_bytes = cleared_keys_ ? cleared_keys_bytes : 0;
   for (const auto& pool : pools_) {
     pool->add_to(*snapshot);
     table_bytes += bytes_of_rings(*pool->view());
@@ -88,6 +103,17 @@ void Pools::publish_snapshot(const conf::Config* config_before) {
   memory().budget().limit = memory_for_requests(limits, table_bytes);
   context_.view_is_adopted.lower();
   channel_.publish(std::move(snapshot));
+}
+
+void Pools::fall_silent() {
+  context_.is_leaving = context_.is_silent = true;
+  for (const auto& each : all_notices()) each->keeper.fall_silent();
+}
+
+void Pools::restore_cleared_keys(std::string_view table) {
+  if (table.empty()) return;
+  cleared_keys_ = std::make_shared<freshness::ClearedKeys>(config().limits.journal / 2);
+  cleared_keys_->restore(table);
 }
 
 base::Task<> Pools::wait_until_adopted() {

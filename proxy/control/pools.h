@@ -10,8 +10,8 @@ class Pools {
  public:
   using List = std::vector<std::shared_ptr<PoolControl>>;
 
-  // `seed` is drawn at random. It is of no use before the first publish().
-  Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config, uint64_t seed);
+  // It is of no use before the first publish().
+  Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events, const conf::Config& config, Self self);
 
   // Every worker must have adopted the last view.
   void publish(pool::View view);
@@ -23,14 +23,23 @@ class Pools {
   [[nodiscard]] const conf::Config& config() const { return *view_.config; }
   // In the config's order.
   [[nodiscard]] const List& all() const { return pools_; }
-  // Each gives null if there is none. The monitors include those of the view that a bridge leads to.
+  // Each gives null if there is none.
   [[nodiscard]] PoolControl* find(std::string_view name) const;
   [[nodiscard]] Monitor* monitor(pool::ServerId id) const;
   [[nodiscard]] Monitors monitors() const;
 
   pool::SnapshotChannel& channel() { return channel_; }
   [[nodiscard]] freshness::ClearedKeys* cleared_keys() const { return cleared_keys_.get(); }
-  backend::Permit& permit() { return permit_; }
+  // A successor has the state, so this process posts and deletes nothing more.
+  void fall_silent();
+  void restore_cleared_keys(std::string_view table);
+  // It makes them if the pool has none.
+  std::shared_ptr<PoolNotices> notices_for(const conf::Pool& settings);
+  // A pool of that name would be a new one.
+  void forget(const PoolNotices& notices);
+  // Those of a pool that is still being prepared too.
+  [[nodiscard]] std::vector<std::shared_ptr<PoolNotices>> all_notices() const;
+  [[nodiscard]] const Self& self() const { return self_; }
   MonitorContext& context() { return context_; }
   Events& events() { return events_; }
   [[nodiscard]] net::Loop& loop() const { return context_.thread.loop; }
@@ -40,16 +49,17 @@ class Pools {
   void take_pools();
   void publish_snapshot(const conf::Config* config_before);
 
+  const Self self_;
+  const bool is_in_fleet_;
   MonitorContext context_;
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<PoolNotices>> notices_;  // by name and cache_name
   Events& events_;
   base::Alive alive_;
-  backend::Permit permit_;
   pool::SnapshotChannel channel_;
   uint64_t number_ = 0;
   uint32_t config_number_ = 0;
   pool::View view_;
   List pools_;
-  Monitors awaited_;  // of the view that a bridge leads to
   std::shared_ptr<freshness::ClearedKeys> cleared_keys_;
   std::function<void()> on_publishing_;
 };

@@ -6,13 +6,13 @@
 
 namespace ketamux::control {
 
-Proposer::Proposer(Pools& pools, Planner& planner, Consensus& consensus, base::Offloader& ring_builder,
-                   ConfigHistory* history)
+Proposer::Proposer(Pools& pools, Planner& planner, base::Offloader& ring_builder, const ConfigHistory& history,
+                   PoolServers::WhereMoved where_moved)
     : pools_(pools),
       planner_(planner),
-      consensus_(consensus),
       ring_builder_(ring_builder),
       history_(history),
+      where_moved_(std::move(where_moved)),
       has_news_(pools.loop(), pools.context().news) {}
 
 void Proposer::reconfigure(ConfigPtr config, Done done) {
@@ -28,14 +28,16 @@ base::Task<> Proposer::run() {
     const Monitors members = left.back()->servers().members;
     co_await wait_until_decided(members, started + left.back()->servers().settings().timeout);
   }
-  co_await take_effect();
-  planner_.begin_serving();
+  // A ring that is about to be replaced is not to be posted, since it would cost the keys that it bypasses.
+  if (!wanted_) co_await take_effect();
   for (;;) {
+    if (!wanted_) planner_.begin_serving();
     const std::vector<Done> waiting = std::exchange(waiting_, {});
     std::string summary;
     if (wanted_ || has_a_name_moved()) {
       const ConfigPtr next = wanted_ ? std::exchange(wanted_, nullptr) : pools_.view().config;
       summary = co_await change_to(next);
+      planner_.begin_serving();
     }
     for (const Done& done : waiting) done(summary);
     while (waiting_.empty() && !has_a_name_moved()) {
@@ -48,21 +50,16 @@ base::Task<> Proposer::run() {
 base::Task<std::string> Proposer::change_to(ConfigPtr next) {
   const bool is_reload = next != pools_.view().config;
   const net::Time started = pools_.loop().now();
-  const PoolServers::WhereMoved where_moved = [this](const Monitor& monitor) {
-    return consensus_.where_moved(monitor);
-  };
   Planner::Proposal proposal{next};
   std::vector<Monitors> newcomers;
   for (size_t i = 0; i < next->pools.size(); ++i) {
     const PoolControl* const known = pools_.find(next->pools[i].name);
     PoolServers& pool = proposal.pools.emplace_back(PoolServers{next, i});
-    pool.distrusts_all = known != nullptr && history_ != nullptr && history_->gains_a_listener(*next, i);
-    // Whatever a new server holds, it did not keep up with the writes of its pool.
-    const bool is_trusted = known == nullptr && history_ != nullptr && history_->has_missed_nothing(*next, i);
+    pool.distrusts_all = planner_.is_serving() && (known != nullptr ? history_.gains_a_listener(*next, i)
+                                                                    : !history_.has_missed_nothing(*next, i));
     newcomers.push_back(
-        pool.find_members(pools_.context(), known != nullptr ? known->monitors() : Monitors(), where_moved));
-    for (const auto& monitor : newcomers.back())
-      monitor->start(is_trusted ? Monitor::Trust::whole : Monitor::Trust::joining);
+        pool.find_members(pools_.context(), known != nullptr ? known->monitors() : Monitors(), where_moved_));
+    for (const auto& monitor : newcomers.back()) monitor->start();
   }
   const std::string summary = co_await build_layouts(proposal);
   for (size_t i = 0; i < newcomers.size(); ++i) {
@@ -108,12 +105,13 @@ base::Task<> Proposer::wait_until_decided(const Monitors& monitors, net::Time de
 
 base::Task<> Proposer::take_effect() {
   base::Signal is_in_effect(pools_.loop());
+  planner_.start();
   planner_.when_in_effect([&is_in_effect] { is_in_effect.raise(); });
   co_await is_in_effect.wait();
 }
 
 bool Proposer::has_a_name_moved() const {
-  const auto has_moved = [this](const auto& monitor) { return !consensus_.where_moved(*monitor).empty(); };
+  const auto has_moved = [this](const auto& monitor) { return !where_moved_(*monitor).empty(); };
   return std::ranges::any_of(pools_.all(),
                              [&](const auto& pool) { return std::ranges::any_of(pool->servers().members, has_moved); });
 }

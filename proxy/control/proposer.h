@@ -12,10 +12,10 @@ class Proposer {
   // Gets what has changed, for the log, or nothing if there was no new config.
   using Done = std::function<void(const std::string& summary)>;
 
-  // `history` is null in a fleet, whose members each have their own listeners. Then no new server is trusted.
-  Proposer(Pools& pools, Planner& planner, Consensus& consensus, base::Offloader& ring_builder, ConfigHistory* history);
+  Proposer(Pools& pools, Planner& planner, base::Offloader& ring_builder, const ConfigHistory& history,
+           PoolServers::WhereMoved where_moved);
 
-  // It first waits a moment until each server is known to be ready or not.
+  // It first waits a moment until each server is known to be ready or not. Then it starts the planner.
   void start() { tasks_.start(run()); }
   // Calls back when the config is in effect. With none, it only waits for the start.
   void reconfigure(ConfigPtr config, Done done);
@@ -32,9 +32,9 @@ class Proposer {
 
   Pools& pools_;
   Planner& planner_;
-  Consensus& consensus_;
   base::Offloader& ring_builder_;
-  ConfigHistory* history_;
+  const ConfigHistory& history_;
+  PoolServers::WhereMoved where_moved_;
   base::Broadcast::Listener has_news_;
   ConfigPtr wanted_;
   std::vector<Done> waiting_;

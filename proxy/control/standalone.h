@@ -1,75 +1,47 @@
-// The view source of a proxy that is in no fleet. Its consensus is its own workers.
+// Makes a process's views from its file, its probes and the notices. A member of a fleet runs one too, and gives it the
+// fleet's layout in place of its file's.
 #pragma once
 
-#include "conf/changes.h"
 #include "proxy/control/proposer.h"
 #include "proxy/control/view_source.h"
 
 namespace ketamux::control {
 
-class Standalone final : public ViewSource, private Consensus {
+class Standalone final : public ViewSource {
  public:
-  Standalone(Pools& pools, Offloaders offloaders, ConfigPtr config, const Inheritance& inheritance)
-      : pools_(pools),
-        planner_(pools, *this, offloaders.for_views),
-        proposer_(pools, planner_, *this, offloaders.for_reloads, &history_) {
-    publish_inheritance(pools, config, inheritance);
-    if (!inheritance.state) {
-      history_.add(*config);
-      return;
-    }
-    history_ = inheritance.state->history;
-    file_ = std::move(config);
-    planner_.begin_serving();
+  // `where_moved` may overrule this process's own lookups.
+  Standalone(Pools& pools, Offloaders offloaders, ConfigPtr config, const Inheritance& inheritance,
+             PoolServers::WhereMoved where_moved = own_lookup);
+
+  static std::vector<net::Endpoint> own_lookup(const Monitor& monitor) {
+    return monitor.has_moved() ? monitor.name_leads_to() : std::vector<net::Endpoint>();
   }
 
-  void start(Done started) override {
-    const bool is_changed = file_ && !conf::describe_changes(pools_.config(), *file_).empty();
-    proposer_.reconfigure(std::exchange(file_, nullptr), [this, is_changed, started](const std::string& summary) {
-      if (is_changed) pools_.events().add(log::Level::info, "the file has changed since the last process: " + summary);
-      started();
-    });
-    planner_.start();
-    proposer_.start();
-  }
-
-  void reconfigure(ConfigPtr config, std::string occasion, Done done) override {
-    proposer_.reconfigure(std::move(config), [this, occasion, done = std::move(done)](const std::string& summary) {
-      pools_.events().add(log::Level::info, occasion + ": " + summary);
-      done();
-    });
-  }
-
-  void set_drained(const std::string& pool, const std::string& backend, bool drained, Outcome outcome) override {
-    planner_.set_drained(pool, backend, drained);
-    planner_.when_in_effect([outcome = std::move(outcome)] { outcome(""); });
-  }
-
-  void leave(Done done) override { done(); }
+  // Before start(): the config to begin with, and removed backends that other proxies may still have as sources.
+  void begin_with(ConfigPtr config, const conf::Config& former);
+  // Also before start(): the floors of a fleet's view of format 1.
+  void import(const pool::View& view);
+  void change_to(ConfigPtr config, Proposer::Done done) { proposer_.reconfigure(std::move(config), std::move(done)); }
+  void start(Done started) override;
+  void reconfigure(ConfigPtr config, std::string occasion, Done done) override;
+  void set_drained(const std::string& pool, const std::string& backend, bool drained, Outcome outcome) override;
+  void leave(Done done) override;
   SavedState state() override { return state_of(pools_, history_); }
 
   [[nodiscard]] base::MemoryPool& memory() const { return pools_.memory(); }
 
  private:
-  base::Task<> wait_until_adopted() override { return pools_.wait_until_adopted(); }
-  bool take_news() override { return false; }
-  void judge(const std::string& /*pool*/, const Monitor& /*monitor*/, ServerReport& /*report*/) override {}
-
-  std::vector<net::Endpoint> where_moved(const Monitor& monitor) override {
-    return monitor.has_moved() ? monitor.name_leads_to() : std::vector<net::Endpoint>();
-  }
-
-  base::Task<> enact(pool::View view) override {
-    if (view.config != pools_.view().config) history_.add(*view.config);
-    pools_.publish(std::move(view));
-    co_await pools_.wait_until_adopted();
-  }
+  base::Task<> finish_start(Done started);
+  base::Task<> withdraw(Done done);
 
   Pools& pools_;
-  ConfigPtr file_;  // if the first view is an inherited one
+  ConfigPtr first_;  // if the first view is not of it
+  const bool is_takeover_;
   ConfigHistory history_;
+  Publisher publisher_;
   Planner planner_;
   Proposer proposer_;
+  base::TaskGroup tasks_;
 };
 
 }  // namespace ketamux::control

@@ -38,6 +38,14 @@ struct BackendStatus {
   bool is_safe_to_stop = false;
 };
 
+// Another proxy with the same cache.
+struct PeerStatus {
+  std::string name;
+  std::string_view state;       // starting, serving, silent or stopped
+  std::string_view difference;  // empty if it agrees
+  double contested_share = 0;
+};
+
 struct PoolStatus {
   std::string name;
   size_t replicas;
@@ -46,7 +54,10 @@ struct PoolStatus {
   std::vector<BackendStatus> leaving;  // removed, and sources until the warm-up ends
   net::Duration warm_up_left;
   uint64_t warm_up_copies;
-  bool has_other_proxies;
+  std::vector<PeerStatus> peers;
+  double contested_share;
+  bool has_lease;
+  bool is_settling;
 };
 
 }  // namespace ketamux::control

@@ -1,4 +1,4 @@
-// Decides which views a process routes by: on its own (standalone.h), or as a member of a fleet.
+// Decides which views a process routes by: from its own file (standalone.h), or as a member of a fleet.
 #pragma once
 
 #include "proxy/base/offloader.h"

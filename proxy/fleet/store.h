@@ -1,68 +1,46 @@
-// All that a fleet needs of etcd: leases, a compare-and-swap over several keys, and news of changes in order.
+// All that a fleet needs of etcd or Kubernetes: one record that is replaced by compare-and-swap, the view, and for each
+// member one that lasts for a lease. Nothing that keeps values fresh depends on it.
 //
 // Each call gives up after a while by itself, and can be abandoned sooner.
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "conf/config.h"
 #include "proxy/base/task.h"
-#include "proxy/net/loop.h"
 
 namespace ketamux::fleet {
-
-// Counts the store's changes. A key that does not exist has 0.
-using Revision = int64_t;
-using LeaseId = int64_t;
-
-struct Entry {
-  std::string value;
-  Revision revision = 0;
-};
-using Entries = std::map<std::string, Entry>;
-
-struct Transaction {
-  struct Change {
-    std::optional<std::string> value;  // none deletes the key
-    LeaseId lease = 0;                 // if not 0, the key ends with it
-  };
-
-  std::map<std::string, Revision> unless_changed;  // it is refused unless these keys have these revisions
-  std::map<std::string, Change> changes;
-};
 
 class Store {
  public:
   enum class Outcome : uint8_t {
     done,
-    refused,  // a key has changed, or the lease has ended
+    refused,  // the view has changed
     unknown,  // there was no answer, and it may yet be done
   };
-  struct Committed {
-    Outcome outcome = Outcome::unknown;
-    Revision revision = 0;
+  struct Entry {
+    std::string value;
+    std::string revision;  // empty if the store has no view, though the value may then be one of format 1
   };
-  struct Listing {
-    Entries entries;
-    Revision revision = 0;
-  };
-  // A revision of 0 tells of a deletion.
-  using OnChange = std::function<void(const std::string& key, Entry entry)>;
 
   virtual ~Store() = default;
 
-  virtual base::Task<std::optional<LeaseId>> grant(net::Duration length) = 0;
-  virtual base::Task<Outcome> renew(LeaseId lease) = 0;
-  virtual base::Task<Outcome> revoke(LeaseId lease) = 0;
-  virtual base::Task<Committed> commit(const Transaction& transaction) = 0;
-  // It shows all that was committed before the call.
-  virtual base::Task<std::optional<Listing>> list(std::string prefix) = 0;
-  // Ends when the connection does. The changes of one transaction come in one turn. `copy` is where `on_change`
-  // puts them: a watch that has fallen silent is known by that, and ends too.
-  virtual base::Task<> watch(std::string prefix, Revision after, const OnChange& on_change, const Entries& copy) = 0;
+  virtual base::Task<std::optional<Entry>> read_view() = 0;
+  // Unless its revision is another than the entry's.
+  virtual base::Task<Outcome> write_view(Entry entry) = 0;
+  // Calls back once it is watching, and whenever the view may have changed. Ends when the connection does.
+  virtual base::Task<> watch_view(const std::function<void()>& on_change) = 0;
 
+  // Stores this member's report for one lease from now. False if that has failed.
+  virtual base::Task<bool> keep_report(uint64_t member, std::string report) = 0;
+  virtual base::Task<> drop_report(uint64_t member) = 0;
+  virtual base::Task<std::optional<std::vector<std::string>>> list_reports() = 0;
+
+  // For the next connection, and the next login.
+  virtual void set_access(conf::Access access) = 0;
   // Why calls fail, or an empty text.
   [[nodiscard]] virtual std::string trouble() const = 0;
   // It has lately refused a call for a cause that lasts, such as a full disk, though it may still renew leases.

@@ -1,94 +1,88 @@
 #include "proxy/fleet/votes.h"
 
-#include <algorithm>
-
-#include "proxy/control/health/monitor.h"
+#include "proxy/control/state/view_documents.h"
 
 namespace ketamux::fleet {
+namespace {
 
-using pool::ServerId;
-using pool::State;
-
-std::map<ServerId, Votes::Tally> Votes::tally(const Roster& roster) {
-  std::map<ServerId, Tally> tallies;
-  for (const auto& entry : roster.members) {
-    const Report& report = *entry.second.report;
-    for (const ServerId id : report.down) ++tallies[id].down;
-    for (const ServerId id : report.recovering) ++tallies[id].recovering;
-    for (const ServerId id : report.unprobed) ++tallies[id].unprobed;
-    for (const auto& [id, endpoint] : report.moved) ++tallies[id].moved_to[endpoint];
-  }
-  return tallies;
+// As members do that have started while their lookups fail.
+bool forgets_discoveries(const conf::Config& present, const conf::Config& asked) {
+  return std::ranges::any_of(asked.pools, [&](const conf::Pool& pool) {
+    const size_t index = present.pool_named(pool.name);
+    return index != conf::Config::kNoPool && std::ranges::any_of(pool.backends, [&](const conf::Backend& backend) {
+             return backend.address.leads_nowhere() && !present.pools[index].discovered_by(backend.origin).empty();
+           });
+  });
 }
 
-bool Votes::count(const Roster& roster, const pool::View& view, const Servers& suspects, net::Time now) {
-  std::map<ServerId, Tally> tallies = tally(roster);
-  std::set<std::pair<std::string, std::string>> drains;
-  for (const auto& entry : roster.drains) drains.emplace(entry.second.pool, entry.second.backend);
-
-  bool has_changed = false;
-  std::map<ServerId, Case> cases;
-  for (size_t i = 0; i < view.pools.size(); ++i) {
-    const conf::Pool& settings = view.config->pools[i];
-    for (const conf::Backend& backend : settings.backends) {
-      if (backend.is_drained) drains.emplace(settings.name, backend.name);
+// A warm-up begins with the last member that takes the layout, which may be a while after the first.
+void take_layout(View& view, const control::ConfigPtr& layout, std::chrono::seconds date) {
+  conf::Config former;
+  std::set<std::string> addresses;
+  for (const conf::Pool& pool : layout->pools) {
+    std::set<std::string> known;
+    for (const conf::Backend& backend : pool.backends) known.insert(backend.address.text());
+    addresses.insert(known.begin(), known.end());
+    conf::Pool removed{.name = pool.name};
+    for (const conf::Config* earlier :
+         {view.layout.get(), date.count() < view.former_until ? &std::as_const(view.former) : nullptr}) {
+      const size_t index = earlier != nullptr ? earlier->pool_named(pool.name) : conf::Config::kNoPool;
+      if (index == conf::Config::kNoPool) continue;
+      std::ranges::copy_if(earlier->pools[index].backends, std::back_inserter(removed.backends),
+                           [&](const conf::Backend& each) {
+                             return known.size() < 2 * conf::kMaxBackends && known.insert(each.address.text()).second;
+                           });
     }
-    const Servers on_ring(view.pools[i]->placement.servers.begin(), view.pools[i]->placement.servers.end());
-    for (const auto& [id, server] : view.pools[i]->servers) {
-      const Case first{{server.state, server.is_up}};
-      Case& each = cases[id] = cases_.contains(id) ? cases_[id] : first;
-      each.is_suspect = suspects.contains(id);
-      const Verdict before = each.verdict;
-      Verdict& verdict = each.verdict;
-      const State health = health_of(each, tallies[id], server.is_up, roster.members.size(), now);
-      verdict.is_fit = health == State::up;
-      verdict.state = on_ring.contains(id) && drains.contains({settings.name, server.name}) ? State::drained : health;
-      verdict.moved_to = new_endpoint(tallies[id], roster.members.size());
-      has_changed = has_changed || verdict != before;
+    if (removed.backends.empty() || pool.warm_up.count() == 0) continue;
+    former.pools.push_back(std::move(removed));
+    view.former_until =
+        std::max(view.former_until,
+                 (date + std::chrono::ceil<std::chrono::seconds>(pool.warm_up) + std::chrono::minutes(1)).count());
+  }
+  view.former = std::move(former);
+  view.layout = layout;
+  std::erase_if(view.endpoints, [&](const auto& entry) { return !addresses.contains(entry.first); });
+  std::erase_if(view.drains, [&](const auto& drain) {
+    const size_t pool = layout->pool_named(drain.first);
+    return pool == conf::Config::kNoPool ||
+           std::ranges::count(layout->pools[pool].backends, drain.second, &conf::Backend::name) == 0;
+  });
+}
+
+bool take_moves(View& view, const std::vector<Report>& reports, size_t members) {
+  std::map<std::string, std::map<std::string, size_t>> votes;
+  std::map<std::string, size_t> sums;
+  for (const Report& report : reports) {
+    for (const auto& [address, endpoint] : report.view == view.number ? report.moved : Endpoints()) {
+      ++votes[address][endpoint];
+      ++sums[address];
     }
   }
-  cases_ = std::move(cases);
-  return has_changed;
-}
-
-// With a tie, or while most have not probed it, a server stays as it is.
-State Votes::health_of(Case& each, const Tally& tally, bool is_up, size_t registrations, net::Time now) const {
-  const size_t probed = registrations - tally.unprobed;
-  const size_t fit = probed - tally.down - tally.recovering;
-  const bool is_probed_by_most = 2 * probed > registrations;
-  each.fit_for_most_since =
-      !is_up && 2 * fit > registrations ? std::optional(each.fit_for_most_since.value_or(now)) : std::nullopt;
-  if (is_up) return is_probed_by_most && 2 * tally.down > probed ? State::down : State::up;
-  net::Duration wait = fit == registrations ? net::Duration() : patience_;
-  // A member that is gone may have had writes in doubt there, which would land above the server's new floor.
-  if (each.is_suspect) wait = std::max<net::Duration>(wait, control::kInheritedDoubt);
-  if (each.fit_for_most_since && now - *each.fit_for_most_since >= wait) return State::up;
-  return is_probed_by_most && 2 * tally.down < probed ? State::recovering : State::down;
-}
-
-std::string Votes::new_endpoint(const Tally& tally, size_t registrations) {
-  size_t votes = 0;
-  for (const auto& entry : tally.moved_to) votes += entry.second;
-  if (2 * votes <= registrations) return "";
-  return std::ranges::max_element(tally.moved_to, {}, [](const auto& entry) { return entry.second; })->first;
-}
-
-const Verdict* Votes::verdict_on(ServerId server) const {
-  const auto found = cases_.find(server);
-  return found == cases_.end() ? nullptr : &found->second.verdict;
-}
-
-// A rolling deploy hovers around half for a while, so a bare majority has to last.
-std::optional<uint64_t> Votes::chosen_layout(const Roster& roster, net::Time now) {
-  std::map<uint64_t, size_t> asked;
-  std::optional<uint64_t> leading;
-  for (const auto& [session, member] : roster.members) {
-    if (member.is_present() && 2 * ++asked[member.report->layout] > roster.members.size())
-      leading = member.report->layout;
+  const Endpoints before = view.endpoints;
+  for (const auto& [address, endpoints] : votes) {
+    if (2 * sums[address] > members)
+      view.endpoints[address] =
+          std::ranges::max_element(endpoints, {}, [](const auto& each) { return each.second; })->first;
   }
-  if (std::exchange(leading_layout_, leading) != leading) leading_since_ = now;
-  if (!leading || (asked[*leading] < roster.members.size() && now - leading_since_ < patience_)) return std::nullopt;
-  return leading;
+  return view.endpoints != before;
+}
+
+}  // namespace
+
+std::optional<View> Votes::count(const View& view, const std::vector<Report>& reports, size_t members,
+                                 const control::ConfigPtr& file, net::Loop& loop) {
+  View next = view;
+  const bool has_moves = take_moves(next, reports, members);
+  const uint64_t wanted = state::layout_hash(*file);
+  const auto in_favour = static_cast<size_t>(std::ranges::count(reports, wanted, &Report::layout));
+  const bool leads = wanted != state::layout_hash(*view.layout) && 2 * in_favour > members &&
+                     !forgets_discoveries(*view.layout, *file);
+  leading_since_ = leads ? std::optional(leading_since_.value_or(loop.now())) : std::nullopt;
+  const bool has_won = leads && (in_favour == members || loop.now() - *leading_since_ >= patience_);
+  if (has_won)
+    take_layout(next, file,
+                std::chrono::ceil<std::chrono::seconds>(loop.now().time_since_epoch() + loop.calendar_offset()));
+  return has_won || has_moves ? std::optional(std::move(next)) : std::nullopt;
 }
 
 }  // namespace ketamux::fleet

@@ -6,6 +6,7 @@
 // written or found absent there since: see cleared_keys.h.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -32,14 +33,18 @@ struct Floor {
   // The counter could not be read, or the server has none to rely on. No item is above it.
   static constexpr uint64_t kUnknown = std::numeric_limits<uint64_t>::max();
 
-  explicit operator bool() const { return serial != 0; }
+  // Stands in while some proxy still writes the keys elsewhere, or no floor has been laid since. It hides every item.
+  static constexpr Floor contested() { return {.serial = UINT32_MAX, .cas = kUnknown}; }
+
+  constexpr explicit operator bool() const { return serial != 0; }
+  [[nodiscard]] constexpr bool is_contested() const { return serial == UINT32_MAX; }
   bool operator==(const Floor&) const = default;
   // Its leftovers are gone with the process that held them.
   [[nodiscard]] constexpr Floor at(protocol::ServerProcess present) const {
     return process.is_other_than(present) ? Floor() : *this;
   }
 
-  uint32_t serial = 0;        // counts one server's floors and readings; 0 for no floor
+  uint32_t serial = 0;        // counts this process's floors and readings of one server; 0 for no floor
   bool notes_keys = false;    // the CAS alone is not enough, or was not at first
   bool may_renumber = false;  // the server can renumber a leftover: see renumberings.h
   uint64_t cas = 0;           // leftovers are at or below it
@@ -50,13 +55,23 @@ struct Floor {
 
 constexpr bool is_leftover(uint64_t cas, uint64_t floor_cas) { return cas <= floor_cas; }
 
-constexpr Floor later_of(Floor one, Floor other) { return one.serial >= other.serial ? one : other; }
+// It hides what either does.
+constexpr Floor both_of(const Floor& one, const Floor& other) {
+  if (!other || one.is_contested()) return one;
+  if (!one || other.is_contested()) return other;
+  Floor both = one.cas >= other.cas ? one : other;
+  both.serial = std::max(one.serial, other.serial);
+  both.notes_keys = one.notes_keys || other.notes_keys;
+  both.may_renumber = one.may_renumber || other.may_renumber;
+  if (one.process != other.process) both.process = {};
+  return both;
+}
 
 // What has been learnt of a server since its floors were laid.
 struct FloorNews {
   [[nodiscard]] constexpr Floor applied_to(Floor floor) const {
     if (floor.serial <= emptied_after || floor.process.is_other_than(process)) return {};
-    if (is_counter_lost) return {.serial = floor.serial, .notes_keys = true, .cas = Floor::kUnknown};
+    if (is_counter_lost && !floor.process) return {.serial = floor.serial, .notes_keys = true, .cas = Floor::kUnknown};
     if (reading.serial < floor.serial) return floor;
     if (floor.cas == Floor::kUnknown)
       return {floor.serial, true, reading.may_renumber, reading.cas, reading.tally, reading.process};

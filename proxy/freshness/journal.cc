@@ -11,8 +11,10 @@ class Journal::Guard {
   ~Guard() {
     Journal& j = journal_;
     j.is_empty_ = j.keys_.size() == 0 && !j.distrusts_every_key();
-    if (!j.is_empty() && j.marker_ && !std::exchange(j.is_marked_, true)) j.marker_(true);
-    const bool is_news = j.has_work() && !std::exchange(j.announced_, true);
+    if (!j.is_empty_) ++j.changes_;
+    const bool has_doubts = j.keys_.in_doubt() + j.doubts_of_all_ != 0;
+    bool is_news = j.has_work() && !std::exchange(j.announced_, true);
+    is_news = std::exchange(j.had_doubts_, has_doubts) != has_doubts || is_news;
     lock_.unlock();
     if (is_news) j.on_work_();
   }
@@ -42,16 +44,28 @@ bool Journal::has_missed_flush() const {
   return flush_.has_value();
 }
 
+bool Journal::hides_items() const {
+  if (is_empty_) return false;
+  const std::lock_guard lock(mutex_);
+  return keys_.may_be_stale() || flush_ || coverage_ != Coverage::complete || doubts_of_all_ != 0;
+}
+
 bool Journal::has_work() const { return flush_ || coverage_ != Coverage::complete || keys_.size() > keys_.in_doubt(); }
 
 void Journal::record(std::string_view key) {
   const Guard guard(*this);
+  ++misses_;
   if (takes(key)) keys_.make_stale(key);
 }
 
 void Journal::record_unsettled(std::string_view key) {
   const Guard guard(*this);
   if (takes(key)) keys_.make_unsettled(key);
+}
+
+void Journal::ask_for_copy(std::string_view key) {
+  const Guard guard(*this);
+  if (coverage_ == Coverage::complete && keys_.has_room_for(key)) keys_.make_unsettled(key);
 }
 
 // If not, a floor will cover the key.
@@ -64,7 +78,9 @@ bool Journal::takes(std::string_view key) {
 void Journal::record_if_in_doubt(std::string_view key) {
   if (is_empty_) return;
   const Guard guard(*this);
-  if (keys_.standing_of(key).kind == Standing::Kind::in_doubt) keys_.make_stale(key);
+  if (keys_.standing_of(key).kind != Standing::Kind::in_doubt) return;
+  ++misses_;
+  keys_.make_stale(key);
 }
 
 void Journal::record_those_in_doubt(const std::function<bool(std::string_view key)>& is_affected) {
@@ -76,6 +92,7 @@ void Journal::record_flush(Flush flush) {
   const Guard guard(*this);
   // memcached keeps one flush time, so the earlier flush cannot be replayed along with one that is still to come.
   if (flush_ && flush.time != 0) forget_keys();
+  ++misses_;
   flush.stamp = ++last_stamp_;
   flush_ = flush;
 }
@@ -114,10 +131,11 @@ void Journal::distrust_all() {
   lose_coverage();
 }
 
-void Journal::put_off_floor(bool is_waived) {
+void Journal::waive() {
   const Guard guard(*this);
-  owes_floor_ = !is_waived && (owes_floor_ || coverage_ != Coverage::complete);
+  flush_.reset();
   coverage_ = Coverage::complete;
+  keys_.make_stale_keys_unsettled();
 }
 
 // A key in doubt must be deleted afterwards, since its write may land above the floor.
@@ -128,22 +146,10 @@ void Journal::lose_coverage() {
 
 SavedJournal Journal::save() const {
   const std::lock_guard lock(mutex_);
-  SavedJournal saved{.flush = flush_,
-                     .needs_floor = coverage_ != Coverage::complete || owes_floor_,
-                     .doubts_all = doubts_of_all_ != 0};
+  SavedJournal saved{
+      .flush = flush_, .needs_floor = coverage_ != Coverage::complete, .doubts_all = doubts_of_all_ != 0};
   keys_.save_to(saved);
   return saved;
-}
-
-void Journal::mark_by(std::function<void(bool is_marked)> marker) {
-  const Guard guard(*this);
-  marker_ = std::move(marker);
-  is_marked_ = false;
-}
-
-void Journal::unmark_if_empty() {
-  const std::lock_guard lock(mutex_);
-  if (is_empty() && std::exchange(is_marked_, false)) marker_(false);
 }
 
 // Keys in doubt stay: a write that lands after the floor is read would be above it.

@@ -30,7 +30,8 @@ class Journal {
     bool needs_floor;
   };
 
-  // `on_work` is called from any thread when there is new work, and not again before next_work().
+  // `on_work` is called from any thread when there is new work, and not again before next_work(); also when the first
+  // doubt begins, and the last one ends.
   Journal(std::shared_ptr<JournalBudget> budget, std::function<void()> on_work)
       : on_work_(std::move(on_work)), keys_(std::move(budget)) {}
 
@@ -40,14 +41,21 @@ class Journal {
     return is_clear(view) ? Standing() : look_up(key, view);
   }
   [[nodiscard]] Summary summary() const;
-  [[nodiscard]] bool is_empty() const { return is_empty_.load() && !owes_floor_.load(); }
-  [[nodiscard]] bool owes_floor() const { return owes_floor_.load() || summary().needs_floor; }
+  [[nodiscard]] bool is_empty() const { return is_empty_.load(); }
+  // Counts the changes, so that one who looks now and then can tell that it was not empty in between.
+  [[nodiscard]] uint64_t changes() const { return changes_.load(); }
+  // Counts only the writes that it is told of.
+  [[nodiscard]] uint64_t misses() const { return misses_.load(); }
   [[nodiscard]] bool has_missed_flush() const;
+  // Whether it has more than unsettled keys, so that the server would show old values without it.
+  [[nodiscard]] bool hides_items() const;
 
   void record(std::string_view key);
   // The key's places may differ, by a write that failed or a placeholder that was left. This server's item is believed,
   // and the key stays here until it has been copied.
   void record_unsettled(std::string_view key);
+  // The same for a key that only lacks its copy here, which is not worth an overflow.
+  void ask_for_copy(std::string_view key);
   void record_flush(Flush flush);
   // A key whose only doubts are harmless writes is current again when they end. These two make it stale instead,
   // because it is being written, or is leaving the server.
@@ -63,15 +71,11 @@ class Journal {
   void floor_laid(Stamp stamp, uint64_t view);
   // Asks for a floor over all that the backend holds, as after an overflow.
   void distrust_all();
-  // For a fleet, where no floor is needed until the server returns. The journal goes on as if one had been laid, and
-  // remembers that it is owed unless `is_waived`.
-  void put_off_floor(bool is_waived);
+  // Other proxies have gone on using the server, so a delete or a flush now could undo their writes. Its items are
+  // believed again, and stale keys are only unsettled. Doubts stay.
+  void waive();
 
   [[nodiscard]] SavedJournal save() const;
-  // For the crash record. `marker` hears true when the journal stops being empty, and false at the first
-  // unmark_if_empty() after that ends. It is called under the lock, and so before a client hears of the write.
-  void mark_by(std::function<void(bool is_marked)> marker);
-  void unmark_if_empty();
 
  private:
   friend class Doubt;
@@ -96,7 +100,8 @@ class Journal {
 
   std::function<void()> on_work_;
   std::atomic<bool> is_empty_ = true;
-  std::atomic<bool> owes_floor_ = false;
+  std::atomic<uint64_t> changes_ = 0;
+  std::atomic<uint64_t> misses_ = 0;
   std::atomic<uint64_t> floor_laid_in_ = 0;  // under older views, all keys stay in doubt
 
   mutable std::mutex mutex_;
@@ -108,8 +113,7 @@ class Journal {
   Stamp floor_stamp_ = 0;
   uint64_t overflows_ = 0;
   bool announced_ = false;
-  std::function<void(bool)> marker_;
-  bool is_marked_ = false;
+  bool had_doubts_ = false;
 };
 
 }  // namespace ketamux::freshness

@@ -47,12 +47,20 @@ void MissedKeys::make_stale_if(const std::function<bool(std::string_view key)>& 
 }
 
 void MissedKeys::make_unsettled(std::string_view key) {
+  may_be_stale_ = may_be_stale();
   Entry& entry = entry_for(key);
   entry.stamp = ++last_stamp_;
   entry.is_unsettled = true;
 }
 
+void MissedKeys::make_stale_keys_unsettled() {
+  for (auto& [key, entry] : entries_) {
+    if (entry.is_stale && entry.doubts == 0) entry = {.stamp = ++last_stamp_, .is_unsettled = true};
+  }
+}
+
 void MissedKeys::add_doubt(std::string_view key, bool is_harmless) {
+  may_be_stale_ = true;
   charge(cost_of(key));  // the Doubt's copy
   Entry& entry = entry_for(key);
   if (entry.doubts++ == 0) ++in_doubt_;
@@ -91,6 +99,7 @@ MissedKeys::Entry& MissedKeys::entry_for(std::string_view key) {
 }
 
 void MissedKeys::make_stale(Entry& entry) {
+  may_be_stale_ = true;
   entry.stamp = ++last_stamp_;
   entry.is_stale = true;
 }

@@ -42,6 +42,8 @@ class MissedKeys {
 
   [[nodiscard]] size_t size() const { return entries_.size(); }
   [[nodiscard]] size_t in_doubt() const { return in_doubt_; }
+  // False if all keys have been merely unsettled since it was last empty.
+  [[nodiscard]] bool may_be_stale() const { return may_be_stale_ && !entries_.empty(); }
   [[nodiscard]] Standing standing_of(std::string_view key) const;
   // For an entry, and for the copy that a Doubt keeps.
   [[nodiscard]] bool has_room_for(std::string_view key) const;
@@ -51,6 +53,8 @@ class MissedKeys {
 
   void make_stale(std::string_view key) { make_stale(entry_for(key)); }
   void make_unsettled(std::string_view key);
+  // But for those in doubt.
+  void make_stale_keys_unsettled();
   // Of the keys whose only doubts are harmless writes.
   void make_stale_if(const std::function<bool(std::string_view key)>& is_chosen);
   void add_doubt(std::string_view key, bool is_harmless);
@@ -80,6 +84,7 @@ class MissedKeys {
   size_t in_doubt_ = 0;
   size_t bytes_ = 0;
   Stamp last_stamp_ = 0;
+  bool may_be_stale_ = false;
 };
 
 }  // namespace ketamux::freshness

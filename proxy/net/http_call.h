@@ -1,8 +1,11 @@
-// One POST to an HTTP server, whose reply can be read as it arrives. Destroying it abandons it.
+// One request to an HTTP server, whose reply can be read as it arrives. Destroying it abandons it.
 #pragma once
 
 #include <event2/buffer.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+
+#include <map>
 
 #include "proxy/base/signal.h"
 #include "proxy/net/http_stream.h"
@@ -32,6 +35,7 @@ class HttpCall {
     std::string path;
     std::vector<std::pair<const char*, std::string>> headers;
     std::string body;
+    evhttp_cmd_type method = EVHTTP_REQ_POST;
   };
 
   HttpCall(EventLoop& loop, HttpConnection connection, const Request& request)
@@ -40,6 +44,7 @@ class HttpCall {
       auto& call = *static_cast<HttpCall*>(self);
       call.has_ended_ = true;
       call.status_ = ended != nullptr ? evhttp_request_get_response_code(ended) : 0;
+      if (call.status_ != 0) call.take_headers(ended);
       if (call.status_ == 0)
         call.tls_trouble_ = tls_trouble_of(evhttp_connection_get_bufferevent(call.connection_.get()));
       call.progress_.raise();
@@ -50,7 +55,7 @@ class HttpCall {
     for (const auto& [name, value] : request.headers)
       evhttp_add_header(evhttp_request_get_output_headers(made), name, value.c_str());
     evbuffer_add(evhttp_request_get_output_buffer(made), request.body.data(), request.body.size());
-    if (evhttp_make_request(connection_.get(), made, EVHTTP_REQ_POST, request.path.c_str()) != 0) on_end(nullptr, this);
+    if (evhttp_make_request(connection_.get(), made, request.method, request.path.c_str()) != 0) on_end(nullptr, this);
   }
   HttpCall(const HttpCall&) = delete;
   HttpCall& operator=(const HttpCall&) = delete;
@@ -62,11 +67,21 @@ class HttpCall {
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   // Once it has ended. 0 if there was no whole reply.
   [[nodiscard]] int status() const { return status_; }
-  // If so, and TLS was the cause.
+  // With their names in lower case.
+  [[nodiscard]] const std::map<std::string, std::string>& headers() const { return headers_; }
+  // If there was none, and TLS was the cause.
   [[nodiscard]] const std::string& tls_trouble() const { return tls_trouble_; }
   HttpConnection take_connection() { return std::move(connection_); }
 
  private:
+  void take_headers(evhttp_request* request) {
+    for (const evkeyval* header = evhttp_request_get_input_headers(request)->tqh_first; header != nullptr;
+         header = header->next.tqe_next) {
+      std::string name = header->key;
+      std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+      headers_[name] = header->value;
+    }
+  }
   void take_bytes(evhttp_request* request) {
     evbuffer* const input = evhttp_request_get_input_buffer(request);
     const size_t before = body_.size();
@@ -77,6 +92,7 @@ class HttpCall {
 
   base::Signal progress_;
   std::string body_;
+  std::map<std::string, std::string> headers_;
   std::string tls_trouble_;
   bool has_ended_ = false;
   int status_ = 0;

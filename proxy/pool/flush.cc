@@ -5,6 +5,7 @@
 
 #include "proxy/base/pooled.h"
 #include "proxy/pool/key_lock.h"
+#include "proxy/protocol/own_commands.h"
 
 namespace ketamux::pool {
 namespace {
@@ -24,10 +25,13 @@ class Flush {
     Link* link;
     bool must_confirm;  // no journal can stand in for it
     Call call;
+    Call board;
   };
 
   [[nodiscard]] net::Time due() const;
+  void read_board(Visit& visit) const;
   void send(Visit& visit);
+  void restore_board(const Visit& visit) const;
   void journal(const Link& link) const { link.journal().record_flush({request_.time, request_.arrived}); }
   void journal_keys_in_doubt();
   void answer();
@@ -43,7 +47,7 @@ base::Task<> Flush::run() {
   std::unordered_map<ServerId, bool> is_on_ring;
   for (size_t i = 0; i < placement.servers.size(); ++i) is_on_ring[placement.servers[i]] = placement.live[i];
   for (const auto& [id, link] : view_->links) {
-    visits_.push_back({link.get(), is_on_ring[id] || (view_->is_in_fleet() && link->is_up())});
+    visits_.push_back({link.get(), is_on_ring[id] || !view_->standing().owed.contains(id)});
   }
   const ViewKeeper::WriteInFlight in_flight(keeper_, "");
 
@@ -51,7 +55,11 @@ base::Task<> Flush::run() {
   const net::Time due_before = keeper_.state().flush_due.exchange(due());
   // During the first round, another proxy may fill a follower that is flushed from a primary that is not.
   for (int rounds = view_->pool->spreads_keys() ? 2 : 1; rounds > 0; --rounds) {
-    for (Visit& visit : visits_) send(visit);
+    for (Visit& visit : visits_) read_board(visit);
+    for (Visit& visit : visits_) {
+      if (visit.board) co_await visit.board.wait();
+      send(visit);
+    }
     for (const Visit& visit : visits_) co_await visit.call.wait();
   }
 
@@ -81,12 +89,36 @@ net::Time Flush::due() const {
   return delay > 0 ? request_.arrived + std::chrono::seconds(delay) : net::Time::min();
 }
 
+void Flush::read_board(Visit& visit) const {
+  visit.board = {};
+  if (!view_->pool->servers.at(visit.link->id()).keeps_board || visit.link->refusal(request_.arrived)) return;
+  protocol::Line line;
+  visit.board = Call(keeper_.worker().thread, protocol::read_command(protocol::kBoardKey, line));
+  visit.board.request().is_housekeeping = true;
+  visit.link->start(visit.board);
+}
+
+// Right behind the flush, so that no proxy which starts meanwhile takes itself for the first.
+void Flush::restore_board(const Visit& visit) const {
+  const std::string_view body = visit.board->reply.body;
+  protocol::Line line;
+  protocol::Command command = store_command(
+      protocol::kBoardKey, protocol::Store{protocol::Verb::add, body.size() - protocol::kCrlf.size()}, line);
+  command.body = body;
+  Call call(keeper_.worker().thread, command);
+  call.request().is_housekeeping = true;
+  visit.link->start(call);
+}
+
 void Flush::send(Visit& visit) {
   if (visit.call && !visit.call->is_accepted()) return;
   visit.call = Call(keeper_.worker().thread, request_.command());
   visit.call.request().arrived = request_.arrived;
-  const auto refusal = visit.link->refusal(request_.arrived);
-  refusal ? visit.call.fail(*refusal) : visit.link->start(visit.call);
+  const auto refusal =
+      visit.board && visit.board->failure ? visit.board->failure : visit.link->refusal(request_.arrived);
+  if (refusal && refusal != Failure::value_too_large) return visit.call.fail(*refusal);
+  visit.link->start(visit.call);
+  if (visit.board && visit.board->is_hit()) restore_board(visit);
 }
 
 // OK if all that are in service said so. One that is off the ring gets the flush before it serves again.
@@ -106,10 +138,6 @@ void Flush::journal_everywhere() {
 
 // With all keys locked, no write of this proxy can pass an item on from before the flush to after it.
 base::Task<> flush(ViewKeeper& keeper, Request& request) {
-  // A flush also removes the marks, which a member without a lease depends on.
-  const backend::Permit* const permit = keeper.current()->permit;
-  if (permit != nullptr && !permit->has_lease(keeper.worker().thread.loop))
-    co_return request.requester->on_failure(request, Failure::cut_off_from_fleet);
   KeyLock lock(keeper, HashedKey(""));
   const bool has_lock = co_await lock.take();
   Flush operation(keeper, request);

@@ -18,7 +18,9 @@ constexpr int kTries = 3;
 
 void Followers::add(const Place& place) {
   Follower& follower = open_.emplace_back(Follower{&place, places_.stamp(place)});
-  if (kept_ != nullptr && !places_.refusal(place)) {
+  if (!places_.may_fill(place)) {
+    follower.cas = 0;
+  } else if (kept_ != nullptr && !places_.refusal(place)) {
     const auto kept = std::ranges::find(kept_->claims, place.server, &KeptClaims::Claim::server);
     if (kept != kept_->claims.end() && kept->process == place.process) follower.cas = kept->cas;
   }
@@ -83,7 +85,7 @@ base::Task<> Followers::fill(const Item& item) {
 base::Task<> Followers::try_to_fill(const Item& item, bool keeps_claims) {
   // With CAS turned off, only the key's lock keeps other fills away.
   const auto stores = [&, can_be_copied = item.can_be_copied()](const Follower& follower) {
-    return can_be_copied && (follower.cas != 0 || places_.view().is_alone());
+    return can_be_copied && places_.may_fill(*follower.place) && (follower.cas != 0 || places_.view().is_alone());
   };
   for (Follower& follower : open_) {
     if (!follower.cas) continue;
@@ -134,6 +136,8 @@ base::Task<> Followers::await_fill(Follower& follower, const Item& item, bool st
 // A place that comes before the acting primary stays in its journal, or it would take over again without the item.
 void Followers::note_empty(const Follower& follower, const Item& item) {
   places_.note_cleared(*follower.place, follower.place < &primary_ && item.exists() ? 0 : follower.stamp);
+  if (item.exists() && places_.awaits_floor(*follower.place))
+    places_.link(*follower.place).journal().ask_for_copy(places_.key());
 }
 
 // A server that cannot be told of a key that is not text has never been given it.

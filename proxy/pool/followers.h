@@ -52,7 +52,7 @@ class Followers {
   struct Follower {
     const Place* place;
     freshness::Journal::Stamp stamp;
-    std::optional<uint64_t> cas;  // none if the claim found no item; 0 if the server has no CAS
+    std::optional<uint64_t> cas;  // none if the claim found no item; 0 if none is to be compared
     Call look;
     Call fill;
     bool is_done = false;

@@ -28,9 +28,9 @@ base::Task<Call> delete_if_unchanged(KeyPlaces& places, const Place& place, uint
   co_return removal;
 }
 
-// With CAS turned off, a delete could remove what another member has just stored. A placeholder soon expires by itself.
+// With CAS turned off, a delete could remove what another proxy has just stored. A placeholder soon expires by itself.
 bool must_be_left(const KeyPlaces& places, const protocol::Reply& look) {
-  return places.view().is_in_fleet() && is_placeholder(look, places.key()) && look.cas() == 0;
+  return !places.view().is_alone() && is_placeholder(look, places.key()) && look.cas() == 0;
 }
 
 base::Task<Inspection> look_until_clean(KeyPlaces& places, const Place& place, Trust trust, bool must_look) {

@@ -9,12 +9,10 @@ KeyLock::~KeyLock() {
   if (has_ticket_) keeper_.state().locks.remove(ticket_);
 }
 
-bool KeyLock::try_take() {
-  return has_ticket_ = keeper_.may_write(ticket_.key.text) && keeper_.state().locks.add(ticket_);
-}
-
-bool KeyLock::try_take_for(std::span<const ServerId> targets) {
-  return has_ticket_ = keeper_.may_copy_to(targets, ticket_.key.text) && keeper_.state().locks.add(ticket_);
+bool KeyLock::try_take(std::span<const ServerId> targets) {
+  const std::string_view key = ticket_.key.text;
+  const bool may_go = targets.empty() ? keeper_.may_write(key) : keeper_.may_copy_to(targets, key);
+  return has_ticket_ = may_go && keeper_.state().locks.add(ticket_);
 }
 
 // The lock is not held while the key may not be written, since a flush_all from before the change may be waiting for

@@ -5,11 +5,6 @@
 
 namespace ketamux::pool {
 
-// The holder may have to wait out the timeout of one silent server after another, and then a hand-over.
-inline net::Duration longest_wait_for_key(const conf::Pool& pool) {
-  return 3 * pool.timeout + std::chrono::milliseconds(200);
-}
-
 class KeyLock {
  public:
   // The empty key stands for all. The key must outlast this.
@@ -18,10 +13,8 @@ class KeyLock {
   KeyLock(const KeyLock&) = delete;
   KeyLock& operator=(const KeyLock&) = delete;
 
-  // Only if that needs no wait, and writes may go.
-  bool try_take();
-  // The same, for a copy to these followers.
-  bool try_take_for(std::span<const ServerId> targets);
+  // Only if that needs no wait, and writes may go. With `targets`, it is enough that a copy to those may.
+  bool try_take(std::span<const ServerId> targets = {});
   // Waits until it is held and writes may go. False if that takes too long.
   base::Task<bool> take();
 

@@ -41,7 +41,7 @@ KeyPlaces::KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool 
   Places places;
   is_crossing_ = keeper.find_places(key_, places);
   places_.assign(places.all.begin(), places.all.end());
-  is_in_transit_ = places.is_in_transit;
+  is_disputed_ = places.is_disputed;
   other_homes_ = places.other_homes;
   displaced_homes_ = places.displaced_homes;
   note_restarts();
@@ -67,7 +67,7 @@ Fitness KeyPlaces::fitness(const Place& place) const {
 }
 
 const Place* KeyPlaces::primary(const PlaceSet& failed) const {
-  if (view_->is_in_fleet() || places_.size() < 2) return places_.empty() || !failed.empty() ? nullptr : places_.data();
+  if (!view_->is_alone() || places_.size() < 2) return places_.empty() || !failed.empty() ? nullptr : places_.data();
   const Place* best = nullptr;
   Fitness best_fitness = Fitness::unreachable;
   for (const Place& place : places_) {
@@ -103,8 +103,9 @@ Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
     command = command.verb == protocol::Verb::mg && view_->pool->has_changed_homes
                   ? without_cas_token(command, line)
                   : with_number(command, cas_token_in(command), protocol::shifted(*token, -place.cas_offset), line);
-  } else if (is_set(command) && !view_->is_in_fleet() && trust(place) == Trust::in_doubt) {
-    // No later read would get this item, and a late append or incr could change it for one that is under way.
+  } else if (is_set(command) && (is_disputed_ || (view_->is_alone() && trust(place) == Trust::in_doubt))) {
+    // In a doubt no later read would get this item, and a late append or incr could change it for one that is under
+    // way.
     command = as_expired(command, line);
   }
   Call call = make_call(command);
@@ -170,23 +171,24 @@ void KeyPlaces::count_failure(const Place& place, Failure failure) const {
 }
 
 void KeyPlaces::journal_all() const {
+  if (is_disputed_ && !view_->is_alone()) return;  // another proxy may be writing it at any of them
   for (const Place& place : places_) journal(place);
   for (const ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
 }
 
-base::Task<std::optional<Failure>> KeyPlaces::clear_other_homes() {
-  std::optional<Failure> failure;
+base::Task<> KeyPlaces::clear_other_homes(base::PooledVector<Link*>& missed) {
   for (const ServerId home : other_homes_) {
-    if (!view_->is_in_fleet() || !displaced_homes_.contains(home)) {
+    if (!displaced_homes_.contains(home)) {
       view_->links.at(home)->journal().record(key_);
       continue;
     }
     const Place place{.server = home};
     const Call removal = write(place, protocol::delete_command);
     co_await removal.wait();
-    if (!removal->is_accepted()) failure = removal->cause();
+    if (removal->is_accepted()) continue;
+    journal(place);
+    missed.push_back(&link(place));
   }
-  co_return failure;
 }
 
 }  // namespace ketamux::pool

@@ -50,11 +50,16 @@ class KeyPlaces {
                             std::optional<freshness::MoverTally> tally = {}) const;
   // Meanwhile trust() goes by the floors alone.
   void overlook_journal(bool overlooks) { overlooks_journal_ = overlooks; }
-  [[nodiscard]] std::optional<Failure> refusal(const Place& place) const { return link(place).refusal(arrived_); }
+  [[nodiscard]] std::optional<Failure> refusal(const Place& place) const {
+    // The link goes by the newest view, whose floors for a server that has returned are not among these.
+    if (!server(place).is_up) return Failure::backend_down;
+    const bool is_permitted = view_->standing().permit == keeper_.current()->standing().permit;
+    return is_permitted ? link(place).refusal(arrived_) : Failure::lease_lapsed;
+  }
   [[nodiscard]] Fitness fitness(const Place& place) const;
 
-  // Where the key's commands run; null if all places have `failed`. That is the first place. But a proxy that is in no
-  // fleet need ask nobody, so it promotes a follower for this key at once if that is fitter.
+  // Where the key's commands run; null if all places have `failed`. That is the first place. But a proxy that is alone
+  // need ask nobody, so it promotes a follower for this key at once if that is fitter.
   [[nodiscard]] const Place* primary(const PlaceSet& failed = {}) const;
   // A stand-in holds only the items that were written in its time. This is a home that is back with the older ones.
   [[nodiscard]] const Place* returned_home(const Place& primary) const;
@@ -64,7 +69,15 @@ class KeyPlaces {
 
   // See ViewKeeper. Such a key is only read, and not copied.
   [[nodiscard]] bool is_crossing() const { return is_crossing_; }
-  [[nodiscard]] bool is_in_transit() const { return is_in_transit_; }
+  [[nodiscard]] bool is_disputed() const { return is_disputed_; }
+  // If not, a write leaves the place with no item.
+  [[nodiscard]] bool may_fill(const Place& place) const { return !is_disputed_ && !place.floor.is_contested(); }
+  // It can be filled in a moment.
+  [[nodiscard]] bool awaits_floor(const Place& place) const {
+    const Standing& standing = view_->standing();
+    return !is_disputed_ && place.floor.is_contested() && standing.is_settling &&
+           !standing.behind.contains(place.server);
+  }
   [[nodiscard]] bool has_lost_its_home() const { return pool::has_lost_its_home(*view_, other_homes_); }
   [[nodiscard]] const LinkedView& view() const { return *view_; }
   [[nodiscard]] ViewKeeper& keeper() const { return keeper_; }
@@ -101,9 +114,9 @@ class KeyPlaces {
   void count_failure(const Place& place, Failure failure) const;
   void journal(const Place& place) const { link(place).journal().record(key_); }
   void journal_all() const;
-  // Journals the key for the homes that are no place. But other members of a fleet may read those that are in service,
-  // so there the key is deleted at once. Tells why it has not been, if so.
-  base::Task<std::optional<Failure>> clear_other_homes();
+  // Journals the key for the homes that are no place. At one that is not owed it is deleted at once instead.
+  // If that fails, the home is added to `missed`.
+  base::Task<> clear_other_homes(base::PooledVector<Link*>& missed);
 
  private:
   [[nodiscard]] bool has_restarted(const Place& place) const {
@@ -119,7 +132,7 @@ class KeyPlaces {
   uint32_t hash_;
   bool is_bulky_;
   bool is_crossing_;
-  bool is_in_transit_;
+  bool is_disputed_;
   bool overlooks_journal_ = false;
   bool is_soon_after_change_ = keeper_.primaries_may_hold_placeholders();
   base::PooledVector<Place> places_;

@@ -22,12 +22,13 @@ Link::Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_p
       abandoned_(thread, *server_) {}
 
 void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
-                     const backend::Permit* permit) {
-  is_up_ = role.is_in_service;
+                     const Standing& standing) {
+  is_up_ = view.is_up;
+  is_cut_off_ = standing.is_cut_off;
   is_near_ = role.is_near;
   joined_ = view.joined;
   process_in_view_ = view.process;
-  cas_offset_ = view.cas_offset;
+  cas_offset_ = view.identity;
   if (!role.has_left || !credentials_)
     credentials_ = backend::Credentials::of(pool.access, view.address, view.host_name);
   timeout_ = pool.timeout;
@@ -36,7 +37,7 @@ void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, 
                     .most_value_bytes = limits.largest_value(),
                     .longest_idle = std::max(pool.health.interval, kShortestIdleCheck),
                     .credentials = *credentials_,
-                    .permit = permit,
+                    .permit = standing.permit,
                     .asks_for_process = static_cast<bool>(view.process),
                     .is_in_service = is_up_});
 }

@@ -14,12 +14,11 @@ class Link final : private backend::Connection::Observer {
   Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_ptr<Server> server);
 
   struct Role {
-    bool is_in_service;
     bool has_left;  // it keeps its credentials then, since the new ones may be for its successors
     bool is_near;
   };
   void configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
-                 const backend::Permit* permit);
+                 const Standing& standing);
   // Fails all that is under way, and all that comes later.
   void give_up();
 
@@ -48,6 +47,7 @@ class Link final : private backend::Connection::Observer {
   // Why a request that arrived then is not to be sent, if so.
   [[nodiscard]] std::optional<Failure> refusal(net::Time arrived) const {
     if (!is_up_ || server_->is_unreachable.load(std::memory_order_relaxed)) return Failure::backend_down;
+    if (is_cut_off_) return server_->probe_failure.load();
     // The rest of a long multi-get or pipeline fails with its first part, and does not wait out the timeout again.
     if (timed_out_at_ > arrived && thread_.loop.now() - timed_out_at_ < timeout_) return Failure::timeout;
     return std::nullopt;
@@ -85,6 +85,7 @@ class Link final : private backend::Connection::Observer {
   Ordinal joined_ = 0;
   protocol::ServerProcess process_in_view_;
   bool is_up_ = true;
+  bool is_cut_off_ = false;
   bool is_near_ = false;
 };
 

@@ -14,12 +14,11 @@ using protocol::Verb;
 
 // Whether each key's places are its homes, with no floor and none that is being refilled.
 bool is_settled(const LinkedView& view) {
-  const auto is_unsettled = [](const auto& entry) {
-    return entry.second.floor_over_all || entry.second.refilling_since;
-  };
+  const auto is_refilled = [](const auto& entry) { return entry.second.refilling_since.has_value(); };
   const PoolView& pool = *view.pool;
-  return !view.is_bridge() && pool.warm_ups.empty() && pool.placement.is_full && pool.past.empty() &&
-         std::ranges::none_of(pool.servers, is_unsettled);
+  const Standing& standing = view.standing();
+  return !standing.has_disputes && pool.warm_ups.empty() && pool.placement.is_full && standing.epochs.empty() &&
+         standing.floors_over_all.empty() && std::ranges::none_of(pool.servers, is_refilled);
 }
 
 // What the slow path may yet take: its coroutines, its lock, and a call for each place. Large values are not copied.
@@ -37,6 +36,7 @@ void Pool::route_by(const Snapshot& snapshot, size_t index) {
   const LinkedView& view = *keeper_.current();
   if (view.number == view_number_) return;
   view_number_ = view.number;
+  permit_ = view.standing().permit.get();
   has_replicas_ = view.settings.ring.replicas > 1;
   most_places_ = std::min(view.settings.ring.replicas * (1 + view.pool->warm_ups.size()), view.links.size());
   is_settled_ = is_settled(view);
@@ -60,6 +60,7 @@ bool Pool::needs_care(const Request& request) const {
 [[gnu::flatten]] void Pool::submit(Request& request, Caller& caller) {
   request.requester = request.caller = &caller;
   request.fails_as_miss = reads_fail_as_misses_;
+  if (!permit_->seems_to_hold(request.arrived)) return submit_with_care(request, caller);
   if (is_plain_ && !keeper_.is_changing() && (request.reading == protocol::Reading::value || !needs_care(request))) {
     Link& link = *member_links_[ring_->owner(request.hashed_key())];
     if (link.journal().is_clear(view_number_) && !link.refusal(request.arrived)) return link.send(request);
@@ -86,11 +87,13 @@ bool Pool::needs_care(const Request& request) const {
   if (!has_replicas_) {
     Places found;
     const bool is_crossing = keeper_.find_places(request.key(), found);
-    if (!is_crossing && send_if_plain(request, found)) return;
+    if (!is_crossing && !found.is_disputed && !keeper_.awaits_permit() && send_if_plain(request, found)) return;
     places = found.all.size();
   }
   request.config_number = view.config_number;
   caller.on_slow_path(request, slow_path_bytes(request, places));
+  // The permit's return would let a later read pass it.
+  if (!request.writes() && keeper_.awaits_permit()) caller.on_aside(request);
   if (!request.writes()) return tasks_.start(read(keeper_, request, nullptr, {}));
   if (places < 2 || !take_shortcut(request)) writes_.add(request, caller);
 }
@@ -114,10 +117,10 @@ bool Pool::take_shortcut(Request& request) {
   }
   const Places places = places_of(*view.pool, request.key());
   if (places.all.size() < 2 || places.all.size() > ring::kMostReplicas || !places.other_homes.empty()) return false;
-  if (deletes && places.all[0].is_stand_in) return false;
+  if (places.is_disputed || (deletes && places.all[0].is_stand_in)) return false;
   for (const Place& place : places.all) {
     Link& link = *view.links.at(place.server);
-    const bool needs_whole_trust = place.floor.notes_keys || deletes;
+    const bool needs_whole_trust = place.floor.notes_keys || place.floor.is_contested() || deletes;
     if (needs_whole_trust && judge(evidence_on(view, link, place, request.key())) != Trust::whole) return false;
     targets.push_back({&link, place.cas_offset});
   }
@@ -137,7 +140,7 @@ bool Pool::send_if_plain(Request& request, const Places& places) {
       !is_set(request.command()))
     return false;
   if (request.writes() && writes_.has(request.hashed_key())) return false;
-  if (request.writes() && view.is_in_fleet() && !places.displaced_homes.empty()) return false;
+  if (request.writes() && !places.displaced_homes.empty()) return false;
 
   if (!aim_plainly(request, view, link, place)) return false;
   if (request.writes()) {

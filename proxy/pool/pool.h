@@ -56,6 +56,7 @@ class Pool final : public Handler {
   bool has_changed_homes_ = false;
   bool shifts_tokens_ = false;  // of keys that have left their first home
   uint64_t view_number_ = 0;
+  const backend::Permit* permit_ = nullptr;
   const ring::Ring* ring_ = nullptr;
   std::vector<Link*> member_links_;
   bool reads_fail_as_misses_ = true;

@@ -62,6 +62,7 @@ class Read {
   void note_miss(const Place* place);
   void look_at_filling_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
+  void note_cause(const Place& place, Trust trust, Call& call);
   base::Task<Hit> check_hit(const Place& place, Trust trust, const protocol::Reply& reply);
   [[nodiscard]] bool may_be_believed_by_others(const Place& place, Trust trust) const;
   [[nodiscard]] bool may_copy() const;
@@ -105,7 +106,7 @@ base::Task<> Read::run(FirstTry first) {
 // The view may have changed since the first try.
 void Read::begin(FirstTry first) {
   const std::span<const Place> all = places_.all();
-  has_begun_ = first.has_missed || first.failure || first.late_call;
+  has_begun_ = !first.is_none();
   const auto tried = std::ranges::find(all, first.server, &Place::server);
   const Place* chosen = tried == all.end() ? nullptr : &*tried;
   if (!has_begun_ && (needs_primary(request_) || all.empty())) chosen = primary_;
@@ -183,20 +184,18 @@ void Read::end_attempt(const Place* place, Call answer) {
 
 void Read::note_miss(const Place* place) {
   has_missed_ = true;
-  is_miss_final_ = is_miss_final_ || places_.view().pool->has_other_proxies;
-  if (place == nullptr) return;
+  if (place == nullptr || place->floor.is_contested()) return;
   if (place->is_owner || place == primary_) lacking_.push_back(place->server);
-  // In a fleet, one member's journal promotes no follower.
+  // Among other proxies, this one's journal promotes no follower.
   const Fitness fitness = places_.fitness(*place);
-  const bool stays_primary = fitness == Fitness::stale && places_.view().is_in_fleet() && needs_primary(request_);
+  const bool stays_primary = fitness == Fitness::stale && !places_.view().is_alone() && needs_primary(request_);
   if (fitness != Fitness::fit && !stays_primary) return;
   has_missed_at_full_place_ = has_missed_at_full_place_ || !(place->is_filling || place->is_stand_in);
   is_miss_final_ = is_miss_final_ || (needs_primary(request_) && places_.returned_home(*place) == nullptr);
 }
 
 bool Read::may_copy() const {
-  return primary_ != nullptr && !(places_.is_crossing() && places_.view().is_bridge()) &&
-         !places_.view().pool->has_other_proxies && !lacking_.contains(primary_->server) &&
+  return primary_ != nullptr && !places_.is_disputed() && !lacking_.contains(primary_->server) &&
          places_.version(*primary_).has_meta() && places_.fitness(*primary_) == Fitness::fit &&
          !is_stalled(*primary_) && !places_.link(*primary_).server().is_silent;
 }
@@ -232,7 +231,7 @@ base::Task<Call> Read::ask(const Place& place) {
       failure_ = *call->failure;
       co_return Call();
     }
-    request_.note_miss_cause(trust == Trust::stale ? stats::Miss::journal : call.request().miss_cause);
+    note_cause(place, trust, call);
     if (!call->is_miss() && !call->is_hit()) co_return call;
     const Hit hit = co_await check_hit(place, trust, call->reply);
     if (hit == Hit::no_item && may_ask_again && may_be_believed_by_others(place, trust)) {
@@ -246,11 +245,17 @@ base::Task<Call> Read::ask(const Place& place) {
   co_return Call();
 }
 
-// Where the CAS is not enough, each member of a fleet tells leftovers by its own notes. A token read must not miss an
+// For the case that the read ends in a miss.
+void Read::note_cause(const Place& place, Trust trust, Call& call) {
+  request_.note_miss_cause(trust == Trust::stale ? stats::Miss::journal : call.request().miss_cause);
+  if (place.floor.is_contested() && &place == primary_) request_.note_miss_cause(stats::Miss::contested);
+}
+
+// Where the CAS is not enough, each proxy tells leftovers by its own notes. A token read must not miss an
 // item that a later one finds, so it removes what it has hidden.
 bool Read::may_be_believed_by_others(const Place& place, Trust trust) const {
-  return needs_primary(request_) && places_.view().is_in_fleet() && trust == Trust::by_cas && place.floor.notes_keys &&
-         request_.miss_cause == stats::Miss::floor;
+  return needs_primary(request_) && !places_.view().is_alone() && !places_.is_disputed() && trust == Trust::by_cas &&
+         place.floor.notes_keys && request_.miss_cause == stats::Miss::floor;
 }
 
 base::Task<Read::Hit> Read::check_hit(const Place& place, Trust trust, const protocol::Reply& reply) {
@@ -291,7 +296,7 @@ base::Task<bool> Read::copy_where_lacking() {
 }
 
 void Read::report_absence() {
-  if (!has_missed_ && !places_.is_in_transit()) return caller_.on_failure(request_, failure_);
+  if (!has_missed_) return caller_.on_failure(request_, failure_);
   if (places_.has_lost_its_home()) request_.note_miss_cause(stats::Miss::backend_down);
   net::Inbox nothing(memory(), {});
   caller_.on_reply(request_, is_retrieval(request_.verb) ? protocol::kMiss : protocol::kMetaMiss, nothing);
@@ -300,9 +305,13 @@ void Read::report_absence() {
 }  // namespace
 
 base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstTry first) {
+  if (first.failure == Failure::lease_lapsed && !first.late_call) first = {};  // that is no fault of the place
+  if (keeper.awaits_permit())
+    co_await wait_for(keeper, &ViewKeeper::may_read, request.key(), longest_wait_for_key(keeper.current()->settings));
   // Meanwhile a follower may be behind what another read has seen at the old primary, or the other way round.
   if (needs_primary(request) && !keeper.has_one_primary(request.key()))
     co_await wait_for(keeper, &ViewKeeper::has_one_primary, request.key(), keeper.current()->settings.timeout);
+  if (first.is_none() && !keeper.is_routed_by(request.config_number)) co_return request.caller->on_moved(request);
   Read operation(keeper, request, hedging);
   auto task = operation.run(std::move(first));
   co_await task;

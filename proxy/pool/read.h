@@ -14,11 +14,13 @@ namespace ketamux::pool {
 inline bool needs_primary(const Request& request) { return request.reading != protocol::Reading::value; }
 // Whether each read looks if this place lacks the item.
 inline bool is_being_filled(const Place& place, const Place& primary) {
-  return place.is_owner && place.is_filling && &place != &primary;
+  return place.is_owner && place.is_filling && !place.floor.is_contested() && &place != &primary;
 }
 
 // The place that is to be asked first, and what has come of that so far. At most one of the last three is set.
 struct FirstTry {
+  [[nodiscard]] bool is_none() const { return !has_missed && !failure && !late_call; }
+
   ServerId server = ServerId::none;
   bool has_missed = false;
   std::optional<Failure> failure;

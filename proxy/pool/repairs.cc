@@ -10,10 +10,6 @@ namespace {
 // Its coroutines and calls take a few KiB, and clients come first.
 constexpr size_t kFreeBytesPerRepair = size_t{32} << 10;
 
-bool is_place(const PoolView& view, std::string_view key, ServerId server) {
-  return std::ranges::count(places_of(view, key).all, server, &Place::server) != 0;
-}
-
 }  // namespace
 
 Repairs::Repairs(ViewKeeper& keeper) : keeper_(keeper) {
@@ -50,13 +46,19 @@ base::Task<> Repairs::repair(Batch& batch, HashedKey key, freshness::Journal::St
   KeyPlaces places(keeper_, key, keeper_.worker().thread.loop.now());
   const Place server{.server = batch.link->id()};
   // Such a place may have the newest item, or may yet get it.
-  const auto is_in_the_way = [&](const Place& place) {
-    return places.server(place).is_up && places.fitness(place) >= Fitness::in_doubt;
+  const auto is_in_the_way = [&](const Place& each) {
+    return places.server(each).is_up && places.fitness(each) >= Fitness::in_doubt;
   };
-  const bool is_wanted = places.stamp(server) == stamp && batch.link->is_up();
-  if (is_wanted && places.view().has_clients_for(key.text) && is_place(*places.view().pool, key.text, server.server)) {
+  const bool is_wanted = places.stamp(server) == stamp && batch.link->is_up() && !keeper_.awaits_permit();
+  const auto place = std::ranges::find(places.all(), server.server, &Place::server);
+  // No copy can be made of a disputed key, and the dispute may well wait for this journal.
+  const bool is_stale = places.standing(server).kind == freshness::Journal::Standing::Kind::stale;
+  const bool needs_copy = place != places.all().end() && places.view().has_clients_for(key.text) &&
+                          !place->floor.is_contested() && !(places.is_disputed() && is_stale);
+  const bool is_early = place != places.all().end() && !is_stale && places.awaits_floor(*place);
+  if (is_wanted && needs_copy) {
     if (std::ranges::none_of(places.all(), is_in_the_way)) co_await copy(keeper_, key, std::nullopt);
-  } else if (is_wanted) {
+  } else if (is_wanted && !is_early) {
     const ViewKeeper::WriteInFlight in_flight(keeper_, key.text);
     const Call removal = places.housekeep(server, protocol::delete_command);
     co_await removal.wait();

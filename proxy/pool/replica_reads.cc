@@ -36,14 +36,12 @@ void ReplicaReads::route_by(const LinkedView& view, const std::vector<Link*>* me
   ring_ = &view.pool->placement.ring;
   member_links_ = member_links;
   has_zone_ = !view.config->zone.empty();
-  // The writes of proxies that are in no fleet can cross, and leave the replicas different for good.
-  spreads_ = !view.pool->has_other_proxies;
   hedging_.configure(view.settings);
 }
 
 // 0 unless the key is hot.
 uint32_t ReplicaReads::turn_of(const Request& request) {
-  if (!spreads_ || needs_primary(request)) return 0;
+  if (needs_primary(request)) return 0;
   const uint32_t count = popularity_.count(request.hash, request.arrived);
   return count < kReadsOfHotKey ? 0 : count;
 }
@@ -87,7 +85,8 @@ void ReplicaReads::submit(Request& request) {
   if (places.all.empty()) return go_on(request, {});
   const Place* chosen = places.all.data();
   if (needs_primary(request)) {
-    if (is_crossing || view_->links.at(chosen->server)->has_restarted(request.is_bulky)) return go_on(request, {});
+    if (is_crossing || places.is_disputed || view_->links.at(chosen->server)->has_restarted(request.is_bulky))
+      return go_on(request, {});
   } else {
     Choice<const Place*> choice;
     for (const Place* const place : order_of_reading(places.all))

@@ -46,7 +46,6 @@ class ReplicaReads final : private Requester {
   const ring::Ring* ring_ = nullptr;
   const std::vector<Link*>* member_links_ = nullptr;
   bool has_zone_ = false;
-  bool spreads_ = false;
   base::TaskGroup tasks_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "proxy/base/pooled.h"
 #include "proxy/pool/key_lock.h"
+#include "proxy/pool/key_places.h"
 #include "proxy/protocol/cas.h"
 
 namespace ketamux::pool {
@@ -20,8 +21,12 @@ protocol::Command for_followers(const protocol::Command& command, protocol::Line
 
 class ReplicaWrites::Write final : public base::ListNode, private Requester {
  public:
-  Write(ViewKeeper& keeper, Request& original)
-      : original_(original), lock_(keeper, original.hashed_key()), in_flight_(keeper, original.key()) {}
+  Write(ReplicaWrites& owner, Request& original)
+      : owner_(owner),
+        original_(original),
+        lock_(owner.keeper_, original.hashed_key()),
+        in_flight_(std::in_place, owner.keeper_, original.key()) {}
+  [[nodiscard]] base::MemoryPool& memory() const { return lock_.memory(); }
   void free() { base::destroy(lock_.memory(), *this); }
 
   bool take_lock() { return lock_.try_take(); }
@@ -65,9 +70,27 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
     return index;
   }
   void end_visit(const Request& copy, bool is_accepted) {
-    if (!is_accepted) visits_[index_of(copy)].link->journal().record(copy.key());
+    Visit& visit = visits_[index_of(copy)];
+    if (!is_accepted) visit.link->journal().record(copy.key());
+    if (!is_accepted) missed_ |= 1U << index_of(copy);
     original_.server = copy.server;  // the last is the one that it waited for
-    if (++ended_ == sent_) end();
+    if (++ended_ != sent_) return;
+    missed_ == 0 || rank_ >= sent_ ? end() : owner_.tasks_.start(end_when_owed());
+  }
+
+  [[gnu::noinline]] base::Task<> end_when_owed() {
+    const std::shared_ptr<const LinkedView> view = owner_.keeper_.current();  // it keeps the links
+    ring::Few<Link*, ring::kMostReplicas> links;
+    for (size_t i = 0; i < sent_; ++i) {
+      if ((missed_ >> i & 1) != 0 && view->links.contains(visits_[i].link->id())) links.push_back(visits_[i].link);
+    }
+    in_flight_.reset();
+    const bool is_owed = co_await owner_.keeper_.wait_until_owed(*view, links, original_.key());
+    if (!is_owed) {
+      KeyPlaces(owner_.keeper_, original_.hashed_key(), {}).journal_all();
+      rank_ = SIZE_MAX;
+    }
+    end();
   }
 
   // The lock and the key in it go before the original does.
@@ -84,23 +107,26 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
     original.caller->on_reply(original, answer, nothing);
   }
 
+  ReplicaWrites& owner_;
   Request& original_;
   KeyLock lock_;
-  ViewKeeper::WriteInFlight in_flight_;
+  std::optional<ViewKeeper::WriteInFlight> in_flight_;
   std::array<Visit, ring::kMostReplicas> visits_;
   size_t sent_ = 0;
   size_t ended_ = 0;
+  unsigned missed_ = 0;     // a bit for each visit
   size_t rank_ = SIZE_MAX;  // of the answer
   protocol::Reply answer_;
   Failure failure_ = Failure::no_backend;
 };
 
 ReplicaWrites::~ReplicaWrites() {
+  tasks_.abandon();
   while (!is_idle()) static_cast<Write&>(writes_.next()).free();
 }
 
 [[gnu::flatten]] bool ReplicaWrites::try_send(Request& request, const Targets& targets) {
-  auto& write = base::make<Write>(keeper_.memory(), keeper_, request);
+  auto& write = base::make<Write>(keeper_.memory(), *this, request);
   // The journals are read under the lock, since its last holder may have written to them.
   const auto is_sound = [&](const Target& target) {
     return target.link->journal().is_clear(keeper_.current()->number) && !target.link->refusal(request.arrived);

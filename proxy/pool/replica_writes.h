@@ -29,6 +29,7 @@ class ReplicaWrites {
 
   ViewKeeper& keeper_;
   base::ListNode writes_;
+  base::TaskGroup tasks_;
 };
 
 }  // namespace ketamux::pool

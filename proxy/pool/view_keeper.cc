@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "proxy/net/alarm.h"
 #include "proxy/protocol/own_commands.h"
 #include "proxy/protocol/placeholder.h"
 
@@ -10,6 +11,7 @@ namespace ketamux::pool {
 namespace {
 
 constexpr std::chrono::seconds kPlaceholdersLast(protocol::kPlaceholderSeconds + 1);
+constexpr std::chrono::milliseconds kBetweenLooks(10);
 
 }  // namespace
 
@@ -39,39 +41,33 @@ void ViewKeeper::for_each_write(Visit visit) {
 void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
   const View& view = snapshot.view;
   const conf::Pool& settings = view.config->pools[index];
-  const auto next_pool = view.bridge_to ? view.bridge_to->pool_named(settings.name) : view.pools[index];
   release_writes();  // all have adopted the view before, or this one would not be out
-  if (current_ && current_->pool == view.pools[index] && current_->next_pool == next_pool &&
-      current_->config == view.config)
-    return;
+  if (current_ && current_->pool == view.pools[index] && current_->config == view.config) return;
 
-  LinkedView next{snapshot.number, snapshot.config_number, view.config,          settings, view.pools[index],
-                  next_pool,       snapshot.permit,        snapshot.cleared_keys};
+  LinkedView next{snapshot.number, snapshot.config_number, view.config,
+                  settings,        view.pools[index],      snapshot.cleared_keys};
   link_servers(next, snapshot);
   const auto before = std::exchange(current_, std::make_shared<LinkedView>(std::move(next)));
-  if (before) {
-    for (const auto& [id, link] : before->links) {
-      if (!current_->links.contains(id)) removed_.push_back(link);
-    }
-    if (!has_same_places(*before->pool, *current_->pool)) previous_ = before->pool;
-    if (before->pool->keys->gains_over(*current_->pool->keys)) lost_keys_in_ = current_->config_number;
+  if (!before) return note_state();
+  for (const auto& [id, link] : before->links) {
+    if (!current_->links.contains(id)) removed_.push_back(link);
   }
-  // A member that has just joined does not know how lately a warm-up has ended.
-  if (previous_ && (previous_->spreads_keys() || current_->pool->spreads_keys() ||
-                    (current_->is_in_fleet() && current_->pool->first_homes))) {
+  const bool moves_keys = !has_same_places(*before->pool, *current_->pool);
+  if (moves_keys || before->pool->standing != current_->pool->standing) previous_ = before->pool;
+  if (before->pool->keys->gains_over(*current_->pool->keys)) lost_keys_in_ = current_->config_number;
+  // One that gets a permit does not know how lately another proxy, or the process before it, has changed a primary.
+  const bool may_have_missed_a_change =
+      before->standing().permit != current_->standing().permit && current_->pool->ring_version > 1;
+  const bool has_followers = before->pool->spreads_keys() || current_->pool->spreads_keys();
+  if (may_have_missed_a_change || (has_followers && (moves_keys || before->is_alone() != current_->is_alone()))) {
     primaries_may_hold_placeholders_ = true;
+    is_placeholder_timer_due_ = true;
     placeholders_gone_->stop();
   }
-  // Nor does a process know how lately the one before it, or its fleet, has changed a primary.
-  if (!before && (state_->is_inherited || current_->is_in_fleet())) {
-    primaries_may_hold_placeholders_ = true;
-    placeholders_gone_->start(kPlaceholdersLast);
-  }
   note_state();
-  if (previous_ || current_->is_bridge()) begin_hand_over();
+  if (previous_) begin_hand_over();
 }
 
-// A server that a bridge takes out of service is given up at once, so that the hand-over does not wait for it.
 void ViewKeeper::link_servers(LinkedView& next, const Snapshot& snapshot) {
   const PoolView& pool = *next.pool;
   const std::set<ServerId> members(pool.placement.servers.begin(), pool.placement.servers.end());
@@ -80,12 +76,9 @@ void ViewKeeper::link_servers(LinkedView& next, const Snapshot& snapshot) {
     if (next.config->is_in_own_zone(backend)) near.insert(backend.name);
   }
   for (const auto& [id, server] : pool.servers) {
-    const bool is_going_out =
-        next.next_pool && next.next_pool->servers.contains(id) && !next.next_pool->servers.at(id).is_up;
-    const Link::Role role{.is_in_service = server.is_up && !is_going_out,
-                          .has_left = !members.contains(id),
-                          .is_near = near.contains(server.name)};
-    (next.links[id] = link_to(id, snapshot))->configure(server, role, next.settings, next.config->limits, next.permit);
+    const Link::Role role{.has_left = !members.contains(id), .is_near = near.contains(server.name)};
+    (next.links[id] = link_to(id, snapshot))
+        ->configure(server, role, next.settings, next.config->limits, next.standing());
   }
 }
 
@@ -136,55 +129,73 @@ base::Task<> ViewKeeper::hand_over() {
 // Whether the server's item stays good if a harmless write of it lands late. It does not if other places would differ
 // then, or if the server and its journal get the key's writes no more.
 bool ViewKeeper::may_keep_doubted(ServerId server, std::string_view key) const {
-  const Change change = own_change();
-  if (!change.moves(key)) return true;
-  if (change.leaves_pool(key)) return false;
-  const Places places = places_of(*change.to, key);
+  const Change step = change();
+  if (!step.moves(key)) return true;
+  if (step.leaves_pool(key)) return false;
+  const Places places = places_of(*step.to, key);
   return places.other_homes.contains(server) || (places.all.size() == 1 && places.all[0].server == server);
 }
 
 void ViewKeeper::release_writes() {
   if (!previous_) return;
   previous_.reset();
-  if (primaries_may_hold_placeholders_) placeholders_gone_->start(kPlaceholdersLast);
   note_state();
 }
 
 void ViewKeeper::note_state() {
-  is_changing_ = previous_ || current_->is_bridge() || primaries_may_hold_placeholders_;
+  const Standing& standing = current_->standing();
+  // Until then, some worker or proxy may still claim followers by the ring before.
+  if (!previous_ && !standing.is_settling && std::exchange(is_placeholder_timer_due_, false))
+    placeholders_gone_->start(kPlaceholdersLast);
+  is_changing_ = previous_ || standing.has_disputes || primaries_may_hold_placeholders_;
   gate_moved_.pulse();
 }
 
-Change ViewKeeper::own_change() const {
+Change ViewKeeper::change() const {
   const PoolView* const present = current_->pool.get();
   return {previous_ ? previous_.get() : present, is_retired_ ? nullptr : present};
 }
 
 bool ViewKeeper::is_crossing(std::string_view key) const {
-  if (key.empty()) return previous_ || current_->is_bridge() || is_retired_;
-  return own_change().moves(key) || current_->bridge().moves(key);
+  return key.empty() ? previous_ || is_retired_ : change().moves(key);
+}
+
+bool ViewKeeper::is_settling(std::string_view key) const {
+  return current_->standing().is_settling && !key.empty() && places_of(*current_->pool, key).is_disputed;
 }
 
 bool ViewKeeper::find_places(std::string_view key, Places& places) const {
   places = places_of(*current_->pool, key);
-  if (!is_changing_ || !current_->bridge().moves(key)) return is_changing_ && own_change().moves(key);
-  current_->bridge().keep_common(places, key);
-  return true;
+  return is_changing_ && change().moves(key);
 }
 
 bool ViewKeeper::may_copy_to(std::span<const ServerId> targets, std::string_view key) const {
-  if (may_write(key)) return true;
-  if (current_->bridge().moves(key)) return false;
-  const Places before = places_of(*previous_, key);
-  const Places after = places_of(*current_->pool, key);
-  const auto was_place = [&](ServerId id) { return std::ranges::count(before.all, id, &Place::server) != 0; };
-  return !before.all.empty() && !after.all.empty() && before.all[0].server == after.all[0].server &&
-         std::ranges::all_of(targets, was_place);
+  return may_write(key) || (previous_ && !awaits_permit() && change().keeps(targets, key));
 }
 
 bool ViewKeeper::has_one_primary(std::string_view key) const {
-  return !is_changing_ || is_retired_ ||
-         !(own_change().hands_primary_over(key) || current_->bridge().hands_primary_over(key));
+  return !is_changing_ || is_retired_ || !(change().hands_primary_over(key) || is_settling(key));
+}
+
+base::Task<bool> ViewKeeper::wait_until_owed(const LinkedView& began, std::span<Link* const> links,
+                                             std::string_view key) {
+  const auto is_safe = [&](const Link* link) {
+    const auto standing = link->journal().standing_of(key, UINT64_MAX);
+    return current_->standing().owed.contains(link->id()) || !current_->links.contains(link->id()) ||
+           (standing.kind == freshness::Journal::Standing::Kind::current && standing.stamp == 0);
+  };
+  const auto is_hopeless = [&](const Link* link) { return !is_safe(link) && link->server().stays_in_service; };
+  net::Loop& loop = worker_.thread.loop;
+  const net::Time deadline = loop.now() + longest_wait_for_key(current_->settings);
+  for (;;) {
+    const bool has_same_primary =
+        current_->is_alone() || Change{began.pool.get(), current_->pool.get()}.keeps_primary(key);
+    if (!began.standing().permit->holds(loop) || !has_same_primary) co_return false;
+    if (std::ranges::all_of(links, is_safe)) co_return true;
+    if (loop.now() >= deadline || is_retired_ || std::ranges::any_of(links, is_hopeless)) co_return false;
+    net::Alarm may_be_repaired(loop, kBetweenLooks);
+    co_await first_of(gate_moved_, may_be_repaired);
+  }
 }
 
 void ViewKeeper::give_up() {

@@ -1,8 +1,8 @@
 // One worker's hold on one pool's view: the links to its servers, and the hand-over from each view to the next.
 //
 // A worker routes by a new view at once. A key whose places change is *crossing*: its new writes and copies wait until
-// every worker, in a fleet of every member, has *adopted* the view. A worker has done so when its earlier writes of
-// crossing keys have ended. So no two writes of a key ever run under different places.
+// every worker has *adopted* the view. A worker has done so when its earlier writes of crossing keys have ended. So no
+// two writes of a key ever run under different places.
 #pragma once
 
 #include "proxy/base/task.h"
@@ -22,26 +22,26 @@ struct WorkerContext {
 
 // A pool's view, with this worker's link to each of its servers. Work that has begun under it goes on under it.
 struct LinkedView {
-  [[nodiscard]] bool is_in_fleet() const { return permit != nullptr; }
-  // As far as it knows, no other proxy writes to its servers.
-  [[nodiscard]] bool is_alone() const { return !is_in_fleet() && !pool->has_other_proxies; }
+  [[nodiscard]] const Standing& standing() const { return *pool->standing; }
+  [[nodiscard]] bool is_alone() const { return standing().is_alone; }
   // If not, what its servers hold of the key is out of date, and a copy could lift that over the next floor.
   [[nodiscard]] bool has_clients_for(std::string_view key) const {
     return pool->keys->covers(key) || !settings.listen.empty();
   }
-  [[nodiscard]] bool is_bridge() const { return next_pool != pool; }
-  [[nodiscard]] Change bridge() const { return {pool.get(), next_pool.get()}; }
 
   uint64_t number;
   uint32_t config_number;
   std::shared_ptr<const conf::Config> config;
   const conf::Pool& settings;
   std::shared_ptr<const PoolView> pool;
-  std::shared_ptr<const PoolView> next_pool;  // the same, unless a bridge leads to another or to none
-  const backend::Permit* permit;
   std::shared_ptr<freshness::ClearedKeys> cleared_keys;
   std::unordered_map<ServerId, std::shared_ptr<Link>> links;
 };
+
+// A write may have to wait out the timeout of one silent server after another, and then a hand-over.
+inline net::Duration longest_wait_for_key(const conf::Pool& pool) {
+  return 3 * pool.timeout + std::chrono::milliseconds(200);
+}
 
 class ViewKeeper {
  public:
@@ -94,18 +94,28 @@ class ViewKeeper {
   [[nodiscard]] bool may_have_lost(std::string_view key, uint32_t config_number) const {
     return config_number < lost_keys_in_ && !current_->pool->keys->covers(key);
   }
-  // While this is false, no key is crossing and no primary holds a placeholder.
+  // While this is false, no key is crossing or disputed, and no primary holds a placeholder.
   [[nodiscard]] bool is_changing() const { return is_changing_; }
   // True for some seconds after a follower may have become primary.
   [[nodiscard]] bool primaries_may_hold_placeholders() const { return primaries_may_hold_placeholders_; }
-  // Tells whether the key is crossing. In a bridge, such a key has only the places that it has at both ends.
+  // Tells whether the key is crossing.
   bool find_places(std::string_view key, Places& places) const;
   // The empty key stands for all. When these answers may have changed, those who wait for gate_moved() are woken.
-  [[nodiscard]] bool may_write(std::string_view key) const { return !is_changing_ || is_retired_ || !is_crossing(key); }
+  [[nodiscard]] bool may_read(std::string_view /*key*/) const { return !awaits_permit(); }
+  [[nodiscard]] bool may_write(std::string_view key) const {
+    return !awaits_permit() && (!is_changing_ || is_retired_ || !(is_crossing(key) || is_settling(key)));
+  }
   // A crossing key may be copied to places that it had before too, since every write fills those from the same primary.
   [[nodiscard]] bool may_copy_to(std::span<const ServerId> targets, std::string_view key) const;
   [[nodiscard]] bool has_one_primary(std::string_view key) const;  // not while a working one hands over
   base::Signal& gate_moved() { return gate_moved_; }
+  [[nodiscard]] bool awaits_permit() const {
+    const Standing& standing = current_->standing();
+    return !standing.permit->seems_to_hold(worker_.thread.loop.now()) && !standing.is_cut_off && !is_retired_;
+  }
+  // A write that these servers have missed is confirmed only when a crash could no longer bring their old values to
+  // light, and no other proxy believes those. False if that takes too long, or the others may have gone on without it.
+  base::Task<bool> wait_until_owed(const LinkedView& began, std::span<Link* const> links, std::string_view key);
 
   [[nodiscard]] WorkerContext& worker() const { return worker_; }
   [[nodiscard]] PoolState& state() const { return *state_; }
@@ -117,8 +127,8 @@ class ViewKeeper {
   void begin_hand_over();
   base::Task<> hand_over();
   void note_state();
-  // The step that this process's workers are taking, as against the fleet's bridge.
-  [[nodiscard]] Change own_change() const;
+  [[nodiscard]] Change change() const;
+  [[nodiscard]] bool is_settling(std::string_view key) const;
   [[nodiscard]] bool is_crossing(std::string_view key) const;
   [[nodiscard]] bool may_keep_doubted(ServerId server, std::string_view key) const;
   template <typename Visit>
@@ -129,10 +139,11 @@ class ViewKeeper {
   WorkerContext& worker_;
   std::shared_ptr<PoolState> state_;
   std::shared_ptr<const LinkedView> current_;
-  std::shared_ptr<const PoolView> previous_;    // if it had other places, until all workers have adopted the current
+  std::shared_ptr<const PoolView> previous_;    // if keys may be crossing, until all workers have adopted the current
   std::vector<std::shared_ptr<Link>> removed_;  // they still answer what they owe
   bool is_changing_ = false;
   bool primaries_may_hold_placeholders_ = false;
+  bool is_placeholder_timer_due_ = false;
   uint32_t lost_keys_in_ = 0;  // the last config whose routes took keys away
   bool is_retired_ = false;
   std::unique_ptr<net::Timer> placeholders_gone_;

@@ -27,12 +27,12 @@ class Write {
   Write(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets)
       : places_(keeper, key, keeper.worker().thread.loop.now()), targets_(std::move(targets)) {}
 
-  base::Task<> run();
+  base::Task<bool> run();
   [[nodiscard]] bool has_new_cas() const { return has_new_cas_; }
   [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
 
  private:
-  enum class Outcome : uint8_t { confirmed, failed, try_again };
+  enum class Outcome : uint8_t { confirmed, failed, try_again, put_off };
 
   // An mg with N and no T leaves an item as it is, or makes one that is marked and so is not copied.
   static bool only_vivifies(const Request* request) {
@@ -42,7 +42,7 @@ class Write {
   // It fills chosen followers only, and journals no absent place. A whole copy settles a failed write.
   [[nodiscard]] bool is_partial_copy() const { return is_copy() && targets_; }
   [[nodiscard]] bool overwrites() const { return !is_copy() && requests_[0]->effect == protocol::Effect::overwrites; }
-  [[nodiscard]] bool is_in_fleet() const { return places_.view().is_in_fleet(); }
+  [[nodiscard]] bool is_alone() const { return places_.view().is_alone(); }
   [[nodiscard]] bool is_target(const Place& place) const { return !targets_ || targets_->contains(place.server); }
 
   base::Task<const Place*> choose_primary();
@@ -51,7 +51,8 @@ class Write {
   void claim_followers(const Place& primary, Followers& followers);
   [[nodiscard]] bool can_follow(const Place& place) const;
   void journal_absent(const Place& primary, const Followers& followers);
-  base::Task<std::optional<Failure>> run_commands(const Place& primary, bool has_followers, Item& item);
+  base::Task<std::optional<Failure>> run_commands(const Place& primary, bool needs_item, Item& item);
+  void note_unanswered(freshness::Journal& journal, Failure failure);
   base::Task<> give_back_recache_token(const Place& primary, const Call& fetch);
   Outcome conclude(const Place& primary, const Followers& followers, freshness::Journal::Stamp stamp);
   Outcome fail(Failure failure) {
@@ -60,14 +61,18 @@ class Write {
   }
   Outcome fail_at(const Place& primary, Failure failure);
   Outcome allow_for_restart();
+  Outcome put_off(std::span<const ServerId> silent, Failure failure);
+  void ask_to_eject(Link& link, Failure failure) const;
+  base::Task<Outcome> confirm();
   void remove_key();
 
   KeyPlaces places_;
-  ViewKeeper::WriteInFlight in_flight_{places_.keeper(), places_.key()};
+  std::optional<ViewKeeper::WriteInFlight> in_flight_{std::in_place, places_.keeper(), places_.key()};
   std::span<Request* const> requests_;
   KeptClaims* kept_ = nullptr;
   std::optional<PlaceSet> targets_;  // the followers to fill, if not all
   base::PooledVector<Call> answers_{places_.memory()};
+  base::PooledVector<Link*> missed_{places_.memory()};  // that are up, and have the key in their journals
   PlaceSet claimed_;
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
@@ -78,7 +83,11 @@ class Write {
   std::optional<Failure> unanswered_;  // the commands may have run then, whatever a later primary says
 };
 
-base::Task<> Write::run() {
+base::Task<bool> Write::run() {
+  if (places_.is_disputed() && !overwrites()) {
+    for (Request* const request : requests_) request->requester->on_failure(*request, Failure::disputed);
+    co_return true;
+  }
   Outcome outcome = Outcome::try_again;
   for (; outcome == Outcome::try_again; is_retry_ = true) {
     const Place* const primary = co_await choose_primary();
@@ -87,8 +96,10 @@ base::Task<> Write::run() {
     outcome = co_await run_at(*primary, followers);
     if (outcome != Outcome::confirmed) followers.abandon();
   }
+  if (outcome == Outcome::confirmed && !is_copy() && !missed_.empty()) outcome = co_await confirm();
   const bool is_confirmed = outcome == Outcome::confirmed;
   if (!is_confirmed && kept_ != nullptr) *kept_ = KeptClaims(memory());
+  if (outcome == Outcome::put_off) co_return false;
   if (!is_confirmed &&
       !std::ranges::all_of(requests_, [](const Request* each) { return fails_harmlessly(each->command()); }))
     remove_key();
@@ -97,12 +108,43 @@ base::Task<> Write::run() {
     is_confirmed ? answers_[i].pass_to(request)
                  : request.requester->on_failure(request, unanswered_.value_or(failure_));
   }
+  co_return true;
+}
+
+// The view that it waits for could not be adopted while the write is in flight.
+base::Task<Write::Outcome> Write::confirm() {
+  in_flight_.reset();
+  for (Link* const link : missed_) ask_to_eject(*link, Failure::refused);
+  const bool is_owed = co_await places_.keeper().wait_until_owed(places_.view(), missed_, places_.key());
+  if (is_owed) co_return Outcome::confirmed;
+  unanswered_ = Failure::backend_down;
+  co_return Outcome::failed;
+}
+
+// With no permit, the failure is this proxy's own.
+void Write::ask_to_eject(Link& link, Failure failure) const {
+  if (!is_alone() && places_.view().standing().permit->holds(places_.keeper().worker().thread.loop))
+    link.server().report([failure](Server::Watcher& watcher) { watcher.on_holding_up(failure); });
+}
+
+// Nothing has run, and with these servers nothing can.
+Write::Outcome Write::put_off(std::span<const ServerId> silent, Failure failure) {
+  bool may_end =
+      !is_copy() && !unanswered_ && places_.all().size() > 1 && !places_.view().standing().is_cut_off &&
+      (meaning_of(failure).blames_backend || failure == Failure::backend_down || failure == Failure::restarted);
+  for (const ServerId id : silent) {
+    Link& link = *places_.view().links.at(id);
+    may_end = may_end && places_.view().pool->servers.at(id).is_up && !link.server().stays_in_service;
+    if (may_end && meaning_of(failure).blames_backend) ask_to_eject(link, failure);
+  }
+  return may_end ? Outcome::put_off : fail(failure);
 }
 
 // A lone proxy keeps the locks and counters that have outlasted an outage at their home.
 base::Task<const Place*> Write::choose_primary() {
   const Place* const primary = places_.primary(failed_);
-  if (primary == nullptr || is_in_fleet() || (!is_copy() && is_set(requests_[0]->command()))) co_return primary;
+  if (primary == nullptr || !is_alone() || places_.is_disputed() || (!is_copy() && is_set(requests_[0]->command())))
+    co_return primary;
   const Place* const home = places_.returned_home(*primary);
   if (home == nullptr || failed_.contains(home->server)) co_return primary;
   const Inspection stand_in = co_await clean(places_, *primary, true);
@@ -111,26 +153,26 @@ base::Task<const Place*> Write::choose_primary() {
 
 base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& followers) {
   // It has lost what its followers hold, and only a new view can promote one of them.
-  if (is_in_fleet() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
-    co_return fail(Failure::restarted);
+  if (!is_alone() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
+    co_return put_off({&primary.server, 1}, Failure::restarted);
   claim_followers(primary, followers);
   std::optional<Failure> failure = co_await prepare(primary);
   co_await followers.await_claims();
   if (failure) co_return fail_at(primary, *failure);
   if (followers.failure() == Failure::restarted) co_return allow_for_restart();
-  if (followers.failure() && is_in_fleet()) co_return fail(*followers.failure());
+  if (followers.failure() && !is_alone()) co_return put_off(followers.failed(), *followers.failure());
 
   if (!is_partial_copy()) {
     journal_absent(primary, followers);
-    failure = co_await places_.clear_other_homes();
-    if (failure) co_return fail(*failure);
+    co_await places_.clear_other_homes(missed_);
   }
   // Another thread may have journalled a failed write since the primary was cleaned.
   const auto stamp = overwrites() || places_.trust(primary) != Trust::stale ? places_.stamp(primary) : 0;
   Item item(places_);
-  failure = co_await run_commands(primary, followers.any(), item);
+  const bool may_meet_claim = !is_alone() && !is_copy() && !overwrites() && places_.may_hold_placeholder(primary);
+  failure = co_await run_commands(primary, followers.any() || may_meet_claim, item);
   if (failure) co_return fail_at(primary, *failure);
-  // Another member's claim, from when the primary was a follower, has landed late.
+  // Another proxy's claim, from when the primary was a follower, has landed late.
   if (item.is_placeholder() && !is_copy() && std::ranges::none_of(answers_, has_found_item) &&
       !std::exchange(has_met_placeholder_, true))
     co_return Outcome::try_again;
@@ -140,10 +182,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
 
 // `stamp` is that of the primary's entry in its journal, which the write has settled if it is confirmed.
 Write::Outcome Write::conclude(const Place& primary, const Followers& followers, freshness::Journal::Stamp stamp) {
-  if (followers.failure() && (is_in_fleet() || is_copy())) {
-    if (!is_copy()) places_.link(primary).journal().record_unsettled(places_.key());
-    return fail(*followers.failure());
-  }
+  if (followers.failure() && is_copy()) return fail(*followers.failure());
   if (!is_partial_copy()) journal_absent(primary, followers);
   if (!is_copy() && answers_.back()->is_error() && overwrites()) {
     places_.journal(primary);  // it may have kept the old value
@@ -154,8 +193,8 @@ Write::Outcome Write::conclude(const Place& primary, const Followers& followers,
   return Outcome::confirmed;
 }
 
-// A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt. Other members of a
-// fleet believe the item meanwhile, and so does anyone once a harmless doubt has ended.
+// A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt. Other proxies
+// believe the item meanwhile, and so does anyone once a harmless doubt has ended.
 base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   if (const auto refusal = places_.refusal(primary)) {
     if (!is_copy()) places_.count_failure(primary, *refusal);
@@ -163,12 +202,13 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   }
   if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
   const bool deletes_in_doubt = overwrites() && places_.trust(primary) == Trust::in_doubt;
-  if (deletes_in_doubt && !is_in_fleet() && !places_.standing(primary).is_harmless) {
+  // In a dispute, two proxies could each find the item at another primary.
+  if (places_.is_disputed() || (deletes_in_doubt && is_alone() && !places_.standing(primary).is_harmless)) {
     places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }
-  // In a fleet, another member's claim can land late.
-  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && !is_in_fleet();
+  // Another proxy's claim can land late.
+  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && is_alone();
   const bool must_look = is_retry_ || (!is_known_clean && places_.may_hold_placeholder(primary));
   places_.overlook_journal(deletes_in_doubt);
   const Inspection inspection = co_await clean(places_, primary, must_look);
@@ -182,13 +222,14 @@ void Write::claim_followers(const Place& primary, Followers& followers) {
   if (places_.refusal(primary)) return;
   for (const Place& place : places_.all()) {
     if (&place == &primary || !is_target(place) || !can_follow(place)) continue;
+    if (is_partial_copy() && !places_.may_fill(place)) continue;
     followers.add(place);
     claimed_.push_back(place.server);
   }
 }
 
 bool Write::can_follow(const Place& place) const {
-  if (is_in_fleet()) return places_.server(place).is_up;
+  if (!is_alone()) return places_.server(place).is_up;
   return !failed_.contains(place.server) && places_.fitness(place) < Fitness::in_doubt;
 }
 
@@ -196,21 +237,23 @@ bool Write::can_follow(const Place& place) const {
 void Write::journal_absent(const Place& primary, const Followers& followers) {
   for (const Place& place : places_.all()) {
     const bool follows = claimed_.contains(place.server) && !followers.failed().contains(place.server);
-    if (&place != &primary && !follows && (is_target(place) || &place < &primary)) places_.journal(place);
+    if (&place == &primary || follows || !(is_target(place) || &place < &primary)) continue;
+    places_.journal(place);
+    if (places_.server(place).is_up) missed_.push_back(&places_.link(place));
   }
 }
 
 // Tells why the primary has failed, if so. With no other place there is nothing to keep in line, and each request gets
 // its own outcome.
-base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, bool has_followers, Item& item) {
+base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, bool needs_item, Item& item) {
   freshness::Journal& journal = places_.link(primary).journal();
   const bool has_other_places = places_.all().size() > 1;
   if (!is_copy()) journal.record_if_in_doubt(places_.key());
-  if (!is_copy() && has_other_places) in_flight_.ahead_of_followers = &places_.link(primary);
+  if (!is_copy() && has_other_places) in_flight_->ahead_of_followers = &places_.link(primary);
   answers_.clear();
   for (Request* const request : requests_) answers_.push_back(places_.forward(primary, *request));
   const bool is_told = !is_copy() && Item::is_told_by(*requests_.back());
-  const Call fetch = has_followers && !is_told ? places_.housekeep(primary, protocol::fetch_command) : Call();
+  const Call fetch = needs_item && !is_told ? places_.housekeep(primary, protocol::fetch_command) : Call();
 
   std::optional<Failure> failure;
   for (const Call& answer : answers_) {
@@ -219,17 +262,20 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
   }
   if (fetch) co_await fetch.wait();
   if (fetch && has_failed(fetch)) failure = fetch->failure;
-  if (failure && failure != Failure::restarted && !is_copy()) {
-    journal.record_unsettled(places_.key());
-    unanswered_ = failure;
-  }
-  if (failure || !has_followers) co_return failure;
+  if (failure && failure != Failure::restarted && !is_copy()) note_unanswered(journal, *failure);
+  if (failure || !needs_item) co_return failure;
 
   // After a set that is refused, the primary was not cleaned and so says nothing that can be believed.
   if (overwrites() && !answers_.back()->is_accepted()) co_return std::nullopt;
   is_told ? item.take_from(*requests_.back()) : item.take_from(fetch);
   if (fetch && is_marked(fetch->reply)) co_await give_back_recache_token(primary, fetch);
   co_return std::nullopt;
+}
+
+void Write::note_unanswered(freshness::Journal& journal, Failure failure) {
+  journal.record_unsettled(places_.key());
+  const auto was_not_sent = [](const Call& answer) { return answer->failure == Failure::connect_failed; };
+  if (!std::ranges::all_of(answers_, was_not_sent)) unanswered_ = failure;
 }
 
 // That gives the item a new CAS, so a gats is repeated, which is safe.
@@ -246,6 +292,7 @@ base::Task<> Write::give_back_recache_token(const Place& primary, const Call& fe
 // Whatever a failed primary has made of the commands, it is in the journal before they run at the next.
 Write::Outcome Write::fail_at(const Place& primary, Failure failure) {
   if (failure == Failure::restarted) return allow_for_restart();
+  if (!is_alone()) return put_off({&primary.server, 1}, failure);
   if (failed_.empty() || failure != Failure::backend_down) failure_ = failure;
   failed_.push_back(primary.server);
   return is_copy() ? Outcome::failed : Outcome::try_again;
@@ -261,21 +308,21 @@ Write::Outcome Write::allow_for_restart() {
 // one. So the key is deleted on this one too.
 void Write::remove_key() {
   places_.journal_all();
-  if (failure_ != Failure::in_doubt || is_in_fleet()) return;
+  if (failure_ != Failure::in_doubt || !is_alone()) return;
   for (const Place& place : places_.all()) places_.housekeep(place, protocol::delete_command);
 }
 
 }  // namespace
 
-base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept) {
+base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept) {
   Write operation(keeper, key, requests, kept);
-  co_await operation.run();
+  co_return co_await operation.run();
 }
 
 base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
   KeyLock lock(keeper, key);
   if (keeper.is_retired() || !keeper.current()->has_clients_for(key.text)) co_return false;
-  if (!(targets ? lock.try_take_for(*targets) : lock.try_take())) co_return false;
+  if (!(targets ? lock.try_take(*targets) : lock.try_take())) co_return false;
   Write operation(keeper, key, std::move(targets));
   co_await operation.run();
   co_return operation.has_new_cas();

@@ -1,4 +1,4 @@
-// The write path, for a lone proxy and a fleet, with replicas and in a warm-up:
+// The write path, for one proxy and for many, with replicas and in a warm-up:
 //
 //   1. Claim the followers (followers.h), and meanwhile clean the primary (inspection.h).
 //   2. Run the commands at the primary, and fetch the item behind them.
@@ -6,8 +6,9 @@
 //
 // A *copy* is the same with no commands.
 //
-// A place that does not answer has the key put in its journal, and a lone proxy goes on without it. In a fleet the
-// other members cannot see that journal, so the write fails until a view has taken the place out.
+// A place that does not answer has the key put in its journal, and the write is confirmed once that place is owed. A
+// proxy that is alone goes on without it at once. Among others, the place has to leave the ring, and a write that has
+// not run yet is *put off* until then.
 #pragma once
 
 #include "proxy/pool/followers.h"
@@ -15,8 +16,9 @@
 namespace ketamux::pool {
 
 // Runs writes of one key together, and ends each. They have the same effect and the same lane. The key's lock must be
-// held. `kept` holds what the batch before has left, if the lock has been with nobody else since.
-base::Task<> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept);
+// held. `kept` holds what the batch before has left, if the lock has been with nobody else since. False if they
+// are put off.
+base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept);
 
 // Fills these of the key's followers, or all of them. It does nothing if the key is busy, or a hand-over is in the
 // way. True if the primary's item has a new CAS afterwards: see return_recache_token().

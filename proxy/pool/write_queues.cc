@@ -1,5 +1,6 @@
 #include "proxy/pool/write_queues.h"
 
+#include "proxy/net/alarm.h"
 #include "proxy/pool/key_lock.h"
 #include "proxy/pool/write.h"
 #include "proxy/protocol/binary.h"
@@ -73,13 +74,22 @@ base::Task<> WriteQueues::run_batch(HashedKey key, Queue& queue) {
     if (requests.size() == kLargestBatch || !can_share_batch(*write.request, *waiting.front().request)) break;
     requests.push_back(write.request);
   }
-  waiting.erase(waiting.begin(), waiting.begin() + static_cast<ptrdiff_t>(requests.size()));
+  const auto end = waiting.begin() + static_cast<ptrdiff_t>(requests.size());
+  base::PooledVector<Waiting> batch(memory());
+  if (!keeper_.current()->is_alone()) batch.assign(waiting.begin(), end);
+  waiting.erase(waiting.begin(), end);
 
   queue.kept.are_wanted = !waiting.empty();
   queue.is_running = true;
-  co_await write(keeper_, key, requests, queue.kept);
+  const uint64_t view = keeper_.current()->number;
+  const bool has_ended = co_await write(keeper_, key, requests, queue.kept);
   queue.is_running = false;
   if (std::exchange(queue.has_failed_overwrite, false)) KeyPlaces(keeper_, key, {}).journal_all();
+  if (has_ended) co_return;
+  waiting.insert(waiting.begin(), batch.begin(), batch.end());
+  net::Alarm next_try(keeper_.worker().thread.loop, kExpiryInterval);
+  if (keeper_.current()->number == view) co_await first_of(keeper_.gate_moved(), next_try);
+  expire_waiting(key, queue);
 }
 
 // Ends the writes that have waited too long, or that nobody waits for any more. A client that has left may still count
@@ -92,10 +102,12 @@ void WriteQueues::expire_waiting(HashedKey key, Queue& queue) {
     if (!overwrites && awaits_reply(request) && write.caller->drops(request)) return true;
     if (write.queued > overdue) return false;
     // A set or delete that fails removes its key. Any other has not run, and changes nothing.
-    if (overwrites) KeyPlaces(keeper_, key, {}).journal_all();
+    const KeyPlaces places(keeper_, key, {});
+    if (overwrites) places.journal_all();
     queue.has_failed_overwrite = queue.has_failed_overwrite || (overwrites && queue.is_running);
     keeper_.worker().counters.add(stats::Proxy::expired_waits);
-    write.caller->on_failure(request, Failure::busy);
+    write.caller->on_failure(request,
+                             places.is_disputed() && !places.view().is_alone() ? Failure::disputed : Failure::busy);
     return true;
   });
 }

@@ -16,11 +16,6 @@ Command delete_command(std::string_view key, Line& line) {
   return {.verb = text ? Verb::del : Verb::md, .effect = Effect::overwrites, .key = key, .line = line.view()};
 }
 
-Command increment_command(std::string_view key, uint64_t amount, Line& line) {
-  line.clear() << "incr " << key << ' ' << amount;
-  return {.verb = Verb::incr, .effect = Effect::builds_on, .key = key, .line = line.view()};
-}
-
 Command read_command(std::string_view key, Line& line) {
   return is_text_key(key) ? Command{.verb = Verb::gets, .key = key, .line = "gets"} : fetch_command(key, line);
 }
@@ -31,6 +26,11 @@ Command look_command(std::string_view key, Line& line) {
 
 Command cas_command(std::string_view key, Line& line) {
   start_meta("mg", key, line) << " c u";
+  return {.verb = Verb::mg, .key = key, .line = line.view(), .echo = " c"};
+}
+
+Command touching_cas_command(std::string_view key, Line& line) {
+  start_meta("mg", key, line) << " c";
   return {.verb = Verb::mg, .key = key, .line = line.view(), .echo = " c"};
 }
 

@@ -22,12 +22,12 @@ Command delete_command(std::string_view key, Line& line);
 Command delete_if_unchanged_command(std::string_view key, uint64_t cas, bool compares_on_delete, Line& line);
 Command flush_command(int64_t time, Line& line);
 
-Command increment_command(std::string_view key, uint64_t amount, Line& line);
-
 // An item's CAS alone. Unlike an mg, it does not use up the item's one "you recache this" token.
 Command look_command(std::string_view key, Line& line);
 // The same by an mg, for where that token does not matter.
 Command cas_command(std::string_view key, Line& line);
+// The same, which also keeps the item from being evicted.
+Command touching_cas_command(std::string_view key, Line& line);
 // An item's CAS and value.
 Command read_command(std::string_view key, Line& line);
 // An item's CAS, value, flags and remaining seconds.
@@ -38,7 +38,7 @@ Command peek_command(std::string_view key, bool with_value, Line& line);
 Command reopen_command(std::string_view key, uint64_t cas, Line& line);
 
 struct Store {
-  Verb verb;  // set, add or cas
+  Verb verb;  // set, add, cas or append
   size_t size;
   uint32_t flags = 0;
   int32_t exptime = 0;

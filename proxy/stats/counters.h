@@ -112,10 +112,11 @@ constexpr auto describe(Mirror /*table*/) {
 }
 
 // Why a read got no value. Where several hold, the later one counts.
-enum class Miss : uint8_t { absent, backend_down, floor, journal, in_doubt, proxy };
+enum class Miss : uint8_t { absent, backend_down, floor, journal, in_doubt, contested, proxy };
 
 constexpr auto describe(Miss /*table*/) {
-  return std::to_array<Description>({{"absent"}, {"backend_down"}, {"floor"}, {"journal"}, {"in_doubt"}, {"proxy"}});
+  return std::to_array<Description>(
+      {{"absent"}, {"backend_down"}, {"floor"}, {"journal"}, {"in_doubt"}, {"contested"}, {"proxy"}});
 }
 
 // The kinds of a backend's own error replies.

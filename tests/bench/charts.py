@@ -55,14 +55,18 @@ def draw_hit_ratios(lines: dict[str, list[tuple[float, float]]], events: dict[st
     save(figure, file)
 
 
-def draw_stale_reads(subjects: dict[str, dict[str, int]], reads: int, file: Path) -> None:
-    """For each subject, the count in each fault."""
-    figure, panel = pyplot.subplots(figsize=(9, 3.4), layout="constrained")
-    for number, (colour, (label, faults)) in enumerate(zip(reversed(COLOURS), subjects.items())):
-        places = [column + 0.27 * (number - 1) for column in range(len(faults))]
-        panel.bar_label(panel.bar(places, list(faults.values()), 0.25, color=colour, label=label), padding=2,
-                        color=colour, fontweight="bold")
-        panel.set_xticks(range(len(faults)), list(faults))
-    panel.set(ylabel=f"stale reads, of about {round(reads, -3):,}")
-    panel.legend(frameon=False, ncols=len(subjects), loc="lower center", bbox_to_anchor=(0.5, 1.02))
+def draw_stale_reads(subjects: dict[str, dict[str, tuple[int, float, float]]], reads: int, file: Path) -> None:
+    """For each subject and fault: the stale reads, and the shares of reads that missed and of writes that failed."""
+    figure, panels = pyplot.subplots(3, figsize=(9, 5.4), sharex=True, height_ratios=[2, 1, 1], layout="constrained")
+    rows = [(f"stale reads,\nof about {round(reads, -3):,}", "{:,}"), ("misses", "{:.1%}"),
+            ("failed\nwrites", "{:.1%}")]
+    for row, (panel, (title, form)) in enumerate(zip(panels, rows)):
+        for number, (colour, (label, faults)) in enumerate(zip(reversed(COLOURS), subjects.items())):
+            places = [column + 0.27 * (number - 1) for column in range(len(faults))]
+            heights = [figures[row] for figures in faults.values()]
+            panel.bar_label(panel.bar(places, heights, 0.25, color=colour, label=label),
+                            [form.format(height) for height in heights], padding=2, color=colour, fontweight="bold")
+            panel.set_xticks(range(len(faults)), list(faults))
+        panel.set(ylabel=title, yticks=[], ymargin=0.2)
+    panels[0].legend(frameon=False, ncols=len(subjects), loc="lower center", bbox_to_anchor=(0.5, 1.02))
     save(figure, file)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure how often one counter can be incremented with backends 2 ms away, with one replica, two, and in a fleet.
+"""Measure how often one counter can be incremented with backends 2 ms away: with one replica, two, and two proxies.
 
 It fails if an increment is lost, or if a lone proxy with two replicas sustains fewer than 4,000 a second.
 """
@@ -30,10 +30,10 @@ def increment(proxy: Server, depth: int, end: float) -> list[int]:
     return counts
 
 
-def rate(args: argparse.Namespace, binary: Path, clients: int, depth: int, replicas: int, in_fleet: bool) -> float:
+def rate(args: argparse.Namespace, binary: Path, clients: int, depth: int, replicas: int, proxies: int) -> float:
     with Rig(args) as rig, ThreadPoolExecutor(clients) as threads:
-        proxy = rig.ketamux([far_away(rig, rig.memcached(), DISTANCE_SECONDS).port for _ in range(2)], [binary],
-                            replicas=replicas, etcd=rig.etcd() if in_fleet else None)
+        ports = [far_away(rig, rig.memcached(), DISTANCE_SECONDS).port for _ in range(2)]
+        proxy, *_ = [rig.ketamux(ports, [binary], replicas=replicas) for _ in range(proxies)]
         with proxy.connect() as client:
             client.sendall(b"set counter 0 0 1\r\n0\r\n")
             if client.recv(100) != b"STORED\r\n":
@@ -51,11 +51,11 @@ def main() -> None:
     parser = argument_parser(__doc__, compares_builds=True)
     parser.add_argument("--seconds", type=float, default=3, help="of each measurement")
     args = parser.parse_args()
-    print("| Load | Build | One replica, increments/s | Two replicas | Two, in a fleet |\n|---|---|---|---|---|")
+    print("| Load | Build | One replica, increments/s | Two replicas | Two, with a peer |\n|---|---|---|---|---|")
     replicated = []
     for (name, load), binary in product(LOADS.items(), binaries(args)):
-        one, two, in_fleet = (rate(args, binary, *load, *setup) for setup in [(1, False), (2, False), (2, True)])
-        print(f"| {name} | {binary} | {one:,.0f} | {two:,.0f} | {in_fleet:,.0f} |", flush=True)
+        one, two, with_peer = (rate(args, binary, *load, *setup) for setup in [(1, 1), (2, 1), (2, 2)])
+        print(f"| {name} | {binary} | {one:,.0f} | {two:,.0f} | {with_peer:,.0f} |", flush=True)
         replicated.append(two)
     if min(replicated) < LEAST_RATE:
         raise SystemExit(f"two replicas sustain fewer than {LEAST_RATE:,} increments a second")

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Count the stale reads of three proxies over the same servers, through the same faults, and draw them.
+"""Count the stale reads, misses and failed writes of three proxies through the same faults, and draw them.
 
 One client uses any proxy for each request. It changes a random key in a tenth of its steps, and else reads one and
 stores it if it missed. A read is stale if a later value of its key had been confirmed.
@@ -16,11 +16,12 @@ from charts import draw_stale_reads
 from gate import Gate
 from pymemcache.client.base import Client  # type: ignore[import]
 from pymemcache.exceptions import MemcacheError  # type: ignore[import]
-from rig import PROXY_CORE, Ketamux, Rig, Server, addresses, argument_parser, wait_until
+from rig import PROXY_CORE, Ketamux, Rig, Server, argument_parser
 
 KEYS = [f"item:{number}" for number in range(2000)]
 STEPS_PER_SECOND = 2000
-SUBJECTS = ["twemproxy", "ketamux, no fleet", "ketamux, as a fleet"]
+FAULT_SECONDS, LATER_SECONDS = 5, 6
+SUBJECTS = ["twemproxy", "ketamux, default settings", "ketamux, as a fleet"]
 
 
 class Site:
@@ -29,8 +30,8 @@ class Site:
     def __init__(self, rig: Rig, subject: str) -> None:
         self.rig, self.subject = rig, subject
         self.gates = [Gate(rig, rig.memcached()) for _ in range(5)]
-        self.fleet = {"etcd": addresses([rig.etcd().port])} if subject == SUBJECTS[2] else None
-        self.proxies = [self.start(number, 4) for number in range(3)]
+        self.etcd = rig.etcd() if subject == SUBJECTS[2] else None
+        self.proxies = [self.start(4) for _ in range(3)]
         self.clients = [self.client_of(proxy) for proxy in self.proxies]
         self.choices = random.Random(1)
         self.versions = dict.fromkeys(KEYS, 0)  # as in the application's database
@@ -42,15 +43,17 @@ class Site:
     def client_of(proxy: Server) -> Client:
         return Client(("127.0.0.1", proxy.port), timeout=10, default_noreply=False)
 
-    def start(self, number: int, servers: int) -> Server:
+    def start(self, servers: int) -> Server:
         paths = [gate.path for gate in self.gates[:servers]]
         if self.subject == SUBJECTS[0]:
             # It then ejects and retries as soon as ketamux does. Its default hash would spread these keys unevenly.
             return self.rig.twemproxy(paths, auto_eject_hosts="true", server_failure_limit=3, server_retry_timeout=2000,
                                       hash="md5")
-        proxy = self.rig.ketamux(paths, fleet=self.fleet, state_dir=str(self.rig.folder / f"state-{number}"))
-        wait_until(lambda: proxy.stats().get("fleet_serving", True), "a member to serve")
-        return proxy
+        return self.rig.ketamux(paths, etcd=self.etcd)
+
+    def uses_all_servers(self) -> bool:
+        return all(backend["state"] == "up" for proxy in self.proxies if isinstance(proxy, Ketamux)
+                   for backend in proxy.pool()["backends"].values())
 
     def restart(self, number: int, servers: int = 4) -> None:
         proxy = self.proxies[number]
@@ -61,7 +64,7 @@ class Site:
             proxy.process = self.rig.start(PROXY_CORE, proxy.port, self.rig.args.build / "ketamux", "-c",
                                            proxy.file).process
         else:
-            self.proxies[number] = self.start(number, servers)
+            self.proxies[number] = self.start(servers)
         self.clients[number] = self.client_of(self.proxies[number])
 
     def run(self, seconds: float) -> None:
@@ -93,13 +96,13 @@ class Site:
 
 def outage(site: Site) -> None:
     site.gates[0].shut()
-    site.run(6)
+    site.run(FAULT_SECONDS)
     site.gates[0].open()
 
 
 def restarts_in_an_outage(site: Site) -> None:
     site.gates[0].shut()
-    site.run(3)
+    site.run(FAULT_SECONDS - 3)
     for number in range(3):
         site.restart(number)
         site.run(1)
@@ -108,7 +111,7 @@ def restarts_in_an_outage(site: Site) -> None:
 
 def one_is_cut_off(site: Site) -> None:
     site.gates[0].shut(only_for=site.proxies[0])
-    site.run(6)
+    site.run(FAULT_SECONDS)
     site.gates[0].open()
 
 
@@ -116,7 +119,7 @@ def rollout_and_rollback(site: Site) -> None:
     for servers in (5, 4):
         for number in range(3):
             site.restart(number, servers)
-            site.run(1)
+            site.run(FAULT_SECONDS / 6)
 
 
 FAULTS: dict[str, Callable[[Site], None]] = {
@@ -130,26 +133,32 @@ FAULTS: dict[str, Callable[[Site], None]] = {
 def count(args: argparse.Namespace, subject: str, fault: Callable[[Site], None]) -> Counter[str]:
     with Rig(args) as rig:
         site = Site(rig, subject)
-        site.run(3)
+        site.run(0.5)
         site.counts.clear()
         fault(site)
-        site.run(6)
+        site.run(LATER_SECONDS - 2)
+        if not site.uses_all_servers():
+            raise SystemExit(f"{subject}: a server is not back in time, so its old values could not show")
+        site.run(2)
     return site.counts
 
 
 def main() -> None:
-    args = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--faults", nargs="+", type=int, choices=range(len(FAULTS)), default=range(len(FAULTS)),
+                        help="which to run")
+    args = parser.parse_args()
     print("| Fault | Subject | Reads | Stale | Misses | Failed writes |\n|---|---|---|---|---|---|")
-    stale: dict[str, dict[str, int]] = {subject: {} for subject in SUBJECTS}
-    for name, fault in FAULTS.items():
+    results: dict[str, dict[str, tuple[int, float, float]]] = {subject: {} for subject in SUBJECTS}
+    for name, fault in (list(FAULTS.items())[number] for number in args.faults):
         for subject in SUBJECTS:
             counts = count(args, subject, fault)
-            stale[subject][name] = counts["stale"]
             misses, failed = counts["misses"] / counts["reads"], counts["failed"] / counts["writes"]
+            results[subject][name] = counts["stale"], misses, failed
             print(f"| {' '.join(name.split())} | {subject} | {counts['reads']:,} | {counts['stale']:,} "
                   f"| {misses:.1%} | {failed:.1%} |", flush=True)
     chart = args.build / "bench/stale-reads.svg"
-    draw_stale_reads(stale, counts["reads"], chart)
+    draw_stale_reads(results, counts["reads"], chart)
     print(f"Wrote {chart}")
 
 

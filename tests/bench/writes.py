@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure what a write to two replicas costs, through a lone proxy and through a member of a fleet.
+"""Measure what a write to two replicas costs, through a lone proxy and through one of two.
 
 Round trips are a lone client's median wait over the backends' distance. The other figures are from loopback, with 32
 clients that each send 32 writes at a time.
@@ -18,11 +18,11 @@ from workloads import Load, Shape
 DISTANCE_SECONDS = 0.05  # so long that the time of the work does not show
 
 
-def figures_of(args: argparse.Namespace, binary: Path, in_fleet: bool, command: str) -> str:
+def figures_of(args: argparse.Namespace, binary: Path, proxies: int, command: str) -> str:
     load = Load(shape=Shape(key_bytes=20, zipf_exponent=0, miss_ratio=0, commands=f"{command}=100"))
 
     def start(rig: Rig, ports: list[int]) -> Ketamux:
-        return rig.ketamux(ports, [binary], replicas=2, etcd=rig.etcd() if in_fleet else None)
+        return [rig.ketamux(ports, [binary], replicas=2) for _ in range(proxies)][-1]
 
     with Rig(args) as rig:
         proxy = start(rig, [far_away(rig, rig.memcached(), DISTANCE_SECONDS).port for _ in range(2)])
@@ -37,10 +37,10 @@ def main() -> None:
     parser = argument_parser(__doc__, compares_builds=True)
     parser.add_argument("--rounds", type=int, default=5, help="of a second each")
     args = parser.parse_args()
-    print("| Proxy | Command | Build | Round trips | CPU, µs/write | Writes/s |\n|---|---|---|---|---|---|")
-    for in_fleet, command, binary in product([False, True], ["set", "incr"], binaries(args)):
-        figures = figures_of(args, binary, in_fleet, command)
-        print(f"| {'in a fleet' if in_fleet else 'alone'} | {command} | {binary} | {figures} |", flush=True)
+    print("| Proxies | Command | Build | Round trips | CPU, µs/write | Writes/s |\n|---|---|---|---|---|---|")
+    for proxies, command, binary in product([1, 2], ["set", "incr"], binaries(args)):
+        figures = figures_of(args, binary, proxies, command)
+        print(f"| {proxies} | {command} | {binary} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,13 @@ from collections import defaultdict
 from contextlib import ExitStack, closing
 
 import pytest
+from bench.api_server import ApiServer
 from harness.certificates import Authority
 from harness.fake_backend import FakeBackend
 from harness.modes import MODES
 from harness.name_servers import Dnsmasq
 from harness.relay import Relay
-from harness.servers import Etcd, Memcached, Proxy
+from harness.servers import Etcd, Memcached, Proxy, free_port
 
 
 class Lab:
@@ -108,6 +109,14 @@ def shared_etcd(tmp_path_factory):
     """Gives an etcd for the tests that do it no harm. It starts when it is first asked for."""
     with ExitStack() as stack:
         yield functools.cache(lambda: stack.enter_context(closing(Etcd(tmp_path_factory.mktemp("etcd")))))
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A real kube-apiserver, for tests that are marked as slow."""
+    folder = tmp_path_factory.mktemp("cluster")
+    with closing(Etcd(folder)) as etcd, closing(ApiServer(folder, free_port(), etcd.port)) as api:
+        yield api
 
 
 @pytest.fixture(scope="session")

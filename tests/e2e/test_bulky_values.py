@@ -1,7 +1,7 @@
 """Small requests do not wait behind other clients' large values."""
 
 import pytest
-from harness.modes import FLEET, PLAIN, REPLICAS, WARM_UP, only_in
+from harness.modes import PEER, PLAIN, REPLICAS, WARM_UP, only_in
 from harness.wire import wait_until
 
 BIG = b"x" * 500_000
@@ -32,7 +32,7 @@ class Wire:
         return sum(backend[counter] for backend in self.proxy.backends().values())
 
 
-@only_in(PLAIN, REPLICAS, WARM_UP, FLEET)
+@only_in(PLAIN, REPLICAS, WARM_UP, PEER)
 @pytest.mark.parametrize("is_known", [False, True], ids=["first-read", "second-read"])
 def test_small_requests_pass_a_large_reply(lab, mode, is_known):
     wire = Wire(lab, mode)
@@ -48,7 +48,7 @@ def test_small_requests_pass_a_large_reply(lab, mode, is_known):
     assert wire.heavy.values()[0] == [("big", BIG)]
 
 
-@only_in(PLAIN, REPLICAS, WARM_UP, FLEET)
+@only_in(PLAIN, REPLICAS, WARM_UP, PEER)
 def test_small_requests_pass_a_large_set(lab, mode):
     wire = Wire(lab, mode)
     wire.clog()
@@ -75,7 +75,7 @@ def test_a_read_that_was_sent_right_behind_a_large_one_is_sent_again(lab):
     assert wire.light.get("small:1") == b"1"
 
 
-@only_in(PLAIN, REPLICAS, WARM_UP, FLEET)
+@only_in(PLAIN, REPLICAS, WARM_UP, PEER)
 def test_a_clients_commands_for_one_key_keep_their_order_across_connections(lab, mode):
     wire = Wire(lab, mode)
     wire.clog()

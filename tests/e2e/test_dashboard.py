@@ -246,7 +246,49 @@ def test_it_shows_the_fleet_and_whom_a_change_waits_for(lab, page):
     page.open(first)
     page.wait_for("#reasons", "m2 cannot reach b1")
     page.wait_for("#members tr:nth-child(2)", "differs from the fleet's")
-    page.wait_for("#members tr:nth-child(1)", "m0 (leader) (this one)")
+    page.wait_for("#members tr:nth-child(1)", "m0 (this one)")
     page.wait_for("#findings", "these do not: m0, m2")
-    fleet.ways_to_etcd[0].cut()
-    page.wait_for("#findings", "etcd at")
+    fleet.ways_to_store[0].cut()
+    page.wait_for("#findings .warn", "etcd at")
+    page.wait_for("#fleet-title", "as last seen")
+    assert "m2 cannot reach" not in page.texts("#reasons")[0]
+
+
+def test_it_lists_the_other_proxies_and_says_who_disagrees(lab, page):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, warm_up="0s")
+    page.open(proxy)
+    assert page.texts("#proxies-card") == []
+    other = lab.proxy(servers, warm_up="0s")
+    page.wait_for("#proxies", f":{other.admin_port}servingagrees")
+    page.wait_for("#findings", "3 of 3 backends up, 1 other proxy")
+    assert page.texts("#verdict") == [verdict_at_rest(proxy)]
+
+    client, key = lab.connect(proxy), proxy.keys_of("b2", 1)[0]
+    client.set(key, "x")
+    other.reload(backends=named(servers[:2]))
+    difference = "its file has other backends"
+    page.wait_for("#proxies", difference)
+    share = "%.1f%%" % (100 * wait_until(lambda: proxy.pool()["contested_share"]))
+    page.wait_for("#proxies", f"disagrees{share}{difference}")
+    page.wait_for("#reasons", f"Proxies disagree on {share} of the keys in pool default")
+    page.wait_for("#findings", f":{other.admin_port}: {difference}")
+    assert client.get(key) is None
+    page.wait_for("#causes", "Miss: proxies disagree")
+    page.enter("#key", key)
+    page.click("#explain")
+    page.wait_for("#places", "hidden while the key is contested")
+    page.open(proxy, PHONE)
+    assert page.texts("#proxies tr") and page.clipped("html, .scroll") == []
+
+    other.close()
+    page.until(lambda: page.texts("#verdict") == [verdict_at_rest(proxy)], "the disagreement to end")
+
+
+def test_it_names_a_backend_that_is_silent_but_not_ejected_and_a_pool_with_no_lease(lab, page):
+    server = lab.memcached()
+    proxy = lab.proxy([server], timeout="200ms", health={"interval": "500ms", "failures": 100})
+    page.open(proxy)
+    server.kill()
+    page.wait_for("#reasons", "b0 is in service, but silent here")
+    page.wait_for("#findings .bad", "Pool default has no lease")

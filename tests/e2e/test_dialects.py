@@ -149,4 +149,5 @@ def test_each_zone_of_mcrouters_style_keeps_its_own_placement(lab):
     backends = [{"address": each.address, "zone": "east" if each in east else "west"} for each in east + west]
     lab.connect(lab.proxy([], backends=backends, replicas=2, ring={"style": "mcrouter"})).set_all(ITEMS)
     for zone in (east, west):
-        assert lab.connect(lab.proxy(zone, ring={"style": "mcrouter"})).get_all(ITEMS) == ITEMS
+        reader = lab.proxy(zone, ring={"style": "mcrouter"}, cache_name=f"zone-of-{len(zone)}")
+        assert lab.connect(reader).get_all(ITEMS) == ITEMS

@@ -4,7 +4,7 @@ import json
 from urllib.parse import quote
 
 import pytest
-from harness.modes import FLEET, PLAIN, REPLICAS, TLS, WARM_UP, only_in
+from harness.modes import FLEET, PEER, PLAIN, REPLICAS, TLS, WARM_UP, only_in
 from harness.pool import NEW, OLD, Pool
 from harness.wire import wait_until
 
@@ -22,7 +22,7 @@ def check_miss(pool, key, cause, words):
     return explanation["places"]
 
 
-@only_in(PLAIN, REPLICAS, WARM_UP, FLEET, TLS)
+@only_in(PLAIN, REPLICAS, WARM_UP, PEER, FLEET, TLS)
 def test_a_key_that_is_held_and_one_that_is_absent(lab, mode):
     pool = Pool(lab, mode=mode)
     key, absent = pool.proxy.keys_of("b0", 2)

@@ -1,7 +1,7 @@
-"""A fleet of proxies on real etcd."""
+"""A fleet of proxies on real etcd, and in `make test-kubernetes` on a real kube-apiserver."""
 
+import functools
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,7 +13,14 @@ from harness.wire import PATIENCE, wait_until
 
 SHAPES = pytest.mark.parametrize("mode", [{"warm_up": "0s"}, {}, {"replicas": 2, "threads": 2}],
                                  ids=["plain", "warm-up", "replicas"])
-CUT_OFF = b"SERVER_ERROR proxy is cut off from its fleet\r\n"
+STORED = b"STORED\r\n"
+KEYS = [f"key:{i}" for i in range(30)]
+
+
+@pytest.fixture(params=["etcd", pytest.param("kubernetes", marks=pytest.mark.slow)])
+def new_fleet(request):
+    cluster = request.getfixturevalue("cluster") if request.param == "kubernetes" else None
+    return functools.partial(Fleet, request.getfixturevalue("lab"), cluster=cluster)
 
 
 def members_at(proxy):
@@ -24,9 +31,21 @@ def is_ready(proxy):
     return proxy.http("/readyz")[0] == 200
 
 
+def write_once_it_works(lab, members, value, keys=KEYS):
+    """Through the first, until all of them read it."""
+    clients = [lab.connect(member) for member in members]
+    wait_until(lambda: all(clients[0].set(key, value) == STORED for key in keys) and
+               all(client.get_all(keys) == dict.fromkeys(keys, value) for client in clients), "writes to work")
+
+
+def assert_none_is_old(lab, members, keys=KEYS):
+    for member in members:
+        assert OLD not in lab.connect(member).get_all(keys).values()
+
+
 @pytest.mark.parametrize("mode", [{}, {"replicas": 2, "threads": 2}], ids=["warm-up", "replicas"])
-def test_planned_changes_fail_no_request_and_lose_no_lock_or_increment(lab, mode):
-    fleet = Fleet(lab, warm_up="1h", read_errors="error", **mode)
+def test_planned_changes_fail_no_request_and_lose_no_lock_or_increment(lab, new_fleet, mode):
+    fleet = new_fleet(warm_up="1h", read_errors="error", **mode)
     first, second, third = fleet.members
     with SharedLoad(fleet.members) as load:
         fleet.roll_out(backends=named([*fleet.relays, lab.memcached()]))
@@ -43,8 +62,8 @@ def test_planned_changes_fail_no_request_and_lose_no_lock_or_increment(lab, mode
 
 
 @SHAPES
-def test_no_read_is_stale_through_failures_of_servers_and_members(lab, mode):
-    fleet = Fleet(lab, lease="1s", timeout="200ms", **mode)
+def test_no_read_is_stale_through_failures_of_servers_and_members(new_fleet, mode):
+    fleet = new_fleet(lease="1s", timeout="200ms", **mode)
     with SharedLoad(fleet.members, patience=0.3) as load:
         fleet.relays[1].cut_from(fleet.members[2])
         load.go_on()
@@ -52,14 +71,13 @@ def test_no_read_is_stale_through_failures_of_servers_and_members(lab, mode):
         fleet.relays[0].cut()
         fleet.wait_for("b0", "down")
         load.go_on()
-        leader = fleet.leader()
-        others = [member for member in fleet.members if member is not leader]
-        leader.freeze()
+        frozen, *others = fleet.members
+        frozen.freeze()
         fleet.relays[0].mend()
         fleet.wait_for("b0", "up", others)
         load.go_on(10)
-        leader.thaw()
-        wait_until(lambda: is_ready(leader))
+        frozen.thaw()
+        wait_until(lambda: is_ready(frozen))
         load.go_on()
         fleet.servers[2].freeze()
         fleet.wait_for("b2", "down")
@@ -70,23 +88,27 @@ def test_no_read_is_stale_through_failures_of_servers_and_members(lab, mode):
         fleet.wait_for("b2", "up")
 
 
-def test_a_server_that_returns_keeps_the_keys_that_no_member_changed(lab):
-    fleet = Fleet(lab, warm_up="0s")
+@pytest.mark.parametrize("restarts", [0, 1])
+def test_a_server_that_returns_keeps_the_keys_that_no_member_changed(lab, new_fleet, restarts):
+    fleet = new_fleet(warm_up="0s")
     keys = fleet.members[0].keys_of("b0", 40)
     lab.connect(fleet.members[0]).set_all(dict.fromkeys(keys, OLD))
     fleet.relays[0].cut()
     fleet.wait_for("b0", "down")
     for key, member in zip(keys, fleet.members):
-        assert lab.connect(member).set(key, NEW) == b"STORED\r\n"
+        assert lab.connect(member).set(key, NEW) == STORED
+    for member in fleet.members[:restarts]:
+        member.restart()
     fleet.relays[0].mend()
     fleet.wait_for("b0", "up")
-    for member in fleet.members:
-        assert lab.connect(member).get_all(keys) == dict.fromkeys(keys[3:], OLD)
+    assert_none_is_old(lab, fleet.members, keys[:3])
+    for client in map(lab.connect, fleet.members):
+        wait_until(lambda: client.get_all(keys[3:]) == dict.fromkeys(keys[3:], OLD), "the hits")
 
 
 @pytest.mark.parametrize("ending", ["kill", "close"])
-def test_a_server_returns_as_if_empty_when_a_journal_for_it_is_lost(lab, ending):
-    fleet = Fleet(lab, lease="1s", warm_up="0s")
+def test_a_server_returns_with_no_old_value_though_a_member_has_taken_its_journal_away(lab, new_fleet, ending):
+    fleet = new_fleet(lease="1s", warm_up="0s")
     *others, last = fleet.members
     keys = last.keys_of("b0", 5)
     lab.connect(last).set_all(dict.fromkeys(keys, OLD))
@@ -101,26 +123,77 @@ def test_a_server_returns_as_if_empty_when_a_journal_for_it_is_lost(lab, ending)
     assert lab.connect(last).get_all(keys) == {}
 
 
-def test_one_member_that_cannot_reach_a_server_fails_its_keys_and_moves_nothing(lab):
-    fleet = Fleet(lab, lease="1s", replicas=2)
-    unlucky = fleet.leader()
-    other = next(member for member in fleet.members if member is not unlucky)
-    key, name = other.keys_of("b0", 1)[0], unlucky.config["fleet"]["member"]
-    lab.connect(other).set(key, OLD)
-    fleet.relays[0].cut_from(unlucky)
-    wait_until(lambda: members_at(other)[name]["unreachable"] == ["b0"])
-    assert lab.connect(unlucky).set(key, NEW, "add").startswith(b"SERVER_ERROR")
-    assert lab.connect(unlucky).get(key) == OLD
-    assert lab.connect(unlucky).ask(f"delete {key}").startswith(b"SERVER_ERROR")
-    wait_until(lambda: other.fleet()["leader"] not in (name, None), "the leader to make way")
-    assert all(member.backends()["b0"]["ejections"] == 0 for member in fleet.members)
-    assert unlucky.log().count("this member cannot reach backend b0") == 1 and "cannot reach" not in other.log()
+def test_writes_work_again_when_a_member_and_most_servers_die_together(lab, new_fleet):
+    fleet = new_fleet(warm_up="0s")
+    lost, *others = fleet.members
+    write_once_it_works(lab, fleet.members, OLD)
+    lost.kill()
+    for relay in fleet.relays[:2]:
+        relay.cut()
+    write_once_it_works(lab, others, NEW)
+    lost.start()
+    for number, relay in enumerate(fleet.relays[:2]):
+        relay.mend()
+        fleet.wait_for(f"b{number}", "up")
+    assert_none_is_old(lab, fleet.members)
+
+
+def test_with_replicas_every_key_hits_and_is_written_when_the_oldest_member_and_a_server_die_together(lab, new_fleet):
+    fleet = new_fleet(replicas=2)
+    lost, *others = fleet.members
+    write_once_it_works(lab, fleet.members, OLD)
+    lost.kill()
+    fleet.servers[0].kill()
+    fleet.wait_for("b0", "down", others)
+    for client in map(lab.connect, others):
+        wait_until(lambda: client.get_all(KEYS) == dict.fromkeys(KEYS, OLD), "the hits")
+    write_once_it_works(lab, others, NEW)
+    lost.start()
+    assert_none_is_old(lab, [lost])
+
+
+def test_a_server_is_ejected_while_a_member_keeps_crashing(lab, new_fleet):
+    fleet = new_fleet(warm_up="0s")
+    crashing, *others = fleet.members
+    key, client = crashing.keys_of("b0", 1)[0], lab.connect(others[0])
+    write_once_it_works(lab, fleet.members, OLD, [key])
+
+    def crash():
+        crashing.kill()
+        crashing.start()
+        return True
+
+    crash()
+    fleet.relays[0].cut()
+    wait_until(lambda: crash() and client.set(key, NEW) == STORED, "a write to work")
+    assert others[0].backends()["b0"]["state"] == "down"
     fleet.relays[0].mend()
-    wait_until(lambda: "this member reaches backend b0" in unlucky.log())
+    wait_until(lambda: crash() and others[1].backends()["b0"]["state"] == "up", "the server to return")
+    assert_none_is_old(lab, fleet.members, [key])
 
 
-def test_a_layout_is_taken_only_when_most_ask_for_it(lab):
-    fleet = Fleet(lab, lease="1s")
+def test_one_member_that_cannot_reach_a_server_moves_nothing_and_its_failed_write_never_shows(lab, new_fleet):
+    fleet = new_fleet(replicas=2)
+    unlucky, other, _ = fleet.members
+    key = other.keys_of("b0", 1)[0]
+    write_once_it_works(lab, fleet.members, OLD, [key])
+    fleet.relays[0].cut_from(unlucky)
+    wait_until(lambda: members_at(other)["m0"]["unreachable"] == ["b0"])
+    assert lab.connect(unlucky).get(key) == OLD
+    for verb in ["add", "set"]:
+        assert lab.connect(unlucky).set(key, "failed", verb).startswith(b"SERVER_ERROR")
+    assert lab.connect(unlucky).get(key) in (OLD, None) and lab.connect(other).get(key) == OLD
+    assert all(member.backends()["b0"]["ejections"] == 0 for member in fleet.members)
+    assert unlucky.log().count("cannot reach backend b0") == 1 and "cannot reach" not in other.log()
+    fleet.relays[0].mend()
+    wait_until(lambda: members_at(other)["m0"]["unreachable"] == [])
+    fleet.relays[0].cut()
+    fleet.wait_for("b0", "down")
+    assert {lab.connect(member).get(key) for member in fleet.members} <= {OLD, None}
+
+
+def test_a_layout_is_taken_only_when_most_ask_for_it(lab, new_fleet):
+    fleet = new_fleet(lease="1s")
     first, second, third = fleet.members
     backends = named([*fleet.relays, lab.memcached()])
     first.reload(backends=backends, pools={"extra": {"listen": f"127.0.0.1:{free_port()}", "backends": backends[:1]}})
@@ -132,28 +205,45 @@ def test_a_layout_is_taken_only_when_most_ask_for_it(lab):
     assert "b3" not in first.backends()
 
     second.reload(backends=backends)
-    wait_until(lambda: "b3" in third.backends())
-    assert third.stats()["fleet_file_is_behind"] and "added backend b3" in third.log()
+    wait_until(lambda: "added backend b3" in third.log())
+    assert third.stats()["fleet_file_is_behind"] and "b3" in third.backends()
     key = first.keys_of("b3", 1)[0]
-    lab.connect(third).set(key, NEW)
-    assert lab.connect(first).get(key) == NEW
+    write_once_it_works(lab, [third, first], NEW, [key])
+
+    third.reload(backends=backends)
+    wait_until(lambda: first.fleet()["waiting"] is None and first.fleet()["waiting_for"] == [])
 
 
-def test_a_proxy_with_none_of_the_fleets_servers_refuses_to_join(lab):
-    fleet = Fleet(lab, members=1, servers=1, lease="1s")
+def assert_apart(lab, member, stranger):
+    wait_until(lambda: "fleet.name" in (stranger.fleet()["trouble"] or "") and "fleet.name" in stranger.log())
+    write_once_it_works(lab, [member], OLD)
+    assert is_ready(stranger) and lab.connect(stranger).get_all(KEYS) == {}
+    write_once_it_works(lab, [stranger], NEW)
+    assert lab.connect(member).get_all(KEYS) == dict.fromkeys(KEYS, OLD)
+    assert not member.stats()["fleet_file_is_behind"] and not stranger.stats()["fleet_file_is_behind"]
+
+
+def test_proxies_with_none_of_the_fleets_servers_do_not_join_it_and_serve_by_themselves(lab, new_fleet):
+    fleet = new_fleet(members=1, servers=1, lease="1s")
     (member,), own = fleet.members, lab.servers(1)
-    lab.connect(member).set("k", OLD)
     strangers = [lab.proxy(own, fleet=fleet.shared | {"member": name}) for name in ["s0", "s1"]]
-    for stranger in strangers:
-        assert "fleet.name" in stranger.fleet()["trouble"] and "fleet.name" in stranger.log()
-        assert not is_ready(stranger) and lab.connect(stranger).get("k") is None
+    assert_apart(lab, member, strangers[1])
     wait_until(lambda: list(members_at(member)) == ["m0"])
-    assert lab.connect(member).get("k") == OLD and not member.stats()["fleet_file_is_behind"]
+
+
+def test_two_deployments_do_not_merge_when_the_stranger_is_the_first_at_an_emptied_store(lab, new_fleet):
+    fleet = new_fleet(members=1, servers=1, lease="1s")
+    fleet.cut_store()
+    fleet.lose_view()
+    founder = lab.proxy(lab.servers(1), fleet=fleet.shared | {"member": "s0"})
+    wait_until(lambda: founder.stats()["fleet_has_lease"])
+    fleet.mend_store()
+    assert_apart(lab, founder, fleet.members[0])
 
 
 @pytest.mark.parametrize("way", ["reload", "restart", "take_over"])
-def test_a_fleet_can_replace_all_of_its_servers(lab, way):
-    fleet = Fleet(lab, members=2, servers=1, lease="1s")
+def test_a_fleet_can_replace_all_of_its_servers(lab, new_fleet, way):
+    fleet = new_fleet(members=2, servers=1, lease="1s")
     lab.connect(fleet.members[0]).set("k", OLD)
     backends = [lab.memcached().address]
     for member in fleet.members:
@@ -162,82 +252,124 @@ def test_a_fleet_can_replace_all_of_its_servers(lab, way):
     assert lab.connect(fleet.members[1]).get("k") == OLD
 
 
-def test_with_etcd_down_traffic_keeps_its_hits_and_a_member_can_restart(lab):
-    fleet = Fleet(lab, etcd=lab.etcd(), lease="1s", read_errors="error")
+def test_with_the_store_down_traffic_keeps_its_hits_and_a_member_can_restart(lab, new_fleet):
+    fleet = new_fleet(lease="2s", read_errors="error")
     first, second, _ = fleet.members
     with SharedLoad(fleet.members[1:]) as load:
-        wait_until(lambda: all(server.stat("curr_items") and has_mark(lab, server) for server in fleet.servers))
-        fleet.etcd.kill()
-        wait_until(lambda: not any(member.stats()["fleet_has_lease"] for member in fleet.members))
-        assert lab.connect(second).ask("flush_all") == CUT_OFF
+        fleet.cut_store()
         assert second.http("/pools/default/backends/b0/drain", "POST")[0] == 503
         first.restart()
         load.proxies.append(first)
-        renewals = second.log().count("\n")
-        fleet.relays[0].wait_for_probes(3 * 60)  # for two leases
-        assert "etcd at" in second.fleet()["trouble"] and second.log().count("\n") == renewals
-        fleet.etcd.start()
-        wait_until(lambda: all(member.stats()["fleet_has_lease"] for member in fleet.members))
+        load.go_on()
+        assert fleet.ways_to_store[1].address in second.fleet()["trouble"]
+        assert second.log().count("goes on as a proxy with no fleet") == 1
+        fleet.mend_store()
         wait_until(lambda: second.http("/pools/default/backends/b0/drain", "POST")[0] == 200)
     load.assert_flawless()
 
 
-def has_mark(lab, server):
-    with server.connect() as direct:
-        direct.send("lru_crawler metadump hash\r\n")
-        return any(b"ketamux%3Aera" in line for line in iter(direct.line, b"END\r\n"))
+def test_with_the_store_down_a_dead_server_is_ejected_and_named_and_readiness_is_true(lab, new_fleet):
+    fleet = new_fleet(members=2, servers=2, lease="1s", warm_up="0s")
+    write_once_it_works(lab, fleet.members, OLD)
+    fleet.cut_store()
+    fleet.relays[0].cut()
+    fleet.wait_for("b0", "down")
+    write_once_it_works(lab, fleet.members, NEW)
+    for member in fleet.members:
+        down, = [line for line in member.http("/metrics")[1].splitlines()
+                 if line.startswith("ketamux_backend_state{") and '"b0"' in line and '"down"' in line]
+        assert down.endswith(" 1") and is_ready(member)
+    fleet.relays[1].cut()
+    wait_until(lambda: not any(map(is_ready, fleet.members)), "members with no server to say so")
+    for relay in fleet.relays:
+        relay.mend()
+    fleet.wait_for("b0", "up")
+    wait_until(lambda: all(map(is_ready, fleet.members)))
+    assert_none_is_old(lab, fleet.members)
 
 
-def test_a_member_that_alone_is_cut_off_from_etcd_stops_serving_and_joins_again(lab):
-    fleet = Fleet(lab, lease="1s", warm_up="0s")
+def test_a_member_that_alone_is_cut_off_from_the_store_serves_on_and_follows_a_drain(lab, new_fleet):
+    fleet = new_fleet(lease="2s", warm_up="0s")
     first, _, last = fleet.members
-    key, client = first.keys_of("b0", 1)[0], lab.connect(last)
-    client.set(key, OLD)
-    fleet.ways_to_etcd[2].cut()
-    status, text = first.http("/pools/default/backends/b0/drain", "POST")
-    assert status == 503 and "/fleet" in text and first.fleet()["waiting_for"] == ["m2"]
-    first.wait_for("b0", "drained")
-    assert lab.connect(first).set(key, NEW) == b"STORED\r\n"
-    assert client.get(key) is None and client.set(key, OLD) == CUT_OFF and not is_ready(last)
-    fleet.ways_to_etcd[2].mend()
-    wait_until(lambda: is_ready(last))
-    assert client.get(key) == NEW
+    write_once_it_works(lab, fleet.members, OLD)
+    fleet.ways_to_store[2].cut()
+    wait_until(lambda: not last.stats()["fleet_has_lease"])
+    first.drain("b0")
+    fleet.wait_for("b0", "drained")
+    write_once_it_works(lab, [last, first], NEW)
+    assert is_ready(last) and "no fleet" in last.fleet()["trouble"]
+    fleet.mend_store()
+    wait_until(lambda: last.fleet()["trouble"] is None and last.fleet()["view"] == first.fleet()["view"])
+    assert lab.connect(last).get_all(KEYS) == dict.fromkeys(KEYS, NEW)
 
 
-def test_a_fleet_goes_on_when_etcd_has_lost_its_keys(lab):
-    fleet = Fleet(lab, members=2, etcd=lab.etcd(), lease="1s")
-    with SharedLoad(fleet.members):
-        fleet.members[0].drain("b1")
-        fleet.etcd.kill()
-        shutil.rmtree(fleet.etcd.folder)
-        fleet.etcd.start()
-        fleet.relays[0].cut()
-        fleet.wait_for("b0", "down")
-        fleet.wait_for("b1", "up")
+def test_deletes_that_a_cut_off_member_refused_free_no_lock_when_it_is_back(lab, new_fleet):
+    fleet = new_fleet(lease="1s", warm_up="0s", timeout="1s")
+    first, _, last = fleet.members
+    fleet.ways_to_store[2].cut()
+    for relay in fleet.relays:
+        relay.cut_from(last)
+    wait_until(lambda: not last.pool()["has_lease"], "its lease to end")
+    client, holder = lab.connect(last), lab.connect(first)
+    assert all(client.ask(f"delete {key}").startswith(b"SERVER_ERROR") for key in KEYS) and not is_ready(last)
+    for key in KEYS:
+        wait_until(lambda: holder.set(key, NEW, "add") == STORED, "a lock")
+    for relay in [*fleet.relays, *fleet.ways_to_store]:
+        relay.mend()
+    write_once_it_works(lab, [last, first], NEW, [f"other:{i}" for i in range(20)])
+    wait_until(lambda: all(backend["journal_keys"] == 0 for backend in last.backends().values()))
+    assert {each.set(key, OLD, "add") for key in KEYS for each in [client, holder]} == {b"NOT_STORED\r\n"}
 
 
-def test_a_member_that_starts_without_etcd_says_so_and_serves_once_it_is_there(lab):
+@pytest.mark.parametrize("fault", ["lost", "older"])
+def test_members_put_their_view_back_in_a_store_that_has_lost_it(lab, new_fleet, fault):
+    fleet = new_fleet(members=2, warm_up="0s")
+    backup = fleet.stored_view()
+    fleet.roll_out(backends=named([*fleet.relays, lab.memcached()]))
+    fleet.members[0].drain("b1")
+    wait_until(lambda: len({member.fleet()["view"] for member in fleet.members}) == 1)
+    fleet.lose_view() if fault == "lost" else fleet.store_view(backup)
+    wait_until(lambda: fleet.stored_view() not in (b"", backup))
+    newcomer = fleet.join()
+    wait_until(lambda: "b3" in newcomer.backends())
+    fleet.wait_for("b1", "drained")
+
+
+def test_a_member_that_starts_without_its_store_serves_and_joins_later(lab):
     etcd = lab.etcd()
     etcd.kill()
     dead = f"127.0.0.1:{free_port()}"
     proxy = lab.proxy(lab.servers(1), fleet={"etcd": [dead, f"HTTP://localhost:{etcd.port}/"]})
-    assert not is_ready(proxy) and lab.connect(proxy).set("k", NEW) == CUT_OFF
-    assert "serves nothing until it reaches the fleet; etcd at" in proxy.log()
+    assert is_ready(proxy) and lab.connect(proxy).set("k", NEW) == STORED
+    wait_until(lambda: "no fleet until its store works again; etcd at" in proxy.log())
     etcd.start()
-    wait_until(lambda: is_ready(proxy))
-    assert proxy.fleet()["leader"].endswith(f":{proxy.admin_port}")
+    wait_until(lambda: proxy.fleet()["trouble"] is None and proxy.fleet()["members"])
+    assert proxy.fleet()["members"][0]["name"].endswith(f":{proxy.admin_port}") and lab.connect(proxy).get("k") == NEW
 
 
-def test_all_that_is_stored_has_a_format_and_a_newer_view_is_not_misread(lab):
-    fleet = Fleet(lab, members=1)
-    member, root = fleet.members[0], f"ketamux/{fleet.shared['name']}/".encode()
-    member.drain("b0")
-    contents = fleet.etcd.contents(root)
-    assert {tuple(value.split(b" ")[:3:2]) for value in contents.values()} == {(b"ketamux", b"1")}
-    newer = contents[root + b"agreed/view"].replace(b"view 1", b"view 2", 1)
-    fleet.etcd.call("put", key=root + b"agreed/view", value=newer)
-    wait_until(lambda: "a newer release wrote it, in format 2" in member.log())
-    assert not is_ready(member)
+def test_a_member_that_stops_leaves_the_list_at_once_and_one_that_crashes_after_its_lease(new_fleet):
+    fleet = new_fleet(members=0, servers=1, lease="5m")
+    stayer, leaver = fleet.join(), fleet.join()
+    fleet.shared["lease"] = "1s"
+    crasher = fleet.join()
+    wait_until(lambda: list(members_at(stayer)) == ["m0", "m1", "m2"])
+    leaver.close()
+    crasher.kill()
+    wait_until(lambda: list(members_at(stayer)) == ["m0"])
+    crasher.start()
+
+
+def test_a_view_of_a_newer_format_is_neither_misread_nor_replaced(lab, new_fleet):
+    fleet = new_fleet(members=1, servers=1, lease="1s")
+    member, = fleet.members
+    assert fleet.stored_view().startswith(b"ketamux view 2 ")
+    newer = fleet.stored_view().replace(b"view 2", b"view 3", 1)
+    fleet.store_view(newer)
+    wait_until(lambda: "a newer release wrote it, in format 3" in member.log())
+    member.reload(backends=named([*fleet.relays, lab.memcached()]))
+    wait_until(lambda: "b1" in member.backends())
+    write_once_it_works(lab, [member], NEW)
+    assert is_ready(member) and fleet.stored_view() == newer
 
 
 def test_a_lone_proxy_has_no_fleet_page(proxy):

@@ -94,7 +94,9 @@ def test_a_failover_pool_takes_only_the_keys_of_a_lost_server(lab, imported):
 
 def test_the_steps_for_a_warm_up_work(lab, imported):
     warm, cold = lab.servers(2), lab.servers(3)
-    lab.connect(serve(lab, yaml.safe_load(imported("PoolRoute|A", A=warm)))).set_all(ITEMS)
+    filler = serve(lab, yaml.safe_load(imported("PoolRoute|A", A=warm)))
+    lab.connect(filler).set_all(ITEMS)
+    filler.close()
     text = imported({"type": "WarmUpRoute", "warm": "PoolRoute|warm", "cold": "PoolRoute|cold"}, warm=warm, cold=cold)
     config = yaml.safe_load(text)
     proxy = serve(lab, config | yaml.safe_load(re.search(r"'(backends: \[.*\])'", text)[1]))

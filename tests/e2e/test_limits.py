@@ -131,8 +131,8 @@ def test_a_reader_that_stops_just_short_of_a_values_end_is_seen_to_hold_all_of_i
 @only_in(THREADS, REPLICAS, TLS)
 def test_uploads_that_never_end_are_closed_when_others_need_the_memory(lab, limited):
     for _ in range(3):
-        lab.connect(limited).send(f"set held 0 0 {16 * MB}\r\nx")
-    wait_until(lambda: limited.stats()["buffered_bytes"] > 45 * MB)
+        lab.connect(limited).send(f"set held 0 0 {15 * MB}\r\nx")
+    wait_until(lambda: limited.stats()["buffered_bytes"] > 44 * MB)
     assert lab.connect(limited).set("wanted", "x" * 16 * MB) == b"SERVER_ERROR object too large for cache\r\n"
     assert limited.stats()["stalled_clients"] > 0
 

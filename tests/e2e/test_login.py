@@ -146,8 +146,7 @@ def test_visitors_count_towards_the_limit_on_clients(lab):
     assert visitor.log_in() == client.set("k", "x") == b"STORED\r\n"
 
 
-@pytest.mark.parametrize("key", ["ketamux:floor", "ketamux:proxies", "ketamux:floor:" + "0a" * 8,
-                                 "ketamux:era:" + "f1" * 8])
+@pytest.mark.parametrize("key", ["ketamux:floor", "ketamux:board"])
 def test_no_client_can_write_the_proxys_own_items(client, key):
     refusal = b"SERVER_ERROR key is one of the proxy's own\r\n"
     for command in ["set {} 0 0 1\r\n9", "incr {} 1", "delete {}", "touch {} 1", "ms {} 1\r\n9", "md {}", "ma {} N0"]:

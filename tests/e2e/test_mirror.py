@@ -3,7 +3,7 @@
 import pytest
 from harness.fleet import Fleet
 from harness.memory import assert_within_limit
-from harness.modes import FLEET, PLAIN, REPLICAS, THREADS, WARM_UP, only_in
+from harness.modes import PEER, PLAIN, REPLICAS, THREADS, WARM_UP, only_in
 from harness.pool import NEW, OLD
 from harness.servers import named
 from harness.wire import wait_until
@@ -24,7 +24,7 @@ def figures_once_settled(proxy):
     return proxy.pool()["mirror"]
 
 
-@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, FLEET)
+@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, PEER)
 def test_a_share_of_the_keys_goes_to_the_mirror_too_and_its_replies_are_only_counted(lab, mode):
     mirror = lab.memcached()
     proxy = mode.start(lab, lab.servers(2), **mirrored_to(mirror, 0.25))

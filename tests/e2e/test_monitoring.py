@@ -1,6 +1,7 @@
 """The alert rules and the Grafana dashboard of packaging/monitoring, against promtool and a real /metrics."""
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 from harness.cluster_endpoint import ClusterEndpoint
+from harness.fleet import Fleet
+from harness.servers import named
 from harness.wire import wait_until
 
 FOLDER = Path(__file__).parents[2] / "packaging/monitoring"
@@ -90,3 +93,55 @@ def test_every_panel_draws_something_from_the_real_series(series, tmp_path):
     file = tmp_path / "panels.yml"
     file.write_text(json.dumps({"tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": checks}]}))
     promtool("test", "rules", file)
+
+
+def assert_alerts(lab, proxies, *expected):
+    """Those that fire if the proxies' figures stay as they are now. Each is a name, and its backend or ''."""
+    inputs = [{"series": '%s{job="j",instance="%d",%s}' % (name, proxy.port, labels), "values": f"{value}x20"}
+              for proxy in proxies for name, labels, value in
+              re.findall(r"^(\w+)(?:\{(\S*)\})? (\S+)$", proxy.http("/metrics")[1], re.MULTILINE)]
+    check = {"expr": 'group by (alertname, backend) (ALERTS{alertstate="firing",severity!="info"})', "eval_time": "20m",
+             "exp_samples": [{"labels": '{alertname="Ketamux%s"%s}' % (name, backend and f',backend="{backend}"'),
+                              "value": 1} for name, backend in expected]}
+    promtool("test", "rules", lab.file("alerts.json", json.dumps(
+        {"rule_files": [str(FOLDER / "alerts.yml")], "evaluation_interval": "5m",
+         "tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": [check]}]})))
+
+
+def test_several_proxies_raise_an_alert_only_when_they_disagree(lab):
+    servers = lab.servers(3)
+    proxies = [lab.proxy(servers, warm_up="0s") for _ in range(2)]
+    wait_until(lambda: all(each.pool()["other_proxies"] and each.http("/readyz")[0] == 200 for each in proxies))
+    assert_alerts(lab, proxies)
+    proxies[1].reload(backends=named(servers[:2]))
+    wait_until(lambda: proxies[0].pool()["disagreeing_proxies"])
+    assert_alerts(lab, proxies, ("ProxiesDisagree", ""))
+
+
+def test_with_the_store_down_an_alert_names_a_dead_server(lab):
+    fleet = Fleet(lab, members=2, lease="2s")
+    for way in fleet.ways_to_store:
+        way.cut()
+    fleet.servers[1].kill()
+    fleet.wait_for("b1", "down")
+    wait_until(lambda: not any(each.stats()["fleet_has_lease"] or each.pool()["contested_share"]
+                               for each in fleet.members))
+    assert_alerts(lab, fleet.members, ("MemberHasNoLease", ""), ("BackendIsDown", "b1"))
+
+
+def test_an_alert_names_a_server_that_only_one_member_cannot_reach(lab):
+    fleet = Fleet(lab)
+    fleet.relays[1].cut_from(fleet.members[2])
+    wait_until(lambda: [each["unreachable"] for each in fleet.members[0].fleet()["members"]] == [[], [], ["b1"]])
+    assert_alerts(lab, fleet.members, ("BackendIsSilentForSome", "b1"))
+
+
+def test_a_full_store_raises_an_alert_and_hides_no_dead_server(lab):
+    etcd = lab.etcd(None, "--quota-backend-bytes", "1000000")
+    fleet = Fleet(lab, members=1, etcd=etcd)
+    wait_until(lambda: "error" in etcd.call("put", key=b"filler", value=os.urandom(100_000)), "etcd to be full")
+    fleet.servers[1].kill()
+    fleet.wait_for("b1", "down")
+    member, = fleet.members
+    wait_until(lambda: member.stats()["fleet_is_refused"] and not member.pool()["contested_share"])
+    assert_alerts(lab, fleet.members, ("StoreRefusesChanges", ""), ("BackendIsDown", "b1"))

@@ -2,7 +2,7 @@
 
 import pytest
 from harness.binary import packet, read_reply
-from harness.modes import FLEET, PLAIN, REPLICAS, THREADS, TLS, WARM_UP, only_in
+from harness.modes import PEER, PLAIN, REPLICAS, THREADS, TLS, WARM_UP, only_in
 from harness.wire import wait_until
 
 LONG = {"prefixes": ["flags:"], "ttl": "1h"}
@@ -26,7 +26,7 @@ def test_only_hot_keys_with_a_listed_prefix_are_kept(lab):
     assert (proxy.stats()["near_fills"], proxy.stats()["near_hits"]) == (1, 5)
 
 
-@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS)
+@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, PEER, TLS)
 def test_any_write_through_the_proxy_drops_the_key_in_every_thread(lab, mode):
     proxy = mode.start(lab, lab.servers(2), near_cache=LONG)
     writer, *readers = [lab.connect(proxy) for _ in range(3)]

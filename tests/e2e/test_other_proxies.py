@@ -1,96 +1,123 @@
-"""Several proxies in no fleet. They have no promise, and must do no worse than twemproxy."""
+"""Proxies in no fleet find each other through their servers, and say where they disagree."""
+
+import time
 
 import pytest
+from harness.peers import Peers, store, wait_until_cached
 from harness.pool import NEW, OLD
 from harness.servers import named
 from harness.wire import wait_until
 
-
-def two_proxies(lab, relays, waits=True, **settings):
-    proxies = [lab.proxy(relays, **settings) for _ in range(2)]
-    if waits:
-        wait_until(lambda: all(proxy.pool()["has_other_proxies"] for proxy in proxies), "them to find each other")
-    return proxies
+KEYS = [f"key:{i}" for i in range(200)]
 
 
-def test_each_says_once_that_it_has_found_the_other(lab):
-    relays = lab.relays(2)
-    for proxy in two_proxies(lab, relays):
-        relays[0].wait_for_probes(20)
-        assert proxy.log().count("other proxies use the backends") == 1 and "Remedy: set 'fleet'" in proxy.log()
+def test_each_lists_the_others_until_they_stop(lab):
+    peers = Peers(lab, count=3)
+    for proxy in peers.proxies:
+        pool = proxy.pool()
+        assert (pool["other_proxies"], pool["disagreeing_proxies"], pool["has_other_proxies"]) == (2, 0, 1)
+        wait_until(lambda: proxy.log().count("other proxies use the backends") == 1, "one line in the log")
+    assert len({other["name"] for proxy in peers.proxies for other in proxy.pool()["proxies"]}) == 3
+    first, stopped, crashed = peers.proxies
+    stopped.close()
+    crashed.kill()
+    wait_until(lambda: first.pool()["proxies"] == [] and "no other proxy uses the backends" in first.log())
+    crashed.start()
 
 
 def test_a_proxy_does_not_take_itself_or_its_predecessor_for_another(lab):
     relays = lab.relays(2)
-    proxy = lab.proxy(relays, pools={"twin": {"backends": named(relays)}})
+    proxy = lab.proxy(relays)
     for renew in [proxy.take_over, proxy.restart, lambda: None]:
-        relays[0].wait_for_probes(40)
+        relays[0].wait_for_probes(10)
+        wait_until(lambda: proxy.pool()["proxies"] == [])
         renew()
     assert "other proxies" not in proxy.log()
 
 
-@pytest.mark.parametrize("command", ["add {} 0 0 1\r\nx", "ms {} 1 ME\r\nx", "incr {} 1", "decr {} 1", "touch {} 100"])
-@pytest.mark.parametrize("fault", ["cut", "stall"])
-def test_a_command_that_failed_frees_no_lock(lab, command, fault):
-    relays = lab.relays(1)
-    unlucky, other = two_proxies(lab, relays, waits=False, on_failure="fail", timeout="200ms")
-    locks = [f"lock:{i}" for i in range(20)]
-    lab.connect(other).set_all(dict.fromkeys(locks, OLD))
-    if fault == "cut":
-        relays[0].cut_from(unlucky)
-    else:
-        relays[0].holds = lambda data: b"lock:" in data
-    client = lab.connect(unlucky)
-    client.send("".join(command.format(lock) + "\r\n" for lock in locks))
-    assert all(client.line().startswith(b"SERVER_ERROR") for _ in locks)
-    relays[0].mend()
-    relays[0].release()
-    unlucky.wait_for("b0", "up")
-    wait_until(lambda: unlucky.backends()["b0"]["journal_keys"] == 0)
-    assert len(lab.connect(other).get_all(locks)) == len(locks)
+def test_two_whose_files_differ_name_each_other_and_the_keys_that_it_costs(lab):
+    a, b, c, d = lab.servers(4)
+    one, other = (lab.proxy(servers, timeout="1s") for servers in ([a, b, c], [a, b, None, d]))
+    moved, shared = one.keys_of("b2", 30), other.keys_of("b0", 30)  # the later proxy knows nothing of b2
+    shared = [key for key in shared if one.locate(key)["backend"] == "b0"]
+    clients = [lab.connect(one), lab.connect(other)]
+    wait_until_cached(clients[0], clients, shared, OLD)
+    for client, value in zip(clients, [OLD, NEW]):
+        store(client, moved, value)
+    for proxy, client in zip([one, other], clients):
+        pool = proxy.pool()
+        peer, = pool["proxies"]
+        assert not peer["agrees"] and "other backends" in peer["difference"] and pool["disagreeing_proxies"] == 1
+        assert peer["contested_share"] == pool["contested_share"] == pytest.approx(1 / 3, abs=0.07)
+        assert 'ketamux_pool_disagreeing_proxies{pool="default"} 1' in proxy.http("/metrics")[1]
+        assert client.get_all(moved) == {} and proxy.stats()["misses"]["contested"] == len(moved)
+        explanation = proxy.json(f"/explain?key={moved[0]}")
+        assert explanation["cause"] == "contested"
+        assert explanation["contested_by"] == [{"name": peer["name"], "difference": peer["difference"]}]
+        assert proxy.json(f"/explain?key={shared[0]}")["contested_by"] == []
+    other.reload(backends=named([a, b, c]))
+    wait_until(lambda: one.pool()["disagreeing_proxies"] == other.pool()["disagreeing_proxies"] == 0)
+    assert OLD not in {value for client in clients for value in client.get_all(moved).values()}
+    wait_until_cached(clients[0], clients, moved, NEW)
 
 
-def test_a_value_that_one_could_not_delete_at_a_replica_does_not_come_back_through_the_other(lab):
-    relays = lab.relays(2)
-    unlucky, other = two_proxies(lab, relays, replicas=2)
-    keys, client = other.keys_of("b0", 20), lab.connect(other)
-    client.set_all(dict.fromkeys(keys, OLD))
-    relays[1].cut_from(unlucky)
-    lab.connect(unlucky).expect("".join(f"delete {key}\r\n" for key in keys), "DELETED\r\n" * len(keys))
-    assert client.get_all(keys) == {}
-    assert {client.ask(f"incr {key} 1") for key in keys} == {b"NOT_FOUND\r\n"}
+def test_a_lock_on_a_contested_key_is_refused_with_the_cause(lab):
+    a, b, c = lab.servers(3)
+    proxies = [lab.proxy(servers, timeout="300ms") for servers in ([a, b], [a, None, c])]
+    wait_until(lambda: all(proxy.pool()["contested_share"] > 0 for proxy in proxies))
+    lock, = proxies[0].keys_of("b1", 1)
+    clients = [lab.connect(proxy) for proxy in proxies]
+    for client in clients:
+        client.send(f"add {lock} 0 0 1\r\nx\r\n")
+    assert {client.line() for client in clients} == {b"SERVER_ERROR proxies disagree on this key's backend\r\n"}
 
 
-def test_a_value_deleted_by_one_with_the_old_file_is_not_left_at_the_new_owner(lab):
-    relays = lab.relays(2)
-    early, late = two_proxies(lab, relays[:1])
-    keys = [f"key:{i}" for i in range(40)]
-    lab.connect(late).set_all(dict.fromkeys(keys, OLD))
-    early.reload(backends=named(relays))
-    lab.connect(early).get_all(keys)
-    lab.connect(late).expect("".join(f"delete {key}\r\n" for key in keys), "DELETED\r\n" * len(keys))
-    late.reload(backends=named(relays))
-    assert lab.connect(early).get_all(keys) == lab.connect(late).get_all(keys) == {}
-
-
-@pytest.mark.parametrize("change", ["added", "added with items", "moved", "removed", "ejected"])
-def test_one_that_makes_a_change_later_respects_the_locks_taken_since(lab, change):
+@pytest.mark.parametrize("naming", ["cache_name", "cache_name and one layout", "the pool's name"])
+def test_unrelated_caches_that_share_servers_do_not_notice_each_other(lab, naming):
     relays = lab.relays(3)
-    before = relays[:2] if change in ("added", "added with items", "moved") else relays
-    early, late = two_proxies(lab, before, waits=False, warm_up="0s")
-    after = {"moved": [relays[0], relays[2]], "removed": relays[:2]}.get(change, relays)
-    locks = [f"lock:{i}" for i in range(50)]
-    if change == "added with items":
-        lab.connect(relays[2].server).set_all(dict.fromkeys(["leftover", *locks], OLD))
+    shop = lab.proxy(relays, cache_name="shop")
+    if naming == "the pool's name":
+        blog = lab.proxy([], pools={"blog": {"backends": named(relays[:2])}}, routes=[{"prefix": "b", "pool": "blog"}])
+    else:
+        blog = lab.proxy(relays if naming == "cache_name and one layout" else relays[:2], cache_name="blog")
+    blog_pool = "blog" if naming == "the pool's name" else "default"
+    wares, posts = KEYS, [f"blog:{i}" for i in range(50)]
+    lab.connect(shop).set_all(dict.fromkeys(wares, OLD))
+    lab.connect(blog).set_all(dict.fromkeys(posts, OLD))
+    relays[0].cut_from(blog)
+    blog.wait_for("b0", "down", blog_pool)
+    wait_until_cached(lab.connect(blog), [lab.connect(blog)], posts, NEW)
+    assert blog.pool(blog_pool)["proxies"] == []
+    blog.kill()
+    blog.start()
+    relays[1].wait_for_probes(10)
+    assert lab.connect(shop).get_all(wares) == dict.fromkeys(wares, OLD)
+    assert shop.pool()["proxies"] == [] and "other proxies" not in shop.log() and "is down" not in shop.log()
 
-    def make_change(proxy):
-        if change != "ejected":
-            return proxy.reload(backends=named(after))
-        relays[2].cut_from(proxy)
-        proxy.wait_for("b2", "down")
 
-    make_change(early)
-    assert {lab.connect(early).set(lock, NEW, "add") for lock in locks} == {b"STORED\r\n"}
-    make_change(late)
-    assert {lab.connect(late).set(lock, OLD, "add") for lock in locks} == {b"NOT_STORED\r\n"}
-    assert lab.connect(early).get_all(locks) == lab.connect(late).get_all(locks) == dict.fromkeys(locks, NEW)
+def test_a_cache_name_joins_pools_whose_own_names_differ(lab):
+    servers = lab.servers(2)
+    one = lab.proxy(servers, cache_name="shop")
+    lab.proxy([], pools={"shop": {"backends": named(servers[:1])}}, routes=[{"prefix": "key", "pool": "shop"}])
+    wait_until(lambda: one.pool()["other_proxies"] == 1)
+
+
+def test_a_first_start_over_a_warm_cache_hits_at_once(lab, run):
+    servers = lab.servers(3)
+    file = lab.file("plan.yml", f"listen: 127.0.0.1:1\nbackends: {named(servers)}")
+    direct = {server.address: lab.connect(server) for server in servers}
+    for key, _, address, *_ in map(str.split, run("locate", "-c", file, *KEYS).stdout.splitlines()):
+        direct[address].set(key, OLD)
+    for _ in range(3):
+        assert lab.connect(lab.proxy(servers, health=[], timeout=[])).get_all(KEYS) == dict.fromkeys(KEYS, OLD)
+
+
+def test_at_rest_each_sends_a_server_at_most_three_commands_a_second(lab):
+    peers, times = Peers(lab, health=[], timeout=[]), []
+    peers.relays[0].holds = lambda data: times.extend([time.monotonic()] * data.count(b"\r\n"))
+    start, seconds = time.monotonic(), 3
+
+    def has_come_to_rest():
+        since = time.monotonic() - seconds
+        return since > start and 0 < sum(each > since for each in times) <= 3 * seconds * len(peers.proxies)
+    wait_until(has_come_to_rest, "the probes to slow down")

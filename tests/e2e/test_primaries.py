@@ -2,10 +2,12 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from harness.fleet import Fleet
 from harness.load import Background
+from harness.modes import REPLICAS
 from harness.pool import NEW, OLD, Pool
 from harness.servers import named
 from harness.wire import wait_until
@@ -193,15 +195,13 @@ def test_a_lone_proxy_with_replicas_neither_fails_nor_loses_a_write_when_a_prima
         proxy.wait_for("b0", "up")
 
 
-@pytest.mark.parametrize("is_in_fleet", [False, True], ids=["alone", "in a fleet"])
+@pytest.mark.parametrize("has_peer", [False, True], ids=["alone", "beside another proxy"])
 @pytest.mark.parametrize("is_ejected", [False, True], ids=["quickly", "after an ejection"])
-def test_held_locks_and_idle_counters_survive_the_restart_of_either_replica(lab, is_ejected, is_in_fleet):
+def test_held_locks_and_idle_counters_survive_the_restart_of_either_replica(lab, is_ejected, has_peer):
     """The server that restarts is the primary of half of the keys, and the follower of the others."""
     servers = lab.servers(2)
-    settings = {"fleet": lab.fleet_settings()} if is_in_fleet else {}
-    proxy = lab.proxy(servers, replicas=2, health={"interval": "30ms", "failures": 2 if is_ejected else 1000},
-                      **settings)
-    wait_until(lambda: proxy.http("/readyz")[0] == 200, "the proxy to serve")
+    proxy = replace(REPLICAS, has_peer=has_peer).start(
+        lab, servers, health={"interval": "30ms", "failures": 2 if is_ejected else 1000})
     client = lab.connect(proxy)
     locks, counters = (proxy.keys_of("b0", 5, kind) + proxy.keys_of("b1", 5, kind) for kind in ("lock", "counter"))
     for lock, counter in zip(locks, counters):
@@ -213,15 +213,8 @@ def test_held_locks_and_idle_counters_survive_the_restart_of_either_replica(lab,
     servers[0].start()
     proxy.wait_for("b0", "up")
 
-    def answer_to(command):
-        """In a fleet a write may fail until the next view. These ones change nothing, so they can be repeated."""
-        def attempt():
-            reply = client.ask(command)
-            return None if is_in_fleet and reply.startswith(b"SERVER_ERROR") else reply
-        return wait_until(attempt, "a write to succeed")
-
-    assert {answer_to(f"add {lock} 0 0 1\r\ny") for lock in locks} == {NOT_STORED}
-    assert {answer_to(f"incr {counter} 0") for counter in counters} == {b"8\r\n"}
+    assert {client.ask(f"add {lock} 0 0 1\r\ny") for lock in locks} == {NOT_STORED}
+    assert {client.ask(f"incr {counter} 0") for counter in counters} == {b"8\r\n"}
 
 
 def lifetimes(lab, pool, key):
@@ -231,10 +224,9 @@ def lifetimes(lab, pool, key):
     return [int(reply[4:]) for reply in replies]
 
 
-@pytest.mark.parametrize("is_in_fleet", [False, True], ids=["alone", "in a fleet"])
-def test_a_followers_item_outlives_the_primarys_by_a_tick_at_most(lab, is_in_fleet):
-    pool = Pool(lab, count=2, replicas=2, **{"fleet": lab.fleet_settings()} if is_in_fleet else {})
-    wait_until(lambda: pool.proxy.http("/readyz")[0] == 200, "the proxy to serve")
+@pytest.mark.parametrize("has_peer", [False, True], ids=["alone", "beside another proxy"])
+def test_a_followers_item_outlives_the_primarys_by_a_tick_at_most(lab, has_peer):
+    pool = Pool(lab, count=2, mode=replace(REPLICAS, has_peer=has_peer))
     days_40 = 40 * 86400  # memcached takes more than 30 days only as a date
     lifetime_after = {
         "set {} 0 50 1\r\n2": 50, "replace {} 0 50 1\r\n2": 50, "ms {} 1 T50\r\n2": 50, "touch {} 50": 50,

@@ -2,7 +2,7 @@
 
 import pytest
 from harness.fleet import Fleet
-from harness.modes import FLEET, PLAIN, THREADS, TLS, only_in
+from harness.modes import PEER, PLAIN, THREADS, TLS, only_in
 from harness.pool import NEW, OLD, Pool
 from harness.servers import named
 from harness.wire import wait_until
@@ -82,7 +82,7 @@ def test_in_a_fleet_a_token_from_any_zone_wins_once(lab):
         assert answers == [b"STORED\r\n", b"EXISTS\r\n", b"EXISTS\r\n"]
 
 
-@only_in(PLAIN, THREADS, FLEET, TLS)
+@only_in(PLAIN, THREADS, PEER, TLS)
 def test_a_frozen_copy_holds_up_neither_hits_nor_misses(lab, mode):
     """The timeout is an hour, so any read that waited for it would fail the test."""
     servers = lab.servers(2)

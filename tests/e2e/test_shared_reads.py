@@ -2,7 +2,7 @@
 
 import pytest
 from harness.binary import packet, read_reply
-from harness.modes import FLEET, PLAIN, REPLICAS, THREADS, TLS, WARM_UP, only_in
+from harness.modes import PEER, PLAIN, REPLICAS, THREADS, TLS, WARM_UP, only_in
 from harness.wire import wait_until
 
 
@@ -10,7 +10,7 @@ def hit(value, key="k"):
     return f"VALUE {key} 0 {len(value)}\r\n{value}\r\nEND\r\n"
 
 
-@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS)
+@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, PEER, TLS)
 def test_a_pipeline_of_one_key_costs_the_backends_few_reads(lab, mode):
     servers = lab.servers(2)
     client = lab.connect(mode.start(lab, servers))

@@ -2,7 +2,7 @@
 
 import pytest
 from harness.fleet import Fleet
-from harness.modes import FLEET, NEAR_CACHE, PLAIN, REPLICAS, THREADS, only_in
+from harness.modes import FLEET, NEAR_CACHE, PEER, PLAIN, REPLICAS, THREADS, only_in
 from harness.pool import NEW, OLD, Pool
 from harness.servers import named
 
@@ -21,7 +21,7 @@ def pool_with_spare(lab, **settings):
     return pool
 
 
-@only_in(PLAIN, THREADS, REPLICAS, FLEET, NEAR_CACHE)
+@only_in(PLAIN, THREADS, REPLICAS, PEER, FLEET, NEAR_CACHE)
 @pytest.mark.parametrize("on_failure", ["rehash", "fail"])
 def test_a_spare_alone_takes_the_lost_keys_and_none_comes_back_stale(lab, mode, on_failure):
     pool = pool_with_spare(lab, mode=mode, on_failure=on_failure)

@@ -1,7 +1,6 @@
 """What a proxy remembers through a restart, a crash and a takeover."""
 
 import shutil
-import zlib
 from pathlib import Path
 
 import pytest
@@ -29,12 +28,13 @@ def renew(lab, pool, how, **settings):
 
 
 def wait_until_saved(lab):
-    """Until the state file has the serial that is in the logbook."""
-    def is_saved():
-        serial = (lab.folder / "state/logbook").read_bytes()[8:16][::-1]
-        file = lab.folder / "state/state"
-        return file.exists() and serial in zlib.decompress(file.read_bytes().split(b"\n", 1)[1])
-    wait_until(is_saved)
+    """Until the state file has been written, and no more is under way."""
+    wait_until(lambda: (lab.folder / "state/state").exists() and not (lab.folder / "state/state.new").exists())
+
+
+def last_notice(pool):
+    board, = pool.on_server(1, ["ketamux:board"]).values()
+    return [line for line in board.splitlines() if line.startswith(b"N ")][-1]
 
 
 @ALONE
@@ -64,7 +64,7 @@ def test_drains_floors_and_a_warm_up_go_on(lab, how):
     pool.proxy.drain("b0")
     pool.delete(keys[:10])
     wait_until(lambda: not any(backend["journal_keys"] for backend in pool.proxy.backends().values()))
-    pool.relays[0].wait_for_probes(3)  # the logbook learns after a probe that a journal is empty
+    wait_until(lambda: b'"debts"' not in last_notice(pool))  # or a crash would cost b0 all of its items
     renew(lab, pool, how)
     assert pool.proxy.backends()["b0"]["state"] == "drained"
     assert 3500 < pool.proxy.pool()["warm_up_seconds_left"] <= 3600
@@ -155,7 +155,7 @@ SPOILERS = {
     "it is damaged": lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:],
     "it is damaged;": lambda data: data[:len(data) // 2],
     "was not written by ketamux": lambda data: b"{}",
-    "a newer release wrote it, in format 2": lambda data: data.replace(b"state 1", b"state 2", 1),
+    "a newer release wrote it, in format 3": lambda data: data.replace(b"state 2", b"state 3", 1),
 }
 
 
@@ -207,15 +207,24 @@ def test_a_full_disk_is_reported_and_costs_only_misses(lab, how):
     assert OLD not in lab.connect(pool.proxy).get_all(keys).values()
 
 
-def test_after_a_crash_of_the_machine_nothing_is_trusted(lab):
+@pytest.mark.parametrize("mishap", ["removed", "put back"])
+def test_a_state_folder_that_is_out_of_date_costs_only_misses(lab, mishap):
     pool = pool_with_state(lab)
-    keys = pool.fill(10)
-    wait_until_saved(lab)
-    pool.proxy.kill()
-    logbook, boot = lab.folder / "state/logbook", Path("/proc/sys/kernel/random/boot_id").read_bytes()
-    logbook.write_bytes(logbook.read_bytes().replace(boot, boot[::-1]))
-    pool.proxy.start()
-    assert lab.connect(pool.proxy).get_all(keys) == {}
+    keys, others = pool.fill(10), pool.fill(10, owner="b1")
+    renew(lab, pool, "restart")
+    pool.proxy.close()
+    shutil.copytree(lab.folder / "state", lab.folder / "backup")
+    renew(lab, pool, "restart")
+    pool.lose(0)
+    pool.store(keys, NEW)
+    pool.proxy.close()
+    shutil.rmtree(lab.folder / "state")
+    if mishap == "put back":
+        (lab.folder / "backup").rename(lab.folder / "state")
+    pool.relays[0].mend()
+    renew(lab, pool, "restart")
+    pool.wait_for(0, "up")
+    assert OLD not in pool.read(keys) and pool.hits(others) == 10
 
 
 def test_systemd_gives_the_folder(lab, monkeypatch):

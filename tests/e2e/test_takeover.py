@@ -10,7 +10,7 @@ import pytest
 from harness.fleet import Fleet, SharedLoad
 from harness.load import Load
 from harness.modes import NEAR_CACHE, REPLICAS, THREADS, WARM_UP, only_in
-from harness.pool import NEW, Pool
+from harness.pool import NEW, OLD, Pool
 from harness.servers import free_port
 from harness.wire import PATIENCE, Connection, wait_until
 
@@ -190,14 +190,14 @@ def test_the_running_process_goes_on_whenever_its_successor_fails(lab, step, end
     assert pool.writer.get(key) == NEW
 
 
-def test_a_member_goes_on_if_its_successor_cannot_join_the_fleet(lab):
-    member = Fleet(lab).members[0]
+def test_a_member_is_taken_over_while_its_store_is_down(lab):
+    fleet = Fleet(lab)
+    member = fleet.members[0]
     client = lab.connect(member)
-    nowhere = member.config["fleet"] | {"etcd": [f"http://127.0.0.1:{free_port()}"]}
-    member.file.write_text(json.dumps(member.config | {"fleet": nowhere}))
-    result = second_copy(member, "--takeover")
-    assert result.returncode == 1 and "cannot take over: the fleet is out of reach" in result.stderr
-    wait_until(lambda: client.set("k", NEW) == b"STORED\r\n")
+    assert client.set("k", OLD) == b"STORED\r\n"
+    member.take_over(fleet=member.config["fleet"] | {"etcd": [f"http://127.0.0.1:{free_port()}"]})
+    assert client.get("k") == OLD and client.set("k", NEW) == b"STORED\r\n"
+    assert lab.connect(fleet.members[1]).get("k") == NEW
 
 
 def test_a_second_copy_by_accident_is_a_plain_error(proxy, client):

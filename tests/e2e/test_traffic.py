@@ -7,7 +7,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from harness.modes import FLEET, PLAIN, REPLICAS, THREADS, WARM_UP, only_in
+from harness.modes import PEER, PLAIN, REPLICAS, THREADS, WARM_UP, only_in
 from harness.servers import http_connection
 from harness.wire import PATIENCE, wait_until
 
@@ -32,7 +32,7 @@ def prefixes(proxy):
     return {each["prefix"]: each for each in proxy.json("/prefixes")["prefixes"]}
 
 
-@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, FLEET)
+@only_in(PLAIN, THREADS, REPLICAS, WARM_UP, PEER)
 def test_a_tap_shows_each_request_and_no_value(lab, mode):
     proxy = mode.start(lab, lab.servers(2))
     client, tap = lab.connect(proxy), open_tap(lab, proxy)

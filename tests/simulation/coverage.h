@@ -13,8 +13,8 @@ enum class Event : uint8_t {
   strict_lock_contests, stand_in_outages, bursts, long_storms, restarts, quick_restarts, version_changes, evictions,
   slab_moves, renumbered_by_slab_move, renumbered_by_read, stores_without_room, stores_without_cas,
   stores_behind_proxy, commands_in_old_dialect, refused_flushes, name_moves, failed_lookups, stats_readings,
-  placeholders, too_old_errors, busy_errors, proxy_restarts, proxy_crashes, fleet_views, elections, expulsions,
-  lapsed_leases, store_outages, member_cuts, cut_off_errors, shared_reads, hedged_reads, rescued_reads, near_hits,
+  placeholders, too_old_errors, busy_errors, proxy_restarts, proxy_crashes, fleet_views, store_restores, disputes,
+  lapsed_leases, store_outages, member_cuts, disputed_errors, shared_reads, hedged_reads, rescued_reads, near_hits,
   shadows, spares_in_use, takeovers, failed_takeovers, holds
 };
 constexpr auto kEventNames = std::to_array<std::string_view>({
@@ -23,8 +23,8 @@ constexpr auto kEventNames = std::to_array<std::string_view>({
   "version_changes", "evictions", "slab_moves", "renumbered_by_slab_move", "renumbered_by_read",
   "stores_without_room", "stores_without_cas", "stores_behind_proxy", "commands_in_old_dialect", "refused_flushes",
   "name_moves", "failed_lookups", "stats_readings", "placeholders", "too_old_errors", "busy_errors",
-  "proxy_restarts", "proxy_crashes", "fleet_views", "elections", "expulsions", "lapsed_leases", "store_outages",
-  "member_cuts", "cut_off_errors", "shared_reads", "hedged_reads", "rescued_reads", "near_hits", "shadows",
+  "proxy_restarts", "proxy_crashes", "fleet_views", "store_restores", "disputes", "lapsed_leases", "store_outages",
+  "member_cuts", "disputed_errors", "shared_reads", "hedged_reads", "rescued_reads", "near_hits", "shadows",
   "spares_in_use", "takeovers", "failed_takeovers", "holds"
 });
 // clang-format on

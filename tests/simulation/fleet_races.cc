@@ -13,11 +13,11 @@ conf::Config warming_up_on(size_t server, Duration span) {
 
 size_t server_with_the_key(Scene& scene) { return scene.servers[0].items().find(scene.key.name) != nullptr ? 0 : 1; }
 
-// From the take's moment on, the last member hears nothing of the store for a while, and so stays in its view.
+// From the take's moment on, the last member hears of no change for a while, and so stays in its view.
 void hold_back_last_member(Scene& scene, Duration from, Take take) {
   scene.world.after(from + 3ms * take.moment, [&scene] {
     scene.world.count(Event::holds);
-    scene.machines.back().path_to_store.cut_until = scene.world.disturb_until(scene.world.now() + 300ms);
+    scene.machines.back().control().pause(300ms);
   });
 }
 
@@ -301,7 +301,7 @@ void member_leaves_during_a_drain(World& world, Take take) {
   scene.check_others_and_finish();
 }
 
-// A successor inherits a key that the drained server has yet to delete, and joins in the bridge of the undrain.
+// A successor inherits a key that the drained server has yet to delete, and joins while the undrain is announced.
 void successor_joins_in_an_undrain(World& world, Take take) {
   DrainedHome scene(world, take);
   scene.hold("delete", 0);
@@ -339,11 +339,11 @@ void home_in_service_is_displaced(World& world, Take take) {
 }
 
 // A member that is frozen, or cut off from the store, must not serve once the others have gone on without it.
-void member_is_expelled_unawares(World& world, Take take) {
+void member_is_left_behind_unawares(World& world, Take take) {
   Scene scene(world, take, warming_up_on(0, {}));
   Machine& last = scene.machines.back();
   world.count(Event::holds);
-  const Duration absence = 3s + 50ms * take.moment;
+  const Duration absence = 6s + 50ms * take.moment;
   last.path_to_store.cut_until = world.disturb_until(world.now() + absence + 500ms);
   if (take.chooses(0)) take.chooses(1) ? last.pause(absence) : last.control().pause(absence);
   scene.reload(warming_up_on(1, {}));

@@ -19,6 +19,6 @@ void source_is_added_as_its_warm_up_ends(World& world, Take take);
 void member_leaves_during_a_drain(World& world, Take take);
 void successor_joins_in_an_undrain(World& world, Take take);
 void home_in_service_is_displaced(World& world, Take take);
-void member_is_expelled_unawares(World& world, Take take);
+void member_is_left_behind_unawares(World& world, Take take);
 
 }  // namespace ketamux::simulation

@@ -23,14 +23,13 @@ std::unique_ptr<ProxyUnderTest> Machine::launch(const ProxyUnderTest::Legacy& le
     return stage_.servers[server_at(to)].accept(from, paths_to_servers[server_at(to)]);
   };
   Threads& threads = processes_.emplace_back(stage_.world, dialer, stage_.resolver);
-  threads.has_clients = !legacy.is_takeover;
+  threads.seed = stage_.world.below(SIZE_MAX);
   for (size_t i = 0; i < file->threads; ++i)
     threads.workers.emplace_back(stage_.world, dialer).watch_memory([this] { stage_.check_memory(*proxy); });
-  const auto on_view = [this, &threads](const pool::View& view) {
-    if (threads.has_clients) stage_.witness.note_view(number, view);
-  };
-  const ProxyUnderTest::Surroundings around{
-      threads.control, threads.workers, threads.resolver, stage_.store, path_to_store, name, on_view};
+  const auto on_view = [this](const pool::View& view) { stage_.witness.note_view(number, view); };
+  const ProxyUnderTest::Surroundings around{threads.control, threads.workers, threads.resolver,
+                                            stage_.store,    path_to_store,   name,
+                                            *this,           threads.seed,    on_view};
   return std::make_unique<ProxyUnderTest>(own_config(), around, legacy);
 }
 
@@ -45,16 +44,16 @@ void Machine::start() {
   if (has_state) stage_.witness.look();  // its journals may be worked off before the next look
 }
 
-void Machine::stop(Task stopped) {
+void Machine::stop(Task stopped, bool keeps_state) {
   stage_.world.trace("{} stops", name);
   stage_.world.count(Event::proxy_restarts);
   end_workers();
-  in_control_turn([this, stopped = std::move(stopped)] {
-    proxy->stop([this, stopped](std::string saved) {
-      saved_ = std::move(saved);
+  in_control_turn([this, keeps_state, stopped = std::move(stopped)] {
+    proxy->stop([this, keeps_state, stopped](std::string saved) {
+      if (keeps_state) saved_ = std::move(saved);
       control().end();
-      stage_.world.after({}, [this, stopped] {
-        stage_.witness.note_end_of_process(number, false);
+      stage_.world.after({}, [this, keeps_state, stopped] {
+        stage_.witness.note_end_of_process(number, false, keeps_state);
         end_process();
         stopped();
       });
@@ -62,13 +61,14 @@ void Machine::stop(Task stopped) {
   });
 }
 
-void Machine::crash(bool keeps_state) {
+void Machine::crash(bool keeps_state, bool reboots) {
+  boots_ += reboots ? 1 : 0;
   stage_.world.trace("{} crashes", name);
   stage_.world.count(Event::proxy_crashes);
   if (keeps_state) saved_ = proxy->saved_at_crash();
   end_workers();
   lose_shadows();
-  stage_.witness.note_end_of_process(number, true);
+  stage_.witness.note_end_of_process(number, true, false);
   end_process();
 }
 
@@ -131,9 +131,11 @@ ModelClient& Machine::add_client() {
   return *clients_.emplace_back(&client);
 }
 
+// A real process also finishes the requests of a client that has left.
 bool Machine::has_idle_clients() const {
-  return std::ranges::none_of(clients_,
-                              [](const ModelClient* client) { return client->is_open() && client->awaited() != 0; });
+  return std::ranges::none_of(clients_, [this](const ModelClient* client) {
+    return client->is_open() ? client->awaited() != 0 : stage_.is_still_served(client->number());
+  });
 }
 
 }  // namespace ketamux::simulation

@@ -11,17 +11,18 @@ namespace ketamux::simulation {
 
 class Stage;
 
-class Machine {
+class Machine final : private control::Host {
  public:
   Machine(Stage& stage, size_t its_number, ConfigPtr first_file);
 
   void start();
   // Its clients are to be gone or idle. It takes a while, and `stopped` is called afterwards.
-  void stop(Task stopped);
+  void stop(Task stopped, bool keeps_state = true);
   // By a new process with the newest file, unless that fails. From the hand-over of the state until one of the two
   // processes has ended, the machine does not count as running.
   void take_over();
-  void crash(bool keeps_state);
+  // After a reboot, the next process cannot tell that this one has ended.
+  void crash(bool keeps_state, bool reboots = false);
   void pause(Duration span);
   // In a turn of the control thread, soon.
   void reload(ConfigPtr next, Task acknowledge);
@@ -31,7 +32,7 @@ class Machine {
 
   [[nodiscard]] bool is_running() const { return is_running_; }
   [[nodiscard]] bool is_open() const { return is_running_ && proxy->has_started(); }
-  [[nodiscard]] bool is_being_taken_over() const { return is_pausing_ || successor_; }
+  [[nodiscard]] bool is_being_taken_over() const { return is_pausing_; }
   [[nodiscard]] bool is_reloading() const { return reloads_under_way_ != 0; }
   [[nodiscard]] bool has_idle_clients() const;
   Thread& control() { return threads_->control; }
@@ -52,21 +53,15 @@ class Machine {
     Thread control;
     std::deque<Thread> workers;
     ModelResolver::Stub resolver;
-    bool has_clients = true;  // so its views count
+    uint64_t seed = 0;
   };
 
-  struct Successor {
-    ProxyUnderTest::Legacy legacy;
-    ConfigPtr file;
-    Threads* threads = nullptr;
-    std::unique_ptr<ProxyUnderTest> proxy;
-  };
-
+  [[nodiscard]] uint64_t id() const override { return 1 + number + (boots_ << 8); }
+  [[nodiscard]] bool has_ended(uint64_t process) const override { return !proxy || process != threads_->seed; }
   [[nodiscard]] ConfigPtr own_config() const;
   std::unique_ptr<ProxyUnderTest> launch(const ProxyUnderTest::Legacy& legacy);
   void hand_over(ProxyUnderTest::Legacy legacy);
-  void await_successor();
-  void give_way();
+  void give_way(ProxyUnderTest::Legacy legacy);
   void go_on();
   void end_workers();
   void end_process();
@@ -80,9 +75,9 @@ class Machine {
   std::set<size_t> mirrors_;  // the servers to which the process may have sent shadows
   std::string saved_;
   size_t reloads_under_way_ = 0;
+  uint64_t boots_ = 0;
   bool is_running_ = false;
   bool is_pausing_ = false;
-  std::optional<Successor> successor_;
 
  public:
   std::unique_ptr<ProxyUnderTest> proxy;  // null between processes; last, so that it ends first

@@ -19,6 +19,7 @@ simulate RACE [TAKE]         all takes of a scripted race, or one with a trace
 simulate --races             lists the races
 
   --fleet        the random runs are of a fleet, and not of one proxy
+  --peers        they, or a fleet's race, are of several proxies with no fleet
   --key=KEY      trace only the commands of this key
   --keep-going   go on after a failure, and list all that failed
   --jobs=N       in N processes
@@ -78,6 +79,8 @@ int simulate(Words arguments) {
       operands.push_back(argument);
     } else if (argument == "--fleet") {
       run = run_fleet_at_random;
+    } else if (argument == "--peers") {
+      run = run_peers_at_random;
     } else if (!take_option(argument, batch, hazards)) {
       return print_usage();
     }
@@ -95,7 +98,9 @@ int simulate(Words arguments) {
   batch.label = fmt::format("{} take", race->name);
   batch.first = operands.size() == 2 ? number_in(operands[1]) : 0;
   batch.count = operands.size() == 2 ? 1 : race->takes();
-  batch.play = [race](World& world, uint64_t take) { race->play(world, race->take(take)); };
+  batch.play = [race, run](World& world, uint64_t take) {
+    race->play(world, race->take(take, run == run_peers_at_random));
+  };
   return play_and_report(batch);
 }
 

@@ -43,7 +43,7 @@ void ModelClient::act(const Keys& keys, size_t most_padding) {
   Key& key = verb == cas && last_token_read_ != nullptr ? *last_token_read_ : *world_.one_of(keys);
   const Details details{
       .padding = world_.below(world_.one_in(12) ? most_padding : 30),
-      .silent = !rules.is_meta() && !rules.is_retrieval() && !expectations_.is_fleet && world_.one_in(4),
+      .silent = !rules.is_meta() && !rules.is_retrieval() && !expectations_.has_several_proxies && world_.one_in(4),
       .lifetime = random_lifetime(world_)};
   if (rules.is_retrieval()) {
     Keys chosen{&key};

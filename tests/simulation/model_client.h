@@ -17,7 +17,7 @@ struct Expectations {
   enum class Flushes : uint8_t { allowed, refused_by_some, refused_by_all };
 
   Flushes flushes = Flushes::allowed;
-  bool is_fleet = false;  // a write that fails then hides nothing
+  bool has_several_proxies = false;  // a write that fails then hides nothing
   bool has_old_dialects = false;
   bool sets_must_succeed = false;
   bool hides_read_errors = false;  // as misses

@@ -74,16 +74,21 @@ void ModelClient::take_error(std::string_view line) {
   const bool is_too_old = line == "SERVER_ERROR backend's memcached is too old for this command";
   require(!is_too_old || expectations_.has_old_dialects, "{} was refused as too new for a modern memcached",
           rules.name);
-  if (is_busy || is_too_old) world_.count(is_busy ? Event::busy_errors : Event::too_old_errors);
-  if (line == "SERVER_ERROR proxy is cut off from its fleet") world_.count(Event::cut_off_errors);
-  const bool may_fail = (is_busy && !expectations_.is_fleet) || is_too_old || awaited.verb == Verb::flush_all;
+  if (is_busy) world_.count(Event::busy_errors);
+  if (is_too_old) world_.count(Event::too_old_errors);
+  const bool is_disputed = line == "SERVER_ERROR proxies disagree on this key's backend";
+  if (is_disputed) world_.count(Event::disputed_errors);
+  if (line == "SERVER_ERROR proxy was out of touch with its backends") world_.count(Event::lapsed_leases);
+  const bool may_fail =
+      (is_busy && !expectations_.has_several_proxies) || is_too_old || awaited.verb == Verb::flush_all;
   if (!may_fail && (ledger_.is_strict_for(first) || (expectations_.sets_must_succeed && awaited.verb == Verb::set)))
     fail_about(first, fmt::format("a request failed: {} got {}", rules.name, line));
 
   const bool is_conditional = rules.effect != Effect::stores && rules.effect != Effect::removes;
-  if (is_conditional && !rules.is_retrieval() && (is_busy || is_too_old)) return end_command(Result::refused);
+  if (is_conditional && !rules.is_retrieval() && (is_busy || is_too_old || is_disputed))
+    return end_command(Result::refused);
   // A full memcached keeps the old item if it has no room for anything but a set.
-  first.hides_older = !expectations_.is_fleet && !fails_harmlessly(rules.effect) && !flush_can_be_refused &&
+  first.hides_older = !expectations_.has_several_proxies && !fails_harmlessly(rules.effect) && !flush_can_be_refused &&
                       !(is_conditional && line.ends_with("out of memory storing object"));
   end_command(Result::failed);
 }

@@ -1,7 +1,8 @@
-// A model of etcd: one history of changes, leases, and watches. What can go wrong lies on the way to it.
+// A model of a fleet's store. What can go wrong lies on the way to it, but for a restore from a backup.
 #pragma once
 
 #include <list>
+#include <map>
 
 #include "proxy/fleet/store.h"
 #include "tests/simulation/network.h"
@@ -15,37 +16,18 @@ class ModelStore {
 
   explicit ModelStore(World& world) : world_(world) {}
 
-  // For all. As etcd does, it then gives each lease its whole time again.
   void go_down(Duration span);
-  std::unique_ptr<fleet::Store> link(Thread& thread, base::MemoryPool& memory, const Path& path, Duration patience);
+  // To any earlier view, or to none.
+  void restore();
+  std::unique_ptr<fleet::Store> link(Thread& thread, base::MemoryPool& memory, const Path& path, Duration lease);
 
  private:
-  struct Lease {
-    Duration length;
-    Time end;
-  };
-  struct Change {
-    fleet::Revision revision;
-    std::string key;
-    fleet::Entry entry;
-  };
-
-  fleet::LeaseId grant(Duration length);
-  bool renew(fleet::LeaseId lease);
-  bool revoke(fleet::LeaseId lease);
-  void expire(fleet::LeaseId lease);
-  fleet::Store::Committed commit(const fleet::Transaction& transaction);
-  [[nodiscard]] fleet::Store::Listing list(const std::string& prefix) const;
-  void apply(const std::string& key, const fleet::Transaction::Change& change);
+  fleet::Store::Outcome write(const fleet::Store::Entry& entry);
 
   World& world_;
   Time down_until_;
-  fleet::Revision revision_ = 1;
-  fleet::Entries entries_;
-  std::map<std::string, fleet::LeaseId> leases_of_keys_;
-  std::map<fleet::LeaseId, Lease> leases_;
-  fleet::LeaseId last_lease_ = 0;
-  std::vector<Change> history_;
+  std::vector<fleet::Store::Entry> views_{1};  // the last is the present one
+  std::map<uint64_t, std::pair<std::string, Time>> reports_;
   std::list<Task> watchers_;
 };
 

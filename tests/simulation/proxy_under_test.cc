@@ -51,6 +51,9 @@ class SimulatedWorkers final : public control::Pause::Workers {
   std::deque<frontend::Worker>& workers_;
 };
 
+// Far shorter than a real one, or no lease would run out within a storm.
+constexpr std::chrono::milliseconds kShortestLease(100);
+
 }  // namespace
 
 const size_t ProxyUnderTest::kMostWarmUps = pool::kMostWarmUps;
@@ -61,31 +64,42 @@ struct ProxyUnderTest::Parts {
         stats(config->threads),
         control(around.control, memory),
         offloader(around.control),
-        pools(control, around.resolver, events, *config, around.control.world().below(SIZE_MAX)),
+        pools(control, around.resolver, events, *config, {around.name, around.host, around.seed, kShortestLease}),
         pausable(around.workers, workers) {
-    control::Inheritance inheritance;
-    if (!legacy.state.empty()) inheritance.state = state::read_state(legacy.state, {}).state;
-    if (legacy.is_takeover) inheritance = taken_over(std::move(*inheritance.state), legacy.cleared_keys, *config);
+    control::Inheritance inheritance{.is_takeover = legacy.is_takeover, .cleared_keys = legacy.cleared_keys};
+    if (!legacy.state.empty()) inheritance.state = state::read_state(legacy.state, {});
     const control::Offloaders offloaders{offloader, offloader};
     if (config->fleet) {
-      store = around.store.link(around.control, control.memory, around.path_to_store, config->fleet->lease / 4);
-      auto joining = std::make_unique<fleet::Member>(pools, offloaders, *store, config, inheritance, around.name);
+      store = around.store.link(around.control, control.memory, around.path_to_store, config->fleet->lease);
+      auto joining = std::make_unique<fleet::Member>(pools, offloaders, *store, config, inheritance);
       member = joining.get();
       view_source = std::move(joining);
     } else {
       view_source = std::make_unique<control::Standalone>(pools, offloaders, config, inheritance);
     }
-    if (pools.view().config) around.on_view(pools.view());
     pools.on_publishing([this, around] {
-      around.control.world().trace("{} routes by view {}{}", around.name, member != nullptr ? member->view_number() : 0,
-                                   pools.view().bridge_to ? ", a bridge" : "");
-      around.on_view(pools.view());
+      World& world = around.control.world();
+      const pool::PoolView& first = *pools.view().pools[0];
+      const pool::Standing& standing = *first.standing;
+      const auto permits = [&](const auto& pool) {
+        return pool->standing->permit->holds(around.control) || pool->standing->is_cut_off;
+      };
+      world.trace("{} routes by ring {}: {} warm-ups, {} epochs, {} over all, {} rivals, {} owed{}{}{}{}", around.name,
+                  first.ring_version, first.warm_ups.size(), standing.epochs.size(), standing.floors_over_all.size(),
+                  standing.rivals.size(), standing.owed.size(), standing.is_alone ? ", alone" : "",
+                  standing.has_disputes ? ", disputes" : "", standing.is_cut_off ? ", cut off" : "",
+                  permits(pools.view().pools[0]) ? "" : ", no permit");
+      if (!standing.rivals.empty()) world.count(Event::disputes);
+      has_served = has_served || std::ranges::any_of(pools.view().pools, permits);
+      if (has_served) around.on_view(pools.view());
     });
   }
 
   [[nodiscard]] std::vector<control::BackendStatus> backends() const {
     std::vector<control::BackendStatus> all;
-    for (const auto& pool : pools.all()) std::ranges::copy(pool->status().backends, std::back_inserter(all));
+    for (const auto& pool : pools.all()) {
+      for (const pool::ServerId id : pool->view()->placement.servers) all.push_back(pool->status_of(id));
+    }
     return all;
   }
 
@@ -102,6 +116,7 @@ struct ProxyUnderTest::Parts {
   SimulatedWorkers pausable;
   std::optional<control::Pause> pause;
   bool has_started = false;
+  bool has_served = false;
 };
 
 ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, const Surroundings& surroundings, const Legacy& legacy)
@@ -116,10 +131,6 @@ ProxyUnderTest::ProxyUnderTest(const ConfigPtr& config, const Surroundings& surr
 ProxyUnderTest::~ProxyUnderTest() = default;
 
 bool ProxyUnderTest::has_started() const { return parts_->has_started; }
-
-bool ProxyUnderTest::is_cut_off_from_fleet() const {
-  return parts_->member != nullptr && !parts_->member->is_serving();
-}
 
 void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client, const frontend::ClientState& state) {
   frontend::Worker& serving = parts_->workers[worker];
@@ -145,7 +156,7 @@ void ProxyUnderTest::end_all_drains() {
 void ProxyUnderTest::pause(std::function<void(std::optional<Legacy>)> done) {
   parts_->pause.emplace(parts_->pools, parts_->pausable, [this, done = std::move(done)](bool is_at_rest) {
     if (!is_at_rest) return done(std::nullopt);
-    Legacy legacy{state::write_state({whole_state(parts_->pools, *parts_->view_source)}, {}), true,
+    Legacy legacy{state::write_state(whole_state(parts_->pools, *parts_->view_source), {}), true,
                   std::string(cleared_keys_of(parts_->pools))};
     for (frontend::Worker& worker : parts_->workers) worker.add_client_states(legacy.clients);
     done(std::move(legacy));
@@ -155,22 +166,18 @@ void ProxyUnderTest::pause(std::function<void(std::optional<Legacy>)> done) {
 void ProxyUnderTest::go_on() { parts_->pause.reset(); }
 
 void ProxyUnderTest::close_connections() {
+  parts_->pools.fall_silent();
   for (frontend::Worker& worker : parts_->workers) worker.close_connections();
 }
 
 void ProxyUnderTest::stop(std::function<void(std::string saved)> done) {
   for (frontend::Worker& worker : parts_->workers) worker.doubt_unfinished_writes();
   parts_->view_source->leave([this, done = std::move(done)] {
-    done(state::write_state({whole_state(parts_->pools, *parts_->view_source)}, {}));
+    done(state::write_state(whole_state(parts_->pools, *parts_->view_source), {}));
   });
 }
 
-std::string ProxyUnderTest::saved_at_crash() const {
-  state::NumberedState numbered{parts_->view_source->state()};
-  for (const auto& monitor : parts_->pools.monitors())
-    numbered.state.journals[monitor->id()].needs_floor = !monitor->server()->journal.is_empty();
-  return write_state(numbered, {});
-}
+std::string ProxyUnderTest::saved_at_crash() const { return state::write_state(parts_->view_source->state(), {}); }
 
 const pool::View& ProxyUnderTest::view() const { return parts_->pools.view(); }
 
@@ -199,36 +206,43 @@ bool ProxyUnderTest::has_doubts() const {
                              [](const auto& each) { return each->server()->journal.summary().has_doubts; });
 }
 
-bool ProxyUnderTest::is_settled() const {
-  return has_started() && parts_->pools.channel().is_adopted_by_all() && !parts_->pools.view().bridge_to &&
-         (parts_->member == nullptr || parts_->member->is_serving());
+bool ProxyUnderTest::is_serving() const {
+  return std::ranges::all_of(parts_->pools.view().pools,
+                             [this](const auto& pool) { return pool->standing->permit->holds(parts_->pools.loop()); });
 }
+
+bool ProxyUnderTest::has_disputes() const {
+  return std::ranges::any_of(parts_->pools.view().pools, [](const auto& pool) { return pool->standing->has_disputes; });
+}
+
+bool ProxyUnderTest::is_alone() const {
+  return std::ranges::any_of(parts_->pools.view().pools, [](const auto& pool) { return pool->standing->is_alone; });
+}
+
+bool ProxyUnderTest::is_settled() const { return parts_->pools.channel().is_adopted_by_all() && is_serving(); }
 
 ServerSet ProxyUnderTest::servers_behind() {
   ServerSet behind;
   for (const auto& [id, monitor] : parts_->pools.context().monitors) {
-    pool::Server& server = *monitor->server();
-    std::shared_ptr<bool>& was_used = journals_used_[static_cast<uint64_t>(id)];
-    if (!was_used) {
-      was_used = std::make_shared<bool>(server.journal.summary().overflows != 0);
-      server.journal.mark_by([was_used](bool is_marked) { *was_used = *was_used || is_marked; });
-    }
-    if ((std::exchange(*was_used, false) || !server.journal.is_empty() || server.is_unreachable) && monitor->endpoint())
+    const pool::Server& server = *monitor->server();
+    const bool was_used = std::exchange(journal_changes_[static_cast<uint64_t>(id)], server.journal.changes()) !=
+                          server.journal.changes();
+    if ((was_used || !server.journal.is_empty() || server.is_unreachable) && monitor->endpoint())
       behind.set(server_at(*monitor->endpoint()));
-    server.journal.unmark_if_empty();
   }
   return behind;
 }
 
 bool ProxyUnderTest::has_its_layout() const {
-  return parts_->member == nullptr || (!parts_->member->is_file_behind() && !parts_->pools.view().bridge_to);
+  return parts_->member == nullptr || (!parts_->member->is_file_behind() && parts_->member->is_in_step());
 }
 
 std::string_view ProxyUnderTest::unfinished_recovery() const {
   if (!has_started()) return "a proxy did not start";
-  if (parts_->member != nullptr && !(parts_->member->is_serving() && parts_->member->has_lease()))
-    return "a member did not rejoin";
+  if (!is_serving()) return "a proxy got no lease";
+  if (parts_->member != nullptr && !parts_->member->has_lease()) return "a member did not rejoin";
   if (!has_its_layout()) return "the fleet did not take the layout";
+  if (has_disputes()) return "the proxies did not agree";
   for (const control::BackendStatus& backend : parts_->backends()) {
     const auto journal = backend.server->journal.summary();
     if (backend.state != control::State::up || backend.server->is_unreachable)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conf/config.h"
+#include "proxy/control/notices/host.h"
 #include "proxy/frontend/client_state.h"
 #include "tests/simulation/model_resolver.h"
 #include "tests/simulation/model_store.h"
@@ -23,6 +24,8 @@ class ProxyUnderTest {
     ModelStore& store;
     const Path& path_to_store;
     std::string name;
+    const control::Host& host;
+    uint64_t seed;
     std::function<void(const pool::View& view)> on_view;
   };
 
@@ -39,7 +42,6 @@ class ProxyUnderTest {
   ~ProxyUnderTest();
 
   [[nodiscard]] bool has_started() const;
-  [[nodiscard]] bool is_cut_off_from_fleet() const;
   void serve(size_t worker, std::unique_ptr<net::Socket> client, const frontend::ClientState& state = {"/proxy"});
 
   // For turns of the control thread. Only backends of the first pool are drained.
@@ -64,7 +66,11 @@ class ProxyUnderTest {
   [[nodiscard]] bool is_warming_up() const;
   [[nodiscard]] bool has_drains() const;
   [[nodiscard]] bool has_doubts() const;
-  // It serves, all of its workers have the same view, and that is no bridge.
+  [[nodiscard]] bool is_serving() const;
+  // Of any pool.
+  [[nodiscard]] bool has_disputes() const;
+  [[nodiscard]] bool is_alone() const;
+  // It serves, and all of its workers have the same view.
   [[nodiscard]] bool is_settled() const;
   // Those at which it hides items: by a journal, or since it alone cannot reach them. Or has, since the last call.
   ServerSet servers_behind();
@@ -78,7 +84,7 @@ class ProxyUnderTest {
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;
-  std::map<uint64_t, std::shared_ptr<bool>> journals_used_;  // by server id: since the last servers_behind()
+  std::map<uint64_t, uint64_t> journal_changes_;  // by server id: at the last servers_behind()
 };
 
 }  // namespace ketamux::simulation

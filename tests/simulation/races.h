@@ -13,7 +13,8 @@ struct Take {
 
   size_t moment;       // see Scene::hold()
   size_t variant;      // each script reads its own choices from the bits
-  size_t members = 1;  // more than one are a fleet
+  size_t members = 1;  // more than one are a fleet, unless they are only peers
+  bool are_peers = false;
   [[nodiscard]] bool chooses(size_t bit) const { return (variant >> bit & 1) != 0; }
 };
 
@@ -25,7 +26,9 @@ struct Race {
   size_t moments = Take::kMoments;
 
   [[nodiscard]] size_t takes() const { return moments << choices; }
-  [[nodiscard]] Take take(size_t number) const { return {number % moments, number / moments, members}; }
+  [[nodiscard]] Take take(size_t number, bool are_peers) const {
+    return {number % moments, number / moments, members, are_peers};
+  }
 };
 
 std::span<const Race> races();

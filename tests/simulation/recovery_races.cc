@@ -285,8 +285,8 @@ void placeholder_outlives_its_process(World& world, Take take) {
   scene.finish();
 }
 
-// The bridge by which a key's only server returns gives it no place yet. That is a failure, and no sign of absence.
-void read_meets_the_bridge_of_a_return(World& world, Take take) {
+// A key's only server is returning, and is no place yet. That is a failure, and no sign of absence.
+void read_meets_a_return(World& world, Take take) {
   conf::Pool pool = pool_on({0});
   pool.read_errors = conf::ReadErrors::error;
   Scene scene(world, take, config_of(pool));

@@ -18,6 +18,6 @@ void late_add_lands_in_a_flush(World& world, Take take);
 void placeholder_has_no_cas(World& world, Take take);
 void placeholder_outlives_its_process(World& world, Take take);
 void touched_item_goes_before_its_refetch(World& world, Take take);
-void read_meets_the_bridge_of_a_return(World& world, Take take);
+void read_meets_a_return(World& world, Take take);
 
 }  // namespace ketamux::simulation

@@ -4,30 +4,42 @@
 #include "tests/simulation/model_resolver.h"
 
 namespace ketamux::simulation {
+namespace {
 
-std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key) {
-  if (view.bridge_to) return places_in(*view.bridge_to, key);
+const pool::PoolView& pool_of(const pool::View& view, std::string_view key) {
   const conf::Route* longest = nullptr;
   for (const conf::Route& route : view.config->routes) {
     if (key.starts_with(route.prefix) && (longest == nullptr || route.prefix.size() > longest->prefix.size()))
       longest = &route;
   }
-  const pool::PoolView& pool = *view.pools[longest->pool];
+  return *view.pools[longest->pool];
+}
+
+}  // namespace
+
+std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key) {
+  const pool::PoolView& pool = pool_of(view, key);
   std::vector<KeyPlace> found;
   for (const pool::Places places = pool::places_of(pool, key); const pool::Place& place : places.all) {
     const pool::ServerView& server = pool.servers.at(place.server);
     if (!server.is_up || !server.endpoint) continue;
     const freshness::Floor& floor = place.floor;
-    found.push_back({server_at(*server.endpoint), static_cast<uint64_t>(place.server), floor.serial,
-                     floor.cas == freshness::Floor::kUnknown ? std::nullopt : std::optional(floor.cas), place.is_owner,
-                     place.is_stand_in});
+    // Each process counts floors in its own way, so they are told apart by their CAS, if they have one.
+    const bool has_cas = floor.cas != freshness::Floor::kUnknown || floor.is_contested();
+    const uint64_t name = has_cas ? floor.cas : floor.cas - floor.serial;
+    found.push_back({server_at(*server.endpoint), static_cast<uint64_t>(place.server), floor ? name : 0,
+                     has_cas ? std::optional(floor.cas) : std::nullopt, place.is_owner, place.is_stand_in,
+                     floor.is_contested()});
   }
   return found;
 }
 
+bool is_disputed_in(const pool::View& view, std::string_view key) {
+  const pool::PoolView& pool = pool_of(view, key);
+  return pool.standing->has_disputes && pool::places_of(pool, key).is_disputed;
+}
+
 bool routes_alike(const pool::View& one, const pool::View& other) {
-  if (one.bridge_to) return routes_alike(*one.bridge_to, other);
-  if (other.bridge_to) return routes_alike(one, *other.bridge_to);
   return one.config == other.config && one.pools == other.pools;
 }
 

@@ -15,14 +15,17 @@ namespace ketamux::simulation {
 struct KeyPlace {
   size_t server;
   uint64_t id;                       // the proxy's, which is another for each time that the server joins a pool
-  uint32_t floor;                    // its serial, or 0 for none
+  uint64_t floor;                    // 0 for none
   std::optional<uint64_t> last_old;  // the CAS of a leftover is at most this; none if the CAS does not tell
   bool is_owner;
   bool is_stand_in;
+  bool is_contested;
 };
 
-// Those that are in service, the primary first. A bridge counts as the view that it leads to.
+// Those that are in service, the primary first.
 std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key);
+// Another ring in use gives it another primary, or its own is contested.
+bool is_disputed_in(const pool::View& view, std::string_view key);
 // True only if no key can have other places.
 bool routes_alike(const pool::View& one, const pool::View& other);
 

@@ -25,7 +25,7 @@ inline conf::Config config_of(conf::Pool pool, std::optional<conf::Pool> second 
 }
 
 inline conf::Config for_take(conf::Config config, Take take) {
-  if (take.members > 1) config.fleet = {.lease = 1s};
+  if (take.members > 1 && !take.are_peers) config.fleet = {.lease = 1s};
   return config;
 }
 

@@ -6,7 +6,7 @@ namespace ketamux::simulation {
 
 Stage::Stage(World& its_world, const conf::Config& first_config, size_t proxies)
     : world(its_world), config_(std::make_shared<conf::Config>(first_config)), heap_before_(HeapCharge::bytes) {
-  expectations.is_fleet = config_->fleet.has_value();
+  expectations.has_several_proxies = proxies > 1;
   expectations.hides_read_errors = config_->pools[0].read_errors == conf::ReadErrors::miss;
   if (const auto& near = config_->pools[0].near_cache) ledger.allow_near_cache(near->prefixes, near->ttl);
   for (size_t i = 0; i < kServers; ++i) servers.emplace_back(world, network, holds, witness, i);
@@ -148,8 +148,7 @@ void Stage::finish() {
   witness.look();
   ledger.check();
   for (ModelClient& client : clients_) client.close();
-  // A fleet's hand-over may be waiting for a copy that got no answer, until its placeholder has run out.
-  await(config_->fleet ? 4s : 100ms, 1ms, [this] {
+  await(100ms, 1ms, [this] {
     for (const Machine& machine : machines) {
       if (machine.proxy->clients() != 0) return "a client was never let go";
       if (machine.proxy->bytes_in_use() != 0) return "a buffer did not come back";

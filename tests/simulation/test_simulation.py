@@ -10,8 +10,8 @@ RACES = re.findall(r'{"([a-z-]+)", ', Path(__file__).with_name("races.cc").read_
 
 # Only scripts hold a connection or are sure to need a rescue, and the proxy need not refuse anything.
 OPTIONAL_EVENTS = {"holds", "rescued_reads", "busy_errors", "too_old_errors"}
-FLEET_EVENTS = {"fleet_views", "elections", "expulsions", "lapsed_leases", "store_outages", "member_cuts",
-                "cut_off_errors"}
+PEER_EVENTS = {"disputes", "disputed_errors"}
+FLEET_EVENTS = PEER_EVENTS | {"fleet_views", "store_restores", "lapsed_leases", "store_outages", "member_cuts"}
 
 
 @pytest.fixture
@@ -33,9 +33,10 @@ def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
     assert {event for event, count in coverage.items() if count == 0} <= OPTIONAL_EVENTS | FLEET_EVENTS
 
 
-def test_the_promise_holds_in_a_fleet(simulate, pytestconfig):
-    coverage = coverage_in(simulate(0, 50 if pytestconfig.getoption("sanitized") else 500, "--fleet", "--keep-going"))
-    assert all(coverage[event] for event in FLEET_EVENTS | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
+@pytest.mark.parametrize("flag, events", [("--fleet", FLEET_EVENTS), ("--peers", PEER_EVENTS)], ids=["fleet", "peers"])
+def test_the_promise_holds_among_several_proxies(simulate, pytestconfig, flag, events):
+    coverage = coverage_in(simulate(0, 50 if pytestconfig.getoption("sanitized") else 250, flag, "--keep-going"))
+    assert all(coverage[event] for event in events | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
     assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use"])
     assert coverage["takeovers"] and coverage["failed_takeovers"]
 
@@ -48,10 +49,24 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
     events = ["holds", "name_moves", "renumbered_by_slab_move", "restarts", "cas_losses"]
     assert any(coverage[event] for event in events)
     assert coverage["rescued_reads"] > 0 or "bulky" not in race
+    if race.startswith("fleet"):
+        assert coverage_in(simulate(race, "--peers", "--every=5"))["runs"]
 
 
-@pytest.mark.parametrize("run", ["6153293 1", "7015882 1 --fleet"],
-                         ids=["token reads keep their order in a reload", "a miss at a member's stale primary stands"])
+SEEDS = {
+    "a fold keeps the cleared keys": "10000459 1",
+    "a fold contests nothing": "10012955 1",
+    "a stop empties no primary": "10000581 1",
+    "a write that fails while cut off removes its key": "10003702 1",
+    "a read that outlasts a return does not ask that server": "10003179 1 --peers",
+    "a lapsed lease ejects nobody": "10012768 1 --peers",
+    "two disputed deletes find no item": "10000712 1 --fleet",
+    "an inherited doubt is no debt": "10003808 1 --fleet",
+    "token reads keep their order at a start": "10011588 1 --fleet",
+}
+
+
+@pytest.mark.parametrize("run", SEEDS.values(), ids=SEEDS)
 def test_a_race_that_only_a_seed_has_hit(simulate, run):
     assert coverage_in(simulate(*run.split()))["runs"] == 1
 

@@ -81,6 +81,10 @@ void Witness::note_view(size_t machine, const pool::View& view) {
   const bool is_news = !views_[machine] || !routes_alike(*views_[machine], view);
   views_[machine] = std::make_shared<pool::View>(view);
   last_unsteady_ = world_.now();
+  const auto is_alone = [](const auto& each) {
+    return each && std::ranges::any_of(each->pools, [](const auto& pool) { return pool->standing->is_alone; });
+  };
+  has_lone_proxy_ = !stage_.expectations.has_several_proxies || std::ranges::any_of(views_, is_alone);
   if (!is_news) return;
   for (Watched& watched : watched_) {
     watched.places.resize(views_.size());
@@ -94,8 +98,9 @@ void Witness::route(Watched& watched, size_t machine) {
   watched.places.resize(views_.size());
   std::vector<Place>& before = watched.places[machine];
   const std::vector<KeyPlace> routed = places_in(*views_[machine], watched.key.name);
-  const auto is_same = [](const KeyPlace& old, const KeyPlace& now) {
-    return old.id == now.id && old.server == now.server && (old.floor == now.floor || now.floor == 0);
+  const auto is_same = [this](const KeyPlace& old, const KeyPlace& now) {
+    return (old.id == now.id || stage_.expectations.has_several_proxies) && old.server == now.server &&
+           old.is_contested == now.is_contested && (old.floor == now.floor || now.floor == 0);
   };
   const bool is_unchanged = std::ranges::equal(before, routed, is_same);
   const bool keeps_primary = !before.empty() && !routed.empty() && is_same(before[0], routed[0]);
@@ -117,16 +122,20 @@ void Witness::route(Watched& watched, size_t machine) {
   if (!after.empty()) watched.primaries.set(after[0].server);
   before = std::move(after);
   // Such a floor may be over before the next look.
-  if (stage_.expectations.is_fleet && !before.empty() && !before[0].last_old)
+  if (stage_.expectations.has_several_proxies && !before.empty() && !before[0].last_old)
     watched.key.troubles.push_back(
         {world_.now(), world_.now() + kBetweenLooks, kUpset | loss_if_allowed(), "no sure CAS"});
   watched.servers |= servers;
   ever_used_ |= servers;
   sum_up_places(watched);
 
+  const auto disputes_it = [&](const auto& view) { return view && is_disputed_in(*view, watched.key.name); };
+  hold_open(watched, disputed, std::ranges::any_of(views_, disputes_it),
+            {world_.now(), {}, kUpset | Trouble::delay | loss_if_allowed(), "disputed"});
+
   // An item that nobody changed is found again when its home returns. While the stand-in has none, a lone proxy even
   // makes the home the primary.
-  const bool may_lead = !stage_.expectations.is_fleet;
+  const bool may_lead = has_lone_proxy_;
   if (may_lead) watched.primaries |= watched.returned_homes;
   if (watched.returned_homes.any()) watched.primary_lost_at = world_.now();
   hold_open(
@@ -138,7 +147,7 @@ void Witness::note_new_primary(Watched& watched, const Place& before, const std:
   const Time now = world_.now();
   watched.primary_lost_at = now;
   // The overflow that asked for a new floor may have come after the last look.
-  const bool has_new_floor = !after.empty() && after[0].id == before.id;
+  const bool has_new_floor = !after.empty() && after[0].server == before.server;
   const unsigned loss = !after.empty() && after[0].is_filled ? 0 : loss_if_allowed();
   hold_open(watched, moving, true,
             {has_new_floor ? now - kBetweenLooks : now, now, Trouble::promotion | Trouble::undoing | kUpset | loss,
@@ -154,7 +163,7 @@ void Witness::sum_up_places(Watched& watched) const {
     if (!views_[machine]) continue;
     const std::vector<Place>& places = watched.places[machine];
     if (first == nullptr) first = &places;
-    watched.is_agreed = watched.is_agreed && std::ranges::equal(places, *first, {}, &Place::id, &Place::id);
+    watched.is_agreed = watched.is_agreed && std::ranges::equal(places, *first, {}, &Place::server, &Place::server);
     watched.is_unplaced = watched.is_unplaced || places.empty();
     for (const Place& place : places) {
       if (place.floor != 0) watched.floored.set(place.server);
@@ -165,11 +174,13 @@ void Witness::sum_up_places(Watched& watched) const {
 }
 
 // It forgets which keys it has cleared under a floor.
-void Witness::note_end_of_process(size_t machine, bool is_crash) {
+void Witness::note_end_of_process(size_t machine, bool is_crash, bool keeps_journals) {
   const Time now = world_.now();
-  if (is_crash || stage_.expectations.is_fleet) {
+  if (is_crash || stage_.expectations.has_several_proxies) {
     for (Loose& loose : loose_) loose.is_orphan = loose.is_orphan || loose.write->machine == machine;
   }
+  // Only its journal knew of a failed write, unless the debt had been posted.
+  for (const Loose& loose : loose_) loose.write->hides_older = loose.write->hides_older && keeps_journals;
   if (machine < views_.size()) views_[machine] = nullptr;
   for (Watched& watched : watched_) {
     if (watched.floored.any()) watched.key.troubles.push_back({now, now, kUpset | loss_if_allowed(), "a process ends"});
@@ -179,7 +190,7 @@ void Witness::note_end_of_process(size_t machine, bool is_crash) {
 
 void Witness::note_stored(size_t server, std::string_view key, std::string_view body) {
   // A claim can be held up until its follower has been promoted, and only the member that sent it knows.
-  if (stage_.expectations.is_fleet && failing_[server] && body.starts_with("ketamux:"))
+  if (stage_.expectations.has_several_proxies && failing_[server] && body.starts_with("ketamux:"))
     if (const Key* const known = stage_.ledger.find_key(key);
         known != nullptr && watched_[known->number].primaries[server])
       watched_[known->number].key.troubles.push_back({world_.now(), world_.now() + 3s, Trouble::phantom, "late claim"});
@@ -243,12 +254,13 @@ void Witness::note_end(Operation& operation) {
   }
   if (!operation.is_answered()) {
     if (effect == Effect::reads) return;
-    if (!stage_.expectations.is_fleet && !operation.was_abandoned) operation.fenced = operation.ended;
+    if (!stage_.expectations.has_several_proxies && !operation.was_abandoned) operation.fenced = operation.ended;
     ServerSet servers = operation.key != nullptr ? watched_[operation.key->number].servers : ever_used_;
     for (size_t i = 0; operation.key != nullptr && i < kServers; ++i)
       servers[i] = servers[i] || watched_[operation.key->number].left_at[i] >= operation.sent;
     // A member whose journal overflows forgets the keys of its failed writes, as one that crashes does.
-    const bool may_be_forgotten = stage_.expectations.is_fleet && stage_.config().limits.journal < kRoomyJournal;
+    const bool may_be_forgotten =
+        stage_.expectations.has_several_proxies && stage_.config().limits.journal < kRoomyJournal;
     return loose_.push_back(
         {.write = &operation, .servers = servers, .quiet_since = world_.now(), .is_orphan = may_be_forgotten});
   }
@@ -265,7 +277,9 @@ void Witness::note_fills(const Operation& operation) {
   for (std::vector<Place>& places : watched.places) {
     if (is_read && std::ranges::count(places, true, &Place::is_owner) != 1) continue;
     for (Place& place : places) {
-      if (place.is_filled || place.since >= operation.sent || (is_read && !place.is_owner)) continue;
+      if (place.is_filled || place.is_contested || watched.open[disputed] || place.since >= operation.sent ||
+          (is_read && !place.is_owner))
+        continue;
       place.is_filled =
           stage_.servers[place.server].personality().has_cas && !watched.key.met(Trouble::loss, operation.sent, kNever);
     }
@@ -297,6 +311,9 @@ void Witness::look() {
     is_steady_ = is_steady_ && machine.proxy->is_settled() && !was_paused(machine.control()) &&
                  std::ranges::none_of(machine.workers(), was_paused);
     behind_ |= machine.proxy->servers_behind();
+    // One that is left alone gives up the keys in doubt, and its crash then costs their whole server.
+    if (stage_.expectations.has_several_proxies && has_lone_proxy_ && machine.proxy->has_doubts())
+      stage_.ledger.allow_losses();
     for (size_t i = 0; i < kServers; ++i) cut[i] = cut[i] || machine.paths_to_servers[i].cut_until >= last_look_;
   }
   if (!is_steady_) last_unsteady_ = now;
@@ -330,12 +347,12 @@ void Witness::look_at(Watched& watched) {
       hold_open(watched, condition, servers.any(), {last_look_, {}, allows, what, servers});
   };
   // Each proxy has its own notes of the keys that it has cleared, and only as many as its journal has room for.
-  const bool lacks_notes = stage_.expectations.is_fleet || stage_.config().limits.journal < kRoomyJournal;
+  const bool lacks_notes = stage_.expectations.has_several_proxies || stage_.config().limits.journal < kRoomyJournal;
   const ServerSet unsure = (lacks_notes ? watched.floored_without_cas : ServerSet()) | (watched.floored & renumbering_);
   const ServerSet troubled = watched.servers & (failing_ | behind_ | unsure);
   const ServerSet primaries = watched.primaries;
   // A lone proxy promotes a follower at once, without a new view.
-  const unsigned failover = !stage_.expectations.is_fleet && watched.servers.count() > 1 ? Trouble::promotion : 0;
+  const unsigned failover = has_lone_proxy_ && watched.servers.count() > 1 ? Trouble::promotion : 0;
   if (failover != 0 && (primaries & troubled).any()) watched.earlier_primaries |= watched.servers;
   hold(failing, primaries & failing_, loss | failover | Trouble::undoing | Trouble::delay, "fault at");
   hold(follower_failing, troubled & ~primaries, Trouble::delay, "trouble at the follower");
@@ -359,7 +376,7 @@ void Witness::end_change(Watched& watched) {
     if (!views_[machine] || places.empty()) continue;
     watched.servers = watched.primaries = ServerSet().set(places[0].server);
     for (const Place& place : places) watched.servers.set(place.server);
-    if (!stage_.expectations.is_fleet) watched.primaries |= watched.returned_homes;
+    if (has_lone_proxy_) watched.primaries |= watched.returned_homes;
   }
 }
 
@@ -376,7 +393,7 @@ void Witness::hold_open(Watched& watched, Condition condition, bool holds, Troub
   troubles.push_back(trouble);
 }
 
-// A write whose client has left may still wait behind others, and then takes its round trips.
+// A write whose client has left may still wait behind others or for a dispute to end, and then takes its round trips.
 bool Witness::may_still_run(Loose& loose) const {
   const Operation& write = *loose.write;
   for (size_t i = 0; i < kServers; ++i) {
@@ -384,6 +401,7 @@ bool Witness::may_still_run(Loose& loose) const {
   }
   if (!write.was_abandoned) return false;
   if (stage_.is_still_served(write.client)) return true;
+  if (write.key != nullptr && watched_[write.key->number].open[disputed]) return true;
   loose.let_go_at = std::min(loose.let_go_at, world_.now());
   return write.key != nullptr && std::ranges::any_of(write.key->writes, [&](const Operation* other) {
            return other->result == Result::open && other->sent <= loose.let_go_at;
@@ -399,11 +417,13 @@ bool Witness::look_at(Loose& loose) {
     if (!may_be_busy && (write.is_strict || !met_trouble)) return true;
     write.result = Result::failed;
     write.settled = kNever;
-    if (stage_.expectations.is_fleet) write.fenced = kNever;
+    if (stage_.expectations.has_several_proxies) write.fenced = kNever;
   }
   const ServerSet places = write.key != nullptr ? watched_[write.key->number].servers : ever_used_;
   const ServerSet troubled = failing_ | behind_;
-  const bool is_busy = !is_steady_ || may_still_run(loose);
+  // Its doubt goes on in the next process.
+  const bool is_saved = !stage_.expectations.has_several_proxies && !stage_.machines[write.machine].proxy;
+  const bool is_busy = !is_steady_ || is_saved || may_still_run(loose);
   if (is_busy) loose.servers |= places;
   if (is_busy || (places & troubled).any()) loose.quiet_since = now;
   if (loose.may_remove) {
@@ -434,7 +454,7 @@ void Witness::check_copies(const Watched& watched) const {
     if (copy == nullptr) continue;
     const Item* const item = believed_at(places[0]);
     // Then a lone proxy's primary is the returned home: see route().
-    if (item == nullptr && !stage_.expectations.is_fleet && watched.returned_homes[places[i].server]) continue;
+    if (item == nullptr && has_lone_proxy_ && watched.returned_homes[places[i].server]) continue;
     const Operation& origin =
         *stage_.ledger.find(number_in(copy->value.substr(0, copy->value.find(' '))) / kIncrements);
     const Time copy_ends = stage_.servers[places[i].server].items().end_of(*copy);

@@ -15,7 +15,7 @@ class Witness {
 
   // For the machines.
   void note_view(size_t machine, const pool::View& view);
-  void note_end_of_process(size_t machine, bool is_crash);
+  void note_end_of_process(size_t machine, bool is_crash, bool keeps_journals);
 
   // For the servers.
   void note_stored(size_t server, std::string_view key, std::string_view body);
@@ -39,6 +39,7 @@ class Witness {
     unreliable,
     unplaced,
     moving,
+    disputed,
     kConditions
   };
 
@@ -104,6 +105,7 @@ class Witness {
   ServerSet renumbering_;
   ServerSet ever_used_;
   bool is_steady_ = false;
+  bool has_lone_proxy_ = true;  // it may promote a follower for single keys
   bool was_quiet_ = false;
 };
 

@@ -151,7 +151,7 @@ void primary_at_once(World& world, Take take) {
 }
 
 // A set begins while the key has one place. A follower joins and is filled, and the set must not skip it.
-void join_without_bridge(World& world, Take take) {
+void join_unheard(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})));
   scene.send_and_hold(take.chooses(1) ? Verb::incr : Verb::set, {.moment = 0});
   scene.reload(config_of(take.chooses(0) ? pool_on({1}) : pool_on({0, 1}, 2)));

@@ -13,7 +13,7 @@ void no_placeholder(World& world, Take take);
 void touch_both(World& world, Take take);
 void copy_back(World& world, Take take);
 void primary_at_once(World& world, Take take);
-void join_without_bridge(World& world, Take take);
+void join_unheard(World& world, Take take);
 void no_repair(World& world, Take take);
 void flush_once(World& world, Take take);
 void unlocked_copy(World& world, Take take);

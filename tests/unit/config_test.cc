@@ -51,6 +51,52 @@ TEST_CASE("the keys that steer reads") {
   }
 }
 
+TEST_CASE("a pool inherits cache_name with its own name added, and a reload may change it") {
+  const Config config = load_text(
+      "backends: [a]\npools: {x: {backends: [b]}, y: {backends: [c], cache_name: blog}, "
+      "z: {backends: [d], cache_name: null}}\ncache_name: shop\n",
+      {"f"});
+  std::vector<std::string> names;
+  for (const Pool& pool : config.pools) names.push_back(pool.cache_name);
+  CHECK(names == std::vector<std::string>{"shop", "shop/x", "blog", ""});
+
+  const Config plain = load_text("backends: [a]\n", {"f"});
+  const Config named = load_text("backends: [a]\ncache_name: shop\n", {"f"});
+  CHECK_NOTHROW(check_reloadable(plain, named));
+  CHECK(hash_of(plain) != hash_of(named));
+  CHECK(plain.with_layout_of(named).pools[0].cache_name == "shop");
+}
+
+TEST_CASE("the forms of fleet.kubernetes") {
+  const auto fleet_of = [](const std::string& keys) { return *load_text("backends: a\nfleet: " + keys, {"f"}).fleet; };
+  for (const char* keys :
+       {"{kubernetes: true}", "{Kubernetes: Yes}", "{kubernetes: {}}", "{kubernetes: {server: null, namespace: ~}}"}) {
+    CAPTURE(keys);
+    const Fleet fleet = fleet_of(keys);
+    CHECK((fleet.kubernetes && !fleet.kubernetes->server && fleet.kubernetes->space.empty() && fleet.access.tls));
+    CHECK(fleet.lease == 15s);
+  }
+  const Fleet far = fleet_of("{lease: 3s, kubernetes: {server: api, namespace: shop, ca: c, token_file: t}, ca: null}");
+  CHECK(far.kubernetes->server == Address{"api", 443});
+  CHECK((far.kubernetes->space == "shop" && far.kubernetes->token_file == "t" && far.lease == 3s));
+  CHECK(far.access.tls->ca == "c");
+  const Fleet plain = fleet_of("{kubernetes: {server: 'HTTP://[::1]:8001/'}}");
+  CHECK((plain.kubernetes->server == Address{"::1", 8001} && !plain.access.tls));
+  const Fleet by_etcd = fleet_of("{etcd: a, kubernetes: false}");
+  CHECK((!by_etcd.kubernetes && !by_etcd.access.tls && by_etcd.lease == 5s));
+}
+
+TEST_CASE("a reload cannot change fleet.kubernetes") {
+  const auto reload_to = [](const std::string& fleet) {
+    const auto with = [](const std::string& keys) { return load_text("backends: a\nfleet: " + keys + "\n", {"f"}); };
+    check_reloadable(with("{kubernetes: {namespace: a}}"), with(fleet));
+  };
+  CHECK_NOTHROW(reload_to("{kubernetes: {namespace: a}, lease: 15s}"));
+  for (const char* fleet : {"null", "{kubernetes: {namespace: b}}", "{kubernetes: {namespace: a, server: b}}",
+                            "{kubernetes: {namespace: a, token_file: b}}"})
+    CHECK_THROWS_WITH(reload_to(fleet), doctest::Contains("changing 'fleet.kubernetes' from {server"));
+}
+
 TEST_CASE("a file gives the same config however it was saved or typed") {
   for (const std::string yaml : {
            "backends:\n- {address: 'a:1', name: x, weight: 2}\ntimeout: 1500ms\nread_errors: error\n",
@@ -139,6 +185,26 @@ TEST_CASE("each mistake is named with its place") {
       {"backends: [a]\nfleet: {etcd: 'http://a/v3'}", "fleet.etcd: expected a URL such as"},
       {"backends: [a]\nfleet: {etcd: a, name: b/c}", "fleet.name: a fleet's name holds no '/'"},
       {"backends: [a]\nfleet: {etcd: a, lease: 10ms}", "fleet.lease:"},
+      {"backends: [a]\nfleet: {kubernetes: false}", "or write 'kubernetes: true'"},
+      {"backends: [a]\nfleet: {kubernetes: 'https://a'}", "fleet.kubernetes: 'https://a' is neither true nor false"},
+      {"backends: [a]\nfleet: {kubernetes: [a]}", "fleet.kubernetes: expected 'key: value' pairs"},
+      {"backends: [a]\nfleet: {kubernetes: true, etcd: a}", "give 'etcd' or 'kubernetes', and not both"},
+      {"backends: [a]\nfleet: {kubernetes: true, auth_file: f}", "Kubernetes takes 'kubernetes.token_file'"},
+      {"backends: [a]\nfleet: {kubernetes: {tokenfile: f}}", "did you mean 'token_file'?"},
+      {"backends: [a]\nfleet: {kubernetes: {token_file: ''}}", "fleet.kubernetes.token_file: the name is empty"},
+      {"backends: [a]\nfleet: {kubernetes: {namespace: Shop}}", "fleet.kubernetes.namespace: a namespace holds"},
+      {"backends: [a]\nfleet: {kubernetes: {namespace: a/b}}", "a namespace holds"},
+      {"backends: [a]\nfleet: {kubernetes: {namespace: shop-}}", "no hyphen at an end"},
+      {"backends: [a]\nfleet: {kubernetes: {server: 'https://a/api'}}", "a URL such as https://10.0.0.1:6443"},
+      {"backends: [a]\nfleet: {kubernetes: {server: 'https://me@a'}}", "'fleet.kubernetes.token_file'"},
+      {"backends: [a]\nfleet: {kubernetes: {server: 'http://a', ca: c}}", "need URLs that start with https://"},
+      {"backends: [a]\nfleet: {kubernetes: {ca: c}, ca: d}", "give 'ca' or 'kubernetes.ca', and not both"},
+      {"backends: [a]\ncache_name: ''", "f:2:13: cache_name: a name holds"},
+      {"backends: [a]\ncache_name: \"a\\nb\"", "cache_name: a name holds"},
+      {"backends: [a]\ncache_name: [b]", "f:2:13: cache_name: expected"},
+      {"backends: [a]\ncache_name: cafe\u0301", "cache_name: a cache's name holds only ASCII"},
+      {"backends: [a]\ncache_name: 'shop '", "and no space"},
+      {"backends: [a]\ncachename: b", "did you mean 'cache_name'?"},
       {"alpha:\n  listen: 127.0.0.1:1\n  servers: ['a:1:1']", "f:1:1: this looks like a twemproxy"},
       {"backends: [a", "not valid YAML"},
       {"backends: [a]\n---\nthreads: 2", "f:3:1: text after the end of the document"},

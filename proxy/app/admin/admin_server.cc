@@ -140,14 +140,15 @@ Response AdminServer::readiness(const HttpRequest& request) const {
   const std::optional<std::string> only = request.parameter("pool");
   if (only && sources_.pools.find(*only) == nullptr) return {HTTP_NOTFOUND, "no such pool\n"};
   if (sources_.is_leaving) return {HTTP_SERVUNAVAIL, "stopping\n"};
-  if (sources_.member != nullptr && !sources_.member->is_serving())
-    return {HTTP_SERVUNAVAIL, "this member is cut off from its fleet\n"};
   const conf::Config& config = sources_.pools.config();
   for (size_t i = 0; i < config.pools.size(); ++i) {
     const auto& pool = sources_.pools.all()[i];
     const bool counts = only ? *only == pool->name() : config.has_clients(i) || !config.is_mirror(i);
-    if (counts && !pool->is_ready())
-      return {HTTP_SERVUNAVAIL, fmt::format("no backend is up in pool {}\n", pool->name())};
+    if (!counts || pool->is_ready()) continue;
+    const bool awaits_others = !pool->notices()->keeper.is_serving() && !pool->view()->standing->is_cut_off;
+    return {HTTP_SERVUNAVAIL,
+            fmt::format("{} in pool {}\n", awaits_others ? "waiting for the other proxies" : "no backend is up",
+                        pool->name())};
   }
   return {HTTP_OK, "ready\n"};
 }
@@ -172,9 +173,9 @@ void AdminServer::drain(const HttpRequest& request, const std::vector<std::strin
   const bool drained = path[4] == "drain";
   if (!drained && chosen->backend().is_drained)
     return request.answer({kConflict, "the file drains this backend; change it there, and reload\n"});
-  const auto is_up = [pool, this](const auto& monitor) {
-    return (sources_.member != nullptr ? pool->view()->servers.at(monitor->id()).state : monitor->state()) ==
-           control::State::up;
+  const auto is_up = [pool](const auto& monitor) {
+    return pool->view()->servers.at(monitor->id()).state == control::State::up &&
+           !pool->notices()->keeper.news().drains().contains(monitor->identity());
   };
   if (drained && is_up(chosen) && std::ranges::count_if(pool->servers().members, is_up) == 1) {
     return request.answer({kConflict, "this is the last backend in service; draining it would fail every request\n"});

@@ -79,6 +79,7 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
 
 PoolFigures gather_pool(const control::PoolControl& source) {
   const control::PoolStatus status = source.status();
+  const auto running = std::ranges::count_if(status.peers, [](const auto& peer) { return peer.state != "stopped"; });
   PoolFigures pool{
       status.name,
       status.shares,
@@ -87,9 +88,17 @@ PoolFigures gather_pool(const control::PoolControl& source) {
           gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
                 whole_seconds(status.warm_up_left)),
           gauge("warm_up_copies", "Items copied since the latest running warm-up began", status.warm_up_copies),
-          gauge("has_other_proxies", "1 if proxies that are in no fleet with this one use its backends",
-                status.has_other_proxies),
+          gauge("has_other_proxies", "1 if other proxies use its backends", running != 0),
+          gauge("other_proxies", "Other proxies that use its backends", running),
+          gauge("disagreeing_proxies", "Those of them that put some keys elsewhere",
+                std::ranges::count_if(status.peers, [](const auto& peer) { return peer.contested_share > 0; })),
+          gauge("contested_share", "The part of its keys that cannot be cached because proxies disagree, from 0 to 1",
+                status.contested_share),
+          gauge("is_settling", "1 in the moments after a change of the ring in which some keys are contested",
+                status.is_settling),
+          gauge("has_lease", "1 while it has read the other proxies' notices lately enough to serve", status.has_lease),
       }};
+  pool.peers = status.peers;
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
   if (const std::optional<conf::Mirror>& mirror = source.servers().settings().mirror) {
@@ -138,10 +147,10 @@ Figures gather(const Sources& sources) {
     all.proxy.insert(
         all.proxy.end(),
         {
-            gauge("fleet_view", "The number of the fleet's view that this member routes by", member->view_number()),
-            gauge("fleet_serving", "1 unless this member is cut off from its fleet", member->is_serving()),
-            gauge("fleet_has_lease", "1 while etcd renews this member's lease", member->has_lease()),
-            gauge("fleet_is_refused", "1 while etcd answers this member, and refuses its changes",
+            gauge("fleet_view", "The number of the fleet's view that this member follows", member->view_number()),
+            gauge("fleet_serving", "1 while every pool of this member has its lease", member->is_serving()),
+            gauge("fleet_has_lease", "1 while the fleet's store renews this member's lease", member->has_lease()),
+            gauge("fleet_is_refused", "1 while the fleet's store answers this member, and refuses its changes",
                   member->is_refused()),
             gauge("fleet_file_is_behind", "1 if this member's file asks for another layout than the fleet's",
                   member->is_file_behind()),

@@ -67,6 +67,7 @@ struct PoolFigures {
   std::vector<BackendFigures> leaving;
   std::string mirror;  // its pool, if it has one
   std::vector<Figure> mirror_figures;
+  std::vector<control::PeerStatus> peers;
 };
 
 struct Figures {

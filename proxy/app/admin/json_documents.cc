@@ -46,6 +46,14 @@ Json describe_pool(const PoolFigures& figures) {
   add_figures(figures.mirror_figures, pool["mirror"]);
   Json& backends = pool["backends"];
   for (const BackendFigures& backend : figures.backends) backends[as_text(backend.name)] = describe_backend(backend);
+  Json& peers = pool["proxies"] = Json::array();
+  for (const control::PeerStatus& peer : figures.peers) {
+    peers.push_back({{"name", as_text(peer.name)},
+                     {"state", peer.state},
+                     {"agrees", peer.contested_share == 0},
+                     {"difference", text_or_null(peer.difference)},
+                     {"contested_share", peer.contested_share}});
+  }
   Json& leaving = pool["leaving"] = Json::array();
   for (const BackendFigures& backend : figures.leaving) leaving.push_back(describe_backend(backend));
   return pool;
@@ -109,13 +117,13 @@ std::string fleet_json(const fleet::Status& status) {
                 {"waiting", text_or_null(status.waiting)},
                 {"waiting_for", texts_of(status.waiting_for)},
                 {"members", Json::array()}};
-  for (const auto& [name, state, report, is_behind] : status.members) {
-    document["members"].push_back({{"name", as_text(name)},
-                                   {"state", state},
-                                   {"view", report ? Json(report->view) : Json()},
-                                   {"config_hash", report ? Json(hash_text(report->layout)) : Json()},
-                                   {"file_is_behind", is_behind},
-                                   {"unreachable", report ? texts_of(report->unreachable) : Json::array()}});
+  for (const fleet::Report& member : status.members) {
+    document["members"].push_back({{"name", as_text(member.name)},
+                                   {"state", member.view == 0 ? "joining" : "serving"},
+                                   {"view", member.view},
+                                   {"config_hash", hash_text(member.layout)},
+                                   {"file_is_behind", member.layout != status.layout},
+                                   {"unreachable", texts_of(member.unreachable)}});
   }
   return dump(document);
 }

@@ -100,6 +100,13 @@ void check(const std::string& file, const conf::Config& config) {
   if (!config.state_dir.empty()) fmt::print("state    {}\n", conf::quote(config.state_dir));
   for (size_t i = 0; config.fleet && i < config.fleet->etcd.size(); ++i)
     fmt::print("fleet    {}, by etcd at {}\n", conf::quote(config.fleet->name), config.fleet->etcd[i].text());
+  if (config.fleet && config.fleet->kubernetes) {
+    fmt::print("fleet    {}, by Kubernetes at {} in the namespace {}\n", conf::quote(config.fleet->name),
+               config.fleet->kubernetes->server.value_or(conf::Address()).text(), config.fleet->kubernetes->space);
+  }
+  for (const conf::Pool& pool : config.pools) {
+    if (!pool.cache_name.empty()) fmt::print("cache    {} is pool {}\n", conf::quote(pool.cache_name), pool.name);
+  }
   for (const conf::Route& route : config.routes) {
     if (!route.prefix.empty())
       fmt::print("route    {} to pool {}\n", conf::quote(route.prefix), config.pools[route.pool].name);

@@ -10,13 +10,17 @@
 
 #include "conf/values.h"
 #include "proxy/control/standalone.h"
+#include "proxy/fleet/stores/etcd_store.h"
+#include "proxy/fleet/stores/kubernetes_store.h"
 
 namespace ketamux::process {
 namespace {
 
 constexpr auto kTimeToFinish = std::chrono::seconds(5);
 
-std::string default_member_name(const conf::Address& admin) {
+std::string own_name(const conf::Config& config) {
+  if (config.fleet && !config.fleet->member.empty()) return config.fleet->member;
+  const conf::Address& admin = config.admin;
   utsname machine{};
   uname(&machine);
   return fmt::format("{}:{}", machine.nodename, admin.is_path() ? admin.host : std::to_string(admin.port));
@@ -61,7 +65,8 @@ Process::Process(const conf::Config& config, conf::File file, conf::Stamps stamp
           sockets_for(config, takeover_ ? takeover_->sockets() : service_manager_.take_passed_sockets(config)))),
       stats_(config.threads),
       reserve_(*discoverer_.expanded()),
-      pools_(control_, resolver_, events_, config, random_seed()),
+      seed_(random_seed()),
+      pools_(control_, resolver_, events_, config, {own_name(config), host_, seed_}),
       state_folder_(state_folder_for(config, loop_, events_)),
       view_source_(choose_view_source()),
       admin_(loop_, admin::Guard(config),
@@ -90,7 +95,7 @@ std::unique_ptr<Takeover> Process::begin(const conf::Config& file, bool takes_ov
 std::unique_ptr<control::ViewSource> Process::choose_view_source() {
   control::Inheritance inheritance;
   if (takeover_) {
-    inheritance = takeover_->take_state(config(), loop_.calendar_offset());
+    inheritance = takeover_->take_state(loop_.calendar_offset());
   } else if (state_folder_) {
     inheritance = state_folder_->open(config());
   }
@@ -101,27 +106,27 @@ std::unique_ptr<control::ViewSource> Process::choose_view_source() {
   const control::Offloaders offloaders{view_maker_, ring_builder_};
   if (!config().fleet)
     return std::make_unique<control::Standalone>(pools_, offloaders, discoverer_.expanded(), inheritance);
-  store_ = std::make_unique<etcd::EtcdStore>(loop_, pools_.memory(), pools_.context().resolver, *config().fleet);
-  return std::make_unique<fleet::Member>(pools_, offloaders, *store_, discoverer_.expanded(), inheritance,
-                                         default_member_name(config().admin));
+  if (config().fleet->kubernetes) {
+    store_ = std::make_unique<fleet::KubernetesStore>(loop_, pools_.memory(), resolver_, *config().fleet);
+  } else {
+    store_ = std::make_unique<fleet::EtcdStore>(loop_, pools_.memory(), resolver_, *config().fleet);
+  }
+  return std::make_unique<fleet::Member>(pools_, offloaders, *store_, discoverer_.expanded(), inheritance);
 }
 
 void Process::run() {
   if (!takeover_) {
     if (state_folder_) state_folder_->keep_up_with(pools_, *view_source_);
     view_source_->start([this] { start_serving(); });
-  } else if (config().fleet) {
-    view_source_->start([this] { take_over_as_member(); });
   } else {
-    take_over();  // the inherited view is in effect, so there is nothing to wait for
+    take_over();  // its clients wait in the workers until the notices are posted
     view_source_->start([] {});
   }
   loop_.run();
   if (!reloader_.close()) {
     admin_.listen_on(nullptr);  // removes the file of a Unix socket
-    std::quick_exit(failure_ ? EXIT_FAILURE : EXIT_SUCCESS);
+    std::quick_exit(EXIT_SUCCESS);
   }
-  if (failure_) std::rethrow_exception(failure_);
 }
 
 void Process::take_over() {
@@ -131,19 +136,6 @@ void Process::take_over() {
   start_serving(takeover_->meeting());
   takeover_.reset();
   if (state_folder_) state_folder_->keep_up_with(pools_, *view_source_);
-}
-
-// A failure takes the way of a clean stop, or else the fleet would wait for this member.
-void Process::take_over_as_member() {
-  if (deadline_) return;
-  try {
-    if (!member()->is_serving()) throw std::runtime_error("cannot take over: the fleet is out of reach");
-    take_over();
-  } catch (const std::runtime_error&) {
-    failure_ = std::current_exception();
-    takeover_.reset();
-    stop("the running process goes on");
-  }
 }
 
 void Process::start_serving(SocketPtr meeting) {
@@ -180,6 +172,7 @@ void Process::leave_to_successor() {
   for (const auto& entry : *sockets_) entry.second->own_file("");
   admin_.listen_on(nullptr);
   workers_.close_connections();
+  pools_.fall_silent();
   if (state_folder_) std::exchange(state_folder_, nullptr)->leave_to_successor();
   begin_stopping();
   finish();

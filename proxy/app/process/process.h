@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/app/admin/admin_server.h"
+#include "proxy/app/process/local_host.h"
 #include "proxy/app/process/reload_port.h"
 #include "proxy/app/process/service_manager.h"
 #include "proxy/app/process/takeover.h"
@@ -9,7 +10,6 @@
 #include "proxy/app/process/workers.h"
 #include "proxy/control/discovery/discoverer.h"
 #include "proxy/control/state/state_folder.h"
-#include "proxy/fleet/etcd/etcd_store.h"
 #include "proxy/fleet/member.h"
 
 namespace ketamux::process {
@@ -33,7 +33,6 @@ class Process {
   std::unique_ptr<Takeover> begin(const conf::Config& file, bool takes_over);
   std::unique_ptr<control::ViewSource> choose_view_source();
   void take_over();
-  void take_over_as_member();
   void start_serving(SocketPtr meeting = nullptr);
   void listen(std::function<void()> done);
   void offer_takeover(SocketPtr inherited);
@@ -53,18 +52,19 @@ class Process {
   control::Events events_;
   discovery::Discoverer discoverer_;
   std::unique_ptr<Takeover> takeover_;  // until this process serves
-  std::exception_ptr failure_;          // of the takeover
   ServiceManager service_manager_;
   std::shared_ptr<const Sockets> sockets_;  // null once stopping
   stats::ProxyStats stats_;
   DescriptorReserve reserve_;
   admin::ReloadStatus reloads_;
   bool is_leaving_ = false;  // told to stop, though it may serve a while yet
+  const uint64_t seed_;
+  LocalHost host_{seed_};
   control::Pools pools_;
   std::unique_ptr<state::StateFolder> state_folder_;  // null if there is none, or a successor has it
   net::BackgroundThread view_maker_{loop_};
   net::BackgroundThread ring_builder_{loop_};
-  std::unique_ptr<etcd::EtcdStore> store_;  // of its fleet, if it has one
+  std::unique_ptr<fleet::Store> store_;  // of its fleet, if it has one
   std::unique_ptr<control::ViewSource> view_source_;
   admin::AdminServer admin_;
   Reloader reloader_;

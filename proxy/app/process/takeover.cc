@@ -39,7 +39,7 @@ Takeover::Takeover(const conf::Address& admin) try
   fail_on(reason);
 }
 
-control::Inheritance Takeover::take_state(const conf::Config& config, net::Duration calendar_offset) try {
+control::Inheritance Takeover::take_state(net::Duration calendar_offset) try {
   predecessor_.send(MessageKind::pause);
   predecessor_.wait_until_readable(longest_pause_);
   Message message;
@@ -47,8 +47,8 @@ control::Inheritance Takeover::take_state(const conf::Config& config, net::Durat
     if (!message.descriptor) fail("the limit on open files is too low for all of the clients");
     clients_.push_back({std::move(message.descriptor), read_client(message.text)});
   }
-  control::SavedState state = state::read_state(predecessor_.receive().text, calendar_offset).state;
-  return taken_over(std::move(state), std::move(message.text), config);
+  control::SavedState state = state::read_state(predecessor_.receive().text, calendar_offset);
+  return {.state = std::move(state), .is_takeover = true, .cleared_keys = std::move(message.text)};
 } catch (const state::Unreadable& reason) {
   fail(std::string("the running ketamux's state is of no use, since ") + reason.what());
 } catch (const TakeoverLine::Broken& reason) {

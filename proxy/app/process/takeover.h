@@ -20,7 +20,7 @@ class Takeover {
   [[nodiscard]] const Sockets& sockets() const { return sockets_; }
   [[nodiscard]] const SocketPtr& meeting() const { return meeting_; }
   // From here until commit(), or the end of this object, nobody serves.
-  control::Inheritance take_state(const conf::Config& config, net::Duration calendar_offset);
+  control::Inheritance take_state(net::Duration calendar_offset);
   // Gives the clients, which are this process's from now on.
   std::vector<Client> commit();
 

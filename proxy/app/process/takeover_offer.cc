@@ -55,8 +55,8 @@ void TakeoverOffer::hand_over() {
   for (const frontend::ClientState& client : assets_.workers.client_states())
     successor_->send(MessageKind::client, write_client(client), client.descriptor);
   successor_->send(MessageKind::cleared_keys, cleared_keys_of(assets_.pools));
-  const state::NumberedState numbered{whole_state(assets_.pools, assets_.view_source)};
-  successor_->send(MessageKind::state, write_state(numbered, loop_.calendar_offset()));
+  successor_->send(MessageKind::state,
+                   state::write_state(whole_state(assets_.pools, assets_.view_source), loop_.calendar_offset()));
   successor_->expect(MessageKind::ready);
   successor_->send(MessageKind::serve);
   loop_.read_time_anew();

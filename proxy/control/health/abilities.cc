@@ -40,6 +40,10 @@ std::vector<Fallback> Abilities::fallbacks() const {
          "it is full and refuses the item by which its CAS is read: of the keys that move to it, it keeps only those "
          "most recently used",
          "start memcached without -M, or give it more memory");
+  add_if(!can_keep_board(), "it cannot keep a board, so proxies learn of each other only through the other servers",
+         "keep at least one plain memcached with CAS in the pool, or run one proxy with state_dir");
+  add_if(refuses_board, "it takes no notices, since it is full or a newer release of ketamux has written its board",
+         "start memcached without -M and with items of up to 1 MB, and run the same release everywhere");
   add_if(!version.has_meta(), "it has no meta commands, so they are refused, and its items cannot be copied",
          "upgrade memcached to 1.6.13 or later");
   add_if(version.has_meta() && !version.has_final_meta_syntax(),

@@ -27,6 +27,7 @@ struct Abilities {
 
   // Whether its items are numbered by one counter, which a floor can rest on.
   [[nodiscard]] bool has_counter() const { return !is_proxy && has_cas && !renumbers_on_reads; }
+  [[nodiscard]] bool can_keep_board() const { return !is_proxy && has_cas; }
   [[nodiscard]] std::vector<Fallback> fallbacks() const;
 
   bool operator==(const Abilities&) const = default;
@@ -40,6 +41,7 @@ struct Abilities {
   bool renumbers_on_reads = false;  // old extstore; no tally of its stats is sure to show that in time
   bool is_balanced = false;         // other connections to its address reach other processes
   bool refuses_marker = false;      // it had no room for the item by which the counter is read
+  bool refuses_board = false;       // it had no room for the notices, or its board is of a newer release
 };
 
 }  // namespace ketamux::control

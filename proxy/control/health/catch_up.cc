@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proxy/control/health/monitor.h"
+
 namespace ketamux::control {
 namespace {
 
@@ -10,7 +12,6 @@ using Standing = freshness::Journal::Standing;
 
 constexpr size_t kDeletesPerStep = 512;
 constexpr size_t kRepairsPerStep = 128;
-constexpr Occasion kJoining{0, Occasion::kReloadSeconds};
 
 }  // namespace
 
@@ -18,17 +19,13 @@ CatchUp::CatchUp(Parts parts, std::function<void()> on_step)
     : context_(parts.context),
       connection_(parts.connection),
       prober_(parts.prober),
-      examiner_(parts.examiner),
       journal_(parts.journal),
       role_(parts.role),
+      poster_(parts.poster),
+      monitor_(parts.monitor),
       id_(parts.id),
       on_step_(std::move(on_step)),
       has_work_(context_.thread.loop) {}
-
-void CatchUp::start(bool is_joining) {
-  is_joining_ = is_joining;
-  tasks_.start(run());
-}
 
 void CatchUp::inherit(const freshness::SavedJournal& saved) {
   for (const std::string& key : saved.stale) journal_.record(key);
@@ -42,7 +39,6 @@ void CatchUp::inherit(const freshness::SavedJournal& saved) {
   }
   if (saved.flush) journal_.record_flush(*saved.flush);
   if (saved.needs_floor) journal_.distrust_all();
-  leave_floor_to_leader();
 }
 
 void CatchUp::on_probed(bool is_answered) {
@@ -53,32 +49,17 @@ void CatchUp::on_probed(bool is_answered) {
     context_.removed_servers.end_inherited_doubt(*prober_.endpoint());
   }
   if (is_answered) hurry();
-  journal_.unmark_if_empty();
 }
 
-void CatchUp::on_publishing(freshness::Floor floor, uint64_t view_number, std::shared_ptr<pool::PoolState> pool) {
+void CatchUp::on_publishing(uint64_t view_number, std::shared_ptr<pool::PoolState> pool) {
   pool_ = std::move(pool);
-  leave_floor_to_leader();
-  if (unpublished_floor_ && floor == floor_)
-    journal_.floor_laid(*std::exchange(unpublished_floor_, std::nullopt), view_number);
+  if (unpublished_floor_) journal_.floor_laid(*std::exchange(unpublished_floor_, std::nullopt), view_number);
   hurry();
 }
 
-// In a fleet, what a server in service has missed was confirmed to nobody, so no floor is needed for it. One that is
-// out gets its floor as it returns.
-void CatchUp::leave_floor_to_leader() {
-  if (!context_.is_in_fleet || !role_.is_in_view) return;
-  forget_floor();
-  journal_.put_off_floor(role_.is_in_service);
-}
-
-void CatchUp::succeed(const std::vector<net::Endpoint>& removed) {
-  const std::optional<net::Endpoint>& endpoint = prober_.endpoint();
-  if (!context_.is_in_fleet && !has_been_routed_to_ && endpoint && std::ranges::count(removed, *endpoint) != 0) {
-    is_successor_ = true;
-    journal_.distrust_all();
-  }
-  has_been_routed_to_ = has_been_routed_to_ || role_.is_routed_to;
+void CatchUp::doubt_for_a_while() {
+  answering_since_.reset();
+  if (prober_.endpoint()) context_.removed_servers.inherit_doubt(*prober_.endpoint());
 }
 
 // A drained server is kept caught up too, so that its journal does not overflow however long it stays out.
@@ -86,26 +67,28 @@ base::Task<> CatchUp::run() {
   for (;;) {
     co_await has_work_.wait();
     // Any write in flight that could undo a step has ended then, or is in the journal as a doubt. So it has when
-    // a member leaves, whose workers adopt no more views.
-    for (has_work_.lower(); !context_.view_is_adopted.is_raised() && !context_.has_left_fleet; has_work_.lower())
+    // the process stops, whose workers adopt no more views.
+    for (has_work_.lower(); !context_.view_is_adopted.is_raised() && !context_.is_leaving; has_work_.lower())
       co_await first_of(context_.view_is_adopted, has_work_);
-    leave_floor_to_leader();
-    if (!prober_.may_call() || unpublished_floor_) continue;
-    if ((!is_caught_up() || is_successor_) && context_.removed_servers.may_still_write_to(*prober_.endpoint()))
-      continue;
-    is_successor_ = false;
+    if (!prober_.may_call() || unpublished_floor_ || context_.is_silent) continue;
+    if (!is_caught_up() && context_.removed_servers.may_still_write_to(*prober_.endpoint())) continue;
     const std::optional<Failure> failure = co_await step();
     if (failure) prober_.note_failed_call("cannot catch up: " + connection_.fault_behind(*failure).text());
     on_step_();
   }
 }
 
+// A primary would go on without the item that its followers have.
+bool CatchUp::replays_at_stop() const {
+  return (!poster_.has_peers() || poster_.owes(monitor_.identity())) && !(role_.is_routed_to && role_.shares_keys);
+}
+
 // A delete on this connection could land after a client's new write, so while workers may write, one of them does it.
-// A lone proxy may put a server into service as soon as it is caught up. A fleet waits for this member's journal.
+// A proxy that is alone may put a server into service as soon as it is caught up. Among others, it is contested until
+// the journal is empty.
 CatchUp::Result CatchUp::step() {
-  const bool is_written_to =
-      context_.has_left_fleet || context_.is_joining_fleet ? role_.is_in_service : role_.is_routed_to;
-  const bool is_for_worker = is_written_to || (is_caught_up() && !context_.is_in_fleet);
+  const bool is_for_worker =
+      context_.is_leaving ? !replays_at_stop() : role_.is_routed_to || (is_caught_up() && !poster_.has_peers());
   const freshness::Journal::Work work = journal_.next_work(is_for_worker ? kRepairsPerStep : kDeletesPerStep);
   if (!work.flush && !work.floor && (is_for_worker || work.deletes.empty())) {
     if (work.deletes.empty()) deletes_owed_ = 0;
@@ -114,8 +97,9 @@ CatchUp::Result CatchUp::step() {
   }
   hurry();  // there may be more
   if (work.flush) co_return co_await replay_flush(*work.flush);
-  if (work.floor) co_return co_await read_floor(*work.floor);
-  co_return co_await replay_deletes(work.deletes);
+  if (!work.floor) co_return co_await replay_deletes(work.deletes);
+  give_up_keys(*work.floor);
+  co_return std::nullopt;
 }
 
 // A delayed flush is due at the time that the client meant.
@@ -130,14 +114,12 @@ CatchUp::Result CatchUp::replay_flush(const freshness::Journal::Flush& flush) {
   co_return call->failure;
 }
 
-CatchUp::Result CatchUp::read_floor(freshness::Journal::Stamp stamp) {
-  auto reading = examiner_.read_floor(is_joining_ && !has_been_routed_to_ ? std::optional(kJoining) : std::nullopt);
-  const std::optional<freshness::Floor> floor = co_await reading;
-  if (!floor) co_return Failure::refused;
-  floor_ = *floor;
+// Among other proxies, what a server has missed without being owed was confirmed to nobody, and needs no floor.
+void CatchUp::give_up_keys(freshness::Journal::Stamp stamp) {
+  deletes_owed_ = 0;
+  if (poster_.has_peers() && !poster_.owes(monitor_.identity())) return journal_.waive();
+  poster_.declare_loss(monitor_.identity());
   unpublished_floor_ = stamp;
-  deletes_owed_ = 0;  // all that was owed lies under the floor
-  co_return std::nullopt;
 }
 
 CatchUp::Result CatchUp::replay_deletes(const freshness::MissedKeys::Deletes& deletes) {

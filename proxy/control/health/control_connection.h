@@ -45,7 +45,7 @@ class ControlConnection final : private backend::Connection::Observer {
   [[nodiscard]] net::ThreadContext& thread() const { return thread_; }
 
  private:
-  static constexpr size_t kLongestOwnValue = 1024;
+  static constexpr size_t kLongestOwnValue = size_t{4} << 20;
 
   void on_idle_close() override { on_loss_(); }
   void on_fault(const Fault& fault, const backend::Exchange& exchange, std::unique_ptr<net::Socket> socket) override {

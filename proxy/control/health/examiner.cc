@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ring/xxh3.h"
-
 namespace ketamux::control {
 
 using backend::Call;
@@ -12,27 +10,25 @@ using protocol::StatsReply;
 using namespace std::chrono_literals;
 
 void Examiner::resume(uint32_t last_serial) {
-  is_greeted_ = false;  // so that the next probe reads the counter
   resumed_after_ = last_serial_ = std::max(last_serial_, last_serial);
-  news_ = {.is_counter_lost = abilities_ && !abilities_->has_counter()};
-  for (const Floor& floor : role_.floors) {
-    if (floor.cas != Floor::kUnknown) news_.reading = later_of(news_.reading, floor);
-  }
+  is_new_connection_ = true;  // so that the next probe reads the counter
+  news_.emptied_after = 0;
+  news_.reading = {};
 }
 
-base::Task<> Examiner::examine(std::string version) {
-  const bool is_new_connection = !std::exchange(is_greeted_, true);
-  if (is_new_connection) co_await greet(version);
+base::Task<> Examiner::examine() {
+  const bool is_new_connection = std::exchange(is_new_connection_, false);
   look_for_other_processes(is_new_connection);
   // A reading voids the floors of a server that has been emptied, fills in unknown ones, and keeps up with
   // renumberings.
   const auto needs_reading = [&](Floor floor) {
     return is_new_connection || floor.may_renumber || floor.cas == Floor::kUnknown;
   };
-  if (is_greeted_ && std::ranges::any_of(role_.floors, needs_reading)) co_await read_own_floor();
+  if (std::ranges::any_of(role_.floors, needs_reading)) co_await read_floor();
 }
 
 base::Task<> Examiner::greet(std::string version) {
+  is_new_connection_ = true;
   Abilities learnt(version);
   protocol::ServerProcess process;
   const net::Time now = connection_.thread().loop.now();
@@ -51,6 +47,7 @@ base::Task<> Examiner::greet(std::string version) {
       next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
     }
   }
+  is_greeted_ = true;
   news_.process = process;
   const bool has_restarted = process_.is_other_than(process);
   if (has_restarted) process_before_ = process_;
@@ -83,8 +80,8 @@ base::Task<std::optional<stats::ServerFigures>> Examiner::read_figures() {
   co_return figures;
 }
 
-base::Task<std::optional<Floor>> Examiner::read_own_floor() {
-  Floor floor = unknown_floor();
+base::Task<std::optional<Floor>> Examiner::read_floor() {
+  Floor floor{.serial = next_serial(), .notes_keys = true, .cas = Floor::kUnknown};
   if (!abilities_) co_return std::nullopt;
   if (abilities_->is_proxy) co_return floor;
 
@@ -94,41 +91,13 @@ base::Task<std::optional<Floor>> Examiner::read_own_floor() {
   const StatsReply stats(call->reply);
   if (stats.process().is_other_than(process_)) co_return std::nullopt;  // it has yet to be greeted
   if (!abilities_->keeps_items_through_restart) floor.process = stats.process();
-  if (stats.number("curr_items") == 0) {
+  if (stats.number("curr_items") == (holds_board_ ? 1 : 0)) {
     news_.emptied_after = std::max(news_.emptied_after, floor.serial);
     co_return floor;
   }
-  // A late append or incr would lift a leftover above the reading, and only the member that sent it knows its key.
-  if (!abilities_->has_counter() || context_.doubted_by_fleet.contains(endpoint_->text())) co_return floor;
+  if (!abilities_->has_counter()) co_return floor;
   const freshness::MoverTally before = freshness::tally_in(stats);
   co_return co_await read_counter(floor, before);
-}
-
-base::Task<std::optional<Floor>> Examiner::read_shared_floor(Occasion occasion) {
-  const uint64_t id = occasion.hash ^ ring::xxh3(endpoint_->text());
-  uint64_t least_cas = 0;  // no floor may be lower than an earlier one
-  for (const Floor& earlier : role_.floors) least_cas = std::max(least_cas, earlier.cas);
-  const bool has_counter = abilities_ && abilities_->has_counter();
-  const std::string key = occasion.key();
-  const Call left = has_counter ? connection_.call(protocol::read_command, key) : Call();
-  std::optional<Floor> floor = co_await read_own_floor();
-  const bool is_empty = floor && floor->serial <= news_.emptied_after;
-  if (!has_counter || !floor || (floor->cas == Floor::kUnknown && !is_empty)) co_return floor;
-
-  co_await left.wait();
-  const std::string_view body = left->is_hit() ? left->reply.body : "";
-  std::optional<FloorNote> note = FloorNote::parse(body.substr(0, body.find(protocol::kCrlf)));
-  if (note && !is_empty && note->cas >= least_cas && note->cas <= floor->cas && context_.used_notes.allows(id, *note)) {
-    floor->cas = note->cas;
-    if (note->cas != 0) floor->tally = note->tally;
-    if (note->cas == 0) floor->notes_keys = floor->may_renumber = false;
-  } else {
-    net::Loop& loop = connection_.thread().loop;
-    note = {loop.now().time_since_epoch() + loop.calendar_offset(), is_empty ? 0 : floor->cas, floor->tally};
-    connection_.store(key, {.verb = protocol::Verb::set, .exptime = occasion.seconds}, note->text());
-  }
-  context_.used_notes.add(id, *note);
-  co_return floor;
 }
 
 base::Task<std::optional<Floor>> Examiner::read_counter(Floor floor, freshness::MoverTally before) {

@@ -13,29 +13,29 @@ namespace ketamux::control {
 class Examiner {
  public:
   // It borrows them all.
-  Examiner(MonitorContext& context, ControlConnection& connection, pool::Server& server, const Role& role,
-           const std::optional<net::Endpoint>& endpoint)
-      : context_(context), connection_(connection), server_(server), role_(role), endpoint_(endpoint) {}
+  Examiner(ControlConnection& connection, pool::Server& server, const Role& role)
+      : connection_(connection), server_(server), role_(role) {}
 
-  // Goes on from the floors that another process has laid, and forgets all news of earlier ones.
+  // Floors with serials up to this one were laid by an earlier process.
   void resume(uint32_t last_serial);
 
-  // After each reply to `version`. It greets a new connection, and keeps the floors up to date.
-  base::Task<> examine(std::string version);
+  // For a new connection, after the reply to `version`.
+  base::Task<> greet(std::string version);
+  // With each probe. It keeps the floors up to date.
+  base::Task<> examine();
   // The connection has ended.
-  void forget_greeting() { is_greeted_ = false; }
+  void forget_greeting() { is_greeted_ = holds_board_ = false; }
   // Its own figures. Nothing if it gives none.
   base::Task<std::optional<stats::ServerFigures>> read_figures();
-  // A floor under all that the server holds now. Nothing if the connection failed. With an `occasion`, it may be
-  // the floor that another proxy has laid for that.
-  base::Task<std::optional<freshness::Floor>> read_floor(std::optional<Occasion> occasion) {
-    return occasion && !context_.is_in_fleet ? read_shared_floor(*occasion) : read_own_floor();
-  }
-  // The same without asking. A later reading fills in its CAS.
-  freshness::Floor unknown_floor() {
-    return {.serial = ++last_serial_, .notes_keys = true, .cas = freshness::Floor::kUnknown};
+  // A floor under all that the server holds now. Nothing if the connection failed.
+  base::Task<std::optional<freshness::Floor>> read_floor();
+  uint32_t next_serial() { return ++last_serial_; }
+  void note_board(bool exists, bool is_refused) {
+    holds_board_ = exists;
+    abilities_->refuses_board = is_refused;
   }
 
+  [[nodiscard]] bool has_board() const { return !abilities_ || abilities_->can_keep_board(); }
   [[nodiscard]] bool is_greeted() const { return is_greeted_; }
   [[nodiscard]] protocol::ServerProcess process() const { return process_; }
   [[nodiscard]] uint64_t restarts() const { return restarts_; }
@@ -45,18 +45,15 @@ class Examiner {
   [[nodiscard]] base::MemoryPool& memory() const { return connection_.thread().memory; }
 
  private:
-  base::Task<> greet(std::string version);
   void look_for_other_processes(bool is_new_connection);
-  base::Task<std::optional<freshness::Floor>> read_own_floor();
-  base::Task<std::optional<freshness::Floor>> read_shared_floor(Occasion occasion);
   base::Task<std::optional<freshness::Floor>> read_counter(freshness::Floor floor, freshness::MoverTally before);
 
-  MonitorContext& context_;
   ControlConnection& connection_;
   pool::Server& server_;
   const Role& role_;
-  const std::optional<net::Endpoint>& endpoint_;
   bool is_greeted_ = false;  // on the present connection
+  bool is_new_connection_ = false;
+  bool holds_board_ = false;
   uint64_t restarts_ = 0;
   std::optional<Abilities> abilities_;
   protocol::ServerProcess process_;  // that was greeted last

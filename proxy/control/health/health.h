@@ -21,6 +21,12 @@ class Health {
     successes_ = settings_.successes - 1;
   }
 
+  // Without waiting for more failures.
+  void eject() {
+    if (std::exchange(up_, false) && ever_answered_) ++strikes_;
+    successes_ = traffic_failures_ = 0;
+  }
+
   [[nodiscard]] bool has_ever_answered() const { return ever_answered_; }
   [[nodiscard]] bool is_up() const { return up_; }
   // False for a server that was taken to be up at the start, and has only failed since.
@@ -64,10 +70,7 @@ class Health {
     last_incident_ = fault.ended;
     if (std::exchange(replies_at_failure_, replies) != replies) traffic_failures_ = 0;
     ++failures;
-    if (probe_failures_ + traffic_failures_ < settings_.failures) return;
-    up_ = false;
-    if (ever_answered_) ++strikes_;
-    traffic_failures_ = 0;
+    if (probe_failures_ + traffic_failures_ >= settings_.failures) eject();
   }
 
   conf::Health settings_;

@@ -16,56 +16,58 @@ Monitor::Monitor(MonitorContext& context, pool::ServerId id, const conf::Config&
                  const conf::Backend& backend, std::vector<net::Endpoint> endpoints)
     : context_(context),
       id_(id),
+      poster_(context.poster_for(pool)),
       server_(std::make_shared<pool::Server>(config.threads, context.journal_budget, context.thread.loop,
                                              static_cast<Watcher&>(*this), alive_)),
       connection_(
-          context.thread, [this] { examiner_.forget_greeting(); }, server_.get()),
+          context.thread,
+          [this] {
+            examiner_.forget_greeting();
+            board_.forget_board();
+          },
+          server_.get()),
       prober_(context, connection_, *server_, *this, pool, backend, std::move(endpoints)),
-      examiner_(context, connection_, *server_, role_, prober_.endpoint()),
-      peer_detector_(connection_, context.seed),
-      catch_up_({context, connection_, prober_, examiner_, server_->journal, role_, id}, [this] { changed(); }) {
+      examiner_(connection_, *server_, role_),
+      board_(context, connection_, examiner_, *poster_, *this),
+      catch_up_({context, connection_, prober_, server_->journal, role_, *poster_, *this, id}, [this] { changed(); }) {
   reconfigure(config, pool, backend);
   context_.monitors[id_] = this;
+  poster_->attach(*this);
 }
 
 Monitor::~Monitor() {
   context_.monitors.erase(id_);
+  poster_->detach(*this);
   server_->answers_probes = true;  // with nobody left to ask, doubts end by time alone
 }
 
-void Monitor::start(Trust trust) {
-  is_trusted_from_start_ = trust == Trust::whole;
-  if (trust != Trust::whole) distrust();
+void Monitor::start() {
   prober_.start();
-  catch_up_.start(trust == Trust::joining);
+  catch_up_.start();
   changed();
 }
 
 void Monitor::resume(const pool::ServerView& view) {
-  examiner_.resume(view.last_serial);
-  catch_up_.forget_floor();
-  prober_.probe_now();
-  if (context_.is_in_fleet) return;
+  if (view.endpoint) board_.set_identity(view.identity);
   is_drained_by_file_ = backend_.is_drained;
-  is_drained_by_operator_ = view.state == State::drained && !is_drained_by_file_;
-  if (!view.is_up) prober_.begin_down();
+  if (!view.is_up) begin_down();
+}
+
+void Monitor::begin_down() {
+  prober_.begin_down();
   changed();
 }
 
-void Monitor::distrust() {
-  server_->journal.distrust_all();
-  catch_up_.fall_behind();
-  changed();
+// Proxies that make the server's first board at the same time mostly agree, and so do those of a server with none.
+pool::Identity Monitor::identity() const {
+  if (board_.identity() != 0) return board_.identity();
+  if (!endpoint() && name_leads_to().empty()) return ring::xxh3(backend_.address.text()) >> 12;
+  return ring::xxh3((endpoint() ? *endpoint() : name_leads_to().front()).text()) >> 12;
 }
 
 void Monitor::reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend) {
   backend_ = backend;
   prober_.reconfigure(config, pool, backend);
-}
-
-void Monitor::set_drained(bool drained) {
-  is_drained_by_operator_ = drained;
-  changed();
 }
 
 void Monitor::follow_entry(const conf::Backend& backend) {
@@ -74,20 +76,13 @@ void Monitor::follow_entry(const conf::Backend& backend) {
 }
 
 State Monitor::state() const {
-  if (is_drained_by_operator_ || is_drained_by_file_) return State::drained;
+  if (is_drained_by_file_) return State::drained;
   if (!health().is_up()) return State::down;
   return catch_up_.is_caught_up() ? State::up : State::recovering;
 }
 
-Monitor::Opinion Monitor::opinion() const {
-  if (!health().is_up()) return Opinion::down;
-  if (!health().has_ever_answered()) return Opinion::none;
-  return catch_up_.is_caught_up() && !server_->journal.summary().has_doubts ? Opinion::fit : Opinion::recovering;
-}
-
 bool Monitor::is_decided() const {
-  return health().is_failing_probes() ||
-         (endpoint() && prober_.name().has_an_answer() && is_fit() && catch_up_.has_read_its_floor());
+  return health().is_failing_probes() || (endpoint() && prober_.name().has_an_answer() && is_fit() && board_.asked());
 }
 
 ServerReport Monitor::report() const {
@@ -96,20 +91,14 @@ ServerReport Monitor::report() const {
           .state = state(),
           .is_fit = is_fit(),
           .has_moved = has_moved(),
-          .has_other_proxies = has_seen_other_proxies() && !context_.is_in_fleet,
           .endpoint = endpoint(),
-          .floor_over_all = catch_up_.floor(),
           .abilities = abilities(),
           .process = examiner_.process(),
-          .is_process_recent = examiner_.floor_news().process == examiner_.process(),
-          // From the endpoint, so that all proxies agree. Tokens stay below 2^53, which a double can hold.
-          .cas_offset = ring::xxh3(endpoint() ? endpoint()->text() : "") >> 12,
-          .floor_news = reported_.floor_news};
+          .identity = identity()};
 }
 
 ServerReport Monitor::take_report() {
   has_news_ = false;
-  reported_.floor_news = examiner_.floor_news();
   return reported_ = report();
 }
 
@@ -117,24 +106,36 @@ void Monitor::on_publishing(uint64_t view_number, const pool::ServerView& view, 
                             std::shared_ptr<pool::PoolState> pool) {
   role_ = std::move(role);
   if (view.endpoint) pin(*view.endpoint);
-  catch_up_.on_publishing(reported_.floor_over_all, view_number, std::move(pool));
+  catch_up_.on_publishing(view_number, std::move(pool));
 }
 
 void Monitor::changed() {
   if (!health().is_up()) catch_up_.fall_behind();
-  const auto is_outdated = [this](freshness::Floor floor) { return examiner_.floor_news().applied_to(floor) != floor; };
-  const bool has_changed = report() != reported_ || std::ranges::any_of(role_.floors, is_outdated);
+  const bool has_changed = report() != reported_;
   has_news_ = has_news_ || has_changed;
-  server_->is_unreachable = context_.is_in_fleet && !health().is_up() && health().is_failing_probes();
-  if (std::exchange(last_opinion_, opinion()) != opinion() || has_changed) context_.news.raise();
+  if (has_changed) poster_->poke();
+  if (std::exchange(was_decided_, is_decided()) != is_decided() || has_changed) context_.news.raise();
 }
 
-base::Task<> Monitor::examine(std::string version) {
+base::Task<std::optional<Failure>> Monitor::examine(std::optional<std::string> version, bool is_due) {
+  const net::Duration sent = context_.thread.loop.boot_time();
   const bool is_new_connection = !examiner_.is_greeted();
-  co_await examiner_.examine(version);
-  if (examiner_.is_greeted() && role_.detects_peers && abilities() && !abilities()->is_proxy)
-    co_await peer_detector_.look();
+  if (is_new_connection && version) co_await examiner_.greet(*version);
+  if (!examiner_.is_greeted()) {
+    board_.note_silence(sent);
+    co_return std::nullopt;
+  }
+  board_.floors().apply_news();
+  const std::optional<Failure> failure = co_await board_.visit(identity(), is_due);
+  if (!failure && examiner_.is_greeted() && (is_due || is_new_connection)) co_await examiner_.examine();
+  board_.floors().apply_news();
   if (examiner_.is_greeted() && (is_new_connection || now() >= next_poll_)) tasks_.start(poll_figures());
+  co_return failure;
+}
+
+net::Duration Monitor::pause() {
+  if (board_.has_work() && prober_.endpoint() && examiner_.is_greeted()) return {};
+  return examiner_.has_board() ? poster_->pause(board_.is_answering()) : prober_.interval();
 }
 
 // Beside the probes, so that it delays no verdict.
@@ -144,7 +145,19 @@ base::Task<> Monitor::poll_figures() {
   if (figures) server_->own_figures.set(*figures);
 }
 
-void Monitor::on_probed(bool is_answered) {
+void Monitor::on_journal_work() {
+  catch_up_.hurry();
+  poster_->poke();
+}
+
+void Monitor::on_holding_up(Failure failure) {
+  prober_.eject(failure);
+  changed();
+}
+
+void Monitor::on_probed(bool is_answered, net::Duration sent) {
+  if (!is_answered) board_.note_silence(sent);
+  if (board_.floors().take_change()) poster_->on_new_floors();
   catch_up_.on_probed(is_answered);
   changed();
 }

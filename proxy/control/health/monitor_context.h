@@ -1,19 +1,16 @@
 // What all monitors share.
 #pragma once
 
-#include <set>
 #include <unordered_map>
 
 #include "proxy/base/broadcast.h"
-#include "proxy/control/health/floor_notes.h"
+#include "proxy/control/health/poster.h"
 #include "proxy/control/health/removed_servers.h"
 #include "proxy/net/resolver.h"
 #include "proxy/net/thread_context.h"
 #include "proxy/pool/view/view.h"
 
 namespace ketamux::control {
-
-class Monitor;
 
 struct MonitorContext {
   [[nodiscard]] base::MemoryPool& memory() const { return thread.memory; }
@@ -22,18 +19,18 @@ struct MonitorContext {
   net::ThreadContext& thread;
   net::Resolver& resolver;
   const uint64_t seed;  // drawn at random for each process
-  const bool is_in_fleet;
-  base::Signal view_is_adopted;  // by every worker
-  base::Broadcast news;          // of any monitor
+  std::function<std::shared_ptr<Poster>(const conf::Pool&)> poster_for;
+  base::Signal view_is_adopted{thread.loop};  // by every worker
+  base::Broadcast news;                       // of any monitor
+  base::Broadcast notices_changed;
   std::shared_ptr<freshness::JournalBudget> journal_budget = std::make_shared<freshness::JournalBudget>();
   RemovedServers removed_servers;
-  // Kept by a fleet's leader: the endpoints, as text, at which some member has a write in doubt.
-  std::set<std::string> doubted_by_fleet;
-  UsedNotes used_notes;
   std::unordered_map<pool::ServerId, Monitor*> monitors;  // all that exist
-  bool is_paused = false;                                 // workers are to come to rest, and get no repairs
-  bool has_left_fleet = false;                            // workers reach no server any more
-  bool is_joining_fleet = false;  // nor yet, while the journals are worked off for its first view
+  size_t large_reads = 0;                                 // of boards
+  base::Signal large_read_ended{thread.loop};
+  bool is_paused = false;   // workers are to come to rest, and get no repairs
+  bool is_leaving = false;  // workers have ended
+  bool is_silent = false;   // a successor has the state
   uint32_t servers_made = 0;
 };
 

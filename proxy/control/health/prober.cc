@@ -3,6 +3,11 @@
 #include "proxy/base/log.h"
 
 namespace ketamux::control {
+namespace {
+
+constexpr std::array<uint32_t, 8> kPhases{0, 4, 2, 6, 1, 5, 3, 7};
+
+}  // namespace
 
 Prober::Prober(MonitorContext& context, ControlConnection& connection, pool::Server& server, Listener& listener,
                const conf::Pool& pool, const conf::Backend& backend, std::vector<net::Endpoint> endpoints)
@@ -14,6 +19,7 @@ Prober::Prober(MonitorContext& context, ControlConnection& connection, pool::Ser
       name_(context.thread.loop, context.resolver, address_, std::move(endpoints), [this] { on_lookup(); }),
       warns_of_addresses_(backend.origin.empty()),
       health_(pool.health),
+      phase_(kPhases[context.monitors.size() % kPhases.size()]),
       next_probe_(context.thread.loop) {
   if (!name_.is_name()) endpoint_ = name_.endpoints().front();
 }
@@ -32,46 +38,74 @@ void Prober::reconfigure(const conf::Config& config, const conf::Pool& pool, con
   if (std::exchange(interval_, pool.health.interval) != pool.health.interval) probe_now();
 }
 
+void Prober::visit_within(net::Duration span) {
+  if (probing_since_ || next_probe_.is_raised() || now() + span >= wakes_at_) return;
+  wakes_at_ = now() + span;
+  span == net::Duration() ? next_probe_.raise() : next_probe_.set(span);
+}
+
 base::Task<> Prober::keep_probing() {
   for (;;) {
     co_await next_probe_.wait();
     const net::Time started = now();
-    const std::optional<Fault> fault = co_await probe();
+    const net::Duration sent = context_.thread.loop.boot_time();
+    probing_since_ = sent;
+    const bool is_due = started + interval_ / 16 >= due_;
+    const std::optional<Fault> fault = co_await probe(is_due);
+    probing_since_.reset();
     server_.answers_probes = may_call_ = !fault;
     server_.is_silent = fault && fault->failure == Failure::timeout;
-    if (!fault) {
-      health_.probe_answered();
-    } else if (fault->failure != Failure::out_of_descriptors) {
-      note_error(fault->text());
-      log::debug("a probe of {} failed: {}", address_.text(), last_error_);
-      health_.probe_failed(*fault, replies());
-      name_.look_up();
-      context_.news.raise();  // it is decided now
+    if (fault) server_.probe_failure = fault->failure;
+    if (is_due || (fault && now() >= due_)) {
+      count(fault);
+      due_ = started + interval_ - interval_ * std::exchange(phase_, 0) / kPhases.size();
     }
-    next_probe_.set(started + interval_ - now());
-    listener_.on_probed(!fault);
+    listener_.on_probed(!fault, sent);
+    wakes_at_ = std::min(due_, now() + listener_.pause());
+    next_probe_.set(wakes_at_ - now());
   }
 }
 
+void Prober::count(const std::optional<Fault>& fault) {
+  if (!fault) return health_.probe_answered();
+  if (fault->failure == Failure::out_of_descriptors) return;
+  note_error(fault->text());
+  log::debug("a probe of {} failed: {}", address_.text(), last_error_);
+  health_.probe_failed(*fault, replies());
+  name_.look_up();
+  context_.news.raise();  // it is decided now
+}
+
 // A name may have several addresses, such as localhost, with a server on only one.
-base::Task<std::optional<Fault>> Prober::probe() {
+base::Task<std::optional<Fault>> Prober::probe(bool is_due) {
   std::optional<Fault> fault = Fault{Failure::unresolved, name_.error(), now(), now()};
   for (size_t left = endpoint_ ? 1 : name_.endpoints().size(); left > 0; --left, ++endpoints_tried_) {
     const net::Endpoint endpoint =
         endpoint_ ? *endpoint_ : name_.endpoints()[endpoints_tried_ % name_.endpoints().size()];
     connection_.aim_at(endpoint, timeout_, credentials_);
-    const backend::Call call = connection_.call(protocol::kVersionCommand);
-    co_await call.wait();
-    if (call->is_accepted()) {
+    const backend::Call call = listener_.reads_board() ? backend::Call() : connection_.call(protocol::kVersionCommand);
+    if (call) co_await call.wait();
+    if (!call || call->is_accepted()) {
       endpoint_ = endpoint;
-      const std::string version(call->reply.line.substr(call->reply.line.find(' ') + 1));
-      co_await listener_.examine(version);
-      co_return std::nullopt;
+      std::optional<std::string> version;
+      if (call) version = call->reply.line.substr(call->reply.line.find(' ') + 1);
+      auto examination = listener_.examine(std::move(version), is_due);
+      const std::optional<Failure> failure = co_await examination;
+      co_return failure ? std::optional(connection_.fault_behind(*failure)) : std::nullopt;
     }
     fault = connection_.fault_behind(call->cause());
+    if (call->has_run() && call->reply.line == backend::kLoginWanted)
+      fault = Fault{Failure::unauthenticated, std::string(backend::kNoLogin), now(), now()};
     if (fault->failure != Failure::connect_failed) left = 1;  // only a refusal is quick
   }
   co_return fault;
+}
+
+void Prober::eject(Failure failure) {
+  if (!health_.is_up()) return;
+  if (last_error_.empty() || !meaning_of(failure).blames_backend)
+    note_error("it holds up writes that other proxies must see");
+  health_.eject();
 }
 
 void Prober::note_failed_traffic(const Fault& fault) {

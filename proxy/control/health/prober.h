@@ -16,9 +16,14 @@ class Prober {
  public:
   class Listener {
    public:
-    // The server has answered with this version. The probe lasts until the task has ended.
-    virtual base::Task<> examine(std::string version) = 0;
-    virtual void on_probed(bool is_answered) = 0;
+    // If so, examine() stands in for `version`.
+    [[nodiscard]] virtual bool reads_board() const = 0;
+    // The server has answered, with its `version` if it was asked. Only what `is_due` counts as a probe.
+    virtual base::Task<std::optional<Failure>> examine(std::optional<std::string> version, bool is_due) = 0;
+    // `sent` is by Loop::boot_time().
+    virtual void on_probed(bool is_answered, net::Duration sent) = 0;
+    // After which its board is to be visited, even if no probe is due.
+    virtual net::Duration pause() = 0;
     virtual void on_lookup() = 0;
 
    protected:
@@ -33,7 +38,15 @@ class Prober {
   void reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend);
   // Takes the endpoint that others have chosen.
   void pin(const net::Endpoint& endpoint) { endpoint_ = endpoint; }
-  void probe_now() { next_probe_.raise(); }
+  void probe_now() {
+    due_ = now();
+    next_probe_.raise();
+  }
+  // For the board's sake.
+  void visit_within(net::Duration span);
+  void eject(Failure failure);
+  // Since when one has been under way, by Loop::boot_time().
+  [[nodiscard]] std::optional<net::Duration> probing_since() const { return probing_since_; }
   void begin_down() { health_.begin_down(); }
   void note_failed_traffic(const Fault& fault);
   // Of a call on the control connection. No other is made until a probe has been answered.
@@ -50,7 +63,8 @@ class Prober {
 
  private:
   base::Task<> keep_probing();
-  base::Task<std::optional<Fault>> probe();
+  base::Task<std::optional<Fault>> probe(bool is_due);
+  void count(const std::optional<Fault>& fault);
   void on_lookup();
   void note_error(std::string text);
   [[nodiscard]] uint64_t replies() const { return server_.total(&BackendCounters::counters, stats::Backend::replies); }
@@ -75,6 +89,10 @@ class Prober {
   bool may_call_ = false;
   std::string last_error_;
   std::time_t last_error_time_ = 0;
+  std::optional<net::Duration> probing_since_;
+  net::Time due_;
+  net::Time wakes_at_;
+  uint32_t phase_;  // in eighths of the interval, so that some board is always about to be read
   net::Alarm next_probe_;
   base::TaskGroup tasks_;
 };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 #include <utility>
 
 #include "proxy/pool/view/server.h"
@@ -13,17 +14,14 @@ namespace ketamux::control {
 
 class RemovedServers {
  public:
-  void add(const net::Endpoint& endpoint, const std::shared_ptr<pool::Server>& server) {
-    removed_.push_back({endpoint, server});
-    just_removed_.push_back(endpoint);
+  void add(const net::Endpoint& endpoint, uint64_t identity, const std::shared_ptr<pool::Server>& server) {
+    removed_.push_back({endpoint, identity, server});
   }
-  // Of an earlier process. It lasts until the server has been heard from for a while.
+  // Of an earlier process, or of another proxy that is gone. It lasts until the server has been heard from for a while.
   void inherit_doubt(const net::Endpoint& endpoint) {
     if (std::ranges::count(inherited_, endpoint) == 0) inherited_.push_back(endpoint);
   }
   void end_inherited_doubt(const net::Endpoint& endpoint) { std::erase(inherited_, endpoint); }
-  // The endpoints of those that were added since the last call.
-  std::vector<net::Endpoint> take_just_removed() { return std::exchange(just_removed_, {}); }
 
   // The endpoints that such writes may yet reach.
   [[nodiscard]] std::vector<net::Endpoint> in_doubt() {
@@ -36,6 +34,15 @@ class RemovedServers {
     }
     return endpoints;
   }
+  // The identities of the same servers, but for the inherited doubts.
+  [[nodiscard]] std::set<uint64_t> identities_in_doubt() const {
+    std::set<uint64_t> identities;
+    for (const Removed& each : removed_) {
+      const auto server = each.server.lock();
+      if (server && server->journal.summary().has_doubts) identities.insert(each.identity);
+    }
+    return identities;
+  }
   [[nodiscard]] bool may_still_write_to(const net::Endpoint& endpoint) {
     return std::ranges::count(in_doubt(), endpoint) != 0;
   }
@@ -43,11 +50,11 @@ class RemovedServers {
  private:
   struct Removed {
     net::Endpoint endpoint;
+    uint64_t identity;
     std::weak_ptr<pool::Server> server;
   };
 
   std::list<Removed> removed_;
-  std::vector<net::Endpoint> just_removed_;
   std::vector<net::Endpoint> inherited_;
 };
 

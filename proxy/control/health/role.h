@@ -9,9 +9,9 @@ namespace ketamux::control {
 
 struct Role {
   bool is_in_view = false;
-  bool is_routed_to = false;   // workers may send it requests
-  bool is_in_service = false;  // that, and it is on the ring
-  bool detects_peers = false;  // it is one of those at which the pool looks for other proxies
+  uint64_t identity = 0;
+  bool is_routed_to = false;  // workers may send it requests
+  bool shares_keys = false;   // with other places
   std::vector<freshness::Floor> floors;
 };
 

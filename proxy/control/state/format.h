@@ -6,7 +6,7 @@
 namespace ketamux::state {
 
 // The one that this release writes, and the newest that it reads.
-constexpr unsigned kFormat = 1;
+constexpr unsigned kFormat = 2;
 
 // Its text says why, as a clause such as "it is damaged".
 class Unreadable : public std::runtime_error {

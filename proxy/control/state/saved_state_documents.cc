@@ -51,54 +51,64 @@ control::Journals journals_in(const Json& all, Duration offset) {
   return journals;
 }
 
+Json notices_document(const control::SavedNotices& notices) {
+  Json floors = Json::array();
+  for (const auto& [server, table] : notices.floors) {
+    for (const auto& [entry, floor] : table)
+      floors.push_back(Json::array({server, entry.first, entry.second, floor.serial, notices::write_floor(floor)}));
+  }
+  return {{"owner", notices.owner}, {"board", notices.board}, {"floors", floors}, {"silent", notices.silent}};
+}
+
+control::SavedNotices notices_in(const Json& document) {
+  control::SavedNotices saved{
+      document.at("owner"), document.at("board"), {}, document.at("silent").get<notices::Identities>()};
+  for (const Json& row : document.at("floors")) {
+    std::optional<freshness::Floor> floor = notices::read_floor(row.at(4).get<std::string>());
+    if (!floor) throw Unreadable("it is damaged");
+    floor->serial = row.at(3);
+    saved.floors[row.at(0)][{row.at(1), row.at(2)}] = *floor;
+  }
+  return saved;
+}
+
 }  // namespace
 
-std::string write_state(const NumberedState& numbered, Duration calendar_offset) {
-  const control::SavedState& state = numbered.state;
-  Json document{{"serial", numbered.serial},
-                {"view", write_view(state.view, calendar_offset)},
+std::string write_state(const control::SavedState& state, Duration calendar_offset) {
+  Json document{{"view", write_view(state.view, calendar_offset)},
                 {"journals", journals_document(state.journals, calendar_offset)},
                 {"flushes_due", Json::object()},
                 {"listeners", state.history.listeners},
                 {"backends", state.history.backends},
                 {"admin", state.admin},
-                {"born", state.used_notes.born.count()},
-                {"used_notes", Json::array()}};
+                {"fleet", state.fleet},
+                {"notices", Json::object()}};
   for (const auto& [pool, due] : state.flushes_due)
     document["flushes_due"][pool] = (due.time_since_epoch() + calendar_offset).count();
-  for (const auto& [id, written] : state.used_notes.latest) document["used_notes"].push_back({id, written.count()});
+  for (const auto& [pool, notices] : state.notices) document["notices"][pool] = notices_document(notices);
   for (const net::Endpoint& endpoint : state.removed_in_doubt) document["removed_in_doubt"].push_back(endpoint.text());
   if (!state.renumberings.empty()) document["renumberings"] = state.renumberings;
-  // "seat" and "era" are the names that format 1 has for a registration and its generation.
-  if (const auto& registration = state.registration)
-    document["seat"] = {{"fleet", registration->fleet},
-                        {"session", registration->session},
-                        {"era", registration->generation},
-                        {"view", registration->view_number}};
   return seal("state", document);
 }
 
-NumberedState read_state(std::string_view bytes, Duration calendar_offset) {
+control::SavedState read_state(std::string_view bytes, Duration calendar_offset) {
   return read_sealed("state", bytes, [&](const Json& document) {
-    control::SavedState state{ViewReader(calendar_offset).read(document.at("view")),
+    control::SavedState state{read_view(document.at("view"), calendar_offset),
                               journals_in(document.at("journals"), calendar_offset)};
     for (const auto& due : document.at("flushes_due").items())
       state.flushes_due[due.key()] = net::Time(duration_in(due.value()) - calendar_offset);
     document.at("listeners").get_to(state.history.listeners);
     document.at("backends").get_to(state.history.backends);
     state.admin = document.at("admin");
-    state.used_notes.born = duration_in(document.at("born"));
-    for (const Json& row : document.at("used_notes")) state.used_notes.latest[row.at(0)] = duration_in(row.at(1));
+    const Json notices = document.value("notices", Json::object());
+    for (const auto& entry : notices.items()) state.notices[entry.key()] = notices_in(entry.value());
     for (const Json& text : document.value("removed_in_doubt", Json::array())) {
       if (const auto endpoint = net::Endpoint::parse(text)) state.removed_in_doubt.push_back(*endpoint);
     }
     state.renumberings = document.value("renumberings", state.renumberings);
-    if (document.contains("seat")) {
-      const Json& registration = document["seat"];
-      state.registration = {registration.at("fleet"), registration.at("session"), registration.at("era"),
-                            registration.at("view")};
-    }
-    return NumberedState{std::move(state), document.at("serial")};
+    state.fleet = document.contains("seat") ? document["seat"].at("fleet").get<std::string>()
+                                            : document.value("fleet", "");  // format 1
+    return state;
   });
 }
 

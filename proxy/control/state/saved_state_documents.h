@@ -6,12 +6,8 @@
 
 namespace ketamux::state {
 
-struct NumberedState {
-  control::SavedState state;
-  uint64_t serial = 0;  // see CrashRecord
-};
-
-std::string write_state(const NumberedState& numbered, net::Duration calendar_offset);
-NumberedState read_state(std::string_view bytes, net::Duration calendar_offset);
+std::string write_state(const control::SavedState& state, net::Duration calendar_offset);
+// Throws Unreadable.
+control::SavedState read_state(std::string_view bytes, net::Duration calendar_offset);
 
 }  // namespace ketamux::state

@@ -14,9 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kStateFile = "state";
-constexpr const char* kCrashRecordFile = "logbook";
-constexpr std::string_view kAllAbsent = "all that the backends hold counts as absent";
-constexpr std::string_view kNotSaved = "after a restart, all that the backends hold will count as absent";
+constexpr std::string_view kAllAbsent = "backends that had missed writes count as empty";
+constexpr std::string_view kNotSaved = "after a restart, backends that have missed writes will count as empty";
 constexpr std::chrono::seconds kRetry(2);
 
 // Gives the error, or an empty text.
@@ -74,101 +73,70 @@ bool StateFolder::lock() {
 
 control::Inheritance StateFolder::open(const conf::Config& config) {
   std::error_code unknown;
-  if (!lock() || (!fs::exists(folder_ / kStateFile, unknown) && !fs::exists(folder_ / kCrashRecordFile, unknown)))
-    return {};
+  if (!lock() || !fs::exists(folder_ / kStateFile, unknown)) return {};
   try {
-    control::Inheritance found = read();
-    if (!is_of_this_proxy(*found.state, config))
+    control::SavedState found = read();
+    if (!is_of_this_proxy(found, config))
       throw Unreadable("it is that of another proxy, with other addresses and backends");
-    if (found.state->registration && (!config.fleet || config.fleet->name != found.state->registration->fleet))
-      throw Unreadable("it is that of a member of the fleet " + found.state->registration->fleet);
-    // What it has in doubt from now on could not be noted.
+    if (!found.fleet.empty() && (!config.fleet || config.fleet->name != found.fleet))
+      throw Unreadable("it is that of a member of the fleet " + found.fleet);
+    // A process since may have been unable to replace it.
     if (access(folder_.c_str(), W_OK) != 0) throw Unreadable("it cannot be replaced, and so may be out of date");
-    return found;
+    if (found.journals.empty()) warn("the last process did not stop cleanly", kAllAbsent);
+    return {.state = std::move(found)};
   } catch (const Unreadable& reason) {
     fs::rename(folder_ / kStateFile, folder_ / "state.unused", unknown);
-    warn(fmt::format("the file '{}' is not used, since {}", kStateFile, reason.what()),
-         config.fleet ? "the fleet has the view" : kAllAbsent);
-    return {.distrusts_all = true};
+    warn(fmt::format("the file '{}' is not used, since {}", kStateFile, reason.what()), kAllAbsent);
+    return {.is_damaged = true};
   }
 }
 
-control::Inheritance StateFolder::read() {
+control::SavedState StateFolder::read() {
   std::error_code unknown;
   std::stringstream bytes;
   if (!fs::is_regular_file(folder_ / kStateFile, unknown)) throw Unreadable("it is missing");
   bytes << std::ifstream(folder_ / kStateFile, std::ios::binary).rdbuf();
-  auto [state, serial] = read_state(bytes.view(), loop_.calendar_offset());
-  const std::optional<CrashRecord::Contents> record = CrashRecord::read(folder_ / kCrashRecordFile);
-  const bool is_current = record && record->serial == serial;
-  if (!is_current && !state.registration)
-    warn("the last process ended before it could save all that it knew", kAllAbsent);
-  if (is_current && !record->has_stopped) {
-    for (const pool::ServerId server : record->marked) state.journals[server].needs_floor = true;
-    warn(
-        "the last process did not stop cleanly",
-        fmt::format("all that {} backends hold counts as absent, since they had missed writes", record->marked.size()));
-  }
-  return {.state = std::move(state), .distrusts_all = !is_current};
+  return read_state(bytes.view(), loop_.calendar_offset());
 }
 
 void StateFolder::keep_up_with(control::Pools& pools, control::ViewSource& view_source) {
   if (has_failed_to_lock_ || !lock()) return;
   pools_ = &pools;
   view_source_ = &view_source;
-  serial_ = pools.context().seed;
-  try {
-    crash_record_ = std::make_shared<CrashRecord>(folder_ / kCrashRecordFile, serial_);
-  } catch (const std::system_error& error) {
-    return warn("cannot write in it: " + error.code().message(), kNotSaved);
-  }
-  pools.on_publishing([this] { on_view(); });
-  on_view();
-}
-
-void StateFolder::on_view() {
-  if (!crash_record_) return;
-  crash_record_->set_serial(++serial_);
-  std::set<pool::ServerId> present;
-  for (const auto& monitor : pools_->monitors()) {
-    present.insert(monitor->id());
-    if (watched_.erase(monitor->id()) == 0)
-      monitor->server()->journal.mark_by(std::bind_front(&CrashRecord::mark, crash_record_, monitor->id()));
-  }
-  for (const pool::ServerId gone : std::exchange(watched_, std::move(present))) crash_record_->mark(gone, false);
+  pools.on_publishing([this] { save_in_background(); });
   save_in_background();
 }
 
 void StateFolder::save_in_background() {
-  if (!crash_record_ || std::exchange(is_saving_, true)) return;
+  is_behind_ = true;
+  if (pools_ == nullptr || std::exchange(is_saving_, true)) return;
+  is_behind_ = false;
   const auto error = std::make_shared<std::string>();
-  const auto save = [error, folder = folder_, numbered = NumberedState{view_source_->state(), serial_},
-                     offset = loop_.calendar_offset()] {
-    *error = replace_file(folder, write_state(numbered, offset));
+  const auto save = [error, folder = folder_, state = view_source_->state(), offset = loop_.calendar_offset()] {
+    *error = replace_file(folder, write_state(state, offset));
   };
-  writer_->run(save, [this, error, saved = serial_] {
+  writer_->run(save, [this, error] {
     is_saving_ = false;
     if (std::exchange(last_error_, *error) != *error && !error->empty())
       warn("cannot save the state: " + *error, kNotSaved);
-    if (saved != serial_) return save_in_background();
+    if (is_behind_) return save_in_background();
     if (!error->empty()) retry_->start(kRetry);
   });
 }
 
 void StateFolder::close() {
-  writer_.reset();
-  if (pools_ != nullptr) pools_->on_publishing(nullptr);
-  const auto record = std::exchange(crash_record_, nullptr);
-  if (!record) return;
-  const NumberedState numbered{whole_state(*pools_, *view_source_), serial_};
-  const std::string error = replace_file(folder_, write_state(numbered, loop_.calendar_offset()));
-  error.empty() ? record->set_stopped(serial_)
-                : warn("cannot save the state: " + error, "the next start is as after a crash");
+  control::Pools* const pools = pools_;
+  leave_to_successor();
+  if (pools == nullptr) return;
+  const std::string error =
+      replace_file(folder_, write_state(whole_state(*pools, *view_source_), loop_.calendar_offset()));
+  if (!error.empty()) warn("cannot save the state: " + error, "the next start is as after a crash");
 }
 
 void StateFolder::leave_to_successor() {
-  if (crash_record_) std::exchange(crash_record_, nullptr)->discard();
-  close();
+  writer_.reset();
+  if (pools_ != nullptr) pools_->on_publishing(nullptr);
+  pools_ = nullptr;
 }
 
 }  // namespace ketamux::state

@@ -1,12 +1,12 @@
 // The folder `state_dir`: what a process finds there, and how it keeps it up to date. No trouble with it stops the
-// proxy. Each is logged, and costs misses at the next start.
+// proxy. Each is logged, and may cost misses at the next start.
 #pragma once
 
 #include <filesystem>
 
-#include "proxy/control/state/crash_record.h"
 #include "proxy/control/view_source.h"
 #include "proxy/net/background_thread.h"
+#include "proxy/net/descriptor.h"
 
 namespace ketamux::state {
 
@@ -25,8 +25,7 @@ class StateFolder {
 
  private:
   bool lock();
-  control::Inheritance read();
-  void on_view();
+  control::SavedState read();
   void save_in_background();
   void warn(const std::string& trouble, std::string_view consequence);
 
@@ -34,11 +33,9 @@ class StateFolder {
   control::Events& events_;
   std::filesystem::path folder_;
   net::Descriptor lock_;
-  std::shared_ptr<CrashRecord> crash_record_;  // null unless views are saved
-  control::Pools* pools_ = nullptr;
+  control::Pools* pools_ = nullptr;  // null unless views are saved
   control::ViewSource* view_source_ = nullptr;
-  std::set<pool::ServerId> watched_;
-  uint64_t serial_ = 0;
+  bool is_behind_ = false;
   bool has_failed_to_lock_ = false;
   bool is_saving_ = false;
   std::string last_error_;

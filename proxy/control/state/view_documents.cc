@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "proxy/control/state/envelope.h"
-#include "proxy/control/views/placements.h"
 #include "proxy/pool/view/places.h"
 
 namespace ketamux::state {
@@ -61,6 +60,21 @@ ring::Member read_member(const Json& row) {
   return member;
 }
 
+Json ring_document(const ring::Settings& settings, const std::vector<ring::Member>& members) {
+  Json document{{"settings", write_settings(settings)}};
+  for (const ring::Member& member : members) document["members"].push_back(write_member(member));
+  return document;
+}
+
+std::pair<ring::Settings, std::vector<ring::Member>> ring_in(const Json& document) {
+  std::vector<ring::Member> members;
+  for (const Json& row : document.at("members")) members.push_back(read_member(row));
+  const auto is_sound = [](const ring::Member& member) { return member.weight != 0; };
+  expect(members.size() <= conf::kMaxBackends && std::ranges::all_of(members, is_sound) &&
+         !std::ranges::all_of(members, &ring::Member::is_spare));
+  return {read_settings(document.at("settings")), std::move(members)};
+}
+
 Json write_address(const conf::Address& address) { return Json::array({address.host, address.port}); }
 conf::Address read_address(const Json& row) { return {row.at(0), row.at(1)}; }
 
@@ -88,13 +102,6 @@ conf::Backend read_backend(const Json& row) {
 
 Json write_process(protocol::ServerProcess process) { return Json::array({process.pid, process.started}); }
 protocol::ServerProcess read_process(const Json& row) { return {row.at(0), row.at(1)}; }
-
-Json write_floor(const Floor& floor) {
-  const freshness::MoverTally& tally = floor.tally;
-  Json row{floor.serial, floor.notes_keys, floor.may_renumber, floor.cas, tally.pid, tally.rescues, tally.bytes_read};
-  if (floor.process) row.push_back(write_process(floor.process));
-  return row;
-}
 
 Floor read_floor(const Json& row) {
   Floor floor{row.at(0), row.at(1), row.at(2), row.at(3), {row.at(4), false, row.at(5), row.at(6)}};
@@ -125,15 +132,16 @@ Json write_server(ServerId id, const ServerView& server, net::Duration offset) {
                 {"name", server.name},
                 {"state", server.state},
                 {"is_up", server.is_up},
-                {"last_serial", server.last_serial},
+                {"last_loss", server.last_loss},
+                {"keeps_board", server.keeps_board},
                 {"is_proxy", server.is_proxy},
-                {"cas_offset", server.cas_offset}};
+                {"cas_offset", server.identity}};
   if (!server.host_name.empty()) document["host_name"] = server.host_name;
   if (server.endpoint) document["endpoint"] = server.endpoint->text();
-  if (server.floor_over_all) document["floor"] = write_floor(server.floor_over_all);
   if (server.refilling_since) document["refilling_since"] = write_time(*server.refilling_since, offset);
   if (server.joined != 0 || server.refilling_since) document["joined"] = server.joined;
   if (server.process) document["process"] = write_process(server.process);
+  if (server.ranked_process != server.process) document["ranked_process"] = write_process(server.ranked_process);
   if (server.version) document["version"] = server.version->number;
   return document;
 }
@@ -144,14 +152,16 @@ ServerView read_server(const Json& document, net::Duration offset) {
                     .host_name = document.value("host_name", ""),
                     .state = read_enum(document.at("state"), pool::State::drained),
                     .is_up = document.at("is_up"),
-                    .last_serial = document.at("last_serial"),
+                    .last_loss = document.value<uint64_t>("last_loss", 0),
                     .is_proxy = document.at("is_proxy"),
-                    .cas_offset = document.at("cas_offset")};
+                    .keeps_board = document.value("keeps_board", false),
+                    .identity = document.at("cas_offset")};
   if (document.contains("endpoint")) server.endpoint = net::Endpoint::parse(document["endpoint"]);
-  if (document.contains("floor")) server.floor_over_all = read_floor(document["floor"]);
   if (document.contains("refilling_since")) server.refilling_since = read_time(document["refilling_since"], offset);
   server.joined = document.value<pool::Ordinal>("joined", server.refilling_since ? 1 : 0);
   if (document.contains("process")) server.process = read_process(document["process"]);
+  server.ranked_process =
+      document.contains("ranked_process") ? read_process(document["ranked_process"]) : server.process;
   if (document.contains("version")) server.version = protocol::ServerVersion{document["version"]};
   return server;
 }
@@ -166,11 +176,10 @@ class PoolWriter {
                   {"keys", write_keys(*view.keys)},
                   {"has_changed_homes", view.has_changed_homes},
                   {"ring_began", view.ring_began},
-                  {"past", Json::array()},
+                  {"ring_version", view.ring_version},
                   {"warm_ups", Json::array()}};
     const std::map<ServerId, ServerView> servers(view.servers.begin(), view.servers.end());
     for (const auto& [id, server] : servers) document["servers"].push_back(write_server(id, server, offset_));
-    for (const pool::Epoch& then : view.past) document["past"].push_back(write_epoch(then));
     for (const pool::WarmUp& each : view.warm_ups)
       document["warm_ups"].push_back({{"sources", write_placement(each.sources)},
                                       {"start", write_time(each.start, offset_)},
@@ -179,10 +188,8 @@ class PoolWriter {
     if (view.first_homes)
       document["first_homes"] = {{"placement", write_placement(view.first_homes->placement)},
                                  {"keys", write_keys(*view.first_homes->keys)}};
-    for (const LayoutPtr& layout : layouts_) {
-      Json& ring = document["rings"].emplace_back(Json{{"settings", write_settings(layout->settings)}});
-      for (const ring::Member& member : layout->members) ring["members"].push_back(write_member(member));
-    }
+    for (const LayoutPtr& layout : layouts_)
+      document["rings"].push_back(ring_document(layout->settings, layout->members));
     return document;
   }
 
@@ -193,17 +200,6 @@ class PoolWriter {
         layouts_.begin();
     if (ring == layouts_.size()) layouts_.push_back(placement.layout);
     return {{"ring", ring}, {"servers", placement.servers}, {"live", placement.live}};
-  }
-
-  Json write_epoch(const pool::Epoch& then) {
-    Json document{{"placement", write_placement(then.placement)},
-                  {"keys", write_keys(*then.keys)},
-                  {"sources", Json::array()},
-                  {"floors", Json::array()}};
-    for (const Placement& sources : then.sources) document["sources"].push_back(write_placement(sources));
-    for (const auto& [id, floor] : std::map(then.floors.begin(), then.floors.end()))
-      document["floors"].push_back(Json::array({id, write_floor(floor)}));
-    return document;
   }
 
   net::Duration offset_;
@@ -218,10 +214,49 @@ Placement read_placement(const Json& document, const std::vector<LayoutPtr>& lay
 }
 
 pool::Epoch read_epoch(const Json& document, const std::vector<LayoutPtr>& layouts) {
-  pool::Epoch then{read_placement(document.at("placement"), layouts), {}, read_keys(document.at("keys"))};
-  for (const Json& sources : document.at("sources")) then.sources.push_back(read_placement(sources, layouts));
+  pool::Epoch then{{read_placement(document.at("placement"), layouts)}, read_keys(document.at("keys"))};
+  for (const Json& sources : document.at("sources")) then.rings.push_back(read_placement(sources, layouts));
   for (const Json& row : document.at("floors")) then.floors[row.at(0)] = read_floor(row.at(1));
   return then;
+}
+
+std::shared_ptr<const pool::Standing> read_floors(const Json& document, const std::vector<LayoutPtr>& layouts) {
+  const auto standing = std::make_shared<pool::Standing>();
+  for (const Json& then : document.value("past", Json::array())) standing->epochs.push_back(read_epoch(then, layouts));
+  for (const Json& server : document.at("servers")) {
+    if (server.contains("floor")) standing->floors_over_all[server.at("id")] = read_floor(server["floor"]);
+  }
+  return standing;
+}
+
+// An earlier ring borrows from the present one.
+std::shared_ptr<const PoolView> read_pool(const Json& document, net::Duration offset) {
+  std::vector<LayoutPtr> layouts;
+  for (const Json& ring : document.at("rings")) {
+    auto [settings, members] = ring_in(ring);
+    ring::Layout layout(settings, std::move(members));
+    layouts.push_back(
+        std::make_shared<ring::Layout>(layouts.empty() ? std::move(layout) : layout.borrowing_from(*layouts.front())));
+  }
+  const auto view = std::make_shared<PoolView>(
+      PoolView{read_placement(document.at("placement"), layouts), read_keys(document.at("keys"))});
+  view->has_changed_homes = document.at("has_changed_homes");
+  for (const Json& server : document.at("servers")) view->servers[server.at("id")] = read_server(server, offset);
+  for (const Json& each : document.at("warm_ups"))
+    view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset),
+                              each.value<pool::Ordinal>("ring_began", 0), each.value<pool::Ordinal>("ring_ended", 0)});
+  view->ring_began = document.value<pool::Ordinal>("ring_began", 0);
+  view->ring_version = document.value<uint64_t>("ring_version", 1);
+  view->standing = read_floors(document, layouts);
+  if (const auto first = document.find("first_homes"); first != document.end())
+    view->first_homes = {read_placement(first->at("placement"), layouts), read_keys(first->at("keys"))};
+
+  const auto is_known = [&](ServerId id) { return view->servers.contains(id); };
+  expect(std::ranges::all_of(view->placement.servers, is_known) && view->warm_ups.size() <= pool::kMostWarmUps);
+  for (const pool::WarmUp& each : view->warm_ups)
+    expect(
+        std::ranges::all_of(each.sources.servers, [&](ServerId id) { return id == ServerId::none || is_known(id); }));
+  return view;
 }
 
 }  // namespace
@@ -234,6 +269,8 @@ Json write_layout(const conf::Config& config) {
                                                         {"ring", write_settings(pool.ring)},
                                                         {"on_failure", pool.on_failure},
                                                         {"warm_up_ms", pool.warm_up.count()}});
+    if (!pool.cache_name.empty()) written["cache_name"] = pool.cache_name;
+    written["backends"] = Json::array();
     for (const conf::Backend& each : pool.backends) written["backends"].push_back(write_backend(each));
   }
   return document;
@@ -244,6 +281,7 @@ conf::Config read_layout(const Json& document) {
   for (const Json& written : document.at("pools")) {
     conf::Pool& pool = config.pools.emplace_back();
     pool.name = written.at("name");
+    pool.cache_name = written.value("cache_name", "");
     pool.ring = read_settings(written.at("ring"));
     pool.on_failure = read_enum(written.at("on_failure"), conf::OnFailure::fail);
     pool.warm_up = std::chrono::milliseconds(written.at("warm_up_ms").get<int64_t>());
@@ -259,91 +297,29 @@ conf::Config read_layout(const Json& document) {
 uint64_t layout_hash(const conf::Config& config) { return hash_of(write_layout(config)); }
 
 Json write_view(const pool::View& view, net::Duration calendar_offset) {
-  const auto write_end = [&](const pool::View& end) {
-    Json document{{"layout", write_layout(*end.config)}};
-    for (const auto& pool : end.pools) document["pools"].push_back(PoolWriter(calendar_offset).write(*pool));
-    return document;
-  };
-  Json document = write_end(view);
-  if (view.bridge_to) document["bridge_to"] = write_end(*view.bridge_to);
+  Json document{{"layout", write_layout(*view.config)}};
+  for (const auto& pool : view.pools) document["pools"].push_back(PoolWriter(calendar_offset).write(*pool));
   return document;
 }
 
-pool::View ViewReader::read(const Json& document) {
-  used_ = {};
-  pool::View view = read_end(document);
-  if (document.contains("bridge_to")) view.bridge_to = std::make_shared<pool::View>(read_end(document["bridge_to"]));
-  known_ = std::exchange(used_, {});
-  return view;
-}
-
-void ViewReader::learn_rings(const pool::View& view) {
-  for (const auto& pool : view.pools) known_.rings.push_back({pool->placement.layout});
-}
-
-pool::View ViewReader::read_end(const Json& document) {
-  const uint64_t hash = hash_of(document.at("layout"));
-  auto& config = known_.configs[hash];
-  if (!config) config = std::make_shared<conf::Config>(read_layout(document["layout"]));
-  pool::View view{used_.configs[hash] = config};
-  expect(document.at("pools").size() == config->pools.size());
+pool::View read_view(const Json& document, net::Duration calendar_offset) {
+  pool::View view{std::make_shared<conf::Config>(read_layout(document.at("layout")))};
+  expect(document.at("pools").size() == view.config->pools.size());
   for (const Json& written : document["pools"]) {
-    const uint64_t pool_hash = hash_of(written);
-    auto& pool = known_.pools[pool_hash];
-    if (!pool) pool = read_pool(written);
-    expect(pool->placement.servers.size() == config->pools[view.pools.size()].backends.size());
-    view.pools.push_back(used_.pools[pool_hash] = pool);
-    keep_rings(*pool);
+    const size_t backends = view.config->pools[view.pools.size()].backends.size();
+    expect(view.pools.emplace_back(read_pool(written, calendar_offset))->placement.servers.size() == backends);
   }
   return view;
 }
 
-void ViewReader::keep_rings(const PoolView& view) {
-  const LayoutPtr& present = view.placement.layout;
-  used_.rings.push_back({present});
-  control::for_each_earlier_placement(view, [&](const Placement& earlier) {
-    if (std::ranges::count(used_.rings, earlier.layout, &KnownRing::layout) == 0)
-      used_.rings.push_back({earlier.layout, present});
-  });
+std::string write_ring(const ring::Settings& settings, const std::vector<ring::Member>& members) {
+  return ring_document(settings, members).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::shared_ptr<const PoolView> ViewReader::read_pool(const Json& document) {
-  std::vector<LayoutPtr> layouts;
-  for (const Json& ring : document.at("rings"))
-    layouts.push_back(read_ring(ring, layouts.empty() ? nullptr : layouts.front()));
-  const auto view = std::make_shared<PoolView>(
-      PoolView{read_placement(document.at("placement"), layouts), read_keys(document.at("keys"))});
-  view->has_changed_homes = document.at("has_changed_homes");
-  for (const Json& server : document.at("servers")) view->servers[server.at("id")] = read_server(server, offset_);
-  for (const Json& then : document.at("past")) view->past.push_back(read_epoch(then, layouts));
-  for (const Json& each : document.at("warm_ups"))
-    view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset_),
-                              each.value<pool::Ordinal>("ring_began", 0), each.value<pool::Ordinal>("ring_ended", 0)});
-  view->ring_began = document.value<pool::Ordinal>("ring_began", 0);
-  if (const auto first = document.find("first_homes"); first != document.end())
-    view->first_homes = {read_placement(first->at("placement"), layouts), read_keys(first->at("keys"))};
-
-  const auto is_known = [&](ServerId id) { return view->servers.contains(id); };
-  expect(std::ranges::all_of(view->placement.servers, is_known) && view->warm_ups.size() <= pool::kMostWarmUps);
-  for (const pool::WarmUp& each : view->warm_ups)
-    expect(
-        std::ranges::all_of(each.sources.servers, [&](ServerId id) { return id == ServerId::none || is_known(id); }));
-  return view;
-}
-
-// An earlier ring borrows from the `present` one, which is null for that itself.
-LayoutPtr ViewReader::read_ring(const Json& document, const LayoutPtr& present) {
-  const ring::Settings settings = read_settings(document.at("settings"));
-  std::vector<ring::Member> members;
-  for (const Json& row : document.at("members")) members.push_back(read_member(row));
-  LayoutPtr equal;
-  for (const auto& [layout, lender] : known_.rings) {
-    if (layout->settings != settings || layout->members != members) continue;
-    if (lender == present) return layout;
-    if (present) equal = layout;
-  }
-  if (!equal) equal = std::make_shared<ring::Layout>(settings, std::move(members));
-  return present ? std::make_shared<ring::Layout>(equal->borrowing_from(*present)) : equal;
+std::optional<std::pair<ring::Settings, std::vector<ring::Member>>> read_ring(std::string_view text) try {
+  return ring_in(Json::parse(text));
+} catch (const std::exception&) {
+  return std::nullopt;
 }
 
 }  // namespace ketamux::state

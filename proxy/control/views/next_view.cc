@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "proxy/control/views/history.h"
 #include "proxy/control/views/placements.h"
 #include "proxy/control/views/seniority.h"
 #include "proxy/control/views/warm_ups.h"
@@ -24,18 +23,6 @@ bool is_same_ring(const PoolView& last, const PoolReport& report) {
   return has_same_homes(last.placement, report) && last.placement.live == report.live() && last.keys == report.keys;
 }
 
-// Whether each member is the server that had its name before, or one that is new to the pool. A new one has a floor
-// over all of its items.
-bool keeps_its_servers(const PoolView& last, const PoolReport& report) {
-  const std::vector<size_t> by_name = report.layout->positions_in(*last.placement.layout);
-  for (size_t i = 0; i < by_name.size(); ++i) {
-    const ServerId member = report.members[i];
-    if (last.servers.contains(member) && (by_name[i] == ring::kNobody || last.placement.servers[by_name[i]] != member))
-      return false;
-  }
-  return true;
-}
-
 void add_servers(PoolView& next, const Placement& placement, const PoolReport& report, const PoolView* last) {
   for (size_t i = 0; i < placement.servers.size(); ++i) {
     const ServerId id = placement.servers[i];
@@ -50,11 +37,11 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
     server.state = news.state;
     server.endpoint = news.endpoint;
     server.is_up = news.is_fit;
-    server.floor_over_all = news.floor_over_all;
-    server.last_overflow = std::max(server.last_overflow, news.floor_over_all.serial);
-    server.cas_offset = news.cas_offset;
+    server.identity = news.identity;
+    server.last_loss = std::max(server.last_loss, news.last_loss);
     if (!news.abilities) continue;
-    if (news.is_process_recent || !server.process) server.process = news.process;
+    server.process = news.process;
+    server.keeps_board = news.abilities->can_keep_board();
     server.version = news.abilities->version;
     server.is_proxy = news.abilities->is_proxy;
   }
@@ -85,28 +72,16 @@ PoolView first_view(const PoolReport& report) {
   return view;
 }
 
-bool needs_floors(const PoolView& last, const PoolReport& report) {
-  if (report.distrusts_all) return true;
-  if (is_same_ring(last, report)) return false;
-  return report.keys->gains_over(*last.keys) || report.live() != report.layout->full() ||
-         !report.layout->only_adds_to(*last.placement.layout) || !keeps_its_servers(last, report);
-}
-
 PoolView next_view(const PoolView& last, const PoolReport& report) {
   const bool is_same = is_same_ring(last, report);
   PoolView next{is_same ? last.placement : Placement(report.layout, report.members, report.live()), report.keys};
-  next.has_other_proxies = report.has_other_proxies();
-  if (!next.has_other_proxies) next.warm_ups = next_warm_ups(last, next.placement, report);
+  next.warm_ups = next_warm_ups(last, next.placement, report);
   add_servers(next, next.placement, report, &last);
   for (const pool::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report, &last);
 
-  next.past = last.past;
-  if (!is_same && needs_floors(last, report)) end_epoch(last, report, next.past);
-  update_floors(last, report, next);
   update_seniority(last, report, next);
-  // Proxies that are in no fleet began at different rings, and must shift their tokens alike.
-  if (!next.has_other_proxies) next.first_homes = last.first_homes;
-  if (!next.first_homes && !next.has_other_proxies && report.is_serving &&
+  next.first_homes = last.first_homes;
+  if (!next.first_homes && report.is_serving &&
       (!has_same_homes(last.placement, report) || next.keys->gains_over(*last.keys)))
     next.first_homes = {{last.placement.layout, last.placement.servers, last.placement.layout->full()}, last.keys};
   if (next.placement.layout != last.placement.layout) share_points(next);
@@ -119,6 +94,9 @@ PoolView next_view(const PoolView& last, const PoolReport& report) {
 size_t bytes_of_rings(const PoolView& view) {
   std::set<const ring::Layout*> layouts{view.placement.layout.get()};
   for_each_earlier_placement(view, [&](const Placement& placement) { layouts.insert(placement.layout.get()); });
+  for (const pool::Epoch& then : view.standing->epochs) {
+    for (const Placement& placement : then.rings) layouts.insert(placement.layout.get());
+  }
   size_t bytes = 0;
   for (const ring::Layout* const layout : layouts) bytes += layout->bytes();
   return bytes;

@@ -5,11 +5,8 @@
 
 namespace ketamux::control {
 
-// With every member up, and no past.
+// With every member up.
 pool::PoolView first_view(const PoolReport& report);
-
-// Whether some server gains keys that it may hold leftovers of.
-bool needs_floors(const pool::PoolView& last, const PoolReport& report);
 
 // It may build rings, which takes a while.
 pool::PoolView next_view(const pool::PoolView& last, const PoolReport& report);

@@ -17,13 +17,16 @@ inline std::set<pool::ServerId> serving_in(const pool::PoolView& view, const poo
   return servers;
 }
 
+// Those that are up, and are owners or sources.
+inline std::set<pool::ServerId> serving(const pool::PoolView& view) {
+  std::set<pool::ServerId> servers = serving_in(view, view.placement);
+  for (const pool::WarmUp& warm_up : view.warm_ups) servers.merge(serving_in(view, warm_up.sources));
+  return servers;
+}
+
 void for_each_earlier_placement(auto& view, const auto& visit) {
   for (auto& warm_up : view.warm_ups) visit(warm_up.sources);
   if (view.first_homes) visit(view.first_homes->placement);
-  for (auto& then : view.past) {
-    visit(then.placement);
-    for (auto& sources : then.sources) visit(sources);
-  }
 }
 
 }  // namespace ketamux::control

@@ -16,16 +16,13 @@ struct ServerReport {
   conf::Address address;
   std::string host_name;
   State state = State::up;
-  bool is_fit = true;              // up, or drained and otherwise fit to be
-  bool has_moved = false;          // its name leads elsewhere now, so its endpoint may soon be someone else's
-  bool has_other_proxies = false;  // other proxies use it
+  bool is_fit = true;      // up, or drained and otherwise fit to be
+  bool has_moved = false;  // its name leads elsewhere now, so its endpoint may soon be someone else's
   std::optional<net::Endpoint> endpoint;
-  freshness::Floor floor_over_all;
   std::optional<Abilities> abilities;
   protocol::ServerProcess process;  // that was greeted last
-  bool is_process_recent = false;   // else another leader may have seen a later one since
-  uint64_t cas_offset = 0;
-  freshness::FloorNews floor_news;
+  pool::Identity identity = 0;
+  uint64_t last_loss = 0;
 };
 
 struct PoolReport {
@@ -44,10 +41,6 @@ struct PoolReport {
     return live;
   }
 
-  [[nodiscard]] bool has_other_proxies() const {
-    return std::ranges::any_of(servers, [](const auto& entry) { return entry.second.has_other_proxies; });
-  }
-
   pool::Time now;
   pool::LayoutPtr layout;
   std::shared_ptr<const pool::RoutedKeys> keys;
@@ -55,12 +48,12 @@ struct PoolReport {
   std::map<pool::ServerId, ServerReport> servers;  // those, and all of the last view
   bool keeps_failed_members = false;
   std::chrono::milliseconds warm_up{};
-  bool is_serving = false;  // clients may hold tokens of the last view
-  bool is_new_config = false;
+  bool is_serving = false;   // clients may hold tokens of the last view
+  bool may_warm_up = false;  // the servers may hold items by the last view
+  // When a proxy with another file last relied on the warm-ups. None ends sooner than its length after that.
+  pool::Time relied_on_at = pool::Time::min();
   // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
   bool distrusts_all = false;
-  // For each member, if needs_floors(). They were read after everyone had adopted the last view.
-  std::unordered_map<pool::ServerId, freshness::Floor> new_floors;
 };
 
 }  // namespace ketamux::control

@@ -6,19 +6,9 @@
 #include "proxy/control/views/placements.h"
 
 namespace ketamux::control {
-namespace {
 
 using pool::PoolView;
 using pool::ServerId;
-
-// Those that are up, and are owners or sources.
-std::set<ServerId> serving(const PoolView& view) {
-  std::set<ServerId> servers = serving_in(view, view.placement);
-  for (const pool::WarmUp& warm_up : view.warm_ups) servers.merge(serving_in(view, warm_up.sources));
-  return servers;
-}
-
-}  // namespace
 
 pool::Ordinal next_ordinal(const PoolView& view) {
   pool::Ordinal last = view.ring_began;
@@ -27,9 +17,8 @@ pool::Ordinal next_ordinal(const PoolView& view) {
   return last + 1;
 }
 
-// Proxies that are in no fleet see different changes, and can agree only on the order of the ring.
 void update_seniority(const PoolView& last, const PoolReport& report, PoolView& next) {
-  const bool has_order = next.spreads_keys() && !next.has_other_proxies;
+  const bool has_order = next.spreads_keys();
   const pool::Ordinal now = next_ordinal(last);
   if (has_order) next.ring_began = next.placement == last.placement ? last.ring_began : now;
 
@@ -39,8 +28,11 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
   for (auto& [id, server] : next.servers) {
     const auto before = last.servers.find(id);
     const bool is_new = before == last.servers.end();
-    const bool has_lost_items = !is_new && ((before->second.process && server.process != before->second.process) ||
-                                            server.last_overflow > before->second.last_overflow);
+    // Only a process that this proxy has just met counts, or two that see different ones would never agree.
+    const bool is_new_process = is_new || server.process != before->second.process || !server.ranked_process;
+    const bool has_restarted = is_new_process && server.ranked_process && server.process != server.ranked_process;
+    if (is_new_process) server.ranked_process = server.process;
+    const bool has_lost_items = !is_new && (has_restarted || server.last_loss > before->second.last_loss);
     if (is_new || has_lost_items || (serves.contains(id) && !served.contains(id))) {
       server.joined = now;
       if (!is_new) server.refilling_since = report.now;

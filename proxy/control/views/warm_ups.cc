@@ -23,6 +23,7 @@ bool moves_keys(const Placement& before, const Placement& after, const PoolRepor
   for (size_t i = 0; i < before.servers.size(); ++i) {
     const bool takes_only_lost_keys = members[i].is_spare && before.is_full;
     if (before.live[i] != after.live[i] && (after.live[i] ? !takes_only_lost_keys : !keeps_places)) return true;
+    if (before.servers[i] == ServerId::none) continue;
     const ServerReport& server = report.servers.at(before.servers[i]);
     const bool can_be_asked = before.live[i] && server.is_fit && !server.has_moved;
     if (can_be_asked && (!after.live[i] || after.servers[i] != before.servers[i])) return true;
@@ -51,7 +52,8 @@ void drop_unsure_sources(std::vector<WarmUp>& warm_ups, const PoolReport& report
     if (id == ServerId::none || members.contains(id)) return false;
     const ServerReport& source = report.servers.at(id);
     return source.has_moved || std::ranges::any_of(members, [&](ServerId member) {
-             return report.servers.at(member).endpoint == source.endpoint;
+             const ServerReport& other = report.servers.at(member);
+             return other.endpoint == source.endpoint || other.identity == source.identity;
            });
   };
   for (WarmUp& warm_up : warm_ups) std::ranges::replace_if(warm_up.sources.servers, is_unsure, ServerId::none);
@@ -64,7 +66,8 @@ std::vector<WarmUp> next_warm_ups(const pool::PoolView& last, const Placement& p
   if (report.distrusts_all || report.keys->gains_over(*last.keys)) return {};
 
   std::vector<WarmUp> warm_ups = last.warm_ups;
-  if (moves_keys(last.placement, placement, report)) begin(warm_ups, last, report.now);
+  if (report.may_warm_up && moves_keys(last.placement, placement, report)) begin(warm_ups, last, report.now);
+  for (WarmUp& each : warm_ups) each.start = std::max(each.start, report.relied_on_at);
   std::erase_if(warm_ups, [&](const WarmUp& each) { return each.start + report.warm_up <= report.now; });
   drop_unsure_sources(warm_ups, report);
   return warm_ups;

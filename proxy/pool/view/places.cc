@@ -15,21 +15,17 @@ bool is_owner(const ring::Ring& ring, const Placement& placement, std::string_vi
   return std::ranges::any_of(ring.owners(key), [&](size_t owner) { return placement.servers[owner] == server; });
 }
 
-// Whether the server got every write of the key throughout the epoch: as a place, or as a home through its journal.
-bool got_every_write(const Epoch& then, const PoolView& now, std::string_view key, ServerId server) {
-  if (then.keys != now.keys && !then.keys->covers(key) && now.keys->covers(key)) return false;
-  const auto was_place = [&](const Placement& each) { return is_owner(each.ring, each, key, server); };
-  const Placement& placement = then.placement;
-  return is_owner(placement.layout->ring, placement, key, server) || (!placement.is_full && was_place(placement)) ||
-         std::ranges::any_of(then.sources, was_place);
-}
-
 freshness::Floor floor_of(const PoolView& view, std::string_view key, ServerId server) {
-  for (const Epoch& then : view.past) {
+  const Standing& standing = *view.standing;
+  const auto over_all = standing.floors_over_all.find(server);
+  freshness::Floor highest = over_all == standing.floors_over_all.end() ? freshness::Floor() : over_all->second;
+  for (const Epoch& then : standing.epochs) {
     const auto floor = then.floors.find(server);
-    if (floor != then.floors.end() && !got_every_write(then, view, key, server)) return floor->second;
+    if (floor == then.floors.end()) continue;
+    const freshness::Floor both = both_of(highest, floor->second);
+    if (both != highest && !got_every_write(then, view, key, server)) highest = both;
   }
-  return {};
+  return highest;
 }
 
 class PlaceFinder {
@@ -67,7 +63,7 @@ class PlaceFinder {
       const ServerId home = view_.placement.servers[member];
       if (index_of(home) != places_.all.size()) continue;
       places_.other_homes.push_back(home);
-      if (view_.placement.live[member] && view_.servers.at(home).is_up) places_.displaced_homes.push_back(home);
+      if (!view_.standing->owed.contains(home)) places_.displaced_homes.push_back(home);
     }
   }
 
@@ -92,8 +88,8 @@ class PlaceFinder {
     const bool is_home = placement.is_full || layout.ring.owners(key_).contains(member);
     const bool keeps_tokens = view_.first_homes ? is_first_home(id) : layout.settings.replicas == 1 && is_home;
     places_.all.push_back({.server = id,
-                           .floor = later_of(floor_of(view_, key_, id), server.floor_over_all),
-                           .cas_offset = keeps_tokens ? 0 : server.cas_offset,
+                           .floor = floor_of(view_, key_, id),
+                           .cas_offset = keeps_tokens ? 0 : server.identity,
                            .is_stand_in = !is_home,
                            .is_filling = !is_oldest_ring_ || server.refilling_since});
     const Ordinal gained = is_home ? last_ring_ended_ : std::max(last_ring_ended_, ring_began);
@@ -108,7 +104,25 @@ class PlaceFinder {
   bool is_oldest_ring_ = true;
 };
 
+bool is_disputed(const PoolView& view, std::string_view key, const Place& primary) {
+  const auto has_other_primary = [&](const auto& rival) {
+    const Places theirs = places_of(*rival, key);
+    return theirs.all.empty() || theirs.all[0].server != primary.server;
+  };
+  return view.servers.at(primary.server).is_up &&
+         (primary.floor.is_contested() || std::ranges::any_of(view.standing->rivals, has_other_primary));
+}
+
 }  // namespace
+
+bool got_every_write(const Epoch& then, const PoolView& now, std::string_view key, ServerId server) {
+  if (then.keys && !then.keys->covers(key) && now.keys->covers(key)) return false;
+  if (then.rings.empty()) return true;
+  const auto was_place = [&](const Placement& each) { return is_owner(each.ring, each, key, server); };
+  const Placement& first = then.rings.front();
+  return (!first.is_full && is_owner(first.layout->ring, first, key, server)) ||
+         std::ranges::any_of(then.rings, was_place);
+}
 
 Places places_of(const PoolView& view, std::string_view key) {
   Places places;
@@ -117,6 +131,7 @@ Places places_of(const PoolView& view, std::string_view key) {
   finder.add_owners(view.placement, view.ring_began, 0);
   finder.put_in_order();
   if (!view.placement.is_full) finder.add_other_homes();
+  if (view.standing->has_disputes && !places.all.empty()) places.is_disputed = is_disputed(view, key, places.all[0]);
   return places;
 }
 
@@ -137,6 +152,8 @@ bool Change::moves(std::string_view key) const {
   const Places before = places_of(*from, key);
   const Places after = places_of(*to, key);
   const auto alike = [this](const Place& one, const Place& other) { return is_alike(one, other); };
+  if (from->standing->permit != to->standing->permit || before.is_disputed != after.is_disputed) return true;
+  if (from->standing->is_alone != to->standing->is_alone && before.all.size() > 1) return true;
   // A home that is off the ring has its journal only while the view has it.
   return !std::ranges::equal(before.all, after.all, alike) ||
          !std::ranges::equal(before.other_homes, after.other_homes) ||
@@ -153,14 +170,20 @@ bool Change::hands_primary_over(std::string_view key) const {
          std::ranges::count(before.all, after.all[0].server, &Place::server) != 0;
 }
 
-void Change::keep_common(Places& places, std::string_view key) const {
-  const Places after = leaves_pool(key) ? Places() : places_of(*to, key);
-  const auto before = std::exchange(places.all, {});
-  for (const Place& place : before) {
-    if (std::ranges::any_of(after.all, [&](const Place& other) { return is_alike(place, other); }))
-      places.all.push_back(place);
-  }
-  places.is_in_transit = places.all.empty() && !before.empty() && from->servers.at(before[0].server).is_up;
+bool Change::keeps_primary(std::string_view key) const {
+  const Places before = places_of(*from, key);
+  const Places after = places_of(*to, key);
+  return !before.all.empty() && !after.all.empty() && before.all[0].server == after.all[0].server;
+}
+
+bool Change::keeps(std::span<const ServerId> places, std::string_view key) const {
+  const Places before = places_of(*from, key);
+  const auto was_place = [&](ServerId id) {
+    return std::ranges::any_of(before.all,
+                               [id](const Place& each) { return each.server == id && !each.floor.is_contested(); });
+  };
+  return keeps_primary(key) && !before.is_disputed && from->standing->is_alone == to->standing->is_alone &&
+         std::ranges::all_of(places, was_place);
 }
 
 bool Change::leaves_pool(std::string_view key) const {
@@ -168,7 +191,8 @@ bool Change::leaves_pool(std::string_view key) const {
 }
 
 bool Change::is_alike(const Place& before, const Place& after) const {
-  return before.server == after.server && from->servers.at(before.server).is_up == to->servers.at(before.server).is_up;
+  return before.server == after.server && before.floor.is_contested() == after.floor.is_contested() &&
+         from->servers.at(before.server).is_up == to->servers.at(before.server).is_up;
 }
 
 }  // namespace ketamux::pool

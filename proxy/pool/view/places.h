@@ -30,24 +30,28 @@ struct Places {
   // Those that are up before those that are down, and then by how long each has had the key without a break.
   ring::Few<Place, kMostPlaces> all;
   ring::Few<ServerId, ring::kMostReplicas> other_homes;  // that are no place for now
-  // Those of them that are in service. On some rings, one server's absence moves the keys of others too.
+  // Those of them that are not owed. On some rings, one server's absence moves the keys of others too.
   ring::Few<ServerId, ring::kMostReplicas> displaced_homes;
-  bool is_in_transit = false;  // in a bridge: it has places in service, and none that it keeps
+  // Its primary is contested, or another ring in use has another. Then it is only read and deleted.
+  bool is_disputed = false;
 };
 
 Places places_of(const PoolView& view, std::string_view key);
+// Whether the server got every write of the key in the epoch: as a place, or as a home through its journal.
+bool got_every_write(const Epoch& then, const PoolView& now, std::string_view key, ServerId server);
 
 // For a read that any place can answer. The ring's order spreads the load, and the sources come last.
 ring::Few<const Place*, kMostPlaces> order_of_reading(std::span<const Place> places);
 
 // The step from one view of a pool to the next.
 struct Change {
-  // Whether the key's places, or their order, differ between the two.
+  // Whether the key is written in another way in the second: its places differ, their order, or what is contested.
   [[nodiscard]] bool moves(std::string_view key) const;
   // Whether a follower takes over from a primary that still works.
   [[nodiscard]] bool hands_primary_over(std::string_view key) const;
-  // Of the key's places under `from`, leaves those that serve it in both.
-  void keep_common(Places& places, std::string_view key) const;
+  [[nodiscard]] bool keeps_primary(std::string_view key) const;
+  // Whether it has the same primary in both, and these places in the first.
+  [[nodiscard]] bool keeps(std::span<const ServerId> places, std::string_view key) const;
   [[nodiscard]] bool leaves_pool(std::string_view key) const;
   [[nodiscard]] bool is_alike(const Place& before, const Place& after) const;
 

@@ -14,6 +14,8 @@ class RoutedKeys {
   struct Rule {
     std::string prefix;
     bool is_covered;
+
+    bool operator==(const Rule&) const = default;
   };
 
   // The shortest prefix comes first, so that a rule which makes no difference can be left out.
@@ -36,6 +38,12 @@ class RoutedKeys {
   }
   [[nodiscard]] bool differs_from(const RoutedKeys& other) const {
     return gains_over(other) || other.gains_over(*this);
+  }
+  [[nodiscard]] RoutedKeys all_others() const {
+    std::vector<Rule> rules = rules_;
+    if (rules.empty() || !rules.back().prefix.empty()) rules.push_back({"", false});
+    for (Rule& rule : rules) rule.is_covered = !rule.is_covered;
+    return RoutedKeys(std::move(rules));
   }
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 

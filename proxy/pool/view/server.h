@@ -23,6 +23,8 @@ class Server {
     virtual void on_fault(const Fault& fault) = 0;
     virtual void on_journal_work() = 0;
     virtual void on_connected() = 0;
+    // A write waits for it to leave the ring, since other proxies could not know what it has missed.
+    virtual void on_holding_up(Failure failure) = 0;
 
    protected:
     ~Watcher() = default;
@@ -57,8 +59,10 @@ class Server {
   freshness::Renumberings renumberings;
   stats::LatestServerFigures own_figures;
   std::atomic<bool> answers_probes = false;
-  std::atomic<bool> is_silent = false;       // its last probe timed out
-  std::atomic<bool> is_unreachable = false;  // for this member of a fleet, whatever the view says
+  std::atomic<bool> is_silent = false;                         // its last probe timed out
+  std::atomic<Failure> probe_failure = Failure::backend_down;  // of the last that failed
+  std::atomic<bool> is_unreachable = false;    // for this proxy, while the view has it in service for the others' sake
+  std::atomic<bool> stays_in_service = false;  // that has lasted, so no write waits for an ejection
 
  private:
   net::Loop& control_;

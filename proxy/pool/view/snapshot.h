@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 
-#include "proxy/backend/permit.h"
 #include "proxy/freshness/cleared_keys.h"
 #include "proxy/pool/view/key_locks.h"
 #include "proxy/pool/view/server.h"
@@ -43,7 +42,6 @@ struct PoolState {
   KeyLocks locks;  // any thread takes them
   RepairRequests repairs;
   std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all; workers write it
-  bool is_inherited = false;                  // its first view is an earlier process's; set before the workers start
 };
 
 // A view, with the shared state that it names. Immutable once published.
@@ -51,7 +49,6 @@ struct Snapshot {
   uint64_t number = 0;  // counts this process's snapshots
   uint32_t config_number = 0;
   View view;
-  const backend::Permit* permit = nullptr;        // set in a fleet
   std::vector<std::shared_ptr<PoolState>> pools;  // in the view's order
   std::unordered_map<ServerId, std::shared_ptr<Server>> servers;
   std::shared_ptr<freshness::ClearedKeys> cleared_keys;  // null while no floor needs it

@@ -1,14 +1,16 @@
-// The view: all that decides where a request goes. It is a plain value, with no pointer to anything that changes. The
-// control thread makes each from the one before, and workers only read it.
+// The view: all that decides where a request goes. It is a plain value, in which only the permit changes. The control
+// thread makes each from the one before and from the notices, and workers only read it.
 #pragma once
 
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
 #include "conf/config.h"
+#include "proxy/backend/permit.h"
 #include "proxy/freshness/floor.h"
 #include "proxy/net/endpoint.h"
 #include "proxy/pool/view/routed_keys.h"
@@ -20,8 +22,9 @@ using Time = std::chrono::steady_clock::time_point;
 
 // A *backend* is an entry of the config. A *server* is the memcached that it leads to, at one endpoint, in one pool.
 // Journals and floors are about what a server holds, so a backend that leads elsewhere has a server with a new id.
-// No two processes give out the same id, so that a view means the same to all who read it.
 enum class ServerId : uint64_t { none };
+// What all proxies call a server, by whatever address they reach it. It stands on the server's board.
+using Identity = uint64_t;
 
 enum class State : uint8_t { up, down, recovering, drained };
 
@@ -55,11 +58,13 @@ struct Placement {
   ring::Ring ring;
 };
 
-// A time that is over, and the floors that were laid at its end.
+// A way of placing keys that some proxy has used, or still uses. A server that it bypassed for a key has a floor for
+// it.
 struct Epoch {
-  Placement placement;
-  std::vector<Placement> sources;  // of the warm-ups that lasted through all of it
-  std::shared_ptr<const RoutedKeys> keys;
+  bool operator==(const Epoch&) const = default;
+
+  std::vector<Placement> rings;            // a ring, and then its warm-ups' sources; none if only routes bypassed keys
+  std::shared_ptr<const RoutedKeys> keys;  // that went to this pool; null for all
   std::unordered_map<ServerId, freshness::Floor> floors;
 };
 
@@ -84,15 +89,34 @@ struct ServerView {
   State state = State::up;
   std::optional<net::Endpoint> endpoint;  // none until a name has led to a server that answers
   bool is_up = true;                      // it answers, and is caught up
-  freshness::Floor floor_over_all;
-  uint32_t last_overflow = 0;  // the serial of the last floor over all that its journal asked for, even if that is void
-  uint32_t last_serial = 0;    // no floor of it has had a higher one
-  Ordinal joined = 0;          // when it last came, returned or restarted, and so may lack older items
-  std::optional<Time> refilling_since;  // set for a while after a replica's return or restart: reads then copy to it
+  Ordinal joined = 0;                     // when it last came, returned or restarted, and so may lack older items
+  uint64_t last_loss = 0;                 // the tick at which its items last came to count as absent
+  std::optional<Time> refilling_since;    // set for a while after a replica's return or restart: reads then copy to it
   protocol::ServerProcess process;
+  protocol::ServerProcess ranked_process;  // the one that `joined` is about; another proxy may have seen it first
   std::optional<protocol::ServerVersion> version;
   bool is_proxy = false;
-  uint64_t cas_offset = 0;  // see Place
+  bool keeps_board = false;
+  Identity identity = 0;  // below 2^52, since it also shifts CAS tokens: see Place
+};
+
+struct PoolView;
+
+// What follows from the notices of all proxies, this one's included.
+struct Standing {
+  bool operator==(const Standing&) const = default;
+
+  std::vector<Epoch> epochs;
+  std::unordered_map<ServerId, freshness::Floor> floors_over_all;
+  std::vector<std::shared_ptr<const PoolView>> rivals;  // the other rings that are in use
+  // The servers for which a journal may stand in, since all proxies know that this one may keep writes from them.
+  std::set<ServerId> owed;
+  std::set<ServerId> behind;  // back in service, while some proxy has yet to work off its journal
+  std::shared_ptr<const backend::Permit> permit = std::make_shared<backend::Permit>();
+  bool is_alone = true;       // no other proxy writes to the servers
+  bool is_cut_off = false;    // it has no permit, and no server answers; otherwise requests wait for one
+  bool has_disputes = false;  // there are rivals, or contested keys
+  bool is_settling = false;   // that should be over in a moment, so the writes of disputed keys wait
 };
 
 struct PoolView {
@@ -107,15 +131,13 @@ struct PoolView {
   Placement placement;
   std::shared_ptr<const RoutedKeys> keys;
   std::unordered_map<ServerId, ServerView> servers;  // the members, and the removed ones that are still sources
-  std::vector<Epoch> past;                           // the newest first
   std::vector<WarmUp> warm_ups;                      // the oldest first
   Ordinal ring_began = 0;
   std::optional<FirstHomes> first_homes;  // see Place::cas_offset
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
-  // Other proxies use its servers, and are not in a fleet with this one. Then no item may be taken from a place that
-  // their deletes could have missed: reads copy nothing, and the first miss stands.
-  bool has_other_proxies = false;
+  uint64_t ring_version = 0;  // proxies with the same file take the ring with the highest
+  std::shared_ptr<const Standing> standing = std::make_shared<Standing>();
 };
 
 // Whether every key has the same places in both, in the same order.
@@ -139,9 +161,6 @@ struct View {
 
   std::shared_ptr<const conf::Config> config;
   std::vector<std::shared_ptr<const PoolView>> pools;  // in the config's order
-  // Set if this is a *bridge*: the step between two views of a fleet, in which some members may be in either. Keys
-  // whose places differ between the two are not written, and are read only at the places that both have.
-  std::shared_ptr<const View> bridge_to;
 };
 
 }  // namespace ketamux::pool

@@ -1,5 +1,6 @@
 """Several proxies over the same servers, and traffic that checks what they promise together."""
 
+import base64
 import itertools
 import random
 from contextlib import suppress
@@ -9,27 +10,68 @@ from harness.wire import wait_until
 
 
 class Fleet:
-    """Members m0, m1 and so on. Each has its own way to etcd, and each server a relay that all of them use."""
+    """Members m0, m1 and so on. Each has its own way to the store, and each server a relay that all of them use.
 
-    def __init__(self, lab, members=3, servers=3, etcd=None, lease="5s", **settings):
-        self.lab, self.etcd = lab, etcd or lab.shared_etcd()
+    The store is the API of a Kubernetes `cluster`, or else an etcd."""
+
+    def __init__(self, lab, members=3, servers=3, etcd=None, cluster=None, lease="5s", **settings):
+        self.lab, self.cluster, self.etcd = lab, cluster, None if cluster else etcd or lab.shared_etcd()
         self.servers = lab.servers(servers)
         self.relays = [lab.relay(server) for server in self.servers]
-        self.settings, self.shared = settings, lab.fleet_settings(self.etcd, lease=lease)
-        self.members, self.ways_to_etcd = [], []
+        self.shared = {"kubernetes": cluster.new_namespace()} if cluster else lab.fleet_settings(self.etcd)
+        self.shared["lease"], self.settings = lease, settings
+        self.members, self.ways_to_store = [], []
         for _ in range(members):
             self.join()
+        self.wait_until_in_touch()
 
     def join(self, **settings):
-        name, way = f"m{len(self.members)}", self.lab.relay(self.etcd)
-        fleet = self.shared | {"etcd": [f"http://{way.address}"], "member": name}
-        self.ways_to_etcd.append(way)
-        self.members.append(self.lab.proxy(self.relays, fleet=fleet, state_dir=str(self.lab.folder / name),
-                                           **self.settings | settings))
+        name, way = f"m{len(self.members)}", self.lab.relay(self.cluster or self.etcd)
+        if self.cluster:
+            store = {"kubernetes": self.shared["kubernetes"] | {"server": f"https://{way.address}"}}
+        else:
+            store = {"etcd": [f"http://{way.address}"]}
+        self.ways_to_store.append(way)
+        self.members.append(self.lab.proxy(self.relays, fleet=self.shared | store | {"member": name},
+                                           state_dir=str(self.lab.folder / name), **self.settings | settings))
         return self.members[-1]
 
-    def leader(self):
-        return self.members[int(wait_until(lambda: self.members[0].fleet()["leader"], "a leader")[1:])]
+    def wait_until_in_touch(self):
+        wait_until(lambda: all(member.stats()["fleet_has_lease"] for member in self.members), "leases")
+
+    def cut_store(self):
+        for way in self.ways_to_store:
+            way.cut()
+        wait_until(lambda: not any(member.stats()["fleet_has_lease"] for member in self.members), "leases to end")
+
+    def mend_store(self):
+        for way in self.ways_to_store:
+            way.mend()
+
+    def stored_view(self):
+        if self.cluster:
+            return b"".join(base64.b64decode(each["binaryData"]["view"])
+                            for each in self.cluster.call("GET", self._config_maps())["items"])
+        return self.etcd.contents(self._view_key()).get(self._view_key(), b"")
+
+    def store_view(self, value):
+        if self.cluster:
+            self.cluster.call("PUT", self._config_maps() + "/ketamux-ketamux", {
+                "metadata": {"name": "ketamux-ketamux"}, "binaryData": {"view": base64.b64encode(value).decode()}})
+        else:
+            self.etcd.call("put", key=self._view_key(), value=value)
+
+    def lose_view(self):
+        if self.cluster:
+            self.cluster.call("DELETE", self._config_maps() + "/ketamux-ketamux")
+        else:
+            self.etcd.call("deleterange", key=self._view_key())
+
+    def _config_maps(self):
+        return f"/api/v1/namespaces/{self.shared['kubernetes']['namespace']}/configmaps"
+
+    def _view_key(self):
+        return f"ketamux/{self.shared['name']}/view".encode()
 
     def wait_for(self, name, state, members=None):
         for member in members or self.members:

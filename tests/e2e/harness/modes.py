@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import pytest
-from harness.servers import Stunnel, free_port, named
+from harness.servers import Stunnel, free_port, named, shared_part_of
+from harness.wire import wait_until
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,7 @@ class Mode:
     threads: int = 2
     replicas: int = 1
     warms_up: bool = False
+    has_peer: bool = False  # another proxy, which has no clients and follows every reload
     is_in_fleet: bool = False
     is_secured: bool = False  # TLS on both sides, and a login for clients
     caches_near: bool = False
@@ -43,6 +45,9 @@ class Mode:
             backends.append({"name": "spare", "address": lab.memcached().address, "spare": True})
             settings |= {"mirror": {"pool": "mirror"}, "pools": {"mirror": {"backends": [lab.memcached().address]}}}
         proxy = lab.proxy([], backends=backends, **settings)
+        if self.has_peer:
+            proxy.peer = lab.proxy([], backends=backends, **shared_part_of(settings))
+            wait_until(lambda: proxy.pool()["other_proxies"] and not proxy.pool()["is_settling"], "the other proxy")
         if self.warms_up:
             proxy.reload(backends=named(servers))
             assert proxy.pool()["warm_up_seconds_left"] > 0
@@ -53,11 +58,12 @@ PLAIN = Mode("plain", threads=1)
 THREADS = Mode("threads")
 REPLICAS = Mode("replicas", replicas=2)
 WARM_UP = Mode("warm-up", warms_up=True)
+PEER = Mode("peer", has_peer=True)
 FLEET = Mode("fleet", is_in_fleet=True)
 TLS = Mode("tls", is_secured=True)
 NEAR_CACHE = Mode("near-cache", caches_near=True)
 EXTRAS = Mode("spare-and-mirror", has_extras=True)
-MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, FLEET, TLS, NEAR_CACHE, EXTRAS]
+MODES = [PLAIN, THREADS, REPLICAS, WARM_UP, PEER, FLEET, TLS, NEAR_CACHE, EXTRAS]
 
 
 def only_in(*modes):

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 from harness.modes import THREADS
+from harness.wire import wait_until
 
 OLD, NEW = b"100", b"200"
 # For many outages in a row, since each doubles the probes that a return takes.
@@ -20,11 +21,15 @@ class Pool:
 
     def lose(self, number):
         self.relays[number].cut()
-        self.proxy.wait_for(f"b{number}", "down")
+        self.wait_for(number, "down")
 
     def regain(self, number):
         self.relays[number].mend()
-        self.proxy.wait_for(f"b{number}", "up")
+        self.wait_for(number, "up")
+
+    def wait_for(self, number, state):
+        self.proxy.wait_for(f"b{number}", state)
+        wait_until(lambda: not self.proxy.pool()["is_settling"], "the floors")
 
     @contextmanager
     def outage(self, number):

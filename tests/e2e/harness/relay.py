@@ -126,7 +126,7 @@ class Relay:
                     self.swallowed.set()
                     continue
                 if carries_requests:
-                    self.probes += b"version\r\n" in data
+                    self.probes += b"version\r\n" in data or b" ketamux:board" in data
                     self.verbs[source].add(data[:16].replace(b"\r", b" ").split(b" ")[0])
                 if carries_requests and self.holds(data):
                     self.held.set()

@@ -207,8 +207,19 @@ class Twemproxy(Process):
     close = Process.kill
 
 
+def shared_part_of(settings):
+    """What another proxy needs in its file to agree with this one."""
+    shared = {key: settings[key] for key in settings.keys() - {"listen", "admin", "state_dir", "wrapper", "flags"}}
+    if "pools" in shared:
+        shared["pools"] = {name: {key: pool[key] for key in pool.keys() - {"listen"}}
+                           for name, pool in shared["pools"].items()}
+    return shared
+
+
 class Proxy(Process):
     """It checks health quickly unless told otherwise."""
+
+    peer = None
 
     def __init__(self, binary, folder, servers, wrapper=(), flags=(), asks=None, **settings):
         """`asks` has the keys `tls` and `auth` of its listener."""
@@ -251,6 +262,10 @@ class Proxy(Process):
         """In a fleet of one, until the layout is in effect."""
         self.edit(**settings)
         assert self.http("/reload", "POST") == (200, "reloaded\n")
+        if self.peer:
+            self.peer.reload(**shared_part_of(settings))
+            wait_until(lambda: not any(pool["is_settling"] or pool["contested_share"]
+                                       for pool in self.stats()["pools"].values()), "the proxies to agree")
         if "fleet" in self.config and len(self.fleet()["members"]) == 1:
             wait_until(lambda: not self.stats()["fleet_file_is_behind"], "the layout")
 

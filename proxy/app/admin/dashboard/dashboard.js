@@ -29,7 +29,7 @@ function noteSilence() {
   drawSilence(seenAt);
 }
 
-// It waits for etcd, which must not hold up the other figures.
+// It waits for the fleet's store, which must not hold up the other figures.
 function refreshFleet() {
   fleetCall ??= get('fleet').catch(() => null).then(answer => {
     fleet = answer;

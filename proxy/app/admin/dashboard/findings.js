@@ -31,6 +31,8 @@ function* ofHealth({backends}) {
   const causes = found => few([...new Set(found.map(backend => backend.last_error).filter(Boolean))]);
   yield* about(backends, each => each.state === 'down', found => finding(
       'bad', `${subject(found)} down`, causes(found)));
+  yield* about(backends, each => each.state === 'up' && !each.answers && each.last_error, found => finding(
+      'warn', `${subject(found)} in service, but silent here`, causes(found)));
   yield* about(backends, each => each.state === 'recovering', found => finding(
       'warn', `${subject(found)} recovering`, `Keys to delete: ${count(sum(found.map(each => each.journal_keys)))}`));
   yield* about(backends, each => each.isSlow, found => finding(
@@ -76,17 +78,33 @@ function mirroring({name, mirror}) {
       `${plural(mirror.requests, 'request')}, ${count(mirror.dropped)} dropped, ${plural(mirror.errors, 'error')}`);
 }
 
+function disagreement({name, proxies, contested_share: share}) {
+  const keys = `${percent(share)} of the keys in pool ${name}`;
+  const others = proxies.filter(proxy => !proxy.agrees);
+  if (others.length === 0) {
+    return finding('warn', `${keys} are contested`, 'They miss until the latest change of the ring has settled');
+  }
+  const causes = [...new Set(others.map(proxy => proxy.difference).filter(Boolean))].map(
+      cause => `${few(others.filter(proxy => proxy.difference === cause).map(proxy => proxy.name))}: ${cause}. `);
+  return finding('warn', `Proxies disagree on ${keys}`,
+      `${causes.join('')}These keys miss. If it lasts, give all the same file, or another cache its own cache_name`);
+}
+
 function* ofPools({pools}) {
   for (const pool of pools) {
     const up = countUp(pool.backends);
     const tally = `${count(up)} of ${plural(pool.backends.length, 'backend')} up`;
     const copies = pool.replicas > 1 ? `, ${pool.replicas} copies of each key` : '';
-    if (up === 0) yield finding('bad', `Pool ${pool.name} has no backend up`);
-    else yield finding('good', `Pool ${pool.name}`, tally + copies);
-    if (pool.has_other_proxies) {
-      yield finding('warn', `Other proxies use the backends of pool ${pool.name}`,
-                    'A failover can show stale values, and nothing is warmed up. Remedy: set fleet in each file');
+    const others = pool.other_proxies > 0 ? `, ${plural(pool.other_proxies, 'other proxy', 'other proxies')}` : '';
+    if (up === 0) {
+      yield finding('bad', `Pool ${pool.name} has no backend up`);
+    } else if (!pool.has_lease) {
+      yield finding('bad', `Pool ${pool.name} has no lease`,
+                    'It serves nothing until it has read the other proxies\' notices on its backends');
+    } else {
+      yield finding('good', `Pool ${pool.name}`, tally + copies + others);
     }
+    if (pool.contested_share > 0) yield disagreement(pool);
     if (pool.warm_up_seconds_left > 0) yield warmUp(pool);
     if (pool.mirror) yield mirroring(pool);
   }
@@ -118,21 +136,16 @@ function* ofProxy({stats}) {
 }
 
 function* ofFleet({stats, fleet}) {
-  if (stats.fleet_serving === 0) yield finding('bad', 'This member is cut off from its fleet', 'It serves nothing');
   if (!('fleet_view' in stats)) return;
   if (!fleet) return yield finding('warn', 'The state of the fleet is not known');
-  if (fleet.trouble) yield finding('bad', 'The fleet is in trouble', fleet.trouble);
+  // What it last read of the members may be long out of date.
+  if (fleet.trouble) return yield finding('warn', 'This member has trouble with its fleet', fleet.trouble);
   if (fleet.waiting) yield finding('warn', 'A fleet change waits', `${fleet.waiting}: ${few(fleet.waiting_for)}`);
   const members = fleet.members.map(member => ({...member, label: member.name}));
-  for (const state of ['silent', 'expelled']) {
-    yield* about(members, each => each.state === state, found => finding(
-        'warn', `In the fleet, ${subject(found)} ${state}`));
-  }
   yield* about(members, each => each.unreachable.length > 0, found => finding(
       'warn', `${labels(found)} cannot reach ${few([...new Set(found.flatMap(each => each.unreachable))])}`));
   yield* about(members, each => each.file_is_behind, found => finding(
       'warn', `The file of ${labels(found)} differs from the fleet's`));
-  if (fleet.trouble) return;
   const serving = members.filter(member => member.state === 'serving').length;
   yield finding('good', `Fleet ${fleet.name}`, `${count(serving)} of ${plural(members.length, 'member')} serving`);
 }

@@ -10,6 +10,7 @@ const HIDDEN_BY = {
   floor: 'hidden by a floor',
   journal: 'hidden by the journal',
   doubt: 'hidden while a write is in doubt',
+  contested: 'hidden while the key is contested',
   reservation: 'a placeholder for a write',
   out_of_service: 'hidden, as it is out of service',
 };

@@ -1,17 +1,20 @@
-// The plain tables that need no token: misses and refusals, events, and the fleet.
+// The plain tables that need no token: misses and refusals, events, the other proxies, and the fleet.
 
 import {byId, fillTable, setText} from './dom.js';
 import {sum} from './figures.js';
 import {REFUSALS} from './findings.js';
-import {clock, count, few, rate} from './format.js';
+import {clock, count, few, percent, rate} from './format.js';
 
+const MOST_PROXIES = 100;
+const PROXY_STYLES = {serving: 'good', silent: 'warn'};
 const MISSES = {
   absent: 'Miss: no server has the key',
   floor: 'Miss: hidden by a floor',
   journal: 'Miss: hidden by the journal',
   in_doubt: 'Miss: a write is in doubt',
   backend_down: 'Miss: its backend is down',
-  proxy: 'Miss: no pool, or no memory in the proxy',
+  contested: 'Miss: proxies disagree on its backend',
+  proxy: 'Miss: no pool, no lease, or no memory in the proxy',
 };
 
 function drawCauses({stats, grown, backends}) {
@@ -29,22 +32,41 @@ function drawCauses({stats, grown, backends}) {
       .map(({text, now, total}) => [text, rate(now), count(total)]), 'None since the start.');
 }
 
+function drawProxies({pools}) {
+  const labelOf = (pool, {name}) => pools.length > 1 ? `${pool.name} / ${name}` : name;
+  const proxies = pools.flatMap(pool => pool.proxies.map(proxy => ({...proxy, label: labelOf(pool, proxy)})))
+      .sort((a, b) => b.contested_share - a.contested_share);
+  // Once there it stays, so that a proxy that comes and goes moves nothing.
+  if (proxies.length > 0) byId('proxies-card').hidden = false;
+  const shown = proxies.slice(0, MOST_PROXIES);
+  const tally = (shown.length < proxies.length ? `${shown.length} of ` : '') + count(proxies.length);
+  setText(byId('proxies-title'), `${tally} · keys on which proxies disagree are contested, and miss`);
+  fillTable('proxies', shown.map(({label, state, agrees, difference, contested_share: share}) => [
+    label,
+    [state, PROXY_STYLES[state] ?? 'quiet'],
+    agrees ? ['agrees', 'good'] : ['disagrees', 'warn'],
+    [agrees ? '' : percent(share), 'warn'],
+    [difference ?? '', agrees ? 'quiet' : ''],
+  ]), 'None now.');
+}
+
 function drawFleet({stats, fleet}) {
   byId('fleet-card').hidden = !('fleet_view' in stats);
   byId('members').classList.toggle('old', !fleet || fleet.trouble !== null);
   if (!fleet) return;
   setText(byId('fleet-title'), `${fleet.name}, at view ${fleet.view}${fleet.trouble ? ', as last seen' : ''}`);
   fillTable('members', fleet.members.map(({name, state, view, file_is_behind: isBehind, unreachable}) => [
-    name + (name === fleet.leader ? ' (leader)' : '') + (name === fleet.member ? ' (this one)' : ''),
-    [state, state === 'serving' ? 'good' : 'warn'],
-    String(view ?? '–'),
-    view === null ? '–' : isBehind ? ['differs from the fleet\'s', 'warn'] : ['in effect', 'quiet'],
+    name + (name === fleet.member ? ' (this one)' : ''),
+    [state, state === 'serving' ? 'good' : 'quiet'],
+    String(view || '–'),
+    isBehind ? ['differs from the fleet\'s', 'warn'] : ['in effect', 'quiet'],
     [few(unreachable), 'bad'],
   ]));
 }
 
 export function drawTables(view) {
   drawCauses(view);
+  drawProxies(view);
   drawFleet(view);
   fillTable('events', view.stats.events.map(({time, text, level}) => [
     [clock(time), 'quiet'], [text, level === 'warning' ? 'warn' : '']]), 'None since the start.');

@@ -1,0 +1,67 @@
+#include "proxy/control/health/server_floors.h"
+
+namespace ketamux::control {
+
+using freshness::Floor;
+
+void ServerFloors::restore(const Table& saved) {
+  for (const auto& [entry, floor] : saved) {
+    if (!table_.try_emplace(entry, floor).second) continue;
+    examiner_.resume(floor.serial);
+    has_changed_ = true;
+  }
+}
+
+std::string ServerFloors::exchange_with(const notices::Board& board, const notices::News& news) {
+  std::set<Entry> unseen;
+  for (const auto& [key, past] : news.past()) {
+    unseen.emplace(key, past.tick);
+    for (const notices::Past::Part& part : past.parts) unseen.emplace(part.key, part.tick);
+  }
+  const auto is_needless = [&](const auto& each) { return !unseen.contains(each.first); };
+  std::erase_if(table_, is_needless);
+  std::erase_if(as_posted_, is_needless);
+  for (const notices::Line& line : board.lines) {
+    const Entry entry{line.key, line.tick};
+    if (line.kind != notices::Kind::floor || !unseen.contains(entry)) continue;
+    const std::optional<Floor> floor = notices::read_floor(line.payload);
+    if (!floor) continue;
+    unseen.erase(entry);
+    // Its own copy may have been filled in or voided since.
+    const bool is_known = table_.contains(entry) &&
+                          (as_posted_[entry] == line.payload || notices::write_floor(table_[entry]) == line.payload);
+    as_posted_[entry] = line.payload;
+    if (!is_known) keep(entry, *floor, news, board.identity);
+  }
+  std::string lacking;
+  for (const Entry& entry : unseen) {
+    if (table_.contains(entry)) lacking += line_for(entry, table_[entry]);
+  }
+  return lacking;
+}
+
+std::optional<Floor> ServerFloors::inherited_by(const notices::Past& past, notices::Identity server) const {
+  Floor floor;
+  for (const notices::Past::Part& part : past.parts) {
+    if (!part.is_debt || part.key == server) floor = both_of(floor, of({part.key, part.tick}));
+  }
+  return past.is_fold && !floor.is_contested() ? std::optional(floor) : std::nullopt;
+}
+
+// A fold keeps the serial of its parts, by which the notes of cleared keys go.
+void ServerFloors::keep(Entry entry, Floor floor, const notices::News& news, notices::Identity server) {
+  if (floor) floor.serial = examiner_.next_serial();
+  if (const auto past = news.past().find(entry.first); past != news.past().end() && past->second.tick == entry.second)
+    floor = inherited_by(past->second, server).value_or(floor);
+  table_[entry] = examiner_.floor_news().applied_to(floor);
+  has_changed_ = true;
+}
+
+void ServerFloors::apply_news() {
+  for (auto& [entry, floor] : table_) {
+    const Floor before = std::exchange(floor, examiner_.floor_news().applied_to(floor));
+    has_changed_ = has_changed_ || before != floor;
+  }
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,322 @@
+// The keeper's own notice: its rings and debts, and the lease under which they are used.
+#include "proxy/control/notices/notice_keeper.h"
+
+#include "proxy/notices/folding.h"
+
+namespace ketamux::control {
+namespace {
+
+using notices::Id;
+using notices::Identity;
+using notices::Notice;
+
+constexpr int kTicksInLease = 10;
+// A server that is slow, though never for a whole timeout, must not let the lease run out.
+constexpr int kTicksUntilSilent = 4;
+
+}  // namespace
+
+NoticeKeeper::NoticeKeeper(MonitorContext& context, const Self& self, const conf::Pool& settings, bool is_in_fleet)
+    : context_(context),
+      self_(self),
+      is_in_fleet_(is_in_fleet),
+      news_(cache_of(settings)),
+      owner_(static_cast<Id>(context.next_id())),
+      roll_call_(self),
+      lease_(context.thread.loop),
+      poke_timer_(context.thread.loop.make_timer([this] { step(); })),
+      tick_timer_(context.thread.loop.make_timer([this] { tick(); })) {
+  news_.set_tags({tag_of(settings)});
+  configure(settings);
+  tick_timer_->start(lease_.length() / kTicksInLease);
+}
+
+void NoticeKeeper::configure(const conf::Pool& settings) {
+  interval_ = Lease::interval_of(settings);
+  timeout_ = settings.timeout;
+  lease_.configure(settings, self_.shortest_lease);
+}
+
+void NoticeKeeper::attach(Monitor& monitor) { monitors_.push_back(&monitor); }
+
+void NoticeKeeper::detach(Monitor& monitor) {
+  std::erase(monitors_, &monitor);
+  overdue_.erase(&monitor);
+  unreachable_since_.erase(&monitor);
+  poke();
+}
+
+void NoticeKeeper::poke() {
+  if (!std::exchange(is_poked_, true)) poke_timer_->start({});
+}
+
+notices::Tick NoticeKeeper::next_tick() {
+  const auto date = now().time_since_epoch() + context_.thread.loop.calendar_offset();
+  return news_.next_tick(std::chrono::duration_cast<std::chrono::milliseconds>(date).count());
+}
+
+// Ticks are counted, and not time, since the process may have stood still.
+void NoticeKeeper::tick() {
+  tick_timer_->start(lease_.length() / kTicksInLease);
+  const auto before = std::exchange(overdue_, {});
+  for (Monitor* const monitor : monitors_) {
+    if (!monitor->prober().probing_since()) continue;
+    const net::Duration since =
+        std::max(*monitor->prober().probing_since(), monitor->board().asked().value_or(net::Duration()));
+    const auto known = before.find(monitor);
+    const int ticks = known != before.end() && known->second.first == since ? known->second.second + 1 : 1;
+    overdue_[monitor] = {since, ticks};
+    if (ticks > kTicksUntilSilent && boot_time() - since > timeout_)
+      monitor->board().note_silence(boot_time() - timeout_);
+  }
+  step();
+}
+
+void NoticeKeeper::step() {
+  is_poked_ = false;
+  poke_timer_->stop();
+  if (is_silent_ || monitors_.empty()) return;
+  round_ = Round(monitors_, boot_time());
+  if (!is_stopped_) watch_lease();
+  if (!is_catching_up_ && !is_stopped_) {
+    end_absent();
+    settle_debts();
+  }
+  update_claims();
+  if (!is_catching_up_ && !is_stopped_) {
+    post(draft());
+    renew_lease();
+    update_verdicts(notice_);
+  }
+  update_outlook();
+  notice_stirring();
+  for (Monitor* const monitor : monitors_) {
+    const bool is_late = is_catching_up_ && monitor->board().asked() && *monitor->board().asked() < lapsed_at_;
+    monitor->prober().visit_within(is_late || monitor->board().has_work() ? net::Duration()
+                                                                          : pause(monitor->board().is_answering()));
+  }
+}
+
+size_t NoticeKeeper::count_peers() const {
+  return std::ranges::count_if(news_.notices(),
+                               [this](const auto& each) { return each.first != owner_ && !each.second.is_stopped; });
+}
+
+void NoticeKeeper::watch_lease() {
+  const bool is_taken =
+      !is_catching_up_ && tick_ != 0 && (!news_.notices().contains(owner_) || news_.notices().at(owner_).tick != tick_);
+  // A ring that cannot be posted need not be waited for, if nothing is served under it.
+  if (lease_.has_lapsed() || is_taken || (lease_.is_granted() && pending_ && !round_.is_answered)) {
+    lease_.give_up();
+    is_catching_up_ = true;
+    lapsed_at_ = boot_time();
+  }
+  if (!is_catching_up_ || !round_.is_complete || round_.asked < lapsed_at_) return;
+  is_catching_up_ = false;
+  claims_.claim_anew();
+  notice_ = {};
+  check_own_notice();
+  if (!std::exchange(has_begun_, true)) begin_serving();
+  awaits_plan_ = has_plan_news_ = true;
+  context_.news.raise();
+}
+
+// Whoever has ended it has also given its claims their past entries.
+void NoticeKeeper::check_own_notice() {
+  const auto found = news_.notices().find(owner_);
+  if (tick_ == 0 || (found != news_.notices().end() && found->second.tick == tick_)) return;
+  tick_ = 0;
+  if (found != news_.notices().end()) {  // another process was started from the same state
+    owner_ = static_cast<Id>(context_.next_id());
+    return;
+  }
+  in_use_.reset();
+  closing_.clear();
+  for (Monitor* const monitor : monitors_) monitor->server()->journal.waive();
+  debts_.forget();
+}
+
+void NoticeKeeper::end_absent() {
+  const auto is_usable = [this](Identity server) {
+    return std::ranges::any_of(monitors_, [server](const Monitor* each) {
+      return each->identity() == server && each->board().is_answering();
+    });
+  };
+  if (call_posted_at_ <= round_.posted) posted_call_ = notice_.call;
+  for (const Id owner : roll_call_.find_absent(news_, owner_, posted_call_, round_, is_usable, boot_time())) {
+    doubts_[owner] = news_.notices().at(owner).doubts;
+    end_notice(news_, owner, next_tick());
+  }
+  for (const auto& [owner, servers] : std::exchange(doubts_, {})) {
+    for (Monitor* const monitor : monitors_) {
+      if (!news_.notices().contains(owner) && servers.contains(monitor->identity()))
+        monitor->catch_up().doubt_for_a_while();
+    }
+  }
+  notices::Tick settled = std::min(round_.posted, tick_);
+  for (const auto& [owner, notice] : news_.notices()) {
+    if (owner != owner_ && !notice.doubts.empty()) doubts_[owner] = notice.doubts;
+    if (!notice.is_stopped) settled = std::min(settled, notice.tick);
+  }
+  if (in_use_ && in_use_->is_used) fold(news_, in_use_->ring.past, running_past_, settled);
+}
+
+void NoticeKeeper::settle_debts() {
+  notices::Identities needed;
+  for (const auto* ring : {&in_use_, &pending_}) {
+    if (*ring) needed.insert((*ring)->debts.begin(), (*ring)->debts.end());
+  }
+  if (!in_use_) return debts_.inherit(needed, now());
+  for (const Identity server : debts_.settle({needed, monitors_, count_peers() != 0, lease_.length(), now()}))
+    news_.put_past(server, {.of = notices::Past::Of::debt}, next_tick(), news_.tags());
+}
+
+void NoticeKeeper::declare_loss(Identity server) {
+  news_.put_past(server, {.of = notices::Past::Of::debt}, next_tick(),
+                 debts_.has(server) ? news_.tags() : notices::Tags());
+  has_new_loss_ = true;
+  on_new_floors();
+  poke();
+}
+
+Notice NoticeKeeper::draft() const {
+  Notice notice{.name = self_.name,
+                .host = self_.host.id(),
+                .process = self_.seed,
+                .lease_ms = std::chrono::ceil<std::chrono::milliseconds>(lease_.length()).count(),
+                .debts = debts_.claimed(),
+                .heard = claims_.heard(),
+                .doubts = context_.removed_servers.identities_in_doubt(),
+                .is_in_fleet = is_in_fleet_};
+  bool spreads_keys = false;
+  for (const auto* ring : {&in_use_, &pending_}) {
+    if (*ring) notice.rings.push_back((*ring)->id);
+    spreads_keys = spreads_keys || (*ring && (*ring)->spreads_keys);
+  }
+  for (const OwnRing& ring : closing_) notice.rings.push_back(ring.id);
+  // A newcomer waits for the flag to go, and so never finds a server contested by a debt that is about to be closed.
+  notice.is_alone =
+      peers_ == 0 ? spreads_keys || !notice.debts.empty() || notice_.is_alone : notice_.is_alone && may_act_alone_;
+  for (const Monitor* const monitor : monitors_) {
+    if (!monitor->health().is_up()) notice.down.insert(monitor->identity());
+    if (!monitor->is_fit()) notice.unfit.insert(monitor->identity());
+    const freshness::Journal& journal = monitor->server()->journal;
+    if (!journal.is_empty() && journal.summary().has_doubts) notice.doubts.insert(monitor->identity());
+  }
+  return notice;
+}
+
+void NoticeKeeper::post(Notice notice) {
+  // One whose workers are stuck must not hold the others up for ever.
+  if (peers_ != 0 && unadopted_since_ && now() - *unadopted_since_ > lease_.length() + 3 * timeout_) return;
+  if (roll_call_.is_due(news_, peers_, lease_.length(), boot_time())) roll_call_.call(next_tick(), boot_time());
+  notice.call = roll_call_.latest();
+  // A floor is read only for an entry whose tick is below a posted one.
+  const auto is_newer = [this](const auto& each) {
+    return each.second.tick >= tick_ && !running_past_.contains(each.first);
+  };
+  const notices::Tags tags = news_.tags();
+  news_.set_tags({in_use_ ? in_use_->ring.tag : tags[0], pending_ ? pending_->ring.tag : 0});
+  if (notice == notice_ && tags == news_.tags() && std::ranges::none_of(news_.past(), is_newer)) return;
+  tick_ = next_tick();
+  if (notice.call != notice_.call) call_posted_at_ = tick_;
+  if (notice.is_alone && !notice_.is_alone) alone_at_ = tick_;
+  notice_ = std::move(notice);
+  news_.put_notice(owner_, notice_, tick_, blobs_);
+  claims_.note_notice(notice_, tick_);
+  if (!round_.keeps_notices) poke();  // then it counts as posted at once
+}
+
+bool NoticeKeeper::may_use(const Description& ring) const {
+  const auto is_heard = [this](Id claim) { return claims_.is_heard_by_all(claim, news_, owner_); };
+  return is_heard(ring.id) && std::ranges::all_of(ring.debts, is_heard);
+}
+
+void NoticeKeeper::renew_lease() {
+  if (tick_ != 0 && tick_ <= round_.posted) lease_.note_posted(std::chrono::milliseconds(notice_.lease_ms));
+  const bool has_answered =
+      call_posted_at_ <= round_.posted && notice_.call == roll_call_.latest() &&
+      std::ranges::none_of(news_.notices(), [this](const auto& each) { return each.second.call > notice_.call; });
+  if (!has_answered || !lease_.is_covered_by(round_) || !in_use_) return;
+  const auto acts_alone = [this](const auto& each) { return each.first != owner_ && each.second.is_alone; };
+  if (lease_.is_granted()) {
+    lease_.extend(round_);
+  } else if (!pending_ && !awaits_plan_ && may_use(*in_use_) && std::ranges::none_of(news_.notices(), acts_alone)) {
+    lease_.grant(round_);
+  }
+  in_use_->is_used = in_use_->is_used || lease_.is_granted();
+}
+
+void NoticeKeeper::claim(Description ring) {
+  awaits_plan_ = is_catching_up_;
+  if (!in_use_ || in_use_->id != ring.id) pending_ = OwnRing{std::move(ring)};
+  step();
+}
+
+bool NoticeKeeper::may_switch() const { return !pending_ || !lease_.is_granted() || may_use(*pending_); }
+
+void NoticeKeeper::switch_ring() {
+  if (!pending_) return;
+  if (in_use_ && in_use_->is_used) closing_.push_back(std::move(*in_use_));
+  in_use_ = std::exchange(pending_, std::nullopt);
+  in_use_->is_used = lease_.is_granted();
+  unsettled_at_ = now();
+  poke();
+}
+
+void NoticeKeeper::end(const OwnRing& ring) {
+  if (ring.is_used) end_ring(news_, ring.id, &ring.ring, next_tick(), ring.blobs);
+}
+
+void NoticeKeeper::on_publishing() {
+  claims_.on_publishing();
+  debts_.on_publishing(outlook_.owed);
+  may_act_alone_ = may_act_alone_ || outlook_.is_alone;
+  was_alone_ = outlook_.is_alone;
+  unadopted_since_ = now();
+}
+
+void NoticeKeeper::on_adopted() {
+  claims_.on_adopted();
+  debts_.on_adopted();
+  may_act_alone_ = was_alone_;
+  unadopted_since_.reset();
+  // Before it has a ring of its own, those of the process that it took over from are all that keeps the others
+  // informed.
+  if (in_use_ && !is_stopped_) {
+    for (const OwnRing& ring : std::exchange(closing_, {})) {
+      if (ring.id != in_use_->id) end(ring);
+      in_use_->is_used = in_use_->is_used || ring.id == in_use_->id;
+    }
+  }
+  step();
+}
+
+void NoticeKeeper::stop() {
+  if (is_silent_ || std::exchange(is_stopped_, true)) return;
+  lease_.give_up();
+  for (const OwnRing& ring : std::exchange(closing_, {})) end(ring);
+  if (in_use_) end(*in_use_);
+  in_use_.reset();
+  pending_.reset();
+  Notice last{.name = self_.name, .lease_ms = notice_.lease_ms, .doubts = draft().doubts, .is_stopped = true};
+  for (const Monitor* const monitor : monitors_) {
+    const Identity server = monitor->role().identity;
+    if (monitor->server()->journal.hides_items() && debts_.has(server)) last.debts.insert(server);
+  }
+  if (tick_ == 0 && last.debts.empty()) return;
+  tick_ = next_tick();
+  last.debts.empty() && last.doubts.empty() ? news_.end_notice(owner_, tick_)
+                                            : news_.put_notice(owner_, last, tick_, {});
+  step();
+}
+
+void NoticeKeeper::fall_silent() { is_silent_ = true; }
+
+void NoticeKeeper::set_drained(Identity server, bool is_drained) {
+  if (news_.drains().contains(server) == is_drained) return;
+  news_.put_drain(server, is_drained, next_tick());
+  step();
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,196 @@
+// Keeps one pool's notice on its boards, and works out from all notices what this proxy may do.
+//
+// A change of the ring goes: claim() it; when may_switch(), switch_ring() and publish the view; when the workers have
+// adopted that, the last ring ends. Once nobody claims it any more, each server gets a floor for it.
+#pragma once
+
+#include "proxy/control/notices/claims.h"
+#include "proxy/control/notices/debts.h"
+#include "proxy/control/notices/roll_call.h"
+#include "proxy/control/notices/saved_notices.h"
+#include "proxy/control/notices/translator.h"
+#include "proxy/control/notices/verdicts.h"
+
+namespace ketamux::control {
+
+// What the next view is to go by.
+struct Outlook {
+  bool operator==(const Outlook&) const = default;
+
+  notices::Ids honoured;
+  notices::Identities owed;
+  std::shared_ptr<const backend::Permit> permit;
+  uint64_t history_version = 0;
+  bool is_alone = false;
+  bool is_cut_off = false;
+  bool is_settling = false;
+};
+
+class NoticeKeeper final : public Poster {
+ public:
+  NoticeKeeper(MonitorContext& context, const Self& self, const conf::Pool& settings, bool is_in_fleet);
+
+  // Before the first visit. If it `has_journals`, it goes on under the same notice.
+  void inherit(const SavedNotices& saved, bool has_journals, bool is_takeover);
+  // From a state of format 1, whose views had their floors. A fleet's members each had their own journals.
+  void import(const pool::PoolView& view, const conf::Pool& settings, bool is_of_fleet);
+  // An earlier process may have known what no board says.
+  void distrust_unless_posted() { is_unsure_ = true; }
+  void configure(const conf::Pool& settings);
+  [[nodiscard]] SavedNotices save() const;
+
+  // For the planner. Until it has read the boards, it cannot say where the others are.
+  [[nodiscard]] bool is_informed() const { return !is_catching_up_; }
+  [[nodiscard]] bool has_plan_news() const { return has_plan_news_; }
+  // Overrules what this process has found alone.
+  void judge(PoolReport& report);
+  // The ring to go on from, or null for its own.
+  [[nodiscard]] const notices::Ring* base_for(notices::Id file, const pool::PoolView& own) const;
+  void set_drained(notices::Identity server, bool is_drained);
+  void lift_drain(notices::Identity server) { news_.put_drain(server, false, next_tick()); }
+  Describer& describer() { return describer_; }
+  [[nodiscard]] const std::shared_ptr<Translator>& translator() const { return translator_; }
+
+  // For the publisher.
+  void claim(Description ring);
+  [[nodiscard]] bool may_switch() const;
+  void switch_ring();
+  // The entries that other pools' routes have given this one, while they still run.
+  void honour_also(notices::Ids keys);
+  [[nodiscard]] bool is_poked() const { return is_poked_; }
+  [[nodiscard]] bool has_changed() const { return has_changed_; }
+  // Brings the outlook up to date, with no ring that was not known at the last step().
+  void look_ahead();
+  bool take_loss() { return std::exchange(has_new_loss_, false); }
+  void on_publishing();
+  void on_adopted();
+  // No floor that this proxy could lay is lacking.
+  [[nodiscard]] bool is_at_rest();
+  // The workers are done with the pool. What is left of its notice is posted while is_posted() is false.
+  void stop();
+  // A successor keeps the notice from now on.
+  void fall_silent();
+  [[nodiscard]] bool is_posted() const { return tick_ <= round_.posted || !round_.is_answered; }
+
+  // Each gives null if there is none, or it is unknown.
+  [[nodiscard]] const notices::Ring* ring_in_use() const { return in_use_ ? &in_use_->ring : nullptr; }
+  [[nodiscard]] const notices::Ring* ring(notices::Id id) const;
+  [[nodiscard]] bool is_in_use(notices::Id id) const { return in_use_ && in_use_->id == id; }
+  [[nodiscard]] const std::map<notices::Id, notices::Ring>& honoured_rings() const { return honoured_rings_; }
+  [[nodiscard]] const notices::Ids& also_honoured() const { return also_honoured_; }
+  [[nodiscard]] bool is_ring(notices::Id claim) const { return ring_claims_.contains(claim); }
+  [[nodiscard]] const notices::Blobs& blobs() const { return blobs_; }
+  [[nodiscard]] const Outlook& outlook() const { return outlook_; }
+  [[nodiscard]] const RollCall& roll_call() const { return roll_call_; }
+  [[nodiscard]] bool is_serving() const { return lease_.is_granted() && !lease_.has_lapsed(); }
+
+  void attach(Monitor& monitor) override;
+  void detach(Monitor& monitor) override;
+  void poke() override;
+  void on_new_floors() override;
+  void declare_loss(notices::Identity server) override;
+  notices::News& news() override { return news_; }
+  [[nodiscard]] const notices::News& news() const { return news_; }
+  [[nodiscard]] notices::Id owner() const override { return owner_; }
+  [[nodiscard]] bool has_peers() const override { return peers_ != 0; }
+  [[nodiscard]] bool owes(notices::Identity server) const override { return debts_.has(server); }
+  notices::Ids may_lay_floors(const Monitor& monitor) override;
+  [[nodiscard]] net::Duration pause(bool is_answering) const override;
+
+  // Works out anew all that follows from the news.
+  void step();
+
+ private:
+  struct OwnRing : Description {
+    bool is_used = false;  // under a permit
+  };
+
+  void tick();
+  void watch_lease();
+  void begin_serving();
+  void restore_floor(notices::Identity server, ServerFloors::Entry entry, const freshness::Floor& floor);
+  void check_own_notice();
+  void end_absent();
+  void end(const OwnRing& ring);
+  void settle_debts();
+  void update_claims();
+  void gather_blobs();
+  void watch_reach();
+  [[nodiscard]] size_t count_peers() const;
+  [[nodiscard]] notices::Notice draft() const;
+  void post(notices::Notice notice);
+  void renew_lease();
+  [[nodiscard]] bool may_use(const Description& ring) const;
+  void update_outlook();
+  void update_verdicts(const notices::Notice& own);
+  void notice_stirring();
+  [[nodiscard]] const notices::Ring* newest_for(notices::Id file) const;
+  notices::Tick next_tick();
+  [[nodiscard]] net::Time now() const { return context_.thread.loop.now(); }
+  [[nodiscard]] net::Duration boot_time() const { return context_.thread.loop.boot_time(); }
+
+  MonitorContext& context_;
+  const Self& self_;
+  const bool is_in_fleet_;
+  net::Duration interval_{};
+  net::Duration timeout_{};
+  std::vector<Monitor*> monitors_;
+  notices::News news_;
+  Describer describer_;
+  std::shared_ptr<Translator> translator_ = std::make_shared<Translator>();
+
+  // Its notice.
+  notices::Id owner_;
+  notices::Tick tick_ = 0;
+  notices::Notice notice_;
+  std::optional<OwnRing> in_use_;
+  std::optional<OwnRing> pending_;
+  std::vector<OwnRing> closing_;
+  Debts debts_;
+  Claims claims_;
+  RollCall roll_call_;
+  notices::Tick call_posted_at_ = 0;  // the tick of its first notice with the latest call
+  notices::Tick posted_call_ = 0;
+  notices::Tick alone_at_ = 0;  // the same for is_alone
+  bool may_act_alone_ = false;  // by a view that some worker may still have
+  bool was_alone_ = false;      // by the last view
+  bool is_stopped_ = false;
+  bool is_silent_ = false;
+
+  // What it has read.
+  Lease lease_;
+  Round round_;
+  bool is_catching_up_ = true;  // at the start, and after a lapse: it posts nothing until it has read every board again
+  net::Duration lapsed_at_{};
+  bool is_unsure_ = false;
+  bool has_begun_ = false;
+  bool awaits_plan_ = true;  // its ring is from before the lapse
+  size_t peers_ = 0;
+  notices::Ids ring_claims_;
+  std::map<notices::Id, notices::Ring> honoured_rings_;
+  notices::Blobs blobs_;  // of those, its own rings and the past
+  notices::Ids also_honoured_;
+  notices::Ids running_past_;                          // the keys of the entries that honoured claims will leave
+  std::map<notices::Id, notices::Identities> doubts_;  // of the other owners
+  notices::Id predecessor_ = 0;
+
+  // What follows from it.
+  Outlook outlook_;
+  Verdicts verdicts_;
+  std::map<const Monitor*, net::Time> unreachable_since_;
+  std::map<const Monitor*, std::pair<net::Duration, int>> overdue_;  // a visit's start, and the ticks since
+  net::Time relied_on_at_ = net::Time::min();
+  net::Time unsettled_at_;
+  net::Time stirred_at_;
+  std::optional<net::Time> unadopted_since_;
+  uint64_t stir_ = 0;
+  uint64_t plan_ = 0;
+  bool has_plan_news_ = false;
+  bool has_changed_ = true;
+  bool has_new_loss_ = false;
+  bool is_poked_ = false;
+  std::unique_ptr<net::Timer> poke_timer_;
+  std::unique_ptr<net::Timer> tick_timer_;
+};
+
+}  // namespace ketamux::control

@@ -1,0 +1,15 @@
+// What one process tells the next of a pool's notices. The boards have most of it too, unless they are lost.
+#pragma once
+
+#include "proxy/control/health/server_floors.h"
+
+namespace ketamux::control {
+
+struct SavedNotices {
+  notices::Id owner = 0;
+  std::string board;  // the news, written as one
+  std::map<notices::Identity, ServerFloors::Table> floors;
+  notices::Identities silent;  // a takeover does not wait for these
+};
+
+}  // namespace ketamux::control

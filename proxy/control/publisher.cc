@@ -1,0 +1,211 @@
+#include "proxy/control/publisher.h"
+
+#include "proxy/control/notices/routes.h"
+#include "proxy/control/offload.h"
+
+namespace ketamux::control {
+namespace {
+
+constexpr std::chrono::milliseconds kLongestWaitForFloors(250);
+constexpr std::chrono::milliseconds kLongestReplay(500);
+constexpr std::chrono::seconds kLongestStart(10);
+constexpr std::chrono::seconds kLongestWithdrawal(1);
+
+// A proxy that is alone forgets the drain of a backend that it removes.
+void lift_drains_of_removed(NoticeKeeper& keeper, const pool::PoolView& before, const pool::PoolView& after) {
+  for (const pool::ServerId id : before.placement.servers) {
+    const notices::Identity server = before.servers.at(id).identity;
+    if (keeper.news().drains().contains(server) && std::ranges::count(after.placement.servers, id) == 0)
+      keeper.lift_drain(server);
+  }
+}
+
+}  // namespace
+
+void Publisher::start(std::function<void(const conf::Config&)> on_config) {
+  on_config_ = std::move(on_config);
+  planned_ = pools_.view();
+  tasks_.start(run());
+}
+
+Publisher::Keepers Publisher::keepers_of(const pool::View& view) const {
+  Keepers keepers;
+  for (const conf::Pool& pool : view.config->pools) keepers.push_back(pools_.notices_for(pool));
+  return keepers;
+}
+
+base::Task<> Publisher::enact(pool::View view, Descriptions descriptions) {
+  const Keepers keepers = keepers_of(view);
+  for (size_t i = 0; i < keepers.size(); ++i) {
+    if (descriptions[i]) keepers[i]->keeper.claim(std::move(*descriptions[i]));
+  }
+  next_ = std::move(view);
+  has_switched_.lower();
+  has_news_.raise();
+  co_await has_switched_.wait();
+  const std::function<bool()> is_at_rest = [&] {
+    return std::ranges::all_of(keepers, [](const auto& each) { return each->keeper.is_at_rest(); });
+  };
+  co_await wait_until(is_at_rest, kLongestWaitForFloors);
+}
+
+base::Task<> Publisher::wait_until_serving() {
+  const std::function<bool()> is_decided = [&] {
+    const auto is_waiting = [this](const auto& pool) {
+      return !pool->standing->is_cut_off && !pool->standing->permit->holds(pools_.loop());
+    };
+    return std::ranges::none_of(pools_.view().pools, is_waiting) && pools_.context().view_is_adopted.is_raised();
+  };
+  co_await wait_until(is_decided, kLongestStart);
+}
+
+bool Publisher::may_switch() const {
+  return next_ && std::ranges::all_of(keepers_of(*next_), [](const auto& each) { return each->keeper.may_switch(); });
+}
+
+base::Task<> Publisher::run() {
+  co_await pools_.wait_until_adopted();
+  for (;;) {
+    co_await has_news_.wait();
+    has_news_.lower();
+    if (pools_.context().is_leaving) co_return;
+    const bool switches = may_switch();
+    const pool::View view = switches ? *next_ : planned_;
+    const Keepers keepers = keepers_of(view);
+    // Nothing may come between a look at the notices and the view that goes by it.
+    const bool has_waited = co_await translate(view, keepers);
+    if (has_waited || (switches && !may_switch())) {
+      has_news_.raise();
+      continue;
+    }
+    Ended ended = pools_not_among(keepers);
+    if (switches) switch_view(keepers);
+    publish(keepers, switches);
+    co_await pools_.wait_until_adopted();
+    for (const auto& each : keepers) {
+      if (std::exchange(each->is_published, false)) each->keeper.on_adopted();
+    }
+    for (auto& [notices, monitors] : ended) tasks_.start(retire(notices, std::move(monitors)));
+    if (switches) has_switched_.raise();
+  }
+}
+
+Publisher::Ended Publisher::pools_not_among(const Keepers& keepers) const {
+  Ended ended;
+  for (const auto& pool : pools_.all()) {
+    if (std::ranges::count(keepers, pool->notices()) == 0) ended.emplace_back(pool->notices(), pool->monitors());
+  }
+  return ended;
+}
+
+// True if that took a while, so that there may be news.
+base::Task<bool> Publisher::translate(const pool::View& view, const Keepers& keepers) {
+  for (const auto& each : keepers) {
+    if (each->keeper.is_poked()) each->keeper.step();
+  }
+  pass_on_routes(view, keepers);
+  for (size_t i = 0; i < keepers.size(); ++i) {
+    PoolNotices& each = *keepers[i];
+    const auto order = each.maker.order_for(view.pools[i], view.config->pools[i].name, each.keeper, each.routes);
+    if (!order) continue;
+    const auto work = [translator = each.keeper.translator(), order] { return translator->translate(*order); };
+    Translation made = co_await offload(pools_, offloader_, work);
+    each.maker.take(*order, std::move(made));
+    each.keeper.on_new_floors();
+    co_return true;
+  }
+  co_return false;
+}
+
+// A server that comes back under another spelling has missed what the journal of its last one says.
+void Publisher::switch_view(const Keepers& keepers) {
+  const pool::View last = std::exchange(planned_, *std::exchange(next_, std::nullopt));
+  if (planned_.config != last.config) on_config_(*planned_.config);
+  for (size_t i = 0; i < keepers.size(); ++i) {
+    NoticeKeeper& keeper = keepers[i]->keeper;
+    const pool::PoolView& pool = *planned_.pools[i];
+    const auto before = last.pool_named(planned_.config->pools[i].name);
+    if (before == planned_.pools[i] && last.config == planned_.config) continue;
+    keeper.configure(planned_.config->pools[i]);
+    keeper.switch_ring();
+    keeper.on_new_floors();
+    notices::Identities removed;
+    for (const auto& [id, server] : before ? before->servers : decltype(pool.servers)()) {
+      if (!pool.servers.contains(id)) removed.insert(server.identity);
+    }
+    if (before && !keeper.has_peers()) lift_drains_of_removed(keeper, *before, pool);
+    for (const auto& [id, server] : pool.servers) {
+      const bool is_respelt = removed.contains(server.identity) && !before->servers.contains(id);
+      if (pools_.monitor(id)->take_distrust() || is_respelt) keeper.declare_loss(server.identity);
+    }
+  }
+}
+
+void Publisher::publish(const Keepers& keepers, bool is_new) {
+  pool::View view = planned_;
+  bool has_changed = is_new;
+  for (size_t i = 0; i < keepers.size(); ++i) {
+    PoolNotices& each = *keepers[i];
+    notices::Ids routes;
+    for (const auto& entry : each.routes) routes.insert(entry.first);
+    each.keeper.honour_also(std::move(routes));
+    if (each.keeper.has_changed() || each.view_of != planned_.pools[i]) {
+      each.keeper.look_ahead();
+      pool::Standing standing = each.maker.make(*planned_.pools[i], each.keeper, pools_.context());
+      const bool is_same = each.view && standing == *each.view->standing;
+      if (each.keeper.take_loss() || !is_same || std::exchange(each.view_of, planned_.pools[i]) != planned_.pools[i]) {
+        const auto made = std::make_shared<pool::PoolView>(*planned_.pools[i]);
+        made->standing = is_same ? each.view->standing : std::make_shared<pool::Standing>(std::move(standing));
+        each.view = made;
+        each.view_of = planned_.pools[i];
+        has_changed = true;
+      }
+      each.keeper.on_publishing();
+      each.is_published = true;
+    }
+    view.pools[i] = each.view;
+  }
+  if (has_changed) pools_.publish(std::move(view));
+}
+
+base::Task<> Publisher::retire(std::shared_ptr<PoolNotices> notices, Monitors /*that post it*/) {
+  pools_.forget(*notices);
+  notices->keeper.stop();
+  const std::function<bool()> is_posted = [&] { return notices->keeper.is_posted(); };
+  co_await wait_until(is_posted, kLongestWithdrawal);
+}
+
+// A journal that it takes along may cost that server all of its items.
+base::Task<> Publisher::withdraw() {
+  if (std::exchange(pools_.context().is_leaving, true)) co_return;  // a successor has the notices
+  const Keepers keepers = keepers_of(planned_);
+  const std::function<bool()> is_caught_up = [this] {
+    bool is_done = true;
+    for (const auto& monitor : pools_.monitors()) {
+      const freshness::Journal::Summary journal = monitor->server()->journal.summary();
+      const bool replays = monitor->catch_up().replays_at_stop();
+      monitor->catch_up().hurry();
+      is_done = is_done && !(journal.has_work && !journal.needs_floor && replays && monitor->prober().may_call());
+    }
+    return is_done;
+  };
+  co_await wait_until(is_caught_up, kLongestReplay);
+  for (const auto& each : next_ ? keepers_of(*next_) : Keepers()) each->keeper.stop();
+  for (const auto& each : keepers) each->keeper.stop();
+  const std::function<bool()> is_posted = [&] {
+    return std::ranges::all_of(keepers, [](const auto& each) { return each->keeper.is_posted(); });
+  };
+  co_await wait_until(is_posted, kLongestWithdrawal);
+}
+
+base::Task<> Publisher::wait_until(const std::function<bool()>& holds, net::Duration longest) {
+  const net::Time started = pools_.loop().now();
+  while (!holds() && pools_.loop().now() < started + longest) {
+    net::Alarm next(pools_.loop(), std::max<net::Duration>(std::chrono::microseconds(500),
+                                                           std::min<net::Duration>((pools_.loop().now() - started) / 8,
+                                                                                   std::chrono::milliseconds(20))));
+    co_await next.wait();
+  }
+}
+
+}  // namespace ketamux::control

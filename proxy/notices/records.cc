@@ -1,0 +1,41 @@
+#include "proxy/notices/records.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ketamux::notices {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, name, host, process, lease_ms, call, rings, debts, heard, down,
+                                                unfit, doubts, is_alone, is_stopped, is_in_fleet)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spread, layout, servers, flipped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Coverage, rings, pool, rules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ring, version, file, shape, tag, past, coverage, down, began, warm_ups,
+                                                ranks, first_homes, has_changed_homes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past::Part, key, tick, is_debt)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past, of, coverage, ring, is_fold, parts)
+
+template <typename Record>
+std::string write(const Record& record) {
+  nlohmann::json document = record;
+  for (auto field = document.begin(); document.is_object() && field != document.end();)
+    field = field->empty() || (field->is_boolean() && *field == false) ? document.erase(field) : std::next(field);
+  return document.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+template <typename Record>
+std::optional<Record> read(std::string_view payload) try {
+  return nlohmann::json::parse(payload).get<Record>();
+} catch (const nlohmann::json::exception&) {
+  return std::nullopt;
+}
+
+template std::string write(const Notice&);
+template std::string write(const Coverage&);
+template std::string write(const Ring&);
+template std::string write(const Past&);
+template std::string write(const std::vector<Identity>&);
+template std::optional<Notice> read(std::string_view);
+template std::optional<Ring> read(std::string_view);
+template std::optional<Past> read(std::string_view);
+template std::optional<std::vector<Identity>> read(std::string_view);
+
+}  // namespace ketamux::notices

@@ -1,0 +1,96 @@
+// What the lines of a board say. Payloads are JSON, with the names of these fields; a later release may add more.
+#pragma once
+
+#include <set>
+
+#include "proxy/notices/board.h"
+
+namespace ketamux::notices {
+
+using Ids = std::set<Id>;
+using Identities = std::set<Identity>;
+// Prefixes, the longest first, each with whether its keys go to the pool.
+using Rules = std::vector<std::pair<std::string, bool>>;
+
+// What one pool of one process tells the others. Its *claims* are its rings and its debts.
+struct Notice {
+  bool operator==(const Notice&) const = default;
+
+  std::string name;  // for people
+  Id host = 0;       // see control/notices/host.h
+  Id process = 0;
+  int64_t lease_ms = 0;
+  Tick call = 0;            // every proxy is to post a notice with a higher tick
+  std::vector<Id> rings;    // the blob of the one in use, and then those that it is about to use or has just used
+  Identities debts;         // the servers that may have missed writes which only its journals know of
+  Ids heard;                // the claims, its own too, by which its workers go
+  Identities down;          // by its own probes
+  Identities unfit;         // those, and the ones that it has yet to catch up
+  Identities doubts;        // where its writes may still land
+  bool is_alone = false;    // it takes the shortcuts of a proxy that is alone
+  bool is_stopped = false;  // only its debts and doubts are left, for a successor with its state
+  bool is_in_fleet = false;
+};
+
+// A ring without its history.
+struct Spread {
+  bool operator==(const Spread&) const = default;
+
+  Id layout = 0;                // a blob
+  Id servers = 0;               // a blob with each member's identity, or 0 for a source that is given up
+  std::vector<size_t> flipped;  // the members that are off the ring, and the spares that are on it
+};
+
+// Which servers get the writes of which keys.
+struct Coverage {
+  bool operator==(const Coverage&) const = default;
+
+  std::vector<Spread> rings;  // and then its warm-ups' sources
+  std::string pool;
+  Rules rules;
+};
+
+// All that gives a key its places and its primary. See pool/view/view.h.
+struct Ring {
+  uint64_t version = 0;
+  Id file = 0;   // a hash of what the owner's file asks for
+  Id shape = 0;  // a hash of what decides the places, without the pool's name and routes
+  Id tag = 0;
+  Id past = 0;  // the key of the past entry that it leaves
+  Coverage coverage;
+  Identities down;
+  uint64_t began = 0;
+  std::vector<std::array<uint64_t, 2>> warm_ups;  // when each one's ring began and ended
+  std::vector<std::array<uint64_t, 5>> ranks;     // identity, joined, last loss, and the process's id and start
+  Coverage first_homes;
+  bool has_changed_homes = false;
+};
+
+// A claim that has ended, and for which servers need a floor.
+struct Past {
+  enum class Of : uint8_t {
+    ring,  // or, with no rings, the routes of another pool
+    debt,  // it was not paid; the key is the server's identity
+    all_keys
+  };
+  // The floors of an entry that a fold has replaced are good for the fold too.
+  struct Part {
+    Id key = 0;
+    Tick tick = 0;
+    bool is_debt = false;
+  };
+
+  Of of = Of::ring;
+  Coverage coverage;
+  Id ring = 0;  // the latest is kept, for a process that starts with no state
+  bool is_fold = false;
+  std::vector<Part> parts;
+};
+
+template <typename Record>
+std::string write(const Record& record);
+// Nothing if it is damaged.
+template <typename Record>
+std::optional<Record> read(std::string_view payload);
+
+}  // namespace ketamux::notices

@@ -1,0 +1,162 @@
+"""Proxies in no fleet and with no state_dir, through outages of their servers and of each other."""
+
+import pytest
+from harness.peers import NOT_STORED, STORED, BriefLoad, Peers, store, wait_until_cached
+from harness.pool import NEW, OLD
+from harness.servers import free_port, named
+from harness.wire import Connection, wait_until
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("crashes", [False, True], ids=["stop", "crash"])
+def test_restarts_during_an_outage_bring_back_no_old_value(lab, count, crashes):
+    peers = Peers(lab, count)
+    keys, others = peers.keys_of("b0"), peers.keys_of("b1")
+    peers.cache(keys + others, OLD)
+    peers.relays[0].cut()
+    peers.wait_for("b0", "down")
+    store(peers.clients[0], keys, NEW)
+    for number in range(count):
+        peers.restart(number, crashes)
+    peers.relays[0].mend()
+    assert OLD not in peers.values(keys)
+    peers.wait_for("b0", "up")
+    peers.wait_until_agreed()
+    assert OLD not in peers.values(keys) and peers.all_hit(others, OLD)
+    peers.cache(keys, NEW)
+
+
+def test_the_keys_of_a_dead_server_are_cached_again(lab):
+    peers = Peers(lab, count=3)
+    keys = peers.keys_of("b0")
+    peers.cache(keys, OLD)
+    peers.servers[0].kill()
+    peers.wait_for("b0", "down")
+    peers.cache(keys, NEW)
+
+
+def test_one_that_froze_as_a_server_was_lost_is_not_waited_for_and_thaws_with_no_old_value(lab):
+    peers = Peers(lab)
+    keys, (live, frozen) = peers.keys_of("b0"), peers.clients
+    peers.cache(keys, OLD)
+    peers.proxies[1].freeze()
+    peers.relays[0].cut_from(peers.proxies[0])
+    wait_until(lambda: [other["state"] for other in peers.proxies[0].pool()["proxies"]] == ["silent"], "its silence")
+    wait_until_cached(live, [live], keys, NEW)
+    frozen.send(f"get {' '.join(keys)}\r\n")
+    peers.proxies[1].thaw()
+    assert OLD not in dict(frozen.values()[0]).values()
+    peers.relays[0].mend()
+    peers.wait_for("b0", "up")
+    assert OLD not in peers.values(keys)
+    peers.cache(keys, NEW)
+
+
+def test_while_one_is_cut_from_a_server_all_go_on_caching_its_keys(lab):
+    peers = Peers(lab, count=3)
+    keys, (unlucky, *others) = peers.keys_of("b0"), peers.clients
+    peers.cache(keys, OLD)
+    peers.relays[0].cut_from(peers.proxies[0])
+    store(unlucky, keys, NEW)
+    assert OLD not in peers.values(keys)
+    wait_until_cached(others[0], peers.clients, keys, b"300")
+    peers.relays[0].mend()
+    peers.wait_for("b0", "up")
+    assert peers.values(keys) <= {b"300"}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["in one order", "in two"])
+def test_two_pools_over_the_same_servers_show_each_other_no_old_value(lab, order):
+    relays, port = lab.relays(3), free_port()
+    twin = {"backends": named(relays)[::order], "listen": f"127.0.0.1:{port}"}
+    proxy = lab.proxy(relays, pools={"twin": twin})
+    keys, writer, reader = proxy.keys_of("b0", 50), lab.connect(proxy), lab.keep(Connection(port))
+    wait_until_cached(writer, [writer, reader], keys, OLD)
+    relays[0].cut()
+    proxy.wait_for("b0", "down")
+    store(writer, keys[:25], NEW)
+    relays[0].mend()
+
+    def is_back():
+        assert OLD not in reader.get_all(keys[:25]).values()
+        return {proxy.backends(pool)["b0"]["state"] for pool in ("default", "twin")} == {"up"}
+    wait_until(is_back)
+    wait_until(lambda: is_back() and reader.get_all(keys[25:]) == dict.fromkeys(keys[25:], OLD))
+
+
+def test_a_server_that_returns_keeps_the_keys_that_nobody_changed(lab):
+    peers = Peers(lab, count=3)
+    keys = peers.keys_of("b0", 40)
+    peers.cache(keys, OLD)
+    peers.relays[0].cut()
+    peers.wait_for("b0", "down")
+    store(peers.clients[0], keys[:15], NEW)
+    store(peers.clients[1], keys[15:30], NEW)
+    peers.restart(2)  # it has no journal to lose
+    peers.relays[0].mend()
+    peers.wait_for("b0", "up")
+    peers.wait_until_agreed()
+    assert OLD not in peers.values(keys[:30])
+    wait_until(lambda: peers.all_hit(keys[30:], OLD), "the unchanged keys to hit")
+
+
+@pytest.mark.parametrize("fault", ["kill", "restart"])
+def test_with_replicas_every_key_lock_and_counter_outlives_a_server(lab, fault):
+    peers = Peers(lab, replicas=2)
+    keys, locks, counters = ([f"{kind}:{i}" for i in range(30)] for kind in ("key", "lock", "counter"))
+    peers.cache(keys + counters, OLD)
+    assert {peers.clients[0].set(lock, OLD, "add") for lock in locks} == {STORED}
+    getattr(peers.servers[0], fault)()
+    assert peers.all_hit(keys, OLD)
+    if fault == "restart":
+        wait_until(lambda: all(proxy.backends()["b0"]["restarts"] for proxy in peers.proxies))
+    peers.wait_for("b0", "down" if fault == "kill" else "up")
+    peers.wait_until_agreed()
+    assert peers.all_hit(keys, OLD)
+    for count, client in enumerate(peers.clients, int(OLD) + 1):
+        assert {client.set(lock, NEW, "add") for lock in locks} == {NOT_STORED}
+        assert {client.ask(f"incr {counter} 1") for counter in counters} == {b"%d\r\n" % count}
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_no_read_is_stale_through_cuts_crashes_and_changes(lab, replicas):
+    peers = Peers(lab, count=3, servers=4, replicas=replicas, timeout="300ms")
+    first, second, third = peers.proxies
+    with BriefLoad(peers.proxies) as load:
+        for step in [lambda: peers.relays[0].cut_from(first), lambda: peers.restart(1, crashes=True),
+                     peers.relays[0].mend, peers.relays[1].cut, lambda: peers.restart(0), peers.relays[1].mend,
+                     lambda: third.reload(backends=named(peers.relays[:3])), lambda: peers.restart(2, crashes=True),
+                     lambda: third.reload(backends=named(peers.relays))]:
+            step()
+            load.go_on(2)
+    peers.wait_until_agreed()
+
+
+@pytest.mark.parametrize("command", ["add {} 0 0 1\r\nx", "ms {} 1 ME\r\nx", "incr {} 1", "decr {} 1", "touch {} 100"])
+@pytest.mark.parametrize("fault", ["cut", "stall"])
+def test_a_command_that_failed_frees_no_lock(lab, command, fault):
+    peers = Peers(lab, servers=1, on_failure="fail", timeout="200ms")
+    (relay,), unlucky, (client, other) = peers.relays, peers.proxies[0], peers.clients
+    locks = [f"lock:{i}" for i in range(20)]
+    store(other, locks, OLD)
+    if fault == "cut":
+        relay.cut_from(unlucky)
+    else:
+        relay.holds = lambda data: b"lock:" in data
+    client.send("".join(command.format(lock) + "\r\n" for lock in locks))
+    assert all(client.line().startswith(b"SERVER_ERROR") for _ in locks)
+    relay.mend()
+    relay.release()
+    peers.wait_for("b0", "up")
+    wait_until(lambda: unlucky.backends()["b0"]["journal_keys"] == 0)
+    wait_until(lambda: len(other.get_all(locks)) == len(locks), "the locks to be held still")
+
+
+def test_a_value_that_one_could_not_delete_at_a_replica_does_not_come_back_through_the_other(lab):
+    peers = Peers(lab, servers=2, replicas=2)
+    keys, (unlucky, other) = peers.keys_of("b0", 20), peers.clients
+    peers.cache(keys, OLD)
+    peers.relays[1].cut_from(peers.proxies[0])
+    unlucky.expect("".join(f"delete {key}\r\n" for key in keys), "DELETED\r\n" * len(keys))
+    assert other.get_all(keys) == {}
+    assert {other.ask(f"incr {key} 1") for key in keys} == {b"NOT_FOUND\r\n"}
