@@ -8,6 +8,7 @@ import select
 import signal
 import subprocess
 from contextlib import suppress
+import time
 from pathlib import Path
 
 import pytest
@@ -77,10 +78,15 @@ def test_the_control_thread_does_not_write_large_pages(lab, page):
         return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
 
     proxy.http(page)
-    control, total = control_thread_seconds(), proxy.cpu_seconds()
+    start, control, total = time.monotonic(), control_thread_seconds(), proxy.cpu_seconds()
     for connection in [begin(lab, proxy, page, "HEAD") for _ in range(20)]:
         assert connection.getresponse().status == 200
-    assert control_thread_seconds() - control < (proxy.cpu_seconds() - total) / 2
+    span, control, total = time.monotonic() - start, control_thread_seconds() - control, proxy.cpu_seconds() - total
+    # It also tries to read the boards meanwhile, whatever the interval.
+    before = control_thread_seconds()
+    time.sleep(span)
+    for_boards = control_thread_seconds() - before
+    assert control - for_boards < (total - for_boards) / 2
 
 
 def test_a_page_is_never_older_than_its_request(lab):

@@ -167,8 +167,10 @@ void NoticeKeeper::notice_stirring() {
 // After any news the next is likely to follow soon, so the boards are read often at first.
 net::Duration NoticeKeeper::pause(bool is_answering) const {
   constexpr std::chrono::milliseconds kWhileCutOff(100);
+  constexpr std::chrono::milliseconds kForEachServer(5);
   constexpr std::chrono::microseconds kForEachPeer(1000);
-  if (!is_answering) return outlook_.is_cut_off ? std::min<net::Duration>(interval_, kWhileCutOff) : interval_;
+  const auto while_cut_off = std::max(kWhileCutOff, kForEachServer * static_cast<int64_t>(monitors_.size()));
+  if (!is_answering) return outlook_.is_cut_off ? std::min<net::Duration>(interval_, while_cut_off) : interval_;
   if (peers_ == 0) return interval_;
   const net::Duration least = kForEachPeer * static_cast<int64_t>(1 + peers_);
   return std::min(interval_, std::max(least, (now() - stirred_at_) / 3));
