@@ -96,11 +96,13 @@ def test_the_old_owner_keeps_its_items_and_takes_every_write(lab, pool):
 def test_a_copy_that_crosses_another_proxys_delete_does_not_revive_the_key(lab):
     old, new = lab.servers(2)
     slow = lab.relay(new)
-    copier, deleter = (lab.proxy([old], health={"interval": "1h"}) for _ in range(2))  # so neither notices the other
+    copier, deleter = (lab.proxy([old], health={"interval": "1h"}) for _ in range(2))
     reader, writer = lab.connect(copier), lab.connect(deleter)
     writer.set_all({"k": "doomed"})
     copier.reload(backends=named([None, slow]))
     deleter.reload(backends=named([None, new]))
+    for proxy in (deleter, copier):
+        wait_until(lambda: not proxy.pool()["is_settling"], "the new owner's floor")
     slow.holds = lambda data: b"doomed" in data
     reader.send("get k\r\n")
     wait_until(slow.held.is_set, "the copy to be on its way")
@@ -111,7 +113,6 @@ def test_a_copy_that_crosses_another_proxys_delete_does_not_revive_the_key(lab):
 
 
 def test_what_another_proxy_writes_to_the_owner_wins_over_the_source(lab, pool):
-    """The other never saw the outage, so it has no warm-up."""
     other = lab.connect(lab.proxy(pool.servers))
     with pool.outage(0):
         read, counted = pool.fill(2)
