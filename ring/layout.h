@@ -8,6 +8,9 @@ namespace ketamux::ring {
 struct Layout {
   Layout(const Settings& ring_settings, std::vector<Member> ring_members)
       : settings(ring_settings), members(std::move(ring_members)), ring(settings, members) {}
+  // As borrowing_from() would give it, but the borrowed points are never made.
+  Layout(const Settings& ring_settings, std::vector<Member> ring_members, const Layout& newer)
+      : settings(ring_settings), members(std::move(ring_members)), ring(settings, members, &newer.ring) {}
 
   [[nodiscard]] LiveSet full() const { return all_but_spares(members); }
   // For each of these members, its index among `other`'s by name, or kNobody.

@@ -40,9 +40,9 @@ LiveSet all_but_spares(std::span<const Member> members) {
   return regular;
 }
 
-Ring::Ring(const Settings& settings, const std::vector<Member>& members)
+Ring::Ring(const Settings& settings, const std::vector<Member>& members, const Ring* newer)
     : settings_(settings), roll_(std::make_shared<Roll>(Roll{members, number_zones(members)})) {
-  distribute(all_but_spares(members));
+  if (newer == nullptr || !borrow_from(*newer)) distribute(all_but_spares(members));
 }
 
 Ring Ring::rebuilt_with(const LiveSet& live) const {
@@ -60,20 +60,21 @@ Ring Ring::rebuilt_with(const LiveSet& live) const {
 }
 
 Ring Ring::borrowing_from(const Ring& newer) const {
-  if (!is_native_ketama()) return *this;
-  std::unique_ptr<BorrowedContinuum> borrowed;
-  if (newer.is_native_ketama() && !newer.borrows_) {
-    const auto& lender = static_cast<const Continuum&>(*newer.distribution_);
-    borrowed = BorrowedContinuum::make(roll_->members, lender, newer.roll_->members);
-  }
-  // It must not keep an earlier lender's circle alive, which bytes() leaves out.
-  if (!borrowed) return borrows_ ? Ring(settings_, roll_->members) : *this;
   Ring borrower = *this;
-  borrower.distribution_ = std::move(borrowed);
-  borrower.by_native_position_ = nullptr;
-  borrower.borrows_ = true;
-  borrower.distribute(all_but_spares(roll_->members));
-  return borrower;
+  // It must not keep an earlier lender's circle alive, which bytes() leaves out.
+  return borrower.borrow_from(newer) || !borrows_ ? borrower : Ring(settings_, roll_->members);
+}
+
+bool Ring::borrow_from(const Ring& newer) {
+  if (!is_native_ketama() || !newer.is_native_ketama() || newer.borrows_) return false;
+  const auto& lender = static_cast<const Continuum&>(*newer.distribution_);
+  auto borrowed = BorrowedContinuum::make(roll_->members, lender, newer.roll_->members);
+  if (!borrowed) return false;
+  distribution_ = std::move(borrowed);
+  by_native_position_ = nullptr;
+  borrows_ = true;
+  distribute(all_but_spares(roll_->members));
+  return true;
 }
 
 size_t Ring::bytes() const { return heap_of(roll_->members) + heap_of(roll_->zones) + distribution_->bytes(); }

@@ -20,7 +20,8 @@ LiveSet all_but_spares(std::span<const Member> members);
 // Immutable and cheap to copy.
 class Ring {
  public:
-  Ring(const Settings& settings, const std::vector<Member>& members);
+  // It borrows from `newer` if it can: see Layout.
+  Ring(const Settings& settings, const std::vector<Member>& members, const Ring* newer = nullptr);
 
   // An index into the members, or kNobody.
   [[nodiscard]] size_t owner(std::string_view key) const {
@@ -60,6 +61,7 @@ class Ring {
   [[nodiscard]] bool is_native_ketama() const {
     return settings_.style == Style::native && settings_.distribution == Method::ketama;
   }
+  bool borrow_from(const Ring& newer);
   void distribute(const LiveSet& live);
   [[nodiscard]] size_t owner_with_spares(std::string_view key) const;
   [[nodiscard]] Owners homes_and_spares(HashedKey key) const;

@@ -121,6 +121,7 @@ bool Connection::dial() {
     return false;
   }
   socket_ = std::move(socket);
+  socket_->reset_on_close();  // or after a crash, the kernel would deliver its writes minutes later, when a cut ends
   if (const auto& [tls, name, login] = settings_.credentials; tls)
     socket_ = std::make_unique<net::TlsSocket>(thread_, std::move(socket_),
                                                tls->connect(name, settings_.endpoint->text()), nullptr);

@@ -169,12 +169,12 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
 
   Update update{index, last, std::move(report)};
   update.file = keeper.describer().file_of(settings, update.report);
-  const notices::Ring* const own = keeper.ring_in_use();
-  const notices::Ring* const base = keeper.base_for(update.file, *last);
+  const notices::Ring* const own = keeper.own().ring_in_use();
+  const notices::Ring* const base = keeper.advice().base_for(update.file, *last, keeper.has_peers());
   if (base != nullptr || own != nullptr) update.base = base != nullptr ? *base : *own;
   if (base == nullptr || (own != nullptr && own->shape == base->shape)) return update;
   update.translator = keeper.translator();
-  update.blobs = keeper.blobs();
+  update.blobs = keeper.honoured().blobs();
   return update;
 }
 

@@ -175,7 +175,6 @@ base::Task<> Publisher::retire(std::shared_ptr<PoolNotices> notices, Monitors /*
   co_await wait_until(is_posted, kLongestWithdrawal);
 }
 
-// A journal that it takes along may cost that server all of its items.
 base::Task<> Publisher::withdraw() {
   if (std::exchange(pools_.context().is_leaving, true)) co_return;  // a successor has the notices
   const Keepers keepers = keepers_of(planned_);
@@ -190,6 +189,7 @@ base::Task<> Publisher::withdraw() {
     return is_done;
   };
   co_await wait_until(is_caught_up, kLongestReplay);
+  for (const auto& each : keepers) co_await each->keeper.leave_journals();
   for (const auto& each : next_ ? keepers_of(*next_) : Keepers()) each->keeper.stop();
   for (const auto& each : keepers) each->keeper.stop();
   const std::function<bool()> is_posted = [&] {

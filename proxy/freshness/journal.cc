@@ -133,6 +133,7 @@ void Journal::distrust_all() {
 
 void Journal::waive() {
   const Guard guard(*this);
+  ++waivers_;
   flush_.reset();
   coverage_ = Coverage::complete;
   keys_.make_stale_keys_unsettled();

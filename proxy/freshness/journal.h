@@ -74,6 +74,8 @@ class Journal {
   // Other proxies have gone on using the server, so a delete or a flush now could undo their writes. Its items are
   // believed again, and stale keys are only unsettled. Doubts stay.
   void waive();
+  // How often that has happened. A key that was recorded before is hidden no more, though nothing has repaired it.
+  [[nodiscard]] uint64_t waivers() const { return waivers_.load(); }
 
   [[nodiscard]] SavedJournal save() const;
 
@@ -102,6 +104,7 @@ class Journal {
   std::atomic<bool> is_empty_ = true;
   std::atomic<uint64_t> changes_ = 0;
   std::atomic<uint64_t> misses_ = 0;
+  std::atomic<uint64_t> waivers_ = 0;
   std::atomic<uint64_t> floor_laid_in_ = 0;  // under older views, all keys stay in doubt
 
   mutable std::mutex mutex_;

@@ -12,6 +12,14 @@ using Identities = std::set<Identity>;
 // Prefixes, the longest first, each with whether its keys go to the pool.
 using Rules = std::vector<std::pair<std::string, bool>>;
 
+// An item with some of the bytes of a stopped proxy's journals.
+struct JournalPart {
+  auto operator<=>(const JournalPart&) const = default;
+
+  Identity holder = 0;
+  Id hash = 0;  // of its value, and so in its key
+};
+
 // What one pool of one process tells the others. Its *claims* are its rings and its debts.
 struct Notice {
   bool operator==(const Notice&) const = default;
@@ -28,8 +36,9 @@ struct Notice {
   Identities unfit;         // those, and the ones that it has yet to catch up
   Identities doubts;        // where its writes may still land
   bool is_alone = false;    // it takes the shortcuts of a proxy that is alone
-  bool is_stopped = false;  // only its debts and doubts are left, for a successor with its state
+  bool is_stopped = false;  // only its debts and doubts are left, for whoever has its journals
   bool is_in_fleet = false;
+  std::vector<JournalPart> journals;  // of the debts of one that is stopped
 };
 
 // A ring without its history.

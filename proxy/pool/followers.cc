@@ -136,8 +136,8 @@ base::Task<> Followers::await_fill(Follower& follower, const Item& item, bool st
 // A place that comes before the acting primary stays in its journal, or it would take over again without the item.
 void Followers::note_empty(const Follower& follower, const Item& item) {
   places_.note_cleared(*follower.place, follower.place < &primary_ && item.exists() ? 0 : follower.stamp);
-  if (item.exists() && places_.awaits_floor(*follower.place))
-    places_.link(*follower.place).journal().ask_for_copy(places_.key());
+  // Even with no item, since its delete may have come after the fill of a proxy that already has the floor.
+  if (places_.awaits_floor(*follower.place)) places_.link(*follower.place).journal().ask_for_copy(places_.key());
 }
 
 // A server that cannot be told of a key that is not text has never been given it.

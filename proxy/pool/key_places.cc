@@ -176,7 +176,7 @@ void KeyPlaces::journal_all() const {
   for (const ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
 }
 
-base::Task<> KeyPlaces::clear_other_homes(base::PooledVector<Link*>& missed) {
+base::Task<> KeyPlaces::clear_other_homes(base::PooledVector<Miss>& missed) {
   for (const ServerId home : other_homes_) {
     if (!displaced_homes_.contains(home)) {
       view_->links.at(home)->journal().record(key_);
@@ -185,9 +185,7 @@ base::Task<> KeyPlaces::clear_other_homes(base::PooledVector<Link*>& missed) {
     const Place place{.server = home};
     const Call removal = write(place, protocol::delete_command);
     co_await removal.wait();
-    if (removal->is_accepted()) continue;
-    journal(place);
-    missed.push_back(&link(place));
+    if (!removal->is_accepted()) missed.push_back(Miss::record(link(place), key_));
   }
 }
 

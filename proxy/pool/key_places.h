@@ -116,7 +116,7 @@ class KeyPlaces {
   void journal_all() const;
   // Journals the key for the homes that are no place. At one that is not owed it is deleted at once instead.
   // If that fails, the home is added to `missed`.
-  base::Task<> clear_other_homes(base::PooledVector<Link*>& missed);
+  base::Task<> clear_other_homes(base::PooledVector<Miss>& missed);
 
  private:
   [[nodiscard]] bool has_restarted(const Place& place) const {

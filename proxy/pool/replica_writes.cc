@@ -80,12 +80,13 @@ class ReplicaWrites::Write final : public base::ListNode, private Requester {
 
   [[gnu::noinline]] base::Task<> end_when_owed() {
     const std::shared_ptr<const LinkedView> view = owner_.keeper_.current();  // it keeps the links
-    ring::Few<Link*, ring::kMostReplicas> links;
+    ring::Few<Miss, ring::kMostReplicas> misses;
     for (size_t i = 0; i < sent_; ++i) {
-      if ((missed_ >> i & 1) != 0 && view->links.contains(visits_[i].link->id())) links.push_back(visits_[i].link);
+      if ((missed_ >> i & 1) != 0 && view->links.contains(visits_[i].link->id()))
+        misses.push_back(Miss::record(*visits_[i].link, original_.key()));
     }
     in_flight_.reset();
-    const bool is_owed = co_await owner_.keeper_.wait_until_owed(*view, links, original_.key());
+    const bool is_owed = co_await owner_.keeper_.wait_until_owed(*view, misses, original_.key());
     if (!is_owed) {
       KeyPlaces(owner_.keeper_, original_.hashed_key(), {}).journal_all();
       rank_ = SIZE_MAX;

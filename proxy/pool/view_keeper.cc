@@ -177,22 +177,27 @@ bool ViewKeeper::has_one_primary(std::string_view key) const {
   return !is_changing_ || is_retired_ || !(change().hands_primary_over(key) || is_settling(key));
 }
 
-base::Task<bool> ViewKeeper::wait_until_owed(const LinkedView& began, std::span<Link* const> links,
+base::Task<bool> ViewKeeper::wait_until_owed(const LinkedView& began, std::span<const Miss> misses,
                                              std::string_view key) {
-  const auto is_safe = [&](const Link* link) {
-    const auto standing = link->journal().standing_of(key, UINT64_MAX);
-    return current_->standing().owed.contains(link->id()) || !current_->links.contains(link->id()) ||
-           (standing.kind == freshness::Journal::Standing::Kind::current && standing.stamp == 0);
+  const auto is_waived = [](const Miss& miss) { return miss.link->journal().waivers() != miss.waivers; };
+  const auto is_safe = [&](const Miss& miss) {
+    const ServerId id = miss.link->id();
+    const auto standing = miss.link->journal().standing_of(key, UINT64_MAX);
+    const bool is_repaired = standing.kind == freshness::Journal::Standing::Kind::current && standing.stamp == 0;
+    return !current_->links.contains(id) ||
+           ((current_->standing().owed.contains(id) || is_repaired) && !is_waived(miss));
   };
-  const auto is_hopeless = [&](const Link* link) { return !is_safe(link) && link->server().stays_in_service; };
+  const auto is_hopeless = [&](const Miss& miss) {
+    return !is_safe(miss) && (is_waived(miss) || miss.link->server().stays_in_service);
+  };
   net::Loop& loop = worker_.thread.loop;
   const net::Time deadline = loop.now() + longest_wait_for_key(current_->settings);
   for (;;) {
     const bool has_same_primary =
         current_->is_alone() || Change{began.pool.get(), current_->pool.get()}.keeps_primary(key);
     if (!began.standing().permit->holds(loop) || !has_same_primary) co_return false;
-    if (std::ranges::all_of(links, is_safe)) co_return true;
-    if (loop.now() >= deadline || is_retired_ || std::ranges::any_of(links, is_hopeless)) co_return false;
+    if (std::ranges::all_of(misses, is_safe)) co_return true;
+    if (loop.now() >= deadline || is_retired_ || std::ranges::any_of(misses, is_hopeless)) co_return false;
     net::Alarm may_be_repaired(loop, kBetweenLooks);
     co_await first_of(gate_moved_, may_be_repaired);
   }

@@ -43,6 +43,18 @@ inline net::Duration longest_wait_for_key(const conf::Pool& pool) {
   return 3 * pool.timeout + std::chrono::milliseconds(200);
 }
 
+// A server that is in service, and has missed a write.
+struct Miss {
+  static Miss record(Link& link, std::string_view key) {
+    const Miss miss{&link, link.journal().waivers()};
+    link.journal().record(key);
+    return miss;
+  }
+
+  Link* link;
+  uint64_t waivers;  // of its journal, before that got the key
+};
+
 class ViewKeeper {
  public:
   // A write or a copy that takes several calls. A later view's hand-over waits for it if its key is crossing.
@@ -115,7 +127,7 @@ class ViewKeeper {
   }
   // A write that these servers have missed is confirmed only when a crash could no longer bring their old values to
   // light, and no other proxy believes those. False if that takes too long, or the others may have gone on without it.
-  base::Task<bool> wait_until_owed(const LinkedView& began, std::span<Link* const> links, std::string_view key);
+  base::Task<bool> wait_until_owed(const LinkedView& began, std::span<const Miss> misses, std::string_view key);
 
   [[nodiscard]] WorkerContext& worker() const { return worker_; }
   [[nodiscard]] PoolState& state() const { return *state_; }

@@ -72,7 +72,7 @@ class Write {
   KeptClaims* kept_ = nullptr;
   std::optional<PlaceSet> targets_;  // the followers to fill, if not all
   base::PooledVector<Call> answers_{places_.memory()};
-  base::PooledVector<Link*> missed_{places_.memory()};  // that are up, and have the key in their journals
+  base::PooledVector<Miss> missed_{places_.memory()};
   PlaceSet claimed_;
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
@@ -114,7 +114,7 @@ base::Task<bool> Write::run() {
 // The view that it waits for could not be adopted while the write is in flight.
 base::Task<Write::Outcome> Write::confirm() {
   in_flight_.reset();
-  for (Link* const link : missed_) ask_to_eject(*link, Failure::refused);
+  for (const Miss& miss : missed_) ask_to_eject(*miss.link, Failure::refused);
   const bool is_owed = co_await places_.keeper().wait_until_owed(places_.view(), missed_, places_.key());
   if (is_owed) co_return Outcome::confirmed;
   unanswered_ = Failure::backend_down;
@@ -238,8 +238,8 @@ void Write::journal_absent(const Place& primary, const Followers& followers) {
   for (const Place& place : places_.all()) {
     const bool follows = claimed_.contains(place.server) && !followers.failed().contains(place.server);
     if (&place == &primary || follows || !(is_target(place) || &place < &primary)) continue;
-    places_.journal(place);
-    if (places_.server(place).is_up) missed_.push_back(&places_.link(place));
+    const Miss miss = Miss::record(places_.link(place), places_.key());
+    if (places_.server(place).is_up) missed_.push_back(miss);
   }
 }
 

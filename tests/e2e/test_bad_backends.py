@@ -144,3 +144,14 @@ def test_a_pause_of_the_proxy_is_not_blamed_on_the_backend(lab):
     backend.send("1\r\n")
     assert client.line() == b"1\r\n"
     assert proxy.backends()["b0"]["last_error"] is None
+
+
+def test_a_crash_resets_the_connections_so_that_the_kernel_delivers_no_write_later(lab):
+    backend = lab.fake()
+    proxy = lab.proxy([backend], health=NEVER_EJECT)
+    lab.connect(proxy).send("incr a 1\r\n")
+    connection = backend.accept()
+    assert connection.line() == b"incr a 1\r\n"
+    proxy.kill()
+    with pytest.raises(ConnectionResetError):
+        connection.socket.recv(1)

@@ -112,8 +112,13 @@ def test_a_first_start_over_a_warm_cache_hits_at_once(lab, run):
         assert lab.connect(lab.proxy(servers, health=[], timeout=[])).get_all(KEYS) == dict.fromkeys(KEYS, OLD)
 
 
-def test_at_rest_each_sends_a_server_at_most_three_commands_a_second(lab):
+@pytest.mark.parametrize("has_floors", [False, True])
+def test_at_rest_each_sends_a_server_at_most_three_commands_a_second(lab, has_floors):
     peers, times = Peers(lab, health=[], timeout=[]), []
+    if has_floors:
+        peers.cache(KEYS, OLD)
+        peers.relays[1].cut()
+        peers.cache(KEYS, NEW)
     peers.relays[0].holds = lambda data: times.extend([time.monotonic()] * data.count(b"\r\n"))
     start, seconds = time.monotonic(), 3
 

@@ -1,7 +1,10 @@
 """Proxies in no fleet and with no state_dir, through outages of their servers and of each other."""
 
+import random
+import re
+
 import pytest
-from harness.peers import NOT_STORED, STORED, BriefLoad, Peers, store, wait_until_cached
+from harness.peers import BOARD, NOT_STORED, STORED, BriefLoad, Peers, store, wait_until_cached
 from harness.pool import NEW, OLD
 from harness.servers import free_port, named
 from harness.wire import Connection, wait_until
@@ -84,20 +87,46 @@ def test_two_pools_over_the_same_servers_show_each_other_no_old_value(lab, order
     wait_until(lambda: is_back() and reader.get_all(keys[25:]) == dict.fromkeys(keys[25:], OLD))
 
 
-def test_a_server_that_returns_keeps_the_keys_that_nobody_changed(lab):
-    peers = Peers(lab, count=3)
+@pytest.mark.parametrize("count, restarted", [(3, [2]), (3, [0, 1, 2]), (1, [0, 0])], ids=["idle", "all", "alone"])
+def test_a_server_that_returns_keeps_the_keys_that_nobody_changed(lab, count, restarted):
+    peers = Peers(lab, count)
     keys = peers.keys_of("b0", 40)
     peers.cache(keys, OLD)
     peers.relays[0].cut()
     peers.wait_for("b0", "down")
     store(peers.clients[0], keys[:15], NEW)
-    store(peers.clients[1], keys[15:30], NEW)
-    peers.restart(2)  # it has no journal to lose
+    store(peers.clients[1 % count], keys[15:30], NEW)
+    for number in restarted:
+        peers.restart(number)
+        peers.wait_until_agreed()
     peers.relays[0].mend()
     peers.wait_for("b0", "up")
     peers.wait_until_agreed()
     assert OLD not in peers.values(keys[:30])
     wait_until(lambda: peers.all_hit(keys[30:], OLD), "the unchanged keys to hit")
+
+
+@pytest.mark.parametrize("is_lost", [False, True], ids=["kept", "lost"])
+def test_a_large_journal_waits_on_a_server_for_the_next_proxy(lab, is_lost):
+    peers = Peers(lab, count=1, servers=2, warm_up="0s")
+    unchanged, changed = peers.keys_of("b0", 2)
+    peers.cache([unchanged, changed], OLD)
+    peers.relays[0].cut()
+    peers.wait_for("b0", "down")
+    store(peers.clients[0], [changed], NEW)
+    draw = random.Random(1)
+    peers.clients[0].set_all({draw.randbytes(100).hex(): NEW for _ in range(8000)})
+    peers.proxies[0].close()
+    holder = lab.connect(peers.servers[1])
+    parts = [f"ketamux:journal:{int(each):x}" for each in re.findall(rb'"hash":(\d+),"holder"', holder.get(BOARD))]
+    assert len(parts) > 1 and all(map(holder.get, parts))
+    if is_lost:
+        holder.set(parts[-1], "something else")
+    peers.relays[0].mend()
+    peers.restart(0)
+    peers.wait_for("b0", "up")
+    peers.wait_until_agreed()
+    assert peers.clients[0].get_all([unchanged, changed]) == ({} if is_lost else {unchanged: OLD})
 
 
 @pytest.mark.parametrize("fault", ["kill", "restart"])

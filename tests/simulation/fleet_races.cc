@@ -165,7 +165,6 @@ void two_writes_cross_at_the_end_of_a_warm_up(World& world, Take take) {
   scene.ledger.be_strict();
   scene.write(*scene.first, {&scene.key});
   scene.change_to(warming_up_on(1, 400ms));
-  world.run_for(50ms);  // a delete that begins before the new owner has its floor can undo a later copy
   if (take.chooses(0)) scene.read_twice();
   const bool starts_anew = take.chooses(1) && take.chooses(2);
   scene.send_and_hold(starts_anew ? Verb::del : Verb::incr, take);

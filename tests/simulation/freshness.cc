@@ -22,8 +22,10 @@ bool may_show(const Operation& write, const Operation& finder) {
 // Whether the value is from before the write.
 bool lacks(const Value& value, const Operation& write) {
   const Operation& origin = *value.origin;
+  // The set of a process that has ended may have run at the primary, and still be on its way to a follower.
+  const bool may_land_again = origin.effect() == Effect::stores && origin.settled == kNever;
   if (write.effect() == Effect::increments)
-    return write.seen.origin == &origin && write.seen.increments >= value.increments;
+    return write.seen.origin == &origin && write.seen.increments >= value.increments && !may_land_again;
   if (!precedes(origin, write)) return false;
   if (!write.is_confirmed_change() && !write.hides_older) return false;
   return write.effect() != Effect::appends || (value.appends && std::ranges::count(*value.appends, write.id) == 0);

@@ -133,9 +133,9 @@ ModelClient& Machine::add_client() {
 
 // A real process also finishes the requests of a client that has left.
 bool Machine::has_idle_clients() const {
-  return std::ranges::none_of(clients_, [this](const ModelClient* client) {
-    return client->is_open() ? client->awaited() != 0 : stage_.is_still_served(client->number());
-  });
+  const auto waits = [](const ModelClient* client) { return client->is_open() && client->awaited() != 0; };
+  return std::ranges::none_of(clients_, waits) &&
+         std::cmp_equal(proxy->clients(), std::ranges::count_if(clients_, &ModelClient::is_open));
 }
 
 }  // namespace ketamux::simulation

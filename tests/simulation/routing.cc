@@ -17,10 +17,11 @@ const pool::PoolView& pool_of(const pool::View& view, std::string_view key) {
 
 }  // namespace
 
-std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key) {
+Routing routing_in(const pool::View& view, std::string_view key) {
   const pool::PoolView& pool = pool_of(view, key);
   std::vector<KeyPlace> found;
-  for (const pool::Places places = pool::places_of(pool, key); const pool::Place& place : places.all) {
+  const pool::Places places = pool::places_of(pool, key);
+  for (const pool::Place& place : places.all) {
     const pool::ServerView& server = pool.servers.at(place.server);
     if (!server.is_up || !server.endpoint) continue;
     const freshness::Floor& floor = place.floor;
@@ -31,12 +32,7 @@ std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key) {
                      has_cas ? std::optional(floor.cas) : std::nullopt, place.is_owner, place.is_stand_in,
                      floor.is_contested()});
   }
-  return found;
-}
-
-bool is_disputed_in(const pool::View& view, std::string_view key) {
-  const pool::PoolView& pool = pool_of(view, key);
-  return pool.standing->has_disputes && pool::places_of(pool, key).is_disputed;
+  return {std::move(found), places.is_disputed};
 }
 
 bool routes_alike(const pool::View& one, const pool::View& other) {

@@ -22,10 +22,12 @@ struct KeyPlace {
   bool is_contested;
 };
 
-// Those that are in service, the primary first.
-std::vector<KeyPlace> places_in(const pool::View& view, std::string_view key);
-// Another ring in use gives it another primary, or its own is contested.
-bool is_disputed_in(const pool::View& view, std::string_view key);
+struct Routing {
+  std::vector<KeyPlace> places;  // those that are in service, the primary first
+  bool is_disputed;              // another ring in use gives it another primary, or its own is contested
+};
+
+Routing routing_in(const pool::View& view, std::string_view key);
 // True only if no key can have other places.
 bool routes_alike(const pool::View& one, const pool::View& other);
 

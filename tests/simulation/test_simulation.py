@@ -59,6 +59,7 @@ SEEDS = {
     "a stop empties no primary": "10000581 1",
     "a write that fails while cut off removes its key": "10003702 1",
     "a read that outlasts a return does not ask that server": "10003179 1 --peers",
+    "an overflow confirms no write that a follower has missed": "10208101 1 --peers",
     "a lapsed lease ejects nobody": "10012768 1 --peers",
     "two disputed deletes find no item": "10000712 1 --fleet",
     "an inherited doubt is no debt": "10003808 1 --fleet",

@@ -97,7 +97,8 @@ void Witness::route(Watched& watched, size_t machine) {
   if (!views_[machine]) return;
   watched.places.resize(views_.size());
   std::vector<Place>& before = watched.places[machine];
-  const std::vector<KeyPlace> routed = places_in(*views_[machine], watched.key.name);
+  const auto [routed, is_disputed] = routing_in(*views_[machine], watched.key.name);
+  watched.disputed_by[machine] = is_disputed;
   const auto is_same = [this](const KeyPlace& old, const KeyPlace& now) {
     return (old.id == now.id || stage_.expectations.has_several_proxies) && old.server == now.server &&
            old.is_contested == now.is_contested && (old.floor == now.floor || now.floor == 0);
@@ -129,8 +130,7 @@ void Witness::route(Watched& watched, size_t machine) {
   ever_used_ |= servers;
   sum_up_places(watched);
 
-  const auto disputes_it = [&](const auto& view) { return view && is_disputed_in(*view, watched.key.name); };
-  hold_open(watched, disputed, std::ranges::any_of(views_, disputes_it),
+  hold_open(watched, disputed, watched.disputed_by.any(),
             {world_.now(), {}, kUpset | Trouble::delay | loss_if_allowed(), "disputed"});
 
   // An item that nobody changed is found again when its home returns. While the stand-in has none, a lone proxy even
@@ -184,6 +184,7 @@ void Witness::note_end_of_process(size_t machine, bool is_crash, bool keeps_jour
   if (machine < views_.size()) views_[machine] = nullptr;
   for (Watched& watched : watched_) {
     if (watched.floored.any()) watched.key.troubles.push_back({now, now, kUpset | loss_if_allowed(), "a process ends"});
+    watched.disputed_by.reset(machine);
     sum_up_places(watched);
   }
 }

@@ -57,7 +57,8 @@ class Witness {
     std::array<Time, kServers> left_at{};  // when each was last among them
     ServerSet floored;
     ServerSet floored_without_cas;
-    ServerSet returned_homes;  // that follow a stand-in
+    ServerSet returned_homes;     // that follow a stand-in
+    std::bitset<64> disputed_by;  // machines
     bool is_unplaced = false;
     bool is_agreed = true;
     bool is_changing = true;                                // since the views were last settled

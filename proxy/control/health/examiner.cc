@@ -21,10 +21,23 @@ base::Task<> Examiner::examine() {
   look_for_other_processes(is_new_connection);
   // A reading voids the floors of a server that has been emptied, fills in unknown ones, and keeps up with
   // renumberings.
-  const auto needs_reading = [&](Floor floor) {
-    return is_new_connection || floor.may_renumber || floor.cas == Floor::kUnknown;
-  };
-  if (std::ranges::any_of(role_.floors, needs_reading)) co_await read_floor();
+  const auto needs_reading = [&](Floor floor) { return is_new_connection || floor.cas == Floor::kUnknown; };
+  bool reads = std::ranges::any_of(role_.floors, needs_reading);
+  if (!reads && std::ranges::any_of(role_.floors, &Floor::may_renumber)) reads = !co_await may_skip_reading();
+  if (!reads) co_return;
+  skipped_readings_ = 0;
+  co_await read_floor();
+}
+
+// A reading takes four commands. While this proxy has no requests for the server, one shows that the slab mover rests.
+// A move casts doubt on all that other proxies have stored since the last reading, so that must not get very old.
+base::Task<bool> Examiner::may_skip_reading() {
+  constexpr int kMostSkipped = 30;
+  const uint64_t replies = server_.total(&BackendCounters::counters, stats::Backend::replies);
+  if (std::exchange(replies_, replies) != replies || ++skipped_readings_ > kMostSkipped) co_return false;
+  const Call call = connection_.call(protocol::kStatsCommand);
+  co_await call.wait();
+  co_return !call->is_accepted() || freshness::tally_in(StatsReply(call->reply)).is_quiet_since(news_.reading.tally);
 }
 
 base::Task<> Examiner::greet(std::string version) {

@@ -46,6 +46,7 @@ class Examiner {
 
  private:
   void look_for_other_processes(bool is_new_connection);
+  base::Task<bool> may_skip_reading();
   base::Task<std::optional<freshness::Floor>> read_counter(freshness::Floor floor, freshness::MoverTally before);
 
   ControlConnection& connection_;
@@ -60,6 +61,8 @@ class Examiner {
   protocol::ServerProcess process_before_;
   bool has_seen_other_process_ = false;  // at the last probe
   int failed_greetings_ = 0;
+  int skipped_readings_ = 0;
+  uint64_t replies_ = 0;  // to clients, at the last probe
   net::Time next_stats_;  // after two such failures in a row
   uint32_t last_serial_ = 0;
   uint32_t resumed_after_ = 0;  // readings up to this serial began too early to say anything of the floors

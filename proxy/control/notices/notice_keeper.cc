@@ -10,10 +10,6 @@ using notices::Id;
 using notices::Identity;
 using notices::Notice;
 
-constexpr int kTicksInLease = 10;
-// A server that is slow, though never for a whole timeout, must not let the lease run out.
-constexpr int kTicksUntilSilent = 4;
-
 }  // namespace
 
 NoticeKeeper::NoticeKeeper(MonitorContext& context, const Self& self, const conf::Pool& settings, bool is_in_fleet)
@@ -28,11 +24,11 @@ NoticeKeeper::NoticeKeeper(MonitorContext& context, const Self& self, const conf
       tick_timer_(context.thread.loop.make_timer([this] { tick(); })) {
   news_.set_tags({tag_of(settings)});
   configure(settings);
-  tick_timer_->start(lease_.length() / kTicksInLease);
+  tick_timer_->start(lease_.length() / ReachWatch::kTicksInLease);
 }
 
 void NoticeKeeper::configure(const conf::Pool& settings) {
-  interval_ = Lease::interval_of(settings);
+  pace_.set_interval(Lease::interval_of(settings));
   timeout_ = settings.timeout;
   lease_.configure(settings, self_.shortest_lease);
 }
@@ -41,8 +37,8 @@ void NoticeKeeper::attach(Monitor& monitor) { monitors_.push_back(&monitor); }
 
 void NoticeKeeper::detach(Monitor& monitor) {
   std::erase(monitors_, &monitor);
-  overdue_.erase(&monitor);
-  unreachable_since_.erase(&monitor);
+  reach_.forget(monitor);
+  left_journals_.forget(monitor);
   poke();
 }
 
@@ -55,20 +51,9 @@ notices::Tick NoticeKeeper::next_tick() {
   return news_.next_tick(std::chrono::duration_cast<std::chrono::milliseconds>(date).count());
 }
 
-// Ticks are counted, and not time, since the process may have stood still.
 void NoticeKeeper::tick() {
-  tick_timer_->start(lease_.length() / kTicksInLease);
-  const auto before = std::exchange(overdue_, {});
-  for (Monitor* const monitor : monitors_) {
-    if (!monitor->prober().probing_since()) continue;
-    const net::Duration since =
-        std::max(*monitor->prober().probing_since(), monitor->board().asked().value_or(net::Duration()));
-    const auto known = before.find(monitor);
-    const int ticks = known != before.end() && known->second.first == since ? known->second.second + 1 : 1;
-    overdue_[monitor] = {since, ticks};
-    if (ticks > kTicksUntilSilent && boot_time() - since > timeout_)
-      monitor->board().note_silence(boot_time() - timeout_);
-  }
+  tick_timer_->start(lease_.length() / ReachWatch::kTicksInLease);
+  reach_.tick(monitors_, timeout_, boot_time());
   step();
 }
 
@@ -77,8 +62,10 @@ void NoticeKeeper::step() {
   poke_timer_->stop();
   if (is_silent_ || monitors_.empty()) return;
   round_ = Round(monitors_, boot_time());
+  ever_posted_ = std::max(ever_posted_, std::min(round_.posted, tick_));
   if (!is_stopped_) watch_lease();
   if (!is_catching_up_ && !is_stopped_) {
+    take_left_journals();
     end_absent();
     settle_debts();
   }
@@ -86,15 +73,11 @@ void NoticeKeeper::step() {
   if (!is_catching_up_ && !is_stopped_) {
     post(draft());
     renew_lease();
-    update_verdicts(notice_);
+    update_advice();
+    reach_.mark_unreachable(monitors_, debts_, peers_ != 0, lease_.length(), now());
   }
   update_outlook();
-  notice_stirring();
-  for (Monitor* const monitor : monitors_) {
-    const bool is_late = is_catching_up_ && monitor->board().asked() && *monitor->board().asked() < lapsed_at_;
-    monitor->prober().visit_within(is_late || monitor->board().has_work() ? net::Duration()
-                                                                          : pause(monitor->board().is_answering()));
-  }
+  pace_visits();
 }
 
 size_t NoticeKeeper::count_peers() const {
@@ -106,12 +89,12 @@ void NoticeKeeper::watch_lease() {
   const bool is_taken =
       !is_catching_up_ && tick_ != 0 && (!news_.notices().contains(owner_) || news_.notices().at(owner_).tick != tick_);
   // A ring that cannot be posted need not be waited for, if nothing is served under it.
-  if (lease_.has_lapsed() || is_taken || (lease_.is_granted() && pending_ && !round_.is_answered)) {
+  if (lease_.has_lapsed() || is_taken || (lease_.is_granted() && own_.pending && !round_.is_answered)) {
     lease_.give_up();
     is_catching_up_ = true;
     lapsed_at_ = boot_time();
   }
-  if (!is_catching_up_ || !round_.is_complete || round_.asked < lapsed_at_) return;
+  if (!is_catching_up_ || !round_.is_complete || round_.asked < lapsed_at_ || awaits_left_journals()) return;
   is_catching_up_ = false;
   claims_.claim_anew();
   notice_ = {};
@@ -130,8 +113,8 @@ void NoticeKeeper::check_own_notice() {
     owner_ = static_cast<Id>(context_.next_id());
     return;
   }
-  in_use_.reset();
-  closing_.clear();
+  own_.in_use.reset();
+  own_.closing.clear();
   for (Monitor* const monitor : monitors_) monitor->server()->journal.waive();
   debts_.forget();
 }
@@ -158,15 +141,15 @@ void NoticeKeeper::end_absent() {
     if (owner != owner_ && !notice.doubts.empty()) doubts_[owner] = notice.doubts;
     if (!notice.is_stopped) settled = std::min(settled, notice.tick);
   }
-  if (in_use_ && in_use_->is_used) fold(news_, in_use_->ring.past, running_past_, settled);
+  if (own_.in_use && own_.in_use->is_used) fold(news_, own_.in_use->ring.past, honoured_.running_past(), settled);
 }
 
 void NoticeKeeper::settle_debts() {
   notices::Identities needed;
-  for (const auto* ring : {&in_use_, &pending_}) {
+  for (const auto* ring : {&own_.in_use, &own_.pending}) {
     if (*ring) needed.insert((*ring)->debts.begin(), (*ring)->debts.end());
   }
-  if (!in_use_) return debts_.inherit(needed, now());
+  if (!own_.in_use) return debts_.inherit(needed, now());
   for (const Identity server : debts_.settle({needed, monitors_, count_peers() != 0, lease_.length(), now()}))
     news_.put_past(server, {.of = notices::Past::Of::debt}, next_tick(), news_.tags());
 }
@@ -188,12 +171,8 @@ Notice NoticeKeeper::draft() const {
                 .heard = claims_.heard(),
                 .doubts = context_.removed_servers.identities_in_doubt(),
                 .is_in_fleet = is_in_fleet_};
-  bool spreads_keys = false;
-  for (const auto* ring : {&in_use_, &pending_}) {
-    if (*ring) notice.rings.push_back((*ring)->id);
-    spreads_keys = spreads_keys || (*ring && (*ring)->spreads_keys);
-  }
-  for (const OwnRing& ring : closing_) notice.rings.push_back(ring.id);
+  const bool spreads_keys = own_.any_of([](const OwnRing& ring) { return ring.spreads_keys; });
+  own_.for_each([&](const OwnRing& ring) { notice.rings.push_back(ring.id); });
   // A newcomer waits for the flag to go, and so never finds a server contested by a debt that is about to be closed.
   notice.is_alone =
       peers_ == 0 ? spreads_keys || !notice.debts.empty() || notice_.is_alone : notice_.is_alone && may_act_alone_;
@@ -213,16 +192,16 @@ void NoticeKeeper::post(Notice notice) {
   notice.call = roll_call_.latest();
   // A floor is read only for an entry whose tick is below a posted one.
   const auto is_newer = [this](const auto& each) {
-    return each.second.tick >= tick_ && !running_past_.contains(each.first);
+    return each.second.tick >= tick_ && !honoured_.running_past().contains(each.first);
   };
   const notices::Tags tags = news_.tags();
-  news_.set_tags({in_use_ ? in_use_->ring.tag : tags[0], pending_ ? pending_->ring.tag : 0});
+  news_.set_tags({own_.in_use ? own_.in_use->ring.tag : tags[0], own_.pending ? own_.pending->ring.tag : 0});
   if (notice == notice_ && tags == news_.tags() && std::ranges::none_of(news_.past(), is_newer)) return;
   tick_ = next_tick();
   if (notice.call != notice_.call) call_posted_at_ = tick_;
   if (notice.is_alone && !notice_.is_alone) alone_at_ = tick_;
   notice_ = std::move(notice);
-  news_.put_notice(owner_, notice_, tick_, blobs_);
+  news_.put_notice(owner_, notice_, tick_, honoured_.blobs());
   claims_.note_notice(notice_, tick_);
   if (!round_.keeps_notices) poke();  // then it counts as posted at once
 }
@@ -237,29 +216,30 @@ void NoticeKeeper::renew_lease() {
   const bool has_answered =
       call_posted_at_ <= round_.posted && notice_.call == roll_call_.latest() &&
       std::ranges::none_of(news_.notices(), [this](const auto& each) { return each.second.call > notice_.call; });
-  if (!has_answered || !lease_.is_covered_by(round_) || !in_use_) return;
+  if (!has_answered || !lease_.is_covered_by(round_) || !own_.in_use) return;
   const auto acts_alone = [this](const auto& each) { return each.first != owner_ && each.second.is_alone; };
   if (lease_.is_granted()) {
     lease_.extend(round_);
-  } else if (!pending_ && !awaits_plan_ && may_use(*in_use_) && std::ranges::none_of(news_.notices(), acts_alone)) {
+  } else if (!own_.pending && !awaits_plan_ && may_use(*own_.in_use) &&
+             std::ranges::none_of(news_.notices(), acts_alone)) {
     lease_.grant(round_);
   }
-  in_use_->is_used = in_use_->is_used || lease_.is_granted();
+  own_.in_use->is_used = own_.in_use->is_used || lease_.is_granted();
 }
 
 void NoticeKeeper::claim(Description ring) {
   awaits_plan_ = is_catching_up_;
-  if (!in_use_ || in_use_->id != ring.id) pending_ = OwnRing{std::move(ring)};
+  if (!own_.in_use || own_.in_use->id != ring.id) own_.pending = OwnRing{std::move(ring)};
   step();
 }
 
-bool NoticeKeeper::may_switch() const { return !pending_ || !lease_.is_granted() || may_use(*pending_); }
+bool NoticeKeeper::may_switch() const { return !own_.pending || !lease_.is_granted() || may_use(*own_.pending); }
 
 void NoticeKeeper::switch_ring() {
-  if (!pending_) return;
-  if (in_use_ && in_use_->is_used) closing_.push_back(std::move(*in_use_));
-  in_use_ = std::exchange(pending_, std::nullopt);
-  in_use_->is_used = lease_.is_granted();
+  if (!own_.pending) return;
+  if (own_.in_use && own_.in_use->is_used) own_.closing.push_back(std::move(*own_.in_use));
+  own_.in_use = std::exchange(own_.pending, std::nullopt);
+  own_.in_use->is_used = lease_.is_granted();
   unsettled_at_ = now();
   poke();
 }
@@ -283,10 +263,10 @@ void NoticeKeeper::on_adopted() {
   unadopted_since_.reset();
   // Before it has a ring of its own, those of the process that it took over from are all that keeps the others
   // informed.
-  if (in_use_ && !is_stopped_) {
-    for (const OwnRing& ring : std::exchange(closing_, {})) {
-      if (ring.id != in_use_->id) end(ring);
-      in_use_->is_used = in_use_->is_used || ring.id == in_use_->id;
+  if (own_.in_use && !is_stopped_) {
+    for (const OwnRing& ring : std::exchange(own_.closing, {})) {
+      if (ring.id != own_.in_use->id) end(ring);
+      own_.in_use->is_used = own_.in_use->is_used || ring.id == own_.in_use->id;
     }
   }
   step();
@@ -295,16 +275,17 @@ void NoticeKeeper::on_adopted() {
 void NoticeKeeper::stop() {
   if (is_silent_ || std::exchange(is_stopped_, true)) return;
   lease_.give_up();
-  for (const OwnRing& ring : std::exchange(closing_, {})) end(ring);
-  if (in_use_) end(*in_use_);
-  in_use_.reset();
-  pending_.reset();
+  for (const OwnRing& ring : std::exchange(own_.closing, {})) end(ring);
+  if (own_.in_use) end(*own_.in_use);
+  own_.in_use.reset();
+  own_.pending.reset();
   Notice last{.name = self_.name, .lease_ms = notice_.lease_ms, .doubts = draft().doubts, .is_stopped = true};
   for (const Monitor* const monitor : monitors_) {
     const Identity server = monitor->role().identity;
     if (monitor->server()->journal.hides_items() && debts_.has(server)) last.debts.insert(server);
   }
   if (tick_ == 0 && last.debts.empty()) return;
+  if (!last.debts.empty()) last.journals = left_journals_.parts();
   tick_ = next_tick();
   last.debts.empty() && last.doubts.empty() ? news_.end_notice(owner_, tick_)
                                             : news_.put_notice(owner_, last, tick_, {});

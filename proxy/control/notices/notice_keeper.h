@@ -5,11 +5,13 @@
 #pragma once
 
 #include "proxy/control/notices/claims.h"
-#include "proxy/control/notices/debts.h"
+#include "proxy/control/notices/left_journals.h"
+#include "proxy/control/notices/plan_advice.h"
+#include "proxy/control/notices/reach_watch.h"
 #include "proxy/control/notices/roll_call.h"
 #include "proxy/control/notices/saved_notices.h"
 #include "proxy/control/notices/translator.h"
-#include "proxy/control/notices/verdicts.h"
+#include "proxy/control/notices/visit_pace.h"
 
 namespace ketamux::control {
 
@@ -44,8 +46,7 @@ class NoticeKeeper final : public Poster {
   [[nodiscard]] bool has_plan_news() const { return has_plan_news_; }
   // Overrules what this process has found alone.
   void judge(PoolReport& report);
-  // The ring to go on from, or null for its own.
-  [[nodiscard]] const notices::Ring* base_for(notices::Id file, const pool::PoolView& own) const;
+  [[nodiscard]] const PlanAdvice& advice() const { return advice_; }
   void set_drained(notices::Identity server, bool is_drained);
   void lift_drain(notices::Identity server) { news_.put_drain(server, false, next_tick()); }
   Describer& describer() { return describer_; }
@@ -66,20 +67,16 @@ class NoticeKeeper final : public Poster {
   void on_adopted();
   // No floor that this proxy could lay is lacking.
   [[nodiscard]] bool is_at_rest();
+  // Just before stop(), when the process ends.
+  base::Task<> leave_journals();
   // The workers are done with the pool. What is left of its notice is posted while is_posted() is false.
   void stop();
   // A successor keeps the notice from now on.
   void fall_silent();
   [[nodiscard]] bool is_posted() const { return tick_ <= round_.posted || !round_.is_answered; }
 
-  // Each gives null if there is none, or it is unknown.
-  [[nodiscard]] const notices::Ring* ring_in_use() const { return in_use_ ? &in_use_->ring : nullptr; }
-  [[nodiscard]] const notices::Ring* ring(notices::Id id) const;
-  [[nodiscard]] bool is_in_use(notices::Id id) const { return in_use_ && in_use_->id == id; }
-  [[nodiscard]] const std::map<notices::Id, notices::Ring>& honoured_rings() const { return honoured_rings_; }
-  [[nodiscard]] const notices::Ids& also_honoured() const { return also_honoured_; }
-  [[nodiscard]] bool is_ring(notices::Id claim) const { return ring_claims_.contains(claim); }
-  [[nodiscard]] const notices::Blobs& blobs() const { return blobs_; }
+  [[nodiscard]] const OwnRings& own() const { return own_; }
+  [[nodiscard]] const HonouredRings& honoured() const { return honoured_; }
   [[nodiscard]] const Outlook& outlook() const { return outlook_; }
   [[nodiscard]] const RollCall& roll_call() const { return roll_call_; }
   [[nodiscard]] bool is_serving() const { return lease_.is_granted() && !lease_.has_lapsed(); }
@@ -101,30 +98,27 @@ class NoticeKeeper final : public Poster {
   void step();
 
  private:
-  struct OwnRing : Description {
-    bool is_used = false;  // under a permit
-  };
-
   void tick();
   void watch_lease();
   void begin_serving();
   void restore_floor(notices::Identity server, ServerFloors::Entry entry, const freshness::Floor& floor);
   void check_own_notice();
+  [[nodiscard]] bool has_left_journals(const notices::Ticked<notices::Notice>& notice) const;
+  bool awaits_left_journals();
+  void take_left_journals();
   void end_absent();
   void end(const OwnRing& ring);
   void settle_debts();
   void update_claims();
-  void gather_blobs();
-  void watch_reach();
   [[nodiscard]] size_t count_peers() const;
   [[nodiscard]] notices::Notice draft() const;
   void post(notices::Notice notice);
   void renew_lease();
   [[nodiscard]] bool may_use(const Description& ring) const;
   void update_outlook();
-  void update_verdicts(const notices::Notice& own);
-  void notice_stirring();
-  [[nodiscard]] const notices::Ring* newest_for(notices::Id file) const;
+  void update_advice();
+  void lift_drains_but_of(const notices::Identities& servers);
+  void pace_visits();
   notices::Tick next_tick();
   [[nodiscard]] net::Time now() const { return context_.thread.loop.now(); }
   [[nodiscard]] net::Duration boot_time() const { return context_.thread.loop.boot_time(); }
@@ -132,7 +126,6 @@ class NoticeKeeper final : public Poster {
   MonitorContext& context_;
   const Self& self_;
   const bool is_in_fleet_;
-  net::Duration interval_{};
   net::Duration timeout_{};
   std::vector<Monitor*> monitors_;
   notices::News news_;
@@ -143,9 +136,8 @@ class NoticeKeeper final : public Poster {
   notices::Id owner_;
   notices::Tick tick_ = 0;
   notices::Notice notice_;
-  std::optional<OwnRing> in_use_;
-  std::optional<OwnRing> pending_;
-  std::vector<OwnRing> closing_;
+  notices::Tick ever_posted_ = 0;  // on all boards that answered then; a board that appears later does not lower it
+  OwnRings own_;
   Debts debts_;
   Claims claims_;
   RollCall roll_call_;
@@ -166,25 +158,18 @@ class NoticeKeeper final : public Poster {
   bool has_begun_ = false;
   bool awaits_plan_ = true;  // its ring is from before the lapse
   size_t peers_ = 0;
-  notices::Ids ring_claims_;
-  std::map<notices::Id, notices::Ring> honoured_rings_;
-  notices::Blobs blobs_;  // of those, its own rings and the past
-  notices::Ids also_honoured_;
-  notices::Ids running_past_;                          // the keys of the entries that honoured claims will leave
+  HonouredRings honoured_;
   std::map<notices::Id, notices::Identities> doubts_;  // of the other owners
   notices::Id predecessor_ = 0;
 
   // What follows from it.
   Outlook outlook_;
-  Verdicts verdicts_;
-  std::map<const Monitor*, net::Time> unreachable_since_;
-  std::map<const Monitor*, std::pair<net::Duration, int>> overdue_;  // a visit's start, and the ticks since
-  net::Time relied_on_at_ = net::Time::min();
+  PlanAdvice advice_{news_, own_, honoured_};
+  ReachWatch reach_;
+  VisitPace pace_;
+  LeftJournals left_journals_{context_, [this] { poke(); }};
   net::Time unsettled_at_;
-  net::Time stirred_at_;
   std::optional<net::Time> unadopted_since_;
-  uint64_t stir_ = 0;
-  uint64_t plan_ = 0;
   bool has_plan_news_ = false;
   bool has_changed_ = true;
   bool has_new_loss_ = false;

@@ -26,7 +26,7 @@ void NoticeKeeper::inherit(const SavedNotices& saved, bool has_journals, bool is
   tick_ = notice->second.tick;
   debts_.inherit(notice->second.debts, now());
   for (const notices::Id id : notice->second.rings) {
-    if (const notices::Ring* const known = news_.ring(id)) closing_.push_back({{id, *known, news_.blobs()}, true});
+    if (const notices::Ring* const known = news_.ring(id)) own_.closing.push_back({{id, *known, news_.blobs()}, true});
   }
 }
 
@@ -88,12 +88,43 @@ void NoticeKeeper::begin_serving() {
     if (is_unsure_) news_.put_past(1, {.of = notices::Past::Of::all_keys}, next_tick(), {});
   }
   // Or else it would bring a dead server back for as many probes as it takes to eject one.
-  const notices::Ring* const running = newest_for(0);
+  const notices::Ring* const running = advice_.newest_for(0);
   const notices::Ring* const last = running != nullptr ? running : news_.ring(news_.last_ring());
   for (Monitor* const monitor : monitors_) {
     if (last != nullptr && last->down.contains(monitor->identity()) && !monitor->health().is_credible())
       monitor->begin_down();
   }
+}
+
+base::Task<> NoticeKeeper::leave_journals() { return left_journals_.leave(monitors_, debts_.claimed(), news_.cache()); }
+
+bool NoticeKeeper::has_left_journals(const notices::Ticked<notices::Notice>& notice) const {
+  return notice.is_stopped && !notice.journals.empty() && notice.tags[0] == news_.tags()[0] &&
+         !left_journals_.is_lost(notice.journals) && std::ranges::includes(notice.debts, notice.doubts);
+}
+
+// Before it first serves, and if it is alone, it goes on under that proxy's notice, as it would with its state.
+bool NoticeKeeper::awaits_left_journals() {
+  const auto left =
+      std::ranges::find_if(news_.notices(), [this](const auto& each) { return has_left_journals(each.second); });
+  if (has_begun_ || tick_ != 0 || count_peers() != 0 || left == news_.notices().end()) return false;
+  if (!left_journals_.take(left->second, monitors_, news_.cache())) return left_journals_.is_fetching();
+  owner_ = left->first;
+  tick_ = left->second.tick;
+  debts_.inherit(left->second.debts, now());
+  return false;
+}
+
+// Whoever honours the stopped proxy's debts goes on to honour the same of this one, so they need no floors.
+void NoticeKeeper::take_left_journals() {
+  const auto is_own_debt = [this](notices::Identity server) {
+    return own_.in_use && own_.in_use->debts.contains(server) && claims_.is_heard_by_all(server, news_, owner_);
+  };
+  const auto left = std::ranges::find_if(news_.notices(), [&](const auto& each) {
+    return has_left_journals(each.second) && std::ranges::all_of(each.second.debts, is_own_debt);
+  });
+  if (left != news_.notices().end() && left_journals_.take(left->second, monitors_, news_.cache()))
+    news_.end_notice(left->first, left->second.tick);
 }
 
 }  // namespace ketamux::control

@@ -61,7 +61,8 @@ std::vector<PeerStatus> peers_of(const pool::PoolView& view, const NoticeKeeper&
   for (const auto& [owner, notice] : keeper.news().notices()) {
     if (owner == keeper.owner()) continue;
     PeerStatus peer{notice.name, state_of(notice, keeper.roll_call().is_late(owner))};
-    if (!notice.rings.empty()) peer.difference = difference_of(keeper.ring(notice.rings[0]), keeper.ring_in_use());
+    if (!notice.rings.empty())
+      peer.difference = difference_of(keeper.news().ring(notice.rings[0]), keeper.own().ring_in_use());
     for (const notices::Id claim : notice.rings) peer.contested_share = std::max(peer.contested_share, share_of(claim));
     for (const notices::Id claim : notice.debts) {
       if (share_of(claim) <= peer.contested_share) continue;

@@ -28,7 +28,7 @@ void pass_on_routes(const pool::View& view, const std::vector<std::shared_ptr<Po
           note_bypass(*all[to], {{}, view.config->pools[to].name, rules_of(kept)}, ended);
       }
     };
-    for (const auto& entry : all[from]->keeper.honoured_rings()) pass_on(entry.second.coverage, 0);
+    for (const auto& entry : all[from]->keeper.honoured().rings()) pass_on(entry.second.coverage, 0);
     for (const auto& entry : all[from]->keeper.news().past()) pass_on(entry.second.coverage, entry.second.tick);
   }
 }

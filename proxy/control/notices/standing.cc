@@ -24,15 +24,15 @@ std::optional<Translation::Order> StandingMaker::order_for(const std::shared_ptr
   for (const auto& [key, past] : keeper.news().past()) {
     if (past.of == notices::Past::Of::ring) need(key);
   }
-  for (const auto& entry : keeper.honoured_rings()) need(entry.first);
+  for (const auto& entry : keeper.honoured().rings()) need(entry.first);
   for (const auto& entry : routes) need(entry.first);
   // What could not be read may have lacked one.
   const bool is_whole = translation_.reaches.size() + translation_.rings.size() == asked_for_.size();
-  if (is_known && (is_whole || std::ranges::all_of(keeper.blobs(),
+  if (is_known && (is_whole || std::ranges::all_of(keeper.honoured().blobs(),
                                                    [this](const auto& each) { return blobs_.contains(each.first); })))
     return std::nullopt;
 
-  Translation::Order order{view, pool, routes, keeper.honoured_rings(), keeper.blobs()};
+  Translation::Order order{view, pool, routes, keeper.honoured().rings(), keeper.honoured().blobs()};
   for (const auto& [key, past] : keeper.news().past()) {
     if (past.of == notices::Past::Of::ring) order.coverages[key] = past.coverage;
   }
@@ -69,7 +69,7 @@ void StandingMaker::add(pool::Standing& standing, const pool::PoolView& view, no
 
 void StandingMaker::add_claim(pool::Standing& standing, const pool::PoolView& view, notices::Id claim,
                               const NoticeKeeper& keeper) const {
-  if (!keeper.is_ring(claim)) {
+  if (!keeper.honoured().is_ring(claim)) {
     for (const auto& [id, server] : view.servers) {
       if (server.identity != claim || !serving(view).contains(id)) continue;
       add_over_all(standing, id, Floor::contested());
@@ -77,13 +77,13 @@ void StandingMaker::add_claim(pool::Standing& standing, const pool::PoolView& vi
     }
     return;
   }
-  if (keeper.is_in_use(claim)) return;
-  const auto ring = keeper.honoured_rings().find(claim);
+  if (keeper.own().in_use && keeper.own().in_use->id == claim) return;
+  const auto ring = keeper.honoured().rings().find(claim);
   const auto rival = translation_.rings.find(claim);
-  if (rival == translation_.rings.end() || ring == keeper.honoured_rings().end())
+  if (rival == translation_.rings.end() || ring == keeper.honoured().rings().end())
     return add(standing, view, 0, contested);
   add(standing, view, ring->second.past, contested);
-  const notices::Ring* const own = keeper.ring_in_use();
+  const notices::Ring* const own = keeper.own().ring_in_use();
   if (keeper.outlook().is_alone || (own != nullptr && own->shape == ring->second.shape)) return;
   standing.rivals.push_back(rival->second);
   standing.has_disputes = true;
@@ -120,7 +120,7 @@ pool::Standing StandingMaker::make(const pool::PoolView& view, const NoticeKeepe
       add_over_all(standing, id, Floor::contested());
   }
   for (const notices::Id claim : outlook.honoured) add_claim(standing, view, claim, keeper);
-  for (const notices::Id key : keeper.also_honoured()) add(standing, view, key, contested);
+  for (const notices::Id key : keeper.honoured().routes()) add(standing, view, key, contested);
   standing.is_settling = standing.has_disputes && outlook.is_settling;
   return standing;
 }

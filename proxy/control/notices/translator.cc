@@ -102,8 +102,7 @@ pool::LayoutPtr Translator::layout_in(const notices::Blobs& blobs, Id id) {
   if (is_it(present_)) return layout = present_;
   const auto equal = std::ranges::find_if(offered_, is_it);
   if (equal != offered_.end()) return layout = std::make_shared<ring::Layout>((*equal)->borrowing_from(*present_));
-  return layout = std::make_shared<ring::Layout>(
-             ring::Layout(written->first, std::move(written->second)).borrowing_from(*present_));
+  return layout = std::make_shared<ring::Layout>(written->first, std::move(written->second), *present_);
 }
 
 std::optional<Translator::Placements> Translator::read(const notices::Coverage& coverage, const notices::Blobs& blobs,
@@ -172,6 +171,7 @@ Translation Translator::translate(const Translation::Order& order) {
     if (rival && !is_among({rival->placement}, ServerId::none))
       made.rings[id] = std::make_shared<PoolView>(std::move(*rival));
   }
+  offered_.clear();
   return made;
 }
 
@@ -184,9 +184,11 @@ std::optional<PoolView> Translator::rebase(const PoolView& view, const notices::
   for (const auto& [id, server] : report.servers)
     servers.add(server.identity, view.servers.contains(id) ? view.servers.at(id).name : "", id);
   std::optional<PoolView> based = read(ring, blobs, servers);
+  const std::optional<Placements> first = read(ring.first_homes, blobs, servers);
+  offered_.clear();
   if (!based) return std::nullopt;
   based->keys = view.keys;
-  if (const auto first = read(ring.first_homes, blobs, servers); first && first->size() == 1)
+  if (first && first->size() == 1)
     based->first_homes = {first->front(), std::make_shared<pool::RoutedKeys>(keys_of(ring.first_homes.rules))};
   for (pool::WarmUp& warm_up : based->warm_ups) {
     const auto own = std::ranges::find(view.warm_ups, warm_up.sources, &pool::WarmUp::sources);

@@ -45,7 +45,7 @@ class Translator {
   std::optional<pool::PoolView> read(const notices::Ring& ring, const notices::Blobs& blobs, Servers& servers);
 
   pool::LayoutPtr present_;
-  std::vector<pool::LayoutPtr> offered_;
+  std::vector<pool::LayoutPtr> offered_;  // only during a translation, since they may keep an earlier circle alive
   // Those of the last translation, and of the one before.
   std::array<std::map<notices::Id, pool::LayoutPtr>, 2> layouts_;
   std::array<std::map<std::pair<notices::Id, std::vector<size_t>>, pool::Placement>, 2> placements_;

@@ -1,6 +1,7 @@
 #include "proxy/control/state/saved_state_documents.h"
 
 #include "proxy/control/state/envelope.h"
+#include "proxy/control/state/journal_documents.h"
 #include "proxy/control/state/view_documents.h"
 
 namespace ketamux::freshness {
@@ -21,33 +22,14 @@ Duration duration_in(const Json& number) { return Duration(number.get<int64_t>()
 
 Json journals_document(const control::Journals& journals, Duration offset) {
   Json all = Json::array();
-  for (const auto& [id, journal] : journals) {
-    Json& written = all.emplace_back(Json{{"server", id},
-                                          {"stale", journal.stale},
-                                          {"in_doubt", journal.in_doubt},
-                                          {"harmless", journal.harmless},
-                                          {"unsettled", journal.unsettled},
-                                          {"needs_floor", journal.needs_floor},
-                                          {"doubts_all", journal.doubts_all}});
-    if (journal.flush)
-      written["flush"] = {journal.flush->time, (journal.flush->asked.time_since_epoch() + offset).count()};
-  }
+  for (const auto& [id, journal] : journals)
+    all.push_back(journal_document(static_cast<uint64_t>(id), journal, offset));
   return all;
 }
 
 control::Journals journals_in(const Json& all, Duration offset) {
   control::Journals journals;
-  for (const Json& written : all) {
-    freshness::SavedJournal& journal = journals[written.at("server")];
-    written.at("stale").get_to(journal.stale);
-    written.at("in_doubt").get_to(journal.in_doubt);
-    journal.harmless = written.value("harmless", journal.harmless);
-    journal.unsettled = written.value("unsettled", journal.unsettled);
-    journal.needs_floor = written.at("needs_floor");
-    journal.doubts_all = written.value("doubts_all", false);
-    if (written.contains("flush"))
-      journal.flush = {written["flush"].at(0), net::Time(duration_in(written["flush"].at(1)) - offset)};
-  }
+  for (const Json& written : all) journals[written.at("server")] = journal_in(written, offset);
   return journals;
 }
 

@@ -7,7 +7,7 @@
 namespace ketamux::pool {
 namespace {
 
-bool is_owner(const ring::Ring& ring, const Placement& placement, std::string_view key, ServerId server) {
+bool is_owner(const ring::Ring& ring, const Placement& placement, ring::HashedKey key, ServerId server) {
   if (placement.layout->settings.replicas == 1) {
     const size_t owner = ring.owner(key);
     return owner != ring::kNobody && placement.servers[owner] == server;
@@ -15,7 +15,7 @@ bool is_owner(const ring::Ring& ring, const Placement& placement, std::string_vi
   return std::ranges::any_of(ring.owners(key), [&](size_t owner) { return placement.servers[owner] == server; });
 }
 
-freshness::Floor floor_of(const PoolView& view, std::string_view key, ServerId server) {
+freshness::Floor floor_of(const PoolView& view, ring::HashedKey key, ServerId server) {
   const Standing& standing = *view.standing;
   const auto over_all = standing.floors_over_all.find(server);
   freshness::Floor highest = over_all == standing.floors_over_all.end() ? freshness::Floor() : over_all->second;
@@ -76,7 +76,7 @@ class PlaceFinder {
 
   [[nodiscard]] bool is_first_home(ServerId server) const {
     const auto& [placement, keys] = *view_.first_homes;
-    const bool is_from_other_pool = keys != view_.keys && view_.keys->covers(key_) && !keys->covers(key_);
+    const bool is_from_other_pool = keys != view_.keys && view_.keys->covers(key_.text) && !keys->covers(key_.text);
     return view_.shifts_tokens_by_key() && !is_from_other_pool &&
            is_owner(placement.layout->ring, placement, key_, server);
   }
@@ -97,7 +97,7 @@ class PlaceFinder {
   }
 
   const PoolView& view_;
-  std::string_view key_;
+  ring::HashedKey key_;
   Places& places_;
   ring::Few<Rank, kMostPlaces> ranks_;
   Ordinal last_ring_ended_ = 0;
@@ -115,8 +115,8 @@ bool is_disputed(const PoolView& view, std::string_view key, const Place& primar
 
 }  // namespace
 
-bool got_every_write(const Epoch& then, const PoolView& now, std::string_view key, ServerId server) {
-  if (then.keys && !then.keys->covers(key) && now.keys->covers(key)) return false;
+bool got_every_write(const Epoch& then, const PoolView& now, ring::HashedKey key, ServerId server) {
+  if (then.keys && !then.keys->covers(key.text) && now.keys->covers(key.text)) return false;
   if (then.rings.empty()) return true;
   const auto was_place = [&](const Placement& each) { return is_owner(each.ring, each, key, server); };
   const Placement& first = then.rings.front();

@@ -1,0 +1,78 @@
+#include "proxy/control/notices/plan_advice.h"
+
+namespace ketamux::control {
+namespace {
+
+bool shares_a_ring(const notices::Ring& one, const notices::Ring& other) {
+  return std::ranges::any_of(one.coverage.rings, [&](const notices::Spread& spread) {
+    return std::ranges::count(other.coverage.rings, spread.layout, &notices::Spread::layout) != 0;
+  });
+}
+
+}  // namespace
+
+const notices::Ring* PlanAdvice::newest_for(notices::Id file) const {
+  const notices::Ring* newest = nullptr;
+  const auto offer = [&](const notices::Ring* each) {
+    if (each == nullptr || (file != 0 && each->file != file)) return;
+    if (newest == nullptr || std::pair(each->version, each->shape) > std::pair(newest->version, newest->shape))
+      newest = each;
+  };
+  offer(own_.ring_in_use());
+  for (const auto& entry : news_.notices()) {
+    for (const notices::Id id : entry.second.rings) offer(news_.ring(id));
+  }
+  return newest;
+}
+
+// A process that has no ring yet takes any as the source of a warm-up.
+const notices::Ring* PlanAdvice::base_for(notices::Id file, const pool::PoolView& own, bool has_peers) const {
+  if (const notices::Ring* const same = newest_for(file);
+      same != nullptr && (own_.in_use || has_peers || same->version >= own.ring_version))
+    return same;
+  if (own_.in_use) return nullptr;
+  if (const notices::Ring* const running = has_peers ? newest_for(0) : nullptr) return running;
+  const notices::Ring* const last = news_.ring(news_.last_ring());
+  return last != nullptr && last->version >= own.ring_version ? last : nullptr;
+}
+
+bool PlanAdvice::update(const Situation& situation) {
+  const auto& [owner, notice, servers, has_peers, lease, now] = situation;
+  const notices::Ring* const in_use = own_.ring_in_use();
+  const notices::Ring* const newest = newest_for(in_use != nullptr ? in_use->file : 0);
+  verdicts_.count(news_, owner, notice, servers, newest, lease / 2, now);
+  const auto relies_on_warm_ups = [in_use](const auto& each) {
+    return each.second.file != in_use->file && shares_a_ring(each.second, *in_use);
+  };
+  if (in_use != nullptr && has_peers && std::ranges::any_of(honoured_.rings(), relies_on_warm_ups)) relied_on_at_ = now;
+
+  const auto is_newest = [newest](const OwnRing& each) {
+    return each.ring.shape == newest->shape && each.ring.version == newest->version;
+  };
+  const bool is_behind = newest != nullptr && !own_.any_of(is_newest);
+  std::vector<uint64_t> gist{(is_behind ? newest->shape + newest->version : 0) + (has_peers ? 1 : 0)};
+  for (const auto& [server, state] : has_peers ? verdicts_.out() : Verdicts::Out())
+    gist.push_back(server + static_cast<uint64_t>(state));
+  gist.insert(gist.end(), news_.drains().begin(), news_.drains().end());
+  for (const auto& [key, past] : news_.past()) {
+    if (past.of == notices::Past::Of::debt && servers.contains(key)) gist.push_back(past.tick);
+  }
+  return std::exchange(gist_, gist) != gist;
+}
+
+void PlanAdvice::judge(PoolReport& report, bool has_peers) const {
+  report.relied_on_at = relied_on_at_;
+  const std::set<pool::ServerId> members(report.members.begin(), report.members.end());
+  for (auto& [id, server] : report.servers) {
+    const auto loss = news_.past().find(server.identity);
+    server.last_loss = loss != news_.past().end() ? loss->second.tick : 0;
+    if (has_peers) {
+      const auto out = verdicts_.out().find(server.identity);
+      server.is_fit = out == verdicts_.out().end();
+      if (server.state != State::drained) server.state = server.is_fit ? State::up : out->second;
+    }
+    if (members.contains(id) && news_.drains().contains(server.identity)) server.state = State::drained;
+  }
+}
+
+}  // namespace ketamux::control

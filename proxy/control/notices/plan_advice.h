@@ -1,0 +1,42 @@
+// What the notices tell the planner: which ring to go on from, and which servers are out, drained or have lost their
+// items. Every proxy with the same file gets the same advice, so their rings agree.
+#pragma once
+
+#include "proxy/control/notices/honoured_rings.h"
+#include "proxy/control/notices/verdicts.h"
+
+namespace ketamux::control {
+
+class PlanAdvice {
+ public:
+  // It borrows them all.
+  PlanAdvice(const notices::News& news, const OwnRings& own, const HonouredRings& honoured)
+      : news_(news), own_(own), honoured_(honoured) {}
+
+  struct Situation {
+    notices::Id owner;
+    const notices::Notice& notice;
+    const notices::Identities& servers;
+    bool has_peers;
+    net::Duration lease;
+    net::Time now;
+  };
+  // True if the next view would differ.
+  bool update(const Situation& situation);
+  // Overrules what this process has found alone.
+  void judge(PoolReport& report, bool has_peers) const;
+  // The ring to go on from, or null for its own.
+  [[nodiscard]] const notices::Ring* base_for(notices::Id file, const pool::PoolView& own, bool has_peers) const;
+  // Of the rings that are claimed. With a `file` of 0, for any.
+  [[nodiscard]] const notices::Ring* newest_for(notices::Id file) const;
+
+ private:
+  const notices::News& news_;
+  const OwnRings& own_;
+  const HonouredRings& honoured_;
+  Verdicts verdicts_;
+  std::vector<uint64_t> gist_{0};  // all that the advice follows from
+  net::Time relied_on_at_ = net::Time::min();
+};
+
+}  // namespace ketamux::control
