@@ -34,7 +34,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
-.PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes test-kubernetes bench-kubernetes
+.PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -169,7 +169,7 @@ bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
 bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads \
-  bench-outside bench-reads bench-writes: bench-%: bench-programs
+  bench-outside bench-reads bench-writes bench-move: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
 
 bench-kubernetes:

@@ -116,6 +116,9 @@ Settings settings_of(const Config& config, const Pool& pool) {
       {"allow_flush_all", pool.allow_flush_all ? "true" : "false"},
       {"replicas", std::to_string(pool.ring.replicas)},
       {"warm_up", format_duration(pool.warm_up)},
+      {"move_rate", pool.move_rate == 0                  ? "off"
+                    : pool.move_rate == Pool::kUnlimited ? "unlimited"
+                                                         : format_size(pool.move_rate)},
       {"hedge_after", text_of(pool.hedge)},
       {"near_cache", text_of(pool.near_cache)},
       {"mirror", pool.mirror ? fmt::format("{} of the keys to {}", pool.mirror->share, pool.mirror->pool) : "none"},

@@ -120,6 +120,8 @@ enum class ReadErrors { miss, error };
 constexpr std::array<std::string_view, 2> kReadErrorsNames{"miss", "error"};
 
 struct Pool {
+  static constexpr uint64_t kUnlimited = UINT64_MAX;
+
   std::string name{kDefaultPool};
   std::string cache_name;       // empty unless it is written
   std::vector<Address> listen;  // its own, where routes do not apply
@@ -131,6 +133,7 @@ struct Pool {
   ReadErrors read_errors = ReadErrors::miss;
   bool allow_flush_all = true;
   std::chrono::milliseconds warm_up{std::chrono::minutes(5)};
+  uint64_t move_rate = uint64_t{32} << 20;  // bytes a second from each server; 0 for off
   Hedge hedge;
   std::optional<NearCache> near_cache;
   std::optional<Mirror> mirror;
@@ -139,6 +142,7 @@ struct Pool {
 
   // For a backend with no name of its own. `written` is the text of `address`.
   void name_by_address(Backend& backend, const std::string& written, const Address& address) const;
+  [[nodiscard]] bool has_copier() const { return move_rate != 0 && warm_up.count() != 0; }
   [[nodiscard]] std::vector<ring::Member> members() const;
   [[nodiscard]] ring::Layout layout() const { return {ring, members()}; }
   // Without the backends that the file drains, and with the spares only if there are such.

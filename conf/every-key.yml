@@ -71,7 +71,8 @@ replicas: 1                 # copies of each key
 hedge_after: auto           # a read that is this slow goes to the next replica too; a duration, or off
 near_cache: null            # {prefixes: ["flags:"], ttl: 100ms, memory: 32MiB}: see docs/reads.md
 mirror: null                # {pool: next, share: 0.1}: that pool gets those keys' traffic too
-warm_up: 5m                 # after a change of the ring, keys that moved are fetched from where they were
+warm_up: 5m                 # after a change of the ring, the least time for which keys that moved are in both places
+move_rate: 32MiB            # copied in the background, a second from each server; or unlimited; or off, for on reads only
 
 # Further pools take any key from `backends` down, inherit the rest from above, and may have their own `listen`.
 pools:

@@ -190,6 +190,14 @@ Hedge read_hedge(const Setting& setting) {
   return {.after = setting.as(parse_duration, 1ms, 24h)};
 }
 
+uint64_t read_move_rate(const Setting& setting) {
+  if (!setting.is(Node::Kind::null) && is_off(setting)) return 0;
+  if (lower_case(setting.text()) == "unlimited") return Pool::kUnlimited;
+  if (setting.text().find_first_of("0123456789") == std::string::npos)
+    setting.refuse(quote(setting.text()) + " is not unlimited, off or a size such as 32MiB");
+  return setting.as(parse_size, uint64_t{1} << 10, uint64_t{1} << 40);
+}
+
 std::optional<NearCache> read_near_cache(const Setting& setting) {
   if (is_off(setting)) return std::nullopt;
   NearCache cache;
@@ -225,6 +233,7 @@ std::vector<Setting::Field> PoolReader::fields() {
       {"allow_flush_all", [this](const Setting& s) { pool.allow_flush_all = s.as(parse_flag); }},
       {"replicas", [this](const Setting& s) { pool.ring.replicas = read_count(s, ring::kMostReplicas); }},
       {"warm_up", [this](const Setting& s) { pool.warm_up = read_span(s, 168h); }},
+      {"move_rate", [this](const Setting& s) { pool.move_rate = read_move_rate(s); }},
       {"hedge_after", [this](const Setting& s) { pool.hedge = read_hedge(s); }},
       {"near_cache", [this](const Setting& s) { pool.near_cache = read_near_cache(s); }},
       {"mirror", [this](const Setting& s) { mirror = s; }},

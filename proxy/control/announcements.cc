@@ -60,7 +60,7 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
   };
   if (std::exchange(announced.restarts, monitor.restarts()) != monitor.restarts())
     tell(Level::warning,
-         pool.ring.replicas > 1 ? "has restarted; reads will refill it from the other copies" : "has restarted");
+         pool.ring.replicas > 1 ? "has restarted; it will be refilled from the other copies" : "has restarted");
 
   const std::vector<Fallback> fallbacks =
       monitor.abilities() ? monitor.abilities()->fallbacks() : std::vector<Fallback>();
@@ -113,12 +113,25 @@ void announce_disagreement(const conf::Pool& pool, double share, const std::vect
           100 * share, of_pool(pool.name), list_of(causes, "one that has a write in doubt")));
 }
 
+void announce_items_left(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events) {
+  events.add(Level::warning,
+             fmt::format("idle items of backend {}{} are left behind, and move only when they are read: {}", backend,
+                         of_pool(pool.name), cause));
+}
+
+void announce_copies(const conf::Pool& pool, const MoveStatus& move, net::Duration spent, Events& events) {
+  events.add(move.left_behind.empty() ? Level::info : Level::warning,
+             fmt::format("the copier{} {}: {} items of {} bytes in {:.1f} s", of_pool(pool.name),
+                         move.left_behind.empty() ? "is done" : "has left items behind", move.items, move.bytes,
+                         std::chrono::duration<double>(spent).count()));
+}
+
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
   events.add(Level::info,
-             has_begun ? fmt::format("warm-up{} has begun: for {}, keys that moved are copied from where they were",
-                                     of_pool(pool.name), conf::format_duration(pool.warm_up))
-                       : fmt::format("warm-up{} is over: backends that are removed or drained can be switched off",
-                                     of_pool(pool.name)));
+             has_begun
+                 ? fmt::format("warm-up{} has begun: for at least {}, keys that moved are copied from where they were",
+                               of_pool(pool.name), conf::format_duration(pool.warm_up))
+                 : fmt::format("warm-up{} is over: no key is read where it was any more", of_pool(pool.name)));
 }
 
 std::string list_changes(const conf::Config& before, const conf::Config& after) {

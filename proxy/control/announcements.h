@@ -30,6 +30,8 @@ void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& event
 void announce_other_proxies(const conf::Pool& pool, bool have_come, Events& events);
 void announce_cut(const conf::Pool& pool, bool has_begun, Events& events);
 void announce_disagreement(const conf::Pool& pool, double share, const std::vector<PeerStatus>& peers, Events& events);
+void announce_items_left(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events);
+void announce_copies(const conf::Pool& pool, const MoveStatus& move, net::Duration spent, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);
 
 std::string list_changes(const conf::Config& before, const conf::Config& after);

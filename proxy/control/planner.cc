@@ -29,7 +29,9 @@ PoolReport plain_report(const PoolServers& next, const Monitors& others, net::Ti
 net::Time first_end(const PoolControl& pool) {
   const std::chrono::milliseconds length = pool.servers().settings().warm_up;
   net::Time first = net::Time::max();
-  for (const pool::WarmUp& warm_up : pool.view()->warm_ups) first = std::min(first, warm_up.start + length);
+  for (const pool::WarmUp& warm_up : pool.view()->warm_ups) {
+    if (!pool.copier().is_awaited()) first = std::min(first, warm_up.start + length);
+  }
   for (const auto& [id, server] : pool.view()->servers) {
     if (server.refilling_since) first = std::min(first, end_of_refill(*server.refilling_since, length));
   }
@@ -144,7 +146,7 @@ base::Task<> Planner::make_next_view() {
 }
 
 bool Planner::has_news(const PoolControl& pool) const {
-  return first_end(pool) <= pools_.loop().now() || pool.notices()->keeper.has_plan_news() ||
+  return first_end(pool) <= pools_.loop().now() || pool.notices()->keeper.has_plan_news() || pool.copier().has_news() ||
          std::ranges::any_of(pool.monitors(), &Monitor::has_news);
 }
 
@@ -160,6 +162,7 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   report.warm_up = settings.warm_up;
   report.may_warm_up = is_serving_ && last && &pools_.find(settings.name)->notices()->keeper == &keeper;
   report.distrusts_all = next.distrusts_all;
+  if (last) report.copying = pools_.find(settings.name)->copier().take_report();
   report.keys = last ? last->keys : nullptr;
   if (taken_up_) {
     const auto keys = std::make_shared<pool::RoutedKeys>(*next.config, next.index);
@@ -173,6 +176,7 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   const notices::Ring* const base = keeper.advice().base_for(update.file, *last, keeper.has_peers());
   if (base != nullptr || own != nullptr) update.base = base != nullptr ? *base : *own;
   if (base == nullptr || (own != nullptr && own->shape == base->shape)) return update;
+  if (update.report.copying != Copying::off) update.report.copying = Copying::working;  // it is of another ring
   update.translator = keeper.translator();
   update.blobs = keeper.honoured().blobs();
   return update;

@@ -54,6 +54,8 @@ void PoolControl::take_view(const pool::View& view, size_t index, uint64_t numbe
   if (!before || pool_servers_.config != view.config || before->placement.servers != view_->placement.servers)
     take_servers(view, index);
   pool_servers_.layout = view_->placement.layout;
+  if (before) note_items_left(*before);
+  copier_.take_view(view_, notices_);
   std::erase_if(servers_, [this](const auto& entry) {
     const bool is_gone = !view_->servers.contains(entry.first);
     if (is_gone) remove_server(*entry.second.monitor);
@@ -142,6 +144,7 @@ void PoolControl::remove_server(Monitor& monitor) {
 }
 
 void PoolControl::retire() {
+  copier_.stop();
   for (const auto& entry : servers_) remove_server(*entry.second.monitor);
 }
 
@@ -174,10 +177,53 @@ BackendStatus PoolControl::status_of(ServerId id) const {
   const State state = is_down ? State::down : announced.state;
   return {monitor->backend(),   monitor->server(),     state,
           monitor->abilities(), announced.ejections,   monitor->restarts(),
-          refill_end - now,     monitor->last_error(), monitor->last_error_time()};
+          refill_end - now,     monitor->last_error(), monitor->last_error_time(),
+          "it is not drained"};
 }
 
-PoolStatus PoolControl::status() const {
+void PoolControl::note_items_left(const pool::PoolView& before) {
+  const auto is_drained = [this](ServerId id) {
+    return view_->servers.contains(id) && view_->servers.at(id).state == State::drained;
+  };
+  std::erase_if(left_behind_, [&](const auto& each) { return !is_drained(each.first); });
+  if (view_->copied_up_to > before.copied_up_to) {
+    for (const ServerId id : serving(before)) left_behind_.erase(id);
+    return;
+  }
+  const std::map<notices::Identity, std::string> causes = copier_.failures();
+  for (const ServerId id : serving(before)) {
+    const auto cause = causes.find(before.servers.at(id).identity);
+    if (is_drained(id) && cause != causes.end()) left_behind_[id] = cause->second;
+  }
+}
+
+std::string PoolControl::need_of(const Monitor& monitor) const {
+  for (const auto& [id, server] : view_->servers) {
+    if (server.identity != monitor.identity() && (!server.endpoint || server.endpoint != monitor.endpoint())) continue;
+    const auto is_source = [id](const pool::WarmUp& each) { return std::ranges::count(each.sources.servers, id) != 0; };
+    if (server.state != State::drained && std::ranges::count(view_->placement.servers, id) != 0)
+      return "it is not drained";
+    if (left_behind_.contains(id)) return "it has idle items that were not copied: " + left_behind_.at(id);
+    if (std::ranges::any_of(view_->warm_ups, is_source))
+      return copier_.is_awaited() ? "its items are being copied" : "it takes its keys' writes until the warm-up ends";
+    if (!view_->standing->rivals.empty() || !notices_->keeper.is_serving()) return "other proxies may still use it";
+  }
+  return "";
+}
+
+bool PoolControl::has_all_copies() const {
+  const auto is_whole = [this](const auto& member) {
+    const pool::ServerView& server = view_->servers.at(member->id());
+    return server.state == State::drained ||
+           (server.state == State::up && member->server()->answers_probes && !member->has_news() &&
+            server.process == member->process() && member->server()->journal.is_empty());
+  };
+  return notices_->keeper.is_serving() && !view_->standing->has_disputes && !has_copies_due(*view_) &&
+         std::ranges::all_of(pool_servers_.members, is_whole) &&
+         serving_in(*view_, view_->placement).size() >= pool_servers_.settings().ring.replicas;
+}
+
+PoolStatus PoolControl::status(const std::vector<std::shared_ptr<PoolControl>>& all) const {
   const conf::Pool& settings = pool_servers_.settings();
   PoolStatus status{
       .name = settings.name,
@@ -187,23 +233,24 @@ PoolStatus PoolControl::status() const {
       .peers = peers_of(*view_, notices_->keeper, notices_->maker),
       .contested_share = contested_share(*view_),
       .has_lease = notices_->keeper.is_serving(),
-      .is_settling = view_->standing->is_settling};
-  std::set<ServerId> sources;
-  for (const pool::WarmUp& warm_up : view_->warm_ups) {
-    for (size_t i = 0; i < warm_up.sources.servers.size(); ++i) {
-      if (warm_up.sources.live[i]) sources.insert(warm_up.sources.servers[i]);
-    }
-  }
+      .is_settling = view_->standing->is_settling,
+      .move = copier_.status(),
+      .has_all_copies = has_all_copies()};
   std::set<ServerId> shown{ServerId::none};
   for (const ServerId id : view_->placement.servers) {
     shown.insert(id);
     BackendStatus& backend = status.backends.emplace_back(status_of(id));
-    backend.is_safe_to_stop =
-        backend.state == State::drained && !sources.contains(id) && view_->standing->rivals.empty();
+    if (backend.state != State::drained) continue;
+    backend.why_needed = need_of(*servers_.at(id).monitor);
+    for (const auto& other : all) {
+      const std::string need = backend.why_needed.empty() ? other->need_of(*servers_.at(id).monitor) : "";
+      if (!need.empty()) backend.why_needed = fmt::format("in pool {}, {}", other->name(), need);
+    }
   }
   for (const pool::WarmUp& warm_up : view_->warm_ups) {
     for (const ServerId id : warm_up.sources.servers) {
-      if (shown.insert(id).second) status.leaving.push_back(status_of(id));
+      if (shown.insert(id).second)
+        status.leaving.emplace_back(status_of(id)).why_needed = need_of(*servers_.at(id).monitor);
     }
     status.warm_up_left = std::max<net::Duration>(
         {status.warm_up_left, warm_up.start + settings.warm_up - context_.thread.loop.now(), std::chrono::seconds(1)});

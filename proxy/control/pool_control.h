@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/control/announcements.h"
+#include "proxy/control/copier/copier.h"
 #include "proxy/control/notices/pool_notices.h"
 #include "proxy/control/pool_servers.h"
 #include "proxy/control/status.h"
@@ -32,8 +33,13 @@ class PoolControl {
   [[nodiscard]] pool::PoolState& state() const { return *state_; }
   // Of the members, and of removed servers that are still sources.
   [[nodiscard]] Monitors monitors() const;
+  Copier& copier() { return copier_; }
+  [[nodiscard]] const Copier& copier() const { return copier_; }
   [[nodiscard]] bool is_ready() const;
-  [[nodiscard]] PoolStatus status() const;
+  // Why stopping the server would cost this pool items. Empty if it would not, or if the pool does not have it.
+  [[nodiscard]] std::string need_of(const Monitor& monitor) const;
+  // `all` are the pools of this process, which may share servers.
+  [[nodiscard]] PoolStatus status(const std::vector<std::shared_ptr<PoolControl>>& all) const;
   [[nodiscard]] BackendStatus status_of(pool::ServerId id) const;
 
  private:
@@ -46,7 +52,9 @@ class PoolControl {
   void announce_dispute();
   void assign_roles(uint64_t number);
   void remove_server(Monitor& monitor);
+  void note_items_left(const pool::PoolView& before);
   [[nodiscard]] uint64_t copies() const;
+  [[nodiscard]] bool has_all_copies() const;
 
   MonitorContext& context_;
   Events& events_;
@@ -60,6 +68,8 @@ class PoolControl {
   bool had_peers_ = false;
   std::unique_ptr<net::Timer> dispute_timer_ = context_.thread.loop.make_timer([this] { announce_dispute(); });
   bool has_announced_dispute_ = false;
+  std::map<pool::ServerId, std::string> left_behind_;  // why drained servers still have items that are nowhere else
+  Copier copier_{context_, events_, pool_servers_, state_};
 };
 
 }  // namespace ketamux::control

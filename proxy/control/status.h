@@ -35,7 +35,7 @@ struct BackendStatus {
   net::Duration refill_left;
   std::string last_error;
   std::time_t last_error_time;
-  bool is_safe_to_stop = false;
+  std::string why_needed;  // empty if it is safe to stop
 };
 
 // Another proxy with the same cache.
@@ -44,6 +44,21 @@ struct PeerStatus {
   std::string_view state;       // starting, serving, silent or stopped
   std::string_view difference;  // empty if it agrees
   double contested_share = 0;
+};
+
+// The copier's work, as that of all proxies. When it has ended, the totals stay until it next runs.
+struct MoveStatus {
+  bool is_moving = false;
+  uint64_t items = 0;  // copied
+  uint64_t bytes = 0;
+  uint64_t items_checked = 0;  // with those that needed no copy
+  uint64_t servers_left = 0;
+  // These three are estimates.
+  uint64_t items_left = 0;
+  uint64_t bytes_left = 0;
+  double seconds_left = 0;
+  std::string obstacle;                            // why it waits
+  std::map<std::string, std::string> left_behind;  // by backend: why its idle items move only when they are read
 };
 
 struct PoolStatus {
@@ -58,6 +73,8 @@ struct PoolStatus {
   double contested_share;
   bool has_lease;
   bool is_settling;
+  MoveStatus move;
+  bool has_all_copies;
 };
 
 }  // namespace ketamux::control

@@ -69,6 +69,7 @@ class Listener final : public Handler {
     return all;
   }
 
+  [[nodiscard]] bool goes_by_routes() const { return !own_pool_; }
   [[nodiscard]] const conf::Config& config() const { return *routes_.config; }
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] const conf::Admission& admission() const { return admission_; }

@@ -24,7 +24,8 @@ bool ends_a_mirror(const conf::Config& before, const conf::Config& after) {
 Router::FilteredPool::FilteredPool(Router& router, const std::shared_ptr<pool::PoolState>& state)
     : pool(router.worker_, state),
       mirror(router.shadows_, pool, {state, &state->mirror_counters.of(router.worker())}),
-      near_cache(router.worker_.thread, router.worker_.counters, router.write_tally()) {}
+      near_cache(router.worker_.thread, router.worker_.counters, router.write_tally()),
+      jobs(pool.keeper(), router.write_tally(), job_requests) {}
 
 Router::Router(net::ThreadContext& thread, pool::SnapshotChannel& channel, stats::ProxyStats& stats)
     : channel_(channel),
@@ -103,7 +104,9 @@ Handler& Router::chain_filters(size_t pool) {
     first = &filtered.mirror;
   }
   filtered.near_cache.configure(settings.near_cache, config().threads, *first);
-  return settings.near_cache ? filtered.near_cache : *first;
+  if (settings.near_cache) first = &filtered.near_cache;
+  filtered.jobs.set_front(*first);
+  return *first;
 }
 
 // The next view may give clients the servers of a mirror that was removed, so its shadows must have ended by then.
@@ -123,12 +126,12 @@ void Router::free_idle() {
     for (const auto& pool : *pools) is_done = pool->keeper().free_idle_links() && is_done;
   }
   std::erase_if(removed_pools_,
-                [](const auto& pool) { return pool->pool.is_idle() && !pool->keeper().has_abandoned_connections(); });
+                [](const auto& pool) { return pool->is_idle() && !pool->keeper().has_abandoned_connections(); });
   if (!is_done || !removed_pools_.empty()) free_idle_timer_->start(std::chrono::milliseconds(50));
 }
 
 bool Router::is_idle() const {
-  const auto is_idle = [](const auto& each) { return each->pool.is_idle(); };
+  const auto is_idle = [](const auto& each) { return each->is_idle(); };
   return std::ranges::all_of(pools_, is_idle) && std::ranges::all_of(removed_pools_, is_idle);
 }
 
@@ -155,6 +158,16 @@ std::vector<const pool::Server*> Router::servers_behind(const Listener& listener
     }
   }
   return servers;
+}
+
+std::unique_ptr<walks::Listing> Router::list_keys(const Listener& listener, walks::Listing::Filter filter) const {
+  std::shared_ptr<const pool::Snapshot> snapshot = channel_.newest();
+  std::vector<walks::Listing::Part> parts;
+  for (const Destination* const destination : listener.destinations()) {
+    const size_t pool = snapshot->view.config->pool_named(destination->settings->name);
+    if (pool != conf::Config::kNoPool) parts.push_back({pool, listener.goes_by_routes()});
+  }
+  return std::make_unique<walks::Listing>(worker_.thread, std::move(snapshot), std::move(parts), std::move(filter));
 }
 
 Listener* Router::listener(const std::string& address) {

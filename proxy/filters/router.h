@@ -12,6 +12,7 @@
 #include "proxy/pool/pool.h"
 #include "proxy/security/users.h"
 #include "proxy/stats/proxy_stats.h"
+#include "proxy/walks/listing.h"
 
 namespace ketamux::filters {
 
@@ -46,6 +47,8 @@ class Router {
   // One that is in several pools comes once.
   [[nodiscard]] std::vector<const pool::Server*> servers_behind(const Listener& listener) const;
 
+  [[nodiscard]] std::unique_ptr<walks::Listing> list_keys(const Listener& listener,
+                                                          walks::Listing::Filter filter) const;
   [[nodiscard]] pool::WriteTally& write_tally() const { return channel_.write_tally(); }
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
 
@@ -56,9 +59,13 @@ class Router {
 
     pool::ViewKeeper& keeper() { return pool.keeper(); }
 
+    [[nodiscard]] bool is_idle() const { return pool.is_idle() && jobs.is_idle(); }
+
+    walks::OpenRequests job_requests;
     pool::Pool pool;
     MirrorFilter mirror;
     NearCache near_cache;
+    walks::JobRunner jobs;
   };
 
   static pool::WorkerContext join(Router& router, net::ThreadContext& thread, stats::ProxyStats& stats);

@@ -19,6 +19,7 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
 }  // namespace
 
 CommandReader::Stop CommandReader::run(net::Time arrived) {
+  if (const auto stop = dump_ ? go_on_with_dump() : std::nullopt) return *stop;
   arrived_ = arrived;
   window_ = allowance::window(context_.thread.memory);
   if (window_ == 0 && pipeline_.empty() &&
@@ -40,6 +41,12 @@ CommandReader::Stop CommandReader::run(net::Time arrived) {
     }
   }
   return input_.view().empty() ? Stop::needs_input : Stop::must_yield;
+}
+
+[[gnu::noinline]] std::optional<CommandReader::Stop> CommandReader::go_on_with_dump() {
+  dump_->resume();
+  if (!dump_->has_ended()) return Stop::needs_room;
+  return std::exchange(dump_, nullptr)->has_failed() ? std::optional(Stop::unreadable) : std::nullopt;
 }
 
 void CommandReader::save(ClientState& state) const {
@@ -175,6 +182,10 @@ std::optional<CommandReader::Stop> CommandReader::execute(const Command& command
     length = keys_at;
   } else if (command.verb == Verb::quit) {
     return Stop::quit;
+  } else if (reports && (command.line == protocol::kMetadump || command.line == protocol::kMgdump)) {
+    dump_ = std::make_unique<DumpReply>(context_, pipeline_, command);
+    input_.consume(length);
+    return go_on_with_dump();
   } else if (reports) {
     const std::string report =
         answer_stats(command.key, context_.stats, context_.router, pipeline_.listener(), allows_flush());

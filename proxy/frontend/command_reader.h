@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/frontend/client_state.h"
-#include "proxy/frontend/pipeline.h"
+#include "proxy/frontend/dump_reply.h"
 
 namespace ketamux::frontend {
 
@@ -24,12 +24,15 @@ class CommandReader {
   // `arrived` is when the input was last filled. Refresh the router first.
   Stop run(net::Time arrived);
   // The input is thrown away.
-  void stop() { margin_claim_.give_up(); }
+  void stop() {
+    margin_claim_.give_up();
+    dump_.reset();
+  }
   [[nodiscard]] bool is_between_commands() const { return input_.is_between_messages() && !is_skipping_value_; }
 
   // While it is paused it begins no command, and run() says needs_room. It does finish a retrieval of many keys.
   void set_paused(bool is_paused) { is_paused_ = is_paused; }
-  [[nodiscard]] bool has_stopped() const { return is_paused_ && retrieval_.key_bytes == 0; }
+  [[nodiscard]] bool has_stopped() const { return is_paused_ && retrieval_.key_bytes == 0 && !dump_; }
   // Where it stands in the stream of commands.
   void save(ClientState& state) const;
   void restore(const ClientState& state);
@@ -44,6 +47,7 @@ class CommandReader {
   };
 
   bool take_usual_commands(size_t pause_at);
+  std::optional<Stop> go_on_with_dump();
   std::optional<Stop> take_command();
   std::optional<Stop> end_skipped_value();
   Stop give_up(std::string_view answer, std::string_view why, stats::Proxy counter = stats::Proxy::bad_requests);
@@ -63,6 +67,7 @@ class CommandReader {
   net::Inbox& input_;
   Pipeline& pipeline_;
   Retrieval retrieval_{};
+  std::unique_ptr<DumpReply> dump_;  // no command is read meanwhile
   allowance::MarginClaim margin_claim_{context_.thread.memory.budget()};
   size_t searched_ = 0;  // of an unfinished line
   net::Time arrived_;

@@ -20,6 +20,20 @@ struct JournalPart {
   Id hash = 0;  // of its value, and so in its key
 };
 
+// One proxy's share of the copier's work for one ring.
+struct Copying {
+  bool operator==(const Copying&) const = default;
+
+  Id ring = 0;                             // its shape and version, in which pools with other keys are alike
+  Identities done;                         // the servers that have given all that they had to
+  std::map<Identity, std::string> failed;  // and those that cannot, with the cause
+  uint64_t listed_servers = 0;
+  // Each in items and in bytes: what those have to give, what of that has been dealt with, and what had to be copied.
+  std::array<uint64_t, 2> listed{};
+  std::array<uint64_t, 2> checked{};
+  std::array<uint64_t, 2> copied{};
+};
+
 // What one pool of one process tells the others. Its *claims* are its rings and its debts.
 struct Notice {
   bool operator==(const Notice&) const = default;
@@ -38,6 +52,8 @@ struct Notice {
   bool is_alone = false;    // it takes the shortcuts of a proxy that is alone
   bool is_stopped = false;  // only its debts and doubts are left, for whoever has its journals
   bool is_in_fleet = false;
+  Id copier = 0;                      // a hash of which keys its copier takes; 0 if it has none
+  std::vector<Copying> copying;       // one, while there is work
   std::vector<JournalPart> journals;  // of the debts of one that is stopped
 };
 
@@ -69,6 +85,7 @@ struct Ring {
   Coverage coverage;
   Identities down;
   uint64_t began = 0;
+  uint64_t copied_up_to = 0;
   std::vector<std::array<uint64_t, 2>> warm_ups;  // when each one's ring began and ended
   std::vector<std::array<uint64_t, 5>> ranks;     // identity, joined, last loss, and the process's id and start
   Coverage first_homes;

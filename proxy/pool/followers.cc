@@ -123,6 +123,7 @@ base::Task<> Followers::await_fill(Follower& follower, const Item& item, bool st
   if (code == Code::exists || code == Code::ex || (stores && code != Code::stored && code != Code::hd)) co_return;
 
   follower.is_done = true;
+  if (stores) ++stored_;
   if (stores && kept_ == nullptr) {
     places_.link(primary_).count(stats::Backend::copied_from);
     places_.link(place).count(stats::Backend::copied_to);

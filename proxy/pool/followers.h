@@ -46,6 +46,8 @@ class Followers {
   // Those that may still hold an older value, and why the last of them may.
   [[nodiscard]] const PlaceSet& failed() const { return failed_; }
   [[nodiscard]] std::optional<Failure> failure() const { return failure_; }
+  // How many have taken an item.
+  [[nodiscard]] size_t stored() const { return stored_; }
   [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
 
  private:
@@ -69,6 +71,7 @@ class Followers {
   const Place& primary_;
   KeptClaims* kept_;
   base::PooledVector<Follower> open_;
+  size_t stored_ = 0;
   PlaceSet failed_;
   std::optional<Failure> failure_;
 };

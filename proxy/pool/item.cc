@@ -38,6 +38,7 @@ void Item::take_from(const Call& fetch) {
   const protocol::Reply& reply = fetch->reply;
   is_placeholder_ = protocol::is_placeholder(reply, places_.key());
   exists_ = reply.code == protocol::Code::va && !is_placeholder_;
+  is_dropped_ = !fetch->is_accepted();
   if (!fetch->is_hit() || is_marked(reply) || is_placeholder_) return;
   seconds_ = protocol::parse_i32(reply.flag('t').value_or("")).value_or(0);
   if (seconds_ == -1) seconds_ = kForEver;

@@ -31,6 +31,8 @@ class Item {
 
   // Not if it is about to end, is marked, or found no room.
   [[nodiscard]] bool can_be_copied() const { return !value_.empty() && seconds_left() > 0; }
+  // The same, but even if it found no room.
+  [[nodiscard]] bool is_worth_copying() const { return is_dropped_ || can_be_copied(); }
   // Whether the primary has an item, even one that cannot be copied.
   [[nodiscard]] bool exists() const { return exists_; }
   [[nodiscard]] bool is_placeholder() const { return is_placeholder_; }
@@ -47,6 +49,7 @@ class Item {
   int64_t seconds_ = 0;
   bool exists_ = false;
   bool is_placeholder_ = false;
+  bool is_dropped_ = false;
 };
 
 }  // namespace ketamux::pool

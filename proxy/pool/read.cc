@@ -292,7 +292,8 @@ base::Task<bool> Read::copy_where_lacking() {
   ViewKeeper& keeper = places_.keeper();
   if (!keeper.may_copy_to(lacking_, places_.key()))
     co_await wait_for(keeper, &ViewKeeper::may_write, places_.key(), kLongestWaitToCopy);
-  co_return co_await copy(keeper, places_.hashed_key(), lacking_);
+  const Copied copied = co_await copy(keeper, places_.hashed_key(), lacking_);
+  co_return copied.has_new_cas;
 }
 
 void Read::report_absence() {

@@ -28,7 +28,7 @@ class Write {
       : places_(keeper, key, keeper.worker().thread.loop.now()), targets_(std::move(targets)) {}
 
   base::Task<bool> run();
-  [[nodiscard]] bool has_new_cas() const { return has_new_cas_; }
+  [[nodiscard]] const Copied& copied() const { return copied_; }
   [[nodiscard]] base::MemoryPool& memory() const { return places_.memory(); }
 
  private:
@@ -77,7 +77,7 @@ class Write {
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
   bool is_retry_ = false;  // an earlier try may have left a placeholder anywhere
-  bool has_new_cas_ = false;
+  Copied copied_;
   bool has_met_placeholder_ = false;
   Failure failure_ = Failure::no_backend;
   std::optional<Failure> unanswered_;  // the commands may have run then, whatever a later primary says
@@ -177,6 +177,8 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
       !std::exchange(has_met_placeholder_, true))
     co_return Outcome::try_again;
   co_await followers.fill(item);
+  copied_.has_stored = followers.stored() != 0;
+  copied_.is_whole = !item.is_worth_copying() || followers.stored() == (targets_ ? targets_->size() : claimed_.size());
   co_return conclude(primary, followers, stamp);
 }
 
@@ -209,7 +211,8 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   }
   // Another proxy's claim can land late.
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && is_alone();
-  const bool must_look = is_retry_ || (!is_known_clean && places_.may_hold_placeholder(primary));
+  // A copy's fetch shows a placeholder by itself, and a look would count as a use of the item.
+  const bool must_look = is_retry_ || (!is_known_clean && !is_partial_copy() && places_.may_hold_placeholder(primary));
   places_.overlook_journal(deletes_in_doubt);
   const Inspection inspection = co_await clean(places_, primary, must_look);
   places_.overlook_journal(false);
@@ -282,7 +285,7 @@ void Write::note_unanswered(freshness::Journal& journal, Failure failure) {
 base::Task<> Write::give_back_recache_token(const Place& primary, const Call& fetch) {
   const Call returned = return_recache_token(places_, primary, fetch->reply);
   if (!returned) co_return;
-  has_new_cas_ = true;
+  copied_.has_new_cas = true;
   if (!is_copy() && requests_.back()->verb == protocol::Verb::gats)
     answers_.back() = places_.forward(primary, *requests_.back());
   co_await returned.wait();
@@ -319,13 +322,13 @@ base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* con
   co_return co_await operation.run();
 }
 
-base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
+base::Task<Copied> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
   KeyLock lock(keeper, key);
-  if (keeper.is_retired() || !keeper.current()->has_clients_for(key.text)) co_return false;
-  if (!(targets ? lock.try_take(*targets) : lock.try_take())) co_return false;
+  if (keeper.is_retired() || !keeper.current()->has_clients_for(key.text)) co_return Copied();
+  if (!(targets ? lock.try_take(*targets) : lock.try_take())) co_return Copied();
   Write operation(keeper, key, std::move(targets));
   co_await operation.run();
-  co_return operation.has_new_cas();
+  co_return operation.copied();
 }
 
 }  // namespace ketamux::pool

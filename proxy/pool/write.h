@@ -20,8 +20,13 @@ namespace ketamux::pool {
 // are put off.
 base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept);
 
-// Fills these of the key's followers, or all of them. It does nothing if the key is busy, or a hand-over is in the
-// way. True if the primary's item has a new CAS afterwards: see return_recache_token().
-base::Task<bool> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets);
+struct Copied {
+  bool is_whole = false;  // each follower has the item, or there is none that could ever be copied
+  bool has_stored = false;
+  bool has_new_cas = false;  // the primary's item has: see return_recache_token()
+};
+
+// Fills these of the key's followers, or all of them. It does nothing if the key is busy, or a hand-over is in the way.
+base::Task<Copied> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets);
 
 }  // namespace ketamux::pool

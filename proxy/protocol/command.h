@@ -15,6 +15,9 @@ constexpr size_t kMaxLineBytes = 2048;
 // Above this, memcached takes a time as a date.
 constexpr int32_t kLongestDelay = 30 * 24 * 60 * 60;
 constexpr std::string_view kCrlf = "\r\n";
+// After `lru_crawler`, these list keys.
+constexpr std::string_view kMetadump = "metadump";
+constexpr std::string_view kMgdump = "mgdump";
 
 // clang-format off
 enum class Verb : uint8_t {

@@ -21,11 +21,12 @@ bool is_http(const Tokens& tokens) {
          (word[0] != 'm' || word.size() != 2) && tokens.back().starts_with("HTTP/");
 }
 
-// The proxy holds no items. Tools read a dump until its last line, and would wait for ever after an error.
-std::string_view end_of_dump(const Tokens& tokens) {
-  if (tokens[0] != "lru_crawler") return {};
-  if (tokens[1] == "metadump") return answer::kEnd;
-  return tokens[1] == "mgdump" ? "EN\r\n" : "";
+// It counts as `stats`, with its word as the line and the slab classes as the key.
+bool parse_dump(const Tokens& tokens, Command& command) {
+  if (tokens.size() != 3 || tokens[0] != "lru_crawler" || (tokens[1] != kMetadump && tokens[1] != kMgdump))
+    return false;
+  command = {.verb = Verb::stats, .key = tokens[2], .line = tokens[1]};
+  return true;
 }
 
 // The error is sent even with noreply: no later reply can be mistaken for it, and it says why the connection ends.
@@ -69,9 +70,7 @@ Status status_of_unfinished_line(std::string_view input, const ParseLimits& limi
   } else if (command.verb == Verb::invalid) {
     const Tokens tokens(line);
     if (is_http(tokens)) return {Status::last};
-    reject(command, answer::kError);
-    if (const std::string_view ending = end_of_dump(tokens); !ending.empty())
-      command = {.verb = Verb::stats, .answer = ending};
+    if (!parse_dump(tokens, command)) reject(command, answer::kError);
   } else if (command.verb >= Verb::mg && command.verb <= Verb::mn) {
     body = parse_meta(Tokens(line), command, workspace_);
   } else {

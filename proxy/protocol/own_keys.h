@@ -16,5 +16,7 @@ constexpr std::string_view kJournalPrefix = "ketamux:journal:";
 
 // Other keys with the prefix are the clients' to use.
 inline bool is_own_key(std::string_view key) { return key == kMarkerKey || key == kBoardKey; }
+// Those that are neither listed nor copied.
+inline bool is_own_item(std::string_view key) { return is_own_key(key) || key.starts_with(kJournalPrefix); }
 
 }  // namespace ketamux::protocol

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Plot the hit ratio of a steady load while a fifth memcached is added, and then another is killed.
 
-The client reads random keys and stores each one that it missed. A read that fails counts as a miss.
+The client reads random keys and stores each one that it missed. A read that fails counts as a miss. Most keys are
+idle: they outnumber the reads of a whole run. So that the run sees the end of the warm-up, `warm_up` is 2s.
 """
 
 import argparse
@@ -15,13 +16,13 @@ from pymemcache.client.base import Client  # type: ignore[import]
 from pymemcache.exceptions import MemcacheError  # type: ignore[import]
 from rig import Ketamux, Rig, Server, argument_parser
 
-KEYS = [f"item:{number}" for number in range(10_000)]
+KEYS = [f"item:{number}" for number in range(400_000)]
 READS_PER_TICK, TICK_SECONDS = 1000, 0.25
 ADD_AT, KILL_AT, END_AT = 6, 20, 32
 SUBJECTS: dict[str, Callable[[Rig, list[int]], Server]] = {
     "twemproxy": lambda rig, ports: rig.twemproxy(ports, auto_eject_hosts="true", server_failure_limit=2),
-    "ketamux": lambda rig, ports: rig.ketamux(ports),
-    "ketamux, replicas: 2": lambda rig, ports: rig.ketamux(ports, replicas=2),
+    "ketamux": lambda rig, ports: rig.ketamux(ports, warm_up="2s"),
+    "ketamux, replicas: 2": lambda rig, ports: rig.ketamux(ports, warm_up="2s", replicas=2),
 }
 
 
@@ -43,7 +44,8 @@ def follow(args: argparse.Namespace, subject: str) -> list[tuple[float, float]]:
         ports = [server.port for server in servers]
         proxy = SUBJECTS[subject](rig, ports[:4])
         client, choices, points = client_of(proxy), random.Random(1), []
-        client.set_many(dict.fromkeys(KEYS, "value"))
+        for first in range(0, len(KEYS), 1000):
+            client.set_many(dict.fromkeys(KEYS[first:first + 1000], "value"))
         start = time.monotonic()
         for tick in range(int(END_AT / TICK_SECONDS)):
             second = tick * TICK_SECONDS

@@ -167,3 +167,9 @@ def client(proxy):
 def run(binary, tmp_path):
     return lambda *arguments, stdin="": subprocess.run([binary, *arguments], cwd=tmp_path, input=stdin, text=True,
                                                        capture_output=True, timeout=60)
+
+
+@pytest.fixture
+def command(run):
+    """Runs one that asks a running proxy."""
+    return lambda proxy, *words: run(*words, "--admin", f"127.0.0.1:{proxy.admin_port}")

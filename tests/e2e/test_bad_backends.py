@@ -155,3 +155,4 @@ def test_a_crash_resets_the_connections_so_that_the_kernel_delivers_no_write_lat
     proxy.kill()
     with pytest.raises(ConnectionResetError):
         connection.socket.recv(1)
+    proxy.start()

@@ -134,7 +134,7 @@ def test_a_stale_item_that_cannot_be_copied_still_takes_a_cas_and_keeps_its_toke
 
 def test_a_server_whose_warm_up_ends_while_it_is_being_added_again_is_not_trusted(lab):
     """The reload waits a second for a new server that is silent."""
-    pool = Pool(lab, count=2, warm_up="1h")
+    pool = Pool(lab, count=2, warm_up="1h", move_rate="off")
     keys, silent = pool.fill(20), lab.memcached()
     silent.freeze()
     pool.proxy.reload(backends=named([None, pool.relays[1]]), warm_up="500ms")
@@ -228,12 +228,11 @@ def test_what_was_written_during_an_outage_follows_the_backend_back(pool):
 def test_a_removed_backend_is_let_go_when_the_window_ends(lab, pool):
     pool.store(KEYS, OLD)
     move_all(lab, pool)
-    assert pool.hits(KEYS[:100]) == 100
     assert sorted(each["name"] for each in pool.proxy.pool()["leaving"]) == ["b0", "b1"]
     pool.proxy.reload(warm_up="500ms")
     wait_until(lambda: "warm-up is over" in pool.proxy.log())
     assert (pool.proxy.pool()["leaving"], pool.proxy.pool()["warm_up_seconds_left"]) == ([], 0)
-    assert pool.hits(KEYS) == 100
+    assert pool.hits(KEYS) == len(KEYS)
     wait_until(lambda: all(server.stat("curr_connections") == 1 for server in pool.servers))
 
 

@@ -58,6 +58,7 @@ conf::Config random_config(World& world) {
   choose_ring(world, pool.ring);
   if (world.one_in(2)) pool.ring.replicas = 2 + world.below(2);
   pool.warm_up = std::chrono::milliseconds(world.one_in(3) ? 0 : world.below(2000));
+  if (world.one_in(4)) pool.move_rate = world.one_in(2) ? 0 : 16 << 10;
   pool.timeout = std::chrono::milliseconds(world.one_in(4) ? 500 : 30 + world.below(70));
   pool.health = {std::chrono::milliseconds(10 + world.below(60)), static_cast<uint32_t>(1 + world.below(4)),
                  static_cast<uint32_t>(1 + world.below(2))};
@@ -65,6 +66,11 @@ conf::Config random_config(World& world) {
   if (world.one_in(5)) pool.on_failure = conf::OnFailure::fail;
   if (world.one_in(2)) pool.read_errors = conf::ReadErrors::error;
   return config;
+}
+
+void keep_items(World& world, conf::Pool& pool) {
+  pool.move_rate = world.one_in(4) ? 0 : conf::Pool().move_rate;
+  pool.warm_up = pool.move_rate != 0 ? std::chrono::milliseconds(1 + world.below(300)) : 1min;
 }
 
 void edit_pool(World& world, conf::Config& config, size_t pool) {

@@ -13,6 +13,8 @@ constexpr size_t kRoomyJournal = 1 << 20;
 size_t server_behind(const conf::Backend& backend, const ModelResolver& resolver);
 
 conf::Config random_config(World& world);
+// For a run in which no item may be lost: the copier moves them all, or else no warm-up ends before the run does.
+void keep_items(World& world, conf::Pool& pool);
 // Of backends and ring. Names and servers come from small sets, so that they return in other pairs.
 void edit_pool(World& world, conf::Config& config, size_t pool);
 // Adds or removes a second pool, or changes which keys go to it.

@@ -26,6 +26,7 @@ conf::Config crowd_config(World& world, Forecast forecast, bool is_fleet) {
   config.limits = {.journal = kRoomyJournal};
   pool.timeout = forecast == Forecast::planned ? 1s : 150ms;
   pool.warm_up = 1min;
+  if (forecast == Forecast::planned) keep_items(world, pool);
   return config;
 }
 
@@ -48,6 +49,8 @@ class CrowdRun {
     start_servers();
     stage_.await_start();
     if (!is_storm_) stage_.ledger.be_strict(is_planned_ ? Duration() : 24h);
+    const Keys idle = stage_.add_keys("idle", is_planned_ ? 12 : 0);
+    if (is_planned_) stage_.write(*stage_.add_client(), idle);
     end_ = world_.now() + (is_planned_ ? 500ms : 1200ms);
     traffic_.start(end_);
     is_planned_ ? plan_changes() : keep_breaking();
@@ -57,6 +60,10 @@ class CrowdRun {
       });
     world_.run_for(end_ - world_.now());
     calm_down();
+    if (is_planned_) {
+      stage_.await_moves();
+      stage_.read(*stage_.add_client(), idle);
+    }
     for (Machine& machine : stage_.machines) stage_.read(machine.add_client(), traffic_.keys());
     stage_.ledger.allow_losses();
     audit();

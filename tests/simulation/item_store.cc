@@ -57,6 +57,13 @@ Time ItemStore::end_of(const Item& item) const {
   return item.expires == 0 ? Time::max() : started_ + (item.expires - World::date_at(started_)) * 1s;
 }
 
+std::vector<std::string> ItemStore::keys() const {
+  std::vector<std::string> all;
+  all.reserve(items_.size());
+  for (const auto& entry : items_) all.push_back(entry.first);
+  return all;
+}
+
 void ItemStore::evict(std::string_view key) {
   if (find(key) == nullptr) return;
   watcher_.on_evicted(key);

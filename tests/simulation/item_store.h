@@ -70,6 +70,8 @@ class ItemStore {
   void rescue(size_t one_in);
   void end_slab_move();
 
+  // Some may have expired.
+  [[nodiscard]] std::vector<std::string> keys() const;
   [[nodiscard]] size_t size() const { return items_.size(); }
   [[nodiscard]] const Counters& counters() const { return counters_; }
 

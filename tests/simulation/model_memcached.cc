@@ -34,6 +34,7 @@ void ModelMemcached::run(Words words, std::string_view body, ByteQueue& reply) {
   if (verb.size() == 2 && verb[0] == 'm') return run_meta(words, body, reply);
   if (is_classic_store(verb)) return store_classic(words, body, reply);
   if (verb == "flush_all") return flush_all(words, reply);
+  if (verb == "lru_crawler") return dump_keys(words, reply);
   if (verb == "stats" && words.size() == 1) return report_stats(reply);
   if (verb == "stats" && words[1] == "settings") return report_settings(reply);
   if (verb == "version") {
@@ -122,6 +123,23 @@ void ModelMemcached::flush_all(Words words, ByteQueue& reply) {
   require(words.size() == 1 || words[1] == "0", "a backend got a delayed flush_all, which is not modelled");
   if (personality_.allows_flush) items_.clear();
   reply << (personality_.allows_flush ? "OK\r\n" : "CLIENT_ERROR flush_all not allowed\r\n");
+}
+
+// Clients' keys need no encoding.
+void ModelMemcached::dump_keys(Words words, ByteQueue& reply) {
+  require(words.size() == 3 && words[1] == "metadump" && words[2] == "hash",
+          "a backend got an lru_crawler that is not modelled");
+  if (personality_.is_proxy) return reply.append("ERROR\r\n");
+  if (!personality_.lists_keys) return reply.append("ERROR metadump not allowed\r\n");
+  if (world_.one_in(6)) return reply.append("BUSY currently processing crawler request\r\n");
+  world_.count(Event::key_dumps);
+  if (personality_.release >= 45) reply << "OK\r\n";
+  for (const std::string& key : items_.keys()) {
+    if (const Item* const item = items_.find(key))
+      reply << "key=" << key << " exp=-1 la=0 cas=" << item->cas << " fetch=no cls=1 size=" << item->value.size() + 64
+            << "\n";
+  }
+  reply << "END\r\n";
 }
 
 // A proxy reports on its own cache, which is empty.

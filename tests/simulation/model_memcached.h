@@ -28,6 +28,7 @@ class ModelMemcached {
   Outcome store(std::string_view verb, std::string_view key, Item item, std::optional<uint64_t> token);
   std::optional<uint64_t> increment(std::string_view key, Item& item, uint64_t amount);
   void flush_all(Words words, ByteQueue& reply);
+  void dump_keys(Words words, ByteQueue& reply);
   void report_stats(ByteQueue& reply) const;
   void report_settings(ByteQueue& reply) const;
 

@@ -16,6 +16,7 @@ Personality random_personality(World& world, Hazards hazards) {
     personality.has_extstore = world.one_in(6);
   }
   personality.has_cas = !hazards.has(Hazard::no_cas) || !world.one_in(10);
+  personality.lists_keys = !world.one_in(10);
   personality.evicts = !hazards.has(Hazard::no_room) || !world.one_in(5);
   return personality;
 }

@@ -23,6 +23,7 @@ struct Personality {
   bool has_cas = true;       // not with -C
   bool evicts = true;        // not with -M
   bool allows_flush = true;  // not with -F
+  bool lists_keys = true;    // not with -X
   bool is_proxy = false;     // memcached's own, in front of two servers
 };
 

@@ -28,7 +28,8 @@ conf::Config config_for(World& world, Weather weather) {
   conf::Pool& pool = config.pools[0];
   config.limits = {.journal = kRoomyJournal};
   pool.timeout = 1s;
-  if (weather == Weather::changes || weather == Weather::burst) pool.warm_up = 9s;
+  if (weather == Weather::changes) keep_items(world, pool);
+  if (weather == Weather::burst) pool.warm_up = 9s;
   if (weather == Weather::one_loss) pool.ring.replicas = 2;
   if (weather == Weather::burst) config.limits.memory = (256 + world.below(256)) << 10;
   if (weather == Weather::outages) {
@@ -65,7 +66,9 @@ class RandomRun {
     stage_.await_reloads();  // one may yet hand a drained server to another name
     machine_.in_control_turn([this] { machine_.proxy->end_all_drains(); });
     stage_.await_calm();
+    if (weather_ == Weather::changes) stage_.await_moves();
     ModelClient& auditor = *stage_.add_client();
+    if (weather_ == Weather::changes) stage_.read(auditor, untouched);
     stage_.read(auditor, traffic_.keys());
     stage_.ledger.allow_losses();
     if (is_long_) outlast_all_timers();

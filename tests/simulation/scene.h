@@ -7,7 +7,7 @@
 namespace ketamux::simulation {
 
 inline conf::Pool pool_on(std::initializer_list<size_t> servers, size_t replicas = 1) {
-  conf::Pool pool{.health = {20ms, 2, 1}};
+  conf::Pool pool{.health = {20ms, 2, 1}, .move_rate = 0};  // so that what a script holds is its own command
   for (const size_t server : servers) pool.backends.push_back({{fixed_address(server)}, std::to_string(server)});
   pool.ring.replicas = replicas;
   return pool;

@@ -82,6 +82,14 @@ void Stage::await_reloads(Duration patience) {
   await(patience, 1ms, [this] { return missing_acknowledgement(); });
 }
 
+void Stage::await_moves() {
+  if (!config_->pools[0].has_copier()) return;
+  const auto is_moving = [](const Machine& machine) { return machine.proxy->is_warming_up(); };
+  await(10s, 20ms, [&] { return std::ranges::any_of(machines, is_moving) ? "the copier did not end a warm-up" : ""; });
+  await_calm();
+  world.count(Event::whole_moves);
+}
+
 void Stage::await_ejection(size_t backend, Duration patience) {
   await(patience, 10ms,
         [&] { return machines.front().proxy->has_ejected(backend) ? "" : "a dead backend was not ejected"; });

@@ -28,6 +28,8 @@ class Stage {
   void await_start(Duration patience = 5s);
   void await_replies(Duration patience = 5s);
   void await_reloads(Duration patience = 5s);
+  // Until the copier, if there is one, has ended all warm-ups.
+  void await_moves();
   void await_ejection(size_t backend, Duration patience = 5s);
   // Until the faults are over, and the proxies have got over them. Then the copies of each key must agree.
   void await_calm(Duration patience = 8s);

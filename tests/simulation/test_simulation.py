@@ -37,7 +37,7 @@ def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
 def test_the_promise_holds_among_several_proxies(simulate, pytestconfig, flag, events):
     coverage = coverage_in(simulate(0, 50 if pytestconfig.getoption("sanitized") else 250, flag, "--keep-going"))
     assert all(coverage[event] for event in events | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
-    assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use"])
+    assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use", "whole_moves"])
     assert coverage["takeovers"] and coverage["failed_takeovers"]
 
 

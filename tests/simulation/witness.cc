@@ -311,6 +311,7 @@ void Witness::look() {
     const auto was_paused = [&](const Thread& thread) { return thread.paused_until() + 1ms >= last_look_; };
     is_steady_ = is_steady_ && machine.proxy->is_settled() && !was_paused(machine.control()) &&
                  std::ranges::none_of(machine.workers(), was_paused);
+    if (!machine.proxy->is_serving()) last_without_lease_ = now;
     behind_ |= machine.proxy->servers_behind();
     // One that is left alone gives up the keys in doubt, and its crash then costs their whole server.
     if (stage_.expectations.has_several_proxies && has_lone_proxy_ && machine.proxy->has_doubts())
@@ -415,7 +416,7 @@ bool Witness::look_at(Loose& loose) {
   if (write.result == Result::silent) {
     const bool may_be_busy = write.ended - write.sent >= (last_unsteady_ >= write.sent ? kTimeToNotice : kLeastKeyWait);
     const bool met_trouble = write.key->met(Trouble::comeback | Trouble::delay, write.sent, write.ended);
-    if (!may_be_busy && (write.is_strict || !met_trouble)) return true;
+    if (!may_be_busy && last_without_lease_ < write.sent && (write.is_strict || !met_trouble)) return true;
     write.result = Result::failed;
     write.settled = kNever;
     if (stage_.expectations.has_several_proxies) write.fenced = kNever;

@@ -99,7 +99,8 @@ class Witness {
   std::deque<Watched> watched_;                           // by the key's number
   std::vector<Loose> loose_;
   Time last_look_;
-  Time last_unsteady_{};  // a thread was paused, or a view not taken up by all
+  Time last_unsteady_{};       // a thread was paused, or a view not taken up by all
+  Time last_without_lease_{};  // what was under way then has failed at once
   std::array<Time, kServers> distrusted_until_{};
   ServerSet failing_;
   ServerSet behind_;  // a proxy has yet to delete something there

@@ -81,6 +81,7 @@ std::optional<AdminServer::Route> AdminServer::route_for(const std::vector<std::
     });
   }
   if (name == "reload") return Route{true, true, [this](const HttpRequest& request) { reload(request); }};
+  if (name == "purge") return Route{true, true, [this](const HttpRequest& request) { purge(request); }};
   return traffic_route_for(name);
 }
 
@@ -95,6 +96,7 @@ std::optional<AdminServer::Route> AdminServer::traffic_route_for(std::string_vie
   if (name == "slow") return page([this] { return slow_requests_json(sources_); });
   if (name == "audit") return page([this] { return audit_json(sources_.stats.audit); });
   if (name == "tap") return guarded([this](const HttpRequest& request) { taps_.serve(request); });
+  if (name == "keys") return guarded([this](const HttpRequest& request) { keys_.list(request); });
   if (name == "clients") return guarded([this](const HttpRequest& request) { clients_.serve(request); });
   if (name != "explain") return std::nullopt;
   return guarded([this](const HttpRequest& request) {
@@ -123,6 +125,11 @@ void AdminServer::reload(const HttpRequest& request) {
   sources_.reload([request](const std::string& error) {
     request.answer(error.empty() ? Response{HTTP_OK, "reloaded\n"} : Response{HTTP_BADREQUEST, error + '\n'});
   });
+}
+
+void AdminServer::purge(const HttpRequest& request) {
+  note_change(request, "a purge of the keys that start with " + conf::quote(request.parameter("prefix").value_or("")));
+  keys_.purge(request);
 }
 
 void AdminServer::note_change(const HttpRequest& request, std::string what) const {

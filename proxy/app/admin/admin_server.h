@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/app/admin/guard.h"
+#include "proxy/app/admin/key_streams.h"
 #include "proxy/app/admin/shared_page.h"
 #include "proxy/app/admin/tap_streams.h"
 #include "proxy/net/background_thread.h"
@@ -35,6 +36,7 @@ class AdminServer {
   base::Task<> explain(HttpRequest request, std::string key, const control::PoolControl* pool);
   [[nodiscard]] Response hot_keys(const HttpRequest& request) const;
   void reload(const HttpRequest& request);
+  void purge(const HttpRequest& request);
   void note_change(const HttpRequest& request, std::string what) const;
   void show_fleet(const HttpRequest& request);
   void drain(const HttpRequest& request, const std::vector<std::string>& path) const;
@@ -49,6 +51,7 @@ class AdminServer {
   SharedPage fleet_;
   SharedPage clients_;
   TapStreams taps_;
+  KeyStreams keys_{sources_.pools};
   size_t explanations_under_way_ = 0;
   base::TaskGroup explanations_;
 };

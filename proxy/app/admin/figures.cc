@@ -63,7 +63,8 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
           counter("journal_overflows", "Times that its journal was replaced by a floor", journal.overflows),
           gauge("spare", "1 if it owns keys only while others are down", status.backend.is_spare),
           gauge("answers", "1 if it answered its last probe", server.answers_probes.load()),
-          gauge("safe_to_stop", "1 if it is drained, and no warm-up needs it any more", status.is_safe_to_stop),
+          gauge("safe_to_stop", "1 if it is drained, and stopping it loses no item in any pool",
+                status.why_needed.empty()),
       });
   const auto latency = [&](auto name) {
     return server.total(&BackendCounters::latency, static_cast<stats::Latency>(name));
@@ -71,23 +72,37 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
   for (size_t i = 0; i < stats::kLatencyBuckets; ++i) backend.latency[i] = latency(i);
   backend.latency_sum_seconds = static_cast<double>(latency(stats::Latency::sum_of_microseconds)) / 1e6;
   backend.last_error_time = status.last_error_time;
+  backend.why_needed = status.why_needed;
   backend.refusals =
       read_table<stats::Refusal>([&](auto name) { return server.total(&BackendCounters::refusals, name); });
   if (const auto figures = server.own_figures.get()) backend.own_figures = shown_of(*figures);
   return backend;
 }
 
-PoolFigures gather_pool(const control::PoolControl& source) {
-  const control::PoolStatus status = source.status();
+PoolFigures gather_pool(const control::PoolControl& source, const control::Pools& pools) {
+  const control::PoolStatus status = source.status(pools.all());
+  const control::MoveStatus& move = status.move;
   const auto running = std::ranges::count_if(status.peers, [](const auto& peer) { return peer.state != "stopped"; });
   PoolFigures pool{
       status.name,
       status.shares,
       {
           gauge("replicas", "Copies of each key", status.replicas),
-          gauge("warm_up_seconds_left", "Until no earlier owner is asked for a key any more",
+          gauge("warm_up_seconds_left", "At least until no earlier owner is asked for a key any more",
                 whole_seconds(status.warm_up_left)),
           gauge("warm_up_copies", "Items copied since the latest running warm-up began", status.warm_up_copies),
+          gauge("is_moving", "1 while the copier has idle items to copy", move.is_moving),
+          gauge("move_items", "Items that the copiers of all proxies have copied in the latest move", move.items),
+          gauge("move_bytes", "The bytes of those", move.bytes),
+          gauge("move_items_checked", "Items that they have looked at so far, while it runs", move.items_checked),
+          gauge("move_items_left", "Items that they have yet to look at, as an estimate", move.items_left),
+          gauge("move_bytes_left", "The bytes of those", move.bytes_left),
+          gauge("move_seconds_left", "The time that this will take, as an estimate", std::ceil(move.seconds_left)),
+          gauge("move_backends_left", "Backends that have yet to give their items", move.servers_left),
+          gauge("move_backends_failed", "Backends whose idle items the latest move has left behind",
+                move.left_behind.size()),
+          gauge("has_all_copies", "1 while every key has all of its copies, so that one backend may restart",
+                status.has_all_copies),
           gauge("has_other_proxies", "1 if other proxies use its backends", running != 0),
           gauge("other_proxies", "Other proxies that use its backends", running),
           gauge("disagreeing_proxies", "Those of them that put some keys elsewhere",
@@ -99,6 +114,7 @@ PoolFigures gather_pool(const control::PoolControl& source) {
           gauge("has_lease", "1 while it has read the other proxies' notices lately enough to serve", status.has_lease),
       }};
   pool.peers = status.peers;
+  pool.move = move;
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
   if (const std::optional<conf::Mirror>& mirror = source.servers().settings().mirror) {
@@ -156,7 +172,7 @@ Figures gather(const Sources& sources) {
                   member->is_file_behind()),
         });
   }
-  for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(*pool));
+  for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(*pool, sources.pools));
   all.config = sources.pools.view().config;
   all.reload_error = sources.reloads.error;
   all.events = sources.events.recent();

@@ -57,6 +57,7 @@ struct BackendFigures {
   std::time_t last_error_time;
   std::vector<Figure> refusals;
   std::vector<Figure> own_figures;  // of the server, if it has given any
+  std::string why_needed;
 };
 
 struct PoolFigures {
@@ -68,6 +69,7 @@ struct PoolFigures {
   std::string mirror;  // its pool, if it has one
   std::vector<Figure> mirror_figures;
   std::vector<control::PeerStatus> peers;
+  control::MoveStatus move;
 };
 
 struct Figures {

@@ -13,6 +13,7 @@
 namespace ketamux::admin {
 
 constexpr const char* kJsonType = "application/json";
+constexpr const char* kLinesType = "application/x-ndjson";
 
 struct Response {
   int status;

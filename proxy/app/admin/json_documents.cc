@@ -28,6 +28,7 @@ Json describe_backend(const BackendFigures& figures) {
                {"last_error", text_or_null(figures.last_error)},
                {"last_error_time", figures.last_error.empty() ? Json() : Json(figures.last_error_time)},
                {"version", text_or_null(figures.version)},
+               {"why_needed", text_or_null(figures.why_needed)},
                {"fallbacks", Json::array()}};
   for (const auto& [cause, remedy] : figures.fallbacks)
     backend["fallbacks"].push_back({{"cause", cause}, {"remedy", remedy}});
@@ -44,6 +45,9 @@ Json describe_pool(const PoolFigures& figures) {
   add_figures(figures.figures, pool);
   pool["mirror"] = figures.mirror.empty() ? Json() : Json{{"pool", as_text(figures.mirror)}};
   add_figures(figures.mirror_figures, pool["mirror"]);
+  pool["move_waits_for"] = text_or_null(figures.move.obstacle);
+  Json& left_behind = pool["move_left_behind"] = Json::object();
+  for (const auto& [backend, cause] : figures.move.left_behind) left_behind[as_text(backend)] = as_text(cause);
   Json& backends = pool["backends"];
   for (const BackendFigures& backend : figures.backends) backends[as_text(backend.name)] = describe_backend(backend);
   Json& peers = pool["proxies"] = Json::array();

@@ -8,7 +8,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kLinesType = "application/x-ndjson";
 constexpr size_t kMostStreams = 4;
 constexpr size_t kMostUnsentBytes = size_t{256} << 10;
 constexpr auto kInterval = 100ms;

@@ -115,15 +115,19 @@ std::unique_ptr<security::TlsContext> tls_context_for(const std::string& scheme,
   return std::make_unique<security::TlsContext>(security::TlsContext::Side::client, files);
 }
 
-std::string request_for(const conf::Address& address, std::string target, const Query& query,
-                        const std::string& token) {
+std::string encoded(const std::string& text) {
+  return CString(evhttp_uriencode(text.data(), std::ssize(text), 0)).get();
+}
+
+std::string request_for(const conf::Address& address, const AdminRequest& request, const std::string& token) {
+  std::string target;
+  for (const std::string& segment : request.path) target += '/' + encoded(segment);
   char separator = '?';
-  for (const auto& [name, value] : query) {
-    if (value.empty()) continue;
-    const CString encoded(evhttp_uriencode(value.data(), std::ssize(value), 0));
-    target += fmt::format("{}{}={}", std::exchange(separator, '&'), name, encoded.get());
+  for (const auto& [name, value] : request.query) {
+    if (!value.empty()) target += fmt::format("{}{}={}", std::exchange(separator, '&'), name, encoded(value));
   }
-  return fmt::format("GET {} HTTP/1.1\r\nHost: {}\r\n{}\r\n", target, address.is_path() ? "localhost" : address.text(),
+  return fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: ketamux\r\nContent-Length: 0\r\n{}\r\n",
+                     request.is_post ? "POST" : "GET", target, address.is_path() ? "localhost" : address.text(),
                      token.empty() ? "" : "Authorization: Bearer " + token + "\r\n");
 }
 
@@ -141,10 +145,8 @@ void read_body(BlockingStream& stream, const std::function<void(std::string_view
   }
 }
 
-}  // namespace
-
-void get_from_admin_port(const AdminPort& port, const std::string& route, const Query& query,
-                         const std::function<void(std::string_view)>& take) {
+void ask_for_pieces(const AdminPort& port, const AdminRequest& asked,
+                    const std::function<void(std::string_view)>& take) {
   const size_t scheme_end = port.address.find("://");
   const bool has_scheme = scheme_end != std::string::npos;
   std::string place = has_scheme ? port.address.substr(scheme_end + 3) : port.address;
@@ -152,7 +154,7 @@ void get_from_admin_port(const AdminPort& port, const std::string& route, const 
   const conf::Address address = conf::parse_address(place, conf::kAdminPort);
   const auto tls =
       tls_context_for(has_scheme ? conf::lower_case(port.address.substr(0, scheme_end)) : "http", port.ca_file);
-  const std::string request = request_for(address, route, query, admin::read_token(port.token_file));
+  const std::string request = request_for(address, asked, admin::read_token(port.token_file));
 
   int status = 0;
   std::string refusal;
@@ -176,6 +178,27 @@ void get_from_admin_port(const AdminPort& port, const std::string& route, const 
     throw std::runtime_error("the admin token is missing or wrong: set KETAMUX_ADMIN_TOKEN, or give --token-file");
   if (status != HTTP_OK)
     throw std::runtime_error(fmt::format("{} says: {}", port.address, refusal.substr(0, refusal.find('\n'))));
+}
+
+}  // namespace
+
+std::string ask(const AdminPort& port, const AdminRequest& request) {
+  std::string body;
+  ask_for_pieces(port, request, [&](std::string_view piece) { body += piece; });
+  return body;
+}
+
+void ask_for_lines(const AdminPort& port, const AdminRequest& request,
+                   const std::function<void(std::string_view)>& take) {
+  std::string rest;
+  ask_for_pieces(port, request, [&](std::string_view piece) {
+    rest += piece;
+    size_t start = 0;
+    for (size_t end = 0; (end = rest.find('\n', start)) != std::string::npos; start = end + 1)
+      take(std::string_view(rest).substr(start, end - start));
+    rest.erase(0, start);
+    std::fflush(stdout);
+  });
 }
 
 }  // namespace ketamux::cli

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ketamux::cli {
 
@@ -16,8 +17,16 @@ struct AdminPort {
 
 using Query = std::map<std::string, std::string>;  // empty values are not sent
 
-// Gives `take` each piece of the body as it arrives. Throws if there is no answer, a refusal, or only part of a body.
-void get_from_admin_port(const AdminPort& port, const std::string& route, const Query& query,
-                         const std::function<void(std::string_view)>& take);
+struct AdminRequest {
+  std::vector<std::string> path;
+  Query query;
+  bool is_post = false;
+};
+
+// Each throws if there is no answer, a refusal, or only part of a body.
+std::string ask(const AdminPort& port, const AdminRequest& request);
+// Gives `take` each line of the body as it arrives.
+void ask_for_lines(const AdminPort& port, const AdminRequest& request,
+                   const std::function<void(std::string_view)>& take);
 
 }  // namespace ketamux::cli

@@ -23,5 +23,19 @@ void show_diff(const conf::Config& before, const conf::Config& after, bool as_js
 // Each prints the route's own JSON if `as_json`, and throws std::runtime_error. `query` has the route's parameters.
 void explain(const AdminPort& port, const Query& query, bool as_json);
 void tap(const AdminPort& port, const Query& query, bool as_json);
+void list_keys(const AdminPort& port, const Query& query, bool as_json);
+// Unless it `is_confirmed`, it only counts.
+void purge(const AdminPort& port, const Query& query, bool is_confirmed, bool as_json);
+// False if something is wrong. It first `waits` until every key has all of its copies.
+bool status(const AdminPort& port, bool waits, bool as_json);
+
+struct Drain {
+  std::string backend;  // its name or address
+  std::string pool;     // or empty for all that have it
+  bool undoes = false;
+  bool waits = false;
+};
+// False if it waits, and the backend will not become safe to stop by itself.
+bool drain(const AdminPort& port, const Drain& drain, bool as_json);
 
 }  // namespace ketamux::cli

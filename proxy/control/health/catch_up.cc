@@ -28,6 +28,7 @@ CatchUp::CatchUp(Parts parts, std::function<void()> on_step)
       has_work_(context_.thread.loop) {}
 
 void CatchUp::inherit(const freshness::SavedJournal& saved) {
+  has_inherited_keys_ = has_inherited_keys_ || !saved.stale.empty();
   for (const std::string& key : saved.stale) journal_.record(key);
   for (const std::string& key : saved.unsettled) journal_.record_unsettled(key);
   if (saved.doubts_all || !saved.in_doubt.empty() || !saved.harmless.empty()) {
@@ -83,10 +84,20 @@ bool CatchUp::replays_at_stop() const {
   return (!poster_.has_peers() || poster_.owes(monitor_.identity())) && !(role_.is_routed_to && role_.shares_keys);
 }
 
+// Keys that an earlier process left, for a server in service that is owed nothing, are of writes that failed. The
+// others have gone on since, so a delete now could undo what they have confirmed.
+void CatchUp::waive_if_overtaken() {
+  has_inherited_keys_ = has_inherited_keys_ && journal_.hides_items();
+  if (!has_inherited_keys_ || !role_.is_routed_to || !poster_.has_peers() || poster_.owes(monitor_.identity())) return;
+  has_inherited_keys_ = false;
+  journal_.waive();
+}
+
 // A delete on this connection could land after a client's new write, so while workers may write, one of them does it.
 // A proxy that is alone may put a server into service as soon as it is caught up. Among others, it is contested until
 // the journal is empty.
 CatchUp::Result CatchUp::step() {
+  waive_if_overtaken();
   const bool is_for_worker =
       context_.is_leaving ? !replays_at_stop() : role_.is_routed_to || (is_caught_up() && !poster_.has_peers());
   const freshness::Journal::Work work = journal_.next_work(is_for_worker ? kRepairsPerStep : kDeletesPerStep);

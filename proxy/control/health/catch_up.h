@@ -52,6 +52,7 @@ class CatchUp {
 
   base::Task<> run();
   Result step();
+  void waive_if_overtaken();
   Result replay_flush(const freshness::Journal::Flush& flush);
   void give_up_keys(freshness::Journal::Stamp stamp);
   Result replay_deletes(const freshness::MissedKeys::Deletes& deletes);
@@ -70,6 +71,7 @@ class CatchUp {
   size_t deletes_owed_ = 0;
   std::optional<freshness::Journal::Stamp> unpublished_floor_;  // until a view has it, no step is taken
   std::optional<freshness::Doubt> inherited_doubt_;
+  bool has_inherited_keys_ = false;
   std::optional<net::Time> answering_since_;
   base::Signal has_work_;
   base::TaskGroup tasks_;

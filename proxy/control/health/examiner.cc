@@ -40,6 +40,11 @@ base::Task<bool> Examiner::may_skip_reading() {
   co_return !call->is_accepted() || freshness::tally_in(StatsReply(call->reply)).is_quiet_since(news_.reading.tally);
 }
 
+bool Examiner::wants_greeting() const {
+  return !is_greeted_ ||
+         (failed_greetings_ != 0 && abilities_->may_be_memcached() && connection_.thread().loop.now() >= next_stats_);
+}
+
 base::Task<> Examiner::greet(std::string version) {
   is_new_connection_ = true;
   Abilities learnt(version);
@@ -57,7 +62,8 @@ base::Task<> Examiner::greet(std::string version) {
     } else if (++failed_greetings_ < 2 || stats->failure == Failure::timeout) {
       co_return;  // the connection has ended, so the next probe greets again
     } else {
-      next_stats_ = now + 1min;  // it may be `stats` itself that ends the connection
+      // It may be `stats` itself that ends the connection. Or it was chance, and much depends on the answer.
+      next_stats_ = now + std::min<net::Duration>(25ms * (1 << std::min(failed_greetings_, 12)), 1min);
     }
   }
   is_greeted_ = true;

@@ -37,6 +37,7 @@ class Examiner {
 
   [[nodiscard]] bool has_board() const { return !abilities_ || abilities_->can_keep_board(); }
   [[nodiscard]] bool is_greeted() const { return is_greeted_; }
+  [[nodiscard]] bool wants_greeting() const;
   [[nodiscard]] protocol::ServerProcess process() const { return process_; }
   [[nodiscard]] uint64_t restarts() const { return restarts_; }
   // Nothing before the first greeting.

@@ -119,7 +119,7 @@ void Monitor::changed() {
 
 base::Task<std::optional<Failure>> Monitor::examine(std::optional<std::string> version, bool is_due) {
   const net::Duration sent = context_.thread.loop.boot_time();
-  const bool is_new_connection = !examiner_.is_greeted();
+  const bool is_new_connection = examiner_.wants_greeting();
   if (is_new_connection && version) co_await examiner_.greet(*version);
   if (!examiner_.is_greeted()) {
     board_.note_silence(sent);

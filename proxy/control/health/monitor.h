@@ -78,7 +78,7 @@ class Monitor final : private pool::Server::Watcher,
   void on_journal_work() override;
   void on_holding_up(Failure failure) override;
   void on_connected() override;
-  [[nodiscard]] bool reads_board() const override { return examiner_.is_greeted() && examiner_.has_board(); }
+  [[nodiscard]] bool reads_board() const override { return !examiner_.wants_greeting() && examiner_.has_board(); }
   base::Task<std::optional<Failure>> examine(std::optional<std::string> version, bool is_due) override;
   void on_probed(bool is_answered, net::Duration sent) override;
   net::Duration pause() override;

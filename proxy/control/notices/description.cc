@@ -79,6 +79,7 @@ Description Describer::describe(pool::PoolView& view, const conf::Pool& settings
     ring.warm_ups.push_back({each.ring_began, each.ring_ended});
   }
   ring.began = view.ring_began;
+  ring.copied_up_to = view.copied_up_to;
   const std::set<pool::ServerId> in_service = serving(view);
   for (const auto& [id, server] : view.servers) {
     if (!server.is_up) ring.down.insert(server.identity);

@@ -170,7 +170,9 @@ Notice NoticeKeeper::draft() const {
                 .debts = debts_.claimed(),
                 .heard = claims_.heard(),
                 .doubts = context_.removed_servers.identities_in_doubt(),
-                .is_in_fleet = is_in_fleet_};
+                .is_in_fleet = is_in_fleet_,
+                .copier = copier_,
+                .copying = copying_};
   const bool spreads_keys = own_.any_of([](const OwnRing& ring) { return ring.spreads_keys; });
   own_.for_each([&](const OwnRing& ring) { notice.rings.push_back(ring.id); });
   // A newcomer waits for the flag to go, and so never finds a server contested by a debt that is about to be closed.

@@ -52,6 +52,14 @@ class NoticeKeeper final : public Poster {
   Describer& describer() { return describer_; }
   [[nodiscard]] const std::shared_ptr<Translator>& translator() const { return translator_; }
 
+  // For the copier.
+  void set_copier(notices::Id copier) {
+    if (std::exchange(copier_, copier) != copier) poke();
+  }
+  void set_copying(std::vector<notices::Copying> copying) {
+    if (std::exchange(copying_, copying) != copying) poke();
+  }
+
   // For the publisher.
   void claim(Description ring);
   [[nodiscard]] bool may_switch() const;
@@ -138,6 +146,8 @@ class NoticeKeeper final : public Poster {
   notices::Notice notice_;
   notices::Tick ever_posted_ = 0;  // on all boards that answered then; a board that appears later does not lower it
   OwnRings own_;
+  notices::Id copier_ = 0;
+  std::vector<notices::Copying> copying_;
   Debts debts_;
   Claims claims_;
   RollCall roll_call_;

@@ -45,6 +45,10 @@ bool PlanAdvice::update(const Situation& situation) {
     return each.second.file != in_use->file && shares_a_ring(each.second, *in_use);
   };
   if (in_use != nullptr && has_peers && std::ranges::any_of(honoured_.rings(), relies_on_warm_ups)) relied_on_at_ = now;
+  const auto has_other_file = [in_use](const auto& each) { return each.second.file != in_use->file; };
+  const bool has_copies = own_.any_of([](const OwnRing& each) { return each.ring.copied_up_to != 0; });
+  has_met_other_file_ = (has_met_other_file_ && has_copies) ||
+                        (in_use != nullptr && has_peers && std::ranges::any_of(honoured_.rings(), has_other_file));
 
   const auto is_newest = [newest](const OwnRing& each) {
     return each.ring.shape == newest->shape && each.ring.version == newest->version;
@@ -53,6 +57,7 @@ bool PlanAdvice::update(const Situation& situation) {
   std::vector<uint64_t> gist{(is_behind ? newest->shape + newest->version : 0) + (has_peers ? 1 : 0)};
   for (const auto& [server, state] : has_peers ? verdicts_.out() : Verdicts::Out())
     gist.push_back(server + static_cast<uint64_t>(state));
+  if (has_met_other_file_ && has_copies) gist.push_back(1);
   gist.insert(gist.end(), news_.drains().begin(), news_.drains().end());
   for (const auto& [key, past] : news_.past()) {
     if (past.of == notices::Past::Of::debt && servers.contains(key)) gist.push_back(past.tick);
@@ -62,6 +67,7 @@ bool PlanAdvice::update(const Situation& situation) {
 
 void PlanAdvice::judge(PoolReport& report, bool has_peers) const {
   report.relied_on_at = relied_on_at_;
+  report.has_met_other_file = has_met_other_file_;
   const std::set<pool::ServerId> members(report.members.begin(), report.members.end());
   for (auto& [id, server] : report.servers) {
     const auto loss = news_.past().find(server.identity);

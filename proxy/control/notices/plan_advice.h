@@ -35,7 +35,8 @@ class PlanAdvice {
   const OwnRings& own_;
   const HonouredRings& honoured_;
   Verdicts verdicts_;
-  std::vector<uint64_t> gist_{0};  // all that the advice follows from
+  std::vector<uint64_t> gist_{0};    // all that the advice follows from
+  bool has_met_other_file_ = false;  // since its own ring last said that nothing was copied
   net::Time relied_on_at_ = net::Time::min();
 };
 

@@ -138,6 +138,7 @@ std::optional<PoolView> Translator::read(const notices::Ring& ring, const notice
   for (size_t i = 1; i < rings->size(); ++i)
     view.warm_ups.push_back({(*rings)[i], {}, ring.warm_ups[i - 1][0], ring.warm_ups[i - 1][1]});
   view.ring_began = ring.began;
+  view.copied_up_to = ring.copied_up_to;
   view.ring_version = ring.version;
   view.has_changed_homes = ring.has_changed_homes;
   for (const auto& [id, identity] : servers.found) {

@@ -176,6 +176,7 @@ class PoolWriter {
                   {"keys", write_keys(*view.keys)},
                   {"has_changed_homes", view.has_changed_homes},
                   {"ring_began", view.ring_began},
+                  {"copied_up_to", view.copied_up_to},
                   {"ring_version", view.ring_version},
                   {"warm_ups", Json::array()}};
     const std::map<ServerId, ServerView> servers(view.servers.begin(), view.servers.end());
@@ -234,9 +235,8 @@ std::shared_ptr<const PoolView> read_pool(const Json& document, net::Duration of
   std::vector<LayoutPtr> layouts;
   for (const Json& ring : document.at("rings")) {
     auto [settings, members] = ring_in(ring);
-    ring::Layout layout(settings, std::move(members));
-    layouts.push_back(
-        std::make_shared<ring::Layout>(layouts.empty() ? std::move(layout) : layout.borrowing_from(*layouts.front())));
+    layouts.push_back(layouts.empty() ? std::make_shared<ring::Layout>(settings, std::move(members))
+                                      : std::make_shared<ring::Layout>(settings, std::move(members), *layouts.front()));
   }
   const auto view = std::make_shared<PoolView>(
       PoolView{read_placement(document.at("placement"), layouts), read_keys(document.at("keys"))});
@@ -245,6 +245,7 @@ std::shared_ptr<const PoolView> read_pool(const Json& document, net::Duration of
   for (const Json& each : document.at("warm_ups"))
     view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset),
                               each.value<pool::Ordinal>("ring_began", 0), each.value<pool::Ordinal>("ring_ended", 0)});
+  view->copied_up_to = document.value<pool::Ordinal>("copied_up_to", 0);
   view->ring_began = document.value<pool::Ordinal>("ring_began", 0);
   view->ring_version = document.value<uint64_t>("ring_version", 1);
   view->standing = read_floors(document, layouts);

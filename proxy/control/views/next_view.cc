@@ -75,7 +75,7 @@ PoolView first_view(const PoolReport& report) {
 PoolView next_view(const PoolView& last, const PoolReport& report) {
   const bool is_same = is_same_ring(last, report);
   PoolView next{is_same ? last.placement : Placement(report.layout, report.members, report.live()), report.keys};
-  next.warm_ups = next_warm_ups(last, next.placement, report);
+  update_warm_ups(last, report, next);
   add_servers(next, next.placement, report, &last);
   for (const pool::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report, &last);
 

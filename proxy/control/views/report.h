@@ -25,6 +25,9 @@ struct ServerReport {
   uint64_t last_loss = 0;
 };
 
+// How far the copier has got with what the last view asks of it.
+enum class Copying : uint8_t { off, working, done, given_up };
+
 struct PoolReport {
   // Which members are to be on the ring.
   [[nodiscard]] ring::LiveSet live() const {
@@ -52,6 +55,9 @@ struct PoolReport {
   bool may_warm_up = false;  // the servers may hold items by the last view
   // When a proxy with another file last relied on the warm-ups. None ends sooner than its length after that.
   pool::Time relied_on_at = pool::Time::min();
+  // Such a proxy may have bypassed the followers, whose floors then hide what was copied.
+  bool has_met_other_file = false;
+  Copying copying = Copying::off;
   // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
   bool distrusts_all = false;
 };

@@ -10,16 +10,10 @@ namespace ketamux::control {
 using pool::PoolView;
 using pool::ServerId;
 
-pool::Ordinal next_ordinal(const PoolView& view) {
-  pool::Ordinal last = view.ring_began;
-  for (const auto& entry : view.servers) last = std::max(last, entry.second.joined);
-  for (const pool::WarmUp& warm_up : view.warm_ups) last = std::max(last, warm_up.ring_ended);
-  return last + 1;
-}
-
 void update_seniority(const PoolView& last, const PoolReport& report, PoolView& next) {
   const bool has_order = next.spreads_keys();
-  const pool::Ordinal now = next_ordinal(last);
+  const pool::Ordinal now = last_ordinal(last) + 1;
+  if (!has_order) next.copied_up_to = 0;
   if (has_order) next.ring_began = next.placement == last.placement ? last.ring_began : now;
 
   const std::set<ServerId> served = serving(last);
@@ -38,7 +32,8 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
       if (!is_new) server.refilling_since = report.now;
     }
     if (!has_order) server.joined = 0;
-    if (server.refilling_since && (!refills || end_of_refill(*server.refilling_since, report.warm_up) <= report.now))
+    const bool is_filled = !refills || server.joined <= next.copied_up_to;
+    if (server.refilling_since && (is_filled || end_of_refill(*server.refilling_since, report.warm_up) <= report.now))
       server.refilling_since.reset();
   }
 }

@@ -6,9 +6,6 @@
 
 namespace ketamux::control {
 
-// Higher than all that the view has.
-pool::Ordinal next_ordinal(const pool::PoolView& view);
-
 // Also begins and ends the refills. The servers and warm-ups of `next` must be in place.
 void update_seniority(const pool::PoolView& last, const PoolReport& report, pool::PoolView& next);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "proxy/control/views/seniority.h"
 #include "proxy/pool/view/places.h"
 #include "ring/dialect.h"
 
@@ -42,7 +41,7 @@ void begin(std::vector<WarmUp>& warm_ups, const pool::PoolView& last, pool::Time
     return;
   }
   if (warm_ups.size() == pool::kMostWarmUps) warm_ups.erase(warm_ups.begin());
-  warm_ups.push_back({std::move(sources), now, last.ring_began, next_ordinal(last)});
+  warm_ups.push_back({std::move(sources), now, last.ring_began, last_ordinal(last) + 1});
 }
 
 // A removed server is given up if its endpoint may be another's now, or is in the pool again under another spelling.
@@ -59,18 +58,33 @@ void drop_unsure_sources(std::vector<WarmUp>& warm_ups, const PoolReport& report
   for (WarmUp& warm_up : warm_ups) std::ranges::replace_if(warm_up.sources.servers, is_unsure, ServerId::none);
 }
 
+// A stand-in has only some of its keys' items. Once it is no source any more, their home leads and has more to give.
+void end_those_over(pool::PoolView& next, const PoolReport& report, bool awaits_copier) {
+  std::vector<WarmUp> left;
+  for (WarmUp& each : next.warm_ups) {
+    if (report.warm_up.count() != 0 && (awaits_copier || each.start + report.warm_up > report.now)) {
+      left.push_back(std::move(each));
+    } else if (report.copying != Copying::off && !each.sources.is_full && each.sources.layout->settings.replicas == 1) {
+      awaits_copier = true;
+      next.copied_up_to = 0;
+    }
+  }
+  next.warm_ups = std::move(left);
+}
+
 }  // namespace
 
-std::vector<WarmUp> next_warm_ups(const pool::PoolView& last, const Placement& placement, const PoolReport& report) {
+void update_warm_ups(const pool::PoolView& last, const PoolReport& report, pool::PoolView& next) {
+  next.copied_up_to = report.copying == Copying::done ? last_ordinal(last) : last.copied_up_to;
+  if (report.has_met_other_file) next.copied_up_to = 0;
   // The sources have missed the writes that were routed to another pool.
-  if (report.distrusts_all || report.keys->gains_over(*last.keys)) return {};
-
-  std::vector<WarmUp> warm_ups = last.warm_ups;
-  if (report.may_warm_up && moves_keys(last.placement, placement, report)) begin(warm_ups, last, report.now);
-  for (WarmUp& each : warm_ups) each.start = std::max(each.start, report.relied_on_at);
-  std::erase_if(warm_ups, [&](const WarmUp& each) { return each.start + report.warm_up <= report.now; });
-  drop_unsure_sources(warm_ups, report);
-  return warm_ups;
+  if (report.distrusts_all || report.keys->gains_over(*last.keys)) return;
+  next.warm_ups = last.warm_ups;
+  if (report.may_warm_up && moves_keys(last.placement, next.placement, report)) begin(next.warm_ups, last, report.now);
+  for (WarmUp& each : next.warm_ups) each.start = std::max(each.start, report.relied_on_at);
+  const bool can_copy = report.copying == Copying::working || report.copying == Copying::done;
+  end_those_over(next, report, can_copy && next.copied_up_to < last_ordinal(last));
+  drop_unsure_sources(next.warm_ups, report);
 }
 
 }  // namespace ketamux::control

@@ -5,8 +5,7 @@
 
 namespace ketamux::control {
 
-// Of the view after `last`, which has this placement.
-std::vector<pool::WarmUp> next_warm_ups(const pool::PoolView& last, const pool::Placement& placement,
-                                        const PoolReport& report);
+// `next` has only its placement so far. A warm-up lasts until the copier is done, and at least its time.
+void update_warm_ups(const pool::PoolView& last, const PoolReport& report, pool::PoolView& next);
 
 }  // namespace ketamux::control

@@ -12,6 +12,10 @@
 #include "proxy/pool/view/view.h"
 #include "proxy/pool/view/write_tally.h"
 
+namespace ketamux::walks {
+class Job;
+}  // namespace ketamux::walks
+
 namespace ketamux::pool {
 
 // How the control thread has one worker clear keys from the journal of a server that is in service: see repairs.h.
@@ -34,6 +38,26 @@ class RepairRequests {
   Taker taker_;
 };
 
+// How any thread has the first worker do a batch of a walk over the pool's keys: see walks/job.h.
+class JobRequests {
+ public:
+  using Taker = std::function<void(std::shared_ptr<walks::Job>, std::function<void()> done)>;
+
+  void send_to(Taker taker) {
+    const std::lock_guard lock(mutex_);
+    taker_ = std::move(taker);
+  }
+  // `done` is called on that worker's thread, unless the pool ends first.
+  void ask(std::shared_ptr<walks::Job> job, std::function<void()> done) {
+    const std::lock_guard lock(mutex_);
+    if (taker_) taker_(std::move(job), std::move(done));
+  }
+
+ private:
+  std::mutex mutex_;
+  Taker taker_;
+};
+
 // What all threads share of one pool.
 struct PoolState {
   explicit PoolState(size_t workers) : mirror_counters(workers) {}
@@ -41,6 +65,8 @@ struct PoolState {
   stats::PerThread<stats::Mirror> mirror_counters;
   KeyLocks locks;  // any thread takes them
   RepairRequests repairs;
+  JobRequests jobs;
+  std::atomic<size_t> listings = 0;           // under way
   std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all; workers write it
 };
 

@@ -133,12 +133,46 @@ struct PoolView {
   std::unordered_map<ServerId, ServerView> servers;  // the members, and the removed ones that are still sources
   std::vector<WarmUp> warm_ups;                      // the oldest first
   Ordinal ring_began = 0;
+  Ordinal copied_up_to = 0;               // the copier has filled the followers that the changes up to this one brought
   std::optional<FirstHomes> first_homes;  // see Place::cas_offset
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
   uint64_t ring_version = 0;  // proxies with the same file take the ring with the highest
   std::shared_ptr<const Standing> standing = std::make_shared<Standing>();
 };
+
+// The servers that are up, and on the ring of this placement of the view.
+inline std::set<ServerId> serving_in(const PoolView& view, const Placement& placement) {
+  std::set<ServerId> servers;
+  for (size_t i = 0; i < placement.servers.size(); ++i) {
+    const ServerId id = placement.servers[i];
+    if (placement.live[i] && id != ServerId::none && view.servers.at(id).is_up) servers.insert(id);
+  }
+  return servers;
+}
+
+// Those that are up, and are owners or sources.
+inline std::set<ServerId> serving(const PoolView& view) {
+  std::set<ServerId> servers = serving_in(view, view.placement);
+  for (const WarmUp& warm_up : view.warm_ups) servers.merge(serving_in(view, warm_up.sources));
+  return servers;
+}
+
+// The highest that it has.
+inline Ordinal last_ordinal(const PoolView& view) {
+  Ordinal last = std::max(view.ring_began, view.copied_up_to);
+  for (const auto& entry : view.servers) last = std::max(last, entry.second.joined);
+  for (const WarmUp& warm_up : view.warm_ups) last = std::max(last, warm_up.ring_ended);
+  return last;
+}
+
+// Whether a follower may lack idle items that the copier has yet to bring.
+inline bool has_copies_due(const PoolView& view) {
+  if (!view.warm_ups.empty()) return last_ordinal(view) > view.copied_up_to;
+  return std::ranges::any_of(view.servers, [&](const auto& each) {
+    return each.second.is_up && each.second.state == State::up && each.second.joined > view.copied_up_to;
+  });
+}
 
 // Whether every key has the same places in both, in the same order.
 inline bool has_same_places(const PoolView& last, const PoolView& next) {

@@ -3,6 +3,7 @@
 import queue
 import socket
 import threading
+from contextlib import suppress
 
 from harness.servers import free_port
 from harness.wire import PATIENCE, Connection
@@ -20,9 +21,11 @@ class Accepted(Connection):
 
     def line(self):
         """Answers and skips `version`, which a worker may send on its data connection."""
-        while (line := super().line()) == b"version\r\n":
-            self.send(VERSION)
-        return line
+        with suppress(ConnectionResetError):  # which is how the proxy ends a connection
+            while (line := super().line()) == b"version\r\n":
+                self.send(VERSION)
+            return line
+        return b""
 
 
 class FakeBackend:

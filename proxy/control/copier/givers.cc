@@ -1,0 +1,38 @@
+#include "proxy/control/copier/givers.h"
+
+#include "ring/dialect.h"
+
+namespace ketamux::control {
+namespace {
+
+using pool::Placement;
+
+// Whether servers have only left, so that none of the others has lost a key.
+bool has_only_shrunk(const Placement& before, const Placement& after) {
+  const ring::Layout& layout = *after.layout;
+  if (!before.layout->only_adds_to(layout) || std::ranges::any_of(before.layout->members, &ring::Member::is_spare) ||
+      (!keeps_places_on_failure(layout.settings) && !(before.is_full && after.is_full)))
+    return false;
+  const std::vector<size_t> positions = layout.positions_in(*before.layout);
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (after.live[i] && (!before.live[positions[i]] || before.servers[positions[i]] != after.servers[i])) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::set<pool::ServerId> givers_of(const pool::PoolView& view) {
+  if (view.placement.layout->settings.replicas > 1) return serving(view);
+  const std::set<pool::ServerId> owners = serving_in(view, view.placement);
+  std::set<pool::ServerId> givers;
+  for (const pool::WarmUp& warm_up : view.warm_ups) {
+    const bool owners_keep_all = view.warm_ups.size() == 1 && has_only_shrunk(warm_up.sources, view.placement);
+    for (const pool::ServerId id : serving_in(view, warm_up.sources)) {
+      if (!owners_keep_all || !owners.contains(id)) givers.insert(id);
+    }
+  }
+  return givers;
+}
+
+}  // namespace ketamux::control

@@ -1,0 +1,62 @@
+#include "proxy/frontend/dump_reply.h"
+
+#include <fmt/core.h>
+
+#include "proxy/protocol/keys.h"
+
+namespace ketamux::frontend {
+namespace {
+
+constexpr size_t kMostUnreadBytes = size_t{16} << 10;
+
+// Empty for all. Nothing if the text is neither that nor a list such as 1,5.
+std::optional<std::set<uint64_t>> slab_classes_in(std::string_view text) {
+  constexpr uint64_t kMostClasses = 64;
+  std::set<uint64_t> classes;
+  if (text == "all" || text == "hash") return classes;
+  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(',');
+    const uint64_t number = protocol::parse_digits(text.substr(0, end)).value_or(0);
+    if (number == 0 || number >= kMostClasses) return std::nullopt;
+    classes.insert(number);
+  }
+  return classes;
+}
+
+void add_mg_line(const protocol::DumpLine& item, std::string& bytes) {
+  protocol::Line line;
+  bytes.append(protocol::start_meta("mg", item.key(), line).view()).append(protocol::kCrlf);
+}
+
+}  // namespace
+
+[[gnu::noinline]] DumpReply::DumpReply(Context& context, Pipeline& pipeline, const protocol::Command& command)
+    : context_(context), pipeline_(pipeline), has_room_(context.thread.loop) {
+  std::optional<std::set<uint64_t>> classes = slab_classes_in(command.key);
+  classes ? task_.start(run(std::move(*classes), command.line == protocol::kMgdump))
+          : send("BADCLASS invalid class id\r\n");
+}
+
+base::Task<> DumpReply::run(std::set<uint64_t> classes, bool is_mgdump) {
+  const auto listing = context_.router.list_keys(pipeline_.listener(), [&classes](const protocol::DumpLine& line) {
+    return classes.empty() || classes.contains(protocol::parse_digits(line.field(" cls=")).value_or(0));
+  });
+  for (;;) {
+    const std::vector<std::string> lines = co_await listing->next();
+    if (lines.empty()) break;
+    std::string bytes;
+    for (const std::string& line : lines)
+      is_mgdump ? add_mg_line(protocol::DumpLine(line), bytes) : bytes.append(line).push_back('\n');
+    send(bytes);
+    while (pipeline_.replies().output().size() > kMostUnreadBytes) co_await has_room_.wait();
+  }
+  has_failed_ = !listing->error().empty();
+  send(has_failed_ ? fmt::format("SERVER_ERROR {}\r\n", listing->error()) : is_mgdump ? "EN\r\n" : "END\r\n");
+}
+
+void DumpReply::send(std::string_view bytes) {
+  pipeline_.replies().output().append(bytes);
+  context_.thread.loop.flush_later(pipeline_.client());
+}
+
+}  // namespace ketamux::frontend

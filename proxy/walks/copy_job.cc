@@ -1,0 +1,64 @@
+#include "proxy/walks/copy_job.h"
+
+#include "proxy/pool/inspection.h"
+#include "proxy/pool/write.h"
+#include "proxy/protocol/placeholder.h"
+
+namespace ketamux::walks {
+namespace {
+
+using backend::Call;
+using pool::KeyPlaces;
+using pool::Place;
+using Result = CopyJob::Result;
+
+bool may_lack(const pool::PoolView& view, const Place& follower) {
+  const pool::ServerView& server = view.servers.at(follower.server);
+  return server.is_up && (follower.is_filling || follower.is_stand_in || server.joined > view.copied_up_to);
+}
+
+// One that is about to end may be a placeholder.
+bool shows_copy(const KeyPlaces& places, const Place& place, const Call& look) {
+  const auto seconds_left = look->is_hit() ? protocol::parse_i32(look->reply.flag('t').value_or("")) : std::nullopt;
+  if (!seconds_left || (*seconds_left >= 0 && *seconds_left <= protocol::kPlaceholderSeconds)) return false;
+  return places.trust(place) == pool::Trust::whole || places.trust(place, look->reply.cas()) == pool::Trust::whole;
+}
+
+base::Task<pool::PlaceSet> find_lacking(KeyPlaces& places) {
+  base::PooledVector<std::pair<const Place*, Call>> looks(places.memory());
+  for (const Place& place : places.all()) {
+    if (&place != places.all().data() && may_lack(*places.view().pool, place))
+      looks.emplace_back(&place, places.housekeep(place, protocol::peek_command, false));
+  }
+  pool::PlaceSet lacking;
+  for (const auto& [place, look] : looks) {
+    co_await look.wait();
+    if (!shows_copy(places, *place, look)) lacking.push_back(place->server);
+  }
+  co_return lacking;
+}
+
+base::Task<> copy_key(pool::ViewKeeper& keeper, CopyJob::Key& key, const std::set<pool::ServerId>& full) {
+  const HashedKey hashed(key.text);
+  KeyPlaces places(keeper, hashed, keeper.worker().thread.loop.now());
+  pool::PlaceSet lacking = co_await find_lacking(places);
+  if (lacking.empty()) co_return;
+  const auto* const is_full = std::ranges::find_if(lacking, [&](pool::ServerId id) { return full.contains(id); });
+  key.target = is_full != lacking.end() ? *is_full : lacking[0];
+  key.result = Result::no_room;
+  if (is_full != lacking.end()) co_return;
+  const pool::Copied copied = co_await pool::copy(keeper, hashed, std::move(lacking));
+  key.result = !copied.is_whole ? Result::failed : copied.has_stored ? Result::copied : Result::needless;
+}
+
+}  // namespace
+
+bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_view key) {
+  const pool::Places places = places_of(view, key);
+  return places.all.size() > 1 && places.all[0].server == server &&
+         std::any_of(places.all.begin() + 1, places.all.end(), [&](const Place& each) { return may_lack(view, each); });
+}
+
+base::Task<> CopyJob::run(const Workplace& place, size_t index) { return copy_key(place.keeper, keys[index], full); }
+
+}  // namespace ketamux::walks

@@ -1,0 +1,224 @@
+"""In a planned change, items that nobody reads move too."""
+
+from urllib.parse import unquote
+
+import pytest
+from harness.items import dump, fill, found, wait_until_moved, wait_until_safe
+from harness.load import Load
+from harness.peers import Peers
+from harness.pool import NEW, Pool
+from harness.servers import named
+from harness.wire import wait_until
+
+SLOW = "16KiB"  # about 200 small items a second
+
+
+def test_a_drain_loses_no_idle_item(lab, mode):
+    servers = lab.servers(3)
+    proxy = mode.start(lab, servers, warm_up="100ms").wait_until_probed()
+    client = lab.connect(proxy)
+    items = fill(client, 1500)
+    for each in filter(None, [proxy, proxy.peer]):
+        each.drain("b0")
+    wait_until_safe(proxy, "b0")
+    servers[0].kill()
+    assert found(client, items) == items
+    assert proxy.pool()["move_items"] > 100 and "the copier is done" in proxy.log()
+
+
+def test_added_servers_get_their_items_with_flags_and_lifetimes(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers[:1], warm_up="100ms", threads=2)
+    client = lab.connect(proxy)
+    items = fill(client, 1000) | fill(client, 6, "large", 900_000)
+    client.expect("ms brief 1 F7 T1000\r\n1\r\nms lasting 1 F4294967295\r\n2\r\n", "HD\r\n" * 2)
+    with Load(proxy) as load:
+        proxy.reload(backends=named([None, *servers[1:]]))
+        wait_until(lambda: not proxy.pool()["leaving"], "the old server to go")
+        servers[0].kill()
+    assert sum(load.misses) == 0 and found(client, items) == items
+    assert client.ask("mg lasting f t").split()[1:] == [b"f4294967295", b"t-1"]
+    _, flags, lifetime = client.ask("mg brief f t").split()
+    assert flags == b"f7" and 970 < int(lifetime[1:]) <= 1000
+
+
+def test_a_warm_up_lasts_until_the_copier_is_done_and_shows_its_progress(lab):
+    proxy = lab.proxy(lab.servers(2), warm_up="10ms", move_rate=SLOW)
+    client = lab.connect(proxy)
+    items = fill(client, 8000)
+    proxy.drain("b0")
+    wait_until(lambda: proxy.pool()["move_items"] > 20, "some copies")
+    pool = proxy.pool()
+    assert pool["is_moving"] and 2000 < pool["move_items_left"] < pool["move_bytes_left"] / 50
+    assert 5 < pool["move_seconds_left"] < 200 and pool["move_backends_left"] == 1
+    assert (pool["backends"]["b0"]["safe_to_stop"], pool["backends"]["b0"]["why_needed"]) == (
+        0, "its items are being copied")
+    assert 'ketamux_pool_is_moving{pool="default"} 1' in proxy.http("/metrics")[1]
+    proxy.reload(move_rate="unlimited")
+    wait_until_safe(proxy, "b0")
+    assert found(client, items) == items
+
+
+@pytest.mark.parametrize("setting", [{"warm_up": "0s"}, {"warm_up": "100ms", "move_rate": "off"}], ids=str)
+def test_nothing_idle_moves_if_so_set(lab, setting):
+    old, new = lab.servers(2)
+    proxy = lab.proxy([old], **setting)
+    items = fill(lab.connect(proxy), 100)
+    proxy.reload(backends=named([None, new]))
+    wait_until(lambda: not proxy.pool()["leaving"], "the old server to go")
+    assert not found(lab.connect(new), items) and not proxy.pool()["move_items"]
+
+
+def test_hidden_items_and_those_of_others_stay_behind(lab):
+    pool = Pool(lab, count=3, warm_up="100ms")
+    stale, kept = (keys := pool.fill(40))[:20], keys[20:]
+    with pool.outage(0):
+        pool.delete(stale)
+    wait_until_moved(pool.proxy)
+    foreign = pool.proxy.keys_of("b1", 20, "foreign")
+    lab.connect(pool.servers[0]).set_all(dict.fromkeys(foreign, NEW))
+    pool.proxy.drain("b0")
+    wait_until_safe(pool.proxy, "b0")
+    assert (pool.on_server(1, keys + foreign) | pool.on_server(2, keys + foreign)).keys() == set(kept)
+
+
+def test_the_source_does_not_count_a_copy_as_a_use(lab):
+    old, new = lab.servers(2)
+    proxy = lab.proxy([old], warm_up="1h")
+    items = fill(lab.connect(proxy), 200)
+    proxy.reload(backends=named([None, new]))
+    wait_until(lambda: proxy.pool()["move_items"] == len(items), "the copies")
+    rows, _ = dump(lab.connect(old), "lru_crawler metadump hash")
+    assert [row["fetch"] for row in rows if unquote(row["key"]) in items] == ["no"] * len(items)
+
+
+def test_a_target_with_too_little_room_keeps_what_clients_use(lab):
+    large, small = lab.memcached(), lab.memcached("-m", "16")
+    proxy = lab.proxy([large, small], warm_up="100ms")
+    client = lab.connect(proxy)
+    idle, own = proxy.keys_of("b0", 5000), proxy.keys_of("b1", 350)
+    client.set_all(dict.fromkeys(idle + own, b"x" * 4000))
+    used = own[50:]  # the others have been idle longest
+    proxy.drain("b0")
+    pool = wait_until(lambda: not proxy.pool()["warm_up_seconds_left"] and wait_until_moved(proxy))
+    assert pool["move_left_behind"] == {"b0": "backend b1 has too little room for them"}
+    assert len(found(client, used)) == len(used) and pool["move_items"] > 500
+    assert not proxy.backends()["b0"]["safe_to_stop"] and "too little room" in proxy.log()
+
+
+def test_a_server_that_lists_no_keys_gives_those_that_are_read(lab):
+    proxy = lab.proxy([lab.memcached("-X"), lab.memcached()], warm_up="1h")
+    client = lab.connect(proxy)
+    items = fill(client, 100)
+    proxy.drain("b0")
+    wait_until(lambda: "metadump not allowed" in proxy.pool()["move_left_behind"].get("b0", ""), "the refusal")
+    assert found(client, items) == items and "move only when they are read" in proxy.log()
+    proxy.reload(warm_up="10ms")
+    wait_until(lambda: "were not copied" in proxy.backends()["b0"]["why_needed"], "the warm-up to end")
+    assert not proxy.backends()["b0"]["safe_to_stop"]
+
+
+def test_a_busy_crawler_is_waited_for(lab):
+    old, new = lab.servers(2)
+    proxy = lab.proxy([old], warm_up="10ms")
+    client, other = lab.connect(proxy), lab.connect(old)
+    items = fill(client, 100)
+    fill(other, 5000, "other")
+    other.expect("lru_crawler sleep 300000\r\nlru_crawler crawl all\r\n", "OK\r\n" * 2)
+    proxy.reload(backends=named([None, new]), move_rate="unlimited")
+    wait_until(lambda: "busy" in (proxy.pool()["move_waits_for"] or ""), "the crawler to be found busy")
+    other.expect("lru_crawler sleep 0\r\n", "OK\r\n")
+    wait_until(lambda: not proxy.pool()["leaving"], "the old server to go")
+    assert found(lab.connect(new), items) == items
+
+
+def test_with_replicas_every_server_can_restart_in_turn(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, replicas=2)
+    client = lab.connect(proxy)
+    items = fill(client, 1500)
+    for number, server in enumerate(servers):
+        server.restart()
+        wait_until(lambda: proxy.backends()[f"b{number}"]["restarts"] == 1, "the restart to be seen")
+        wait_until(lambda: proxy.pool()["has_all_copies"], "all copies")
+    assert found(client, items) == items
+    assert sum(len(found(lab.connect(server), items)) for server in servers) == 2 * len(items)
+
+
+@pytest.mark.parametrize("keeps_state", [False, True])
+def test_a_restart_of_the_proxy_resumes_the_work(lab, keeps_state):
+    old, new = lab.servers(2)
+    state = {"state_dir": str(lab.folder / "state")} if keeps_state else {}
+    proxy = lab.proxy([old, new], warm_up="10ms", move_rate=SLOW, timeout="1s", **state)
+    items = fill(lab.connect(proxy), 4000)
+    proxy.reload(backends=named([None, new])) if keeps_state else proxy.drain("b0")
+    wait_until(lambda: proxy.pool()["move_items"] > 20, "some copies")
+    proxy.restart(move_rate="unlimited")
+    direct = lab.connect(new)
+    wait_until(lambda: len(found(direct, items)) == len(items), "the rest")
+
+
+@pytest.mark.parametrize("is_fleet", [False, True], ids=["peers", "fleet"])
+def test_proxies_share_the_work_and_one_that_dies_is_replaced(lab, is_fleet):
+    servers = lab.servers(13)
+    fleet = {"fleet": lab.fleet_settings(lease="2s")} if is_fleet else {}
+    peers = Peers(lab, servers=servers[:12], warm_up="10ms", move_rate="1KiB", **fleet)
+    items = fill(peers.clients[0], 2400)
+    for proxy in peers.proxies:
+        proxy.reload(backends=named([None] * 12 + servers[12:]))
+
+    def sources(proxy):
+        return {each["name"] for each in proxy.pool()["leaving"] if each["copied_from"]}
+    wait_until(lambda: all(map(sources, peers.proxies)), "both to copy")
+    assert not sources(peers.proxies[0]) & sources(peers.proxies[1])
+    peers.proxies[1].kill()
+    peers.proxies[1].close = lambda: None  # it has no clean exit to check
+    peers.proxies[0].reload(move_rate="unlimited")
+    wait_until(lambda: not peers.proxies[0].pool()["leaving"], "the old servers to go")
+    assert found(lab.connect(servers[12]), items) == items
+
+
+def test_pools_with_the_same_ring_wait_for_each_others_keys(lab):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, warm_up="10ms", pools={"few": {"backends": named(servers)}},
+                      routes=[{"prefix": "few:", "pool": "few"}])
+    client = lab.connect(proxy)
+    items = fill(client, 10_000) | fill(client, 10, "few")
+    proxy.drain("b0")
+    wait_until_safe(proxy, "b0")
+    servers[0].kill()
+    assert found(client, items) == items
+
+
+def test_a_server_is_not_safe_to_stop_while_another_pool_uses_it(lab):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, warm_up="10ms", pools={"other": {"backends": [each.address for each in servers]}},
+                      routes=[{"prefix": "other:", "pool": "other"}])
+    client = lab.connect(proxy)
+    items = fill(client, 300) | fill(client, 300, "other")
+    proxy.drain("b0")
+    wait_until(lambda: proxy.backends()["b0"]["why_needed"] == "in pool other, it is not drained", "the other pool")
+    proxy.drain(servers[0].address, pool="other")
+    wait_until_safe(proxy, "b0")
+    servers[0].kill()
+    assert found(client, items) == items
+
+
+def test_a_server_is_not_safe_to_stop_until_every_proxy_has_left_it(lab):
+    peers = Peers(lab, warm_up="10ms")
+    items = fill(peers.clients[0], 300)
+    first, last = peers.proxies
+    first.reload(backends=named([None, *peers.relays[1:]]))
+    peers.relays[1].wait_for_probes(30)
+    assert [each["safe_to_stop"] for each in first.pool()["leaving"]] == [0]
+    last.reload(backends=named([None, *peers.relays[1:]]))
+    wait_until(lambda: not first.pool()["leaving"] and not last.pool()["leaving"], "both to leave it")
+    peers.servers[0].kill()
+    assert all(found(client, items) == items for client in peers.clients)
+
+
+def test_every_proxy_knows_of_items_that_one_has_left_behind(lab):
+    peers = Peers(lab, count=3, servers=[lab.memcached("-X"), lab.memcached()], warm_up="10ms")
+    peers.proxies[0].drain("b0")
+    for proxy in peers.proxies:
+        wait_until(lambda: "were not copied" in proxy.backends()["b0"]["why_needed"], "the warm-up to end")
