@@ -78,6 +78,8 @@ spec:
           volumeMounts:    # with no subPath, which Kubernetes never updates
             - {name: ketamux-config, mountPath: /etc/ketamux}
             - {name: ketamux-state, mountPath: /var/lib/ketamux}
+            - {name: ketamux-tmp, mountPath: /tmp}    # for lists of keys, while items are moved
       volumes:
         - {name: ketamux-config, configMap: {name: ketamux}}
         - {name: ketamux-state, emptyDir: {}}
+        - {name: ketamux-tmp, emptyDir: {}}

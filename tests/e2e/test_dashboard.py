@@ -3,6 +3,7 @@
 import pytest
 from harness.browser import PHONE, Page
 from harness.fleet import Fleet
+from harness.items import fill
 from harness.load import Load
 from harness.servers import free_port, named
 from harness.wire import wait_until
@@ -219,7 +220,7 @@ def test_200_backends_can_be_worked_by_keyboard(lab, page):
 
 
 def test_each_warm_up_counts_its_own_copies(lab, page):
-    proxy = lab.proxy(lab.servers(3), warm_up="1h")
+    proxy = lab.proxy(lab.servers(3), warm_up="1h", move_rate="off")
     client, key, backends = lab.connect(proxy), proxy.keys_of("b2", 1)[0], proxy.config["backends"]
     client.set(key, "x")
     proxy.reload(backends=backends[:2])
@@ -292,3 +293,13 @@ def test_it_names_a_backend_that_is_silent_but_not_ejected_and_a_pool_with_no_le
     server.kill()
     page.wait_for("#reasons", "b0 is in service, but silent here")
     page.wait_for("#findings .bad", "Pool default has no lease")
+
+
+def test_a_move_shows_its_progress_and_what_it_leaves_behind(lab, page):
+    proxy = lab.proxy([lab.memcached(), lab.memcached("-X"), lab.memcached()], warm_up="1h", move_rate="1KiB")
+    fill(lab.connect(proxy), 1000)
+    proxy.reload(backends=[each | {"drained": each["name"] != "b2"} for each in proxy.config["backends"]])
+    page.open(proxy)
+    page.wait_for("#findings", "moved; about")
+    page.wait_for("#findings", "Idle items of b1 move only when they are read")
+    page.wait_for(row("b0"), "its items are being copied")

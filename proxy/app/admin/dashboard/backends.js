@@ -40,6 +40,9 @@ function standing(backend) {
 function remark(backend) {
   const outcome = outcomeOf(backend);
   if (outcome) return [outcome.text, `outcome ${outcome.style}`];
+  if (['drained', 'removed'].includes(backend.state) && backend.answers && backend.why_needed) {
+    return [backend.why_needed, 'quiet'];
+  }
   // Once it is safe to stop, a server that does not answer is as it should be.
   if (!backend.last_error || backend.safe_to_stop) return [''];
   if (backend.last_error_time === null) return [backend.last_error, 'quiet'];

@@ -3,7 +3,7 @@
 // A finding has a `level`, a `title` that is short enough for the top of the page, and a `detail`.
 
 import {ratio, sum} from './figures.js';
-import {count, delay, few, percent, plural, span} from './format.js';
+import {bytes, count, delay, few, percent, plural, span} from './format.js';
 
 const LEVELS = ['bad', 'warn', 'note', 'good'];
 const CERTIFICATE_WARNING_SECONDS = 14 * 86400;
@@ -62,11 +62,30 @@ function* ofFallbacks({backends}) {
   }
 }
 
+function progress(pool) {
+  if (pool.move_waits_for) return `The copier waits: ${pool.move_waits_for}`;
+  if (pool.move_items_checked === 0) return 'The copier is listing the keys';
+  return `${plural(pool.move_items, 'item')} of ${bytes(pool.move_bytes)} moved; about ` +
+      `${plural(pool.move_items_left, 'item')}, ${bytes(pool.move_bytes_left)} and ${span(pool.move_seconds_left)} to go`;
+}
+
 function warmUp(pool) {
   const needed = [...pool.leaving, ...pool.backends].filter(backend => isOut(backend) && !backend.safe_to_stop);
   const keep = needed.length > 0 ? `. Keep ${few(needed.map(backend => backend.name))} running until then` : '';
-  return finding('note', `Pool ${pool.name} is warming up`,
-                 `${span(pool.warm_up_seconds_left)} to go, ${plural(pool.warm_up_copies, 'item')} copied${keep}`);
+  const rest = pool.is_moving ? progress(pool) :
+                                `${span(pool.warm_up_seconds_left)} to go, ${plural(pool.warm_up_copies, 'item')} copied`;
+  return finding('note', `Pool ${pool.name} is warming up`, rest + keep);
+}
+
+function* ofMoves(pool) {
+  if (pool.warm_up_seconds_left > 0) {
+    yield warmUp(pool);
+  } else if (pool.is_moving) {
+    yield finding('note', `Pool ${pool.name} is refilling its replicas`, `${progress(pool)}. Restart no backend yet`);
+  }
+  for (const [name, cause] of Object.entries(pool.move_left_behind)) {
+    yield finding('warn', `Idle items of ${name} move only when they are read`, cause);
+  }
 }
 
 function mirroring({name, mirror}) {
@@ -105,7 +124,7 @@ function* ofPools({pools}) {
       yield finding('good', `Pool ${pool.name}`, tally + copies + others);
     }
     if (pool.contested_share > 0) yield disagreement(pool);
-    if (pool.warm_up_seconds_left > 0) yield warmUp(pool);
+    yield* ofMoves(pool);
     if (pool.mirror) yield mirroring(pool);
   }
 }
