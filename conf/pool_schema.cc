@@ -193,7 +193,7 @@ Hedge read_hedge(const Setting& setting) {
 uint64_t read_move_rate(const Setting& setting) {
   if (!setting.is(Node::Kind::null) && is_off(setting)) return 0;
   if (lower_case(setting.text()) == "unlimited") return Pool::kUnlimited;
-  if (setting.text().find_first_of("0123456789") == std::string::npos)
+  if (setting.text().find_first_of("123456789") == std::string::npos)
     setting.refuse(quote(setting.text()) + " is not unlimited, off or a size such as 32MiB");
   return setting.as(parse_size, uint64_t{1} << 10, uint64_t{1} << 40);
 }

@@ -9,6 +9,7 @@
 #include "proxy/net/alarm.h"
 #include "proxy/net/thread_context.h"
 #include "proxy/protocol/dump_line.h"
+#include "proxy/protocol/server_version.h"
 
 namespace ketamux::backend {
 
@@ -27,8 +28,10 @@ class KeyDump final : private net::SocketHandler {
   };
 
   // `take` gets each line.
-  KeyDump(net::ThreadContext& thread, std::function<void(const protocol::DumpLine&)> take)
-      : thread_(thread), take_(std::move(take)), is_ready_(thread.loop) {}
+  KeyDump(net::ThreadContext& thread, std::optional<protocol::ServerVersion> version,
+          std::function<void(const protocol::DumpLine&)> take)
+      : thread_(thread), version_(version), take_(std::move(take)), is_ready_(thread.loop) {}
+  ~KeyDump();
 
   // Once. `patience` is the longest silence.
   base::Task<Outcome> run(net::Endpoint endpoint, Credentials credentials, net::Duration patience);
@@ -42,9 +45,13 @@ class KeyDump final : private net::SocketHandler {
   std::optional<Outcome> take_line(std::string_view line);
 
   net::ThreadContext& thread_;
+  std::optional<protocol::ServerVersion> version_;
   std::function<void(const protocol::DumpLine&)> take_;
   base::Signal is_ready_;
   std::shared_ptr<const security::Login> login_;  // until it is sent
+  std::unique_ptr<net::Socket> socket_;
+  bool has_server_ended_ = false;
+  std::optional<net::Time> read_at_;
   std::string output_;
   std::string input_;
 };

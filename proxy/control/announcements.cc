@@ -114,14 +114,13 @@ void announce_disagreement(const conf::Pool& pool, double share, const std::vect
 }
 
 void announce_items_left(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events) {
-  events.add(Level::warning,
-             fmt::format("idle items of backend {}{} are left behind, and move only when they are read: {}", backend,
-                         of_pool(pool.name), cause));
+  events.add(Level::warning, fmt::format("backend {}{} keeps idle items, which miss once the warm-up is over: {}",
+                                         backend, of_pool(pool.name), cause));
 }
 
 void announce_copies(const conf::Pool& pool, const MoveStatus& move, net::Duration spent, Events& events) {
   events.add(move.left_behind.empty() ? Level::info : Level::warning,
-             fmt::format("the copier{} {}: {} items of {} bytes in {:.1f} s", of_pool(pool.name),
+             fmt::format("the copier{} {}: it has copied {} items of {} bytes in {:.1f} s", of_pool(pool.name),
                          move.left_behind.empty() ? "is done" : "has left items behind", move.items, move.bytes,
                          std::chrono::duration<double>(spent).count()));
 }

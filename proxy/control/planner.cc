@@ -106,7 +106,10 @@ base::Task<> Planner::run() {
     if (!std::ranges::all_of(pools_.all_notices(), [](const auto& each) { return each->keeper.is_informed(); }))
       continue;
     const std::vector<Done> waiting = std::exchange(waiting_, {});
-    co_await make_next_view();
+    taken_up_ = std::exchange(proposal_, std::nullopt);
+    bool is_made = false;
+    for (int tries = 1; !is_made; ++tries) is_made = co_await make_next_view(tries);
+    taken_up_.reset();
     set_warm_up_alarm();
     for (const Done& done : waiting) done();
   }
@@ -116,8 +119,9 @@ const PoolServers& Planner::next_servers(size_t index) const {
   return taken_up_ ? taken_up_->pools[index] : pools_.all()[index]->servers();
 }
 
-base::Task<> Planner::make_next_view() {
-  taken_up_ = std::exchange(proposal_, std::nullopt);
+// False if another proxy's ring has come first, so that it has to be made again from that.
+base::Task<bool> Planner::make_next_view(int tries) {
+  constexpr int kMostTries = 4;
   pool::View next{taken_up_ ? taken_up_->config : pools_.view().config};
   Updates updates;
   for (size_t i = 0; i < next.config->pools.size(); ++i) {
@@ -128,7 +132,7 @@ base::Task<> Planner::make_next_view() {
       const bool has_left = member->was_in_a_view() && (!last || !last->servers.contains(member->id()));
       if (has_left || next_servers(i).distrusts_all) member->distrust();
     }
-    if (taken_up_ || has_news(*pools_.all()[i])) updates.push_back(prepare(i, last));
+    if (taken_up_ || tries > 1 || has_news(*pools_.all()[i])) updates.push_back(prepare(i, last));
   }
   if (!updates.empty()) {
     co_await make_views(updates);
@@ -139,10 +143,12 @@ base::Task<> Planner::make_next_view() {
           *update.next, settings, update.file, update.base ? &*update.base : nullptr);
       next.pools[update.index] = std::move(update.next);
     }
-    co_await publisher_.enact(next, std::move(descriptions));
+    auto enacting = publisher_.enact(next, std::move(descriptions), tries < kMostTries);
+    const bool is_enacted = co_await enacting;
+    if (!is_enacted) co_return false;
     offered_.clear();
   }
-  taken_up_.reset();
+  co_return true;
 }
 
 bool Planner::has_news(const PoolControl& pool) const {
@@ -162,7 +168,11 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   report.warm_up = settings.warm_up;
   report.may_warm_up = is_serving_ && last && &pools_.find(settings.name)->notices()->keeper == &keeper;
   report.distrusts_all = next.distrusts_all;
-  if (last) report.copying = pools_.find(settings.name)->copier().take_report();
+  if (last) {
+    Copier& copier = pools_.find(settings.name)->copier();
+    report.copying = copier.take_report();
+    for (const auto& entry : copier.failures()) report.failed_givers.insert(entry.first);
+  }
   report.keys = last ? last->keys : nullptr;
   if (taken_up_) {
     const auto keys = std::make_shared<pool::RoutedKeys>(*next.config, next.index);

@@ -51,7 +51,7 @@ class Planner {
   using Updates = std::vector<Update>;
 
   base::Task<> run();
-  base::Task<> make_next_view();
+  base::Task<bool> make_next_view(int tries);
   [[nodiscard]] bool has_news(const PoolControl& pool) const;
   Update prepare(size_t index, std::shared_ptr<const pool::PoolView> last);
   base::Task<> make_views(Updates& updates);

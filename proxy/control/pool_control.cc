@@ -8,6 +8,11 @@
 #include "proxy/control/views/seniority.h"
 
 namespace ketamux::control {
+namespace {
+
+constexpr const char* kCutShort = "its warm-up ended before the copier was done";
+
+}  // namespace
 
 using pool::ServerId;
 
@@ -181,20 +186,24 @@ BackendStatus PoolControl::status_of(ServerId id) const {
           "it is not drained"};
 }
 
+// The view says which, for all proxies and through restarts. The causes are known only here.
 void PoolControl::note_items_left(const pool::PoolView& before) {
-  const auto is_drained = [this](ServerId id) {
-    return view_->servers.contains(id) && view_->servers.at(id).state == State::drained;
-  };
-  std::erase_if(left_behind_, [&](const auto& each) { return !is_drained(each.first); });
-  if (view_->copied_up_to > before.copied_up_to) {
-    for (const ServerId id : serving(before)) left_behind_.erase(id);
-    return;
+  std::map<notices::Identity, std::string> causes = copier_.failures();
+  for (const auto& [id, server] : before.servers) {
+    const bool is_left = view_->left_behind.contains(server.identity) && !before.left_behind.contains(server.identity);
+    const bool is_lost = !view_->servers.contains(id) && has_copies_due(before) && has_lost_rank(before, id);
+    if ((!is_left && !is_lost) || causes.contains(server.identity)) continue;
+    causes[server.identity] = has_lost_rank(before, id)               ? "it was out of service during the move"
+                              : pool_servers_.settings().has_copier() ? kCutShort
+                                                                      : "move_rate is off";
+    announce_items_left(server.name, pool_servers_.settings(), causes[server.identity], events_);
   }
-  const std::map<notices::Identity, std::string> causes = copier_.failures();
-  for (const ServerId id : serving(before)) {
-    const auto cause = causes.find(before.servers.at(id).identity);
-    if (is_drained(id) && cause != causes.end()) left_behind_[id] = cause->second;
-  }
+  causes_.merge(causes);
+  std::erase_if(causes_, [this](const auto& each) { return !view_->left_behind.contains(each.first); });
+}
+
+std::string PoolControl::why_left(notices::Identity server) const {
+  return causes_.contains(server) ? causes_.at(server) : kCutShort;
 }
 
 std::string PoolControl::need_of(const Monitor& monitor) const {
@@ -203,7 +212,8 @@ std::string PoolControl::need_of(const Monitor& monitor) const {
     const auto is_source = [id](const pool::WarmUp& each) { return std::ranges::count(each.sources.servers, id) != 0; };
     if (server.state != State::drained && std::ranges::count(view_->placement.servers, id) != 0)
       return "it is not drained";
-    if (left_behind_.contains(id)) return "it has idle items that were not copied: " + left_behind_.at(id);
+    if (view_->left_behind.contains(server.identity))
+      return "it has idle items that were not copied, and an undrain brings them back: " + why_left(server.identity);
     if (std::ranges::any_of(view_->warm_ups, is_source))
       return copier_.is_awaited() ? "its items are being copied" : "it takes its keys' writes until the warm-up ends";
     if (!view_->standing->rivals.empty() || !notices_->keeper.is_serving()) return "other proxies may still use it";
@@ -241,6 +251,8 @@ PoolStatus PoolControl::status(const std::vector<std::shared_ptr<PoolControl>>& 
     shown.insert(id);
     BackendStatus& backend = status.backends.emplace_back(status_of(id));
     if (backend.state != State::drained) continue;
+    if (const pool::ServerView& server = view_->servers.at(id); view_->left_behind.contains(server.identity))
+      status.move.left_behind[server.name] = why_left(server.identity);
     backend.why_needed = need_of(*servers_.at(id).monitor);
     for (const auto& other : all) {
       const std::string need = backend.why_needed.empty() ? other->need_of(*servers_.at(id).monitor) : "";

@@ -53,6 +53,7 @@ class PoolControl {
   void assign_roles(uint64_t number);
   void remove_server(Monitor& monitor);
   void note_items_left(const pool::PoolView& before);
+  [[nodiscard]] std::string why_left(notices::Identity server) const;
   [[nodiscard]] uint64_t copies() const;
   [[nodiscard]] bool has_all_copies() const;
 
@@ -68,7 +69,7 @@ class PoolControl {
   bool had_peers_ = false;
   std::unique_ptr<net::Timer> dispute_timer_ = context_.thread.loop.make_timer([this] { announce_dispute(); });
   bool has_announced_dispute_ = false;
-  std::map<pool::ServerId, std::string> left_behind_;  // why drained servers still have items that are nowhere else
+  std::map<notices::Identity, std::string> causes_;  // for PoolView::left_behind
   Copier copier_{context_, events_, pool_servers_, state_};
 };
 

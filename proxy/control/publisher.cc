@@ -34,19 +34,22 @@ Publisher::Keepers Publisher::keepers_of(const pool::View& view) const {
   return keepers;
 }
 
-base::Task<> Publisher::enact(pool::View view, Descriptions descriptions) {
+base::Task<bool> Publisher::enact(pool::View view, Descriptions descriptions, bool is_dispensable) {
   const Keepers keepers = keepers_of(view);
   for (size_t i = 0; i < keepers.size(); ++i) {
     if (descriptions[i]) keepers[i]->keeper.claim(std::move(*descriptions[i]));
   }
   next_ = std::move(view);
+  is_next_dispensable_ = is_dispensable;
   has_switched_.lower();
   has_news_.raise();
   co_await has_switched_.wait();
+  if (std::exchange(was_next_dropped_, false)) co_return false;
   const std::function<bool()> is_at_rest = [&] {
     return std::ranges::all_of(keepers, [](const auto& each) { return each->keeper.is_at_rest(); });
   };
   co_await wait_until(is_at_rest, kLongestWaitForFloors);
+  co_return true;
 }
 
 base::Task<> Publisher::wait_until_serving() {
@@ -63,18 +66,30 @@ bool Publisher::may_switch() const {
   return next_ && std::ranges::all_of(keepers_of(*next_), [](const auto& each) { return each->keeper.may_switch(); });
 }
 
+bool Publisher::drop_if_overtaken() {
+  if (!next_ || !is_next_dispensable_) return false;
+  const Keepers keepers = keepers_of(*next_);
+  if (std::ranges::none_of(keepers, [](const auto& each) { return each->keeper.is_overtaken(); })) return false;
+  for (const auto& each : keepers) each->keeper.drop_claim();
+  next_.reset();
+  was_next_dropped_ = true;
+  has_switched_.raise();
+  return true;
+}
+
 base::Task<> Publisher::run() {
   co_await pools_.wait_until_adopted();
   for (;;) {
     co_await has_news_.wait();
     has_news_.lower();
     if (pools_.context().is_leaving) co_return;
+    drop_if_overtaken();
     const bool switches = may_switch();
     const pool::View view = switches ? *next_ : planned_;
     const Keepers keepers = keepers_of(view);
     // Nothing may come between a look at the notices and the view that goes by it.
     const bool has_waited = co_await translate(view, keepers);
-    if (has_waited || (switches && !may_switch())) {
+    if (has_waited || (switches && (!may_switch() || drop_if_overtaken()))) {
       has_news_.raise();
       continue;
     }
@@ -152,6 +167,8 @@ void Publisher::publish(const Keepers& keepers, bool is_new) {
     if (each.keeper.has_changed() || each.view_of != planned_.pools[i]) {
       each.keeper.look_ahead();
       pool::Standing standing = each.maker.make(*planned_.pools[i], each.keeper, pools_.context());
+      each.keeper.set_digestible(standing.has_disputes ? std::vector<notices::Past::Part>()
+                                                       : each.maker.digestible(each.keeper));
       const bool is_same = each.view && standing == *each.view->standing;
       if (each.keeper.take_loss() || !is_same || std::exchange(each.view_of, planned_.pools[i]) != planned_.pools[i]) {
         const auto made = std::make_shared<pool::PoolView>(*planned_.pools[i]);

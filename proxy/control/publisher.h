@@ -21,7 +21,8 @@ class Publisher {
   // The pools must have their first view. `on_config` is called just before a view with another is published.
   void start(std::function<void(const conf::Config&)> on_config);
   // Ends when the workers have adopted it, and mostly when it has its floors too.
-  base::Task<> enact(pool::View view, Descriptions descriptions);
+  // False if it `is_dispensable`, and another proxy's ring has overtaken it.
+  base::Task<bool> enact(pool::View view, Descriptions descriptions, bool is_dispensable);
   // Until every pool has its permit, or no server of it answers.
   base::Task<> wait_until_serving();
   // The last that was enacted.
@@ -39,6 +40,7 @@ class Publisher {
   [[nodiscard]] Keepers keepers_of(const pool::View& view) const;
   [[nodiscard]] Ended pools_not_among(const Keepers& keepers) const;
   [[nodiscard]] bool may_switch() const;
+  bool drop_if_overtaken();
   base::Task<bool> translate(const pool::View& view, const Keepers& keepers);
   void switch_view(const Keepers& keepers);
   void publish(const Keepers& keepers, bool is_new);
@@ -50,6 +52,8 @@ class Publisher {
   std::function<void(const conf::Config&)> on_config_;
   pool::View planned_;  // without standings
   std::optional<pool::View> next_;
+  bool is_next_dispensable_ = false;
+  bool was_next_dropped_ = false;
   base::Broadcast::Listener has_news_;
   base::Signal has_switched_;
   base::TaskGroup tasks_;

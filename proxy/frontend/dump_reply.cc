@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "proxy/net/alarm.h"
 #include "proxy/protocol/keys.h"
 
 namespace ketamux::frontend {
 namespace {
 
 constexpr size_t kMostUnreadBytes = size_t{16} << 10;
+// A pool serves only a few listings at a time.
+constexpr auto kLongestStall = std::chrono::seconds(60);
 
 // Empty for all. Nothing if the text is neither that nor a list such as 1,5.
 std::optional<std::set<uint64_t>> slab_classes_in(std::string_view text) {
@@ -48,7 +51,12 @@ base::Task<> DumpReply::run(std::set<uint64_t> classes, bool is_mgdump) {
     for (const std::string& line : lines)
       is_mgdump ? add_mg_line(protocol::DumpLine(line), bytes) : bytes.append(line).push_back('\n');
     send(bytes);
-    while (pipeline_.replies().output().size() > kMostUnreadBytes) co_await has_room_.wait();
+    for (net::Alarm stall(context_.thread.loop, kLongestStall);
+         pipeline_.replies().output().size() > kMostUnreadBytes;) {
+      co_await first_of(has_room_, stall);
+      has_failed_ = stall.is_raised();
+      if (has_failed_) co_return send("SERVER_ERROR the list was not read in time\r\n");
+    }
   }
   has_failed_ = !listing->error().empty();
   send(has_failed_ ? fmt::format("SERVER_ERROR {}\r\n", listing->error()) : is_mgdump ? "EN\r\n" : "END\r\n");

@@ -107,8 +107,13 @@ void Worker::close_connections() {
   clients_.clear();
 }
 
+// A copy that is cut short leaves its key in doubt.
 void Worker::report_if_done() {
-  if (when_done_ && clients_.empty()) std::exchange(when_done_, nullptr)();
+  constexpr int kMostLooks = 100;
+  if (!when_done_ || !clients_.empty()) return;
+  if (is_idle() || ++looks_ > kMostLooks) return std::exchange(when_done_, nullptr)();
+  if (!next_look_) next_look_ = thread_.loop.make_timer([this] { report_if_done(); });
+  next_look_->start(std::chrono::milliseconds(2));
 }
 
 }  // namespace ketamux::frontend

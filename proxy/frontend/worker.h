@@ -21,8 +21,9 @@ class Worker {
   Context& context() { return context_; }
   void refuse(net::Socket& socket, std::string_view why);
   [[nodiscard]] size_t bytes_in_use() const { return thread_.memory.in_use(); }
+  [[nodiscard]] bool is_idle() const { return router_.is_idle(); }
   std::vector<stats::ClientFigures> busiest_clients();
-  // Closes each client when its commands are answered, and then calls `done`.
+  // Closes each client when its commands are answered, lets its own copies end, and then calls `done`.
   void finish_up(std::function<void()> done);
 
   // For a takeover. While it is paused, it begins no command.
@@ -45,6 +46,8 @@ class Worker {
   bool is_paused_ = false;
   std::optional<net::Time> idle_since_;  // when the pools first were, in this pause
   std::function<void()> when_done_;
+  std::unique_ptr<net::Timer> next_look_;
+  int looks_ = 0;
 };
 
 }  // namespace ketamux::frontend

@@ -1,6 +1,7 @@
 // What all the connections of one thread share.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "proxy/base/memory_pool.h"
@@ -14,6 +15,7 @@ struct ThreadContext {
   Loop& loop;
   base::MemoryPool memory;
   std::vector<char> scratch = std::vector<char>(size_t{256} << 10);  // see Inbox
+  std::vector<std::shared_ptr<void>> orphans;  // connections that have outlived their owners, and may not be closed yet
 };
 
 }  // namespace ketamux::net

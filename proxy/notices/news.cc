@@ -122,10 +122,12 @@ bool News::take_past(const Line& line) {
   std::optional<Past> past = read<Past>(line.payload);
   if (!past || past->of > Past::Of::all_keys) return false;
   const Ticked<Past> entry{std::move(*past), line.tick, line.tags};
-  const auto replaces_it = [&](const auto& other) { return other.first != line.key && replaces(other.second, entry); };
+  const auto replaces_it = [&](const auto& other) {
+    return other.first != line.key && replaces(other.second, line.key, entry);
+  };
   if (std::ranges::any_of(past_, replaces_it)) return true;
   std::erase_if(past_, [&](const auto& other) {
-    return replaces(entry, other.second) && lines_.erase({Kind::past, other.first});
+    return replaces(entry, other.first, other.second) && lines_.erase({Kind::past, other.first});
   });
   past_[line.key] = entry;
   hold(line);
@@ -234,7 +236,9 @@ std::string News::rewrite(const Board& board, std::string_view floors) const {
   for_each_line([&](const Line& line) { text += line.text(); });
   for (const auto& [key, entry] : past_) {
     unfloored.emplace(key, entry.tick);
-    for (const Past::Part& part : entry.parts) unfloored.emplace(part.key, part.tick);
+    for (const Past::Part& part : entry.parts) {
+      if (entry.counts_for(part, board.identity)) unfloored.emplace(part.key, part.tick);
+    }
   }
   for (const Line& line : board.lines) {
     if (line.kind == Kind::floor && unfloored.erase({line.key, line.tick}) != 0) text += line.whole;

@@ -24,8 +24,9 @@ struct JournalPart {
 struct Copying {
   bool operator==(const Copying&) const = default;
 
-  Id ring = 0;                             // its shape and version, in which pools with other keys are alike
-  Identities done;                         // the servers that have given all that they had to
+  Id ring = 0;              // its shape and version, in which pools with other keys are alike
+  bool is_in_step = false;  // it has made the copies that its own writes left out while keys were contested
+  Identities done;          // the servers that have given all that they had to
   std::map<Identity, std::string> failed;  // and those that cannot, with the cause
   uint64_t listed_servers = 0;
   // Each in items and in bytes: what those have to give, what of that has been dealt with, and what had to be copied.
@@ -78,14 +79,16 @@ struct Coverage {
 // All that gives a key its places and its primary. See pool/view/view.h.
 struct Ring {
   uint64_t version = 0;
-  Id file = 0;   // a hash of what the owner's file asks for
-  Id shape = 0;  // a hash of what decides the places, without the pool's name and routes
+  Id file = 0;    // a hash of what the owner's file asks for
+  Id shape = 0;   // a hash of what decides the places, without the pool's name and routes
+  Id parent = 0;  // the shape that it follows from
   Id tag = 0;
   Id past = 0;  // the key of the past entry that it leaves
   Coverage coverage;
   Identities down;
   uint64_t began = 0;
   uint64_t copied_up_to = 0;
+  Identities left_behind;
   std::vector<std::array<uint64_t, 2>> warm_ups;  // when each one's ring began and ended
   std::vector<std::array<uint64_t, 5>> ranks;     // identity, joined, last loss, and the process's id and start
   Coverage first_homes;
@@ -104,12 +107,18 @@ struct Past {
     Id key = 0;
     Tick tick = 0;
     bool is_debt = false;
+    Identities servers;  // in a digest, the only ones for which it counts
   };
+
+  [[nodiscard]] bool counts_for(const Part& part, Identity server) const {
+    return is_digest ? part.servers.contains(server) : !part.is_debt || part.key == server;
+  }
 
   Of of = Of::ring;
   Coverage coverage;
   Id ring = 0;  // the latest is kept, for a process that starts with no state
   bool is_fold = false;
+  bool is_digest = false;  // a fold that replaces only its parts: see folding.h
   std::vector<Part> parts;
 };
 

@@ -94,7 +94,8 @@ base::Task<bool> Write::run() {
     if (primary == nullptr) break;
     Followers followers(places_, *primary, kept_);
     outcome = co_await run_at(*primary, followers);
-    if (outcome != Outcome::confirmed) followers.abandon();
+    // A partial copy has changed nothing. To settle it after a failover would delete the item where it still is.
+    if (outcome != Outcome::confirmed && !is_partial_copy()) followers.abandon();
   }
   if (outcome == Outcome::confirmed && !is_copy() && !missed_.empty()) outcome = co_await confirm();
   const bool is_confirmed = outcome == Outcome::confirmed;
@@ -178,7 +179,9 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
     co_return Outcome::try_again;
   co_await followers.fill(item);
   copied_.has_stored = followers.stored() != 0;
-  copied_.is_whole = !item.is_worth_copying() || followers.stored() == (targets_ ? targets_->size() : claimed_.size());
+  const size_t wanted = targets_ ? targets_->size() : claimed_.size();
+  copied_.is_whole =
+      followers.stored() == wanted || (!item.is_worth_copying() && claimed_.size() == wanted && !followers.failure());
   co_return conclude(primary, followers, stamp);
 }
 

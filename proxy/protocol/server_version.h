@@ -19,6 +19,8 @@ struct ServerVersion {
   [[nodiscard]] bool compares_on_delete() const { return number >= 1'006'013; }
   // Before, the slab mover and extstore gave an item a new CAS when they moved it.
   [[nodiscard]] bool keeps_cas_of_moved_items() const { return number >= 1'006'024; }
+  // In these releases, a reader that leaves during the last lines of a dump can crash the server.
+  [[nodiscard]] bool survives_closed_dump() const { return number < 1'006'019 || number > 1'006'025; }
   [[nodiscard]] bool reads_every_command() const { return compares_on_delete(); }
 
   bool operator==(const ServerVersion&) const = default;

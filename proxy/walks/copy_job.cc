@@ -14,7 +14,8 @@ using Result = CopyJob::Result;
 
 bool may_lack(const pool::PoolView& view, const Place& follower) {
   const pool::ServerView& server = view.servers.at(follower.server);
-  return server.is_up && (follower.is_filling || follower.is_stand_in || server.joined > view.copied_up_to);
+  return server.is_up && (follower.is_filling || follower.is_stand_in || server.joined > view.copied_up_to ||
+                          has_unfilled_owners(view));
 }
 
 // One that is about to end may be a placeholder.
@@ -53,8 +54,12 @@ base::Task<> copy_key(pool::ViewKeeper& keeper, CopyJob::Key& key, const std::se
 
 }  // namespace
 
-bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_view key) {
+bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_view key, std::optional<uint64_t> cas) {
   const pool::Places places = places_of(view, key);
+  // A copy would delete it, and it may be another application's.
+  const freshness::Floor floor = places.all.empty() ? freshness::Floor() : places.all[0].floor;
+  if (floor && floor.cas != freshness::Floor::kUnknown && cas && *cas != 0 && freshness::is_leftover(*cas, floor.cas))
+    return false;
   return places.all.size() > 1 && places.all[0].server == server &&
          std::any_of(places.all.begin() + 1, places.all.end(), [&](const Place& each) { return may_lack(view, each); });
 }

@@ -7,7 +7,7 @@
 namespace ketamux::walks {
 
 // Whether the server is the key's primary, and a follower may lack its item.
-bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_view key);
+bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_view key, std::optional<uint64_t> cas);
 
 class CopyJob final : public Job {
  public:

@@ -95,7 +95,8 @@ void Listing::check(size_t pool) {
   for (const auto& [id, server] : view.servers) {
     const bool is_out = !server.is_up || !server.endpoint;
     const bool is_member = std::ranges::count(view.placement.servers, id) != 0;
-    if (is_out && is_member && server.state != pool::State::drained) error_ = cannot_list(server, "it is down");
+    if (is_out && ((is_member && server.state != pool::State::drained) || has_lost_rank(view, id)))
+      error_ = cannot_list(server, "it is down");
   }
   if (++snapshot_->pools[pool]->listings > kMost)
     error_ = fmt::format("{} listings are under way already; try again", kMost);
@@ -145,10 +146,10 @@ base::Task<> Listing::note_keys() {
   using Kind = backend::KeyDump::Outcome::Kind;
   for (const net::Time deadline = thread_.loop.now() + kLongestBusy;;) {
     lines_ = {};
-    backend::KeyDump dump(thread_, note);
+    backend::KeyDump dump(thread_, server.version, note);
     auto reading =
         dump.run(*server.endpoint, backend::Credentials::of(settings().access, server.address, server.host_name),
-                 patience_of(settings()));
+                 std::max<net::Duration>(patience_of(settings()), kLongestBusy));
     const backend::KeyDump::Outcome outcome = co_await reading;
     if (outcome.kind == Kind::whole) co_return;
     if (outcome.kind != Kind::busy || thread_.loop.now() >= deadline) {

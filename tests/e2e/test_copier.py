@@ -5,7 +5,7 @@ from urllib.parse import unquote
 import pytest
 from harness.items import dump, fill, found, wait_until_moved, wait_until_safe
 from harness.load import Load
-from harness.peers import Peers
+from harness.peers import Peers, store
 from harness.pool import NEW, Pool
 from harness.servers import named
 from harness.wire import wait_until
@@ -112,7 +112,7 @@ def test_a_server_that_lists_no_keys_gives_those_that_are_read(lab):
     items = fill(client, 100)
     proxy.drain("b0")
     wait_until(lambda: "metadump not allowed" in proxy.pool()["move_left_behind"].get("b0", ""), "the refusal")
-    assert found(client, items) == items and "move only when they are read" in proxy.log()
+    assert found(client, items) == items and "keeps idle items" in proxy.log()
     proxy.reload(warm_up="10ms")
     wait_until(lambda: "were not copied" in proxy.backends()["b0"]["why_needed"], "the warm-up to end")
     assert not proxy.backends()["b0"]["safe_to_stop"]
@@ -222,3 +222,118 @@ def test_every_proxy_knows_of_items_that_one_has_left_behind(lab):
     peers.proxies[0].drain("b0")
     for proxy in peers.proxies:
         wait_until(lambda: "were not copied" in proxy.backends()["b0"]["why_needed"], "the warm-up to end")
+
+
+def start_slow_drain(lab, count=1, **settings):
+    peers = Peers(lab, count=count, move_rate=SLOW, **{"warm_up": "1h"} | settings)
+    items = fill(peers.clients[0], 3000)
+    peers.proxies[0].drain("b0")
+    wait_until(lambda: any(proxy.pool()["move_items"] > 20 for proxy in peers.proxies), "some copies")
+    return peers, items
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_source_that_was_out_for_a_while_gives_the_rest(lab, count):
+    peers, items = start_slow_drain(lab, count)
+    proxy, (changed, *_) = peers.proxies[0], peers.keys_of("b0", 1)
+    peers.relays[0].cut()
+    wait_until(lambda: not proxy.pool()["is_moving"], "the outage")
+    store(peers.clients[0], [changed], NEW)
+    peers.relays[0].mend()
+    wait_until(lambda: proxy.pool()["is_moving"], "the move to go on")
+    for each in peers.proxies:
+        each.reload(move_rate="unlimited", warm_up="10ms")
+    wait_until_safe(proxy, "b0")
+    peers.servers[0].kill()
+    assert found(peers.clients[0], [*items, changed]) == items | {changed: NEW}
+
+
+@pytest.mark.parametrize("cause", ["outage", "routes", "off"])
+def test_a_drain_that_is_cut_short_is_not_safe_even_after_a_restart(lab, cause):
+    routed = {"pools": {"other": {"backends": [lab.memcached().address]}}, "routes": [{"prefix": "o", "pool": "other"}]}
+    peers, items = start_slow_drain(lab, warm_up="10ms", **routed)
+    (proxy,) = peers.proxies
+    {"outage": peers.relays[0].cut, "routes": lambda: proxy.reload(routes=[]),
+     "off": lambda: proxy.reload(move_rate="off")}[cause]()
+    wait_until(lambda: "b0" in proxy.pool()["move_left_behind"] and not proxy.pool()["warm_up_seconds_left"], "the end")
+    peers.relays[0].mend()
+    peers.restart(0)
+    assert "were not copied" in proxy.backends()["b0"]["why_needed"]
+    proxy.drain("b0", "undrain")
+    if cause != "routes":  # which starts the pool's keys anew
+        wait_until(lambda: found(peers.clients[0], items) == items, "the items to be back")
+
+
+def test_a_target_that_stalls_without_being_ejected_gets_every_item(lab):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, warm_up="10ms", move_rate="64KiB", timeout="200ms", health={"failures": 100})
+    client = lab.connect(proxy)
+    items = fill(client, 1000)
+    proxy.drain("b0")
+    wait_until(lambda: proxy.pool()["move_items"] > 20, "some copies")
+    servers[1].freeze()
+    wait_until(lambda: proxy.backends()["b1"]["last_error"], "a timeout")
+    servers[1].thaw()
+    wait_until_safe(proxy, "b0")
+    assert found(client, items) == items
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_replica_that_stalls_while_another_is_refilled_keeps_its_items(lab, count):
+    peers = Peers(lab, count=count, servers=2, replicas=2, move_rate=SLOW, timeout="200ms", warm_up="50ms")
+    proxy, items = peers.proxies[0], fill(peers.clients[0], 2000)
+    peers.servers[0].restart()
+    wait_until(lambda: peers.servers[0].stat("curr_items") > 20, "some copies")
+    peers.servers[1].freeze()
+    peers.wait_for("b1", "down")
+    peers.servers[1].thaw()
+    for each in peers.proxies:
+        each.reload(move_rate="unlimited")
+    wait_until(lambda: proxy.pool()["has_all_copies"], "all copies")
+    assert all(found(lab.connect(server), items) == items for server in peers.servers)
+
+
+def test_a_dead_replica_that_is_drained_is_made_up_for(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, replicas=2)
+    items = fill(lab.connect(proxy), 1000)
+    servers[0].kill()
+    proxy.wait_for("b0", "down")
+    proxy.drain("b0")
+    wait_until(lambda: proxy.pool()["has_all_copies"], "all copies")
+    assert all(found(lab.connect(server), items) == items for server in servers[1:])
+
+
+def test_a_dump_that_is_silent_for_long_is_waited_for(lab):
+    old, new = lab.memcached("-o", "hashpower=23"), lab.memcached()
+    proxy = lab.proxy([old, new], warm_up="10ms", timeout="100ms", health={"failures": 100})
+    items = fill(lab.connect(proxy), 20)
+    proxy.drain("b0")
+    wait_until_safe(proxy, "b0")
+    assert found(lab.connect(new), items) == items
+
+
+def test_idle_items_outlast_any_number_of_drains_and_added_servers(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, warm_up="10ms")
+    client = lab.connect(proxy)
+    items = fill(client, 500)
+    for turn in range(12):
+        servers.append(lab.memcached())
+        for change in (lambda: proxy.reload(backends=named(servers)), lambda: proxy.drain(f"b{turn}"),
+                       lambda: proxy.drain(f"b{turn}", "undrain")):
+            change()
+            wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
+            wait_until_moved(proxy)
+    assert found(client, items) == items
+
+
+def test_what_a_server_held_before_it_joined_is_neither_copied_nor_deleted(lab):
+    first, shared = lab.servers(2)
+    direct = lab.connect(shared)
+    foreign = fill(direct, 200, "foreign")
+    proxy = lab.proxy([first], warm_up="10ms").wait_until_probed()
+    proxy.reload(backends=named([first, shared]))
+    proxy.drain("b1")
+    wait_until_safe(proxy, "b1")
+    assert found(direct, foreign) == foreign and not found(lab.connect(first), foreign)

@@ -301,5 +301,5 @@ def test_a_move_shows_its_progress_and_what_it_leaves_behind(lab, page):
     proxy.reload(backends=[each | {"drained": each["name"] != "b2"} for each in proxy.config["backends"]])
     page.open(proxy)
     page.wait_for("#findings", "moved; about")
-    page.wait_for("#findings", "Idle items of b1 move only when they are read")
+    page.wait_for("#findings", "b1 keeps idle items")
     page.wait_for(row("b0"), "its items are being copied")

@@ -123,8 +123,8 @@ def test_a_purge_deletes_every_copy_of_its_keys_and_no_others(lab, mode, command
     wait_until_moved(proxy)
     assert found(client, doomed) == doomed
     purge = ["purge", "--prefix", "user:1"]
-    assert command(proxy, *purge).stdout.startswith("500 keys start with") and found(client, doomed) == doomed
-    assert command(proxy, *purge, "--yes").stdout == "deleted 500 keys\n"
+    assert command(proxy, *purge).stdout.startswith("keys that start with 'user:1': 500;") and found(client, doomed) == doomed
+    assert command(proxy, *purge, "--yes").stdout == "keys deleted: 500\n"
     assert found(client, doomed | kept) == kept
     assert not any(found(lab.connect(server), doomed) for server in servers)
 
@@ -139,3 +139,20 @@ def test_a_purge_is_refused_with_no_prefix_or_where_a_flush_is(lab, command):
     proxy.reload(allow_flush_all=False)
     assert "allow_flush_all" in command(proxy, "purge", "--prefix", "idle", "--yes").stderr
     assert found(client, items) == items
+
+
+def test_a_purge_of_one_pool_leaves_the_keys_of_another_on_the_same_server(lab, command):
+    servers = lab.servers(1)
+    proxy = lab.proxy(servers, pools={"o": {"backends": [servers[0].address]}}, routes=[{"prefix": "u:o", "pool": "o"}])
+    client = lab.connect(proxy)
+    doomed, kept = fill(client, 10, "u:d"), fill(client, 10, "u:o")
+    assert command(proxy, "purge", "--prefix", "u", "--pool", "default", "--yes").stdout == "keys deleted: 10\n"
+    assert found(client, doomed | kept) == kept
+
+
+def test_a_source_that_is_out_makes_a_list_an_error(lab):
+    pool = Pool(lab, warm_up="1h", move_rate="off")
+    pool.fill(10)
+    pool.proxy.drain("b0")
+    pool.relays[0].cut()
+    wait_until(lambda: b"it is down" in dump(lab.connect(pool.proxy))[1], "the outage")

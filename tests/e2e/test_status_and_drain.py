@@ -2,8 +2,9 @@
 
 import json
 
-from harness.items import fill, found
+from harness.items import fill, found, wait_until_safe
 from harness.servers import named
+from harness.wire import wait_until
 
 
 def test_a_server_is_replaced(lab, command):
@@ -49,7 +50,7 @@ def test_a_drain_that_leaves_items_behind_says_so_and_fails(lab, command):
     proxy = lab.proxy([lab.memcached("-X"), lab.memcached()], warm_up="500ms").wait_until_probed()
     result = command(proxy, "drain", "b0", "--wait")
     assert result.returncode == 1 and "keep it running" in result.stdout
-    assert "move only when they are read" in result.stderr and "metadump not allowed" in result.stderr
+    assert "keeps idle items" in result.stderr and "metadump not allowed" in result.stderr
 
 
 def test_status_fails_and_says_what_is_wrong(lab, command):
@@ -66,3 +67,29 @@ def test_a_drain_of_an_unknown_or_the_last_backend_is_refused(lab, command):
     proxy = lab.proxy(lab.servers(1))
     assert "no backend is named" in command(proxy, "drain", "b1").stderr
     assert command(proxy, "drain", "b0").returncode == 1 and proxy.backends()["b0"]["state"] == "up"
+
+
+def test_status_does_not_wait_for_copies_that_nobody_makes(lab, command):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, replicas=2, move_rate="off").wait_until_probed()
+    servers[0].restart()
+    result = command(proxy, "status", "--wait")
+    assert result.returncode == 1 and "no copier is at work" in result.stdout
+
+
+def test_a_server_that_is_slow_to_come_back_from_its_restart_loses_nothing(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers, warm_up="50ms", health={"interval": "200ms"})
+    client = lab.connect(proxy)
+    items = fill(client, 1000)
+    proxy.drain("b0")
+    wait_until_safe(proxy, "b0")
+    servers[0].kill()
+    proxy.drain("b0", "undrain")
+    proxy.drain("b1")
+    wait_until_safe(proxy, "b1")
+    servers[0].start()
+    servers[1].restart()
+    proxy.drain("b1", "undrain")
+    wait_until(lambda: proxy.pool()["has_all_copies"] and not proxy.pool()["warm_up_seconds_left"], "the end")
+    assert found(client, items) == items

@@ -134,7 +134,7 @@ ModelClient& Machine::add_client() {
 // A real process also finishes the requests of a client that has left.
 bool Machine::has_idle_clients() const {
   const auto waits = [](const ModelClient* client) { return client->is_open() && client->awaited() != 0; };
-  return std::ranges::none_of(clients_, waits) &&
+  return std::ranges::none_of(clients_, waits) && proxy->is_idle() &&
          std::cmp_equal(proxy->clients(), std::ranges::count_if(clients_, &ModelClient::is_open));
 }
 

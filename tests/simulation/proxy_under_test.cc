@@ -183,6 +183,10 @@ const pool::View& ProxyUnderTest::view() const { return parts_->pools.view(); }
 
 size_t ProxyUnderTest::clients() const { return parts_->stats.clients; }
 
+bool ProxyUnderTest::is_idle() const {
+  return std::ranges::all_of(parts_->workers, [](const auto& each) { return each.is_idle(); });
+}
+
 base::MemoryBudget& ProxyUnderTest::memory() { return parts_->memory; }
 
 size_t ProxyUnderTest::bytes_in_use() const {

@@ -59,6 +59,7 @@ class ProxyUnderTest {
 
   [[nodiscard]] const pool::View& view() const;
   [[nodiscard]] size_t clients() const;
+  [[nodiscard]] bool is_idle() const;
   base::MemoryBudget& memory();
   [[nodiscard]] size_t bytes_in_use() const;
   // Of the first pool.

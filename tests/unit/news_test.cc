@@ -97,7 +97,7 @@ TEST_CASE("the past stays short, and every ring that has ended is covered by som
     CHECK(news.past().size() <= kMostPastRings + 1);
   }
   for (const Ticked<Past>& entry : ended) {
-    const auto covers = [&](const auto& each) { return each.first == entry.tick || replaces(each.second, entry); };
+    const auto covers = [&](const auto& each) { return each.first == entry.tick || replaces(each.second, 0, entry); };
     CHECK(std::ranges::any_of(news.past(), covers));
   }
 }

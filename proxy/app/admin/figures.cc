@@ -101,7 +101,7 @@ PoolFigures gather_pool(const control::PoolControl& source, const control::Pools
           gauge("move_backends_left", "Backends that have yet to give their items", move.servers_left),
           gauge("move_backends_failed", "Backends whose idle items the latest move has left behind",
                 move.left_behind.size()),
-          gauge("has_all_copies", "1 while every key has all of its copies, so that one backend may restart",
+          gauge("has_all_copies", "1 while all backends are up and every key has as many copies as `replicas` asks",
                 status.has_all_copies),
           gauge("has_other_proxies", "1 if other proxies use its backends", running != 0),
           gauge("other_proxies", "Other proxies that use its backends", running),

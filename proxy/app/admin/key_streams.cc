@@ -47,7 +47,7 @@ void KeyStreams::serve(const HttpRequest& request, bool purges) {
     if (name ? *name != pool.name : !config.has_clients(i)) continue;
     if (purges && !pool.allow_flush_all)
       return refuse(403, fmt::format("pool {} has allow_flush_all: false, which forbids a purge too", pool.name));
-    parts.push_back({i, !name && pool.listen.empty()});
+    parts.push_back({i, pool.listen.empty() && config.has_clients(i)});
   }
   request.is_head() ? request.answer({HTTP_OK, "", kLinesType})
                     : tasks_.start(stream(request, snapshot, std::move(parts), purges));

@@ -1,12 +1,11 @@
 // `ketamux drain` and `undrain`.
-#include <unistd.h>
-
 #include <chrono>
 #include <set>
 #include <thread>
 
 #include "conf/values.h"
 #include "proxy/app/cli/commands.h"
+#include "proxy/app/cli/progress_bar.h"
 #include "proxy/app/cli/terminal.h"
 
 namespace ketamux::cli {
@@ -53,32 +52,6 @@ std::string progress_line(const Json& pool, const Json& backend) {
                      progress_of(pool));
 }
 
-// On a terminal it rewrites one line. Elsewhere it adds a line every few seconds.
-class ProgressBar {
- public:
-  ~ProgressBar() { clear(); }
-
-  void show(const std::string& line) {
-    const auto now = std::chrono::steady_clock::now();
-    if (!is_terminal_ && now < next_line_) return;
-    next_line_ = now + std::chrono::seconds(5);
-    clear();
-    fmt::print(stderr, "{}{}", line, is_terminal_ ? "" : "\n");
-  }
-  void warn(const std::string& text) {
-    if (!warnings_.insert(text).second) return;
-    clear();
-    fmt::print(stderr, "warning: {}\n", text);
-  }
-
- private:
-  void clear() const { std::fputs(is_terminal_ ? "\r\033[K" : "", stderr); }
-
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  std::chrono::steady_clock::time_point next_line_;
-  std::set<std::string> warnings_;
-};
-
 // Gives the backend as /stats last showed it.
 Json wait_until_safe(const AdminPort& port, const std::string& pool_name, const std::string& name, ProgressBar& bar) {
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
@@ -89,8 +62,8 @@ Json wait_until_safe(const AdminPort& port, const std::string& pool_name, const 
       throw std::runtime_error(
           fmt::format("{} has been {} meanwhile", shown(name), backend.is_null() ? "removed" : "undrained"));
     for (const auto& entry : pool["move_left_behind"].items())
-      bar.warn(
-          fmt::format("idle items of {} move only when they are read: {}", shown(entry.key()), shown(entry.value())));
+      bar.warn(fmt::format("backend {} keeps idle items, which miss once the warm-up is over: {}", shown(entry.key()),
+                           shown(entry.value())));
     const auto is_changing = [](const Json& each) {
       return each["warm_up_seconds_left"] > 0 || each["is_settling"] == 1;
     };

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "proxy/app/cli/commands.h"
+#include "proxy/app/cli/progress_bar.h"
 #include "proxy/app/cli/terminal.h"
 
 namespace ketamux::cli {
@@ -29,7 +30,7 @@ void find_problems(const std::string& name, const Json& pool, Problems& problems
                       backend["state"] == "down" ? "is down" : "does not answer", shown(backend["last_error"])));
   }
   for (const auto& entry : pool["move_left_behind"].items())
-    add(fmt::format("idle items of backend {} move only when they are read: {}", shown(entry.key()),
+    add(fmt::format("backend {} keeps idle items, which miss once the warm-up is over: {}", shown(entry.key()),
                     shown(entry.value())));
 }
 
@@ -86,13 +87,21 @@ void print_pool(const std::string& name, const Json& pool) {
 // Or until some will not come.
 void wait_for_all_copies(const AdminPort& port) {
   using Clock = std::chrono::steady_clock;
-  const auto is_whole = [](const Json& pool) { return pool["has_all_copies"] == 1; };
-  const auto has_given_up = [](const Json& pool) {
-    return pool["has_all_copies"] == 0 && !pool["move_left_behind"].empty();
+  const auto is_out = [](const Json& backend) {
+    return backend["state"] != "drained" && (backend["state"] != "up" || backend["answers"] == 0);
   };
+  ProgressBar bar;
   for (Clock::time_point since = Clock::now(); Clock::now() < since + kWholeFor; std::this_thread::sleep_for(200ms)) {
     const Json pools = Json::parse(ask(port, {{"stats"}})).at("pools");
-    if (!std::ranges::all_of(pools, is_whole) && std::ranges::none_of(pools, has_given_up)) since = Clock::now();
+    for (const Json& pool : pools) {
+      const auto out = std::ranges::find_if(pool["backends"], is_out);
+      const bool is_changing = pool["is_moving"] == 1 || pool["is_settling"] == 1 || pool["warm_up_seconds_left"] > 0;
+      if (pool["has_all_copies"] == 1 || (out == pool["backends"].end() && !is_changing)) continue;
+      bar.show(out != pool["backends"].end() ? "waiting for backend " + shown((*out)["name"])
+               : pool["is_moving"] == 1      ? progress_of(pool)
+                                             : "waiting for the warm-up to end");
+      since = Clock::now();
+    }
   }
 }
 
@@ -101,7 +110,11 @@ void wait_for_all_copies(const AdminPort& port) {
 bool status(const AdminPort& port, bool waits, bool as_json) {
   if (waits) wait_for_all_copies(port);
   Json stats = Json::parse(ask(port, {{"stats"}}));
-  const Problems problems = problems_in(stats);
+  Problems problems = problems_in(stats);
+  for (const auto& entry : stats["pools"].items()) {
+    if (waits && entry.value()["has_all_copies"] == 0)
+      problems.push_back(fmt::format("pool {}: some copies are lacking, and no copier is at work", shown(entry.key())));
+  }
   if (as_json) {
     stats["problems"] = problems;
     fmt::print("{}\n", stats.dump(2));

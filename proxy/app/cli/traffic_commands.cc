@@ -72,9 +72,9 @@ void purge(const AdminPort& port, const Query& query, bool is_confirmed, bool as
   const Json total =
       read_key_stream(port, {{is_confirmed ? "purge" : "keys"}, query, is_confirmed}, [](std::string_view /*line*/) {});
   if (as_json) return fmt::print("{}\n", total.dump());
-  if (is_confirmed) return fmt::print("deleted {} keys\n", shown(total["deleted"]));
-  fmt::print("{} keys start with {}; give --yes to delete them\n", shown(total["keys"]),
-             conf::quote(query.at("prefix")));
+  if (is_confirmed) return fmt::print("keys deleted: {}\n", shown(total["deleted"]));
+  fmt::print("keys that start with {}: {}; give --yes to delete them\n", conf::quote(query.at("prefix")),
+             shown(total["keys"]));
 }
 
 }  // namespace ketamux::cli

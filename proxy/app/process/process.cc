@@ -226,6 +226,7 @@ void Process::begin_stopping() {
 void Process::stop(std::string_view why) {
   log::info("{}; finishing the requests in flight", why);
   begin_stopping();
+  pools_.context().is_paused = true;
   workers_.finish_up([this] {
     loop_.post([this] {
       if (++finished_workers_ == stats_.threads && !is_finishing_) finish();

@@ -31,7 +31,7 @@ notices::Id keys_of(const conf::Pool& settings, const pool::PoolView& view) {
 }
 
 std::string obstacle_in(const pool::PoolView& view, net::Loop& loop) {
-  if (view.standing->has_disputes) return "the proxies have yet to agree on the ring";
+  if (view.standing->has_disputes) return "some keys are contested";
   if (!view.standing->permit->holds(loop)) return "this proxy is out of touch with its backends";
   for (size_t i = 0; i < view.placement.servers.size(); ++i) {
     const pool::ServerView& server = view.servers.at(view.placement.servers[i]);
@@ -114,10 +114,14 @@ notices::Copying Copier::of_all(notices::Id keys) const {
 // Nothing while some keys have yet to be copied. The others with this file will take the next ring from this one.
 std::optional<notices::Copying> Copier::of_all_keys() const {
   const NoticeKeeper& keeper = notices_->keeper;
+  if (!own_.is_in_step) return std::nullopt;
   notices::Ids sets{keys_};
   for (const auto& [owner, notice] : keeper.news().notices()) {
     const notices::Ring* const ring = notice.rings.empty() ? nullptr : keeper.news().ring(notice.rings[0]);
-    if (owner != keeper.owner() && ring != nullptr && ring->file == file_) sets.insert(notice.copier);
+    if (owner == keeper.owner() || ring == nullptr || ring->file != file_ || notice.copier == 0) continue;
+    if (notice.copying.empty() || notice.copying[0].ring != own_.ring || !notice.copying[0].is_in_step)
+      return std::nullopt;
+    sets.insert(notice.copier);
   }
   sets.erase(0);
   notices::Copying sum;
@@ -150,6 +154,10 @@ base::Task<> Copier::run() {
   co_await next_look.wait();  // for the view to be published
   while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
   for (net::Time posted_at = loop.now(); report() != Copying::off;) {
+    const auto is_caught_up = [this](pool::ServerId id) {
+      return context_.monitors.at(id)->server()->journal.is_empty();
+    };
+    own_.is_in_step = own_.is_in_step || std::ranges::all_of(serving(*view_), is_caught_up);
     const notices::Copying all = of_all(keys_);
     for (const pool::ServerId id : givers_) {
       const notices::Identity server = view_->servers.at(id).identity;

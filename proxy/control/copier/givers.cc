@@ -23,7 +23,9 @@ bool has_only_shrunk(const Placement& before, const Placement& after) {
 }  // namespace
 
 std::set<pool::ServerId> givers_of(const pool::PoolView& view) {
-  if (view.placement.layout->settings.replicas > 1) return serving(view);
+  std::set<pool::ServerId> all = serving(view);
+  const auto follows_an_owner = [&](pool::ServerId id) { return has_lost_rank(view, id); };
+  if (view.placement.layout->settings.replicas > 1 || std::ranges::any_of(all, follows_an_owner)) return all;
   const std::set<pool::ServerId> owners = serving_in(view, view.placement);
   std::set<pool::ServerId> givers;
   for (const pool::WarmUp& warm_up : view.warm_ups) {

@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 using walks::CopyJob;
 
 constexpr int kPasses = 6;
+// Of a dump. Each doubles the patience, since an old release is silent for as long as it finds no keys.
+constexpr int kMostBreaks = 12;
 constexpr size_t kLanes = 3;  // batches under way, so that the proxy and the servers work at the same time
 constexpr size_t kBatchKeys = 256;
 constexpr uint64_t kBatchBytes = uint64_t{256} << 10;
@@ -48,18 +50,20 @@ base::Task<std::string> ServerWalk::note_keys() {
   const auto take = [&](const protocol::DumpLine& line) {
     const std::string_view key = line.key();
     if (protocol::is_own_item(key) || (!takes_any && !view->keys->covers(key)) ||
-        !walks::has_to_give(*view, server_, key))
+        !walks::has_to_give(*view, server_, key, protocol::parse_digits(line.field(" cas="))))
       return;
     note(key, line.size(), keys_);
     bytes += line.size();
   };
+  int breaks = 0;
   for (net::Duration pause = 10ms;; pause = std::min<net::Duration>(2 * pause, 2s)) {
-    backend::KeyDump dump(around_.context.thread, take);
+    backend::KeyDump dump(around_.context.thread, server.version, take);
     auto reading =
         dump.run(*server.endpoint, backend::Credentials::of(settings().access, server.address, server.host_name),
-                 walks::patience_of(settings()));
+                 walks::patience_of(settings()) * (1 << breaks));
     const backend::KeyDump::Outcome outcome = co_await reading;
-    if (outcome.kind == Kind::refused) co_return outcome.cause;
+    if (outcome.kind == Kind::refused || (outcome.kind == Kind::broken && ++breaks == kMostBreaks))
+      co_return outcome.cause;
     obstacle_ = outcome.cause;
     if (outcome.kind == Kind::whole) break;
     keys_ = {};

@@ -16,7 +16,9 @@ std::string ServerFloors::exchange_with(const notices::Board& board, const notic
   std::set<Entry> unseen;
   for (const auto& [key, past] : news.past()) {
     unseen.emplace(key, past.tick);
-    for (const notices::Past::Part& part : past.parts) unseen.emplace(part.key, part.tick);
+    for (const notices::Past::Part& part : past.parts) {
+      if (past.counts_for(part, board.identity)) unseen.emplace(part.key, part.tick);
+    }
   }
   const auto is_needless = [&](const auto& each) { return !unseen.contains(each.first); };
   std::erase_if(table_, is_needless);
@@ -43,7 +45,7 @@ std::string ServerFloors::exchange_with(const notices::Board& board, const notic
 std::optional<Floor> ServerFloors::inherited_by(const notices::Past& past, notices::Identity server) const {
   Floor floor;
   for (const notices::Past::Part& part : past.parts) {
-    if (!part.is_debt || part.key == server) floor = both_of(floor, of({part.key, part.tick}));
+    if (past.counts_for(part, server)) floor = both_of(floor, of({part.key, part.tick}));
   }
   return past.is_fold && !floor.is_contested() ? std::optional(floor) : std::nullopt;
 }

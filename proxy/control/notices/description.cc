@@ -80,6 +80,7 @@ Description Describer::describe(pool::PoolView& view, const conf::Pool& settings
   }
   ring.began = view.ring_began;
   ring.copied_up_to = view.copied_up_to;
+  ring.left_behind = view.left_behind;
   const std::set<pool::ServerId> in_service = serving(view);
   for (const auto& [id, server] : view.servers) {
     if (!server.is_up) ring.down.insert(server.identity);
@@ -100,6 +101,7 @@ Description Describer::describe(pool::PoolView& view, const conf::Pool& settings
 
   ring.version = view.ring_version =
       base == nullptr ? view.ring_version + 1 : base->version + (base->shape == ring.shape ? 0 : 1);
+  if (base != nullptr) ring.parent = base->shape == ring.shape ? base->parent : base->shape;
   ring.tag = tag_of(settings);
   ring.coverage.pool = settings.name;
   ring.coverage.rules = rules_of(*view.keys);

@@ -141,7 +141,26 @@ void NoticeKeeper::end_absent() {
     if (owner != owner_ && !notice.doubts.empty()) doubts_[owner] = notice.doubts;
     if (!notice.is_stopped) settled = std::min(settled, notice.tick);
   }
-  if (own_.in_use && own_.in_use->is_used) fold(news_, own_.in_use->ring.past, honoured_.running_past(), settled);
+  if (own_.in_use && own_.in_use->is_used) shorten_past(settled);
+}
+
+// A proxy with another ring or other routes may need what this one does not.
+void NoticeKeeper::shorten_past(notices::Tick settled) {
+  const Id in_use = own_.in_use->ring.past;
+  const auto is_ready = [&](const notices::Past::Part& part) {
+    const auto entry = news_.past().find(part.key);
+    return part.tick < settled && entry != news_.past().end() && entry->second.tick == part.tick;
+  };
+  const auto is_alike = [&](const auto& each) { return each.second.past == in_use; };
+  const auto is_unread = [this](Id claim) { return honoured_.is_ring(claim) && !honoured_.rings().contains(claim); };
+  if (!digestible_.empty() && !own_.pending && lease_.is_granted() &&
+      std::ranges::all_of(honoured_.rings(), is_alike) && std::ranges::none_of(claims_.honoured(), is_unread) &&
+      std::ranges::all_of(digestible_, is_ready)) {
+    notices::Identities members;
+    for (const Monitor* const monitor : monitors_) members.insert(monitor->role().identity);
+    digest(news_, std::exchange(digestible_, {}), members);
+  }
+  fold(news_, in_use, honoured_.running_past(), settled);
 }
 
 void NoticeKeeper::settle_debts() {
@@ -237,8 +256,15 @@ void NoticeKeeper::claim(Description ring) {
 
 bool NoticeKeeper::may_switch() const { return !own_.pending || !lease_.is_granted() || may_use(*own_.pending); }
 
+void NoticeKeeper::drop_claim() {
+  own_.pending.reset();
+  has_plan_news_ = true;
+  poke();
+}
+
 void NoticeKeeper::switch_ring() {
   if (!own_.pending) return;
+  digestible_.clear();
   if (own_.in_use && own_.in_use->is_used) own_.closing.push_back(std::move(*own_.in_use));
   own_.in_use = std::exchange(own_.pending, std::nullopt);
   own_.in_use->is_used = lease_.is_granted();

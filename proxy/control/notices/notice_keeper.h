@@ -63,6 +63,10 @@ class NoticeKeeper final : public Poster {
   // For the publisher.
   void claim(Description ring);
   [[nodiscard]] bool may_switch() const;
+  [[nodiscard]] bool is_overtaken() const { return lease_.is_granted() && advice_.is_pending_overtaken(owner_); }
+  void drop_claim();
+  // By the ring in use.
+  void set_digestible(std::vector<notices::Past::Part> parts) { digestible_ = std::move(parts); }
   void switch_ring();
   // The entries that other pools' routes have given this one, while they still run.
   void honour_also(notices::Ids keys);
@@ -115,6 +119,7 @@ class NoticeKeeper final : public Poster {
   bool awaits_left_journals();
   void take_left_journals();
   void end_absent();
+  void shorten_past(notices::Tick settled);
   void end(const OwnRing& ring);
   void settle_debts();
   void update_claims();
@@ -147,6 +152,7 @@ class NoticeKeeper final : public Poster {
   notices::Tick ever_posted_ = 0;  // on all boards that answered then; a board that appears later does not lower it
   OwnRings own_;
   notices::Id copier_ = 0;
+  std::vector<notices::Past::Part> digestible_;
   std::vector<notices::Copying> copying_;
   Debts debts_;
   Claims claims_;

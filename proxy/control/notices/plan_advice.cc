@@ -22,7 +22,36 @@ const notices::Ring* PlanAdvice::newest_for(notices::Id file) const {
   for (const auto& entry : news_.notices()) {
     for (const notices::Id id : entry.second.rings) offer(news_.ring(id));
   }
+  if (file != 0 && own_.in_use) offer(news_.ring(news_.last_ring()));  // its proxy may have stopped
   return newest;
+}
+
+// Every ring that is used gives floors to the servers that it leaves out. So of two that were made at the same time,
+// only one should be: else a warm-up could end in one and go on in the other, where its source has lost its items.
+bool PlanAdvice::is_pending_overtaken(notices::Id owner) const {
+  if (!own_.pending || !own_.in_use) return false;
+  const notices::Ring& next = own_.pending->ring;
+  const notices::Ring& own = own_.in_use->ring;
+  bool is_overtaken = false;
+  for (const auto& [other, notice] : news_.notices()) {
+    for (const notices::Id id : other == owner ? std::vector<notices::Id>() : notice.rings) {
+      const notices::Ring* const theirs = news_.ring(id);
+      const bool is_used = id == notice.rings[0];
+      if (theirs == nullptr) continue;
+      if ((theirs->shape == next.shape && is_used) || (theirs->parent == next.shape && theirs->version > next.version))
+        return false;
+      if (theirs->shape == next.shape || theirs->shape == next.parent || !shares_a_ring(*theirs, own)) continue;
+      if (theirs->file == next.file) {
+        is_overtaken = is_overtaken || (theirs->version >= next.version &&
+                                        (is_used || theirs->version > next.version || theirs->shape > next.shape));
+      } else if (theirs->file == own.file) {
+        is_overtaken = is_overtaken || (is_used && theirs->version >= next.version);
+      } else {
+        is_overtaken = is_overtaken || (next.file == own.file && next.warm_ups.size() < own.warm_ups.size());
+      }
+    }
+  }
+  return is_overtaken;
 }
 
 // A process that has no ring yet takes any as the source of a warm-up.
@@ -30,7 +59,10 @@ const notices::Ring* PlanAdvice::base_for(notices::Id file, const pool::PoolView
   if (const notices::Ring* const same = newest_for(file);
       same != nullptr && (own_.in_use || has_peers || same->version >= own.ring_version))
     return same;
-  if (own_.in_use) return nullptr;
+  if (own_.in_use) {
+    const notices::Ring* const ahead = has_peers ? newest_for(own_.in_use->ring.file) : nullptr;
+    return ahead != nullptr && ahead->version > own_.in_use->ring.version ? ahead : nullptr;
+  }
   if (const notices::Ring* const running = has_peers ? newest_for(0) : nullptr) return running;
   const notices::Ring* const last = news_.ring(news_.last_ring());
   return last != nullptr && last->version >= own.ring_version ? last : nullptr;

@@ -29,6 +29,8 @@ class PlanAdvice {
   [[nodiscard]] const notices::Ring* base_for(notices::Id file, const pool::PoolView& own, bool has_peers) const;
   // Of the rings that are claimed. With a `file` of 0, for any.
   [[nodiscard]] const notices::Ring* newest_for(notices::Id file) const;
+  // Whether another proxy's ring has come between this one's last and the one that it is about to use.
+  [[nodiscard]] bool is_pending_overtaken(notices::Id owner) const;
 
  private:
   const notices::News& news_;

@@ -89,6 +89,27 @@ void StandingMaker::add_claim(pool::Standing& standing, const pool::PoolView& vi
   standing.has_disputes = true;
 }
 
+// A member that is off the ring has no reach, but with the same layout it has kept up with its keys as their home.
+std::vector<notices::Past::Part> StandingMaker::digestible(const NoticeKeeper& keeper) const {
+  std::vector<notices::Past::Part> parts;
+  const notices::Ring* const own = keeper.own().ring_in_use();
+  if (own == nullptr || !view_->warm_ups.empty()) return parts;
+  const pool::Placement& now = view_->placement;
+  const bool do_all_serve = serving(*view_).size() == now.servers.size();
+  for (const auto& [key, past] : keeper.news().past()) {
+    const auto reach = translation_.reaches.find(key);
+    if (past.is_fold || key == own->past || reach == translation_.reaches.end() || reach->second.epoch.rings.empty() ||
+        !reach->second.some_keys.empty() || past.coverage.pool != own->coverage.pool ||
+        past.coverage.rules != own->coverage.rules)
+      continue;
+    const pool::Placement& then = reach->second.epoch.rings[0];
+    if (!do_all_serve && (!then.has_layout(*now.layout) || then.servers != now.servers)) continue;
+    notices::Past::Part& part = parts.emplace_back(notices::Past::Part{key, past.tick});
+    for (const pool::ServerId id : reach->second.all_keys) part.servers.insert(view_->servers.at(id).identity);
+  }
+  return parts;
+}
+
 pool::Standing StandingMaker::make_for(notices::Id claim, const pool::PoolView& view,
                                        const NoticeKeeper& keeper) const {
   pool::Standing standing;

@@ -21,6 +21,8 @@ class StandingMaker {
   // What the standing would be with nothing but this claim.
   [[nodiscard]] pool::Standing make_for(notices::Id claim, const pool::PoolView& view,
                                         const NoticeKeeper& keeper) const;
+  // The past entries that the digest can take, by the view that was translated last.
+  [[nodiscard]] std::vector<notices::Past::Part> digestible(const NoticeKeeper& keeper) const;
 
  private:
   using FloorOf = std::function<freshness::Floor(pool::ServerId)>;

@@ -41,8 +41,9 @@ Reach reach_of(pool::Epoch epoch, const PoolView& view) {
   std::set<ServerId> had;
   for (const Placement& each : rings) had.insert(each.servers.begin(), each.servers.end());
   if (reach.epoch.keys && !view.keys->gains_over(*reach.epoch.keys)) reach.epoch.keys = nullptr;
-  const bool is_harmless =
-      !reach.epoch.keys && (rings.empty() || has_rings_of(view, rings) || had_the_homes_of(view, rings[0], had));
+  const bool is_harmless = !reach.epoch.keys && (rings.empty() || has_rings_of(view, rings) ||
+                                                 (view.warm_ups.empty() && rings[0] == view.placement) ||
+                                                 had_the_homes_of(view, rings[0], had));
   for (const ServerId id : serving(view)) {
     if (!rings.empty() && !had.contains(id)) {
       reach.all_keys.push_back(id);
@@ -139,6 +140,7 @@ std::optional<PoolView> Translator::read(const notices::Ring& ring, const notice
     view.warm_ups.push_back({(*rings)[i], {}, ring.warm_ups[i - 1][0], ring.warm_ups[i - 1][1]});
   view.ring_began = ring.began;
   view.copied_up_to = ring.copied_up_to;
+  view.left_behind = ring.left_behind;
   view.ring_version = ring.version;
   view.has_changed_homes = ring.has_changed_homes;
   for (const auto& [id, identity] : servers.found) {

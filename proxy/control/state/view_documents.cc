@@ -177,6 +177,7 @@ class PoolWriter {
                   {"has_changed_homes", view.has_changed_homes},
                   {"ring_began", view.ring_began},
                   {"copied_up_to", view.copied_up_to},
+                  {"left_behind", view.left_behind},
                   {"ring_version", view.ring_version},
                   {"warm_ups", Json::array()}};
     const std::map<ServerId, ServerView> servers(view.servers.begin(), view.servers.end());
@@ -246,6 +247,7 @@ std::shared_ptr<const PoolView> read_pool(const Json& document, net::Duration of
     view->warm_ups.push_back({read_placement(each.at("sources"), layouts), read_time(each.at("start"), offset),
                               each.value<pool::Ordinal>("ring_began", 0), each.value<pool::Ordinal>("ring_ended", 0)});
   view->copied_up_to = document.value<pool::Ordinal>("copied_up_to", 0);
+  view->left_behind = document.value("left_behind", view->left_behind);
   view->ring_began = document.value<pool::Ordinal>("ring_began", 0);
   view->ring_version = document.value<uint64_t>("ring_version", 1);
   view->standing = read_floors(document, layouts);

@@ -75,10 +75,11 @@ PoolView first_view(const PoolReport& report) {
 PoolView next_view(const PoolView& last, const PoolReport& report) {
   const bool is_same = is_same_ring(last, report);
   PoolView next{is_same ? last.placement : Placement(report.layout, report.members, report.live()), report.keys};
-  update_warm_ups(last, report, next);
+  const std::set<ServerId> promoted = update_warm_ups(last, report, next);
   add_servers(next, next.placement, report, &last);
   for (const pool::WarmUp& warm_up : next.warm_ups) add_servers(next, warm_up.sources, report, &last);
 
+  for (auto& [id, server] : next.servers) server.joined = promoted.contains(id) ? 0 : server.joined;
   update_seniority(last, report, next);
   next.first_homes = last.first_homes;
   if (!next.first_homes && report.is_serving &&

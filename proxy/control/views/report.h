@@ -58,6 +58,7 @@ struct PoolReport {
   // Such a proxy may have bypassed the followers, whose floors then hide what was copied.
   bool has_met_other_file = false;
   Copying copying = Copying::off;
+  std::set<pool::Identity> failed_givers;
   // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
   bool distrusts_all = false;
 };

@@ -72,19 +72,67 @@ void end_those_over(pool::PoolView& next, const PoolReport& report, bool awaits_
   next.warm_ups = std::move(left);
 }
 
+// A server that is out may have the only copy of an item.
+bool lacks_a_giver(const pool::PoolView& view) {
+  if (view.placement.layout->settings.replicas > 1) return has_member_out(view);
+  return std::ranges::any_of(view.servers,
+                             [&](const auto& each) { return !each.second.is_up && has_lost_rank(view, each.first); });
+}
+
+// The copier fills followers from primaries. So if a primary had yet to be filled itself, a follower may have more.
+// Those that joined last have all now, and so go first in another run.
+std::set<ServerId> servers_to_promote(const pool::PoolView& view) {
+  std::map<pool::Ordinal, std::set<ServerId>> unfilled;
+  bool has_junior_source = false;
+  for (const ServerId id : serving(view)) {
+    if (view.servers.at(id).joined <= view.copied_up_to) continue;
+    unfilled[view.servers.at(id).joined].insert(id);
+    has_junior_source = has_junior_source || has_lost_rank(view, id);
+  }
+  const bool has_unfilled_senior = view.placement.layout->settings.replicas > 1 && unfilled.size() > 1;
+  return has_junior_source || has_unfilled_senior ? unfilled.rbegin()->second : std::set<ServerId>();
+}
+
+void note_those_left(const pool::PoolView& last, const PoolReport& report, bool is_complete, pool::PoolView& next) {
+  const bool has_run = report.copying == Copying::done || report.copying == Copying::given_up;
+  for (const ServerId id : report.members) {
+    const ServerReport& server = report.servers.at(id);
+    if (server.state != State::drained || report.warm_up.count() == 0) continue;
+    const auto is_source = [id](const WarmUp& each) { return std::ranges::count(each.sources.servers, id) != 0; };
+    const bool was_source = std::ranges::any_of(last.warm_ups, is_source);
+    const bool has_given = is_complete || (was_source && has_run && !report.failed_givers.contains(server.identity) &&
+                                           !has_lost_rank(last, id));
+    // With replicas, the others can give what it could not.
+    const bool was_left =
+        last.left_behind.contains(server.identity) && !(is_complete && report.layout->settings.replicas > 1);
+    if (was_left || (was_source && !has_given && std::ranges::none_of(next.warm_ups, is_source)))
+      next.left_behind.insert(server.identity);
+  }
+}
+
 }  // namespace
 
-void update_warm_ups(const pool::PoolView& last, const PoolReport& report, pool::PoolView& next) {
-  next.copied_up_to = report.copying == Copying::done ? last_ordinal(last) : last.copied_up_to;
+std::set<ServerId> update_warm_ups(const pool::PoolView& last, const PoolReport& report, pool::PoolView& next) {
+  std::set<ServerId> promoted = servers_to_promote(last);
+  // A new owner comes after the sources whatever its rank, so its promotion waits for their end.
+  const bool may_promote =
+      last.warm_ups.empty() || std::ranges::any_of(serving(last), [&](ServerId id) { return has_lost_rank(last, id); });
+  const bool is_done = report.copying == Copying::done && !lacks_a_giver(last) && (promoted.empty() || may_promote);
+  next.copied_up_to = is_done && promoted.empty() ? last_ordinal(last) : last.copied_up_to;
+  if (!is_done || last.placement != next.placement) promoted.clear();
   if (report.has_met_other_file) next.copied_up_to = 0;
-  // The sources have missed the writes that were routed to another pool.
-  if (report.distrusts_all || report.keys->gains_over(*last.keys)) return;
-  next.warm_ups = last.warm_ups;
-  if (report.may_warm_up && moves_keys(last.placement, next.placement, report)) begin(next.warm_ups, last, report.now);
-  for (WarmUp& each : next.warm_ups) each.start = std::max(each.start, report.relied_on_at);
-  const bool can_copy = report.copying == Copying::working || report.copying == Copying::done;
-  end_those_over(next, report, can_copy && next.copied_up_to < last_ordinal(last));
-  drop_unsure_sources(next.warm_ups, report);
+  const bool is_complete = next.copied_up_to >= last_ordinal(last);
+  // Otherwise the sources have missed the writes that were routed to another pool.
+  if (!report.distrusts_all && !report.keys->gains_over(*last.keys)) {
+    next.warm_ups = last.warm_ups;
+    if (report.may_warm_up && moves_keys(last.placement, next.placement, report))
+      begin(next.warm_ups, last, report.now);
+    for (WarmUp& each : next.warm_ups) each.start = std::max(each.start, report.relied_on_at);
+    end_those_over(next, report, (is_done || report.copying == Copying::working) && !is_complete);
+    drop_unsure_sources(next.warm_ups, report);
+  }
+  note_those_left(last, report, is_complete, next);
+  return promoted;
 }
 
 }  // namespace ketamux::control

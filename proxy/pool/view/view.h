@@ -134,6 +134,7 @@ struct PoolView {
   std::vector<WarmUp> warm_ups;                      // the oldest first
   Ordinal ring_began = 0;
   Ordinal copied_up_to = 0;               // the copier has filled the followers that the changes up to this one brought
+  std::set<Identity> left_behind;         // drained servers whose warm-up ended before they had given all their items
   std::optional<FirstHomes> first_homes;  // see Place::cas_offset
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
@@ -166,11 +167,31 @@ inline Ordinal last_ordinal(const PoolView& view) {
   return last;
 }
 
+// Whether a member that is to serve does not.
+inline bool has_member_out(const PoolView& view) {
+  return std::ranges::any_of(view.placement.servers, [&](ServerId id) {
+    return !view.servers.at(id).is_up && view.servers.at(id).state != State::drained;
+  });
+}
+
+// With replicas, a key can also gain an owner with no warm-up, as when a dead server is drained.
+inline bool has_unfilled_owners(const PoolView& view) {
+  return view.warm_ups.empty() && view.ring_began > view.copied_up_to && !has_member_out(view);
+}
+
 // Whether a follower may lack idle items that the copier has yet to bring.
 inline bool has_copies_due(const PoolView& view) {
   if (!view.warm_ups.empty()) return last_ordinal(view) > view.copied_up_to;
-  return std::ranges::any_of(view.servers, [&](const auto& each) {
-    return each.second.is_up && each.second.state == State::up && each.second.joined > view.copied_up_to;
+  return has_unfilled_owners(view) || std::ranges::any_of(view.servers, [&](const auto& each) {
+           return each.second.is_up && each.second.state == State::up && each.second.joined > view.copied_up_to;
+         });
+}
+
+// Whether a source has been out since its warm-up began. The owners then come before it, and may lack what it has.
+inline bool has_lost_rank(const PoolView& view, ServerId id) {
+  const ServerView& server = view.servers.at(id);
+  return std::ranges::any_of(view.warm_ups, [&](const WarmUp& each) {
+    return std::ranges::count(each.sources.servers, id) != 0 && (!server.is_up || server.joined > each.ring_ended);
   });
 }
 

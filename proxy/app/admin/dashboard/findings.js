@@ -84,7 +84,7 @@ function* ofMoves(pool) {
     yield finding('note', `Pool ${pool.name} is refilling its replicas`, `${progress(pool)}. Restart no backend yet`);
   }
   for (const [name, cause] of Object.entries(pool.move_left_behind)) {
-    yield finding('warn', `Idle items of ${name} move only when they are read`, cause);
+    yield finding('warn', `${name} keeps idle items`, `They miss once the warm-up is over: ${cause}`);
   }
 }
 
