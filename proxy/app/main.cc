@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "conf/load.h"
+#include "proxy/app/cli/admin_commands.h"
 #include "proxy/app/cli/commands.h"
 #include "proxy/stats/proxy_stats.h"
 
@@ -59,53 +60,15 @@ int run(int argc, char** argv) {
       app.add_subcommand("reload", "Have a running ketamux read its file again, and fail if it refuses");
   int process = 0;
   reload->add_option("PID", process, "Its process")->required();
-  cli::Query query;
-  CLI::App* const explain =
-      app.add_subcommand("explain", "Ask a running ketamux what a read of a key would get, and why");
-  explain->add_option("KEY", query["key"], "The key")->required();
-  explain->add_option("--pool", query["pool"], "Look in this pool, whatever the routes say")->type_name("NAME");
-  CLI::App* const tap = app.add_subcommand("tap", "Show the requests of a running ketamux as they end, without values");
-  tap->add_option("--prefix", query["prefix"], "Only keys that start so");
-  tap->add_option("--client", query["client"], "Only from this address, with or without its port")->type_name("ADDR");
-  tap->add_option("--slower-than", query["slower_than"], "Only those that took this long, such as 5ms")
-      ->type_name("TIME");
-  tap->add_option("--seconds", query["seconds"], "Stop after so long")->type_name("N");
-  bool waits = false;
-  CLI::App* const status = app.add_subcommand("status", "Sum up a running ketamux, and fail if something is wrong");
-  status->add_flag("--wait", waits, "First wait until every key has all of its copies");
-  std::string backend;
-  CLI::App* const drain = app.add_subcommand("drain", "Move a backend's keys and items to the others");
-  drain->add_flag("--wait", waits, "Show the progress, and return when it is safe to stop");
-  CLI::App* const undrain = app.add_subcommand("undrain", "Give a drained backend its keys back");
-  for (CLI::App* command : {drain, undrain}) {
-    command->add_option("NAME", backend, "The backend's name or address")->required();
-    command->add_option("--pool", pool, "Only in this pool")->type_name("NAME");
-  }
-  CLI::App* const list = app.add_subcommand("keys", "List the keys of a running ketamux, with size and seconds left");
-  list->add_option("--prefix", query["prefix"], "Only keys that start so");
-  CLI::App* const purge = app.add_subcommand("purge", "Delete the keys that start with a prefix");
-  purge->add_option("--prefix", query["prefix"], "What they start with")->required();
-  bool is_confirmed = false;
-  purge->add_flag("--yes", is_confirmed, "Delete them; without it they are only counted");
-  for (CLI::App* command : {list, purge})
-    command->add_option("--pool", query["pool"], "Only in this pool")->type_name("NAME");
-  cli::AdminPort admin;
-  const std::array askers{explain, tap, status, drain, undrain, list, purge};
-  for (CLI::App* command : askers) {
-    command->add_option("--admin", admin.address, "Its admin port (default 127.0.0.1:11280)")->type_name("ADDR");
-    command->add_option("--token-file", admin.token_file, "Holds the admin token; or set KETAMUX_ADMIN_TOKEN")
-        ->type_name("FILE");
-    command->add_option("--ca", admin.ca_file, "The authority for an https:// address")->type_name("FILE");
-  }
+  cli::AdminCommands askers(app);
   for (CLI::App* command : {&app, check, locate, ring, diff})
     command->add_flag("--expand-env", expands_environment, "Replace ${NAME} and ${NAME:-default} in the file's values");
   bool as_json = false;
   for (CLI::App* command : {ring, diff}) command->add_flag("--json", as_json, "Print JSON");
-  for (CLI::App* command : askers) command->add_flag("--json", as_json, "Print JSON");
 
   try {
     app.parse(argc, argv);
-    if (file.empty() && flags.backends.empty() && !reload->parsed() && std::ranges::none_of(askers, &CLI::App::parsed))
+    if (file.empty() && flags.backends.empty() && !reload->parsed() && !askers.is_chosen())
       throw CLI::RequiredError("-c FILE or --backend ADDR");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
@@ -117,18 +80,8 @@ int run(int argc, char** argv) {
     cli::import_file(file);
   } else if (reload->parsed()) {
     cli::reload(process);
-  } else if (explain->parsed()) {
-    cli::explain(admin, query, as_json);
-  } else if (tap->parsed()) {
-    cli::tap(admin, query, as_json);
-  } else if (status->parsed()) {
-    return cli::status(admin, waits, as_json) ? 0 : 1;
-  } else if (drain->parsed() || undrain->parsed()) {
-    return cli::drain(admin, {backend, pool, undrain->parsed(), waits}, as_json) ? 0 : 1;
-  } else if (list->parsed()) {
-    cli::list_keys(admin, query, as_json);
-  } else if (purge->parsed()) {
-    cli::purge(admin, query, is_confirmed, as_json);
+  } else if (askers.is_chosen()) {
+    return askers.run() ? 0 : 1;
   } else if (check->parsed()) {
     cli::check(file, conf::load_to_serve(source, stamps));
   } else if (locate->parsed()) {

@@ -69,16 +69,20 @@ void PoolControl::take_view(const pool::View& view, size_t index, uint64_t numbe
   assign_roles(number);
 
   if (!before || before->placement != view_->placement) shares_ = std::make_shared<Shares>(view_->placement.ring);
+  announce_changes(before.get());
+}
+
+// `before` is null for the first view.
+void PoolControl::announce_changes(const pool::PoolView* before) {
   if (const bool has_peers = notices_->keeper.has_peers(); std::exchange(had_peers_, has_peers) != has_peers)
     announce_other_proxies(pool_servers_.settings(), has_peers, events_);
-  if (view_->standing->has_disputes && !(before && before->standing->has_disputes))
+  if (view_->standing->has_disputes && (before == nullptr || !before->standing->has_disputes))
     dispute_timer_->start(kLastingDispute);
   if (!view_->standing->has_disputes) announce_dispute();
-  if ((before && before->standing->is_cut_off) != view_->standing->is_cut_off && had_peers_)
+  if ((before != nullptr && before->standing->is_cut_off) != view_->standing->is_cut_off && had_peers_)
     announce_cut(pool_servers_.settings(), view_->standing->is_cut_off, events_);
-  if ((!before || before->warm_ups.empty()) != view_->warm_ups.empty())
-    announce_warm_up(pool_servers_.settings(), !view_->warm_ups.empty(), events_);
-  const bool had_warm_up = before && !before->warm_ups.empty();
+  const bool had_warm_up = before != nullptr && !before->warm_ups.empty();
+  if (had_warm_up == view_->warm_ups.empty()) announce_warm_up(pool_servers_.settings(), !had_warm_up, events_);
   if (!view_->warm_ups.empty() && (!had_warm_up || before->warm_ups.back().sources != view_->warm_ups.back().sources))
     copies_before_warm_up_ = copies();
   announce();
@@ -209,7 +213,9 @@ std::string PoolControl::why_left(notices::Identity server) const {
 std::string PoolControl::need_of(const Monitor& monitor) const {
   for (const auto& [id, server] : view_->servers) {
     if (server.identity != monitor.identity() && (!server.endpoint || server.endpoint != monitor.endpoint())) continue;
-    const auto is_source = [id](const pool::WarmUp& each) { return std::ranges::count(each.sources.servers, id) != 0; };
+    const auto is_source = [id = id](const pool::WarmUp& each) {
+      return std::ranges::count(each.sources.servers, id) != 0;
+    };
     if (server.state != State::drained && std::ranges::count(view_->placement.servers, id) != 0)
       return "it is not drained";
     if (view_->left_behind.contains(server.identity))

@@ -49,6 +49,7 @@ class PoolControl {
   };
 
   void take_servers(const pool::View& view, size_t index);
+  void announce_changes(const pool::PoolView* before);
   void announce_dispute();
   void assign_roles(uint64_t number);
   void remove_server(Monitor& monitor);

@@ -163,7 +163,7 @@ void Publisher::publish(const Keepers& keepers, bool is_new) {
     PoolNotices& each = *keepers[i];
     notices::Ids routes;
     for (const auto& entry : each.routes) routes.insert(entry.first);
-    each.keeper.honour_also(std::move(routes));
+    each.keeper.honour_also(routes);
     if (each.keeper.has_changed() || each.view_of != planned_.pools[i]) {
       each.keeper.look_ahead();
       pool::Standing standing = each.maker.make(*planned_.pools[i], each.keeper, pools_.context());

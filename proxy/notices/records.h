@@ -14,7 +14,10 @@ using Rules = std::vector<std::pair<std::string, bool>>;
 
 // An item with some of the bytes of a stopped proxy's journals.
 struct JournalPart {
-  auto operator<=>(const JournalPart&) const = default;
+  bool operator==(const JournalPart&) const = default;
+  bool operator<(const JournalPart& other) const {
+    return std::pair(holder, hash) < std::pair(other.holder, other.hash);
+  }
 
   Identity holder = 0;
   Id hash = 0;  // of its value, and so in its key

@@ -337,3 +337,15 @@ def test_what_a_server_held_before_it_joined_is_neither_copied_nor_deleted(lab):
     proxy.drain("b1")
     wait_until_safe(proxy, "b1")
     assert found(direct, foreign) == foreign and not found(lab.connect(first), foreign)
+
+
+def test_a_reload_back_to_an_earlier_file_moves_the_items_back(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers[:1], warm_up="10ms")
+    client = lab.connect(proxy)
+    items = fill(client, 300)
+    for count in (2, 3, 2, 1, 3):
+        proxy.reload(backends=named(servers[:count]))
+        wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
+        wait_until_moved(proxy)
+    assert found(client, items) == items

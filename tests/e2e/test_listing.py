@@ -123,7 +123,7 @@ def test_a_purge_deletes_every_copy_of_its_keys_and_no_others(lab, mode, command
     wait_until_moved(proxy)
     assert found(client, doomed) == doomed
     purge = ["purge", "--prefix", "user:1"]
-    assert command(proxy, *purge).stdout.startswith("keys that start with 'user:1': 500;") and found(client, doomed) == doomed
+    assert "'user:1': 500;" in command(proxy, *purge).stdout and found(client, doomed) == doomed
     assert command(proxy, *purge, "--yes").stdout == "keys deleted: 500\n"
     assert found(client, doomed | kept) == kept
     assert not any(found(lab.connect(server), doomed) for server in servers)

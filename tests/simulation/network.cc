@@ -34,6 +34,7 @@ struct Network::End {
     const Time cut_until = std::max(path.cut_until, own_path.cut_until);
     const Time start = world.now() < cut_until ? cut_until + retransmit_delay : world.now();
     last_arrival = std::max(last_arrival, start + world.up_to(path.latency));
+    resumes_at = std::max(resumes_at, start);
     if (start > world.now()) path.late_until = std::max(path.late_until, last_arrival);
     return last_arrival > world.now() + Path().latency ? world.disturb_until(last_arrival) : last_arrival;
   }
@@ -57,6 +58,9 @@ struct Network::End {
   size_t arrived = 0;  // of those
   int error = 0;
   Time last_arrival;
+  Time resumes_at;  // when the kernel gets the latest bytes through
+  Time reset_at = Time::max();
+  bool resets = false;
   bool reads = false;
   bool writes = false;
   bool polling = false;
@@ -71,6 +75,7 @@ class Network::Socket final : public net::Socket {
     if (end_.holder != this) return;
     watch(false, false);
     end_.is_closed = true;
+    if (end_.resets) end_.reset_at = end_.world.now();
     if (!end_.is_torn_down) end_.send_error(ECONNRESET);
   }
 
@@ -94,7 +99,9 @@ class Network::Socket final : public net::Socket {
     }
     const size_t count = queue.size() - before;
     if (count == 0) return {};
-    end_.world.at(end_.next_arrival(), [to = end_.peer, count] {
+    const Time arrival = end_.next_arrival();
+    end_.world.at(arrival, [to = end_.peer, count, leaves_at = end_.resumes_at] {
+      if (to->peer->reset_at < leaves_at) return;
       to->arrived += count;
       to->poll(true);
     });
@@ -102,7 +109,7 @@ class Network::Socket final : public net::Socket {
   }
 
   void end_writing() override { end_.send_error(net::Transfer::kEndOfStream); }
-  void reset_on_close() override {}
+  void reset_on_close() override { end_.resets = true; }
   void set_handler(net::SocketHandler& handler) override { end_.handler = &handler; }
   void watch(bool reads, bool writes) override {
     end_.reads = reads;

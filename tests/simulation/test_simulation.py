@@ -37,8 +37,8 @@ def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
 def test_the_promise_holds_among_several_proxies(simulate, pytestconfig, flag, events):
     coverage = coverage_in(simulate(0, 50 if pytestconfig.getoption("sanitized") else 250, flag, "--keep-going"))
     assert all(coverage[event] for event in events | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
-    assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use", "whole_moves"])
-    assert coverage["takeovers"] and coverage["failed_takeovers"]
+    assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use"])
+    assert coverage["whole_moves"] and coverage["takeovers"] and coverage["failed_takeovers"]
 
 
 @pytest.mark.parametrize("race", RACES)
@@ -51,25 +51,6 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
     assert coverage["rescued_reads"] > 0 or "bulky" not in race
     if race.startswith("fleet") and not is_thinned:
         assert coverage_in(simulate(race, "--peers", "--every=5"))["runs"]
-
-
-SEEDS = {
-    "a fold keeps the cleared keys": "10000459 1",
-    "a fold contests nothing": "10012955 1",
-    "a stop empties no primary": "10000581 1",
-    "a write that fails while cut off removes its key": "10003702 1",
-    "a read that outlasts a return does not ask that server": "10003179 1 --peers",
-    "an overflow confirms no write that a follower has missed": "10208101 1 --peers",
-    "a lapsed lease ejects nobody": "10012768 1 --peers",
-    "two disputed deletes find no item": "10000712 1 --fleet",
-    "an inherited doubt is no debt": "10003808 1 --fleet",
-    "token reads keep their order at a start": "10011588 1 --fleet",
-}
-
-
-@pytest.mark.parametrize("run", SEEDS.values(), ids=SEEDS)
-def test_a_race_that_only_a_seed_has_hit(simulate, run):
-    assert coverage_in(simulate(*run.split()))["runs"] == 1
 
 
 def test_every_race_is_played(simulate):

@@ -57,7 +57,7 @@ Json wait_until_safe(const AdminPort& port, const std::string& pool_name, const 
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
     Json pools = pools_at(port);
     Json& pool = pools[pool_name];
-    const Json backend = pool["backends"][name];
+    Json backend = pool["backends"][name];
     if (backend.is_null() || backend["state"] != "drained")
       throw std::runtime_error(
           fmt::format("{} has been {} meanwhile", shown(name), backend.is_null() ? "removed" : "undrained"));

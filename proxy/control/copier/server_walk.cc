@@ -111,7 +111,7 @@ base::Task<> ServerWalk::copy_batches(size_t lane, size_t& open, base::Signal& a
 }
 
 std::shared_ptr<CopyJob> ServerWalk::next_job() {
-  const auto job = std::make_shared<CopyJob>();
+  auto job = std::make_shared<CopyJob>();
   job->full = around_.room.full();
   const size_t most_keys = !client_requests_ || is_beside_clients() ? kBatchKeysBesideClients : kBatchKeys;
   const uint64_t most_bytes = std::min({kBatchBytes, settings().move_rate / 16, around_.room.least_step()});

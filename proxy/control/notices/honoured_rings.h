@@ -11,7 +11,7 @@ class HonouredRings {
   // `claimed` are the rings that some proxy claims now.
   void update(const notices::Ids& honoured, notices::Ids claimed, const OwnRings& own, const notices::News& news);
   // The entries that other pools' routes have given this one, while they still run. True if they have changed.
-  bool set_routes(notices::Ids keys) { return std::exchange(routes_, keys) != keys; }
+  bool set_routes(const notices::Ids& keys) { return std::exchange(routes_, keys) != keys; }
 
   // Those that could be read.
   [[nodiscard]] const std::map<notices::Id, notices::Ring>& rings() const { return rings_; }

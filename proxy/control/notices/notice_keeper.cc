@@ -265,9 +265,11 @@ void NoticeKeeper::drop_claim() {
 void NoticeKeeper::switch_ring() {
   if (!own_.pending) return;
   digestible_.clear();
-  if (own_.in_use && own_.in_use->is_used) own_.closing.push_back(std::move(*own_.in_use));
+  const bool was_used = own_.in_use && own_.in_use->is_used;
+  if (was_used) own_.closing.push_back(std::move(*own_.in_use));
   own_.in_use = std::exchange(own_.pending, std::nullopt);
-  own_.in_use->is_used = lease_.is_granted();
+  // With no lease its writes fail, but those of a lone proxy still remove their keys from this ring's places.
+  own_.in_use->is_used = lease_.is_granted() || (was_used && peers_ == 0);
   unsettled_at_ = now();
   poke();
 }

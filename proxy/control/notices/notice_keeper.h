@@ -56,7 +56,7 @@ class NoticeKeeper final : public Poster {
   void set_copier(notices::Id copier) {
     if (std::exchange(copier_, copier) != copier) poke();
   }
-  void set_copying(std::vector<notices::Copying> copying) {
+  void set_copying(const std::vector<notices::Copying>& copying) {
     if (std::exchange(copying_, copying) != copying) poke();
   }
 
@@ -69,7 +69,7 @@ class NoticeKeeper final : public Poster {
   void set_digestible(std::vector<notices::Past::Part> parts) { digestible_ = std::move(parts); }
   void switch_ring();
   // The entries that other pools' routes have given this one, while they still run.
-  void honour_also(notices::Ids keys);
+  void honour_also(const notices::Ids& keys);
   [[nodiscard]] bool is_poked() const { return is_poked_; }
   [[nodiscard]] bool has_changed() const { return has_changed_; }
   // Brings the outlook up to date, with no ring that was not known at the last step().

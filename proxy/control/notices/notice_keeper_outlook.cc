@@ -27,8 +27,8 @@ void NoticeKeeper::update_claims() {
   honoured_.update(claims_.honoured(), std::move(rings), own_, news_);
 }
 
-void NoticeKeeper::honour_also(notices::Ids keys) {
-  if (!honoured_.set_routes(std::move(keys))) return;
+void NoticeKeeper::honour_also(const notices::Ids& keys) {
+  if (!honoured_.set_routes(keys)) return;
   unsettled_at_ = now();
   has_changed_ = true;
   poke();

@@ -9,6 +9,21 @@ bool shares_a_ring(const notices::Ring& one, const notices::Ring& other) {
   });
 }
 
+bool relies_on(const notices::Ring& theirs, bool is_used, const notices::Ring& next) {
+  return (theirs.shape == next.shape && is_used) || (theirs.parent == next.shape && theirs.version > next.version);
+}
+
+// Whether `theirs` should come before a step from `own` to `next`.
+bool overtakes(const notices::Ring& theirs, bool is_used, const notices::Ring& own, const notices::Ring& next) {
+  if (theirs.shape == next.shape || theirs.shape == next.parent || !shares_a_ring(theirs, own)) return false;
+  const bool is_in_use_ahead = is_used && theirs.version >= next.version;
+  if (theirs.file == next.file)
+    return is_in_use_ahead || std::pair(theirs.version, theirs.shape) > std::pair(next.version, next.shape);
+  if (theirs.file == own.file) return is_in_use_ahead;
+  // A proxy with another file relies on the warm-ups.
+  return next.file == own.file && next.warm_ups.size() < own.warm_ups.size();
+}
+
 }  // namespace
 
 const notices::Ring* PlanAdvice::newest_for(notices::Id file) const {
@@ -20,9 +35,18 @@ const notices::Ring* PlanAdvice::newest_for(notices::Id file) const {
   };
   offer(own_.ring_in_use());
   for (const auto& entry : news_.notices()) {
-    for (const notices::Id id : entry.second.rings) offer(news_.ring(id));
+    for (const notices::Id id : entry.second.rings) {
+      // One that is not in use yet, and was made without knowing of this proxy's, will be dropped.
+      const notices::Ring* const ring = news_.ring(id);
+      if (id == entry.second.rings[0] || ring == nullptr || !own_.in_use || ring->version > own_.in_use->ring.version)
+        offer(ring);
+    }
   }
-  if (file != 0 && own_.in_use) offer(news_.ring(news_.last_ring()));  // its proxy may have stopped
+  // Its proxy may have stopped since.
+  const notices::Ring* const last = news_.ring(news_.last_ring());
+  if (last != nullptr && own_.in_use && last->file == own_.in_use->ring.file &&
+      last->version > own_.in_use->ring.version)
+    offer(last);
   return newest;
 }
 
@@ -36,19 +60,10 @@ bool PlanAdvice::is_pending_overtaken(notices::Id owner) const {
   for (const auto& [other, notice] : news_.notices()) {
     for (const notices::Id id : other == owner ? std::vector<notices::Id>() : notice.rings) {
       const notices::Ring* const theirs = news_.ring(id);
-      const bool is_used = id == notice.rings[0];
       if (theirs == nullptr) continue;
-      if ((theirs->shape == next.shape && is_used) || (theirs->parent == next.shape && theirs->version > next.version))
-        return false;
-      if (theirs->shape == next.shape || theirs->shape == next.parent || !shares_a_ring(*theirs, own)) continue;
-      if (theirs->file == next.file) {
-        is_overtaken = is_overtaken || (theirs->version >= next.version &&
-                                        (is_used || theirs->version > next.version || theirs->shape > next.shape));
-      } else if (theirs->file == own.file) {
-        is_overtaken = is_overtaken || (is_used && theirs->version >= next.version);
-      } else {
-        is_overtaken = is_overtaken || (next.file == own.file && next.warm_ups.size() < own.warm_ups.size());
-      }
+      const bool is_used = id == notice.rings[0];
+      if (relies_on(*theirs, is_used, next)) return false;
+      is_overtaken = is_overtaken || overtakes(*theirs, is_used, own, next);
     }
   }
   return is_overtaken;

@@ -23,7 +23,7 @@ class VisitPace {
       if (notice.is_alone) said.push_back(0);
     }
     std::ranges::sort(said);
-    said.erase(std::ranges::unique(said).begin(), said.end());
+    said.erase(std::unique(said.begin(), said.end()), said.end());
     said.insert(said.end(), {news.history_version(), has_peers ? 1U : 0U});
     for (const Monitor* const monitor : monitors) said.push_back(monitor->board().is_answering() ? 1 : 0);
     if (said == said_) return false;

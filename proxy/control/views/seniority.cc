@@ -10,6 +10,19 @@ namespace ketamux::control {
 using pool::PoolView;
 using pool::ServerId;
 
+namespace {
+
+void end_refills(const PoolReport& report, PoolView& next) {
+  const bool refills = next.spreads_keys() && report.layout->settings.replicas > 1;
+  for (auto& [id, server] : next.servers) {
+    const bool is_filled = !refills || server.joined <= next.copied_up_to;
+    if (server.refilling_since && (is_filled || end_of_refill(*server.refilling_since, report.warm_up) <= report.now))
+      server.refilling_since.reset();
+  }
+}
+
+}  // namespace
+
 void update_seniority(const PoolView& last, const PoolReport& report, PoolView& next) {
   const bool has_order = next.spreads_keys();
   const pool::Ordinal now = last_ordinal(last) + 1;
@@ -18,7 +31,6 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
 
   const std::set<ServerId> served = serving(last);
   const std::set<ServerId> serves = serving(next);
-  const bool refills = has_order && report.layout->settings.replicas > 1;
   for (auto& [id, server] : next.servers) {
     const auto before = last.servers.find(id);
     const bool is_new = before == last.servers.end();
@@ -32,10 +44,8 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
       if (!is_new) server.refilling_since = report.now;
     }
     if (!has_order) server.joined = 0;
-    const bool is_filled = !refills || server.joined <= next.copied_up_to;
-    if (server.refilling_since && (is_filled || end_of_refill(*server.refilling_since, report.warm_up) <= report.now))
-      server.refilling_since.reset();
   }
+  end_refills(report, next);
 }
 
 }  // namespace ketamux::control
