@@ -83,9 +83,9 @@ def main() -> None:
     parser.add_argument("--items", type=int, nargs="+", default=[1_000_000, 10_000_000],
                         help="the sizes of the moves; ten million need 7 GB of memory")
     args = parser.parse_args()
+    waits(args, args.items[0])  # first, so that no large move has just ended
     for count in args.items:
         speed(args, count)
-    waits(args, args.items[0])
 
 
 if __name__ == "__main__":

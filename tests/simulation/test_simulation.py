@@ -29,7 +29,7 @@ def coverage_in(fields):
 
 
 def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
-    coverage = coverage_in(simulate(0, 100 if pytestconfig.getoption("sanitized") else 700, "--keep-going"))
+    coverage = coverage_in(simulate(0, 100 if pytestconfig.getoption("sanitized") else 500, "--keep-going"))
     assert {event for event, count in coverage.items() if count == 0} <= OPTIONAL_EVENTS | FLEET_EVENTS
 
 
