@@ -60,7 +60,7 @@ def test_a_backend_that_asks_for_a_certificate(lab, authority):
 
 
 def test_a_move_to_servers_with_tls_is_warmed_up_from_those_without(lab, authority):
-    proxy = lab.proxy(lab.servers(1))
+    proxy = lab.proxy(lab.servers(1), move_rate="off")
     client, secured = lab.connect(proxy), lab.memcached(*authority.memcached_options())
     client.set_all({"k": "x"})
     proxy.reload(backends=[secured.address], backend_tls={"ca": authority.file})

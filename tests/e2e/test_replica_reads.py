@@ -100,7 +100,7 @@ def test_a_frozen_copy_holds_up_neither_hits_nor_misses(lab, mode):
 
 def warming_up_the_last(lab, backends, hedge_after):
     """A proxy that has just added the last of the backends to the others, which hold KEYS; and its client."""
-    proxy = lab.proxy(backends[:-1], replicas=2, hedge_after=hedge_after, **NEVER_EJECTED)
+    proxy = lab.proxy(backends[:-1], replicas=2, hedge_after=hedge_after, move_rate="off", **NEVER_EJECTED)
     client = lab.connect(proxy)
     client.set_all(dict.fromkeys(KEYS, OLD))
     proxy.reload(backends=named(backends))

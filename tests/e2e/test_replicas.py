@@ -80,7 +80,7 @@ def test_a_copy_that_missed_a_write_is_not_served_and_is_repaired(lab, on_failur
 
 
 def test_a_replica_that_restarts_too_quickly_for_an_ejection_is_refilled(lab):
-    pool = Pool(lab, count=2, replicas=2, health={"interval": "30ms", "failures": 1000})
+    pool = Pool(lab, count=2, replicas=2, health={"interval": "30ms", "failures": 1000}, move_rate="off")
     pool.store(KEYS, OLD)
     for number in range(2):
         pool.servers[number].restart()

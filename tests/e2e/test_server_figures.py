@@ -50,7 +50,7 @@ def test_php_reads_them(proxy, client):
 
 
 def test_a_drained_backend_is_safe_to_stop_once_its_warm_up_is_over(lab):
-    proxy = lab.proxy(lab.servers(3), warm_up="1h")
+    proxy = lab.proxy(lab.servers(3), warm_up="1h", move_rate="off")
     client, keys = lab.connect(proxy), [proxy.keys_of(name, 5) for name in ("b0", "b1")]
     client.set_all(dict.fromkeys(keys[0] + keys[1], "1"))
     proxy.drain("b0")

@@ -1,4 +1,4 @@
-"""Keys that move keep their items."""
+"""Keys that move keep their items. Most of these turn the copier off, so that only reads and writes copy."""
 
 import base64
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,7 @@ KEYS = [f"key:{i}" for i in range(300)]
 
 @pytest.fixture
 def pool(lab):
-    return Pool(lab, count=2, warm_up="1h")
+    return Pool(lab, count=2, warm_up="1h", move_rate="off")
 
 
 def move_all(lab, pool):
@@ -96,7 +96,7 @@ def test_the_old_owner_keeps_its_items_and_takes_every_write(lab, pool):
 def test_a_copy_that_crosses_another_proxys_delete_does_not_revive_the_key(lab):
     old, new = lab.servers(2)
     slow = lab.relay(new)
-    copier, deleter = (lab.proxy([old], health={"interval": "1h"}) for _ in range(2))
+    copier, deleter = (lab.proxy([old], health={"interval": "1h"}, move_rate="off") for _ in range(2))
     reader, writer = lab.connect(copier), lab.connect(deleter)
     writer.set_all({"k": "doomed"})
     copier.reload(backends=named([None, slow]))
@@ -228,11 +228,12 @@ def test_what_was_written_during_an_outage_follows_the_backend_back(pool):
 def test_a_removed_backend_is_let_go_when_the_window_ends(lab, pool):
     pool.store(KEYS, OLD)
     move_all(lab, pool)
+    assert pool.hits(KEYS[:100]) == 100
     assert sorted(each["name"] for each in pool.proxy.pool()["leaving"]) == ["b0", "b1"]
     pool.proxy.reload(warm_up="500ms")
     wait_until(lambda: "warm-up is over" in pool.proxy.log())
     assert (pool.proxy.pool()["leaving"], pool.proxy.pool()["warm_up_seconds_left"]) == ([], 0)
-    assert pool.hits(KEYS) == len(KEYS)
+    assert pool.hits(KEYS) == 100
     wait_until(lambda: all(server.stat("curr_connections") == 1 for server in pool.servers))
 
 
