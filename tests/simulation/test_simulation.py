@@ -53,6 +53,12 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
         assert coverage_in(simulate(race, "--peers", "--every=5"))["runs"]
 
 
+@pytest.mark.parametrize("run", ["10423036 1", "10449907 1 --peers"])
+def test_a_floor_after_a_takeover_matches_no_earlier_cleared_key(simulate, run):
+    """These seeds hit that race only as long as the random draws stay as they are."""
+    assert coverage_in(simulate(*run.split()))["runs"] == 1
+
+
 def test_every_race_is_played(simulate):
     assert simulate("--races") == RACES
 

@@ -30,6 +30,7 @@ class Examiner {
   // A floor under all that the server holds now. Nothing if the connection failed.
   base::Task<std::optional<freshness::Floor>> read_floor();
   uint32_t next_serial() { return ++last_serial_; }
+  [[nodiscard]] uint32_t last_serial() const { return last_serial_; }
   void note_board(bool exists, bool is_refused) {
     holds_board_ = exists;
     abilities_->refuses_board = is_refused;

@@ -20,6 +20,7 @@ class ServerFloors {
   }
   [[nodiscard]] const Table& table() const { return table_; }
   // Those of an earlier process.
+  [[nodiscard]] Table save() const;
   void restore(const Table& saved);
 
   // Takes the board's floors, and forgets those that the news has no use for. Gives the lines that the board lacks.

@@ -73,7 +73,7 @@ SavedNotices NoticeKeeper::save() const {
   SavedNotices saved{owner_, notices::Board::first_line(1) + news_.rewrite({}, "")};
   for (const Monitor* const monitor : monitors_) {
     const BoardVisitor& board = monitor->board();
-    if (!board.floors().table().empty()) saved.floors[monitor->identity()] = board.floors().table();
+    if (auto floors = board.floors().save(); !floors.empty()) saved.floors[monitor->identity()] = std::move(floors);
     if (board.asked() && !board.is_answering()) saved.silent.insert(monitor->identity());
   }
   return saved;
