@@ -190,12 +190,16 @@ base::Task<bool> ViewKeeper::wait_until_owed(const LinkedView& began, std::span<
   const auto is_hopeless = [&](const Miss& miss) {
     return !is_safe(miss) && (is_waived(miss) || miss.link->server().stays_in_service);
   };
+  // A proxy that was alone may have promoted a follower for it, of which those that have come since know nothing.
+  const auto ran_at_primary = [&] {
+    return Change{began.pool.get(), current_->pool.get()}.keeps_primary(key) &&
+           std::ranges::count(misses, places_of(*current_->pool, key).all[0].server,
+                              [](const Miss& miss) { return miss.link->id(); }) == 0;
+  };
   net::Loop& loop = worker_.thread.loop;
   const net::Time deadline = loop.now() + longest_wait_for_key(current_->settings);
   for (;;) {
-    const bool has_same_primary =
-        current_->is_alone() || Change{began.pool.get(), current_->pool.get()}.keeps_primary(key);
-    if (!began.standing().permit->holds(loop) || !has_same_primary) co_return false;
+    if (!began.standing().permit->holds(loop) || !(current_->is_alone() || ran_at_primary())) co_return false;
     if (std::ranges::all_of(misses, is_safe)) co_return true;
     if (loop.now() >= deadline || is_retired_ || std::ranges::any_of(misses, is_hopeless)) co_return false;
     net::Alarm may_be_repaired(loop, kBetweenLooks);

@@ -1,5 +1,6 @@
 """What a proxy remembers through a restart, a crash and a takeover."""
 
+import contextlib
 import shutil
 from pathlib import Path
 
@@ -199,7 +200,12 @@ def test_a_full_disk_is_reported_and_costs_only_misses(lab, how):
     pool.lose(0)
     wait_until(lambda: "cannot save the state: No space left on device" in pool.proxy.log())
     pool.store(keys, NEW)
-    (lab.folder / "state/state.new").mkdir()
+
+    def block_saving():
+        with contextlib.suppress(FileExistsError):  # a save is under way
+            (lab.folder / "state/state.new").mkdir()
+        return (lab.folder / "state/state.new").is_dir()
+    wait_until(block_saving)
     pool.proxy.kill() if how == "crash" else pool.proxy.close()
     (lab.folder / "state/state.new").rmdir()
     pool.relays[0].mend()

@@ -146,7 +146,14 @@ class CrowdRun {
   void restart(Machine& machine) {
     if (!machine.is_open()) return;
     if (is_planned_ && !machine.has_idle_clients()) return later(1ms, [this, &machine] { restart(machine); });
-    machine.stop([this, &machine] { later(50ms, [&machine] { machine.start(); }); }, is_planned_ || !world_.one_in(3));
+    const auto start = [this, &machine, stopped = world_.now()] {
+      // The others do not wait for a proxy that is away for a whole warm-up. To start it with the file from before
+      // would be a step back to a ring without their new servers, which is no planned change.
+      if (is_planned_ && world_.now() - stopped >= stage_.config().pools[0].warm_up)
+        machine.file = stage_.set_config(stage_.config());
+      machine.start();
+    };
+    machine.stop([this, start] { later(50ms, start); }, is_planned_ || !world_.one_in(3));
   }
 
   void roll_out() {

@@ -53,9 +53,18 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
         assert coverage_in(simulate(race, "--peers", "--every=5"))["runs"]
 
 
-@pytest.mark.parametrize("run", ["10423036 1", "10449907 1 --peers"])
-def test_a_floor_after_a_takeover_matches_no_earlier_cleared_key(simulate, run):
-    """These seeds hit that race only as long as the random draws stay as they are."""
+SEEDS_OF_MENDED_RACES = {
+    "a floor after a takeover matches an earlier cleared key": "10423036 1",
+    "the same among peers": "10449907 1 --peers",
+    "the copier lists keys while a peer's writes still leave the follower out": "10430059 1 --peers",
+    "a ring that is dropped lives on through those who went on from it": "10452586 1 --peers",
+    "a write at a promoted follower is confirmed after a peer has come": "10452281 1 --fleet",
+}
+
+
+@pytest.mark.parametrize("run", SEEDS_OF_MENDED_RACES.values(), ids=SEEDS_OF_MENDED_RACES)
+def test_a_seed_that_once_failed(simulate, run):
+    """Each hits its race only as long as the random draws stay as they are."""
     assert coverage_in(simulate(*run.split()))["runs"] == 1
 
 

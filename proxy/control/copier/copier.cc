@@ -111,17 +111,30 @@ notices::Copying Copier::of_all(notices::Id keys) const {
   return all;
 }
 
-// Nothing while some keys have yet to be copied. The others with this file will take the next ring from this one.
-std::optional<notices::Copying> Copier::of_all_keys() const {
+// The other proxies that copy, and have this file. They will take the next ring from this one.
+std::vector<const notices::Notice*> Copier::partners() const {
   const NoticeKeeper& keeper = notices_->keeper;
-  if (!own_.is_in_step) return std::nullopt;
-  notices::Ids sets{keys_};
+  std::vector<const notices::Notice*> found;
   for (const auto& [owner, notice] : keeper.news().notices()) {
     const notices::Ring* const ring = notice.rings.empty() ? nullptr : keeper.news().ring(notice.rings[0]);
-    if (owner == keeper.owner() || ring == nullptr || ring->file != file_ || notice.copier == 0) continue;
-    if (notice.copying.empty() || notice.copying[0].ring != own_.ring || !notice.copying[0].is_in_step)
-      return std::nullopt;
-    sets.insert(notice.copier);
+    if (owner != keeper.owner() && ring != nullptr && ring->file == file_ && notice.copier != 0)
+      found.push_back(&notice);
+  }
+  return found;
+}
+
+// From then on, its writes leave out no follower that was contested.
+bool Copier::has_begun(const notices::Notice& partner) const {
+  return !partner.copying.empty() && partner.copying[0].ring == own_.ring;
+}
+
+// Nothing while some keys have yet to be copied.
+std::optional<notices::Copying> Copier::of_all_keys() const {
+  if (!own_.is_in_step) return std::nullopt;
+  notices::Ids sets{keys_};
+  for (const notices::Notice* const partner : partners()) {
+    if (!has_begun(*partner) || !partner->copying[0].is_in_step) return std::nullopt;
+    sets.insert(partner->copier);
   }
   sets.erase(0);
   notices::Copying sum;
@@ -159,9 +172,11 @@ base::Task<> Copier::run() {
     };
     own_.is_in_step = own_.is_in_step || std::ranges::all_of(serving(*view_), is_caught_up);
     const notices::Copying all = of_all(keys_);
+    const bool may_walk = std::ranges::all_of(partners(), [this](const auto* each) { return has_begun(*each); });
     for (const pool::ServerId id : givers_) {
       const notices::Identity server = view_->servers.at(id).identity;
-      if (!has_finished(all, server) && walks_.size() < kMostWalks && !walks_.contains(id) && is_own(server))
+      if (may_walk && !has_finished(all, server) && walks_.size() < kMostWalks && !walks_.contains(id) &&
+          is_own(server))
         tasks_.start(walk(id));
     }
     if (notices_->keeper.has_peers() && (walks_.empty() || loop.now() >= posted_at + between_posts)) {

@@ -43,6 +43,8 @@ class Copier {
   [[nodiscard]] Copying report() const;
   [[nodiscard]] notices::Copying of_all(notices::Id keys) const;
   [[nodiscard]] std::optional<notices::Copying> of_all_keys() const;
+  [[nodiscard]] std::vector<const notices::Notice*> partners() const;
+  [[nodiscard]] bool has_begun(const notices::Notice& partner) const;
   [[nodiscard]] bool is_own(notices::Identity server) const;
   base::Task<> run();
   base::Task<> walk(pool::ServerId server);

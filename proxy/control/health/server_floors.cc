@@ -4,16 +4,9 @@ namespace ketamux::control {
 
 using freshness::Floor;
 
-// The next process must not use a serial again, since notes of cleared keys outlast their floors. So the last one goes
-// along, under an entry that nothing has.
-ServerFloors::Table ServerFloors::save() const {
-  Table saved = table_;
-  if (examiner_.last_serial() != 0) saved[{0, 0}] = {.serial = examiner_.last_serial()};
-  return saved;
-}
-
-void ServerFloors::restore(const Table& saved) {
-  for (const auto& [entry, floor] : saved) {
+void ServerFloors::restore(const Saved& saved) {
+  examiner_.resume(saved.last_serial);
+  for (const auto& [entry, floor] : saved.table) {
     if (!table_.try_emplace(entry, floor).second) continue;
     examiner_.resume(floor.serial);
     has_changed_ = true;

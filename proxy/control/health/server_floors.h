@@ -10,6 +10,10 @@ class ServerFloors {
  public:
   using Entry = std::pair<notices::Id, notices::Tick>;
   using Table = std::map<Entry, freshness::Floor>;
+  struct Saved {
+    Table table;
+    uint32_t last_serial = 0;  // the next process must use none again, since notes of cleared keys outlast their floors
+  };
 
   explicit ServerFloors(Examiner& examiner) : examiner_(examiner) {}
 
@@ -19,9 +23,8 @@ class ServerFloors {
     return found == table_.end() ? freshness::Floor::contested() : found->second;
   }
   [[nodiscard]] const Table& table() const { return table_; }
-  // Those of an earlier process.
-  [[nodiscard]] Table save() const;
-  void restore(const Table& saved);
+  [[nodiscard]] Saved save() const { return {table_, examiner_.last_serial()}; }
+  void restore(const Saved& saved);
 
   // Takes the board's floors, and forgets those that the news has no use for. Gives the lines that the board lacks.
   std::string exchange_with(const notices::Board& board, const notices::News& news);

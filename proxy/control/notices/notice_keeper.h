@@ -63,7 +63,7 @@ class NoticeKeeper final : public Poster {
   // For the publisher.
   void claim(Description ring);
   [[nodiscard]] bool may_switch() const;
-  [[nodiscard]] bool is_overtaken() const { return lease_.is_granted() && advice_.is_pending_overtaken(owner_); }
+  [[nodiscard]] bool is_overtaken() const { return lease_.is_granted() && advice_.is_pending_overtaken(); }
   void drop_claim();
   // By the ring in use.
   void set_digestible(std::vector<notices::Past::Part> parts) { digestible_ = std::move(parts); }

@@ -65,7 +65,7 @@ void NoticeKeeper::import(const pool::PoolView& view, const conf::Pool& settings
 
 void NoticeKeeper::restore_floor(notices::Identity server, ServerFloors::Entry entry, const freshness::Floor& floor) {
   for (Monitor* const monitor : monitors_) {
-    if (monitor->identity() == server) monitor->board().floors().restore({{entry, floor}});
+    if (monitor->identity() == server) monitor->board().floors().restore({.table = {{entry, floor}}});
   }
 }
 
@@ -73,7 +73,8 @@ SavedNotices NoticeKeeper::save() const {
   SavedNotices saved{owner_, notices::Board::first_line(1) + news_.rewrite({}, "")};
   for (const Monitor* const monitor : monitors_) {
     const BoardVisitor& board = monitor->board();
-    if (auto floors = board.floors().save(); !floors.empty()) saved.floors[monitor->identity()] = std::move(floors);
+    if (auto floors = board.floors().save(); !floors.table.empty() || floors.last_serial != 0)
+      saved.floors[monitor->identity()] = std::move(floors);
     if (board.asked() && !board.is_answering()) saved.silent.insert(monitor->identity());
   }
   return saved;

@@ -34,13 +34,20 @@ const notices::Ring* PlanAdvice::newest_for(notices::Id file) const {
       newest = each;
   };
   offer(own_.ring_in_use());
+  notices::Ids ahead;
   for (const auto& entry : news_.notices()) {
     for (const notices::Id id : entry.second.rings) {
-      // One that is not in use yet, and was made without knowing of this proxy's, will be dropped.
       const notices::Ring* const ring = news_.ring(id);
-      if (id == entry.second.rings[0] || ring == nullptr || !own_.in_use || ring->version > own_.in_use->ring.version)
+      if (id == entry.second.rings[0] || ring == nullptr || !own_.in_use) {
         offer(ring);
+      } else if (ring->version > own_.in_use->ring.version) {
+        ahead.insert(id);
+      }
     }
+  }
+  // These are not in use yet. One that will be dropped must not live on through those who go on from it.
+  for (const notices::Id id : ahead) {
+    if (news_.ring(id)->file != own_.in_use->ring.file || !is_overtaken(*news_.ring(id))) offer(news_.ring(id));
   }
   // Its proxy may have stopped since.
   const notices::Ring* const last = news_.ring(news_.last_ring());
@@ -52,13 +59,11 @@ const notices::Ring* PlanAdvice::newest_for(notices::Id file) const {
 
 // Every ring that is used gives floors to the servers that it leaves out. So of two that were made at the same time,
 // only one should be: else a warm-up could end in one and go on in the other, where its source has lost its items.
-bool PlanAdvice::is_pending_overtaken(notices::Id owner) const {
-  if (!own_.pending || !own_.in_use) return false;
-  const notices::Ring& next = own_.pending->ring;
+bool PlanAdvice::is_overtaken(const notices::Ring& next) const {
   const notices::Ring& own = own_.in_use->ring;
   bool is_overtaken = false;
   for (const auto& [other, notice] : news_.notices()) {
-    for (const notices::Id id : other == owner ? std::vector<notices::Id>() : notice.rings) {
+    for (const notices::Id id : other == owner_ ? std::vector<notices::Id>() : notice.rings) {
       const notices::Ring* const theirs = news_.ring(id);
       if (theirs == nullptr) continue;
       const bool is_used = id == notice.rings[0];
@@ -85,6 +90,7 @@ const notices::Ring* PlanAdvice::base_for(notices::Id file, const pool::PoolView
 
 bool PlanAdvice::update(const Situation& situation) {
   const auto& [owner, notice, servers, has_peers, lease, now] = situation;
+  owner_ = owner;
   const notices::Ring* const in_use = own_.ring_in_use();
   const notices::Ring* const newest = newest_for(in_use != nullptr ? in_use->file : 0);
   verdicts_.count(news_, owner, notice, servers, newest, lease / 2, now);

@@ -30,12 +30,17 @@ class PlanAdvice {
   // Of the rings that are claimed. With a `file` of 0, for any.
   [[nodiscard]] const notices::Ring* newest_for(notices::Id file) const;
   // Whether another proxy's ring has come between this one's last and the one that it is about to use.
-  [[nodiscard]] bool is_pending_overtaken(notices::Id owner) const;
+  [[nodiscard]] bool is_pending_overtaken() const {
+    return own_.pending && own_.in_use && is_overtaken(own_.pending->ring);
+  }
 
  private:
+  [[nodiscard]] bool is_overtaken(const notices::Ring& next) const;
+
   const notices::News& news_;
   const OwnRings& own_;
   const HonouredRings& honoured_;
+  notices::Id owner_ = 0;
   Verdicts verdicts_;
   std::vector<uint64_t> gist_{0};    // all that the advice follows from
   bool has_met_other_file_ = false;  // since its own ring last said that nothing was copied

@@ -8,7 +8,7 @@ namespace ketamux::control {
 struct SavedNotices {
   notices::Id owner = 0;
   std::string board;  // the news, written as one
-  std::map<notices::Identity, ServerFloors::Table> floors;
+  std::map<notices::Identity, ServerFloors::Saved> floors;
   notices::Identities silent;  // a takeover does not wait for these
 };
 

@@ -35,11 +35,17 @@ control::Journals journals_in(const Json& all, Duration offset) {
 
 Json notices_document(const control::SavedNotices& notices) {
   Json floors = Json::array();
-  for (const auto& [server, table] : notices.floors) {
-    for (const auto& [entry, floor] : table)
+  Json serials = Json::array();
+  for (const auto& [server, saved] : notices.floors) {
+    serials.push_back(Json::array({server, saved.last_serial}));
+    for (const auto& [entry, floor] : saved.table)
       floors.push_back(Json::array({server, entry.first, entry.second, floor.serial, notices::write_floor(floor)}));
   }
-  return {{"owner", notices.owner}, {"board", notices.board}, {"floors", floors}, {"silent", notices.silent}};
+  return {{"owner", notices.owner},
+          {"board", notices.board},
+          {"floors", floors},
+          {"serials", serials},
+          {"silent", notices.silent}};
 }
 
 control::SavedNotices notices_in(const Json& document) {
@@ -49,8 +55,9 @@ control::SavedNotices notices_in(const Json& document) {
     std::optional<freshness::Floor> floor = notices::read_floor(row.at(4).get<std::string>());
     if (!floor) throw Unreadable("it is damaged");
     floor->serial = row.at(3);
-    saved.floors[row.at(0)][{row.at(1), row.at(2)}] = *floor;
+    saved.floors[row.at(0)].table[{row.at(1), row.at(2)}] = *floor;
   }
+  for (const Json& row : document.value("serials", Json::array())) saved.floors[row.at(0)].last_serial = row.at(1);
   return saved;
 }
 
