@@ -92,7 +92,7 @@ std::vector<std::string> warnings_about(const Config& config, size_t pool, const
   Warnings warnings;
   check_spread(config.pools[pool], ring, warnings);
   check_reads(config, config.pools[pool], warnings);
-  if (!config.has_clients(pool) && !config.is_mirror(pool))
+  if (!config.has_clients(pool) && !config.is_mirror(pool) && !config.pools[pool].is_remote)
     warnings.emplace_back("no client can reach it: give it a 'listen', or a route from the top-level one");
   if (config.has_clients(pool) && config.is_mirror(pool))
     warnings.emplace_back(

@@ -52,11 +52,21 @@ std::string text_of(const Hedge& hedge) {
   return hedge.after ? format_duration(*hedge.after) : "auto";
 }
 
+std::string prefixes_text(const std::vector<std::string>& prefixes) {
+  std::string text;
+  for (const std::string& prefix : prefixes) text += quote(prefix) + ' ';
+  return text;
+}
+
+std::string text_of(const std::optional<Leases>& leases) {
+  return leases ? fmt::format("{}with a wait of {}", prefixes_text(leases->prefixes), format_duration(leases->wait))
+                : "none";
+}
+
 std::string text_of(const std::optional<NearCache>& cache) {
   if (!cache) return "none";
-  std::string prefixes;
-  for (const std::string& prefix : cache->prefixes) prefixes += quote(prefix) + ' ';
-  return fmt::format("{}for {} in {}", prefixes, format_duration(cache->ttl), format_size(cache->memory));
+  return fmt::format("{}for {} in {}", prefixes_text(cache->prefixes), format_duration(cache->ttl),
+                     format_size(cache->memory));
 }
 
 Settings settings_of(const Config& config) {
@@ -121,6 +131,8 @@ Settings settings_of(const Config& config, const Pool& pool) {
                                                          : format_size(pool.move_rate)},
       {"hedge_after", text_of(pool.hedge)},
       {"near_cache", text_of(pool.near_cache)},
+      {"leases", text_of(pool.leases)},
+      {"invalidate", fmt::format("[{}]", fmt::join(pool.invalidate, " "))},
       {"mirror", pool.mirror ? fmt::format("{} of the keys to {}", pool.mirror->share, pool.mirror->pool) : "none"},
   };
 }
@@ -145,7 +157,7 @@ Settings pools_and_routes_of(const Config& config) {
   Settings all;
   for (const Pool& pool : config.pools) all["pool " + pool.name] = "";
   for (const Route& route : config.routes) {
-    if (!route.prefix.empty()) all["route " + quote(route.prefix)] = config.pools[route.pool].name;
+    if (!route.prefix.empty()) all["route " + quote(route.prefix)] = destination_of(config, route);
   }
   return all;
 }
@@ -194,6 +206,12 @@ void check_mirrors_end_first(const Config& before, const Config& after) {
 }
 
 }  // namespace
+
+std::string destination_of(const Config& config, const Route& route) {
+  std::string text = config.pools[route.pool].name;
+  if (route.strip != 0) text += ", without " + quote(route.prefix.substr(0, route.strip));
+  return route.also.empty() ? text : fmt::format("{}, and writes also to {}", text, fmt::join(route.also, ", "));
+}
 
 std::vector<std::string> describe_changes(const Config& before, const Config& after) {
   std::vector<std::string> changes;

@@ -5,6 +5,8 @@
 
 namespace ketamux::conf {
 
+// Its pool's name, and what else it does.
+std::string destination_of(const Config& config, const Route& route);
 std::vector<std::string> describe_changes(const Config& before, const Config& after);
 
 // Of all that it sets. Comments, the contents of the files that it names, and what is discovered play no part.

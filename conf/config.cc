@@ -48,6 +48,50 @@ bool Config::has_clients(size_t pool) const {
   return !pools[pool].listen.empty() || (!listen.empty() && std::ranges::count(routes, pool, &Route::pool) != 0);
 }
 
+std::pair<size_t, std::string_view> Config::resolve(std::string_view key) const {
+  const Route* const route = route_of(key);
+  if (route == nullptr) return {pools.size() == 1 ? 0 : kNoPool, key};
+  return {route->strip < key.size() ? route->pool : kNoPool,
+          route->strip < key.size() ? key.substr(route->strip) : key};
+}
+
+std::optional<std::string_view> Config::prefix_for(size_t pool, std::string_view stored) const {
+  constexpr size_t kLongestKey = 250;
+  if (const Route* const plain = route_of(stored); plain != nullptr && plain->pool == pool && plain->strip == 0)
+    return "";
+  for (size_t i = routes.size(); pools[pool].has_stripping_route && i-- > 0;) {
+    const std::string_view prefix = std::string_view(routes[i].prefix).substr(0, routes[i].strip);
+    if (routes[i].pool == pool && prefix.size() + stored.size() <= kLongestKey &&
+        route_of(std::string(prefix).append(stored)) == &routes[i])
+      return prefix;
+  }
+  return std::nullopt;
+}
+
+std::set<std::string> Config::far_pools_of(size_t pool) const {
+  std::set<std::string> names(pools[pool].invalidate.begin(), pools[pool].invalidate.end());
+  for (const Route& route : routes) {
+    if (route.pool == pool) names.insert(route.also.begin(), route.also.end());
+  }
+  return names;
+}
+
+void Config::assign_roles() {
+  std::set<std::string> far;
+  for (size_t i = 0; i < pools.size(); ++i) far.merge(far_pools_of(i));
+  for (Pool& pool : pools) {
+    pool.access.forwards = far.contains(pool.name);
+    pool.is_remote = pool.access.forwards && pool.listen.empty();
+    pool.has_stripping_route = false;
+  }
+  for (const Route& route : routes) {
+    Pool& pool = pools[route.pool];
+    pool.has_stripping_route = pool.has_stripping_route || route.strip != 0;
+    // A route that passes writes on is how clients reach their own region.
+    pool.is_remote = pool.is_remote && route.strip != 0 && route.also.empty();
+  }
+}
+
 bool Config::is_mirror(size_t pool) const {
   return std::ranges::any_of(pools,
                              [&](const Pool& each) { return each.mirror && each.mirror->pool == pools[pool].name; });
@@ -88,6 +132,7 @@ Config Config::with_layout_of(const Config& other) const {
       pool.listen.clear();
       pool.near_cache.reset();
       pool.mirror.reset();
+      pool.invalidate.clear();
     }
     pool.name = theirs.name;
     pool.cache_name = theirs.cache_name;
@@ -99,6 +144,7 @@ Config Config::with_layout_of(const Config& other) const {
   for (const Pool& pool : pools) {
     if (other.pool_named(pool.name) == kNoPool) mixed.absent_pools.push_back(pool);
   }
+  mixed.assign_roles();
   return mixed;
 }
 

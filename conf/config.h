@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,7 @@ struct Access {
   std::string auth_file;
   TlsContextPtr context;
   std::shared_ptr<const security::Login> login;
+  bool forwards = false;  // the pool is a far one: see Pool::invalidate
 
   // What the certificate of a server that goes by this name must be for.
   [[nodiscard]] std::string certified_name(const std::string& host) const {
@@ -98,14 +100,21 @@ struct Hedge {
   std::optional<std::chrono::milliseconds> after;  // none: by how long the pool's replies take
 };
 
+inline bool has_prefix(std::string_view key, const std::vector<std::string>& prefixes) {
+  return std::ranges::any_of(prefixes, [key](const std::string& prefix) { return key.starts_with(prefix); });
+}
+
+struct Leases {
+  std::vector<std::string> prefixes;
+  std::chrono::milliseconds wait{1000};
+};
+
 struct NearCache {
   std::vector<std::string> prefixes;
   std::chrono::milliseconds ttl{100};
   size_t memory = size_t{32} << 20;
 
-  [[nodiscard]] bool covers(std::string_view key) const {
-    return std::ranges::any_of(prefixes, [key](const std::string& prefix) { return key.starts_with(prefix); });
-  }
+  [[nodiscard]] bool covers(std::string_view key) const { return has_prefix(key, prefixes); }
   bool operator==(const NearCache&) const = default;
 };
 
@@ -137,12 +146,20 @@ struct Pool {
   Hedge hedge;
   std::optional<NearCache> near_cache;
   std::optional<Mirror> mirror;
+  std::optional<Leases> leases;
+  // The pools in which each write deletes its key. These, and those of a route's `also`, are *far pools*.
+  std::vector<std::string> invalidate;
   Access access;
   std::vector<Discovery> discoveries;
+  // Config::assign_roles() sets these.
+  bool has_stripping_route = false;
+  bool is_remote = false;  // it is far, and clients reach it at most by a stripping route
 
   // For a backend with no name of its own. `written` is the text of `address`.
   void name_by_address(Backend& backend, const std::string& written, const Address& address) const;
-  [[nodiscard]] bool has_copier() const { return move_rate != 0 && warm_up.count() != 0; }
+  [[nodiscard]] bool has_copier() const { return move_rate != 0 && warm_up.count() != 0 && !is_remote; }
+  // If not, it gets only the keys that start with its routes' prefixes.
+  [[nodiscard]] bool takes_any_key() const { return !listen.empty() || has_stripping_route || access.forwards; }
   [[nodiscard]] std::vector<ring::Member> members() const;
   [[nodiscard]] ring::Layout layout() const { return {ring, members()}; }
   // Without the backends that the file drains, and with the spares only if there are such.
@@ -154,6 +171,8 @@ struct Pool {
 struct Route {
   std::string prefix;
   size_t pool;
+  size_t strip = 0;               // so many bytes of the prefix are not part of the stored key
+  std::vector<std::string> also;  // the pools that get its writes too
 };
 
 struct Limits {
@@ -235,15 +254,21 @@ struct Config {
   std::chrono::milliseconds slow_request{100};
   Prefixes prefixes;
 
-  // The pool of a key that comes in by `listen`.
-  [[nodiscard]] size_t route(std::string_view key) const {
+  // Of a key that comes in by `listen`. Null if there is none.
+  [[nodiscard]] const Route* route_of(std::string_view key) const {
     for (const Route& each : routes) {
-      if (key.starts_with(each.prefix)) return each.pool;
+      if (key.starts_with(each.prefix)) return &each;
     }
-    return kNoPool;
+    return nullptr;
   }
-  // For tools: with one pool, there is no doubt which is meant.
-  [[nodiscard]] size_t likely_pool(std::string_view key) const { return pools.size() == 1 ? 0 : route(key); }
+  // For tools: the pool, and the key as it is stored. With one pool, there is no doubt which is meant.
+  [[nodiscard]] std::pair<size_t, std::string_view> resolve(std::string_view key) const;
+  // What a client of `listen` puts before a stored key to reach it. Nothing if it cannot.
+  [[nodiscard]] std::optional<std::string_view> prefix_for(size_t pool, std::string_view stored) const;
+  // The far pools that get this pool's writes, or some of them.
+  [[nodiscard]] std::set<std::string> far_pools_of(size_t pool) const;
+  // Once the pools and routes are complete.
+  void assign_roles();
   [[nodiscard]] size_t pool_named(std::string_view name) const;
   // Those of `listen` and of every pool.
   [[nodiscard]] std::vector<Address> listeners() const;
@@ -251,6 +276,10 @@ struct Config {
   [[nodiscard]] bool has_discoveries() const;
   [[nodiscard]] bool has_clients(size_t pool) const;
   [[nodiscard]] bool is_mirror(size_t pool) const;
+  // Whether the proxy is of no use while this pool cannot serve.
+  [[nodiscard]] bool is_vital(size_t pool) const {
+    return !pools[pool].is_remote && (has_clients(pool) || !is_mirror(pool));
+  }
   [[nodiscard]] bool is_in_own_zone(const Backend& backend) const;
   // Those that a client can connect to: the listeners, and the admin port.
   [[nodiscard]] bool is_own_address(const Address& address) const;

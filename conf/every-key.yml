@@ -71,6 +71,8 @@ replicas: 1                 # copies of each key
 hedge_after: auto           # a read that is this slow goes to the next replica too; a duration, or off
 near_cache: null            # {prefixes: ["flags:"], ttl: 100ms, memory: 32MiB}: see docs/reads.md
 mirror: null                # {pool: next, share: 0.1}: that pool gets those keys' traffic too
+leases: null                # {prefixes: ["page:"], wait: 1s}: one client computes a missing key, see docs/leases.md
+invalidate: []              # pools in which each write deletes its key: see docs/regions.md
 warm_up: 5m                 # after a change of the ring, the least time for which keys that moved are in both places
 move_rate: 32MiB            # copied in the background, a second from each server; or unlimited; or off, for on reads only
 
@@ -86,3 +88,4 @@ pools:
 # For the top-level `listen`: the longest prefix picks the pool, and other keys go to the default pool above.
 routes:
   - {prefix: "session:", pool: sessions}
+#  - {prefix: "/*/app/", pool: default, strip: true, also: [west]}    # see docs/regions.md

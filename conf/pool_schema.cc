@@ -15,7 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxAliases = 256;
-constexpr size_t kMaxNearPrefixes = 64;
 constexpr uint64_t kLeastNearMemory = 64 << 10;
 constexpr std::array<std::string_view, 3> kDiscoveryKinds{"dns", "srv", "elasticache"};
 
@@ -170,18 +169,6 @@ bool is_off(const Setting& setting) {
   return word == "off" || word == "false" || word == "no";
 }
 
-std::vector<std::string> read_prefixes(const Setting& setting) {
-  std::vector<std::string> prefixes;
-  for (const Setting& item : setting.items()) {
-    if (prefixes.size() == kMaxNearPrefixes) item.refuse(fmt::format("more than {} prefixes", kMaxNearPrefixes));
-    if (item.is(Node::Kind::map)) item.refuse("put a prefix that ends in a colon in quotes, as in \"flags:\"");
-    if (item.text().size() > kMaxPrefixBytes)
-      item.refuse(fmt::format("a prefix has at most {} bytes", kMaxPrefixBytes));
-    prefixes.push_back(item.text());
-  }
-  return prefixes;
-}
-
 Hedge read_hedge(const Setting& setting) {
   if (!setting.is(Node::Kind::null) && is_off(setting)) return {.is_on = false};
   if (lower_case(setting.text()) == "auto") return {};
@@ -208,6 +195,15 @@ std::optional<NearCache> read_near_cache(const Setting& setting) {
   });
   if (cache.prefixes.empty()) setting.refuse("list the 'prefixes' of the keys that it may hold; \"\" stands for all");
   return cache;
+}
+
+std::optional<Leases> read_leases(const Setting& setting) {
+  if (is_off(setting)) return std::nullopt;
+  Leases leases;
+  setting.read({{"prefixes", [&](const Setting& s) { leases.prefixes = read_prefixes(s); }},
+                {"wait", [&](const Setting& s) { leases.wait = read_span(s, 60s); }}});
+  if (leases.prefixes.empty()) setting.refuse("list the 'prefixes' of the keys that get leases; \"\" stands for all");
+  return leases;
 }
 
 // Two names that only look alike, as with an accent in another Unicode form, would hide proxies from each other.
@@ -237,6 +233,8 @@ std::vector<Setting::Field> PoolReader::fields() {
       {"hedge_after", [this](const Setting& s) { pool.hedge = read_hedge(s); }},
       {"near_cache", [this](const Setting& s) { pool.near_cache = read_near_cache(s); }},
       {"mirror", [this](const Setting& s) { mirror = s; }},
+      {"invalidate", [this](const Setting& s) { invalidate = s; }},
+      {"leases", [this](const Setting& s) { pool.leases = read_leases(s); }},
       {"backend_tls", [this](const Setting& s) { pool.access.tls = read_backend_tls(s); }},
       {"backend_auth_file", [this](const Setting& s) { pool.access.auth_file = read_optional_path(s); }},
   };

@@ -21,7 +21,9 @@ class PoolReader {
   void read_backends(const std::vector<Address>& own_addresses);
 
   Pool pool;
-  std::optional<Setting> mirror;  // to be read once all pools are known
+  // These are read once all pools are known, and are not inherited.
+  std::optional<Setting> mirror;
+  std::optional<Setting> invalidate;
 
  private:
   std::optional<Setting> backends_;

@@ -10,6 +10,7 @@
 #include "conf/fleet_schema.h"
 #include "conf/listener_schema.h"
 #include "conf/pool_schema.h"
+#include "conf/route_schema.h"
 #include "conf/security_schema.h"
 #include "conf/setting.h"
 #include "conf/values.h"
@@ -20,7 +21,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxPools = 1024;
-constexpr size_t kMaxRoutes = 1024;
 constexpr size_t kMaxThreads = 256;
 constexpr size_t kMaxSeparatorBytes = 8;
 constexpr uint64_t kMaxPrefixGroups = 5000;
@@ -112,32 +112,6 @@ void read_pools(const Setting& setting, std::list<PoolReader>& readers, Listener
   }
 }
 
-size_t read_pool_name(const Setting& setting, const std::vector<Pool>& pools) {
-  std::vector<std::string_view> names;
-  for (const Pool& pool : pools) {
-    if (lower_case(pool.name) == lower_case(setting.text())) return names.size();
-    names.push_back(pool.name);
-  }
-  setting.refuse(fmt::format("no pool is named {}; {}", quote(setting.text()), suggest(setting.text(), names)));
-}
-
-std::optional<Mirror> read_mirror(const Setting& setting, const Pool& main, const std::vector<Pool>& pools) {
-  if (setting.is(Node::Kind::null)) return std::nullopt;
-  Mirror mirror;
-  const auto read_pool = [&](const Setting& s) {
-    const Pool& other = pools[read_pool_name(s, pools)];
-    if (&other == &main) s.refuse("a pool cannot be its own mirror");
-    for (const Backend& backend : other.backends) {
-      if (std::ranges::count(main.backends, backend.address, &Backend::address) != 0)
-        s.refuse(backend.address.text() + " is in both pools, and would run every write twice");
-    }
-    mirror.pool = other.name;
-  };
-  setting.read({{"pool", read_pool}, {"share", [&](const Setting& s) { mirror.share = s.as(parse_share); }}});
-  if (mirror.pool.empty()) setting.refuse("this mirror has no 'pool'");
-  return mirror;
-}
-
 // Near caches are part of limits.memory, and must leave most of it to requests.
 void check_near_memory(const Config& config, const Setting& file) {
   size_t bytes = 0;
@@ -147,29 +121,6 @@ void check_near_memory(const Config& config, const Setting& file) {
       fmt::format("near caches take {} together, which is over a quarter of limits.memory: lower "
                   "'near_cache.memory', or raise the limit to {}",
                   format_size(bytes), format_size(4 * bytes)));
-}
-
-Route read_route(const Setting& setting, const std::vector<Pool>& pools) {
-  Route route{"", Config::kNoPool};
-  const auto read_pool = [&](const Setting& s) { route.pool = read_pool_name(s, pools); };
-  setting.read({{"prefix", [&](const Setting& s) { route.prefix = s.text(); }}, {"pool", read_pool}});
-  if (route.pool == Config::kNoPool) setting.refuse("this route has no 'pool'");
-  if (route.prefix.empty() || route.prefix.size() > kMaxPrefixBytes) {
-    setting.refuse(fmt::format("a route needs a 'prefix' of 1 to {} bytes", kMaxPrefixBytes));
-  }
-  return route;
-}
-
-std::vector<Route> read_routes(const Setting& setting, const std::vector<Pool>& pools) {
-  std::vector<Route> routes;
-  std::set<std::string> prefixes;
-  for (const Setting& item : setting.items()) {
-    if (routes.size() == kMaxRoutes) item.refuse(fmt::format("more than {} routes", kMaxRoutes));
-    const Route& route = routes.emplace_back(read_route(item, pools));
-    if (!prefixes.insert(route.prefix).second) item.refuse("duplicate prefix " + quote(route.prefix));
-  }
-  std::ranges::stable_sort(routes, std::greater(), [](const Route& route) { return route.prefix.size(); });
-  return routes;
 }
 
 }  // namespace
@@ -235,11 +186,13 @@ Config read_config(const NodePtr& root) {
   size_t index = 0;
   for (const PoolReader& reader : readers) {
     if (reader.mirror) config.pools[index].mirror = read_mirror(*reader.mirror, config.pools[index], config.pools);
+    if (reader.invalidate) config.pools[index].invalidate = read_far_pools(*reader.invalidate, index, config.pools);
     ++index;
   }
   check_near_memory(config, file);
   if (routes) config.routes = read_routes(*routes, config.pools);
   if (const size_t pool = config.pool_named(kDefaultPool); pool != Config::kNoPool) config.routes.push_back({"", pool});
+  config.assign_roles();
   return config;
 }
 

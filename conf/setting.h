@@ -7,6 +7,7 @@
 #include <functional>
 #include <string_view>
 
+#include "conf/config.h"
 #include "conf/document.h"
 #include "conf/values.h"
 
@@ -115,6 +116,19 @@ inline std::string read_name(const Setting& setting) {
   if (!is_name(setting.text()))
     setting.refuse(fmt::format("a name holds 1 to {} bytes and no control characters", kMaxNameBytes));
   return setting.text();
+}
+
+inline std::vector<std::string> read_prefixes(const Setting& setting) {
+  constexpr size_t kMaxPrefixes = 64;
+  std::vector<std::string> prefixes;
+  for (const Setting& item : setting.items()) {
+    if (prefixes.size() == kMaxPrefixes) item.refuse(fmt::format("more than {} prefixes", kMaxPrefixes));
+    if (item.is(Node::Kind::map)) item.refuse("put a prefix that ends in a colon in quotes, as in \"flags:\"");
+    if (item.text().size() > kMaxPrefixBytes)
+      item.refuse(fmt::format("a prefix has at most {} bytes", kMaxPrefixBytes));
+    prefixes.push_back(item.text());
+  }
+  return prefixes;
 }
 
 inline std::string read_optional_path(const Setting& setting) {

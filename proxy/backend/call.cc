@@ -27,6 +27,7 @@ Call Call::in_place_of(net::ThreadContext& thread, const Request& read) {
   request.arrived = read.arrived;
   request.server = read.server;
   request.floor = read.floor;
+  request.placeholders = read.placeholders;
   request.process = read.process;
   request.cas_offset = read.cas_offset;
   return call;

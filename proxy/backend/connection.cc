@@ -45,6 +45,7 @@ Connection::Connection(net::ThreadContext& thread, BackendCounters& counters, Ob
 void Connection::configure(const Settings& settings) {
   assert(thread_.loop.is_own_thread());
   exchange_.set_login(settings.credentials.login);
+  exchange_.set_forwards(settings.credentials.forwards);
   if (exchange_.set_asks_for_process(settings.asks_for_process)) thread_.loop.flush_later(*this);
   has_outlived_permit_ = !is_idle() && (has_outlived_permit_ || settings.permit != settings_.permit);
   if (has_outlived_permit_ || (!settings.is_in_service && !is_idle())) thread_.loop.flush_later(*this);
@@ -122,7 +123,7 @@ bool Connection::dial() {
   }
   socket_ = std::move(socket);
   socket_->reset_on_close();  // or after a crash, the kernel would deliver its writes minutes later, when a cut ends
-  if (const auto& [tls, name, login] = settings_.credentials; tls)
+  if (const auto& [tls, name, login, forwards] = settings_.credentials; tls)
     socket_ = std::make_unique<net::TlsSocket>(thread_, std::move(socket_),
                                                tls->connect(name, settings_.endpoint->text()), nullptr);
   socket_->set_handler(*this);

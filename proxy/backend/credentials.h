@@ -9,12 +9,13 @@ struct Credentials {
   // `host_name` is that by which the server was discovered, or empty.
   static Credentials of(const conf::Access& access, const conf::Address& address, const std::string& host_name) {
     const std::string& host = host_name.empty() ? address.host : host_name;
-    return {access.context, access.context ? access.certified_name(host) : "", access.login};
+    return {access.context, access.context ? access.certified_name(host) : "", access.login, access.forwards};
   }
 
   conf::TlsContextPtr tls;
   std::string certified_name;  // empty with no TLS
   std::shared_ptr<const security::Login> login;
+  bool forwards = false;  // see kForwardingLine
 };
 
 }  // namespace ketamux::backend

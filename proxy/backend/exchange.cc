@@ -33,6 +33,10 @@ bool shows_leftover(const Reply& reply, const Request& request) {
          freshness::is_leftover(reply.cas(), request.floor);
 }
 
+bool sees_placeholders(const Request& request) {
+  return request.is_housekeeping || request.placeholders == Placeholders::wanted;
+}
+
 void take_place_of(const Request& old, Request& request) {
   request.continues_line = old.continues_line;
   request.tag = old.tag;
@@ -53,6 +57,7 @@ void take_place_of(const Request& old, Request& request) {
 [[gnu::flatten]] net::Transfer Exchange::write_to(net::Socket& socket, bool take_new) {
   net::Transfer total;
   EqualReads reads(unsent_.size());
+  if (forwards_ != has_said_forwards_ && take_new && can_encode()) say_whether_forwarding();
   do {
     size_t most = kMostEncodedAhead;
     if (is_over_tls_) most = output_.empty() ? kMostEncodedOverTls : 0;
@@ -66,6 +71,12 @@ void take_place_of(const Request& old, Request& request) {
     total = {total.bytes + written.bytes, written.error};
   } while (take_new && output_.empty() && can_encode());
   return total;
+}
+
+[[gnu::noinline]] void Exchange::say_whether_forwarding() {
+  if (!version_) return ask_for_version();
+  has_said_forwards_ = forwards_;
+  if (version_->is_ketamux) output_.append(forwards_ ? protocol::kForwardingLine : protocol::kNotForwardingLine);
 }
 
 // An mg for an old server may end without being sent, and so can have no duplicate.
@@ -353,7 +364,8 @@ void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
   const Reply& miss = given.code == Code::value ? kMiss : kMetaMiss;
   const bool is_hidden = shows_leftover(given, request);
   if (is_hidden) request.note_miss_cause(stats::Miss::floor);
-  const Reply& reply = is_hidden || (is_placeholder(given, request.key()) && !request.is_housekeeping) ? miss : given;
+  const Reply& reply =
+      is_hidden || (is_placeholder(given, request.key()) && !sees_placeholders(request)) ? miss : given;
   count_reply(request);
   if (!request.is_housekeeping && reply.code == Code::error) {
     counters_.count_refusal(reply.line);
@@ -418,7 +430,7 @@ void Exchange::take_back(const std::function<Request*(Request&)>& stand_in_for) 
 void Exchange::start_stream() {
   output_.clear();
   written_ = answered_up_to_ = 0;
-  line_open_ = value_accepted_ = reads_every_command_ = has_tried_login_ = is_greeted_ = false;
+  line_open_ = value_accepted_ = reads_every_command_ = has_tried_login_ = is_greeted_ = has_said_forwards_ = false;
   process_ = {};
   login_trouble_ = {};
   version_.reset();

@@ -30,6 +30,7 @@ class Exchange final : private Requester {
   void submit(Request& request) { unsent_.push(request); }
   // It is sent only if the server asks for one, because any other would store it as an item.
   void set_login(std::shared_ptr<const security::Login> login) { login_ = std::move(login); }
+  void set_forwards(bool forwards) { forwards_ = forwards; }
   void set_over_tls(bool is_over_tls) { is_over_tls_ = is_over_tls; }
   // If a connection that is open already has not asked, it does so now. True if there is more to write then.
   bool set_asks_for_process(bool asks);
@@ -103,6 +104,7 @@ class Exchange final : private Requester {
   void log_in();
   void take_process(protocol::ServerProcess process);
 
+  void say_whether_forwarding();
   [[nodiscard]] bool can_encode() const { return !unsent_.empty() && !question_; }
   [[nodiscard]] bool is_retrieval_due() const {
     return line_open_ || (!awaited_.empty() && is_retrieval(awaited_.front()->verb) && !value_accepted_);
@@ -146,6 +148,8 @@ class Exchange final : private Requester {
   bool is_greeted_ = false;
   bool has_tried_login_ = false;
   bool is_over_tls_ = false;
+  bool forwards_ = false;
+  bool has_said_forwards_ = false;
   protocol::Tag last_tag_;
   bool value_accepted_ = false;  // of the reply that is arriving
   bool line_open_ = false;       // every key of a retrieval line is answered, and its END is still to come

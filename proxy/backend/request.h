@@ -41,7 +41,14 @@ class Requester {
   ~Requester() = default;
 };
 
-// A space, the key, the line and the echo follow the object in one piece of pooled memory.
+// What a request has to do with the placeholders of leases: see filters/leases.h.
+enum class Placeholders : uint8_t {
+  unexpected,
+  expected,  // its key's primary may hold one, which is no item
+  wanted,    // it is about one, and takes it for an item
+};
+
+// A space, the key, the line, the echo and the prefix follow the object in one piece of pooled memory.
 class Request {
  public:
   struct Release {
@@ -55,10 +62,11 @@ class Request {
   using Ptr = std::unique_ptr<Request, Release>;
 
   // Copies all of the command but its body.
-  static Ptr make(base::MemoryPool& pool, const protocol::Command& command, HashedKey key, Requester& requester) {
-    const size_t size =
-        base::MemoryPool::size_for(sizeof(Request) + 1 + key.text.size() + command.line.size() + command.echo.size());
-    return Ptr(new (pool.take(size)) Request(pool, size, command, key, requester));
+  static Ptr make(base::MemoryPool& pool, const protocol::Command& command, HashedKey key, Requester& requester,
+                  std::string_view prefix = {}) {
+    const size_t size = base::MemoryPool::size_for(sizeof(Request) + 1 + key.text.size() + command.line.size() +
+                                                   command.echo.size() + prefix.size());
+    return Ptr(new (pool.take(size)) Request(pool, size, command, key, requester, prefix));
   }
 
   [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
@@ -66,6 +74,9 @@ class Request {
   [[nodiscard]] std::string_view spaced_key() const { return {text() - 1, key_size_ + size_t{1}}; }
   [[nodiscard]] std::string_view line() const { return {text() + key_size_, line_size_}; }
   [[nodiscard]] std::string_view echo() const { return {text() + key_size_ + line_size_, echo_size_}; }
+  // What its route has stripped from the client's key.
+  [[nodiscard]] std::string_view prefix() const { return {echo().end(), prefix_size_}; }
+  [[nodiscard]] std::string client_key() const { return std::string(prefix()).append(key()); }
   [[nodiscard]] bool writes() const { return effect != protocol::Effect::reads; }
   [[nodiscard]] protocol::Command command() const {
     return {
@@ -112,6 +123,8 @@ class Request {
   uint32_t config_number = 0;       // of the routes that sent it on the slow path
   bool needs_cas = false;           // an mg is to show the CAS, even with no floor
   bool fails_as_miss = false;
+  Placeholders placeholders = Placeholders::unexpected;
+  bool is_dropped_fill = false;                  // a set that is confirmed and was not stored
   stats::Miss miss_cause = stats::Miss::absent;  // if it should miss
   bool is_sent_again = false;                    // from behind a bulky value, or a gat that found no room
 
@@ -125,7 +138,8 @@ class Request {
   uint64_t stream_end = 0;       // where it ends in the bytes sent
 
  private:
-  Request(base::MemoryPool& pool, size_t size, const protocol::Command& command, HashedKey key, Requester& owner)
+  Request(base::MemoryPool& pool, size_t size, const protocol::Command& command, HashedKey key, Requester& owner,
+          std::string_view prefix)
       : requester(&owner),
         data(pool, net::Buffer::Use::single_message),
         hash(key.hash),
@@ -138,19 +152,22 @@ class Request {
         oversized(command.oversized),
         footprint_(static_cast<uint16_t>(size)),
         key_size_(static_cast<uint8_t>(key.text.size())),
+        prefix_size_(static_cast<uint8_t>(prefix.size())),
         line_size_(static_cast<uint16_t>(command.line.size())),
         echo_size_(static_cast<uint16_t>(command.echo.size())) {
     char* at = reinterpret_cast<char*>(this + 1);
     *at++ = ' ';
     at = base::copy_short(at, key.text);
     at = base::copy_short(at, command.line);
-    if (!command.echo.empty()) base::copy_short(at, command.echo);
+    if (!command.echo.empty()) at = base::copy_short(at, command.echo);
+    if (!prefix.empty()) base::copy_short(at, prefix);
   }
 
   [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1) + 1; }
 
   uint16_t footprint_;
   uint8_t key_size_;
+  uint8_t prefix_size_;
   uint16_t line_size_;
   uint16_t echo_size_;
 };

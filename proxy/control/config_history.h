@@ -11,6 +11,10 @@ namespace ketamux::control {
 
 struct ConfigHistory {
   void add(const conf::Config& config) {
+    for (auto& entry : stripping_routes) entry.second.clear();
+    for (const conf::Route& route : config.routes) {
+      if (route.strip != 0) stripping_routes[route.prefix] = lead_of(config, route);
+    }
     for (const conf::Address& address : config.listen) listeners[address.text()] = "";
     for (const conf::Pool& pool : config.pools) {
       for (const conf::Address& address : pool.listen) listeners[address.text()] = pool.name;
@@ -18,14 +22,20 @@ struct ConfigHistory {
     }
   }
 
-  // One that led elsewhere before, so that the pool has missed the writes of its clients.
+  // One, or a stripping route, that led elsewhere before, so that the pool has missed the writes of its clients.
   [[nodiscard]] bool gains_a_listener(const conf::Config& next, size_t pool) const {
     const std::string& name = next.pools[pool].name;
     const auto led_elsewhere = [&](const conf::Address& address, const std::string& owner) {
       const auto known = listeners.find(address.text());
       return known != listeners.end() && known->second != owner && known->second != name;
     };
-    return std::ranges::any_of(next.pools[pool].listen,
+    const auto is_redirected = [&](const conf::Route& route) {
+      const auto known = stripping_routes.find(route.prefix);
+      return route.pool == pool && route.strip != 0 && known != stripping_routes.end() &&
+             known->second != lead_of(next, route);
+    };
+    return std::ranges::any_of(next.routes, is_redirected) ||
+           std::ranges::any_of(next.pools[pool].listen,
                                [&](const auto& address) { return led_elsewhere(address, name); }) ||
            (is_routed_to(next, pool) &&
             std::ranges::any_of(next.listen, [&](const auto& address) { return led_elsewhere(address, ""); }));
@@ -39,12 +49,17 @@ struct ConfigHistory {
            std::ranges::none_of(next.pools[pool].backends, is_known_backend);
   }
 
-  std::map<std::string, std::string> listeners;  // each with its latest pool, which is empty for the routes
-  std::set<std::string> backends;                // their addresses
+  std::map<std::string, std::string> listeners;         // each with its latest pool, which is empty for the routes
+  std::set<std::string> backends;                       // their addresses
+  std::map<std::string, std::string> stripping_routes;  // by prefix: where it leads, or nothing if it is gone
 
  private:
+  static std::string lead_of(const conf::Config& config, const conf::Route& route) {
+    return std::to_string(route.strip) + ' ' + config.pools[route.pool].name;
+  }
   static bool is_routed_to(const conf::Config& config, size_t pool) {
-    return std::ranges::count(config.routes, pool, &conf::Route::pool) != 0;
+    return std::ranges::any_of(config.routes,
+                               [pool](const auto& each) { return each.pool == pool && each.strip == 0; });
   }
 };
 

@@ -103,8 +103,8 @@ base::Task<> Planner::run() {
   for (;;) {
     co_await has_news_.wait();
     has_news_.lower();
-    if (!std::ranges::all_of(pools_.all_notices(), [](const auto& each) { return each->keeper.is_informed(); }))
-      continue;
+    const auto is_awaited = [](const auto& each) { return !each->keeper.is_informed() && !each->keeper.is_remote(); };
+    if (std::ranges::any_of(pools_.all_notices(), is_awaited)) continue;
     const std::vector<Done> waiting = std::exchange(waiting_, {});
     taken_up_ = std::exchange(proposal_, std::nullopt);
     bool is_made = false;
@@ -152,6 +152,7 @@ base::Task<bool> Planner::make_next_view(int tries) {
 }
 
 bool Planner::has_news(const PoolControl& pool) const {
+  if (pool.notices()->keeper.is_remote() && !pool.notices()->keeper.is_informed()) return false;
   return first_end(pool) <= pools_.loop().now() || pool.notices()->keeper.has_plan_news() || pool.copier().has_news() ||
          std::ranges::any_of(pool.monitors(), &Monitor::has_news);
 }
@@ -210,7 +211,10 @@ base::Task<> Planner::make_views(Updates& updates) {
 
 void Planner::set_warm_up_alarm() {
   net::Time first = net::Time::max();
-  for (const auto& pool : pools_.all()) first = std::min(first, first_end(*pool));
+  for (const auto& pool : pools_.all()) {
+    if (!pool->notices()->keeper.is_remote() || pool->notices()->keeper.is_informed())
+      first = std::min(first, first_end(*pool));
+  }
   first == net::Time::max() ? warm_up_timer_->stop() : warm_up_timer_->start(first - pools_.loop().now());
 }
 

@@ -17,7 +17,9 @@ class PoolControl {
  public:
   // It is of no use before take_view().
   PoolControl(MonitorContext& context, Events& events, size_t workers)
-      : context_(context), events_(events), state_(std::make_shared<pool::PoolState>(workers)) {}
+      : context_(context),
+        events_(events),
+        state_(std::make_shared<pool::PoolState>(workers, context.thread.memory.budget())) {}
 
   // Just before the view is published under this number.
   void take_view(const pool::View& view, size_t index, uint64_t number, std::shared_ptr<PoolNotices> notices);

@@ -65,6 +65,7 @@ void Pools::publish(pool::View view) {
   context_.journal_budget->limit = config().limits.journal;
   context_.journal_budget->journals = config().backend_count();
   take_pools();
+  if (view_.config != before.config) backlog_watch_.configure(config());
   if (on_publishing_) on_publishing_();
   publish_snapshot(before.config.get());
 }

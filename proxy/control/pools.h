@@ -2,7 +2,7 @@
 // is the ViewSource's matter.
 #pragma once
 
-#include "proxy/control/pool_control.h"
+#include "proxy/control/backlog_watch.h"
 
 namespace ketamux::control {
 
@@ -40,6 +40,7 @@ class Pools {
   // Those of a pool that is still being prepared too.
   [[nodiscard]] std::vector<std::shared_ptr<PoolNotices>> all_notices() const;
   [[nodiscard]] const Self& self() const { return self_; }
+  BacklogWatch& backlog_watch() { return backlog_watch_; }
   MonitorContext& context() { return context_; }
   Events& events() { return events_; }
   [[nodiscard]] net::Loop& loop() const { return context_.thread.loop; }
@@ -60,6 +61,7 @@ class Pools {
   uint32_t config_number_ = 0;
   pool::View view_;
   List pools_;
+  BacklogWatch backlog_watch_{loop(), events_, pools_};
   std::shared_ptr<freshness::ClearedKeys> cleared_keys_;
   std::function<void()> on_publishing_;
 };

@@ -25,6 +25,7 @@ base::Task<> Proposer::run() {
   const net::Time started = pools_.loop().now();
   // The list shrinks, or this frame would keep a pool that is removed later, and its probes, for ever.
   for (Pools::List left = pools_.all(); !left.empty(); left.pop_back()) {
+    if (left.back()->servers().settings().is_remote) continue;
     const Monitors members = left.back()->servers().members;
     co_await wait_until_decided(members, started + left.back()->servers().settings().timeout);
   }

@@ -46,7 +46,8 @@ base::Task<bool> Publisher::enact(pool::View view, Descriptions descriptions, bo
   co_await has_switched_.wait();
   if (std::exchange(was_next_dropped_, false)) co_return false;
   const std::function<bool()> is_at_rest = [&] {
-    return std::ranges::all_of(keepers, [](const auto& each) { return each->keeper.is_at_rest(); });
+    return std::ranges::all_of(keepers,
+                               [](const auto& each) { return each->keeper.is_remote() || each->keeper.is_at_rest(); });
   };
   co_await wait_until(is_at_rest, kLongestWaitForFloors);
   co_return true;
@@ -55,9 +56,10 @@ base::Task<bool> Publisher::enact(pool::View view, Descriptions descriptions, bo
 base::Task<> Publisher::wait_until_serving() {
   const std::function<bool()> is_decided = [&] {
     const auto is_waiting = [this](const auto& pool) {
-      return !pool->standing->is_cut_off && !pool->standing->permit->holds(pools_.loop());
+      const pool::Standing& standing = *pool->view()->standing;
+      return !pool->servers().settings().is_remote && !standing.is_cut_off && !standing.permit->holds(pools_.loop());
     };
-    return std::ranges::none_of(pools_.view().pools, is_waiting) && pools_.context().view_is_adopted.is_raised();
+    return std::ranges::none_of(pools_.all(), is_waiting) && pools_.context().view_is_adopted.is_raised();
   };
   co_await wait_until(is_decided, kLongestStart);
 }
@@ -207,6 +209,7 @@ base::Task<> Publisher::withdraw() {
   };
   co_await wait_until(is_caught_up, kLongestReplay);
   for (const auto& each : keepers) co_await each->keeper.leave_journals();
+  pools_.backlog_watch().look(true);
   for (const auto& each : next_ ? keepers_of(*next_) : Keepers()) each->keeper.stop();
   for (const auto& each : keepers) each->keeper.stop();
   const std::function<bool()> is_posted = [&] {

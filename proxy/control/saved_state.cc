@@ -36,6 +36,7 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
   pools.restore_cleared_keys(inheritance.cleared_keys);
   for (const auto& pool : pools.all()) {
     if (state.flushes_due.contains(pool->name())) pool->state().flush_due = state.flushes_due.at(pool->name());
+    if (state.backlogs.contains(pool->name())) pool->state().backlog.restore(state.backlogs.at(pool->name()));
     for (const auto& monitor : pool->monitors()) {
       monitor->resume(pool->view()->servers.at(monitor->id()));
       if (state.renumberings.contains(monitor->id()))
@@ -48,6 +49,7 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
         : keeper.import(*state.view.pool_named(pool->name()), pool->servers().settings(), !state.fleet.empty());
     if (state.journals.empty()) keeper.distrust_unless_posted();
   }
+  pools.backlog_watch().look(false);
   for (const auto& [id, journal] : state.journals) {
     if (Monitor* const monitor = pools.monitor(id)) monitor->catch_up().inherit(journal);
   }
@@ -56,6 +58,9 @@ void publish_inheritance(Pools& pools, const ConfigPtr& config, const Inheritanc
 SavedState whole_state(Pools& pools, ViewSource& view_source) {
   SavedState state = view_source.state();
   state.removed_in_doubt = pools.context().removed_servers.in_doubt();
+  for (const auto& pool : pools.all()) {
+    if (const auto saved = pool->state().backlog.save()) state.backlogs[pool->name()] = *saved;
+  }
   for (const auto& monitor : pools.monitors()) {
     if (auto readings = monitor->server()->renumberings.save(); readings.counter != 0)
       state.renumberings[monitor->id()] = std::move(readings);

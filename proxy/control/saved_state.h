@@ -20,6 +20,7 @@ struct SavedState {
   std::map<std::string, SavedNotices> notices;  // by pool; none in format 1, whose view has floors instead
   std::vector<net::Endpoint> removed_in_doubt;  // see RemovedServers
   std::map<pool::ServerId, freshness::Renumberings::Readings> renumberings;
+  std::map<std::string, freshness::Backlog::Saved> backlogs;  // by far pool, after a clean stop
 };
 
 // What a process starts from.

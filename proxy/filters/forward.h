@@ -19,6 +19,13 @@ class [[nodiscard]] Result {
  public:
   // Null if it ended without one.
   [[nodiscard]] const protocol::Reply* reply() const { return reply_; }
+  // Nothing if it has not failed.
+  [[nodiscard]] std::optional<Failure> failure() const {
+    return kind_ == Kind::failed ? std::optional(failure_) : std::nullopt;
+  }
+  // It was moved or dropped before it was sent.
+  [[nodiscard]] bool is_unsent() const { return kind_ == Kind::moved || kind_ == Kind::dropped; }
+
   // Ends it in the same way for the filter's own caller, which may destroy the request and use up the reply.
   void pass_on() const {
     switch (kind_) {
@@ -86,6 +93,7 @@ class Forward final : public std::suspend_always, private Caller {
   void on_aside(Request& request) override { caller().on_aside(request); }
   [[nodiscard]] bool has_conflict(const Request& request) const override { return caller().has_conflict(request); }
   [[nodiscard]] bool has_writes_on_slow_path() const override { return caller().has_writes_on_slow_path(); }
+  [[nodiscard]] Origin origin() const override { return caller().origin(); }
 
   Handler& next_;
   Result result_;

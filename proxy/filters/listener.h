@@ -21,6 +21,7 @@ struct Routes {
   uint32_t config_number = 0;
   std::shared_ptr<const conf::Config> config;
   std::vector<Destination> pools;  // in the config's order
+  std::vector<Handler*> by_route;  // the same
 };
 
 // It lasts even if the address is removed from the config, because its clients stay.
@@ -45,6 +46,7 @@ class Listener final : public Handler {
     }
     only_destination_ = pool == conf::Config::kNoPool ? nullptr : &routes_.pools[pool];
     only_handler_ = only_destination_ == nullptr ? nullptr : only_destination_->handler;
+    strips_ = !own_pool_ && std::ranges::any_of(config.routes, &conf::Route::strip);
   }
 
   // Not for flush_all, which is submitted to each of destinations().
@@ -52,19 +54,29 @@ class Listener final : public Handler {
     only_handler_ != nullptr ? only_handler_->submit(request, caller) : submit_by_prefix(request, caller);
   }
 
-  // Null if no pool takes the key.
-  [[nodiscard]] const Destination* destination_of(std::string_view key) const {
-    if (only_destination_ != nullptr || own_pool_) return only_destination_;
-    const size_t pool = routes_.config->route(key);
-    return pool == conf::Config::kNoPool ? nullptr : &routes_.pools[pool];
+  [[nodiscard]] bool strips() const { return strips_; }
+
+  // What is to be taken off a client's key before it becomes a request's.
+  [[nodiscard]] std::string_view prefix_of(std::string_view key) const {
+    const conf::Route* const route = strips_ ? routes_.config->route_of(key) : nullptr;
+    return route != nullptr && route->strip < key.size() ? key.substr(0, route->strip) : "";
   }
 
+  // Of a client's key. Null if no pool takes it.
+  [[nodiscard]] const Destination* destination_of(std::string_view key) const {
+    if (only_destination_ != nullptr || own_pool_) return only_destination_;
+    const conf::Route* const route = routes_.config->route_of(key);
+    return route == nullptr ? nullptr : &routes_.pools[route->pool];
+  }
+
+  // But for those of other regions.
   [[nodiscard, gnu::noinline]] std::vector<const Destination*> destinations() const {
     if (only_destination_ != nullptr) return {only_destination_};
     std::vector<const Destination*> all;
     if (own_pool_) return all;
     for (const conf::Route& route : routes_.config->routes) {
-      if (std::ranges::count(all, &routes_.pools[route.pool]) == 0) all.push_back(&routes_.pools[route.pool]);
+      if (!routes_.pools[route.pool].settings->is_remote && std::ranges::count(all, &routes_.pools[route.pool]) == 0)
+        all.push_back(&routes_.pools[route.pool]);
     }
     return all;
   }
@@ -76,8 +88,12 @@ class Listener final : public Handler {
 
  private:
   [[gnu::noinline]] void submit_by_prefix(Request& request, Caller& caller) const {
-    if (const Destination* const destination = destination_of(request.key()))
-      return destination->handler->submit(request, caller);
+    const conf::Config& config = *routes_.config;
+    const conf::Route* const route =
+        request.prefix().empty() ? config.route_of(request.key()) : config.route_of(request.client_key());
+    // They differ for a key that is nothing but a prefix, or if a reload has changed the route of one that waited.
+    if (!own_pool_ && route != nullptr && route->strip == request.prefix().size())
+      return routes_.by_route[route - config.routes.data()]->submit(request, caller);
     request.fails_as_miss = routes_.config->unrouted_reads == conf::ReadErrors::miss;
     caller.on_failure(request, Failure::no_pool);
   }
@@ -86,6 +102,7 @@ class Listener final : public Handler {
   std::string address_;
   std::optional<std::string> own_pool_;
   conf::Admission admission_;
+  bool strips_ = false;
   // Set if all keys go to one pool.
   const Destination* only_destination_ = nullptr;
   Handler* only_handler_ = nullptr;

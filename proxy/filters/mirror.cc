@@ -110,17 +110,18 @@ base::Task<> Shadows::wait_for_all() {
   while (!under_way_.is_alone() && static_cast<Shadow&>(under_way_.next()).number < end) co_await one_ended_.wait();
 }
 
-void MirrorFilter::configure(Handler& target, double share) {
+void MirrorFilter::configure(Handler& next, Handler& target, double share) {
+  next_ = &next;
   target_ = &target;
   chosen_below_ = static_cast<uint64_t>(share * 0x1p32);
 }
 
 // The low bits of the hash choose, because the high ones say where on a ring the key is. A flush_all has no shadow.
 void MirrorFilter::submit(Request& request, Caller& caller) {
-  if (std::rotr(request.hash, 16) >= chosen_below_ || request.key().empty()) return pool_.submit(request, caller);
+  if (std::rotr(request.hash, 16) >= chosen_below_ || request.key().empty()) return next_->submit(request, caller);
   const bool has_room = shadows_.has_room_for(request);
   counters_->add(has_room ? stats::Mirror::requests : stats::Mirror::dropped);
-  has_room ? shadows_.submit(request, caller, pool_, *target_, counters_) : pool_.submit(request, caller);
+  has_room ? shadows_.submit(request, caller, *next_, *target_, counters_) : next_->submit(request, caller);
 }
 
 }  // namespace ketamux::filters

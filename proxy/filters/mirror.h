@@ -43,16 +43,15 @@ class Shadows {
 
 class MirrorFilter final : public Handler {
  public:
-  MirrorFilter(Shadows& shadows, Handler& pool, MirrorCounters counters)
-      : shadows_(shadows), pool_(pool), counters_(std::move(counters)) {}
+  MirrorFilter(Shadows& shadows, MirrorCounters counters) : shadows_(shadows), counters_(std::move(counters)) {}
 
-  void configure(Handler& target, double share);
+  void configure(Handler& next, Handler& target, double share);
   void submit(Request& request, Caller& caller) override;
 
  private:
   Shadows& shadows_;
-  Handler& pool_;
   MirrorCounters counters_;
+  Handler* next_ = nullptr;
   Handler* target_ = nullptr;
   uint64_t chosen_below_ = 0;
 };

@@ -23,7 +23,7 @@ bool ends_a_mirror(const conf::Config& before, const conf::Config& after) {
 
 Router::FilteredPool::FilteredPool(Router& router, const std::shared_ptr<pool::PoolState>& state)
     : pool(router.worker_, state),
-      mirror(router.shadows_, pool, {state, &state->mirror_counters.of(router.worker())}),
+      mirror(router.shadows_, {state, &state->mirror_counters.of(router.worker())}),
       near_cache(router.worker_.thread, router.worker_.counters, router.write_tally()),
       jobs(pool.keeper(), router.write_tally(), job_requests) {}
 
@@ -72,7 +72,7 @@ void Router::switch_config(const pool::Snapshot& snapshot) {
     auto found = known.extract(state.get());
     pools_.push_back(found ? std::move(found.mapped()) : std::make_unique<FilteredPool>(*this, state));
   }
-  for (size_t i = 0; i < pools_.size(); ++i) routes_.pools.push_back({&config().pools[i], &chain_filters(i)});
+  chain_all();
   for (auto& entry : known) removed_pools_.emplace_back(std::move(entry.second))->keeper().retire();
 
   const auto set_up_listener = [this](const conf::Address& address, std::optional<std::string> pool) {
@@ -93,19 +93,57 @@ void Router::switch_config(const pool::Snapshot& snapshot) {
   }
 }
 
-// Returns the handler that takes the pool's requests first. A fleet's layout may lack the pool that is the mirror.
+void Router::chain_all() {
+  forwarding_filters_.clear();
+  std::vector<Handler*> locals;
+  for (size_t i = 0; i < pools_.size(); ++i) {
+    Handler& local = *locals.emplace_back(&chain_filters(i));
+    routes_.pools.push_back({&config().pools[i], &add_forwarding(local, {}, config().pools[i].invalidate)});
+    pools_[i]->jobs.set_front(*routes_.pools[i].handler);
+  }
+  for (const conf::Route& route : config().routes) {
+    routes_.by_route.push_back(
+        route.also.empty() ? routes_.pools[route.pool].handler
+                           : &add_forwarding(*locals[route.pool], route.also, config().pools[route.pool].invalidate));
+  }
+  pass_on_pause();
+}
+
+// A pool that gets the write needs no delete. Here and below, a fleet's layout may lack a pool that the file names.
+Handler& Router::add_forwarding(Handler& local, const std::vector<std::string>& also,
+                                std::vector<std::string> invalidate) {
+  std::erase_if(invalidate, [&](const std::string& name) { return std::ranges::count(also, name) != 0; });
+  const auto backlogs_of = [this](const std::vector<std::string>& names) {
+    FarPools::Backlogs backlogs;
+    for (const std::string& name : names) {
+      if (const size_t pool = config().pool_named(name); pool != conf::Config::kNoPool)
+        backlogs.emplace_back(pools_[pool]->keeper().shared_state(), &pools_[pool]->keeper().state().backlog);
+    }
+    return backlogs;
+  };
+  if (also.empty() && invalidate.empty()) return local;
+  return forwarding_filters_.emplace_back(forwarded_writes_, local,
+                                          FarPools{backlogs_of(also), backlogs_of(invalidate)});
+}
+
+// Returns the handler that takes those of the pool's requests which go to no far pool.
 Handler& Router::chain_filters(size_t pool) {
   FilteredPool& filtered = *pools_[pool];
   const conf::Pool& settings = config().pools[pool];
   Handler* first = &filtered.pool;
+  if (settings.leases && !filtered.leases) filtered.leases.emplace(filtered.keeper(), filtered.pool, config().threads);
+  if (filtered.leases) filtered.leases->configure(settings.leases);
+  if (settings.leases) first = &*filtered.leases;
   if (const size_t other = settings.mirror ? config().pool_named(settings.mirror->pool) : conf::Config::kNoPool;
       other != conf::Config::kNoPool) {
-    filtered.mirror.configure(pools_[other]->pool, settings.mirror->share);
+    filtered.mirror.configure(*first, pools_[other]->pool, settings.mirror->share);
     first = &filtered.mirror;
   }
   filtered.near_cache.configure(settings.near_cache, config().threads, *first);
   if (settings.near_cache) first = &filtered.near_cache;
-  filtered.jobs.set_front(*first);
+  if (settings.access.forwards && worker() == 0 && !filtered.sender)
+    filtered.sender.emplace(filtered.keeper(), write_tally());
+  if (filtered.sender) filtered.sender->set_front(*first);
   return *first;
 }
 
@@ -131,8 +169,36 @@ void Router::free_idle() {
 }
 
 bool Router::is_idle() const {
-  const auto is_idle = [](const auto& each) { return each->is_idle(); };
+  // What another region has not confirmed by then stays in its backlog.
+  const bool waits_for_remote = !paused_at_ || worker_.thread.loop.now() - *paused_at_ < std::chrono::milliseconds(250);
+  const auto is_idle = [&](const auto& each) {
+    return each->is_idle() || (!waits_for_remote && each->keeper().current()->settings.is_remote);
+  };
   return std::ranges::all_of(pools_, is_idle) && std::ranges::all_of(removed_pools_, is_idle);
+}
+
+bool Router::is_forwarding() const {
+  const net::Time lately = worker_.thread.loop.now() - std::chrono::seconds(2);
+  return std::ranges::any_of(pools_, [&](const auto& each) {
+    return each->keeper().state().backlog.summary().since.value_or(net::Time::min()) > lately;
+  });
+}
+
+void Router::set_paused(bool is_paused) {
+  paused_at_ = is_paused ? std::optional(worker_.thread.loop.now()) : std::nullopt;
+  pass_on_pause();
+}
+
+void Router::finish_up() {
+  is_finishing_ = true;
+  pass_on_pause();
+}
+
+void Router::pass_on_pause() {
+  for (const auto& each : pools_) {
+    if (each->leases) each->leases->set_hurried(paused_at_ || is_finishing_);
+    if (each->sender) each->sender->set_paused(paused_at_.has_value());
+  }
 }
 
 void Router::doubt_unfinished_writes() {
@@ -145,6 +211,7 @@ void Router::abandon_all() {
   pools_.clear();
   removed_pools_.clear();
   shadows_.abandon();
+  forwarded_writes_.abandon();
 }
 
 std::vector<const pool::Server*> Router::servers_behind(const Listener& listener) const {

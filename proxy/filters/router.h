@@ -1,11 +1,15 @@
 // Keeps one worker's pools and listeners in step with the newest view.
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "proxy/filters/backlog_sender.h"
+#include "proxy/filters/forwarding.h"
+#include "proxy/filters/leases.h"
 #include "proxy/filters/listener.h"
 #include "proxy/filters/mirror.h"
 #include "proxy/filters/near_cache.h"
@@ -30,6 +34,12 @@ class Router {
 
   // No pool has work under way.
   [[nodiscard]] bool is_idle() const;
+  // Some far pool lacks a write that may arrive in a moment.
+  [[nodiscard]] bool is_forwarding() const;
+  // For a takeover. Meanwhile no reader waits for a lease, and nothing more is sent to far pools.
+  void set_paused(bool is_paused);
+  // No reader waits for a lease any more.
+  void finish_up();
   // For a process that stops, so that its journals are complete.
   void doubt_unfinished_writes();
   // Ends all work where it stands. Call it before the clients are destroyed, whose requests that work refers to.
@@ -59,9 +69,14 @@ class Router {
 
     pool::ViewKeeper& keeper() { return pool.keeper(); }
 
-    [[nodiscard]] bool is_idle() const { return pool.is_idle() && jobs.is_idle(); }
+    [[nodiscard]] bool is_idle() const {
+      return pool.is_idle() && jobs.is_idle() && (!leases || leases->is_idle()) && (!sender || sender->is_idle());
+    }
 
     walks::OpenRequests job_requests;
+    // These are made when they are first needed.
+    std::optional<Leases> leases;
+    std::optional<BacklogSender> sender;
     pool::Pool pool;
     MirrorFilter mirror;
     NearCache near_cache;
@@ -74,6 +89,9 @@ class Router {
   void route_by(const pool::Snapshot& snapshot);
   void switch_config(const pool::Snapshot& snapshot);
   Handler& chain_filters(size_t pool);
+  Handler& add_forwarding(Handler& local, const std::vector<std::string>& also, std::vector<std::string> invalidate);
+  void chain_all();
+  void pass_on_pause();
   base::Task<> adopt(bool ends_mirror);
   void free_idle();
 
@@ -86,6 +104,10 @@ class Router {
   const security::Users* users_ = nullptr;  // of the config
   std::function<void()> on_new_config_;
   Shadows shadows_;
+  ForwardedWrites forwarded_writes_{worker_.thread};
+  std::list<ForwardingFilter> forwarding_filters_;
+  std::optional<net::Time> paused_at_;
+  bool is_finishing_ = false;
   std::vector<std::unique_ptr<FilteredPool>> pools_;  // in the config's order
   std::vector<std::unique_ptr<FilteredPool>> removed_pools_;
   std::map<std::string, Listener> listeners_;

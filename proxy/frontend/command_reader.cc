@@ -6,6 +6,7 @@
 #include "proxy/frontend/stats_report.h"
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/binary_reply.h"
+#include "proxy/protocol/rewriting.h"
 
 namespace ketamux::frontend {
 namespace {
@@ -21,6 +22,7 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
 CommandReader::Stop CommandReader::run(net::Time arrived) {
   if (const auto stop = dump_ ? go_on_with_dump() : std::nullopt) return *stop;
   arrived_ = arrived;
+  screens_ = pipeline_.listener().strips();
   window_ = allowance::window(context_.thread.memory);
   if (window_ == 0 && pipeline_.empty() &&
       !allowance::admits_lone_request(context_.thread.memory, context_.slow_path_bytes * context_.stats.threads))
@@ -32,8 +34,8 @@ CommandReader::Stop CommandReader::run(net::Time arrived) {
     if (!is_binary_) is_binary_ = input_.view().front() == protocol::kRequestMagic;
     if (!pipeline_.has_room(window_)) return Stop::needs_room;
     if (retrieval_.key_bytes != 0) {
-      if (!(retrieval_.command.verb == Verb::get ? take_keys_of_get() : take_keys(retrieval_.command)))
-        return Stop::needs_room;
+      const bool is_usual = retrieval_.command.verb == Verb::get && !screens_;
+      if (!(is_usual ? take_keys_of_get() : take_keys<true>(retrieval_.command))) return Stop::needs_room;
     } else if (is_paused_) {
       return Stop::needs_room;
     } else if (!take_usual_commands(pause_at)) {
@@ -51,6 +53,7 @@ CommandReader::Stop CommandReader::run(net::Time arrived) {
 
 void CommandReader::save(ClientState& state) const {
   state.is_binary = is_binary_;
+  state.is_forwarding = pipeline_.origin().is_forwarding;
   state.input = input_.view();
   state.bytes_to_skip = input_.bytes_to_skip();
   state.is_skipping_text_value = is_skipping_value_;
@@ -59,6 +62,7 @@ void CommandReader::save(ClientState& state) const {
 
 void CommandReader::restore(const ClientState& state) {
   is_binary_ = state.is_binary;
+  pipeline_.set_forwarding(state.is_forwarding);
   input_.consume(state.bytes_to_skip);
   input_.put_back(state.input);
   input_.expect(state.admitted_bytes);
@@ -73,7 +77,7 @@ void CommandReader::restore(const ClientState& state) {
   do {
     if (const std::string_view text = protocol::key_of_usual_get(input_.view()); !text.empty()) {
       const HashedKey key(text);
-      if (pipeline_.must_wait(protocol::kGet, key)) break;
+      if (pipeline_.must_wait(protocol::kGet, key) || (screens_ && !passes_as_it_is(text))) break;
       context_.commands.add(static_cast<stats::Command>(Verb::get));
       submit(make_request(protocol::kGet, key));
       input_.skip(protocol::length_of_get(text));
@@ -83,7 +87,7 @@ void CommandReader::restore(const ClientState& state) {
         context_.parser.parse_usual(input_.view(), context_.router.config().limits.largest_value(), command);
     if (length == 0) break;
     const HashedKey key(command.key);
-    if (pipeline_.must_wait(command, key)) break;
+    if (pipeline_.must_wait(command, key) || (screens_ && !passes_as_it_is(command.key))) break;
     context_.commands.add(static_cast<stats::Command>(command.verb));
     forward(command, key);
     input_.skip(length);
@@ -101,7 +105,8 @@ void CommandReader::restore(const ClientState& state) {
   if (parsed.status != Status::partial_line) margin_claim_.give_up();
   switch (parsed.status) {
     case Status::complete: {
-      const auto stop = execute(parsed.command, parsed.length - (parsed.skips_text_value ? protocol::kCrlf.size() : 0));
+      const size_t length = parsed.length - (parsed.skips_text_value ? protocol::kCrlf.size() : 0);
+      const auto stop = screens_ ? screen(parsed.command, length) : execute(parsed.command, length);
       is_skipping_value_ = parsed.skips_text_value && !stop;
       return stop;
     }
@@ -156,7 +161,27 @@ bool CommandReader::may_read_more_line() {
   return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || margin_claim_.take();
 }
 
-std::optional<CommandReader::Stop> CommandReader::execute(const Command& command, size_t length) {
+bool CommandReader::passes_as_it_is(std::string_view key) const { return pipeline_.listener().prefix_of(key).empty(); }
+
+// A prefix comes off before there is a request, so that all else knows a key by one name. A retrieval's keys are
+// screened one by one.
+[[gnu::noinline]] std::optional<CommandReader::Stop> CommandReader::screen(const Command& command, size_t length) {
+  const bool has_one_key = command.verb < Verb::mn && (!is_retrieval(command.verb) || command.binary.is_set);
+  const std::string_view prefix =
+      has_one_key && command.answer.empty() ? pipeline_.listener().prefix_of(command.key) : "";
+  if (prefix.empty()) return execute(command, length);
+  protocol::Line line;
+  return execute(without_prefix(command, prefix.size(), line), length, prefix);
+}
+
+[[gnu::noinline]] void CommandReader::note_invalid(std::string_view line) {
+  if (line == protocol::kForwardingLine || line == protocol::kNotForwardingLine)
+    return pipeline_.set_forwarding(line == protocol::kForwardingLine);
+  context_.counters.add(stats::Proxy::bad_requests);
+}
+
+std::optional<CommandReader::Stop> CommandReader::execute(const Command& command, size_t length,
+                                                          std::string_view prefix) {
   const bool has_many_keys = is_retrieval(command.verb) && !command.binary.is_set;
   const HashedKey key(has_many_keys ? "" : command.key);
   if (command.answer.empty() && !has_many_keys && pipeline_.must_wait(command, key)) return Stop::needs_room;
@@ -165,7 +190,7 @@ std::optional<CommandReader::Stop> CommandReader::execute(const Command& command
   context_.commands.add(static_cast<stats::Command>(command.oversized ? Verb::invalid : command.verb));
   if (command.oversized) context_.counters.add(stats::Proxy::refused_values);
   if (!command.answer.empty()) {
-    if (command.verb == Verb::invalid && !command.oversized) context_.counters.add(stats::Proxy::bad_requests);
+    if (command.verb == Verb::invalid && !command.oversized) note_invalid(input_.view().substr(0, length));
     answer(command, command.answer);
   } else if (has_many_keys) {
     const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
@@ -193,30 +218,33 @@ std::optional<CommandReader::Stop> CommandReader::execute(const Command& command
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
   } else {
-    forward(command, key);
+    forward(command, key, prefix);
   }
   input_.consume(length);
   return std::nullopt;
 }
 
-void CommandReader::forward(const Command& command, HashedKey key) {
+void CommandReader::forward(const Command& command, HashedKey key, std::string_view prefix) {
   if (is_storage(command.verb)) context_.counters.add(stats::Proxy::sets);
-  Request::Ptr request = make_request(command, key);
+  Request::Ptr request = make_request(command, key, prefix);
   if (!command.body.empty()) input_.move_to(request->data, command.body);
   if (command.binary.is_set && command.verb == Verb::ms) request->data.append(protocol::kCrlf);
   submit(std::move(request));
 }
 
 // False if it had to stop until the pipeline has moved.
+template <bool screens>
 bool CommandReader::take_keys(const Command& command) {
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   const size_t left_at_pause = keys.size() - std::min(keys.size(), kMostBytesAtOnce);
   do {
     std::string_view rest = keys;
-    const HashedKey key(protocol::next_key(rest));
+    const std::string_view written = protocol::next_key(rest);
+    const std::string_view prefix = screens ? pipeline_.listener().prefix_of(written) : "";
+    const HashedKey key(written.substr(prefix.size()));
     if (pipeline_.must_wait(command, key)) break;
     keys = rest;
-    Request::Ptr request = make_request(command, key);
+    Request::Ptr request = make_request(command, key, prefix);
     request->ends_command = keys.empty();
     submit(std::move(request));
   } while (keys.size() > left_at_pause && pipeline_.has_room(window_));
@@ -226,7 +254,7 @@ bool CommandReader::take_keys(const Command& command) {
 }
 
 // A copy of take_keys() in which the compiler knows the command.
-[[gnu::flatten, gnu::noinline]] bool CommandReader::take_keys_of_get() { return take_keys(protocol::kGet); }
+[[gnu::flatten, gnu::noinline]] bool CommandReader::take_keys_of_get() { return take_keys<false>(protocol::kGet); }
 
 bool CommandReader::allows_flush() const {
   return std::ranges::all_of(pipeline_.listener().destinations(),
@@ -253,8 +281,8 @@ void CommandReader::answer(const Command& command, std::string_view text) {
   if (command.quiet != protocol::Quiet::noreply) pipeline_.add_answer(text);
 }
 
-Request::Ptr CommandReader::make_request(const Command& command, HashedKey key) {
-  Request::Ptr request = pipeline_.make_request(command, key);
+Request::Ptr CommandReader::make_request(const Command& command, HashedKey key, std::string_view prefix) {
+  Request::Ptr request = pipeline_.make_request(command, key, prefix);
   request->arrived = arrived_;
   return request;
 }

@@ -51,16 +51,20 @@ class CommandReader {
   std::optional<Stop> take_command();
   std::optional<Stop> end_skipped_value();
   Stop give_up(std::string_view answer, std::string_view why, stats::Proxy counter = stats::Proxy::bad_requests);
-  std::optional<Stop> execute(const protocol::Command& command, size_t length);
+  std::optional<Stop> execute(const protocol::Command& command, size_t length, std::string_view prefix = {});
+  std::optional<Stop> screen(const protocol::Command& command, size_t length);
+  [[nodiscard]] bool passes_as_it_is(std::string_view key) const;
+  void note_invalid(std::string_view line);
   Stop expect_value(size_t length);
   bool may_read_more_line();
-  void forward(const protocol::Command& command, HashedKey key);
+  void forward(const protocol::Command& command, HashedKey key, std::string_view prefix = {});
+  template <bool screens>
   bool take_keys(const protocol::Command& command);
   bool take_keys_of_get();
   [[nodiscard]] bool allows_flush() const;
   void flush_all(const protocol::Command& command);
   void answer(const protocol::Command& command, std::string_view text);
-  Request::Ptr make_request(const protocol::Command& command, HashedKey key);
+  Request::Ptr make_request(const protocol::Command& command, HashedKey key, std::string_view prefix = {});
   void submit(Request::Ptr request);
 
   Context& context_;
@@ -73,6 +77,7 @@ class CommandReader {
   net::Time arrived_;
   size_t window_ = 0;
   bool is_paused_ = false;
+  bool screens_ = false;            // some keys need more than to be submitted
   std::optional<bool> is_binary_;   // the first byte decides
   bool is_skipping_value_ = false;  // the input drops a refused value, and goes on with what should be its CRLF
 };

@@ -19,6 +19,7 @@ struct Context {
   RequestRecorder recorder;
   protocol::CommandParser parser;
   size_t slow_path_bytes = 0;  // charged for all their requests that are on the slow path
+  uint64_t clients_so_far = 0;
   OpenKeys open_keys;
   BulkyKeys bulky_keys;
 };

@@ -26,9 +26,16 @@ std::optional<std::set<uint64_t>> slab_classes_in(std::string_view text) {
   return classes;
 }
 
-void add_mg_line(const protocol::DumpLine& item, std::string& bytes) {
+void add_mg_line(std::string_view prefix, const protocol::DumpLine& item, std::string& bytes) {
   protocol::Line line;
-  bytes.append(protocol::start_meta("mg", item.key(), line).view()).append(protocol::kCrlf);
+  bytes.append(protocol::start_meta("mg", std::string(prefix).append(item.key()), line).view()).append(protocol::kCrlf);
+}
+
+void add_dump_line(std::string_view prefix, const protocol::DumpLine& item, std::string& bytes) {
+  bytes += protocol::DumpLine::kStart;
+  for (const unsigned char each : prefix)
+    bytes += std::isalnum(each) != 0 ? std::string(1, static_cast<char>(each)) : fmt::format("%{:02X}", each);
+  bytes.append(item.text().substr(protocol::DumpLine::kStart.size())).push_back('\n');
 }
 
 }  // namespace
@@ -48,8 +55,10 @@ base::Task<> DumpReply::run(std::set<uint64_t> classes, bool is_mgdump) {
     const std::vector<std::string> lines = co_await listing->next();
     if (lines.empty()) break;
     std::string bytes;
-    for (const std::string& line : lines)
-      is_mgdump ? add_mg_line(protocol::DumpLine(line), bytes) : bytes.append(line).push_back('\n');
+    for (const std::string& line : lines) {
+      const protocol::DumpLine item(line);
+      (is_mgdump ? add_mg_line : add_dump_line)(listing->prefix_for(item.key()), item, bytes);
+    }
     send(bytes);
     for (net::Alarm stall(context_.thread.loop, kLongestStall);
          pipeline_.replies().output().size() > kMostUnreadBytes;) {

@@ -129,8 +129,8 @@ void Pipeline::abandon() {
 
 [[gnu::flatten]] bool Pipeline::takes_small_hit(Request& request, const protocol::Reply& reply, net::Duration wait) {
   const std::string_view bytes = reply.bytes();
-  if (request.verb != Verb::get || request.is_bulky || abandoned_ || context_.recorder.wants(request, wait, 0) ||
-      !may_keep(bytes.size()))
+  if (request.verb != Verb::get || request.is_bulky || !request.prefix().empty() || abandoned_ ||
+      context_.recorder.wants(request, wait, 0) || !may_keep(bytes.size()))
     return false;
   values_.note_small_value(request, bytes.size());
   context_.counters.add(stats::Proxy::get_hits);

@@ -11,9 +11,11 @@ class Pipeline final : private Caller {
   Pipeline(Context& context, filters::Listener& listener, ClientHandle& client)
       : context_(context), listener_(listener), client_(client), replies_(context.thread.memory) {}
 
-  Request::Ptr make_request(const protocol::Command& command, HashedKey key) {
-    return Request::make(context_.thread.memory, command, key, *this);
+  Request::Ptr make_request(const protocol::Command& command, HashedKey key, std::string_view prefix = {}) {
+    return Request::make(context_.thread.memory, command, key, *this, prefix);
   }
+  void set_forwarding(bool is_forwarding) { origin_.is_forwarding = is_forwarding; }
+  [[nodiscard]] Origin origin() const override { return origin_; }
   // Each takes the next position, and sends the request on its way. Its body must be in it.
   void submit(Request::Ptr request);
   void submit_flush(Request::Ptr request, Handler& pool);
@@ -75,6 +77,7 @@ class Pipeline final : private Caller {
   Context& context_;
   filters::Listener& listener_;
   ClientHandle& client_;
+  Origin origin_{++context_.clients_so_far};
   ReplyQueue replies_;
   KeyOrder order_{replies_, context_.open_keys};
   ValueBudget values_{replies_, context_.bulky_keys};

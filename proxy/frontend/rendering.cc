@@ -3,6 +3,7 @@
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/binary_reply.h"
 #include "proxy/protocol/cas.h"
+#include "proxy/protocol/keys.h"
 #include "proxy/protocol/meta_reply.h"
 
 namespace ketamux::frontend {
@@ -29,9 +30,36 @@ void append_reply(std::string_view start, std::string_view value, size_t trailer
   input.move_to(out, value, trailer);
 }
 
+// For the replies that name their key, which the client is to get as it wrote it. False for all others.
+[[gnu::noinline]] bool render_with_prefix(const Request& request, const Reply& reply, net::Inbox& input,
+                                          net::Buffer& out) {
+  Line line;
+  if (request.binary.is_set) {
+    const std::string_view value =
+        write_binary_reply(request.binary, request.client_key(), reply, request.cas_offset, line);
+    append_reply(line.view(), value, protocol::kCrlf.size(), input, out);
+    return true;
+  }
+  if (reply.code != Code::value && reply.code != Code::me) return false;
+  Line given;
+  if (reply.code == Code::me || !rewrite_cas(request, reply, given)) given << reply.line << protocol::kCrlf;
+  std::string_view rest = given.view();
+  line << protocol::next_token(rest) << ' ';
+  if (rest.starts_with(request.spaced_key()) && rest[request.spaced_key().size()] == ' ') {
+    line << request.prefix() << rest.substr(1);
+  } else {
+    protocol::next_token(rest);
+    protocol::encode_key(request.client_key(), line);
+    line << rest;
+  }
+  append_reply(line.view(), reply.body, 0, input, out);
+  return true;
+}
+
 }  // namespace
 
 void render_reply(const Request& request, const Reply& reply, net::Inbox& input, net::Buffer& out) {
+  if (!request.prefix().empty() && render_with_prefix(request, reply, input, out)) return;
   Line line;
   if (request.binary.is_set) {
     if (reply.code == Code::ok) return;
@@ -57,7 +85,7 @@ void render_reply(const Request& request, const Reply& reply, net::Inbox& input,
 void render_miss(const Request& request, net::Buffer& out) {
   Line line;
   if (request.binary.is_set) {
-    write_binary_reply(request.binary, request.key(), protocol::kMiss, 0, line);
+    write_binary_reply(request.binary, request.client_key(), protocol::kMiss, 0, line);
   } else if (!is_retrieval(request.verb) && !is_hidden(request.verb, request.quiet, Code::en)) {
     write_meta_line(protocol::kMetaMiss, request.echo(), 0, line);
   }

@@ -56,7 +56,7 @@ void RequestRecorder::record(ClientHandle& client, const filters::Listener& list
   static const std::string no_pool;
   const net::Time now = loop_.now();
   outcome.wait = now - request.arrived;
-  const filters::Destination* const destination = listener.destination_of(request.key());
+  const filters::Destination* const destination = listener.destination_of(request.client_key());
   const std::string& pool = destination == nullptr ? no_pool : destination->settings->name;
   const uint32_t weight = outcome.bytes >= kBulkyBytes ? 1 : request.sample_weight;
   if (weight != 0 && !request.key().empty()) {

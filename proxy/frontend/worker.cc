@@ -69,6 +69,7 @@ std::vector<stats::ClientFigures> Worker::busiest_clients() {
 
 void Worker::finish_up(std::function<void()> done) {
   when_done_ = std::move(done);
+  router_.finish_up();
   for (auto& client : clients_) client->finish_up();
   report_if_done();
 }
@@ -76,6 +77,7 @@ void Worker::finish_up(std::function<void()> done) {
 void Worker::set_paused(bool is_paused) {
   is_paused_ = is_paused;
   idle_since_.reset();
+  router_.set_paused(is_paused);
   for (auto& client : clients_) client->set_paused(is_paused);
 }
 
@@ -107,11 +109,12 @@ void Worker::close_connections() {
   clients_.clear();
 }
 
-// A copy that is cut short leaves its key in doubt.
+// A copy that is cut short leaves its key in doubt, and a write to a far pool becomes a backlog that has to be passed
+// on.
 void Worker::report_if_done() {
   constexpr int kMostLooks = 100;
   if (!when_done_ || !clients_.empty()) return;
-  if (is_idle() || ++looks_ > kMostLooks) return std::exchange(when_done_, nullptr)();
+  if ((is_idle() || ++looks_ > kMostLooks) && !router_.is_forwarding()) return std::exchange(when_done_, nullptr)();
   if (!next_look_) next_look_ = thread_.loop.make_timer([this] { report_if_done(); });
   next_look_->start(std::chrono::milliseconds(2));
 }

@@ -8,8 +8,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JournalPart, holder, hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Copying, ring, is_in_step, done, failed, listed_servers, listed,
                                                 checked, copied)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, name, host, process, lease_ms, call, rings, debts, heard, down,
-                                                unfit, doubts, is_alone, is_stopped, is_in_fleet, copier, copying,
-                                                journals)
+                                                unfit, doubts, is_alone, is_stopped, is_in_fleet, is_remote, copier,
+                                                copying, backlogs, journals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spread, layout, servers, flipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Coverage, rings, pool, rules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ring, version, file, shape, parent, tag, past, coverage, down, began,

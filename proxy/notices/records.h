@@ -56,8 +56,10 @@ struct Notice {
   bool is_alone = false;    // it takes the shortcuts of a proxy that is alone
   bool is_stopped = false;  // only its debts and doubts are left, for whoever has its journals
   bool is_in_fleet = false;
+  bool is_remote = false;             // it is in another region, so its probes say nothing of the servers
   Id copier = 0;                      // a hash of which keys its copier takes; 0 if it has none
   std::vector<Copying> copying;       // one, while there is work
+  Ids backlogs;                       // hashes of the names of the far pools that lack writes which only it knows of
   std::vector<JournalPart> journals;  // of the debts of one that is stopped
 };
 

@@ -6,6 +6,11 @@
 
 namespace ketamux {
 
+struct Origin {
+  uint64_t client = 0;         // tells one worker's connections apart; 0 for the proxy itself
+  bool is_forwarding = false;  // it is another region's proxy, whose writes go no further
+};
+
 // Hears of the end of each request exactly once, by one of Requester's calls, on_moved() or drops().
 class Caller : public Requester {
  public:
@@ -25,6 +30,7 @@ class Caller : public Requester {
   // or both read its CAS token.
   [[nodiscard]] virtual bool has_conflict(const Request& request) const = 0;
   [[nodiscard]] virtual bool has_writes_on_slow_path() const = 0;
+  [[nodiscard]] virtual Origin origin() const { return {}; }
 
  protected:
   ~Caller() = default;

@@ -30,13 +30,14 @@ bool aim_plainly(Request& request, const LinkedView& view, Link& link, Place pla
   return true;
 }
 
-KeyPlaces::KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool is_bulky)
+KeyPlaces::KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool is_bulky, Placeholders placeholders)
     : keeper_(keeper),
       view_(keeper.current()),
       key_(key.text),
       arrived_(arrived),
       hash_(key.hash),
       is_bulky_(is_bulky),
+      placeholders_(placeholders),
       places_(keeper.memory()) {
   Places places;
   is_crossing_ = keeper.find_places(key_, places);
@@ -91,6 +92,7 @@ const Place* KeyPlaces::returned_home(const Place& primary) const {
 
 // Even the first place follows another for single keys, while it is a stand-in or has restarted.
 bool KeyPlaces::may_hold_placeholder(const Place& place) const {
+  if (placeholders_ != Placeholders::unexpected) return placeholders_ == Placeholders::expected;
   if (&place != places_.data() || is_crossing_ || is_soon_after_change_) return true;
   return places_.size() > 1 && (place.is_stand_in || has_restarted(place));
 }
@@ -112,6 +114,7 @@ Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
   call.fetch_for(original);
   call.request().data.append_copy_of(original.data);
   call.request().floor = floor;
+  call.request().placeholders = placeholders_;
   call.request().needs_cas = !original.writes();
   call.request().cas_offset = place.cas_offset;
   return start(place, std::move(call));

@@ -28,7 +28,8 @@ using PlaceSet = ring::Few<ServerId, kMostPlaces>;
 class KeyPlaces {
  public:
   // Under the keeper's present view. The key must outlast this. If `is_bulky`, all calls go by the bulk lanes.
-  KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool is_bulky = false);
+  KeyPlaces(ViewKeeper& keeper, HashedKey key, net::Time arrived, bool is_bulky = false,
+            Placeholders placeholders = Placeholders::unexpected);
 
   [[nodiscard]] std::string_view key() const { return key_; }
   [[nodiscard]] HashedKey hashed_key() const { return {hash_, key_}; }
@@ -64,6 +65,7 @@ class KeyPlaces {
   // A stand-in holds only the items that were written in its time. This is a home that is back with the older ones.
   [[nodiscard]] const Place* returned_home(const Place& primary) const;
   [[nodiscard]] bool may_hold_placeholder(const Place& place) const;
+  [[nodiscard]] Placeholders placeholders() const { return placeholders_; }
   // After a call has failed as `restarted`: from now on, calls are for the new process.
   void note_restarts();
 
@@ -131,6 +133,7 @@ class KeyPlaces {
   net::Time arrived_;
   uint32_t hash_;
   bool is_bulky_;
+  Placeholders placeholders_;
   bool is_crossing_;
   bool is_disputed_;
   bool overlooks_journal_ = false;

@@ -51,7 +51,7 @@ void Pool::route_by(const Snapshot& snapshot, size_t index) {
 }
 
 bool Pool::needs_care(const Request& request) const {
-  if (shifts_tokens_ && deals_in_tokens(request.verb)) return true;
+  if ((shifts_tokens_ && deals_in_tokens(request.verb)) || request.placeholders == Placeholders::expected) return true;
   if (request.writes() && (!writes_.empty() || request.key().starts_with(protocol::kOwnPrefix))) return true;
   if (request.verb == Verb::mg) return has_changed_homes_ && !cas_token_in(request.command()).empty();
   return request.verb == Verb::flush_all;
@@ -104,7 +104,7 @@ bool Pool::take_shortcut(Request& request) {
     return false;
   // A delete's reply tells whether there was an item, so the places must hold nothing else, and the primary lack none.
   const bool deletes = !is_storage(request.verb);
-  if (deletes && keeper_.primaries_may_hold_placeholders()) return false;
+  if (deletes && may_meet_placeholder(request)) return false;
   ReplicaWrites::Targets targets;
   if (is_settled_ && !(view.pool->shifts_tokens_by_key() && deals_in_tokens(request.verb))) {
     for (const size_t member : ring_->owners(request.hashed_key())) {
@@ -136,8 +136,7 @@ bool Pool::send_if_plain(Request& request, const Places& places) {
       (place.cas_offset != 0 || request.verb == Verb::mg) && !cas_token_in(request.command()).empty();
   if (link.refusal(request.arrived) || must_rewrite_token) return false;
   // Only a reply with a value is sure to show a placeholder.
-  if (keeper_.primaries_may_hold_placeholders() && request.reading == protocol::Reading::particular &&
-      !is_set(request.command()))
+  if (may_meet_placeholder(request) && request.reading == protocol::Reading::particular && !is_set(request.command()))
     return false;
   if (request.writes() && writes_.has(request.hashed_key())) return false;
   if (request.writes() && !places.displaced_homes.empty()) return false;

@@ -36,6 +36,9 @@ class Pool final : public Handler {
 
  private:
   [[nodiscard]] bool needs_care(const Request& request) const;
+  [[nodiscard]] bool may_meet_placeholder(const Request& request) const {
+    return keeper_.primaries_may_hold_placeholders() || request.placeholders == Placeholders::expected;
+  }
   void submit_to_replica(Request& request, Caller& caller);
   void submit_with_care(Request& request, Caller& caller);
   bool send_if_plain(Request& request, const Places& places);

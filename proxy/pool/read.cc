@@ -32,7 +32,7 @@ base::Task<> wait_for(ViewKeeper& keeper, bool (ViewKeeper::*holds)(std::string_
 class Read {
  public:
   Read(ViewKeeper& keeper, Request& request, Hedging* hedging)
-      : places_(keeper, request.hashed_key(), request.arrived, request.is_bulky),
+      : places_(keeper, request.hashed_key(), request.arrived, request.is_bulky, request.placeholders),
         request_(request),
         caller_(*request.caller),
         hedging_(hedging),
@@ -113,7 +113,10 @@ void Read::begin(FirstTry first) {
   if (!has_begun_ && chosen == nullptr && !all.empty()) chosen = order_of_reading(all)[0];
 
   unasked_.reserve(all.size());
-  for (size_t i = all.size(); i-- > 0;) {
+  // Other proxies may have seen the failed write that has put the key in the primary's journal. No follower has that.
+  const bool asks_followers = !needs_primary(request_) || places_.view().is_alone() || primary_ == nullptr ||
+                              !places_.server(*primary_).is_up || places_.standing(*primary_).stamp == 0;
+  for (size_t i = asks_followers ? all.size() : 0; i-- > 0;) {
     if (&all[i] != chosen && &all[i] != primary_) unasked_.push_back(&all[i]);
   }
   if (primary_ != nullptr && primary_ != chosen) unasked_.push_back(primary_);

@@ -26,7 +26,7 @@ struct LinkedView {
   [[nodiscard]] bool is_alone() const { return standing().is_alone; }
   // If not, what its servers hold of the key is out of date, and a copy could lift that over the next floor.
   [[nodiscard]] bool has_clients_for(std::string_view key) const {
-    return pool->keys->covers(key) || !settings.listen.empty();
+    return pool->keys->covers(key) || settings.takes_any_key();
   }
 
   uint64_t number;
@@ -131,6 +131,7 @@ class ViewKeeper {
 
   [[nodiscard]] WorkerContext& worker() const { return worker_; }
   [[nodiscard]] PoolState& state() const { return *state_; }
+  [[nodiscard]] const std::shared_ptr<PoolState>& shared_state() const { return state_; }
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }
 
  private:

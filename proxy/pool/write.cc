@@ -17,10 +17,18 @@ bool has_found_item(const Call& answer) {
                                   code == ex || code == error || code == touched);
 }
 
+bool has_found_nothing(const Call& answer) {
+  using enum protocol::Code;
+  return answer->is_answered() &&
+         (answer->reply.is_miss() || answer->reply.code == not_found || answer->reply.code == nf);
+}
+
 class Write {
  public:
   Write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept)
-      : places_(keeper, key, requests.back()->arrived, requests.back()->is_bulky), requests_(requests), kept_(&kept) {
+      : places_(keeper, key, requests.back()->arrived, requests.back()->is_bulky, requests.back()->placeholders),
+        requests_(requests),
+        kept_(&kept) {
     if (std::ranges::all_of(requests, only_vivifies) && std::ranges::none_of(places_.all(), &Place::is_filling))
       targets_.emplace();
   }
@@ -43,6 +51,10 @@ class Write {
   [[nodiscard]] bool is_partial_copy() const { return is_copy() && targets_; }
   [[nodiscard]] bool overwrites() const { return !is_copy() && requests_[0]->effect == protocol::Effect::overwrites; }
   [[nodiscard]] bool is_alone() const { return places_.view().is_alone(); }
+  // If not, a placeholder can appear at any time: another proxy's claim that lands late, or a lease.
+  [[nodiscard]] bool has_key_to_itself() const {
+    return is_alone() && places_.placeholders() != Placeholders::expected;
+  }
   [[nodiscard]] bool is_target(const Place& place) const { return !targets_ || targets_->contains(place.server); }
 
   base::Task<const Place*> choose_primary();
@@ -170,13 +182,17 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   // Another thread may have journalled a failed write since the primary was cleaned.
   const auto stamp = overwrites() || places_.trust(primary) != Trust::stale ? places_.stamp(primary) : 0;
   Item item(places_);
-  const bool may_meet_claim = !is_alone() && !is_copy() && !overwrites() && places_.may_hold_placeholder(primary);
+  const bool may_meet_claim =
+      !has_key_to_itself() && !is_copy() && !overwrites() && places_.may_hold_placeholder(primary);
   failure = co_await run_commands(primary, followers.any() || may_meet_claim, item);
   if (failure) co_return fail_at(primary, *failure);
-  // Another proxy's claim, from when the primary was a follower, has landed late.
-  if (item.is_placeholder() && !is_copy() && std::ranges::none_of(answers_, has_found_item) &&
-      !std::exchange(has_met_placeholder_, true))
+  // A lease has come between, or another proxy's claim from when the primary was a follower.
+  if (item.is_placeholder() && !is_copy() && places_.placeholders() != Placeholders::wanted &&
+      std::ranges::none_of(answers_, has_found_item) && !std::exchange(has_met_placeholder_, true))
     co_return Outcome::try_again;
+  // The last primary may have run the commands on an item that this one has yet to get.
+  if (unanswered_ && primary.is_filling && !overwrites() && std::ranges::any_of(answers_, has_found_nothing))
+    co_return Outcome::failed;
   co_await followers.fill(item);
   copied_.has_stored = followers.stored() != 0;
   const size_t wanted = targets_ ? targets_->size() : claimed_.size();
@@ -212,8 +228,7 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
     places_.housekeep(primary, protocol::delete_command);
     co_return std::nullopt;
   }
-  // Another proxy's claim can land late.
-  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && is_alone();
+  const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && has_key_to_itself();
   // A copy's fetch shows a placeholder by itself, and a look would count as a use of the item.
   const bool must_look = is_retry_ || (!is_known_clean && !is_partial_copy() && places_.may_hold_placeholder(primary));
   places_.overlook_journal(deletes_in_doubt);

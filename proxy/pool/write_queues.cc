@@ -20,7 +20,7 @@ bool awaits_reply(const Request& request) {
 }
 
 bool can_share_batch(const Request& one, const Request& other) {
-  return one.effect == other.effect && one.is_bulky == other.is_bulky;
+  return one.effect == other.effect && one.is_bulky == other.is_bulky && one.placeholders == other.placeholders;
 }
 
 }  // namespace

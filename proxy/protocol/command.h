@@ -15,6 +15,11 @@ constexpr size_t kMaxLineBytes = 2048;
 // Above this, memcached takes a time as a date.
 constexpr int32_t kLongestDelay = 30 * 24 * 60 * 60;
 constexpr std::string_view kCrlf = "\r\n";
+// One ketamux tells another that the writes which follow come from another region, and are to go no further; or that
+// this has ended. No release answers these lines, not even one that does not know them.
+constexpr std::string_view kForwardingLine = "verbosity forwarding noreply\r\n";
+constexpr std::string_view kNotForwardingLine = "verbosity direct noreply\r\n";
+
 // After `lru_crawler`, these list keys.
 constexpr std::string_view kMetadump = "metadump";
 constexpr std::string_view kMgdump = "mgdump";

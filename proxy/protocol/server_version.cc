@@ -39,6 +39,7 @@ ServerVersion ServerVersion::parse(std::string_view text) {
     version.number = 1000 * version.number + part;
     at = next == end ? end : next + 1;
   }
+  version.is_ketamux = text.find("ketamux") != std::string_view::npos;
   return version;
 }
 

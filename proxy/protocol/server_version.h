@@ -26,6 +26,7 @@ struct ServerVersion {
   bool operator==(const ServerVersion&) const = default;
 
   uint64_t number = 0;  // with three digits for each part
+  bool is_ketamux = false;
 };
 
 // Before 1.6.14, a longer line that arrives in pieces closes the connection, unless it is a get or gets.

@@ -46,6 +46,12 @@ enum class Proxy : uint8_t {
   near_fills,
   near_bytes,
   slow_requests,
+  leases,
+  lease_waits,
+  lease_hits,
+  lease_timeouts,
+  lease_waiters,
+  dropped_fills,
 };
 
 constexpr auto describe(Proxy /*table*/) {
@@ -79,6 +85,12 @@ constexpr auto describe(Proxy /*table*/) {
       {"near_fills", "Values that a near cache took in"},
       {"near_bytes", "Memory that near caches hold now", true},
       {"slow_requests", "Requests that took slow_request or longer"},
+      {"leases", "Misses with which a client won a lease"},
+      {"lease_waits", "Reads that waited for another client's fill"},
+      {"lease_hits", "Those of them that got its value"},
+      {"lease_timeouts", "Reads that missed because leases.wait was over, or too many waited"},
+      {"lease_waiters", "Reads that wait for a lease or a fill now", true},
+      {"dropped_fills", "Sets that were not stored, because their key was written after their miss"},
   });
 }
 

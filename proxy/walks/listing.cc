@@ -61,7 +61,10 @@ base::Task<> choose(pool::ViewKeeper& keeper, ChoiceJob& job, std::string& line)
   }
   const std::string dumped = std::exchange(line, "");
   const protocol::DumpLine item(dumped);
-  pool::KeyPlaces places(keeper, HashedKey(item.key()), keeper.worker().thread.loop.now());
+  const std::optional<conf::Leases>& leases = keeper.current()->settings.leases;
+  pool::KeyPlaces places(
+      keeper, HashedKey(item.key()), keeper.worker().thread.loop.now(), false,
+      leases && conf::has_prefix(item.key(), leases->prefixes) ? Placeholders::expected : Placeholders::unexpected);
   for (const pool::Place& place : places.all()) {
     const std::optional<uint64_t> cas = co_await find_item(places, place, job.error);
     if (const std::string_view digits = item.field(" cas="); cas && place.server == job.server) {
@@ -135,8 +138,8 @@ base::Task<> Listing::note_keys() {
   const pool::ServerView& server = pool.servers.at(server_);
   const auto note = [&](const protocol::DumpLine& line) {
     const std::string_view key = line.key();
-    if (protocol::is_own_item(key) || (parts_[part_].is_routed_only && !pool.keys->covers(key)) || !filter_(line))
-      return;
+    const bool is_reached = !parts_[part_].is_routed_only || snapshot_->view.config->prefix_for(this->pool(), key);
+    if (protocol::is_own_item(key) || !is_reached || !filter_(line)) return;
     if (std::ranges::count(places_of(pool, key).all, server_, &pool::Place::server) != 0) lines_.add(line.text());
   };
   if (server.is_proxy) {

@@ -150,7 +150,7 @@ Response AdminServer::readiness(const HttpRequest& request) const {
   const conf::Config& config = sources_.pools.config();
   for (size_t i = 0; i < config.pools.size(); ++i) {
     const auto& pool = sources_.pools.all()[i];
-    const bool counts = only ? *only == pool->name() : config.has_clients(i) || !config.is_mirror(i);
+    const bool counts = only ? *only == pool->name() : config.is_vital(i);
     if (!counts || pool->is_ready()) continue;
     const bool awaits_others = !pool->notices()->keeper.is_serving() && !pool->view()->standing->is_cut_off;
     return {HTTP_SERVUNAVAIL,
@@ -169,8 +169,8 @@ void AdminServer::with_key(const HttpRequest& request,
     const control::PoolControl* const pool = sources_.pools.find(*name);
     return pool == nullptr ? request.answer({HTTP_NOTFOUND, "no such pool\n"}) : serve(key, pool);
   }
-  const size_t index = sources_.pools.config().likely_pool(key);
-  serve(key, index == conf::Config::kNoPool ? nullptr : sources_.pools.all()[index].get());
+  const auto [index, stored] = sources_.pools.config().resolve(key);
+  serve(std::string(stored), index == conf::Config::kNoPool ? nullptr : sources_.pools.all()[index].get());
 }
 
 void AdminServer::drain(const HttpRequest& request, const std::vector<std::string>& path) const {

@@ -27,7 +27,7 @@ std::string describe_item(const PlaceReport& place) {
 std::string_view why_hidden(HiddenBy veil) {
   switch (veil) {
     case HiddenBy::floor: return ", but that is hidden by a floor: it may be from before the backend gained the key";
-    case HiddenBy::placeholder: return ", which is the proxy's placeholder for a write under way";
+    case HiddenBy::placeholder: return ", which is the proxy's placeholder for a lease or a write under way";
     case HiddenBy::contest: return ", but another proxy may have replaced that elsewhere";
     case HiddenBy::out_of_service: return ", but is out of service";
     default: return "";

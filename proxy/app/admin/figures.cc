@@ -79,6 +79,22 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
   return backend;
 }
 
+void add_backlog(const freshness::Backlog::Summary& backlog, net::Time now, PoolFigures& pool) {
+  const std::chrono::duration<double> age = now - std::min(now, backlog.since.value_or(now));
+  pool.backlog_trouble = backlog.trouble;
+  pool.figures.insert(
+      pool.figures.end(),
+      {
+          gauge("backlog_keys", "Keys whose writes or deletes this far pool has yet to get", backlog.keys),
+          gauge("backlog_age_seconds", "How long the oldest of those has waited", age.count()),
+          gauge("backlog_needs_flush", "1 if keys of its backlog were lost, and it has yet to be flushed",
+                backlog.needs_flush),
+          counter("backlog_losses", "Times that its backlog overflowed, or ended with a proxy", backlog.losses),
+          counter("forwarded_writes", "Writes and deletes that it has got as a far pool", backlog.delivered),
+          counter("forwarding_failures", "Attempts to give it one that failed", backlog.failures),
+      });
+}
+
 PoolFigures gather_pool(const control::PoolControl& source, const control::Pools& pools) {
   const control::PoolStatus status = source.status(pools.all());
   const control::MoveStatus& move = status.move;
@@ -115,6 +131,8 @@ PoolFigures gather_pool(const control::PoolControl& source, const control::Pools
       }};
   pool.peers = status.peers;
   pool.move = move;
+  if (source.servers().settings().access.forwards)
+    add_backlog(source.state().backlog.summary(), pools.loop().now(), pool);
   for (const control::BackendStatus& backend : status.backends) pool.backends.push_back(gather_backend(backend));
   for (const control::BackendStatus& backend : status.leaving) pool.leaving.push_back(gather_backend(backend));
   if (const std::optional<conf::Mirror>& mirror = source.servers().settings().mirror) {

@@ -70,6 +70,7 @@ struct PoolFigures {
   std::vector<Figure> mirror_figures;
   std::vector<control::PeerStatus> peers;
   control::MoveStatus move;
+  std::string backlog_trouble;
 };
 
 struct Figures {

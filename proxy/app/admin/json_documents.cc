@@ -45,6 +45,7 @@ Json describe_pool(const PoolFigures& figures) {
   add_figures(figures.figures, pool);
   pool["mirror"] = figures.mirror.empty() ? Json() : Json{{"pool", as_text(figures.mirror)}};
   add_figures(figures.mirror_figures, pool["mirror"]);
+  pool["backlog_trouble"] = text_or_null(figures.backlog_trouble);
   pool["move_waits_for"] = text_or_null(figures.move.obstacle);
   Json& left_behind = pool["move_left_behind"] = Json::object();
   for (const auto& [backend, cause] : figures.move.left_behind) left_behind[as_text(backend)] = as_text(cause);

@@ -44,7 +44,7 @@ void KeyStreams::serve(const HttpRequest& request, bool purges) {
   std::vector<walks::Listing::Part> parts;
   for (size_t i = 0; i < config.pools.size(); ++i) {
     const conf::Pool& pool = config.pools[i];
-    if (name ? *name != pool.name : !config.has_clients(i)) continue;
+    if (name ? *name != pool.name : !config.has_clients(i) || pool.is_remote) continue;
     if (purges && !pool.allow_flush_all)
       return refuse(403, fmt::format("pool {} has allow_flush_all: false, which forbids a purge too", pool.name));
     parts.push_back({i, pool.listen.empty() && config.has_clients(i)});

@@ -1,6 +1,7 @@
 #include "proxy/app/cli/commands.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -107,9 +108,13 @@ void check(const std::string& file, const conf::Config& config) {
   for (const conf::Pool& pool : config.pools) {
     if (!pool.cache_name.empty()) fmt::print("cache    {} is pool {}\n", conf::quote(pool.cache_name), pool.name);
   }
+  for (const conf::Pool& pool : config.pools) {
+    if (!pool.invalidate.empty())
+      fmt::print("writes   to pool {} delete their keys in {}\n", pool.name, fmt::join(pool.invalidate, ", "));
+  }
   for (const conf::Route& route : config.routes) {
     if (!route.prefix.empty())
-      fmt::print("route    {} to pool {}\n", conf::quote(route.prefix), config.pools[route.pool].name);
+      fmt::print("route    {} to pool {}\n", conf::quote(route.prefix), conf::destination_of(config, route));
   }
   for (size_t i = 0; i < config.pools.size(); ++i) {
     const conf::Pool& pool = config.pools[i];
@@ -140,11 +145,11 @@ void locate(const conf::Config& config, const std::string& pool, const std::vect
     if (key.empty() || key.size() > protocol::kMaxKeyBytes) {
       throw std::runtime_error(fmt::format("{} is not a key: a key holds 1 to 250 bytes", conf::quote(key)));
     }
-    const size_t index = pool.empty() ? config.likely_pool(key) : chosen;
+    const auto [index, stored] = pool.empty() ? config.resolve(key) : std::pair(chosen, std::string_view(key));
     if (index == conf::Config::kNoPool)
       throw std::runtime_error(fmt::format("no route takes {}: name a pool with --pool", conf::quote(key)));
     if (!rings[index]) rings[index] = config.pools[index].ring_in_service();
-    const conf::Backend& owner = config.pools[index].backends[rings[index]->owner(key)];
+    const conf::Backend& owner = config.pools[index].backends[rings[index]->owner(stored)];
     std::cout << key << '\t' << owner.name << '\t' << owner.address.text() << '\n';
   };
   for (const std::string& key : keys) print(key);

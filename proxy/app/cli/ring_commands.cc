@@ -68,8 +68,10 @@ Json show_rerouted(const conf::Config& before, const conf::Config& after, bool a
     for (const conf::Route& route : config->routes) prefixes.insert(route.prefix);
   }
   const auto pool_of = [](const conf::Config& config, const std::string& prefix) {
-    const size_t pool = config.route(prefix);
-    return pool == conf::Config::kNoPool ? std::string() : config.pools[pool].name;
+    const conf::Route* const route = config.route_of(prefix);
+    if (route == nullptr) return std::string();
+    return config.pools[route->pool].name +
+           (route->strip == 0 ? "" : " without " + conf::quote(route->prefix.substr(0, route->strip)));
   };
   const auto words = [](const std::string& pool) { return pool.empty() ? "no pool" : "pool " + pool; };
   Json rerouted = Json::array();

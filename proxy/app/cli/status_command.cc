@@ -14,6 +14,7 @@ using Problems = std::vector<std::string>;
 
 // Of more, only those that are not simply up get a line.
 constexpr size_t kMostLines = 16;
+constexpr double kLateBacklogSeconds = 5;
 // A proxy notices a restart with its next probe, so one look is not enough.
 constexpr auto kWholeFor = 2500ms;
 
@@ -29,6 +30,9 @@ void find_problems(const std::string& name, const Json& pool, Problems& problems
       add(fmt::format("backend {} {}: {}", shown(entry.key()),
                       backend["state"] == "down" ? "is down" : "does not answer", shown(backend["last_error"])));
   }
+  if (pool.value("backlog_age_seconds", 0.0) >= kLateBacklogSeconds)
+    add(fmt::format("it lacks writes of this region, so its clients may read old values: {}",
+                    pool["backlog_trouble"].is_null() ? "it is slow" : shown(pool["backlog_trouble"])));
   for (const auto& entry : pool["move_left_behind"].items())
     add(fmt::format("backend {} keeps idle items, which miss once the warm-up is over: {}", shown(entry.key()),
                     shown(entry.value())));
@@ -70,6 +74,9 @@ void print_pool(const std::string& name, const Json& pool) {
     if (backends.size() <= kMostLines || backend["state"] != "up") print_backend(backend, backend["state"]);
   }
   for (const Json& backend : pool["leaving"]) print_backend(backend, "removed");
+  if (pool.contains("backlog_keys"))
+    fmt::print("  backlog: {} keys, the oldest {:.1f} s{}\n", shown(pool["backlog_keys"]),
+               pool["backlog_age_seconds"].get<double>(), pool["backlog_needs_flush"] == 1 ? ", and a flush" : "");
   if (pool["is_moving"] == 1) fmt::print("  moving: {}\n", progress_of(pool));
   if (pool["warm_up_seconds_left"] > 0)
     fmt::print("  warm-up: at least {} s to go\n", shown(pool["warm_up_seconds_left"]));

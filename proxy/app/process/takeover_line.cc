@@ -64,9 +64,10 @@ net::Endpoint meeting_point(const conf::Address& admin) {
 // A line of numbers, and then the texts. The protocol is 0 if still unknown, 1 for text and 2 for binary.
 std::string write_client(const frontend::ClientState& client) {
   const size_t protocol = client.is_binary ? 1 + static_cast<size_t>(*client.is_binary) : 0;
-  return fmt::format("{} {:d} {} {} {} {} {}\n{}{}{}{}", protocol, client.is_skipping_text_value, client.bytes_to_skip,
-                     client.admitted_bytes, client.listener.size(), client.login.size(), client.input.size(),
-                     client.listener, client.login, client.input, client.output);
+  return fmt::format("{} {:d} {} {} {} {} {} {:d}\n{}{}{}{}", protocol, client.is_skipping_text_value,
+                     client.bytes_to_skip, client.admitted_bytes, client.listener.size(), client.login.size(),
+                     client.input.size(), client.is_forwarding, client.listener, client.login, client.input,
+                     client.output);
 }
 
 frontend::ClientState read_client(std::string_view text) {
@@ -82,6 +83,7 @@ frontend::ClientState read_client(std::string_view text) {
     *field = text.substr(0, size);
     text.remove_prefix(field->size());
   }
+  numbers >> client.is_forwarding;
   client.output = text;
   return client;
 }

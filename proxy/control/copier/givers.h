@@ -10,7 +10,7 @@ std::set<pool::ServerId> givers_of(const pool::PoolView& view);
 
 // If not, only those that the routes send to it: the rest may be another pool's. A mirror has no routes.
 inline bool takes_any_key(const conf::Pool& settings, const pool::PoolView& view) {
-  return !settings.listen.empty() || view.keys->rules().empty();
+  return settings.takes_any_key() || view.keys->rules().empty();
 }
 
 }  // namespace ketamux::control

@@ -5,9 +5,7 @@ namespace ketamux::control {
 Abilities::Abilities(std::string_view text)
     : version_text(text.substr(0, 64)), version(protocol::ServerVersion::parse(text)) {}
 
-bool Abilities::may_be_memcached() const {
-  return version != protocol::ServerVersion() && version_text.find("ketamux") == std::string::npos;
-}
+bool Abilities::may_be_memcached() const { return version != protocol::ServerVersion() && !version.is_ketamux; }
 
 void Abilities::learn(const protocol::StatsReply& stats, const protocol::StatsReply& settings) {
   is_proxy = !stats.number("curr_items") || stats.number("proxy_conn_requests");

@@ -30,6 +30,7 @@ NoticeKeeper::NoticeKeeper(MonitorContext& context, const Self& self, const conf
 void NoticeKeeper::configure(const conf::Pool& settings) {
   pace_.set_interval(Lease::interval_of(settings));
   timeout_ = settings.timeout;
+  is_remote_ = settings.is_remote;
   lease_.configure(settings, self_.shortest_lease);
 }
 
@@ -128,6 +129,7 @@ void NoticeKeeper::end_absent() {
   if (call_posted_at_ <= round_.posted) posted_call_ = notice_.call;
   for (const Id owner : roll_call_.find_absent(news_, owner_, posted_call_, round_, is_usable, boot_time())) {
     doubts_[owner] = news_.notices().at(owner).doubts;
+    take_backlogs_of(owner);
     end_notice(news_, owner, next_tick());
   }
   for (const auto& [owner, servers] : std::exchange(doubts_, {})) {
@@ -142,6 +144,13 @@ void NoticeKeeper::end_absent() {
     if (!notice.is_stopped) settled = std::min(settled, notice.tick);
   }
   if (own_.in_use && own_.in_use->is_used) shorten_past(settled);
+}
+
+// They stay in this notice, so that they are not forgotten if this process ends too.
+void NoticeKeeper::take_backlogs_of(Id owner) {
+  const notices::Ids& theirs = news_.notices().at(owner).backlogs;
+  lost_backlogs_.insert(theirs.begin(), theirs.end());
+  backlogs_.insert(theirs.begin(), theirs.end());
 }
 
 // A proxy with another ring or other routes may need what this one does not.
@@ -189,9 +198,11 @@ Notice NoticeKeeper::draft() const {
                 .debts = debts_.claimed(),
                 .heard = claims_.heard(),
                 .doubts = context_.removed_servers.identities_in_doubt(),
-                .is_in_fleet = is_in_fleet_,
+                .is_in_fleet = is_in_fleet_ && !is_remote_,
+                .is_remote = is_remote_,
                 .copier = copier_,
-                .copying = copying_};
+                .copying = copying_,
+                .backlogs = backlogs_};
   const bool spreads_keys = own_.any_of([](const OwnRing& ring) { return ring.spreads_keys; });
   own_.for_each([&](const OwnRing& ring) { notice.rings.push_back(ring.id); });
   // A newcomer waits for the flag to go, and so never finds a server contested by a debt that is about to be closed.
@@ -309,16 +320,20 @@ void NoticeKeeper::stop() {
   if (own_.in_use) end(*own_.in_use);
   own_.in_use.reset();
   own_.pending.reset();
-  Notice last{.name = self_.name, .lease_ms = notice_.lease_ms, .doubts = draft().doubts, .is_stopped = true};
+  Notice last{.name = self_.name,
+              .lease_ms = notice_.lease_ms,
+              .doubts = draft().doubts,
+              .is_stopped = true,
+              .backlogs = backlogs_};
   for (const Monitor* const monitor : monitors_) {
     const Identity server = monitor->role().identity;
     if (monitor->server()->journal.hides_items() && debts_.has(server)) last.debts.insert(server);
   }
-  if (tick_ == 0 && last.debts.empty()) return;
+  if (tick_ == 0 && last.debts.empty() && last.backlogs.empty()) return;
   if (!last.debts.empty()) last.journals = left_journals_.parts();
   tick_ = next_tick();
-  last.debts.empty() && last.doubts.empty() ? news_.end_notice(owner_, tick_)
-                                            : news_.put_notice(owner_, last, tick_, {});
+  last.debts.empty() && last.doubts.empty() && last.backlogs.empty() ? news_.end_notice(owner_, tick_)
+                                                                     : news_.put_notice(owner_, last, tick_, {});
   step();
 }
 

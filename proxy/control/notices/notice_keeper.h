@@ -43,6 +43,8 @@ class NoticeKeeper final : public Poster {
 
   // For the planner. Until it has read the boards, it cannot say where the others are.
   [[nodiscard]] bool is_informed() const { return !is_catching_up_; }
+  // No other pool waits for such a one.
+  [[nodiscard]] bool is_remote() const { return is_remote_; }
   [[nodiscard]] bool has_plan_news() const { return has_plan_news_; }
   // Overrules what this process has found alone.
   void judge(PoolReport& report);
@@ -59,6 +61,13 @@ class NoticeKeeper final : public Poster {
   void set_copying(const std::vector<notices::Copying>& copying) {
     if (std::exchange(copying_, copying) != copying) poke();
   }
+
+  // For the backlog watch.
+  void set_backlogs(const notices::Ids& far_pools) {
+    if (std::exchange(backlogs_, far_pools) != far_pools) poke();
+  }
+  // Whether it has ended a notice that had this backlog.
+  bool take_lost_backlog(notices::Id far_pool) { return lost_backlogs_.erase(far_pool) != 0; }
 
   // For the publisher.
   void claim(Description ring);
@@ -119,6 +128,7 @@ class NoticeKeeper final : public Poster {
   bool awaits_left_journals();
   void take_left_journals();
   void end_absent();
+  void take_backlogs_of(notices::Id owner);
   void shorten_past(notices::Tick settled);
   void end(const OwnRing& ring);
   void settle_debts();
@@ -139,6 +149,7 @@ class NoticeKeeper final : public Poster {
   MonitorContext& context_;
   const Self& self_;
   const bool is_in_fleet_;
+  bool is_remote_ = false;
   net::Duration timeout_{};
   std::vector<Monitor*> monitors_;
   notices::News news_;
@@ -154,6 +165,8 @@ class NoticeKeeper final : public Poster {
   notices::Id copier_ = 0;
   std::vector<notices::Past::Part> digestible_;
   std::vector<notices::Copying> copying_;
+  notices::Ids backlogs_;
+  notices::Ids lost_backlogs_;
   Debts debts_;
   Claims claims_;
   RollCall roll_call_;

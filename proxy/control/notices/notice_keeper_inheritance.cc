@@ -85,7 +85,10 @@ void NoticeKeeper::begin_serving() {
   const auto holds_notices = [](const Monitor* monitor) { return monitor->board().has_found_notices(); };
   if (std::ranges::none_of(monitors_, holds_notices)) {
     // The lock on its state shows that it has ended.
-    if (news_.notices().contains(predecessor_)) end_notice(news_, predecessor_, next_tick());
+    if (news_.notices().contains(predecessor_)) {
+      take_backlogs_of(predecessor_);
+      end_notice(news_, predecessor_, next_tick());
+    }
     if (is_unsure_) news_.put_past(1, {.of = notices::Past::Of::all_keys}, next_tick(), {});
   }
   // Or else it would bring a dead server back for as many probes as it takes to eject one.
@@ -110,6 +113,7 @@ bool NoticeKeeper::awaits_left_journals() {
       std::ranges::find_if(news_.notices(), [this](const auto& each) { return has_left_journals(each.second); });
   if (has_begun_ || tick_ != 0 || count_peers() != 0 || left == news_.notices().end()) return false;
   if (!left_journals_.take(left->second, monitors_, news_.cache())) return left_journals_.is_fetching();
+  take_backlogs_of(left->first);
   owner_ = left->first;
   tick_ = left->second.tick;
   debts_.inherit(left->second.debts, now());
@@ -124,8 +128,9 @@ void NoticeKeeper::take_left_journals() {
   const auto left = std::ranges::find_if(news_.notices(), [&](const auto& each) {
     return has_left_journals(each.second) && std::ranges::all_of(each.second.debts, is_own_debt);
   });
-  if (left != news_.notices().end() && left_journals_.take(left->second, monitors_, news_.cache()))
-    news_.end_notice(left->first, left->second.tick);
+  if (left == news_.notices().end() || !left_journals_.take(left->second, monitors_, news_.cache())) return;
+  take_backlogs_of(left->first);
+  news_.end_notice(left->first, left->second.tick);
 }
 
 }  // namespace ketamux::control

@@ -5,6 +5,8 @@ namespace ketamux::control {
 using notices::Id;
 using notices::Past;
 
+constexpr std::chrono::seconds kWaitForRestart(10);
+
 // Each call has every proxy read every board, so they are rarer among many.
 bool RollCall::is_due(const notices::News& news, size_t peers, net::Duration lease, net::Duration now) {
   for (const auto& [owner, notice] : news.notices()) {
@@ -23,6 +25,8 @@ std::vector<Id> RollCall::find_absent(const notices::News& news, Id owner, notic
   std::vector<Id> absent;
   const auto before = std::exchange(silent_since_, {});
   late_.clear();
+  const bool is_alone = std::ranges::all_of(
+      news.notices(), [owner](const auto& each) { return each.first == owner || each.second.is_stopped; });
   for (const auto& [other, notice] : news.notices()) {
     if (other == owner) continue;
     const net::Duration lease = std::chrono::milliseconds(notice.lease_ms);
@@ -35,6 +39,9 @@ std::vector<Id> RollCall::find_absent(const notices::News& news, Id owner, notic
     if (notice.is_stopped) {
       is_absent = now - since >= lease / 4 &&
                   (std::ranges::any_of(notice.debts, is_usable) || std::ranges::any_of(notice.doubts, is_usable));
+      // Its proxy may be restarting with its state. With no other proxy running, this is that restart, and has none.
+      is_absent =
+          is_absent || (!notice.backlogs.empty() && ((!has_looked_ && is_alone) || now - since >= kWaitForRestart));
     } else {
       // A process that is taken over ends a moment before its successor posts the same notice again.
       const bool may_ask_host =

@@ -18,6 +18,7 @@ std::map<notices::Identity, Tally> tally(const notices::News& news, notices::Id 
     const auto* const ring = other == owner || notice.rings.empty() ? nullptr : news.ring(notice.rings.front());
     if (ring != nullptr) voters.emplace_back(&notice, &ring->servers);
   }
+  std::erase_if(voters, [](const auto& each) { return each.first->is_remote; });
   for (const auto& [notice, known] : voters) {
     for (const notices::Identities* list : {&notice->unfit, &notice->doubts}) {
       for (const notices::Identity server : *list) {

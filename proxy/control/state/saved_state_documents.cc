@@ -77,6 +77,12 @@ std::string write_state(const control::SavedState& state, Duration calendar_offs
   for (const auto& [pool, notices] : state.notices) document["notices"][pool] = notices_document(notices);
   for (const net::Endpoint& endpoint : state.removed_in_doubt) document["removed_in_doubt"].push_back(endpoint.text());
   if (!state.renumberings.empty()) document["renumberings"] = state.renumberings;
+  if (!state.history.stripping_routes.empty()) document["stripping_routes"] = state.history.stripping_routes;
+  for (const auto& [pool, backlog] : state.backlogs) {
+    document["backlogs"][pool] = {{"keys", backlog.keys},
+                                  {"needs_flush", backlog.needs_flush},
+                                  {"since", (backlog.since.time_since_epoch() + calendar_offset).count()}};
+  }
   return seal("state", document);
 }
 
@@ -88,6 +94,13 @@ control::SavedState read_state(std::string_view bytes, Duration calendar_offset)
       state.flushes_due[due.key()] = net::Time(duration_in(due.value()) - calendar_offset);
     document.at("listeners").get_to(state.history.listeners);
     document.at("backends").get_to(state.history.backends);
+    state.history.stripping_routes = document.value("stripping_routes", state.history.stripping_routes);
+    const Json backlogs = document.value("backlogs", Json::object());
+    for (const auto& entry : backlogs.items()) {
+      const Json& each = entry.value();
+      state.backlogs[entry.key()] = {each.at("keys"), each.at("needs_flush"),
+                                     net::Time(duration_in(each.at("since")) - calendar_offset)};
+    }
     state.admin = document.at("admin");
     const Json notices = document.value("notices", Json::object());
     for (const auto& entry : notices.items()) state.notices[entry.key()] = notices_in(entry.value());

@@ -266,7 +266,10 @@ std::shared_ptr<const PoolView> read_pool(const Json& document, net::Duration of
 
 Json write_layout(const conf::Config& config) {
   Json document{{"routes", Json::array()}};
-  for (const conf::Route& route : config.routes) document["routes"].push_back(Json::array({route.prefix, route.pool}));
+  for (const conf::Route& route : config.routes) {
+    Json& row = document["routes"].emplace_back(Json::array({route.prefix, route.pool}));
+    if (route.strip != 0 || !route.also.empty()) row.insert(row.end(), {Json(route.strip), Json(route.also)});
+  }
   for (const conf::Pool& pool : config.pools) {
     Json& written = document["pools"].emplace_back(Json{{"name", pool.name},
                                                         {"ring", write_settings(pool.ring)},
@@ -291,8 +294,9 @@ conf::Config read_layout(const Json& document) {
     for (const Json& row : written.at("backends")) pool.backends.push_back(read_backend(row));
   }
   for (const Json& row : document.at("routes")) {
-    config.routes.push_back({row.at(0), row.at(1)});
-    expect(config.routes.back().pool < config.pools.size());
+    conf::Route& route = config.routes.emplace_back(conf::Route{row.at(0), row.at(1)});
+    if (row.size() > 2) route = {route.prefix, route.pool, row.at(2), row.at(3)};
+    expect(route.pool < config.pools.size() && route.strip <= route.prefix.size());
   }
   return config;
 }

@@ -1,4 +1,5 @@
-// The keys that the routes send to one pool. While a key goes to another, this one misses its writes.
+// The keys that the routes send to one pool. While a key goes to another, this one misses its writes. A route that
+// strips its prefix does not count: like a listener, it is one more address of its pool.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +22,7 @@ class RoutedKeys {
   // The shortest prefix comes first, so that a rule which makes no difference can be left out.
   RoutedKeys(const conf::Config& config, size_t pool) {
     for (size_t i = config.routes.size(); i-- > 0;) {
-      const Rule rule{config.routes[i].prefix, config.routes[i].pool == pool};
+      const Rule rule{config.routes[i].prefix, config.routes[i].pool == pool && config.routes[i].strip == 0};
       if (covers(rule.prefix) != rule.is_covered) rules_.insert(rules_.begin(), rule);
     }
   }

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "proxy/freshness/backlog.h"
 #include "proxy/freshness/cleared_keys.h"
 #include "proxy/pool/view/key_locks.h"
 #include "proxy/pool/view/server.h"
@@ -60,12 +61,13 @@ class JobRequests {
 
 // What all threads share of one pool.
 struct PoolState {
-  explicit PoolState(size_t workers) : mirror_counters(workers) {}
+  PoolState(size_t workers, base::MemoryBudget& budget) : mirror_counters(workers), backlog(budget) {}
 
   stats::PerThread<stats::Mirror> mirror_counters;
   KeyLocks locks;  // any thread takes them
   RepairRequests repairs;
   JobRequests jobs;
+  freshness::Backlog backlog;                 // if it is a far pool
   std::atomic<size_t> listings = 0;           // under way
   std::atomic<Time> flush_due = Time::min();  // of a delayed flush_all; workers write it
 };

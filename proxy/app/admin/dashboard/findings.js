@@ -6,6 +6,7 @@ import {ratio, sum} from './figures.js';
 import {bytes, count, delay, few, percent, plural, span} from './format.js';
 
 const LEVELS = ['bad', 'warn', 'note', 'good'];
+const LATE_BACKLOG_SECONDS = 5;
 const CERTIFICATE_WARNING_SECONDS = 14 * 86400;
 
 export const REFUSALS = {
@@ -97,6 +98,15 @@ function mirroring({name, mirror}) {
       `${plural(mirror.requests, 'request')}, ${count(mirror.dropped)} dropped, ${plural(mirror.errors, 'error')}`);
 }
 
+function backlog({name, backlog_keys: keys, backlog_age_seconds: age, backlog_needs_flush: isLost, ...pool}) {
+  if (age < LATE_BACKLOG_SECONDS && !isLost) {
+    return finding('good', `Pool ${name} gets this region's writes`, `${count(pool.forwarded_writes)} so far`);
+  }
+  const owed = isLost ? 'Keys were lost, so it is flushed once it answers' : `${plural(keys, 'key')} to deliver`;
+  return finding('warn', `Pool ${name} is ${span(age)} behind`,
+      `${owed}. Its clients may read old values. Mend the way to it: ${pool.backlog_trouble ?? 'it is slow'}`);
+}
+
 function disagreement({name, proxies, contested_share: share}) {
   const keys = `${percent(share)} of the keys in pool ${name}`;
   const others = proxies.filter(proxy => !proxy.agrees);
@@ -125,6 +135,7 @@ function* ofPools({pools}) {
     }
     if (pool.contested_share > 0) yield disagreement(pool);
     yield* ofMoves(pool);
+    if ('backlog_keys' in pool) yield backlog(pool);
     if (pool.mirror) yield mirroring(pool);
   }
 }
