@@ -113,10 +113,7 @@ void Read::begin(FirstTry first) {
   if (!has_begun_ && chosen == nullptr && !all.empty()) chosen = order_of_reading(all)[0];
 
   unasked_.reserve(all.size());
-  // Other proxies may have seen the failed write that has put the key in the primary's journal. No follower has that.
-  const bool asks_followers = !needs_primary(request_) || places_.view().is_alone() || primary_ == nullptr ||
-                              !places_.server(*primary_).is_up || places_.standing(*primary_).stamp == 0;
-  for (size_t i = asks_followers ? all.size() : 0; i-- > 0;) {
+  for (size_t i = all.size(); i-- > 0;) {
     if (&all[i] != chosen && &all[i] != primary_) unasked_.push_back(&all[i]);
   }
   if (primary_ != nullptr && primary_ != chosen) unasked_.push_back(primary_);

@@ -59,7 +59,7 @@ SEEDS_OF_MENDED_RACES = {
     "the copier lists keys while a peer's writes still leave the follower out": "10430059 1 --peers",
     "a ring that is dropped lives on through those who went on from it": "10452586 1 --peers",
     "a write at a promoted follower is confirmed after a peer has come": "10452281 1 --fleet",
-    "a token read passes over a primary that has run a failed write": "10500417 1 --fleet",
+    "a second crash loses the debts of the first": "10522576 1",
     "a follower that is not filled yet says that a touched item is absent": "10498789 1",
 }
 

@@ -189,7 +189,7 @@ class NoticeKeeper final : public Poster {
   size_t peers_ = 0;
   HonouredRings honoured_;
   std::map<notices::Id, notices::Identities> doubts_;  // of the other owners
-  notices::Id predecessor_ = 0;
+  notices::Ids predecessors_;
 
   // What follows from it.
   Outlook outlook_;

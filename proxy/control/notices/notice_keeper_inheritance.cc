@@ -7,10 +7,11 @@ namespace ketamux::control {
 void NoticeKeeper::inherit(const SavedNotices& saved, bool has_journals, bool is_takeover) {
   notices::Board board = notices::Board::parse(saved.board);
   std::erase_if(board.lines, [&](const notices::Line& line) {
-    return line.kind == notices::Kind::notice && line.key != saved.owner;
+    return line.kind == notices::Kind::notice && line.key != saved.owner && !saved.predecessors.contains(line.key);
   });
   for (notices::Line& line : board.lines) line.cache = news_.cache();
   news_.merge(board);
+  predecessors_ = saved.predecessors;
   for (Monitor* const monitor : monitors_) {
     if (saved.floors.contains(monitor->identity()))
       monitor->board().floors().restore(saved.floors.at(monitor->identity()));
@@ -19,7 +20,7 @@ void NoticeKeeper::inherit(const SavedNotices& saved, bool has_journals, bool is
   const auto notice = news_.notices().find(saved.owner);
   if (notice == news_.notices().end()) return;
   if (!has_journals) {
-    predecessor_ = saved.owner;
+    predecessors_.insert(saved.owner);
     return;
   }
   owner_ = saved.owner;
@@ -77,6 +78,8 @@ SavedNotices NoticeKeeper::save() const {
       saved.floors[monitor->identity()] = std::move(floors);
     if (board.asked() && !board.is_answering()) saved.silent.insert(monitor->identity());
   }
+  std::ranges::copy_if(predecessors_, std::inserter(saved.predecessors, saved.predecessors.end()),
+                       [this](notices::Id each) { return news_.notices().contains(each); });
   return saved;
 }
 
@@ -84,10 +87,11 @@ SavedNotices NoticeKeeper::save() const {
 void NoticeKeeper::begin_serving() {
   const auto holds_notices = [](const Monitor* monitor) { return monitor->board().has_found_notices(); };
   if (std::ranges::none_of(monitors_, holds_notices)) {
-    // The lock on its state shows that it has ended.
-    if (news_.notices().contains(predecessor_)) {
-      take_backlogs_of(predecessor_);
-      end_notice(news_, predecessor_, next_tick());
+    // The lock on its state shows that they have ended.
+    for (const notices::Id predecessor : predecessors_) {
+      if (!news_.notices().contains(predecessor)) continue;
+      take_backlogs_of(predecessor);
+      end_notice(news_, predecessor, next_tick());
     }
     if (is_unsure_) news_.put_past(1, {.of = notices::Past::Of::all_keys}, next_tick(), {});
   }

@@ -10,6 +10,7 @@ struct SavedNotices {
   std::string board;  // the news, written as one
   std::map<notices::Identity, ServerFloors::Saved> floors;
   notices::Identities silent;  // a takeover does not wait for these
+  notices::Ids predecessors;   // the processes that have crashed on this state, and whose notices it has yet to end
 };
 
 }  // namespace ketamux::control

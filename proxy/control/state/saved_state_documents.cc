@@ -41,11 +41,8 @@ Json notices_document(const control::SavedNotices& notices) {
     for (const auto& [entry, floor] : saved.table)
       floors.push_back(Json::array({server, entry.first, entry.second, floor.serial, notices::write_floor(floor)}));
   }
-  return {{"owner", notices.owner},
-          {"board", notices.board},
-          {"floors", floors},
-          {"serials", serials},
-          {"silent", notices.silent}};
+  return {{"owner", notices.owner}, {"board", notices.board},   {"floors", floors},
+          {"serials", serials},     {"silent", notices.silent}, {"predecessors", notices.predecessors}};
 }
 
 control::SavedNotices notices_in(const Json& document) {
@@ -57,6 +54,7 @@ control::SavedNotices notices_in(const Json& document) {
     floor->serial = row.at(3);
     saved.floors[row.at(0)].table[{row.at(1), row.at(2)}] = *floor;
   }
+  saved.predecessors = document.value("predecessors", saved.predecessors);
   for (const Json& row : document.value("serials", Json::array())) saved.floors[row.at(0)].last_serial = row.at(1);
   return saved;
 }
