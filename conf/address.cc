@@ -15,6 +15,9 @@ namespace {
 constexpr size_t kMaxHostBytes = 253;
 
 [[noreturn]] void refuse(std::string_view text, std::string_view why) {
+  // The message may reach the log and the admin port.
+  if (text.find('@') != std::string_view::npos)
+    throw std::invalid_argument("an address holds no user or password; those go in a file, such as backend_auth_file");
   throw std::invalid_argument(fmt::format("{} is not an address: {}", quote(text), why));
 }
 

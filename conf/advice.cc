@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "conf/values.h"
+#include "proxy/security/users.h"
 #include "ring/dialect.h"
 
 namespace ketamux::conf {
@@ -87,6 +88,34 @@ void check_reads(const Config& config, const Pool& pool, Warnings& warnings) {
 }
 
 }  // namespace
+
+std::vector<std::string> warnings_about_access(const Config& config) {
+  if (!config.tenants) return {};
+  Warnings warnings;
+  const security::Users* users = nullptr;
+  for (const Address& address : config.listeners()) {
+    const auto asked = config.admissions.find(address.text());
+    if (asked == config.admissions.end() || !asked->second.knows_users) {
+      warnings.push_back(
+          fmt::format("the listener {} does not ask who a client is, so all may do anything there", address.text()));
+    } else if (asked->second.users) {
+      users = asked->second.users.get();
+    }
+  }
+  const std::set<std::string> logins = users != nullptr ? users->names() : std::set<std::string>();
+  for (const std::string& user : logins) {
+    if (!config.tenants->contains(user))
+      warnings.push_back(quote(user) + " can log in and is not listed, so may do nothing");
+  }
+  for (const auto& [user, tenant] : *config.tenants) {
+    if (!logins.contains(user) && (!config.tls || config.tls->ca.empty()))
+      warnings.push_back(quote(user) + " is not in users_file");
+    if ((tenant.rights & Tenant::flush) != 0 && !tenant.has_all_keys())
+      warnings.push_back(quote(user) +
+                         " has only some prefixes, and so is refused flush_all, which would take all keys");
+  }
+  return warnings;
+}
 
 std::vector<std::string> warnings_about(const Config& config, size_t pool, const ring::Ring& ring) {
   Warnings warnings;

@@ -10,5 +10,7 @@ namespace ketamux::conf {
 
 // `ring` is the pool's ring_in_service().
 std::vector<std::string> warnings_about(const Config& config, size_t pool, const ring::Ring& ring);
+// Once the credentials are open.
+std::vector<std::string> warnings_about_access(const Config& config);
 
 }  // namespace ketamux::conf

@@ -69,6 +69,23 @@ std::string text_of(const std::optional<NearCache>& cache) {
                      format_size(cache->memory));
 }
 
+std::string text_of(const Tenant& tenant) {
+  std::string text = "{";
+  for (size_t i = 0; i < Tenant::kRightNames.size(); ++i)
+    text += (tenant.rights >> i & 1) != 0 ? fmt::format("{} ", Tenant::kRightNames[i]) : "";
+  text += fmt::format("{}in {}", prefixes_text(tenant.prefixes),
+                      tenant.pools.empty() ? "all pools" : fmt::format("{}", fmt::join(tenant.pools, " ")));
+  if (tenant.clients != UINT32_MAX) text += fmt::format(", {} clients", tenant.clients);
+  return text + (tenant.rate != 0 ? fmt::format(", {} keys a second}}", tenant.rate) : "}");
+}
+
+Settings tenants_of(const Config& config) {
+  if (!config.tenants) return {};
+  Settings all{{"access", ""}};
+  for (const auto& [user, tenant] : *config.tenants) all["the access of " + user] = text_of(tenant);
+  return all;
+}
+
 Settings settings_of(const Config& config) {
   const Fleet fleet = config.fleet.value_or(Fleet());
   return {
@@ -108,10 +125,12 @@ Settings settings_of(const Config& config) {
 
 Settings settings_of(const Config& config, const Pool& pool) {
   const auto tag = pool.ring.hash_tag;
+  std::string server_names;
+  for (const auto& [address, name] : pool.access.server_names) server_names += fmt::format(", {} as {}", address, name);
   return {
       {"listen", list_of(config, pool.listen)},
       {"cache_name", quote(pool.cache_name)},
-      {"backend_tls", text_of(pool.access.tls)},
+      {"backend_tls", text_of(pool.access.tls) + server_names},
       {"backend_auth_file", quote(pool.access.auth_file)},
       {"ring.style", std::string(dialect_of(pool.ring.style).name)},
       {"ring.distribution", std::string(ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)])},
@@ -216,6 +235,7 @@ std::string destination_of(const Config& config, const Route& route) {
 std::vector<std::string> describe_changes(const Config& before, const Config& after) {
   std::vector<std::string> changes;
   compare(settings_of(before), settings_of(after), changes);
+  compare(tenants_of(before), tenants_of(after), changes);
   compare(pools_and_routes_of(before), pools_and_routes_of(after), changes);
   for (const Pool& pool : after.pools) {
     const size_t old = before.pool_named(pool.name);
@@ -234,6 +254,7 @@ std::string hash_of(const Config& config) {
     for (const auto& [name, value] : settings) all += fmt::format("{}={}\n", name, value);
   };
   add(settings_of(config));
+  add(tenants_of(config));
   add(pools_and_routes_of(config));
   for (const Pool& pool : config.pools) {
     add(settings_of(config, pool));

@@ -13,6 +13,7 @@
 
 #include "conf/address.h"
 #include "conf/polling.h"
+#include "conf/tenant.h"
 #include "ring/layout.h"
 
 namespace ketamux::security {
@@ -46,7 +47,8 @@ struct Access {
   std::string auth_file;
   TlsContextPtr context;
   std::shared_ptr<const security::Login> login;
-  bool forwards = false;  // the pool is a far one: see Pool::invalidate
+  std::map<std::string, std::string> server_names;  // of the backends that have their own, by address
+  bool forwards = false;                            // the pool is a far one: see Pool::invalidate
 
   // What the certificate of a server that goes by this name must be for.
   [[nodiscard]] std::string certified_name(const std::string& host) const {
@@ -58,6 +60,7 @@ struct Access {
 struct Admission {
   bool needs_tls = false;
   bool needs_login = false;
+  bool knows_users = false;  // by a login or a certificate
   TlsContextPtr context;
   std::shared_ptr<const security::Users> users;
 };
@@ -246,6 +249,7 @@ struct Config {
   std::map<std::string, Admission> admissions;  // by the address of each listener that asks for something
   std::optional<Tls> tls;
   std::string users_file;
+  std::optional<Tenants> tenants;  // `access`
   bool admin_tls = false;
   TlsContextPtr admin_context;
   bool watch_config = false;

@@ -13,6 +13,15 @@ namespace {
 
 using security::TlsContext;
 
+// As it is when it was pasted into YAML, and from there into a file. OpenSSL would pass over such a certificate.
+std::string without_indents(const std::string& pem) {
+  std::string text;
+  std::istringstream lines(pem);
+  for (std::string line; std::getline(lines >> std::ws, line);)
+    text.append(line, line.starts_with("\xef\xbb\xbf") ? 3 : 0).push_back('\n');
+  return text;
+}
+
 class Opener {
  public:
   explicit Opener(Stamps& stamps) : stamps_(stamps) {}
@@ -58,7 +67,7 @@ class Opener {
   std::optional<security::PemFile> pem(const std::string& key, const std::string& path) {
     if (path.empty()) return std::nullopt;
     try {
-      return security::PemFile{label_of(key, path), read(path)};
+      return security::PemFile{label_of(key, path), without_indents(read(path))};
     } catch (const std::invalid_argument& error) {
       throw std::runtime_error(fmt::format("{}: {}", label_of(key, path), error.what()));
     }
@@ -67,6 +76,18 @@ class Opener {
   Stamps& stamps_;
   std::map<std::tuple<TlsContext::Side, std::string, std::string, std::string>, TlsContextPtr> contexts_;
 };
+
+std::string token_in(std::string text) {
+  constexpr size_t kMostTokenBytes = 16 << 10;
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  std::string token;
+  std::string more;
+  std::istringstream(text) >> token >> more;
+  if (token.empty() || token.size() > kMostTokenBytes || !more.empty() ||
+      !std::ranges::all_of(token, [](unsigned char each) { return std::isgraph(each) != 0; }))
+    throw std::invalid_argument("it must hold one token of up to 16 KiB, as plain ASCII text");
+  return token;
+}
 
 Address api_server_of_pod() {
   const char* const host = std::getenv("KUBERNETES_SERVICE_HOST");  // NOLINT(concurrency-mt-unsafe): nothing sets any
@@ -100,24 +121,27 @@ void fill_in_from_pod(Fleet& fleet) {
 
 }  // namespace
 
-std::string read_token(const std::string& path) try {
-  std::string text = read_file(path);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  std::string token;
-  std::string more;
-  std::istringstream(text) >> token >> more;
-  if (token.empty() || !more.empty() ||
-      !std::ranges::all_of(token, [](unsigned char each) { return std::isgraph(each) != 0; }))
-    throw std::invalid_argument("it must hold one token, as plain text");
-  return token;
+std::string read_token(const std::string& path, std::string_view key) try {
+  return token_in(read_file(path));
 } catch (const std::invalid_argument& error) {
-  throw std::runtime_error(
-      fmt::format("fleet.kubernetes.token_file '{}': {}", path.size() > 200 ? "..." : path, error.what()));
+  // What does not look like a path may be the token itself.
+  const bool is_shown =
+      path.size() <= 200 && (path.starts_with('/') || path.starts_with('.') || stamp_of(path) != Stamp());
+  throw std::runtime_error(fmt::format("{}{}: {}", key, is_shown ? " " + quote(path) : "", error.what()));
+}
+
+std::string read_admin_token(const std::string& path) try {
+  if (!path.empty()) return read_token(path, "admin_token_file");
+  const char* const token = std::getenv("KETAMUX_ADMIN_TOKEN");  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  return token == nullptr || *token == '\0' ? "" : token_in(token);
+} catch (const std::invalid_argument& error) {
+  throw std::runtime_error(fmt::format("KETAMUX_ADMIN_TOKEN: {}", error.what()));
 }
 
 void open_credentials(Config& config, Stamps& stamps) {
   Opener opener(stamps);
   if (!config.admin_token_file.empty()) stamps[config.admin_token_file] = stamp_of(config.admin_token_file);
+  read_admin_token(config.admin_token_file);
   std::shared_ptr<const security::Users> users;
   if (!config.users_file.empty())
     users = std::make_shared<security::Users>(opener.logins("users_file", config.users_file));

@@ -13,7 +13,9 @@ namespace ketamux::conf {
 void open_credentials(Config& config, Stamps& stamps);
 
 // A bearer token, without the white space around it. Throws std::runtime_error.
-std::string read_token(const std::string& path);
+std::string read_token(const std::string& path, std::string_view key = "fleet.kubernetes.token_file");
+// From the file, or with no path from the environment. Empty for none. Throws std::runtime_error.
+std::string read_admin_token(const std::string& path);
 
 // Of the certificates that the proxy shows to others, if there are any.
 std::optional<std::time_t> first_expiry(const Config& config);

@@ -19,6 +19,8 @@ prefixes: {separator: ":", limit: 200}    # how /prefixes groups keys
 tls: null                   # {cert: FILE, key: FILE, client_ca: FILE}, for listeners with `tls: true`
 users_file: null            # lines of user:password, for listeners with `auth: true`
 admin_tls: false
+# access:                   # what each user may do. Once it is written, one who is not listed may do nothing
+#   shop: {pools: [default], prefixes: ["shop:"], allow: [read, write], clients: 200, rate: 50000}
 
 # Several proxies need no setting: see docs/proxies.md. In a fleet, they also decide by majority: see docs/fleet.md.
 fleet: null
@@ -45,6 +47,7 @@ backends:
   - 127.0.0.1:11212         # the name is the address as written; the port defaults to 11211
   - {address: "cache-b:11211", name: b}
   - {address: "[::1]:11214", name: c, weight: 2}
+#  - {address: "10.0.0.7:11211", server_name: cache-g.example}    # what its certificate is for, with backend_tls
 #  - {address: cache-d, drained: true}
 #  - {address: cache-e, spare: true}    # owns no keys, and takes those of backends that are down
 #  - {discover: dns, address: "memcached.cache.svc:11211"}    # or srv, elasticache: see docs/discovery.md

@@ -40,6 +40,8 @@ class ListenerReader {
       tls->refuse("'client_ca' is for listeners with 'tls: true', and there is none");
     if (!config_.users_file.empty() && !first_auth_)
       users->refuse("nothing uses it: write a listener as {address: ..., auth: true}");
+    for (auto& [address, admission] : config_.admissions)
+      admission.knows_users = admission.needs_login || !config_.tls->ca.empty();
   }
 
  private:

@@ -64,6 +64,7 @@ std::vector<ring::Alias> read_aliases(const Setting& setting, const Pool& pool) 
 Backend read_backend(const Setting& setting, Pool& pool) {
   Backend backend;
   std::string written;
+  std::string server_name;
   std::optional<Discovery::Kind> discovery;
   const auto read_address = [&](const Setting& s) {
     backend.address = s.as(parse_address, kMemcachedPort);
@@ -76,6 +77,7 @@ Backend read_backend(const Setting& setting, Pool& pool) {
                   {"spare", [&](const Setting& s) { backend.is_spare = s.as(parse_flag); }},
                   {"aliases", [&](const Setting& s) { backend.aliases = read_aliases(s, pool); }},
                   {"zone", [&](const Setting& s) { backend.zone = read_name(s); }},
+                  {"server_name", [&](const Setting& s) { server_name = read_server_name(s); }},
                   {"drained", [&](const Setting& s) { backend.is_drained = s.as(parse_flag); }},
                   {"discover", [&](const Setting& s) { discovery = s.choice<Discovery::Kind>(kDiscoveryKinds); }}});
     if (written.empty()) setting.refuse("this backend has no 'address'");
@@ -87,8 +89,14 @@ Backend read_backend(const Setting& setting, Pool& pool) {
     read_address(setting);
   }
   const Address& address = backend.address;
-  if (pool.access.tls && pool.access.tls->server_name.empty() && address.is_path())
+  if (!server_name.empty()) {
+    if (!pool.access.tls)
+      setting.refuse("'server_name' is the name in a server's certificate, and needs 'backend_tls'");
+    if (discovery) setting.refuse("with 'discover', the name goes in 'backend_tls.server_name'");
+    pool.access.server_names[address.text()] = server_name;
+  } else if (pool.access.tls && pool.access.tls->server_name.empty() && address.is_path()) {
     setting.refuse("a Unix socket has no name to check a certificate against: set 'backend_tls.server_name'");
+  }
   if (discovery) make_placeholder(setting, *discovery, backend, pool);
   if (!backend.name.empty()) return backend;
 

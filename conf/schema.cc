@@ -1,7 +1,6 @@
 #include "conf/schema.h"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <list>
@@ -10,9 +9,11 @@
 #include "conf/fleet_schema.h"
 #include "conf/listener_schema.h"
 #include "conf/pool_schema.h"
+#include "conf/processors.h"
 #include "conf/route_schema.h"
 #include "conf/security_schema.h"
 #include "conf/setting.h"
+#include "conf/tenant_schema.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
@@ -30,9 +31,8 @@ constexpr uint64_t kGiB = 1 << 30;
 
 size_t read_threads(const Setting& setting) {
   if (lower_case(setting.text()) != "auto") return read_count(setting, kMaxThreads);
-  cpu_set_t usable{};
-  sched_getaffinity(0, sizeof usable, &usable);
-  return std::clamp<size_t>(static_cast<size_t>(CPU_COUNT(&usable)), 1, kMaxThreads);
+  static const size_t usable = usable_processors();  // once, since a reload cannot change the threads
+  return std::clamp<size_t>(usable, 1, kMaxThreads);
 }
 
 std::string read_zone(const Setting& setting) {
@@ -138,6 +138,7 @@ Config read_config(const NodePtr& root) {
   std::optional<Setting> routes;
   std::optional<Setting> tls;
   std::optional<Setting> users;
+  std::optional<Setting> access;
   std::optional<Setting> admin_tls;
   std::vector<Setting::Field> fields = readers.front().fields();
   fields.insert(fields.end(),
@@ -155,6 +156,7 @@ Config read_config(const NodePtr& root) {
                     {"limits", [&](const Setting& s) { read_limits(s, config.limits); }},
                     {"tls", [&](const Setting& s) { config.tls = read_own_tls(tls.emplace(s)); }},
                     {"users_file", [&](const Setting& s) { config.users_file = read_optional_path(users.emplace(s)); }},
+                    {"access", [&](const Setting& s) { access = s; }},
                     {"admin_tls", [&](const Setting& s) { config.admin_tls = admin_tls.emplace(s).as(parse_flag); }},
                     {"watch_config", [&](const Setting& s) { config.watch_config = s.as(parse_flag); }},
                     {"shutdown_delay", [&](const Setting& s) { config.shutdown_delay = read_span(s, 1h); }},
@@ -193,6 +195,7 @@ Config read_config(const NodePtr& root) {
   if (routes) config.routes = read_routes(*routes, config.pools);
   if (const size_t pool = config.pool_named(kDefaultPool); pool != Config::kNoPool) config.routes.push_back({"", pool});
   config.assign_roles();
+  if (access) config.tenants = read_tenants(*access, config);
   return config;
 }
 

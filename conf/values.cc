@@ -20,18 +20,21 @@ struct Unit {
 };
 
 // The largest first, for formatting. K, M and G are binary, as in memcached's own options.
-constexpr std::array<Unit, 11> kSizeUnits{{{"GiB", 1 << 30},
+constexpr std::array<Unit, 14> kSizeUnits{{{"GiB", 1 << 30},
                                            {"MiB", 1 << 20},
                                            {"KiB", 1 << 10},
                                            {"B", 1},
                                            {"GB", 1'000'000'000},
                                            {"MB", 1'000'000},
                                            {"KB", 1'000},
+                                           {"Gi", 1 << 30},
+                                           {"Mi", 1 << 20},
+                                           {"Ki", 1 << 10},
                                            {"G", 1 << 30},
                                            {"M", 1 << 20},
                                            {"K", 1 << 10},
                                            {"", 1}}};
-constexpr std::array<Unit, 4> kTimeUnits{{{"h", 3'600'000}, {"m", 60'000}, {"s", 1'000}, {"ms", 1}}};
+constexpr std::array<Unit, 5> kTimeUnits{{{"h", 3'600'000}, {"m", 60'000}, {"s", 1'000}, {"ms", 1}, {"d", 86'400'000}}};
 
 std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
   double number = 0;
@@ -43,6 +46,21 @@ std::optional<double> parse_quantity(std::string_view text, std::span<const Unit
     if (lower_case(unit.name) == lower_case(name)) return std::round(number * static_cast<double>(unit.factor));
   }
   return std::nullopt;
+}
+
+// Of one part or several, as in 1m30s.
+std::optional<double> parse_milliseconds(std::string_view text) {
+  const auto is_letter = [](unsigned char each) { return std::isalpha(each) != 0; };
+  double sum = 0;
+  do {
+    const auto* const end = std::find_if_not(std::ranges::find_if(text, is_letter), text.end(), is_letter);
+    const std::optional<double> part = parse_quantity({text.begin(), end}, kTimeUnits);
+    if (!part || (*part < 0 && (sum != 0 || end != text.end()))) return std::nullopt;
+    sum += *part;
+    text = {end, text.end()};
+    if (text.starts_with(' ')) text.remove_prefix(1);
+  } while (!text.empty());
+  return sum;
 }
 
 std::string format_quantity(uint64_t amount, std::span<const Unit> units) {
@@ -93,10 +111,10 @@ uint64_t parse_size(std::string_view text, uint64_t least, uint64_t most) {
 
 std::chrono::milliseconds parse_duration(std::string_view text, std::chrono::milliseconds least,
                                          std::chrono::milliseconds most) {
-  const auto amount = parse_quantity(text, kTimeUnits);
+  const auto amount = parse_milliseconds(text);
   if (!amount) {
     throw std::invalid_argument(
-        fmt::format("{} is not a duration: write a number and a unit (ms, s, m or h), as in 500ms", quote(text)));
+        fmt::format("{} is not a duration: write a number and a unit (ms, s, m, h or d), as in 500ms", quote(text)));
   }
   return std::chrono::milliseconds(
       within(text, *amount, static_cast<uint64_t>(least.count()), static_cast<uint64_t>(most.count()), kTimeUnits));

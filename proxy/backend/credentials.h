@@ -9,7 +9,9 @@ struct Credentials {
   // `host_name` is that by which the server was discovered, or empty.
   static Credentials of(const conf::Access& access, const conf::Address& address, const std::string& host_name) {
     const std::string& host = host_name.empty() ? address.host : host_name;
-    return {access.context, access.context ? access.certified_name(host) : "", access.login, access.forwards};
+    const auto own = access.server_names.find(address.text());
+    const std::string name = own != access.server_names.end() ? own->second : access.certified_name(host);
+    return {access.context, access.context ? name : "", access.login, access.forwards};
   }
 
   conf::TlsContextPtr tls;

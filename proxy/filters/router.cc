@@ -227,14 +227,31 @@ std::vector<const pool::Server*> Router::servers_behind(const Listener& listener
   return servers;
 }
 
-std::unique_ptr<walks::Listing> Router::list_keys(const Listener& listener, walks::Listing::Filter filter) const {
+std::unique_ptr<walks::Listing> Router::list_keys(const Listener& listener, const UserGate* gate,
+                                                  walks::Listing::Filter filter) const {
   std::shared_ptr<const pool::Snapshot> snapshot = channel_.newest();
   std::vector<walks::Listing::Part> parts;
   for (const Destination* const destination : listener.destinations()) {
     const size_t pool = snapshot->view.config->pool_named(destination->settings->name);
-    if (pool != conf::Config::kNoPool) parts.push_back({pool, listener.goes_by_routes()});
+    if (pool != conf::Config::kNoPool && (gate == nullptr || gate->has_pool(destination->settings->name)))
+      parts.push_back({pool, listener.goes_by_routes()});
   }
   return std::make_unique<walks::Listing>(worker_.thread, std::move(snapshot), std::move(parts), std::move(filter));
+}
+
+std::unique_ptr<UserGate> Router::gate_for(const Listener& listener, const security::LoginId& login,
+                                           const net::Socket& socket) {
+  if (!config().tenants || !listener.admission().knows_users) return nullptr;
+  const conf::Tenants& tenants = *config().tenants;
+  const bool has_login = !login.empty() && users_ != nullptr;
+  const std::vector<std::string> names = has_login                          ? std::vector{users_->name_of(login)}
+                                         : listener.admission().needs_login ? std::vector<std::string>()
+                                                                            : socket.certified_names();
+  const auto listed = std::ranges::find_if(names, [&](const std::string& name) { return tenants.contains(name); });
+  const bool is_listed = listed != names.end();
+  const std::string user = is_listed ? *listed : names.empty() ? "" : names.front();
+  return std::make_unique<UserGate>(is_listed ? &tenants.at(user) : nullptr, stats_.accounts.of(user, is_listed),
+                                    listener, worker());
 }
 
 Listener* Router::listener(const std::string& address) {

@@ -13,6 +13,7 @@
 #include "proxy/filters/listener.h"
 #include "proxy/filters/mirror.h"
 #include "proxy/filters/near_cache.h"
+#include "proxy/filters/user_gate.h"
 #include "proxy/pool/pool.h"
 #include "proxy/security/users.h"
 #include "proxy/stats/proxy_stats.h"
@@ -52,12 +53,16 @@ class Router {
   [[nodiscard]] bool is_revoked(const security::LoginId& login) const {
     return !login.empty() && users_ != nullptr && !users_->still_has(login);
   }
+  // Null if the client is not subject to `access`. Its user is its login, or else the first name in its
+  // certificate that is listed.
+  std::unique_ptr<UserGate> gate_for(const Listener& listener, const security::LoginId& login,
+                                     const net::Socket& socket);
   // Null for an address that was never in the config.
   Listener* listener(const std::string& address);
   // One that is in several pools comes once.
   [[nodiscard]] std::vector<const pool::Server*> servers_behind(const Listener& listener) const;
 
-  [[nodiscard]] std::unique_ptr<walks::Listing> list_keys(const Listener& listener,
+  [[nodiscard]] std::unique_ptr<walks::Listing> list_keys(const Listener& listener, const UserGate* gate,
                                                           walks::Listing::Filter filter) const;
   [[nodiscard]] pool::WriteTally& write_tally() const { return channel_.write_tally(); }
   [[nodiscard]] base::MemoryPool& memory() const { return worker_.thread.memory; }

@@ -43,15 +43,52 @@ stats::ClientFigures Client::figures() {
 
 void Client::finish_up() {
   finishing_up_ = true;
+  hurry_if_ending();
   if (state_ == State::reading) on_readable();
   context_.thread.loop.flush_later(*this);
 }
 
-void Client::close_if_revoked() {
-  if (!socket_ || !context_.router.is_revoked(login_)) return;
-  static log::Throttle closings;
-  closings.warn("closed the client at {}: its login is no longer in users_file", address());
+// The last gate refers to the last config, so it goes in any case.
+void Client::reconfigure() {
+  pipeline_.set_gate(nullptr);
+  if (!socket_) return;
+  static log::ThrottleByCause closings;
+  std::string_view why;
+  if (context_.router.is_revoked(login_)) {
+    why = "its login is no longer in users_file";
+  } else {
+    take_gate(context_.router.gate_for(pipeline_.listener(), login_, *socket_));
+    if (pipeline_.gate() != nullptr && pipeline_.gate()->is_one_too_many())
+      why = "its user has more clients than 'access' allows";
+  }
+  if (why.empty()) return;
+  closings.of(why).warn("closed the client at {}: {}", address(), why);
   disconnect();
+}
+
+void Client::take_gate(std::unique_ptr<filters::UserGate> gate) {
+  pipeline_.set_gate(std::move(gate));
+  hurry_if_ending();
+}
+
+// A client that waits for its turn looks again, since its rate may be another now.
+void Client::hurry_if_ending() {
+  if (pipeline_.gate() != nullptr) pipeline_.gate()->set_hurried(is_pausing_ || finishing_up_);
+  if (state_ == State::needs_time) turn_timer_->start({});
+}
+
+[[gnu::noinline]] void Client::wait_for_turn() {
+  state_ = State::needs_time;
+  input_.park();
+  pipeline_.gate()->count(stats::User::rate_waits);
+  const auto go_on = [this] {
+    if (state_ != State::needs_time) return;
+    state_ = State::needs_room;
+    last_read_ = context_.thread.loop.now();  // the wait is no backend's
+    context_.thread.loop.flush_later(*this);
+  };
+  if (!turn_timer_) turn_timer_ = context_.thread.loop.make_timer(go_on);
+  turn_timer_->start(pipeline_.gate()->may_go_on_at() - context_.thread.loop.now());
 }
 
 void Client::on_readable() {
@@ -70,6 +107,7 @@ void Client::restore(const ClientState& state) {
 
 void Client::set_paused(bool is_paused) {
   is_pausing_ = is_paused;
+  hurry_if_ending();
   reader_.set_paused(is_paused && can_be_passed_on());
   context_.thread.loop.flush_later(*this);
 }
@@ -89,6 +127,7 @@ std::optional<ClientState> Client::state() {
 
 inline void Client::on_input(size_t bytes) {
   context_.counters.add(stats::Proxy::bytes_read, bytes);
+  if (pipeline_.gate() != nullptr) pipeline_.gate()->count(stats::User::bytes_read, bytes);
   meter_.mark(totals());
   bytes_moved_ += bytes;
   bytes_read_ += bytes;
@@ -106,6 +145,7 @@ void Client::take_input() {
     case CommandReader::Stop::needs_input: state_ = State::reading; return input_.park();
     case CommandReader::Stop::needs_room: state_ = State::needs_room; return input_.park();
     case CommandReader::Stop::needs_memory: state_ = State::needs_memory; return input_.park();
+    case CommandReader::Stop::needs_time: return wait_for_turn();
     case CommandReader::Stop::must_yield: state_ = State::yielding; return input_.park();
     case CommandReader::Stop::quit: return drain();
     case CommandReader::Stop::unreadable: return drain(State::lingering);
@@ -168,6 +208,7 @@ void Client::write_output(bool may_gather) {
 
   const net::Transfer written = output.write_to(*socket_);
   context_.counters.add(stats::Proxy::bytes_written, written.bytes);
+  if (pipeline_.gate() != nullptr) pipeline_.gate()->count(stats::User::bytes_written, written.bytes);
   bytes_moved_ += written.bytes;
   socket_full_ = !output.empty();
   if (written.error != 0) disconnect();
@@ -200,6 +241,7 @@ void Client::drain(State state) {
 // Requests in flight still run to their end, and the client stays until then to take their replies.
 void Client::disconnect() {
   socket_.reset();
+  pipeline_.set_gate(nullptr);
   pipeline_.abandon();
   drain();
 }

@@ -17,8 +17,9 @@ class Client final : private net::SocketHandler, private ClientHandle {
   void restore(const ClientState& state);
   // Closes as soon as no command is under way.
   void finish_up();
-  // After a reload, which may have removed its user or password.
-  void close_if_revoked();
+  // After a reload, which may have changed what its user may do, or removed its password.
+  void reconfigure();
+  void take_gate(std::unique_ptr<filters::UserGate> gate);
   // Takes no more commands. One that no other process could go on with first runs all that it has begun to send.
   void set_paused(bool is_paused);
   void pause_at_once() { reader_.set_paused(true); }
@@ -35,6 +36,7 @@ class Client final : private net::SocketHandler, private ClientHandle {
     reading,
     needs_room,    // has input that must wait; reads no more, so that TCP slows the peer down
     needs_memory,  // the same, for lack of memory
+    needs_time,    // the same, until its user's rate allows
     yielding,      // the same, until the loop has served others
     draining,      // takes no more commands, and closes when its replies are out
     // The same, but it discards input until the peer has closed too. Closing a socket with unread input resets it, and
@@ -52,6 +54,8 @@ class Client final : private net::SocketHandler, private ClientHandle {
 
   void on_input(size_t bytes);
   void take_input();
+  void wait_for_turn();
+  void hurry_if_ending();
   // Only while it is reading.
   [[nodiscard]] bool is_in_mid_message() const { return !input_.view().empty() || socket_->bytes_held() != 0; }
   [[nodiscard]] bool is_between_commands() const {
@@ -74,6 +78,7 @@ class Client final : private net::SocketHandler, private ClientHandle {
   CommandReader reader_;
   std::unique_ptr<StallDetector> stall_detector_;
   std::unique_ptr<net::Timer> linger_timer_;
+  std::unique_ptr<net::Timer> turn_timer_;
   RateMeter meter_{context_.thread.loop.now()};
   std::string address_;  // asked for when it is first needed
   uint64_t bytes_moved_ = 0;

@@ -20,14 +20,22 @@ constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
 }  // namespace
 
 CommandReader::Stop CommandReader::run(net::Time arrived) {
-  if (const auto stop = dump_ ? go_on_with_dump() : std::nullopt) return *stop;
+  filters::UserGate* const gate = pipeline_.gate();
   arrived_ = arrived;
-  screens_ = pipeline_.listener().strips();
+  screens_ = gate != nullptr || pipeline_.listener().strips();
+  const Stop stop = take_commands();
+  if (gate == nullptr) return stop;
+  gate->pay(context_.thread.loop.now());
+  return std::exchange(is_out_of_turns_, false) && stop == Stop::needs_room ? Stop::needs_time : stop;
+}
+
+inline CommandReader::Stop CommandReader::take_commands() {
+  if (const auto stop = dump_ ? go_on_with_dump() : std::nullopt) return *stop;
   window_ = allowance::window(context_.thread.memory);
   if (window_ == 0 && pipeline_.empty() &&
       !allowance::admits_lone_request(context_.thread.memory, context_.slow_path_bytes * context_.stats.threads))
     return Stop::needs_memory;
-  context_.recorder.sampler().keep_up(arrived);
+  context_.recorder.sampler().keep_up(arrived_);
   const size_t at_start = input_.view().size();
   const size_t pause_at = at_start - std::min(at_start, kMostBytesAtOnce);
   while (input_.view().size() > pause_at) {
@@ -77,7 +85,7 @@ void CommandReader::restore(const ClientState& state) {
   do {
     if (const std::string_view text = protocol::key_of_usual_get(input_.view()); !text.empty()) {
       const HashedKey key(text);
-      if (pipeline_.must_wait(protocol::kGet, key) || (screens_ && !passes_as_it_is(text))) break;
+      if (pipeline_.must_wait(protocol::kGet, key) || (screens_ && !passes_as_it_is(text, protocol::kGet))) break;
       context_.commands.add(static_cast<stats::Command>(Verb::get));
       submit(make_request(protocol::kGet, key));
       input_.skip(protocol::length_of_get(text));
@@ -87,7 +95,7 @@ void CommandReader::restore(const ClientState& state) {
         context_.parser.parse_usual(input_.view(), context_.router.config().limits.largest_value(), command);
     if (length == 0) break;
     const HashedKey key(command.key);
-    if (pipeline_.must_wait(command, key) || (screens_ && !passes_as_it_is(command.key))) break;
+    if (pipeline_.must_wait(command, key) || (screens_ && !passes_as_it_is(command.key, command))) break;
     context_.commands.add(static_cast<stats::Command>(command.verb));
     forward(command, key);
     input_.skip(length);
@@ -161,17 +169,37 @@ bool CommandReader::may_read_more_line() {
   return room_to_grow <= allowance::kSmallBytes || allowance::leaves_margin(pool, room_to_grow) || margin_claim_.take();
 }
 
-bool CommandReader::passes_as_it_is(std::string_view key) const { return pipeline_.listener().prefix_of(key).empty(); }
+// If not, screen() decides.
+bool CommandReader::passes_as_it_is(std::string_view key, const Command& command) {
+  filters::UserGate* const gate = pipeline_.gate();
+  if (gate == nullptr) return pipeline_.listener().prefix_of(key).empty();
+  const unsigned rights =
+      command.verb == Verb::get ? unsigned{conf::Tenant::read} : filters::UserGate::rights_for(command);
+  return gate->plainly_admits(key, rights) && take_turn();
+}
 
-// A prefix comes off before there is a request, so that all else knows a key by one name. A retrieval's keys are
-// screened one by one.
+bool CommandReader::take_turn() {
+  is_out_of_turns_ = pipeline_.gate() != nullptr && !pipeline_.gate()->take_turn(context_.thread.loop.now());
+  return !is_out_of_turns_;
+}
+
+// A prefix comes off before there is a request, so that all else knows a key by one name. A retrieval's keys lose
+// theirs, and take their turns, one by one.
 [[gnu::noinline]] std::optional<CommandReader::Stop> CommandReader::screen(const Command& command, size_t length) {
-  const bool has_one_key = command.verb < Verb::mn && (!is_retrieval(command.verb) || command.binary.is_set);
-  const std::string_view prefix =
-      has_one_key && command.answer.empty() ? pipeline_.listener().prefix_of(command.key) : "";
-  if (prefix.empty()) return execute(command, length);
+  filters::UserGate* const gate = pipeline_.gate();
+  if (const std::string_view refusal = gate != nullptr ? gate->refusal(command) : ""; !refusal.empty()) {
+    if (!take_turn()) return Stop::needs_room;
+    gate->count(stats::User::refusals);
+    context_.commands.add(static_cast<stats::Command>(command.verb));
+    pipeline_.refuse(make_request({.quiet = command.quiet, .binary = command.binary}, HashedKey("")), refusal);
+    input_.consume(length);
+    return std::nullopt;
+  }
+  const bool is_keyed = command.verb < Verb::mn && command.answer.empty();
+  if (is_keyed && is_retrieval(command.verb) && !command.binary.is_set) return execute(command, length);
+  const std::string_view prefix = is_keyed ? pipeline_.listener().prefix_of(command.key) : "";
   protocol::Line line;
-  return execute(without_prefix(command, prefix.size(), line), length, prefix);
+  return execute(prefix.empty() ? command : without_prefix(command, prefix.size(), line), length, prefix);
 }
 
 [[gnu::noinline]] void CommandReader::note_invalid(std::string_view line) {
@@ -187,6 +215,7 @@ std::optional<CommandReader::Stop> CommandReader::execute(const Command& command
   if (command.answer.empty() && !has_many_keys && pipeline_.must_wait(command, key)) return Stop::needs_room;
   const bool reports = command.verb == Verb::stats && command.answer.empty();
   if (reports && !pipeline_.empty()) return Stop::needs_room;  // it counts the commands before it
+  if (screens_ && (!has_many_keys || !command.answer.empty()) && !take_turn()) return Stop::needs_room;
   context_.commands.add(static_cast<stats::Command>(command.oversized ? Verb::invalid : command.verb));
   if (command.oversized) context_.counters.add(stats::Proxy::refused_values);
   if (!command.answer.empty()) {
@@ -242,7 +271,7 @@ bool CommandReader::take_keys(const Command& command) {
     const std::string_view written = protocol::next_key(rest);
     const std::string_view prefix = screens ? pipeline_.listener().prefix_of(written) : "";
     const HashedKey key(written.substr(prefix.size()));
-    if (pipeline_.must_wait(command, key)) break;
+    if (pipeline_.must_wait(command, key) || (screens && !take_turn())) break;
     keys = rest;
     Request::Ptr request = make_request(command, key, prefix);
     request->ends_command = keys.empty();
@@ -256,8 +285,15 @@ bool CommandReader::take_keys(const Command& command) {
 // A copy of take_keys() in which the compiler knows the command.
 [[gnu::flatten, gnu::noinline]] bool CommandReader::take_keys_of_get() { return take_keys<false>(protocol::kGet); }
 
+std::vector<const filters::Destination*> CommandReader::pools_to_flush() const {
+  std::vector<const filters::Destination*> pools = pipeline_.listener().destinations();
+  if (const filters::UserGate* const gate = pipeline_.gate())
+    std::erase_if(pools, [gate](const auto* each) { return !gate->has_pool(each->settings->name); });
+  return pools;
+}
+
 bool CommandReader::allows_flush() const {
-  return std::ranges::all_of(pipeline_.listener().destinations(),
+  return std::ranges::all_of(pools_to_flush(),
                              [](const filters::Destination* pool) { return pool->settings->allow_flush_all; });
 }
 
@@ -268,7 +304,7 @@ bool CommandReader::allows_flush() const {
                            fmt::format("flush_all{} on {}{}", command.time > 0 ? fmt::format(" {}", command.time) : "",
                                        pipeline_.listener().address(), allows_flush() ? "" : ", which is not allowed"));
   if (!allows_flush()) return pipeline_.refuse(make_request(command, all), protocol::answer::kFlushRefused);
-  const std::vector<const filters::Destination*> pools = pipeline_.listener().destinations();
+  const std::vector<const filters::Destination*> pools = pools_to_flush();
   if (pools.empty()) return pipeline_.submit(make_request(command, all));
   for (const filters::Destination* const pool : pools) {
     Request::Ptr request = make_request(command, all);

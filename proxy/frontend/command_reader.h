@@ -13,6 +13,7 @@ class CommandReader {
     needs_input,
     needs_room,    // call again when the pipeline has moved
     needs_memory,  // call again in a while
+    needs_time,    // call again when the user's rate allows
     must_yield,    // call again once the loop has served others
     quit,
     unreadable,  // where its next command starts is unknown
@@ -53,7 +54,9 @@ class CommandReader {
   Stop give_up(std::string_view answer, std::string_view why, stats::Proxy counter = stats::Proxy::bad_requests);
   std::optional<Stop> execute(const protocol::Command& command, size_t length, std::string_view prefix = {});
   std::optional<Stop> screen(const protocol::Command& command, size_t length);
-  [[nodiscard]] bool passes_as_it_is(std::string_view key) const;
+  bool passes_as_it_is(std::string_view key, const protocol::Command& command);
+  bool take_turn();
+  Stop take_commands();
   void note_invalid(std::string_view line);
   Stop expect_value(size_t length);
   bool may_read_more_line();
@@ -61,6 +64,7 @@ class CommandReader {
   template <bool screens>
   bool take_keys(const protocol::Command& command);
   bool take_keys_of_get();
+  [[nodiscard]] std::vector<const filters::Destination*> pools_to_flush() const;
   [[nodiscard]] bool allows_flush() const;
   void flush_all(const protocol::Command& command);
   void answer(const protocol::Command& command, std::string_view text);
@@ -77,6 +81,7 @@ class CommandReader {
   net::Time arrived_;
   size_t window_ = 0;
   bool is_paused_ = false;
+  bool is_out_of_turns_ = false;
   bool screens_ = false;            // some keys need more than to be submitted
   std::optional<bool> is_binary_;   // the first byte decides
   bool is_skipping_value_ = false;  // the input drops a refused value, and goes on with what should be its CRLF

@@ -48,15 +48,17 @@ void add_dump_line(std::string_view prefix, const protocol::DumpLine& item, std:
 }
 
 base::Task<> DumpReply::run(std::set<uint64_t> classes, bool is_mgdump) {
-  const auto listing = context_.router.list_keys(pipeline_.listener(), [&classes](const protocol::DumpLine& line) {
-    return classes.empty() || classes.contains(protocol::parse_digits(line.field(" cls=")).value_or(0));
-  });
+  const auto listing =
+      context_.router.list_keys(pipeline_.listener(), pipeline_.gate(), [&classes](const protocol::DumpLine& line) {
+        return classes.empty() || classes.contains(protocol::parse_digits(line.field(" cls=")).value_or(0));
+      });
   for (;;) {
     const std::vector<std::string> lines = co_await listing->next();
     if (lines.empty()) break;
     std::string bytes;
     for (const std::string& line : lines) {
       const protocol::DumpLine item(line);
+      if (pipeline_.gate() != nullptr && !pipeline_.gate()->may_list(listing->pool_name(), item.key())) continue;
       (is_mgdump ? add_mg_line : add_dump_line)(listing->prefix_for(item.key()), item, bytes);
     }
     send(bytes);

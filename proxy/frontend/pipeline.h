@@ -44,6 +44,9 @@ class Pipeline final : private Caller {
   [[nodiscard]] bool empty() const { return replies_.empty(); }
   ReplyQueue& replies() { return replies_; }
   [[nodiscard]] const ReplyQueue& replies() const { return replies_; }
+  // Null if the client is not subject to `access`.
+  [[nodiscard]] filters::UserGate* gate() const { return gate_.get(); }
+  void set_gate(std::unique_ptr<filters::UserGate> gate) { gate_ = std::move(gate); }
   [[nodiscard]] ClientHandle& client() const { return client_; }
   [[nodiscard]] const filters::Listener& listener() const { return listener_; }
 
@@ -77,6 +80,7 @@ class Pipeline final : private Caller {
   Context& context_;
   filters::Listener& listener_;
   ClientHandle& client_;
+  std::unique_ptr<filters::UserGate> gate_;
   Origin origin_{++context_.clients_so_far};
   ReplyQueue replies_;
   KeyOrder order_{replies_, context_.open_keys};

@@ -23,12 +23,17 @@ Worker::Worker(net::Loop& loop, base::MemoryBudget& memory, pool::SnapshotChanne
                {loop, stats, stats.counters.of(router_.worker())},
                {}} {
   router_.on_new_config([this] {
-    for (auto& client : clients_) client->close_if_revoked();
+    for (auto& client : clients_) client->reconfigure();
   });
 }
 
 void Worker::serve(std::unique_ptr<net::Socket> socket, filters::Listener& listener, const ClientState& state) {
   if (router_.is_revoked(state.login) || !count_client(*socket)) return;
+  std::unique_ptr<filters::UserGate> gate = router_.gate_for(listener, state.login, *socket);
+  if (gate && gate->is_one_too_many()) {
+    --context_.stats.clients;
+    return refuse(*socket, "its user has as many clients as 'access' allows");
+  }
   context_.counters.add(stats::Proxy::connections);
   const auto entry = clients_.emplace(clients_.end());
   Client& client = entry->emplace(context_, listener, std::move(socket), state.login, [this, entry] {
@@ -36,6 +41,7 @@ void Worker::serve(std::unique_ptr<net::Socket> socket, filters::Listener& liste
     clients_.erase(entry);
     report_if_done();
   });
+  client.take_gate(std::move(gate));
   if (is_paused_) client.pause_at_once();
   client.restore(state);
 }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace ketamux::net {
 
@@ -46,6 +47,8 @@ class Socket {
   // Costs nothing unless it is a change.
   virtual void watch(bool reads, bool writes) = 0;
   [[nodiscard]] virtual std::string peer() const = 0;
+  // Those in the peer's certificate.
+  [[nodiscard]] virtual std::vector<std::string> certified_names() const { return {}; }
   // Negative if no other process could go on with it.
   [[nodiscard]] virtual int descriptor() const = 0;
   // Of messages that are under way, outside the kernel.

@@ -30,6 +30,7 @@ class TlsSocket final : public Socket, private SocketHandler {
   void reset_on_close() override;
   void set_handler(SocketHandler& handler) override { handler_ = &handler; }
   void watch(bool reads, bool writes) override;
+  [[nodiscard]] std::vector<std::string> certified_names() const override { return state_->stream.names_of_peer(); }
   [[nodiscard]] std::string peer() const override { return plain_->peer(); }
   // The keys cannot go with it to another process.
   [[nodiscard]] int descriptor() const override { return -1; }

@@ -37,6 +37,7 @@ class TlsStream {
   [[nodiscard]] bool is_established() const;
   [[nodiscard]] bool is_resumed() const;
   [[nodiscard]] bool is_server() const;
+  [[nodiscard]] std::vector<std::string> names_of_peer() const { return security::names_of_peer(ssl_.get()); }
   // Decrypted, and too much for the last `into`.
   [[nodiscard]] bool has_plaintext() const;
   [[nodiscard]] bool has_heard_goodbye() const { return has_heard_goodbye_; }

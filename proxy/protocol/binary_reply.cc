@@ -82,6 +82,9 @@ void write_binary_error(BinaryTag tag, std::string_view line, Line& out) {
     write_status(tag, BinaryStatus::too_large, out);
   } else if (line == answer::kFlushRefused) {
     write_status(tag, BinaryStatus::refused, out);
+  } else if (line.starts_with("CLIENT_ERROR access denied")) {
+    write_status(tag, BinaryStatus::refused, out,
+                 line.substr(0, line.size() - kCrlf.size()).substr(line.find(' ') + 1));
   } else if (says("non-numeric")) {
     write_status(tag, BinaryStatus::non_numeric, out);
   } else {

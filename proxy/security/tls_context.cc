@@ -49,6 +49,34 @@ std::vector<Certificate> certificates_in(const PemFile& file) {
   return all;
 }
 
+std::time_t expiry_of(const X509* certificate) {
+  std::tm end{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end);
+  return timegm(&end);
+}
+
+// A session that is resumed is not verified again. So its ticket says when the client's chain expires, and passes that
+// on to the tickets that follow from it.
+int note_expiry_in_ticket(SSL* ssl, void* /*unused*/) {
+  const STACK_OF(X509)* const chain = SSL_session_reused(ssl) == 1 ? nullptr : SSL_get0_verified_chain(ssl);
+  if (chain == nullptr) return 1;
+  std::time_t first = std::numeric_limits<std::time_t>::max();
+  for (int i = 0; i < sk_X509_num(chain); ++i) first = std::min(first, expiry_of(sk_X509_value(chain, i)));
+  return SSL_SESSION_set1_ticket_appdata(SSL_get_session(ssl), &first, sizeof first);
+}
+
+SSL_TICKET_RETURN judge_ticket(SSL* /*ssl*/, SSL_SESSION* session, const unsigned char* /*key_name*/, size_t /*size*/,
+                               SSL_TICKET_STATUS status, void* /*unused*/) {
+  if (status != SSL_TICKET_SUCCESS && status != SSL_TICKET_SUCCESS_RENEW) return SSL_TICKET_RETURN_IGNORE_RENEW;
+  void* noted = nullptr;
+  size_t size = 0;
+  SSL_SESSION_get0_ticket_appdata(session, &noted, &size);
+  std::time_t expiry = std::numeric_limits<std::time_t>::max();
+  if (size == sizeof expiry) std::memcpy(&expiry, noted, size);
+  if (expiry <= std::time(nullptr)) return SSL_TICKET_RETURN_IGNORE_RENEW;
+  return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW;
+}
+
 bool is_client_with_certificate_for_servers(SSL* ssl) {
   X509* const own = SSL_get_certificate(ssl);
   return SSL_is_server(ssl) == 0 && own != nullptr && X509_check_purpose(own, X509_PURPOSE_SSL_CLIENT, 0) != 1;
@@ -122,6 +150,7 @@ TlsContext::TlsContext(Side side, const Files& files) : sessions_(std::make_shar
     // Clients resume by a ticket, so that a session costs the proxy no memory.
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 1);
+    SSL_CTX_set_session_ticket_cb(context, note_expiry_in_ticket, judge_ticket, nullptr);
     SSL_CTX_set_session_id_context(context, reinterpret_cast<const unsigned char*>("ketamux"), 7);
   } else {
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
@@ -148,14 +177,13 @@ void TlsContext::trust(const PemFile& authorities, Side side) {
 void TlsContext::take_chain(const PemFile& chain) {
   const std::vector<Certificate> all = certificates_in(chain);
   for (const Certificate& each : all) {
-    std::tm end{};
-    ASN1_TIME_to_tm(X509_get0_notAfter(each.get()), &end);
-    const std::time_t expiry = timegm(&end);
+    const std::time_t expiry = expiry_of(each.get());
     const bool is_own = each == all.front();
     // A peer may not need the others, as with an old root that is sent along.
     if (is_own && expiry <= std::time(nullptr)) {
       std::array<char, 32> date{};
-      std::strftime(date.data(), date.size(), "%F %R UTC", &end);
+      std::tm end{};
+      std::strftime(date.data(), date.size(), "%F %R UTC", gmtime_r(&expiry, &end));
       refuse(chain, fmt::format("the certificate expired on {}", date.data()));
     }
     expiry_ = std::min(expiry, expiry_.value_or(expiry));
@@ -199,6 +227,32 @@ Ssl TlsContext::connect(const std::string& name, const std::string& endpoint) co
 
 bool TlsContext::give_up_resuming(SSL* ssl, unsigned long error) {
   return ERR_GET_REASON(error) == SSL_R_TLSV1_ALERT_INTERNAL_ERROR && Sessions::give_up(ssl);
+}
+
+std::vector<std::string> names_of_peer(SSL* ssl) {
+  constexpr size_t kMostNames = 8;
+  constexpr int kLongestName = 300;
+  std::vector<std::string> names;
+  const auto add = [&names](const ASN1_STRING* name) {
+    unsigned char* text = nullptr;
+    const int size = ASN1_STRING_to_UTF8(&text, name);
+    if (size > 0 && size <= kLongestName && names.size() < kMostNames) names.emplace_back(text, text + size);
+    OPENSSL_free(text);
+  };
+  const X509* const certificate = SSL_get0_peer_certificate(ssl);
+  if (certificate == nullptr) return names;
+  const X509_NAME* const subject = X509_get_subject_name(certificate);
+  for (int i = -1; (i = X509_NAME_get_index_by_NID(subject, NID_commonName, i)) >= 0;)
+    add(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, i)));
+  const std::shared_ptr<GENERAL_NAMES> others(
+      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)),
+      GENERAL_NAMES_free);
+  for (int i = 0; i < sk_GENERAL_NAME_num(others.get()); ++i) {
+    const GENERAL_NAME* const each = sk_GENERAL_NAME_value(others.get(), i);
+    if (each->type == GEN_DNS || each->type == GEN_URI || each->type == GEN_EMAIL) add(each->d.ia5);
+  }
+  ERR_clear_error();
+  return names;
 }
 
 std::string explain_failure(SSL* ssl, unsigned long error) {

@@ -61,5 +61,7 @@ class TlsContext {
 // Why a connection failed, as a sentence about the peer. `error` is from OpenSSL's queue.
 std::string explain_failure(ssl_st* ssl, unsigned long error);
 constexpr const char* kPlainText = "it sent plain text, not TLS";
+// Its certificate's common name, and then the alternative names that are text. At most eight.
+std::vector<std::string> names_of_peer(ssl_st* ssl);
 
 }  // namespace ketamux::security

@@ -19,6 +19,7 @@ const char* flaw_in(std::string_view line) {
   if (std::ranges::any_of(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }))
     return "holds a control character; save the file as UTF-8";
   if (colon == std::string_view::npos || colon == 0 || colon + 1 == line.size()) return "is not user:password";
+  if (line.front() == '"' || line.front() == '\'') return "begins with a quote; write user:password with none";
   // In the text protocol a space ends the name, and for memcached the password too.
   return line.find(' ') != std::string_view::npos ? "holds a space, which no name or password can have" : nullptr;
 }
@@ -53,16 +54,19 @@ LoginId id_of(std::string_view user, std::string_view password) {
 }
 
 Users::Users(const std::vector<Login>& logins) {
-  for (const Login& login : logins) logins_.push_back(id_of(login.user, login.password));
-  std::ranges::sort(logins_);
+  for (const Login& login : logins) names_[id_of(login.user, login.password)] = login.user;
 }
 
 bool Users::admits(const LoginId& offered) const {
   int matches = 0;
-  for (const LoginId& login : logins_) matches |= memeql_sec(login.data(), offered.data(), login.size());
+  for (const auto& [login, name] : names_) matches |= memeql_sec(login.data(), offered.data(), login.size());
   return matches != 0;
 }
 
-bool Users::still_has(const LoginId& login) const { return std::ranges::binary_search(logins_, login); }
+std::set<std::string> Users::names() const {
+  std::set<std::string> all;
+  for (const auto& entry : names_) all.insert(entry.second);
+  return all;
+}
 
 }  // namespace ketamux::security

@@ -1,6 +1,8 @@
 // User names and passwords, from files of `user:password` lines.
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,10 +29,13 @@ class Users {
   // Its time tells nothing of who exists, or of how close the password is.
   [[nodiscard]] bool admits(const LoginId& offered) const;
   // Quicker, for a login that was admitted before.
-  [[nodiscard]] bool still_has(const LoginId& login) const;
+  [[nodiscard]] bool still_has(const LoginId& login) const { return names_.contains(login); }
+  // Of one that it has.
+  [[nodiscard]] const std::string& name_of(const LoginId& login) const { return names_.at(login); }
+  [[nodiscard]] std::set<std::string> names() const;
 
  private:
-  std::vector<LoginId> logins_;  // sorted
+  std::map<LoginId, std::string> names_;
 };
 
 }  // namespace ketamux::security

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "proxy/protocol/command.h"
+#include "proxy/stats/accounts.h"
 #include "proxy/stats/audit.h"
 #include "proxy/stats/hot_keys.h"
 #include "proxy/stats/prefixes.h"
@@ -54,6 +55,7 @@ struct ProxyStats {
   Latest<RequestRecord, 100> slow_requests;
   Taps taps;
   Audit audit;
+  Accounts accounts{threads};
   // The totals at the last `stats reset`. The admin port ignores them: its counters only rise.
   std::array<std::atomic<uint64_t>, Counters<Proxy>::kCount> at_reset{};
 };

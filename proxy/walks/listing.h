@@ -29,6 +29,7 @@ class Listing {
   base::Task<std::vector<std::string>> next();
   // Of those.
   [[nodiscard]] size_t pool() const { return parts_[part_].pool; }
+  [[nodiscard]] const std::string& pool_name() const { return settings().name; }
   // What the routes need before one of them.
   [[nodiscard]] std::string_view prefix_for(std::string_view key) const {
     return parts_[part_].is_routed_only ? snapshot_->view.config->prefix_for(pool(), key).value_or("") : "";

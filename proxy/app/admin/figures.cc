@@ -191,6 +191,14 @@ Figures gather(const Sources& sources) {
         });
   }
   for (const auto& pool : sources.pools.all()) all.pools.push_back(gather_pool(*pool, sources.pools));
+  if (const std::optional<conf::Tenants>& tenants = sources.pools.config().tenants) {
+    for (const auto& entry : *tenants) sources.stats.accounts.of(entry.first, true);
+    for (const auto& entry : stats.accounts.all()) {
+      std::vector<Figure>& figures = all.users[entry.first] =
+          read_table<stats::User>([&](auto name) { return entry.second->counters.total(name); });
+      figures.push_back(gauge("clients", "Its connections that are open now", entry.second->clients.load()));
+    }
+  }
   all.config = sources.pools.view().config;
   all.reload_error = sources.reloads.error;
   all.events = sources.events.recent();

@@ -79,6 +79,7 @@ struct Figures {
   std::vector<Figure> misses;
   stats::Prefixes::List prefixes;
   std::vector<PoolFigures> pools;
+  std::map<std::string, std::vector<Figure>> users;
   std::string reload_error;
   control::ConfigPtr config;
   std::deque<control::Events::Event> events;  // the newest first

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "conf/credentials.h"
 #include "conf/values.h"
 
 namespace ketamux::admin {
@@ -13,7 +14,6 @@ namespace {
 
 constexpr int kUnauthorized = 401;
 constexpr int kForbidden = 403;
-constexpr size_t kMostTokenBytes = 4096;
 
 // A page whose own name was made to point at this machine still sends that name.
 bool names_this_machine(std::string_view host) {
@@ -27,25 +27,8 @@ bool names_this_machine(std::string_view host) {
 
 }  // namespace
 
-std::string read_token(const std::string& path) {
-  if (path.empty()) {
-    const char* const token = std::getenv("KETAMUX_ADMIN_TOKEN");
-    return token == nullptr ? "" : token;
-  }
-  std::ifstream file(path);
-  std::string token;
-  file.width(kMostTokenBytes);
-  file >> token;
-  if (token.starts_with("\xef\xbb\xbf")) token.erase(0, 3);
-  if (std::string more; token.empty() || file >> more) {
-    throw std::runtime_error(fmt::format("admin_token_file {} must be readable, and hold one word of up to {} bytes",
-                                         conf::quote(path), kMostTokenBytes));
-  }
-  return token;
-}
-
 Guard::Guard(const conf::Config& config)
-    : is_local_(config.admin.is_local()), token_(read_token(config.admin_token_file)) {}
+    : is_local_(config.admin.is_local()), token_(conf::read_admin_token(config.admin_token_file)) {}
 
 // Its time does not depend on where the two differ.
 bool Guard::has_token(const HttpRequest& request) const {

@@ -6,9 +6,6 @@
 
 namespace ketamux::admin {
 
-// From the file, or with no path from the environment. Empty for none. Throws std::runtime_error.
-std::string read_token(const std::string& path);
-
 class Guard {
  public:
   // Reads the token. Throws std::runtime_error.

@@ -102,6 +102,8 @@ std::string stats_json(const Figures& figures) {
   for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)
     document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
   for (const PoolFigures& pool : figures.pools) document["pools"][as_text(pool.name)] = describe_pool(pool);
+  Json& users = document["users"] = Json::object();
+  for (const auto& [name, own] : figures.users) add_figures(own, users[as_text(name)]);
   Json& events = document["events"] = Json::array();
   for (const auto& [time, level, text] : figures.events) {
     events.push_back(

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "conf/values.h"
 #include "proxy/app/admin/documents.h"
 #include "proxy/control/announcements.h"
 
@@ -13,6 +14,11 @@ using control::State;
 using prometheus::ClientMetric;
 using prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
+
+// A label can escape no control character but a line feed.
+std::string as_label(std::string_view bytes) {
+  return conf::has_control_bytes(bytes) ? log::printable(bytes) : as_text(bytes);
+}
 
 Labels with(Labels labels, const char* name, std::string_view value) {
   labels.push_back({name, std::string(value)});
@@ -94,6 +100,9 @@ Families families_of(const Figures& figures) {
   for (const Figure& figure : figures.proxy) families.add("", figure, {});
   families.add_by("command", {"commands", "Commands from clients"}, figures.commands, {});
   families.add_by("cause", {"misses", "Reads that got no value, by cause"}, figures.misses, {});
+  for (const auto& [name, own] : figures.users) {
+    for (const Figure& figure : own) families.add("user_", figure, with({}, "user", as_label(name)));
+  }
   for (const PoolFigures& pool : figures.pools) {
     const Labels labels = with({}, "pool", as_text(pool.name));
     for (const Figure& figure : pool.figures) families.add("pool_", figure, labels);
@@ -112,7 +121,7 @@ std::string metrics_text(const Figures& figures) { return families_of(figures).t
 // Two prefixes that are not UTF-8 could read alike, and a scraper refuses a series that comes twice.
 std::string metrics_text_with_prefixes(const Figures& figures) {
   std::map<std::string, stats::Prefixes::Totals> by_label;
-  for (const auto& [prefix, totals] : figures.prefixes) by_label[as_text(prefix)].add(totals);
+  for (const auto& [prefix, totals] : figures.prefixes) by_label[as_label(prefix)].add(totals);
   Families families = families_of(figures);
   for (const auto& [label, totals] : by_label) add_prefix(totals, with({}, "prefix", label), families);
   return families.text();

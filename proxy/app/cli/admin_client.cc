@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "conf/credentials.h"
 #include "conf/files.h"
 #include "conf/values.h"
-#include "proxy/app/admin/guard.h"
 #include "proxy/net/http_stream.h"
 
 namespace ketamux::cli {
@@ -154,7 +154,7 @@ void ask_for_pieces(const AdminPort& port, const AdminRequest& asked,
   const conf::Address address = conf::parse_address(place, conf::kAdminPort);
   const auto tls =
       tls_context_for(has_scheme ? conf::lower_case(port.address.substr(0, scheme_end)) : "http", port.ca_file);
-  const std::string request = request_for(address, asked, admin::read_token(port.token_file));
+  const std::string request = request_for(address, asked, conf::read_admin_token(port.token_file));
 
   int status = 0;
   std::string refusal;

@@ -3,6 +3,7 @@
 import itertools
 import ssl
 import subprocess
+import time
 
 
 def _openssl(*arguments):
@@ -18,15 +19,27 @@ class Authority:
         _openssl("req", "-x509", *self.NEW_KEY, "-keyout", self.key, "-out", self.file, "-subj", f"/O={folder.name}")
         self.local = self.issue()
 
-    def issue(self, names="IP:127.0.0.1,DNS:localhost", days=10, subject="", usage="serverAuth,clientAuth"):
-        """The keys `cert` and `key` of a config."""
+    def issue(self, names="IP:127.0.0.1,DNS:localhost", days=10, subject="", usage="serverAuth,clientAuth", ends=None):
+        """The keys `cert` and `key` of a config. `ends` is a date in seconds, in place of `days`."""
         serial = next(self.serials)
         cert, key, request = (str(self.folder / f"{serial}.{kind}") for kind in ("pem", "key", "csr"))
         _openssl("req", *self.NEW_KEY, "-keyout", key, "-out", request, "-subj", f"/O=test {serial}{subject}",
                  "-addext", f"subjectAltName={names}", "-addext", f"extendedKeyUsage={usage}")
+        if ends:
+            self._sign_until(ends, request, cert)
+            return {"cert": cert, "key": key}
         _openssl("x509", "-req", "-in", request, "-CA", self.file, "-CAkey", self.key, "-set_serial", serial,
                  "-days", days, "-copy_extensions", "copy", "-out", cert)
         return {"cert": cert, "key": key}
+
+    def _sign_until(self, ends, request, cert):
+        """Before OpenSSL 3.4, only this command takes a time of day."""
+        (self.folder / "index").write_text("")
+        settings = self.folder / "ca.cnf"
+        settings.write_text(f"[ca]\ndefault_ca=own\n[own]\ndatabase={self.folder}/index\nnew_certs_dir={self.folder}\n"
+                            "rand_serial=yes\ndefault_md=sha256\npolicy=any\n[any]\norganizationName=supplied\n")
+        _openssl("ca", "-batch", "-config", settings, "-cert", self.file, "-keyfile", self.key, "-in", request,
+                 "-out", cert, "-enddate", time.strftime("%Y%m%d%H%M%SZ", time.gmtime(ends)))
 
     def client_context(self, pair=None):
         context = ssl.create_default_context(cafile=self.file)

@@ -1,10 +1,11 @@
-// The plain tables that need no token: misses and refusals, events, the other proxies, and the fleet.
+// The plain tables that need no token: misses and refusals, events, users, the other proxies, and the fleet.
 
 import {byId, fillTable, setText} from './dom.js';
 import {sum} from './figures.js';
 import {REFUSALS} from './findings.js';
-import {clock, count, few, percent, rate} from './format.js';
+import {bytes, clock, count, few, percent, rate, visible} from './format.js';
 
+const MOST_USERS = 100;
 const MOST_PROXIES = 100;
 const PROXY_STYLES = {serving: 'good', silent: 'warn'};
 const MISSES = {
@@ -30,6 +31,21 @@ function drawCauses({stats, grown, backends}) {
   });
   fillTable('causes', [...misses, ...refusals].filter(cause => cause.total > 0)
       .map(({text, now, total}) => [text, rate(now), count(total)]), 'None since the start.');
+}
+
+function drawUsers({stats, grown}) {
+  const users = Object.entries(stats.users).map(([name, user]) => {
+    const now = field => grown.rate(each => each.users[name]?.[field] ?? 0);
+    const remarks = [[now('refusals'), 'is refused commands'], [now('refused_clients'), 'is refused connections'],
+                     [now('rate_waits'), 'is slowed to its rate']].filter(([often]) => often > 0);
+    return {name, user, now, remark: remarks.map(([, text]) => text).join(', ')};
+  }).sort((a, b) => b.now('requests') - a.now('requests'));
+  byId('users-card').hidden = users.length === 0;
+  setText(byId('users-title'), users.length > MOST_USERS ? `the busiest ${MOST_USERS} of ${count(users.length)}` : '');
+  fillTable('users', users.slice(0, MOST_USERS).map(({name, user, now, remark}) => [
+    visible(name), count(user.clients), rate(now('requests')), bytes(now('bytes_read')), bytes(now('bytes_written')),
+    count(user.refusals), [remark, 'warn'],
+  ]));
 }
 
 function drawProxies({pools}) {
@@ -66,6 +82,7 @@ function drawFleet({stats, fleet}) {
 
 export function drawTables(view) {
   drawCauses(view);
+  drawUsers(view);
   drawProxies(view);
   drawFleet(view);
   fillTable('events', view.stats.events.map(({time, text, level}) => [
