@@ -53,6 +53,11 @@ std::string_view name_of(State state) {
   return kNames[static_cast<size_t>(state)];
 }
 
+// It is no fault of a far pool that its backends are proxies.
+std::vector<Fallback> fallbacks_of(const std::optional<Abilities>& abilities, const conf::Pool& pool) {
+  return abilities && !(pool.is_remote && abilities->is_proxy) ? abilities->fallbacks() : std::vector<Fallback>();
+}
+
 void announce_member(const Monitor& monitor, State state, const conf::Pool& pool, size_t members_up,
                      Announced& announced, Events& events) {
   const auto tell = [&](Level level, const std::string& news) {
@@ -62,8 +67,7 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
     tell(Level::warning,
          pool.ring.replicas > 1 ? "has restarted; it will be refilled from the other copies" : "has restarted");
 
-  const std::vector<Fallback> fallbacks =
-      monitor.abilities() ? monitor.abilities()->fallbacks() : std::vector<Fallback>();
+  const std::vector<Fallback> fallbacks = fallbacks_of(monitor.abilities(), pool);
   for (const Fallback& fallback : fallbacks) {
     if (std::ranges::count(announced.fallbacks, fallback) != 0) continue;
     announced.fallbacks.push_back(fallback);

@@ -42,4 +42,7 @@ using Layouts = std::map<std::string, pool::LayoutPtr>;
 std::string describe_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
                             const Layouts& new_layouts);
 
+// Those that an operator should hear of.
+std::vector<Fallback> fallbacks_of(const std::optional<Abilities>& abilities, const conf::Pool& pool);
+
 }  // namespace ketamux::control

@@ -11,33 +11,53 @@ constexpr auto kBetweenBacklogLooks = 50ms;
 // So that a slow link does not change the notice all the time.
 constexpr auto kLateBacklogHold = 500ms;
 constexpr auto kLastingBacklog = 5s;
+constexpr size_t kMostRemovedFarPools = 64;
 
 }  // namespace
 
 void BacklogWatch::configure(const conf::Config& config) {
-  std::map<std::string, Far> before = std::exchange(far_, {});
+  // A pool that is far no more still gets what it lacks, and stays in the same notices until then.
+  for (auto each = far_.begin(); each != far_.end();) {
+    auto& [name, far] = *each;
+    const bool is_behind = far.state->backlog.summary().since.has_value();
+    const bool stays = config.pool_named(name) != conf::Config::kNoPool;
+    std::erase_if(far.sources,
+                  [&](const auto& source) { return !is_behind || config.pool_named(source) == conf::Config::kNoPool; });
+    if (!stays && is_behind)
+      events_.add(
+          log::Level::warning,
+          fmt::format("pool {} is removed, and lacks writes; it gets them if it returns before this process ends",
+                      name));
+    if (!stays) removed_.push_back({std::move(far), loop_.now() + kLastingBacklog});
+    each = stays && is_behind ? std::next(each) : far_.erase(each);
+  }
+  while (removed_.size() > kMostRemovedFarPools) removed_.pop_front();
   for (size_t i = 0; i < config.pools.size(); ++i) {
     pools_[i]->notices()->keeper.set_backlogs({});
     for (const std::string& name : config.far_pools_of(i)) {
       if (config.pool_named(name) == conf::Config::kNoPool) continue;
-      if (!far_.contains(name)) (far_[name] = before[name]).sources.clear();
-      far_[name].sources.push_back(config.pools[i].name);
+      Far& far = far_[name];
+      far.state = pool_named(name).shared_state();
+      far.losses = far.state->backlog.summary().losses;
+      far.names = {name};
+      for (const conf::Backend& backend : config.pools[config.pool_named(name)].backends)
+        far.names.insert(backend.address.canonical());
+      if (std::ranges::count(far.sources, config.pools[i].name) == 0) far.sources.push_back(config.pools[i].name);
     }
   }
   for (const auto& entry : far_)
-    pool_named(entry.first)
-        .state()
-        .backlog.set_limit(std::min(config.limits.journal, config.limits.memory / 16) / far_.size());
+    entry.second.state->backlog.set_limit(std::min(config.limits.journal, config.limits.memory / 16) / far_.size());
   look(false);
 }
 
 void BacklogWatch::look(bool is_stopping) {
   if (far_.empty()) return;
+  pass_on_removed();
   const net::Time now = loop_.now();
   std::map<std::string, notices::Ids> late;
   for (auto& [name, far] : far_) {
     const notices::Id id = ring::xxh3(name);
-    freshness::Backlog& backlog = pool_named(name).state().backlog;
+    freshness::Backlog& backlog = far.state->backlog;
     for (const std::string& source : far.sources) {
       if (pool_named(source).notices()->keeper.take_lost_backlog(id)) backlog.lose(now);
     }
@@ -52,6 +72,20 @@ void BacklogWatch::look(bool is_stopping) {
   }
   for (const auto& [source, ids] : late) pool_named(source).notices()->keeper.set_backlogs(ids);
   is_stopping ? timer_->stop() : timer_->start(kBetweenBacklogLooks);
+}
+
+void BacklogWatch::pass_on_removed() {
+  for (auto each = removed_.begin(); each != removed_.end();) {
+    const auto heir = std::ranges::find_if(far_, [&](const auto& entry) {
+      return std::ranges::find_first_of(entry.second.names, each->far.names) != entry.second.names.end();
+    });
+    const bool is_complete = loop_.now() >= each->complete_at;
+    const bool is_due = heir != far_.end() && (!std::exchange(each->is_passed_on, true) || is_complete);
+    if (const auto saved = is_due ? each->far.state->backlog.save() : std::nullopt)
+      heir->second.state->backlog.restore(*saved);
+    each =
+        is_complete && (is_due || !each->far.state->backlog.summary().since) ? removed_.erase(each) : std::next(each);
+  }
 }
 
 void BacklogWatch::announce(const std::string& name, Far& far, const freshness::Backlog::Summary& backlog) {

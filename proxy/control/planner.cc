@@ -166,7 +166,10 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   PoolReport report = plain_report(next, others, pools_.loop().now());
   keeper.judge(report);
   report.is_serving = is_serving_;
-  report.warm_up = settings.warm_up;
+  // Another region's proxies all lead to the same items, so a key must not have two of them as places.
+  const auto is_proxy = [](const auto& each) { return each.second.abilities && each.second.abilities->is_proxy; };
+  report.warm_up = settings.is_remote && std::ranges::any_of(report.servers, is_proxy) ? std::chrono::milliseconds()
+                                                                                       : settings.warm_up;
   report.may_warm_up = is_serving_ && last && &pools_.find(settings.name)->notices()->keeper == &keeper;
   report.distrusts_all = next.distrusts_all;
   if (last) {

@@ -184,9 +184,16 @@ BackendStatus PoolControl::status_of(ServerId id) const {
   // With no board to agree on, the ring stays as it is.
   const bool is_down = view_->standing->is_cut_off && announced.state == State::up && !monitor->health().is_up();
   const State state = is_down ? State::down : announced.state;
-  return {monitor->backend(),   monitor->server(),     state,
-          monitor->abilities(), announced.ejections,   monitor->restarts(),
-          refill_end - now,     monitor->last_error(), monitor->last_error_time(),
+  return {monitor->backend(),
+          monitor->server(),
+          state,
+          monitor->abilities(),
+          fallbacks_of(monitor->abilities(), pool_servers_.settings()),
+          announced.ejections,
+          monitor->restarts(),
+          refill_end - now,
+          monitor->last_error(),
+          monitor->last_error_time(),
           "it is not drained"};
 }
 

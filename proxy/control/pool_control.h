@@ -33,6 +33,7 @@ class PoolControl {
   [[nodiscard]] const std::string& name() const { return pool_servers_.settings().name; }
   [[nodiscard]] const std::shared_ptr<PoolNotices>& notices() const { return notices_; }
   [[nodiscard]] pool::PoolState& state() const { return *state_; }
+  [[nodiscard]] const std::shared_ptr<pool::PoolState>& shared_state() const { return state_; }
   // Of the members, and of removed servers that are still sources.
   [[nodiscard]] Monitors monitors() const;
   Copier& copier() { return copier_; }

@@ -30,6 +30,7 @@ struct BackendStatus {
   std::shared_ptr<const pool::Server> server;
   State state;
   std::optional<Abilities> abilities;
+  std::vector<Fallback> fallbacks;
   uint64_t ejections;
   uint64_t restarts;
   net::Duration refill_left;

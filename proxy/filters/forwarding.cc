@@ -32,7 +32,7 @@ std::optional<Backlog::Write> far_form_of(const Request& write, const Result& re
   using enum protocol::Code;
   const protocol::Reply* const reply = result.reply();
   const bool has_won = reply != nullptr && (reply->code == stored || reply->code == hd || reply->code == va);
-  if (!is_lookup(write.verb) && !cas_token_in(write.command()).empty() && !has_won) return std::nullopt;
+  if (is_conditional(write.command()) && !has_won) return std::nullopt;
   if (write.effect == protocol::Effect::overwrites && !is_storage(write.verb)) return std::nullopt;
   protocol::Line line;
   const protocol::Command far = for_far_pool(write.command(), line);

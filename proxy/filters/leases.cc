@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 
 // A fill that comes later than this after the wait is an ordinary set.
 constexpr auto kSlowestFill = 30s;
+// For the other proxies to get a file that ends leases.
+constexpr auto kRollOut = 10min;
 // Of one worker. More get their miss at once.
 constexpr size_t kMostWaiters = 4096;
 constexpr size_t kBytesPerLeaseTask = 1024;
@@ -94,6 +96,16 @@ Leases::Leases(pool::ViewKeeper& keeper, Handler& pool, size_t workers)
       readers_(thread_.memory),
       herds_(thread_.memory) {}
 
+void Leases::configure(const std::optional<conf::Leases>& settings) {
+  if (thread_.loop.now() >= former_until_) former_prefixes_.clear();
+  for (const std::string& prefix : settings_.prefixes) {
+    if (settings && conf::has_prefix(prefix, settings->prefixes)) continue;
+    if (!conf::has_prefix(prefix, former_prefixes_)) former_prefixes_.push_back(prefix);
+    former_until_ = std::max(former_until_, thread_.loop.now() + lifetime() + kRollOut);
+  }
+  settings_ = settings.value_or(conf::Leases{.wait = {}});
+}
+
 std::chrono::seconds Leases::lifetime() const {
   return std::chrono::ceil<std::chrono::seconds>(settings_.wait) + kSlowestFill;
 }
@@ -110,11 +122,12 @@ bool Leases::has_fit_servers() {
 }
 
 void Leases::submit(Request& request, Caller& caller) {
-  if (request.key().empty() || !conf::has_prefix(request.key(), settings_.prefixes) || !has_fit_servers())
-    return pool_.submit(request, caller);
+  const bool is_leased = conf::has_prefix(request.key(), settings_.prefixes);
+  const bool was_leased = conf::has_prefix(request.key(), former_prefixes_) && request.arrived < former_until_;
+  if (request.key().empty() || !(is_leased || was_leased) || !has_fit_servers()) return pool_.submit(request, caller);
   const uint64_t client = caller.origin().client;
   if (request.reading != protocol::Reading::particular)
-    return client == 0 ? pool_.submit(request, caller) : tasks_.start(read(request, caller));
+    return client == 0 || !is_leased ? pool_.submit(request, caller) : tasks_.start(read(request, caller));
   if (!is_set(request.command())) {
     request.placeholders = Placeholders::expected;
   } else if (const Lease* const lease = table_.find(client, request.key());

@@ -18,10 +18,9 @@ class Leases final : public Handler {
  public:
   Leases(pool::ViewKeeper& keeper, Handler& pool, size_t workers);
 
-  // With none, it takes no more requests, and ends those that it has.
-  void configure(const std::optional<conf::Leases>& settings) {
-    settings_ = settings.value_or(conf::Leases{.wait = {}});
-  }
+  void configure(const std::optional<conf::Leases>& settings);
+  // Whether it has settings, or leases from earlier ones may be left.
+  [[nodiscard]] bool is_needed() const { return !settings_.prefixes.empty() || thread_.loop.now() < former_until_; }
   // Meanwhile nobody waits for a fill.
   void set_hurried(bool is_hurried) { is_hurried_ = is_hurried; }
   void submit(Request& request, Caller& caller) override;
@@ -65,6 +64,8 @@ class Leases final : public Handler {
   net::ThreadContext& thread_;
   stats::Counters<stats::Proxy>& counters_;
   conf::Leases settings_;
+  std::vector<std::string> former_prefixes_;
+  net::Time former_until_;
   bool is_hurried_ = false;
   uint64_t checked_view_ = 0;
   bool has_fit_servers_ = false;

@@ -133,7 +133,7 @@ Handler& Router::chain_filters(size_t pool) {
   Handler* first = &filtered.pool;
   if (settings.leases && !filtered.leases) filtered.leases.emplace(filtered.keeper(), filtered.pool, config().threads);
   if (filtered.leases) filtered.leases->configure(settings.leases);
-  if (settings.leases) first = &*filtered.leases;
+  if (filtered.leases && filtered.leases->is_needed()) first = &*filtered.leases;
   if (const size_t other = settings.mirror ? config().pool_named(settings.mirror->pool) : conf::Config::kNoPool;
       other != conf::Config::kNoPool) {
     filtered.mirror.configure(*first, pools_[other]->pool, settings.mirror->share);

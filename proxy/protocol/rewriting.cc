@@ -38,6 +38,12 @@ Command with_cas_token(Command store, uint64_t token, Line& line) {
   return store;
 }
 
+bool is_conditional(const Command& write) {
+  const std::string_view mode = write.verb == Verb::ms ? flag_in(write, 'M').value_or("") : "";
+  return write.verb == Verb::add || write.verb == Verb::replace || mode == "E" || mode == "R" ||
+         (!is_lookup(write.verb) && !cas_token_in(write).empty());
+}
+
 Command for_far_pool(const Command& write, Line& line) {
   Command far{.verb = write.verb, .effect = write.effect, .time = write.time, .key = write.key};
   if (is_lookup(write.verb) && is_text_key(write.key)) {
@@ -48,8 +54,17 @@ Command for_far_pool(const Command& write, Line& line) {
   } else if (write.verb == Verb::cas) {
     far = {.verb = Verb::set, .effect = Effect::overwrites, .key = write.key};
     line.clear() << "set" << write.line.substr(3, write.line.rfind(' ') - 3);
-  } else if (!cas_token_in(write).empty()) {
-    without_cas_token(write, line);
+  } else if (write.verb == Verb::add || write.verb == Verb::replace) {
+    far = {.verb = Verb::set, .effect = Effect::overwrites, .key = write.key};
+    line.clear() << "set" << write.line.substr(write.line.find(' '));
+  } else if (has_meta_flags(write.verb)) {
+    const Tokens tokens(write.line);
+    line.clear() << tokens[0] << ' ' << tokens[1];
+    for (size_t i = 2; i < tokens.size(); ++i) {
+      const bool is_condition =
+          tokens[i][0] == 'C' || (write.verb == Verb::ms && (tokens[i] == "ME" || tokens[i] == "MR"));
+      if (!is_condition) line << ' ' << tokens[i];
+    }
   } else {
     line.clear() << write.line;
   }

@@ -10,7 +10,10 @@ namespace ketamux::protocol {
 Command without_prefix(Command command, size_t bytes, Line& line);
 // Of a set or a plain ms.
 Command with_cas_token(Command store, uint64_t token, Line& line);
-// Of a write: the same change for servers with other tokens, with no value in its reply.
+// An add, a replace, or a write with a CAS token.
+bool is_conditional(const Command& write);
+// Of a write that has succeeded: the same change for servers with other items and tokens, so with no condition. A
+// lookup becomes a touch.
 Command for_far_pool(const Command& write, Line& line);
 
 }  // namespace ketamux::protocol

@@ -100,6 +100,14 @@ def test_no_command_takes_a_lease_for_an_item(lab, mode):
         assert other.ask(line.format(f"page:{number}")) == reply.encode() + b"\r\n", line
 
 
+def test_leases_that_a_reload_has_left_behind_are_no_items_either(lab):
+    proxy = start(lab)
+    client = lab.connect(proxy)
+    assert client.get_all(["page:1", "page:2"]) == {}
+    proxy.reload(leases=None)
+    client.expect("touch page:1 0\r\nadd page:2 0 0 1\r\nx\r\n", "NOT_FOUND\r\nSTORED\r\n")
+
+
 def test_when_the_winner_never_fills_the_others_miss_and_may_fill(lab):
     proxy = start(lab, wait="50ms")
     winner, second, third = (lab.connect(proxy) for _ in range(3))

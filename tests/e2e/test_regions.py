@@ -57,7 +57,8 @@ class Regions:
 def test_a_broadcast_makes_the_same_changes_in_both_regions(lab, way):
     regions = Regions(lab, way, **BROADCAST)
     here, there = regions.here, regions.there
-    there.set_all({"gone": "x", "touched": "x"})
+    there.set_all({"gone": "x", "touched": "x", "added": "x"})
+    assert here.set(ALL + "added", "new", "add") == b"STORED\r\n"
     here.set_all({ALL + "n": "1", ALL + "text": "b", ALL + "swapped": "1", ALL + "big": "v" * 100000, "local": "x"})
     token = here.ask("gets swapped").split()[-1].decode()
     here.read(len("1\r\nEND\r\n"))
@@ -69,7 +70,8 @@ def test_a_broadcast_makes_the_same_changes_in_both_regions(lab, way):
     regions.settle()
     assert there.get_all(["n", "text", "gone", "swapped", "touched", "meta", "binary", "big", "local"]) == {
         "n": b"5", "text": b"ab", "swapped": b"2", "meta": b"m", "binary": b"b", "big": b"v" * 100000}
-    assert regions.backlog()["forwarding_failures"] == 0
+    assert there.get("added") == b"new" and regions.backlog()["forwarding_failures"] == 0
+    assert "fallback" not in regions.east.log()
 
 
 @only_in(PLAIN, REPLICAS, WARM_UP, PEER, FLEET)
@@ -171,6 +173,39 @@ def test_a_crash_with_no_backlog_costs_the_far_pool_nothing(lab):
     lab.connect(regions.east).set("key", "new")
     wait_until(lambda: regions.backlog()["forwarded_writes"] == 1)
     assert regions.there.get("bystander") == b"old" and regions.backlog()["backlog_losses"] == 0
+
+
+@pytest.mark.parametrize("name", ["west", "renamed"])
+def test_a_far_pool_that_returns_by_a_reload_gets_its_backlog(lab, name):
+    regions = Regions(lab, **INVALIDATE)
+    regions.miss_writes(KEYS)
+    far = regions.east.config["pools"]["west"]
+    regions.east.reload(pools={}, invalidate=[])
+    assert "pool west is removed, and lacks writes" in regions.east.log()
+    regions.east.reload(pools={name: far}, invalidate=[name])
+    regions.mend()
+    regions.wait_for_no_old_value(KEYS)
+    assert regions.there.get("bystander") == b"old"
+
+
+def test_a_far_proxy_that_was_frozen_leaves_no_old_value_behind(lab):
+    servers = lab.servers(1)
+    frozen, other = (lab.proxy(servers).wait_until_probed() for _ in range(2))
+    far = {"backends": named(f"127.0.0.1:{each.port}" for each in (frozen, other)), "timeout": "200ms"}
+    east = lab.proxy(lab.servers(1), pools={"west": far}, **BROADCAST)
+    here, there = lab.connect(east), lab.connect(other)
+
+    def write(value):
+        here.set_all({ALL + key: value for key in KEYS})
+        wait_until(lambda: east.pool("west")["backlog_keys"] == 0)
+    write("first")
+    frozen.freeze()
+    write("old")
+    write("new")
+    frozen.thaw()
+    east.wait_for("b0", "up", "west")
+    wait_until(lambda: east.backends("west")["b0"]["journal_keys"] == 0)
+    assert set(there.get_all(KEYS).values()) <= {b"new"}
 
 
 def test_a_clean_stop_delivers_what_is_on_its_way(lab):

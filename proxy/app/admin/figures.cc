@@ -47,7 +47,7 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
       status.state,
       status.last_error,
       status.abilities ? status.abilities->version_text : "",
-      status.abilities ? status.abilities->fallbacks() : std::vector<control::Fallback>(),
+      status.fallbacks,
       read_table<stats::Backend>([&](auto name) { return server.total(&BackendCounters::counters, name); }),
       read_table<Failure>([&](auto name) { return server.total(&BackendCounters::failures, name); })};
   const auto journal = server.journal.summary();
