@@ -36,12 +36,17 @@ void ReplicaReads::route_by(const LinkedView& view, const std::vector<Link*>* me
   ring_ = &view.pool->placement.ring;
   member_links_ = member_links;
   has_zone_ = !view.config->zone.empty();
+  const ring::Layout& layout = *view.pool->placement.layout;
+  has_first_zone_ =
+      layout.settings.style == ring::Style::mcrouter &&
+      std::ranges::any_of(layout.members, [](const auto& each) { return !each.is_spare && !each.zone.empty(); });
   hedging_.configure(view.settings);
 }
 
-// 0 unless the key is hot.
+// 0 for the first on the ring.
 uint32_t ReplicaReads::turn_of(const Request& request) {
   if (needs_primary(request)) return 0;
+  if (has_first_zone_) return ++turns_;
   const uint32_t count = popularity_.count(request.hash, request.arrived);
   return count < kReadsOfHotKey ? 0 : count;
 }

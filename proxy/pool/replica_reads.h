@@ -2,7 +2,8 @@
 // that place misses, fails or is late.
 //
 // A read of a CAS token goes to the primary. Any other goes to a place that is not avoided for being slow; then to one
-// in this proxy's zone; then to the first on the ring, except that the reads of a hot key take turns.
+// in this proxy's zone; then to the first on the ring, except that the reads of a hot key take turns. So do all reads
+// on a ring that has every key's first copy in one zone.
 #pragma once
 
 #include "proxy/pool/read.h"
@@ -46,6 +47,8 @@ class ReplicaReads final : private Requester {
   const ring::Ring* ring_ = nullptr;
   const std::vector<Link*>* member_links_ = nullptr;
   bool has_zone_ = false;
+  bool has_first_zone_ = false;
+  uint32_t turns_ = 0;
   base::TaskGroup tasks_;
 };
 

@@ -54,6 +54,18 @@ def test_reads_stay_in_the_zone_while_its_copy_is_there(lab, in_fleet):
     wait_until(stays_in_zone, "the reads to come back")
 
 
+def test_in_the_mcrouter_style_all_zones_get_reads_and_tokens_stay_valid(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy([], backends=in_zones(servers), ring={"style": "mcrouter"}, replicas=3, hedge_after="off")
+    client = lab.connect(proxy)
+    items = dict.fromkeys(KEYS, OLD)
+    client.set_all(items | {"k": OLD})
+    assert min(reads_at(servers, lambda: client.get_all(KEYS))) >= len(KEYS) // 3
+    assert len({token_of(client) for _ in range(3)}) == 1
+    servers[1].kill()
+    assert client.get_all(KEYS) == items
+
+
 def test_a_hot_key_takes_turns_and_a_cold_one_does_not(lab):
     servers = lab.servers(3)
     client = lab.connect(lab.proxy(servers, replicas=3, hedge_after="off"))
