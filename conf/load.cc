@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <iostream>
+
 #include "conf/credentials.h"
 #include "conf/environment.h"
+#include "conf/import/mcrouter_flags.h"
 #include "conf/schema.h"
 #include "conf/values.h"
 
@@ -22,6 +25,12 @@ std::string read_yaml(const std::string& path) {
   } catch (const std::invalid_argument& error) {
     throw std::runtime_error(fmt::format("{}: {}", path, error.what()));
   }
+}
+
+std::string read_stdin() {
+  std::string text(kMaxFileBytes + 1, '\0');
+  std::cin.read(text.data(), static_cast<std::streamsize>(text.size()));
+  return text.substr(0, static_cast<size_t>(std::cin.gcount()));
 }
 
 Config parse_config(const std::string& yaml, bool expands_environment) {
@@ -66,7 +75,18 @@ Config load_to_serve(const File& file, Stamps& stamps) {
   return config;
 }
 
-Imported import_file(const std::string& path) { return interpret(read_yaml(path), path, import_text); }
+Imported import_file(const std::string& path, const std::string& flags) {
+  const mcrouter::CommandLine command_line(flags);
+  const std::string file = path.empty() ? command_line.config_file() : path;
+  const auto import = [&](const std::string& text) {
+    return import_text(text, command_line, std::filesystem::path(file).parent_path());
+  };
+  if (path == "-") return interpret(read_stdin(), "stdin", import);
+  if (!file.empty()) return interpret(read_yaml(file), file, import);
+  if (command_line.config_text().empty())
+    throw std::runtime_error("give a FILE, or --flags with --config, --config-file or --config-str");
+  return interpret(command_line.config_text(), "--flags", import);
+}
 
 // Flags become a document, so that they pass the same checks as a file.
 Config load_flags(const Flags& flags) {

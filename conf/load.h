@@ -18,7 +18,8 @@ Config load_text(const std::string& yaml, const File& file);
 // With its credentials. `stamps` gets those of the files that were tried, even if it throws.
 Config load_to_serve(const File& file, Stamps& stamps);
 
-Imported import_file(const std::string& path);
+// `path` is "-" for stdin, or empty for the config that mcrouter's `flags` name or hold.
+Imported import_file(const std::string& path, const std::string& flags);
 
 // Flags that were not given are empty.
 struct Flags {

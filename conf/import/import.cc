@@ -4,6 +4,7 @@
 
 #include "conf/import/json.h"
 #include "conf/import/mcrouter.h"
+#include "conf/import/mcrouter_macros.h"
 #include "conf/import/twemproxy.h"
 #include "conf/raw_text.h"
 
@@ -27,14 +28,36 @@ bool a_pool_has(const Node& root, std::string_view key) {
 // Our own config may be JSON too, and has `pools` and `routes` as well.
 bool is_our_own(const Node& root) { return member(root, "backends") != nullptr || a_pool_has(root, "backends"); }
 
+// Blanks all but the value of mcrouter's reply to `get __mcrouter__.NAME`, so that lines keep their numbers. Gives
+// NAME, or nothing if the text is no such reply.
+std::string unwrap_reply(std::string& text) {
+  constexpr std::string_view kOpening = "VALUE __mcrouter__.";
+  const size_t start = text.find(kOpening);
+  if (start == std::string::npos || start > text.find('{') || (start != 0 && text[start - 1] != '\n')) return "";
+  const size_t name = start + kOpening.size();
+  std::string asked = text.substr(name, text.find_first_of(" \r\n", name) - name);
+  const size_t value = std::min(text.find('\n', start), text.size());
+  text.resize(std::min(text.find("\nEND", value), text.size()));
+  std::replace_if(
+      text.begin(), text.begin() + static_cast<ptrdiff_t>(value), [](char c) { return c != '\n'; }, ' ');
+  return asked;
+}
+
 }  // namespace
 
-Imported import_text(const std::string& bytes) {
-  const std::string text = to_utf8(bytes);
-  if (!may_be_mcrouters(text)) return import_twemproxy(parse_document(text, KeyRule::as_written));
-  const NodePtr root = parse_json(text);
-  if (is_our_own(*root)) throw Mistake(root->place, "this is a ketamux config already");
-  return mcrouter::convert(*root);
+Imported import_text(const std::string& bytes, const mcrouter::CommandLine& flags,
+                     const std::filesystem::path& folder) {
+  std::string text = to_utf8(bytes);
+  const std::string asked = unwrap_reply(text);
+  if (asked.empty() && !may_be_mcrouters(text)) {
+    if (flags.is_given()) throw Mistake({}, "--flags is mcrouter's command line, and this is no mcrouter file");
+    return import_twemproxy(parse_document(text, KeyRule::as_written));
+  }
+  JsonPtr root = parse_json(text);
+  if (is_our_own(to_node(*root))) throw Mistake(root->place, "this is a ketamux config already");
+  mcrouter::Notes notes;
+  if (asked != "preprocessed_config") root = mcrouter::expand_macros(*root, flags, folder, notes);
+  return mcrouter::convert(to_node(*root), flags, notes);
 }
 
 void refuse_mcrouter_file(const std::string& bytes) {
@@ -42,7 +65,7 @@ void refuse_mcrouter_file(const std::string& bytes) {
   try {
     const std::string text = to_utf8(bytes);
     if (!may_be_mcrouters(text)) return;
-    root = parse_json(text);
+    root = std::make_shared<Node>(to_node(*parse_json(text)));
   } catch (const Mistake&) {
     return;
   }

@@ -11,7 +11,6 @@
 namespace ketamux::conf {
 namespace {
 
-constexpr size_t kMaxJsonDepth = 64;
 constexpr size_t kMaxJsonValues = 200'000;
 
 class Lines {
@@ -75,26 +74,27 @@ class JsonTree final : public nlohmann::json::json_sax_t {
  public:
   JsonTree(const Lines& lines, std::vector<Place> starts) : lines_(lines), starts_(std::move(starts)) {}
 
-  NodePtr root;
+  JsonPtr root;
 
-  bool null() override { return add(Node::Kind::null, ""); }
-  bool boolean(bool value) override { return add(Node::Kind::scalar, value ? "true" : "false"); }
-  bool number_integer(int64_t value) override { return add(Node::Kind::scalar, std::to_string(value)); }
-  bool number_unsigned(uint64_t value) override { return add(Node::Kind::scalar, std::to_string(value)); }
-  bool number_float(double /*value*/, const std::string& text) override { return add(Node::Kind::scalar, text); }
-  bool string(std::string& text) override { return add(Node::Kind::scalar, text); }
+  bool null() override { return add(Json::Type::null, ""); }
+  bool boolean(bool value) override { return add(Json::Type::boolean, value ? "true" : "false"); }
+  bool number_integer(int64_t value) override { return add(Json::Type::integer, std::to_string(value)); }
+  bool number_unsigned(uint64_t value) override { return add(Json::Type::integer, std::to_string(value)); }
+  bool number_float(double /*value*/, const std::string& text) override { return add(Json::Type::real, text); }
+  bool string(std::string& text) override { return add(Json::Type::string, text); }
   bool binary(binary_t& /*bytes*/) override { return false; }
-  bool start_object(size_t /*size*/) override { return add(Node::Kind::map, ""); }
-  bool start_array(size_t /*size*/) override { return add(Node::Kind::list, ""); }
+  bool start_object(size_t /*size*/) override { return add(Json::Type::object, ""); }
+  bool start_array(size_t /*size*/) override { return add(Json::Type::list, ""); }
   bool end_object() override { return end_array(); }
   bool end_array() override {
+    open_.back().node->measure();
     open_.pop_back();
     return true;
   }
   bool key(std::string& text) override {
     const Place place = next_place();
     if (!open_.back().keys.insert(text).second) throw Mistake(place, "duplicate key " + quote(text));
-    open_.back().node->entries.push_back({text, place, nullptr, text});
+    open_.back().node->members.push_back({text, place, nullptr});
     return true;
   }
   bool parse_error(size_t read, const std::string& /*token*/, const nlohmann::json::exception& error) override {
@@ -106,22 +106,23 @@ class JsonTree final : public nlohmann::json::json_sax_t {
 
  private:
   struct Open {
-    std::shared_ptr<Node> node;
+    std::shared_ptr<Json> node;
     std::set<std::string> keys;
   };
 
   Place next_place() { return starts_[std::min(taken_++, starts_.size() - 1)]; }
 
-  bool add(Node::Kind kind, std::string text) {
-    const auto node = std::make_shared<Node>(Node{kind, next_place(), std::move(text)});
+  bool add(Json::Type type, std::string text) {
+    const auto node = std::make_shared<Json>(Json{type, next_place(), std::move(text)});
+    node->measure();
     if (open_.empty()) {
       root = node;
-    } else if (open_.back().node->kind == Node::Kind::list) {
+    } else if (open_.back().node->type == Json::Type::list) {
       open_.back().node->items.push_back(node);
     } else {
-      open_.back().node->entries.back().value = node;
+      open_.back().node->members.back().value = node;
     }
-    if (kind == Node::Kind::list || kind == Node::Kind::map) open_.push_back({node});
+    if (type == Json::Type::list || type == Json::Type::object) open_.push_back({node});
     if (open_.size() > kMaxJsonDepth)
       throw Mistake(node->place, fmt::format("nested more than {} deep", kMaxJsonDepth));
     return true;
@@ -135,7 +136,34 @@ class JsonTree final : public nlohmann::json::json_sax_t {
 
 }  // namespace
 
-NodePtr parse_json(std::string text) {
+JsonPtr Json::find(std::string_view key) const {
+  const auto found = std::ranges::find(members, key, &Member::key);
+  return found == members.end() ? nullptr : found->value;
+}
+
+void Json::measure() {
+  constexpr size_t kBytesOfAValue = 16;
+  weight = 1 + text.size() / kBytesOfAValue;
+  depth = 0;
+  const auto count = [this](const Json& part, std::string_view key) {
+    weight += part.weight + key.size() / kBytesOfAValue;
+    depth = std::max(depth, part.depth + 1);
+  };
+  for (const JsonPtr& item : items) count(*item, "");
+  for (const Member& each : members) count(*each.value, each.key);
+}
+
+Node to_node(const Json& json) {
+  if (json.type == Json::Type::null) return {Node::Kind::null, json.place};
+  if (json.type != Json::Type::list && json.type != Json::Type::object) return scalar_at(json.place, json.text);
+  Node node{json.type == Json::Type::list ? Node::Kind::list : Node::Kind::map, json.place};
+  for (const JsonPtr& item : json.items) append(node, to_node(*item));
+  for (const Json::Member& each : json.members)
+    node.entries.push_back({each.key, each.place, std::make_shared<Node>(to_node(*each.value)), each.key});
+  return node;
+}
+
+JsonPtr parse_json(std::string text) {
   const Lines lines(text);
   // The library would take it for the end of the text.
   if (const size_t zero = text.find('\0'); zero != std::string::npos)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
 
 #include "conf/values.h"
 
@@ -27,6 +28,9 @@ void add_new(std::vector<Copy>& copies, const std::vector<Copy>& more, Place pla
 void absorb(Reach& whole, const Reach& child) {
   add_new(whole.fallbacks, child.fallbacks, whole.place);
   add_new(whole.sources, child.sources, whole.place);
+  add_new(whole.first_level, child.first_level, whole.place);
+  add_new(whole.short_lived, child.short_lived, whole.place);
+  whole.is_spread = whole.is_spread || child.is_spread;
   if (whole.shadow && child.shadow && whole.shadow != child.shadow)
     throw Mistake(child.place, "a pool can have only one mirror, so a second shadow would lose its writes");
   if (child.shadow) whole.shadow = child.shadow;
@@ -60,10 +64,25 @@ double part_covered(const Node& shadow, std::string_view key, double whole) {
   return std::max(end(1) - end(0), 0.0) / whole;
 }
 
+// Shards that each have n single servers in one `role` make n copies: of their first servers, their second, and so on.
+std::vector<Copy> copies_across(const std::vector<Reach>& shards, std::vector<Copy> Reach::*role, bool uses_crc32,
+                                const Node& at) {
+  std::vector<Copy> copies;
+  for (const Copy& first : shards.front().*role) copies.push_back({first.name, {}, uses_crc32});
+  const auto is_one_server = [](const Copy& copy) { return !copy.is_sharded() && !copy.is_each; };
+  for (const Reach& shard : shards) {
+    const std::vector<Copy>& own = shard.*role;
+    if (own.size() != copies.size() || !std::ranges::all_of(own, is_one_server) || shard.shadow)
+      stop(at,
+           "a HashRoute over anything but single servers, or equal groups of them, has no equal, so keys would move");
+    for (size_t i = 0; i < own.size(); ++i) copies[i].servers.push_back(own[i].servers[0]);
+  }
+  return copies;
+}
+
 [[noreturn]] void refuse_handle(const std::string& type, const Node& at) {
   static const std::map<std::string, std::string_view> hints{
-      {"L1L2CacheRoute", ". Keep its 'l2', and see 'near_cache'"},
-      {"MigrateRoute", ". Keep the side that is in use; a reload to the other then warms it up"},
+      {"MigrateRoute", " until it has ended. Keep the side that is in use; a reload to the other then warms it up"},
       {"PrefixSelectorRoute", " anywhere but at the top of a route, written out, which is all that mcrouter takes"},
   };
   if (!type.ends_with("Route")) stop(at, "no route handle is named " + quote(type));
@@ -74,8 +93,10 @@ double part_covered(const Node& shadow, std::string_view key, double whole) {
 
 }  // namespace
 
+bool Copy::is_sharded() const { return servers.size() > 1 || (!is_each && !servers[0]->discovery.empty()); }
+
 bool Copy::operator==(const Copy& other) const {
-  return uses_crc32 == other.uses_crc32 &&
+  return uses_crc32 == other.uses_crc32 && is_each == other.is_each &&
          std::ranges::equal(servers, other.servers, {}, &Server::address, &Server::address);
 }
 
@@ -153,6 +174,9 @@ std::vector<Reach> Handles::follow_type(const std::string& type, const Node& key
   if (type == "PoolRoute") return {pool_route(keys)};
   if (type == "HashRoute") return {hash_route(keys)};
   if (type == "WarmUpRoute") return {warm_up_route(keys)};
+  if (type == "L1L2CacheRoute") return {two_level_route(keys)};
+  if (type == "ModifyExptimeRoute") return {exptime_route(keys)};
+  if (type == "MigrateRoute") return {migrate_route(keys)};
   if (is_among(type, {"OperationSelectorRoute", "PrefixPolicyRoute"})) return {operation_selector(keys)};
   if (is_among(type, {"NullRoute", "DevNullRoute", "ErrorRoute"})) return {Reach{keys.place}};
   if (is_among(type, {"FailoverRoute", "FailoverWithExptimeRoute"})) return {failover_route(type, keys)};
@@ -167,6 +191,8 @@ std::vector<Reach> Handles::follow_type(const std::string& type, const Node& key
 Reach Handles::follow_one(const Node& node) {
   std::vector<Reach> all = follow(node);
   if (all.size() != 1) stop(node, fmt::format("expected one route handle, and this stands for {}", all.size()));
+  if (all.front().is_member)
+    stop(node, "expected one route handle, and this stands for all servers that are discovered");
   return std::move(all.front());
 }
 
@@ -181,7 +207,12 @@ std::vector<Reach> Handles::each_server(const Node& pool) {
   spend(pool, kStepsOfAHandle * found.servers.size());
   std::vector<Reach> all;
   all.reserve(found.servers.size());
-  for (const Server& server : found.servers) all.push_back({pool.place, {Copy{found.name, {&server}}}});
+  for (const Server& server : found.servers) {
+    const bool is_discovered = !server.discovery.empty();
+    all.push_back({.place = pool.place,
+                   .copies = {Copy{found.name, {&server}, false, is_discovered}},
+                   .is_member = is_discovered});
+  }
   return all;
 }
 
@@ -193,10 +224,13 @@ Reach Handles::pool_route(const Node& keys) {
   spend(keys, pool.servers.size());
   const Node* const hash = member(keys, "hash");
   if (hash != nullptr) notes_.check_keys(*hash, {"hash_func", "salt", "weights"}, {"tags"});
-  Copy copy{pool.name, {}, pool.servers.size() > 1 && picks_crc32(hash, pool.weights)};
+  Copy copy{pool.name};
   for (const Server& server : pool.servers) copy.servers.push_back(&server);
+  copy.uses_crc32 = copy.is_sharded() && picks_crc32(hash, pool.weights);
   Reach whole{keys.place, {std::move(copy)}};
   if (const Node* const shadows = member(keys, "shadows")) {
+    if (!items_of(*shadows).empty() && !std::ranges::all_of(pool.servers, &std::string::empty, &Server::discovery))
+      stop(*shadows, "a shadow's share depends on the number of servers, and these are discovered");
     for (const NodePtr& shadow : items_of(*shadows))
       absorb(whole, {.place = shadow->place, .shadow = read_shadow(*shadow, pool.servers.size())});
   }
@@ -208,11 +242,12 @@ std::optional<Shadow> Handles::read_shadow(const Node& shadow, size_t servers) {
   const double share =
       part_covered(shadow, "index_range", static_cast<double>(servers)) * part_covered(shadow, "key_fraction_range", 1);
   const Reach target = follow_one(required(shadow, "target"));
+  if (!target.short_lived.empty()) stop(shadow, "a mirror cannot change lifetimes, as ModifyExptimeRoute does here");
   if (share == 0 || target.copies.empty()) {
     notes_.add(shadow.place, "this shadow is left out: it sends nothing to any server");
     return std::nullopt;
   }
-  if (target.copies.size() > 1 || !target.fallbacks.empty() || target.shadow)
+  if (target.copies.size() > 1 || target.copies[0].is_each || !target.fallbacks.empty() || target.shadow)
     stop(shadow, "only a shadow whose target is one plain pool converts");
   if (share < 1) notes_.add(shadow.place, "the mirror gets the same share of the keys as this shadow, but other keys");
   return Shadow{target.copies.front(), share};
@@ -221,16 +256,20 @@ std::optional<Shadow> Handles::read_shadow(const Node& shadow, size_t servers) {
 Reach Handles::hash_route(const Node& keys) {
   notes_.check_keys(keys, {"children", "hash_func", "salt", "weights"}, {"tags", "error_on_empty"});
   std::vector<Reach> children = follow_children(keys);
-  if (children.size() <= 1) return children.empty() ? Reach{keys.place} : std::move(children.front());
-  Copy copy{"", {}, picks_crc32(keys.kind == Node::Kind::map ? &keys : nullptr, nullptr)};
-  for (const Reach& child : children) {
-    const bool is_plain = child.copies.size() == 1 && child.fallbacks.empty() && child.sources.empty() && !child.shadow;
-    if (!is_plain || child.copies[0].servers.size() != 1)
-      stop(keys, "a HashRoute over anything but single servers has no equal, so keys would move");
-    copy.servers.push_back(child.copies[0].servers[0]);
+  if (children.empty()) return {keys.place};
+  const auto uses_crc32 = [&] { return picks_crc32(keys.kind == Node::Kind::map ? &keys : nullptr, nullptr); };
+  if (children.size() == 1) {
+    Reach& only = children.front();
+    if (only.is_member) only.copies[0] = {only.copies[0].name, only.copies[0].servers, uses_crc32()};
+    only.is_member = false;
+    return std::move(only);
   }
-  copy.name = children[0].copies[0].name;
-  return {keys.place, {std::move(copy)}};
+  Reach whole{keys.place};
+  for (const auto role : {&Reach::copies, &Reach::fallbacks, &Reach::sources, &Reach::first_level, &Reach::short_lived})
+    whole.*role = copies_across(children, role, uses_crc32(), keys);
+  whole.takes_all = std::ranges::all_of(children, &Reach::takes_all);
+  whole.is_spread = std::ranges::any_of(children, &Reach::is_spread);
+  return whole;
 }
 
 Reach Handles::operation_selector(const Node& keys) {
@@ -258,7 +297,8 @@ Reach Handles::group_route(const std::string& type, const Node& keys) {
   if (children.size() > 1 && !is_read(operation_) && type.starts_with("All") && type != "AllSyncRoute")
     notes_.add(keys.place, type + " does not wait for every copy of a write, and ketamux does");
   Reach whole{keys.place};
-  whole.takes_all = type.starts_with("All") || children.size() == 1;
+  whole.takes_all = type.starts_with("All") || (children.size() == 1 && !children[0].is_member);
+  whole.is_spread = children.size() > 1 && !is_among(type, {"MissFailoverRoute", "AllInitialRoute"});
   for (const Reach& child : children) {
     add_new(whole.copies, child.copies, whole.place);
     whole.takes_all = whole.takes_all && child.takes_all;
@@ -280,11 +320,15 @@ Reach Handles::failover_route(const std::string& type, const Node& keys) {
       std::ranges::move(follow(*failover), std::back_inserter(children));
   }
   if (children.empty()) return {keys.place};
+  if (children.front().is_member) stop(keys, "a failover among servers that are discovered has no equal");
   Reach whole = children.front();
   if (whole.copies.empty() && children.size() > 1) stop(keys, "a failover from a handle with no servers has no equal");
   whole.place = keys.place;
-  for (const Reach& child : std::span(children).subspan(1)) {
+  for (Reach& child : std::span(children).subspan(1)) {
+    if (!child.short_lived.empty()) notes_.add(child.place, "lifetimes are not changed at the servers that stand in");
     add_new(whole.fallbacks, child.copies, whole.place);
+    add_new(whole.fallbacks, std::exchange(child.short_lived, {}), whole.place);
+    child.is_spread = false;
     absorb(whole, child);
   }
   return whole;
@@ -297,6 +341,37 @@ Reach Handles::warm_up_route(const Node& keys) {
   whole.place = keys.place;
   if (is_read(operation_)) add_new(whole.sources, follow_one(required(keys, "warm")).copies, keys.place);
   return whole;
+}
+
+// Writes go only to `l1`.
+Reach Handles::two_level_route(const Node& keys) {
+  notes_.check_keys(keys, {"l1", "l2", "upgradingL1Exptime"}, {"ncacheExptime", "ncacheUpdatePeriod"});
+  Reach first = follow_one(required(keys, "l1"));
+  if (!is_read(operation_)) return first;
+  Reach whole = follow_one(required(keys, "l2"));
+  whole.place = keys.place;
+  add_new(whole.first_level, first.copies, keys.place);
+  return whole;
+}
+
+Reach Handles::exptime_route(const Node& keys) {
+  notes_.check_keys(keys, {"target", "exptime", "action"});
+  Reach whole = follow_one(required(keys, "target"));
+  whole.place = keys.place;
+  if (operation_ == "set") add_new(whole.short_lived, std::exchange(whole.copies, {}), keys.place);
+  return whole;
+}
+
+Reach Handles::migrate_route(const Node& keys) {
+  constexpr double kUsualInterval = 3600;
+  notes_.check_keys(keys, {"from", "to", "start_time", "interval"});
+  const Node* const start = member(keys, "start_time");
+  const Node* const interval = member(keys, "interval");
+  const double length = 2 * (interval != nullptr ? number_of(*interval) : kUsualInterval);
+  if (start == nullptr || number_of(*start) + length > static_cast<double>(std::time(nullptr)))
+    refuse_handle("MigrateRoute", keys);
+  notes_.add(keys.place, "this MigrateRoute has ended, so only its 'to' is kept");
+  return follow_one(required(keys, "to"));
 }
 
 }  // namespace ketamux::conf::mcrouter

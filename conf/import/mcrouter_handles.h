@@ -12,7 +12,9 @@ struct Copy {
   std::string name;  // of the pool that they are from
   std::vector<const Server*> servers;
   bool uses_crc32 = false;
+  bool is_each = false;  // its one server is discovered, and each member is a copy of its own
 
+  [[nodiscard]] bool is_sharded() const;
   // Whether both give every key to the same address.
   bool operator==(const Copy& other) const;
 };
@@ -31,6 +33,10 @@ struct Reach {
   std::vector<Copy> fallbacks;  // asked after an error
   std::vector<Copy> sources;    // of a warm-up
   std::optional<Shadow> shadow;
+  bool is_spread = false;         // no copy is asked before the others
+  std::vector<Copy> first_level;  // asked before the copies, and filled from them
+  std::vector<Copy> short_lived;  // written with another lifetime
+  bool is_member = false;         // it stands for as many handles as its server has members
 };
 
 bool is_read(std::string_view operation);
@@ -62,6 +68,9 @@ class Handles {
   Reach group_route(const std::string& type, const Node& keys);
   Reach failover_route(const std::string& type, const Node& keys);
   Reach warm_up_route(const Node& keys);
+  Reach two_level_route(const Node& keys);
+  Reach exptime_route(const Node& keys);
+  Reach migrate_route(const Node& keys);
   std::optional<Shadow> read_shadow(const Node& shadow, size_t servers);
 
   Pools& pools_;

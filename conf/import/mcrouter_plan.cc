@@ -14,17 +14,12 @@ namespace {
 constexpr std::array<std::string_view, 13> kBesidesSet{"get",    "gets",    "gat",  "gats", "add",   "replace", "cas",
                                                        "append", "prepend", "incr", "decr", "touch", "delete"};
 
-// Whether `copy` finds each key where `holders` have it: it is one of them, or each of its servers has every key.
-bool is_held(const Copy& copy, const std::vector<Copy>& holders) {
-  const auto has_every_key = [&](const Server* server) {
-    return std::ranges::find(holders, Copy{"", {server}}) != holders.end();
-  };
-  return std::ranges::find(holders, copy) != holders.end() || std::ranges::all_of(copy.servers, has_every_key);
-}
-
 void check_copies(const Reach& set) {
   const auto refuse = [&](const std::string& cause) { throw Mistake(set.place, cause); };
-  if (!set.takes_all && set.copies.size() > 1)
+  const bool has_each = std::ranges::any_of(set.copies, &Copy::is_each);
+  if (has_each && set.copies.size() > 1)
+    refuse("a copy on each server that is discovered, and on others too, has no equal");
+  if (!set.takes_all && (set.copies.size() > 1 || has_each))
     refuse("'set' goes to one of these children whatever its key, so a key has no place that ketamux could keep");
   if (set.copies.size() > ring::kMostReplicas) {
     refuse(fmt::format("this makes {} copies of each key, and ketamux makes at most {}, so writes would be lost",
@@ -33,7 +28,7 @@ void check_copies(const Reach& set) {
   std::set<bool> hashes;
   std::set<std::string> addresses;
   for (const Copy& copy : set.copies) {
-    if (copy.servers.size() > 1) hashes.insert(copy.uses_crc32);
+    if (copy.is_sharded()) hashes.insert(copy.uses_crc32);
     for (const Server* const server : copy.servers) {
       if (!addresses.insert(server->address).second)
         throw Mistake(server->place, server->address + " has two places in one route; with only one, keys would move");
@@ -60,7 +55,8 @@ void check_within(const Reach& reach, std::string_view operation, const Reach& s
 
 bool reaches_all(const Reach& reach, const Reach& set) {
   const auto is_reached = [&](const Copy& copy) { return std::ranges::find(reach.copies, copy) != reach.copies.end(); };
-  return set.copies.size() == 1 || (reach.takes_all && std::ranges::all_of(set.copies, is_reached));
+  return (set.copies.size() == 1 && !set.copies[0].is_each) ||
+         (reach.takes_all && std::ranges::all_of(set.copies, is_reached));
 }
 
 // A warm-up comes from a reload, so no single file can ask for one.
@@ -95,18 +91,79 @@ std::vector<Copy> spares_of(const Reach& set) {
   return spares;
 }
 
+bool holds_any(const Reach& set, const std::vector<Copy>& copies) {
+  return std::ranges::any_of(copies, [&](const Copy& copy) { return is_held(copy, set.copies); });
+}
+
+// A first level only repeats what the pool has, so it can go. A WarmUpRoute makes one if `set` fills its warm side.
+Reach past_first_level(Reach reach, const Reach& set) {
+  if (!holds_any(set, reach.copies) && holds_any(set, reach.sources)) {
+    std::ranges::copy(reach.copies, std::back_inserter(reach.first_level));
+    reach.copies = std::exchange(reach.sources, {});
+  }
+  std::erase_if(reach.first_level, [&](const Copy& copy) { return is_held(copy, set.copies); });
+  return reach;
+}
+
+void check_first_level(const Reach& get, const Reach& set, Notes& notes) {
+  if (!std::ranges::all_of(set.short_lived, [&](const Copy& copy) { return is_held(copy, get.first_level); }))
+    throw Mistake(set.place, "ModifyExptimeRoute has no equal here: items would live for as long as clients say");
+  for (const Copy& copy : get.first_level) {
+    notes.add(
+        get.place,
+        fmt::format(
+            "the first level {} is left out, so all reads go to the pool behind it. 'near_cache' can take its load",
+            quote(copy.name)));
+  }
+}
+
+Plan plan_of(const Reach& set, Notes& notes) {
+  Plan plan{set.copies, spares_of(set), !set.fallbacks.empty(), set.shadow};
+  if (!plan.spares.empty())
+    notes.add(set.place,
+              "the failover's servers became spares. They stand in once a backend is ejected, not for one error");
+  if (plan.copies[0].is_each) {
+    notes.add(set.place, fmt::format("each server that is discovered gets every key, while there are at most {}",
+                                     ring::kMostReplicas));
+  }
+  return plan;
+}
+
 }  // namespace
+
+// It is one of them, or each of its servers has every key.
+bool is_held(const Copy& copy, const std::vector<Copy>& holders) {
+  const auto has_every_key = [&](const Server* server) {
+    return std::ranges::find(holders, Copy{"", {server}, false, !server->discovery.empty()}) != holders.end();
+  };
+  return std::ranges::find(holders, copy) != holders.end() || std::ranges::all_of(copy.servers, has_every_key);
+}
+
+std::optional<Detour> detour_for(const Node& handle, Handles& handles, Notes& notes) {
+  const Reach set = handles.reach(handle, "set");
+  const Reach get = past_first_level(handles.reach(handle, "get"), set);
+  if (set.copies.empty() || get.copies.empty() || holds_any(set, get.copies)) return std::nullopt;
+  check_copies(set);
+  check_first_level(get, set, notes);
+  for (const std::string_view operation : kBesidesSet) {
+    const Reach reach = handles.reach(handle, operation);
+    if (!reach.copies.empty()) check_within(reach, operation, holds_any(get, reach.copies) ? get : set);
+  }
+  return Detour{get.copies, plan_of(set, notes)};
+}
 
 Plan plan_for(const Node& handle, Handles& handles, Notes& notes) {
   const Reach set = handles.reach(handle, "set");
-  const Reach get = handles.reach(handle, "get");
+  const Reach get = past_first_level(handles.reach(handle, "get"), set);
   check_copies(set);
+  check_first_level(get, set, notes);
   if (get.copies.empty() && !set.copies.empty())
     throw Mistake(get.place, "'get' reaches no server here, and a pool that can only be written has no equal");
   std::vector<std::string_view> unserved;
   std::vector<std::string_view> partial;
   for (const std::string_view operation : kBesidesSet) {
-    const Reach reach = handles.reach(handle, operation);
+    Reach reach = past_first_level(handles.reach(handle, operation), set);
+    std::erase_if(reach.copies, [&](const Copy& copy) { return is_held(copy, get.first_level); });
     if (reach.copies.empty()) {
       unserved.push_back(operation);
       continue;
@@ -129,10 +186,8 @@ Plan plan_for(const Node& handle, Handles& handles, Notes& notes) {
                           fmt::join(partial, ", ")));
   }
   note_sources(get, set, notes);
-  Plan plan{set.copies, spares_of(set), !set.fallbacks.empty(), set.shadow};
-  if (!plan.spares.empty())
-    notes.add(set.place,
-              "the failover's servers became spares. They stand in once a backend is ejected, not for one error");
+  Plan plan = plan_of(set, notes);
+  plan.reads_in_order = plan.copies.size() > 1 && !get.is_spread;
   std::ranges::stable_sort(plan.copies, {}, [&](const Copy& copy) { return std::ranges::find(get.copies, copy); });
   return plan;
 }

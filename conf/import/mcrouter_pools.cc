@@ -24,9 +24,22 @@ bool means_tls(const Node& at, std::string_view mechanism) {
   return mechanism == "ssl";
 }
 
+// 0 unless the command line has one for the pool's distance, which beats the pool's own.
+uint64_t timeout_by_distance(const Node& pool, const CommandLine& flags) {
+  const Node* const region = member(pool, "region");
+  const Node* const cluster = member(pool, "cluster");
+  if (region == nullptr || cluster == nullptr || region->text.empty() || cluster->text.empty()) return 0;
+  const RoutingPrefix own = flags.route_prefix().value_or(RoutingPrefix());
+  if (region->text != own.region) return flags.timeout("cross-region-timeout-ms");
+  return flags.timeout(cluster->text == own.cluster ? "within-cluster-timeout-ms" : "cross-cluster-timeout-ms");
+}
+
 // What the servers of a pool have in common.
-Server read_defaults(const Node& pool) {
+Server read_defaults(const Node& pool, const CommandLine& flags) {
   Server server;
+  server.timeout = flags.has("server-timeout") ? flags.timeout("server-timeout") : kUsualTimeout;
+  if (const Node* const flag = member(pool, "keep_routing_prefix"))
+    server.keeps_routing_prefix = text_of(*flag) == "true";
   if (const Node* const protocol = member(pool, "protocol")) check_protocol(*protocol, text_of(*protocol));
   if (const Node* const flag = member(pool, "use_ssl")) server.uses_tls = text_of(*flag) == "true";
   if (const Node* const mechanism = member(pool, "security_mech"))
@@ -36,12 +49,36 @@ Server read_defaults(const Node& pool) {
     if (milliseconds < 1 || milliseconds > kLongestTimeout) stop(*timeout, "expected a timeout from 1 ms to 24 hours");
     server.timeout = static_cast<uint64_t>(milliseconds);
   }
+  if (const uint64_t timeout = timeout_by_distance(pool, flags); timeout != 0) server.timeout = timeout;
+  if (server.timeout == 0) stop(pool, "waiting for ever, as with --server-timeout=0, has no equal: give a timeout");
+  return server;
+}
+
+// dnssrv:NAME, dnssrv://NAME, dns://NAME or dns+PORT://NAME. A program beside mcrouter replaces these in its file.
+std::optional<Server> read_discovery(const Node& node, Server server) {
+  const std::string text = lower_case(node.text);
+  const size_t colon = text.find(':');
+  if (colon == std::string::npos) return std::nullopt;
+  const std::string scheme = text.substr(0, colon);
+  const bool has_slashes = text.compare(colon, 3, "://") == 0;
+  const std::string name = text.substr(colon + (has_slashes ? 3 : 1));
+  if (scheme == "dnssrv" && name.find_first_not_of("0123456789") != std::string::npos) {
+    server.discovery = "srv";
+    server.address = name;
+  } else if (has_slashes && (scheme == "dns" || scheme.starts_with("dns+"))) {
+    server.discovery = "dns";
+    server.address = name + ':' + (scheme == "dns" ? std::to_string(kMemcachedPort) : scheme.substr(4));
+  } else {
+    return std::nullopt;
+  }
+  server.place = node.place;
   return server;
 }
 
 // host:port, [v6]:port or unix:/path, and then perhaps :protocol, :security and :compression.
 Server read_access_point(const Node& node, Server server) {
   if (node.kind == Node::Kind::map) stop(node, "a route handle in place of a server has no equal");
+  if (const std::optional<Server> named = read_discovery(node, server)) return *named;
   const bool is_path = text_of(node).starts_with("unix:");
   const std::string text = node.text.substr(is_path ? 5 : 0);
   size_t end = text.find(':', text.starts_with('[') ? text.find(']') : 0);
@@ -82,7 +119,7 @@ bool are_alike(const Node& a, const Node& b) {
                       std::ranges::equal(a.entries, b.entries, same_entry));
 }
 
-Pools::Pools(const Node& root, Notes& notes) : notes_(notes) {
+Pools::Pools(const Node& root, const CommandLine& flags, Notes& notes) : flags_(flags), notes_(notes) {
   if (const Node* const pools = member(root, "pools")) {
     for (const Entry& entry : entries_of(*pools)) definitions_.emplace(entry.key, entry.value.get());
   }
@@ -119,14 +156,24 @@ const ServerPool& Pools::find(const Node& reference) {
   const Node& name = reference.kind == Node::Kind::map ? required(reference, "name") : reference;
   if (const auto found = used_.find(text_of(name)); found != used_.end()) return found->second;
   const Node keys = with_inherited(definition_of(name));
-  notes_.check_keys(
-      keys, {"servers", "inherit", "protocol", "server_timeout", "use_ssl", "security_mech", "weights"},
-      {"region", "cluster", "connect_timeout", "keep_routing_prefix", "qos", "tko_tracker", "hostnames",
-       "failure_domains", "tags", "enable_compression", "error_on_empty", "disable_request_deadline_check"});
+  notes_.check_keys(keys,
+                    {"servers", "inherit", "protocol", "server_timeout", "use_ssl", "security_mech", "weights",
+                     "region", "cluster", "keep_routing_prefix"},
+                    {"connect_timeout", "qos", "tko_tracker", "hostnames", "failure_domains", "tags",
+                     "enable_compression", "error_on_empty", "disable_request_deadline_check"});
   ServerPool pool{name.text, {}, member(keys, "weights")};
-  const Server defaults = read_defaults(keys);
+  const Server defaults = read_defaults(keys, flags_);
   for (const NodePtr& item : items_of(required(keys, "servers")))
     pool.servers.push_back(read_access_point(*item, defaults));
+  for (const Server& server : pool.servers) {
+    if (server.discovery.empty()) continue;
+    notes_.add(server.place,
+               server.discovery == "srv"
+                   ? "these servers are discovered, and put in the order of their numbers. A list that was sorted as "
+                     "text has cache-10 before cache-2, so with more than 10 servers keys can move"
+                   : "these servers are discovered, and put in the order of their addresses. If mcrouter had another, "
+                     "keys move");
+  }
   if (pool.servers.empty()) stop(keys, fmt::format("the pool {} has no servers", quote(name.text)));
   return used_.emplace(name.text, std::move(pool)).first->second;
 }

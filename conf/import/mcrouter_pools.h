@@ -3,15 +3,20 @@
 
 #include <map>
 
+#include "conf/import/mcrouter_flags.h"
 #include "conf/import/mcrouter_values.h"
 
 namespace ketamux::conf::mcrouter {
 
+constexpr uint64_t kUsualTimeout = 1000;  // mcrouter's, and ours
+
 struct Server {
   std::string address;  // as ketamux writes it
   Place place;
-  uint64_t timeout = 0;  // in milliseconds; 0 if the file gives none
+  uint64_t timeout = 0;  // in milliseconds
   bool uses_tls = false;
+  bool keeps_routing_prefix = false;
+  std::string discovery;  // `srv` or `dns` if it stands for all servers of that name
 };
 
 struct ServerPool {
@@ -22,7 +27,7 @@ struct ServerPool {
 
 class Pools {
  public:
-  Pools(const Node& root, Notes& notes);
+  Pools(const Node& root, const CommandLine& flags, Notes& notes);
 
   // For a pool that is written out inside a handle.
   void define(const Node& pool);
@@ -34,6 +39,7 @@ class Pools {
   [[nodiscard]] const Node& definition_of(const Node& name) const;
   [[nodiscard]] Node with_inherited(const Node& pool) const;
 
+  const CommandLine& flags_;
   Notes& notes_;
   std::map<std::string, const Node*> definitions_;
   std::map<std::string, ServerPool> used_;

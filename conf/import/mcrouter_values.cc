@@ -1,42 +1,15 @@
 #include "conf/import/mcrouter_values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <map>
 
 #include "conf/values.h"
 
 namespace ketamux::conf::mcrouter {
-namespace {
-
-[[noreturn]] void stop_at_macro(Place place) {
-  throw Mistake(place,
-                "macros and their escapes are not expanded. Ask a running mcrouter for the file without them, with "
-                "'get __mcrouter__.preprocessed_config', and import the value");
-}
-
-// A call, a parameter, or the preprocessor's own escape.
-bool is_macro(const std::string& text) {
-  return text.starts_with('@') || std::ranges::count(text, '%') > 1 || text.find('\\') != std::string::npos;
-}
-
-void refuse_calls(const Node& node) {
-  const Node* const type = member(node, "type");
-  const bool is_built_in =
-      type != nullptr &&
-      is_among(type->text, {"define", "foreach", "hash", "if", "import", "keys", "merge", "process", "range", "select",
-                            "set", "shuffle", "slice", "sort", "split", "transform", "values", "weightedHash"});
-  if (is_built_in || is_macro(node.text)) stop_at_macro(node.place);
-  for (const NodePtr& item : node.items) refuse_calls(*item);
-  for (const Entry& entry : node.entries) {
-    if (is_macro(entry.key)) stop_at_macro(entry.place);
-    refuse_calls(*entry.value);
-  }
-}
-
-}  // namespace
 
 void stop(const Node& at, const std::string& cause) { throw Mistake(at.place, cause); }
 
@@ -72,14 +45,6 @@ const std::vector<Entry>& entries_of(const Node& node) {
   return node.entries;
 }
 
-void refuse_macros(const Node& root) {
-  for (const char* key : {"macros", "consts"}) {
-    const Node* const macros = member(root, key);
-    if (macros != nullptr && (!macros->items.empty() || !macros->entries.empty())) stop_at_macro(macros->place);
-  }
-  refuse_calls(root);
-}
-
 void Notes::check_keys(const Node& object, Keys read, Keys harmless) {
   for (const Entry& entry : object.entries) {
     const bool is_comment = entry.key.starts_with('_') || is_among(entry.key, {"comment", "description"});
@@ -94,9 +59,14 @@ void Notes::check_keys(const Node& object, Keys read, Keys harmless) {
 }
 
 std::vector<std::string> Notes::lines() const {
+  std::map<std::string_view, std::vector<int>> lines_of;
+  for (const auto& [line, text] : notes_) lines_of[text].push_back(line);
   std::vector<std::string> lines;
-  lines.reserve(notes_.size());
-  for (const auto& [line, text] : notes_) lines.push_back(fmt::format("line {}: {}", line, text));
+  for (const auto& [line, text] : notes_) {
+    const std::vector<int>& all = lines_of[text];
+    if (line == all[0])
+      lines.push_back(fmt::format("line{} {}: {}", all.size() > 1 ? "s" : "", fmt::join(all, ", "), text));
+  }
   return lines;
 }
 

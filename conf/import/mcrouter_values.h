@@ -20,15 +20,13 @@ double number_of(const Node& node);
 const std::vector<NodePtr>& items_of(const Node& node);
 const std::vector<Entry>& entries_of(const Node& node);
 
-void refuse_macros(const Node& root);
-
 class Notes {
  public:
   void add(Place place, std::string text) { notes_.emplace(place.line, std::move(text)); }
   // Passes the keys that the caller has `read`, and notes the `harmless` ones, which change neither where keys live nor
   // which writes arrive. Any other might, and is refused.
   void check_keys(const Node& object, Keys read, Keys harmless = {});
-  // In the order of the file, each once.
+  // In the order of the file, each once with all of its lines.
   [[nodiscard]] std::vector<std::string> lines() const;
 
  private:

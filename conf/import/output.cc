@@ -1,6 +1,8 @@
 #include "conf/import/output.h"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
+#include <unistd.h>
 #include <yaml-cpp/emitter.h>
 #include <yaml-cpp/emittermanip.h>
 
@@ -73,6 +75,15 @@ std::string Names::take(const std::string& wish) {
   std::string name = stem;
   for (size_t number = 2; !taken_.insert(lower_case(name)).second; ++number) name = fmt::format("{}-{}", stem, number);
   return name;
+}
+
+bool has_ipv6() {
+  const int probe = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (probe < 0) return false;
+  const sockaddr_in6 loopback{.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
+  const bool is_bound = bind(probe, reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback) == 0;
+  close(probe);
+  return is_bound;
 }
 
 uint16_t free_port(const Node& config, uint16_t usual) {

@@ -17,6 +17,8 @@ class Names {
   std::set<std::string> taken_;
 };
 
+// Whether this host can listen on an address of IPv6. If not, a config that lists one does not start.
+bool has_ipv6();
 // The first port from `usual` on that no listener and no backend on this host has.
 uint16_t free_port(const Node& config, uint16_t usual);
 // Sets `admin` if its usual port is taken, and says so.

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "conf/config.h"
+#include "conf/import/output.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
@@ -59,7 +60,7 @@ Endpoint read_endpoint(const Setting& setting, const std::string& text, const Ta
   const std::string port = text.substr(colon);
   const Address address = parse((plain.find(':') == std::string::npos ? plain : '[' + plain + ']') + port);
   if (host == "*") {
-    note("to twemproxy the host '*' is loopback, 127.0.0.1 or ::1, and not every interface. It became 127.0.0.1");
+    note("to twemproxy the host '*' is loopback, and not every interface");
   } else if (plain != host) {
     note(fmt::format("the host {} became {}, which is how twemproxy reads it", quote(host), plain));
   }
@@ -77,6 +78,35 @@ ListedServer read_server(const Setting& server, const TakeNote& note) {
   const std::string digits = front.substr(colon + 1);
   const uint64_t weight = server.as([&](const std::string& /*whole*/) { return parse_count(digits, 1, INT32_MAX); });
   return {server.place(), read_endpoint(server, front.substr(0, colon), note), name, weight};
+}
+
+// twemproxy binds the first address that getaddrinfo gives, and lets a socket of IPv6 take IPv4 too. Ours never does.
+std::vector<std::string> hosts_served_at(const std::string& host, const TakeNote& note) {
+  if (host == "*" || lower_case(host) == "localhost") {
+    if (!has_ipv6()) return {"127.0.0.1"};
+    note(
+        fmt::format("twemproxy takes {} for ::1 or 127.0.0.1, as the host prefers, so it became both. On a host with "
+                    "no IPv6, remove [::1]",
+                    quote(host)));
+    return {"127.0.0.1", "::1"};
+  }
+  in6_addr number{};
+  if (inet_pton(AF_INET6, host.c_str(), &number) != 1) {
+    if (!Address{host}.is_numeric()) {
+      note(
+          fmt::format("if {} has addresses of both IP versions, twemproxy may listen on that of IPv6, and ketamux does "
+                      "on that of IPv4. For both, list them in 'listen'",
+                      quote(host)));
+    }
+    return {host};
+  }
+  if (IN6_IS_ADDR_UNSPECIFIED(&number)) {
+    note("twemproxy serves IPv4 too on '::', so 0.0.0.0 is added");
+    return {"::", "0.0.0.0"};
+  }
+  if (!IN6_IS_ADDR_V4MAPPED(&number)) return {host};
+  std::array<char, INET_ADDRSTRLEN> text{};
+  return {inet_ntop(AF_INET, &number.s6_addr32[3], text.data(), text.size())};
 }
 
 void put_weight(Node& map, uint64_t weight) {
@@ -104,7 +134,14 @@ Node backend_of(const std::vector<ListedServer>& group, bool needs_name) {
 Node convert_listener(const Setting& listen, const TakeNote& note) {
   const auto [front, word] =
       listen.text().starts_with('/') ? split_last_word(listen.text()) : std::pair(listen.text(), std::string());
-  const std::string address = read_endpoint(listen, front, note).address.text();
+  const Address written = read_endpoint(listen, front, note).address;
+  if (!written.is_path()) {
+    Node all{Node::Kind::list, listen.place()};
+    for (const std::string& host : hosts_served_at(front.starts_with("*:") ? "*" : written.host, note))
+      append(all, scalar_at(listen.place(), Address{host, written.port}.text()));
+    return all.items.size() == 1 ? *all.items[0] : all;
+  }
+  const std::string address = written.text();
   // twemproxy reads as many octal digits as there are, and 0 leaves the mode to the umask.
   const unsigned long mode = std::strtoul(word.c_str(), nullptr, 8);
   if (mode > 0777) listen.refuse(quote(word) + " is not a mode such as 0660");

@@ -1,6 +1,9 @@
 // Reads the command line.
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <map>
 
 #include "conf/load.h"
 #include "proxy/app/cli/admin_commands.h"
@@ -13,14 +16,39 @@ using namespace ketamux;
 
 constexpr int kUsageError = 2;
 
+// Call it last: a subcommand inherits the footer that its parent has when it is added.
+void add_examples(CLI::App& app) {
+  const std::multimap<std::string, std::string> examples{
+      {"ketamux", "-c ketamux.yml"},
+      {"ketamux", "--listen 127.0.0.1:11211 --backend cache-a:11211 --backend cache-b:11211"},
+      {"check", "-c ketamux.yml"},
+      {"locate", "-c ketamux.yml user:7 user:8"},
+      {"locate", "-c ketamux.yml < keys.txt"},
+      {"ring", "-c ketamux.yml"},
+      {"diff", "ketamux.yml edited.yml"},
+      {"import", "nutcracker.yml > ketamux.yml"},
+      {"import", "mcrouter.json --flags \"--port=5000 --route-prefix=/east/app/\" > ketamux.yml"},
+      {"reload", "\"$(pidof ketamux)\""},
+      {"explain", "user:7"},
+      {"tap", "--prefix user: --slower-than 5ms"},
+      {"status", "--admin 127.0.0.1:11280"},
+      {"drain", "cache-b:11211 --wait"},
+      {"undrain", "cache-b:11211"},
+      {"keys", "--prefix session:"},
+      {"purge", "--prefix session: --yes"},
+  };
+  for (const auto& [name, arguments] : examples) {
+    const bool serves = name == app.get_name();
+    CLI::App& command = serves ? app : *app.get_subcommand(name);
+    const std::string before = command.get_footer().empty() ? "Examples:" : command.get_footer();
+    command.footer(fmt::format("{}\n  ketamux {}{}", before, serves ? "" : name + ' ', arguments));
+  }
+}
+
 int run(int argc, char** argv) {
   CLI::App app("ketamux spreads the keys of memcached clients over a pool of servers.", "ketamux");
   app.set_version_flag("-V,--version", "ketamux " + std::string(stats::kRelease));
   app.require_subcommand(0, 1);
-  app.footer(
-      "Examples:\n"
-      "  ketamux -c ketamux.yml\n"
-      "  ketamux --listen 127.0.0.1:11211 --backend cache-a:11211 --backend cache-b:11211");
 
   std::string file;
   bool expands_environment = false;
@@ -55,7 +83,10 @@ int run(int argc, char** argv) {
   diff->add_option("OLD", file, "The config in use")->required();
   diff->add_option("NEW", new_file, "The edited config")->required();
   CLI::App* const converter = app.add_subcommand("import", "Print the config that equals a twemproxy or mcrouter file");
-  converter->add_option("FILE", file, "twemproxy's YAML, or mcrouter's JSON")->required();
+  converter->add_option("FILE", file, "twemproxy's YAML, or mcrouter's JSON; - for stdin");
+  std::string old_flags;
+  converter->add_option("--flags", old_flags, "mcrouter's command line; its --config can stand for FILE")
+      ->type_name("TEXT");
   CLI::App* const reload =
       app.add_subcommand("reload", "Have a running ketamux read its file again, and fail if it refuses");
   int process = 0;
@@ -65,10 +96,12 @@ int run(int argc, char** argv) {
     command->add_flag("--expand-env", expands_environment, "Replace ${NAME} and ${NAME:-default} in the file's values");
   bool as_json = false;
   for (CLI::App* command : {ring, diff}) command->add_flag("--json", as_json, "Print JSON");
+  add_examples(app);
 
   try {
     app.parse(argc, argv);
-    if (file.empty() && flags.backends.empty() && !reload->parsed() && !askers.is_chosen())
+    if (converter->parsed() && file.empty() && old_flags.empty()) throw CLI::RequiredError("FILE");
+    if (file.empty() && flags.backends.empty() && app.get_subcommands().empty())
       throw CLI::RequiredError("-c FILE or --backend ADDR");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
@@ -77,7 +110,7 @@ int run(int argc, char** argv) {
   const conf::File source{file, expands_environment};
   conf::Stamps stamps;
   if (converter->parsed()) {
-    cli::import_file(file);
+    cli::import_file(file, old_flags);
   } else if (reload->parsed()) {
     cli::reload(process);
   } else if (askers.is_chosen()) {

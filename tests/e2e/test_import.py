@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -100,10 +101,10 @@ def twemproxy_accepts(folder):
 
 
 FORMS = [
-    (pool_with("'*:22121'"), "pools/web/listen", "127.0.0.1:22121", "'*' is loopback"),
+    (pool_with(servers=["'*:1:1'"]), "pools/web/backends", [{"address": "127.0.0.1:1", "name": "*:1"}], "is loopback"),
     (pool_with("0:22121"), "pools/web/listen", "0.0.0.0:22121", "the host '0' became 0.0.0.0"),
-    (pool_with("':::22121'"), "pools/web/listen", "[::]:22121", ""),
-    (pool_with("localhost:022121"), "pools/web/listen", "localhost:22121", ""),
+    (pool_with("':::22121'"), "pools/web/listen", ["[::]:22121", "0.0.0.0:22121"], "serves IPv4 too"),
+    (pool_with("127.0.0.1:022121"), "pools/web/listen", "127.0.0.1:22121", ""),
     (pool_with("0.0.0.0:11280", ["127.0.0.1:11281:1"]), "admin", "127.0.0.1:11282", "the admin port is 11282"),
     (pool_with("/run/a b.sock 66"), "pools/web/listen", {"address": "/run/a b.sock", "mode": 0o066}, ""),
     (pool_with("/run/a 0"), "pools/web/listen", "/run/a", "'0' is no mode"),
@@ -157,6 +158,34 @@ def test_a_form_that_twemproxy_accepts_is_converted(convert, tmp_path, text, pat
 def test_one_that_has_no_equal_is_refused_with_its_cause(convert, tmp_path, text, message):
     result = convert(text)
     assert twemproxy_accepts(tmp_path) and result.returncode == 1 and message in result.stderr
+
+
+LOOPBACKS = ["127.0.0.1", "127.0.0.2", "::1"]
+SERVED = {"*": ["::1"], "localhost": ["::1"], "0": LOOPBACKS[:2], "::": LOOPBACKS, "0::0.0.0.0": LOOPBACKS,
+          "::1": ["::1"], "127.2": ["127.0.0.2"], "::ffff:127.0.0.1": ["127.0.0.1"], "::ffff:0:0": LOOPBACKS[:2]}
+
+
+def served_in_own_network(binary, folder, hosts, *options):
+    """For twemproxy and for what is imported from its file, the loopback addresses at which each host is served."""
+    inside = subprocess.run(["unshare", "-rmn", sys.executable, "-m", "harness.imported_listeners", binary, folder,
+                             json.dumps(hosts), *options], cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert inside.returncode == 0, inside.stderr
+    return json.loads(inside.stdout)
+
+
+def test_each_spelling_of_a_listener_serves_what_twemproxy_does(binary, tmp_path):
+    theirs, ours = served_in_own_network(binary, tmp_path, list(SERVED))
+    assert theirs == SERVED
+    assert ours == SERVED | dict.fromkeys(["*", "localhost"], ["127.0.0.1", "::1"])
+
+
+def test_a_listeners_name_is_kept_with_a_word_on_ip_versions(convert):
+    result = convert(pool_with("cache.test:22121"))
+    assert "listen: cache.test:22121" in result.stdout and "addresses of both IP versions" in result.stderr
+
+
+def test_loopback_on_a_host_with_no_ipv6(binary, tmp_path):
+    assert served_in_own_network(binary, tmp_path, ["*"], "--no-ipv6") == [{"*": ["127.0.0.1"]}] * 2
 
 
 @pytest.mark.parametrize("distribution, forms", [

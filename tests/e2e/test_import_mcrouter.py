@@ -1,15 +1,16 @@
 """Converting mcrouter's files: what is printed, and what stops the import."""
 
-import json
-
 import pytest
 import yaml
-from harness.imports import Importer
+from harness.imports import POOLS, SHARDED, Importer, file, group, numbered, pool, pool_route, prefixes, selector
 
-POOLS = {"A": {"servers": ["a1:1", "a2:1"]}, "B": {"servers": ["b1:1", "b2:1"]}}
-SHARDED = {"ring": {"style": "mcrouter"}, "on_failure": "fail", "backends": ["a1:1", "a2:1"]}
 REPLICATED = {"ring": {"style": "mcrouter"}, "replicas": 2, "backends": ["a1:1", "a2:1"]}
 BOTH = ["PoolRoute|A", "PoolRoute|B"]
+SRV = {"discover": "srv", "address": "_m._tcp.a"}
+WARM_FROM_A = {"type": "WarmUpRoute", "cold": "PoolRoute|B", "warm": "PoolRoute|A", "exptime": 10}
+SHORT_IN_B = {"type": "ModifyExptimeRoute", "target": "PoolRoute|B", "exptime": 10}
+TWO_LEVELS = {"type": "L1L2CacheRoute", "l1": "PoolRoute|B", "l2": "PoolRoute|A", "upgradingL1Exptime": 10}
+MIGRATION = {"type": "MigrateRoute", "from": "PoolRoute|B", "to": "PoolRoute|A"}
 
 
 @pytest.fixture
@@ -17,33 +18,20 @@ def convert(run, tmp_path):
     return Importer(run, tmp_path, "old.json")
 
 
-def file(route, **keys):
-    return json.dumps({"pools": POOLS, "route": route} | keys, indent=1)
-
-
-def pool(**keys):
-    return file("PoolRoute|A", pools={"A": POOLS["A"] | keys})
-
-
-def pool_route(name="A", **keys):
-    return {"type": "PoolRoute", "pool": name} | keys
-
-
-def group(kind, *children):
-    return {"type": kind, "children": list(children)}
-
-
-def selector(default, **policies):
-    return {"type": "OperationSelectorRoute", "operation_policies": policies} | (
-        {"default_policy": default} if default else {})
-
-
-def prefixes(policies, **keys):
-    return {"type": "PrefixSelectorRoute", "policies": policies} | keys
-
-
 def shadow(target="PoolRoute|B", **keys):
     return {"target": target, "index_range": [0, 2], "key_fraction_range": [0, 1]} | keys
+
+
+def shards(kind, *pools):
+    return group("HashRoute", *(f"{kind}|Pool|{name}" for name in pools))
+
+
+def discovered(route):
+    return file(route, pools={"A": {"servers": ["dnssrv:_m._tcp.a"]}})
+
+
+def zoned(*zones):
+    return [{"address": f"{zone.lower()}{i}:1", "zone": zone} for zone in zones for i in (1, 2)]
 
 
 def config_of(result):
@@ -51,10 +39,6 @@ def config_of(result):
     config = yaml.safe_load(result.stdout)
     assert config.pop("allow_flush_all") is False and config.pop("listen") == "127.0.0.1:11211"
     return config
-
-
-def numbered(cases):
-    return {"argvalues": cases, "ids": range(len(cases))}
 
 
 @pytest.mark.parametrize("text, config", **numbered([
@@ -65,8 +49,6 @@ def numbered(cases):
     (file(pool_route({"name": "C"} | POOLS["A"])), SHARDED),
     (file("x", named_handles={"x": "y", "y": pool_route() | {"name": "y"}}), SHARDED),
     (file("x", named_handles=[pool_route() | {"name": "x"}]), SHARDED),
-    (json.dumps({"pools": POOLS, "routes": [{"aliases": ["/a/b/"], "route": "PoolRoute|A"}]}), SHARDED),
-    (json.dumps({"pools": POOLS, "routes": {"/a/b/": "PoolRoute|A", "/a/c/": "PoolRoute|A"}}), SHARDED),
     (file(prefixes({"": "PoolRoute|A"}, wildcard="PoolRoute|B")), SHARDED),
     (file("PoolRoute|C", pools=POOLS | {"C": {"inherit": "A", "server_timeout": 200}}), SHARDED | {"timeout": "200ms"}),
     (pool(servers=["[::1]:1:ascii:plain", "unix:/run/m", "[h]:2"]),
@@ -76,8 +58,26 @@ def numbered(cases):
     (file(selector("PoolRoute|A", set="AllFastestRoute|Pool|A", get="LatestRoute|Pool|A")), REPLICATED),
     (file(selector("AllSyncRoute|Pool|A", get={"type": "WarmUpRoute", "cold": "RandomRoute|Pool|A",
                                                "warm": "MissFailoverRoute|Pool|A"})), REPLICATED),
-    (file(selector(group("AllAsyncRoute", *BOTH), get=group("MissFailoverRoute", *BOTH[::-1]))), REPLICATED | {
-        "backends": [{"address": f"{zone.lower()}{i}:1", "zone": zone} for zone in "BA" for i in (1, 2)]}),
+    (file(selector(group("AllAsyncRoute", *BOTH), get=group("MissFailoverRoute", *BOTH[::-1]))),
+     REPLICATED | {"zone": "B", "backends": zoned("B", "A")}),
+    (file(selector(group("AllSyncRoute", *BOTH), get=group("LatestRoute", *BOTH))),
+     REPLICATED | {"backends": zoned("A", "B")}),
+    (file(selector(shards("AllSyncRoute", "A", "B"), get=shards("RandomRoute", "A", "B"))), REPLICATED | {
+        "backends": [{"address": f"{host}:1", "zone": zone}
+                     for zone, hosts in [("A", ["a1", "b1"]), ("A-2", ["a2", "b2"])] for host in hosts]}),
+    (file(selector("PoolRoute|A", get=WARM_FROM_A)), SHARDED),
+    (file(selector(group("AllSyncRoute", "PoolRoute|A", SHORT_IN_B), get=WARM_FROM_A)), SHARDED),
+    (file(selector("PoolRoute|A", get=TWO_LEVELS)), SHARDED),
+    (file(MIGRATION | {"start_time": 1500000000}), SHARDED),
+    (file(group("FailoverRoute", "PoolRoute|A", SHORT_IN_B)), {"ring": {"style": "mcrouter"}, "backends": [
+        "a1:1", "a2:1", {"address": "b1:1", "spare": True}, {"address": "b2:1", "spare": True}]}),
+    (pool(servers=["dnssrv:_m._tcp.a"]), SHARDED | {"backends": [SRV]}),
+    (pool(servers=["dnssrv://_m._tcp.a", "dns://b", "dns+7://c", "dnssrv:1"]), SHARDED | {"backends": [
+        SRV, {"discover": "dns", "address": "b:11211"}, {"discover": "dns", "address": "c:7"}, "dnssrv:1"]}),
+    (discovered(group("HashRoute", "Pool|A") | {"hash_func": "Crc32"}),
+     SHARDED | {"ring": {"style": "mcrouter", "distribution": "modula"}, "backends": [SRV]}),
+    (discovered(selector("AllSyncRoute|Pool|A", get="LatestRoute|Pool|A")),
+     REPLICATED | {"replicas": 8, "backends": [SRV]}),
     (file(selector("FailoverRoute|Pool|A", delete="AllSyncRoute|Pool|A")),
      {"ring": {"style": "mcrouter"}, "backends": ["a1:1", {"address": "a2:1", "spare": True}]}),
     (file(pool_route(shadows=[shadow(index_range=[1, 9], key_fraction_range=[0.1, 0.3])])), {"pools": {
@@ -99,6 +99,10 @@ def test_an_intent_is_converted(convert, text, config):
     (file("AllFastestRoute|Pool|A"), "AllFastestRoute does not wait for every copy"),
     (file(pool_route(shadows=[{"target": "PoolRoute|B"}])), "it sends nothing"),
     (file({"type": "RateLimitRoute", "target": "PoolRoute|A"}), "RateLimitRoute has no equal"),
+    (file(selector("PoolRoute|A", get=WARM_FROM_A)), "the first level 'B' is left out"),
+    (discovered("PoolRoute|A"), "with more than 10 servers keys can move"),
+    (discovered("AllSyncRoute|Pool|A"), "while there are at most 8"),
+    (file(group("AllSyncRoute", *(pool_route(name, rates={}) for name in "AB"))), "lines 22, 27: 'rates' has no"),
     (pool(servers=["localhost:11211", "127.0.0.1:11280"]), "the admin port is 11281"),
 ]))
 def test_what_has_no_equal_is_named(convert, text, note):
@@ -144,12 +148,17 @@ DOUBLING = {f"h{i}": group("AllSyncRoute", f"h{i + 1}", f"h{i + 1}") | {"name": 
     (file(prefixes({"x": "NullRoute"}, wildcard="PoolRoute|A")), "a prefix that reaches no server"),
     (file(prefixes({"\ufffe": "PoolRoute|A"})), "cannot be written in YAML"),
     (file(prefixes({"x|#|y": "PoolRoute|A"})), "past the hash stop"),
-    (json.dumps({"pools": POOLS, "routes": {"/a/b/": BOTH[0], "/a/c/": BOTH[1]}}), "routing prefixes"),
+    (file(SHORT_IN_B), "ModifyExptimeRoute has no equal here"),
+    (file(group("AllSyncRoute", "PoolRoute|A", SHORT_IN_B)), "ModifyExptimeRoute has no equal here"),
+    (file(TWO_LEVELS), "'get' goes where 'set'"),
+    (file(MIGRATION | {"start_time": 2 ** 40}), "until it has ended"),
+    (file(group("HashRoute", "AllSyncRoute|Pool|A", "Pool|B")), "or equal groups"),
+    (file(shards("RandomRoute", "A", "B")), "whatever its key"),
+    (discovered("RandomRoute|Pool|A"), "whatever its key"),
+    (discovered("FailoverRoute|Pool|A"), "among servers that are discovered"),
+    (discovered("Pool|A"), "all servers that are discovered"),
+    (discovered(selector("PoolRoute|A", get="RandomRoute|Pool|A")), "'get' goes where 'set'"),
     (file(group("AllSyncRoute", *(pool_route(name) | {"name": "x"} for name in "AB"))), "is defined otherwise"),
-    (file("PoolRoute|A", macros={"m": {"type": "constDef", "result": 1}}), "__mcrouter__.preprocessed_config"),
-    (file("@import(file:x)"), "__mcrouter__.preprocessed_config"),
-    (pool(servers=["a:%port%"]), "__mcrouter__.preprocessed_config"),
-    (pool(servers={"type": "merge", "params": []}), "__mcrouter__.preprocessed_config"),
     (file("x", named_handles={"x": "AllSyncRoute|x"}), "refers to itself"),
     (file("h0", named_handles=DOUBLING | {"h25": "PoolRoute|A"}), "too large"),
     ('{"route": ' + "[" * 10000, "nested more than 64 deep"),

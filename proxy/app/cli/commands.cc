@@ -127,8 +127,8 @@ void check(const std::string& file, const conf::Config& config) {
 }
 
 // The notes stay with the result, and are shown as well if that goes to a file.
-void import_file(const std::string& file) {
-  const conf::Imported imported = conf::import_file(file);
+void import_file(const std::string& file, const std::string& flags) {
+  const conf::Imported imported = conf::import_file(file, flags);
   for (const std::string& note : imported.notes) {
     fmt::print("# {}\n", note);
     if (isatty(STDOUT_FILENO) == 0) fmt::print(stderr, "note: {}\n", note);

@@ -12,8 +12,8 @@ void reload(int process);
 // With the backends that its `discover` entries find now. Throws std::runtime_error if one finds none.
 conf::Config load_with_members(const conf::File& file);
 void check(const std::string& file, const conf::Config& config);
-// Prints the config that equals a twemproxy file.
-void import_file(const std::string& file);
+// Prints the config that equals a file of twemproxy or mcrouter. `flags` is mcrouter's command line.
+void import_file(const std::string& file, const std::string& flags);
 // Reads the keys from stdin if none is given. With no `pool`, the routes choose.
 void locate(const conf::Config& config, const std::string& pool, const std::vector<std::string>& keys);
 void show_ring(const conf::Config& config, bool as_json);
