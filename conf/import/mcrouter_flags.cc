@@ -51,6 +51,10 @@ constexpr auto kFlags = std::to_array<Flag>({
 
 [[noreturn]] void refuse_flags(const std::string& cause) { throw std::runtime_error("--flags: " + cause); }
 
+bool can_be_escaped(char c, char open_quote) {
+  return open_quote == 0 || (open_quote == '"' && std::string_view("\"\\$`\n").find(c) != std::string_view::npos);
+}
+
 // As a shell does, but nothing is expanded.
 std::vector<std::string> split_words(std::string_view line) {
   std::vector<std::string> words;
@@ -59,11 +63,9 @@ std::vector<std::string> split_words(std::string_view line) {
   for (size_t at = 0; at < line.size(); ++at) {
     char c = line[at];
     const char next = at + 1 < line.size() ? line[at + 1] : ' ';
-    const bool escapes =
-        c == '\\' &&
-        (open_quote == 0 || (open_quote == '"' && std::string_view("\"\\$`\n").find(next) != std::string_view::npos));
+    const bool escapes = c == '\\' && can_be_escaped(next, open_quote);
     if (escapes && (next == '\n' || next == '\r')) {
-      at += line.substr(at + 1).starts_with("\r\n") ? 2 : 1;
+      at = std::min(line.find('\n', at), line.size());
       continue;
     }
     if (open_quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {

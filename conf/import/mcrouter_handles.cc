@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <ctime>
 
 #include "conf/values.h"
@@ -15,6 +16,8 @@ constexpr size_t kDeepestHandle = 100;
 constexpr size_t kMostSteps = 10'000'000;
 constexpr size_t kStepsOfAHandle = 10;
 constexpr size_t kMostCopies = 256;
+constexpr std::array kRoles{&Reach::copies, &Reach::fallbacks, &Reach::sources, &Reach::first_level,
+                            &Reach::short_lived};
 
 void add_new(std::vector<Copy>& copies, const std::vector<Copy>& more, Place place) {
   for (const Copy& copy : more) {
@@ -176,6 +179,7 @@ std::vector<Reach> Handles::follow_type(const std::string& type, const Node& key
   if (type == "WarmUpRoute") return {warm_up_route(keys)};
   if (type == "L1L2CacheRoute") return {two_level_route(keys)};
   if (type == "ModifyExptimeRoute") return {exptime_route(keys)};
+  if (type == "ModifyKeyRoute") return {key_route(keys)};
   if (type == "MigrateRoute") return {migrate_route(keys)};
   if (is_among(type, {"OperationSelectorRoute", "PrefixPolicyRoute"})) return {operation_selector(keys)};
   if (is_among(type, {"NullRoute", "DevNullRoute", "ErrorRoute"})) return {Reach{keys.place}};
@@ -265,8 +269,7 @@ Reach Handles::hash_route(const Node& keys) {
     return std::move(only);
   }
   Reach whole{keys.place};
-  for (const auto role : {&Reach::copies, &Reach::fallbacks, &Reach::sources, &Reach::first_level, &Reach::short_lived})
-    whole.*role = copies_across(children, role, uses_crc32(), keys);
+  for (const auto role : kRoles) whole.*role = copies_across(children, role, uses_crc32(), keys);
   whole.takes_all = std::ranges::all_of(children, &Reach::takes_all);
   whole.is_spread = std::ranges::any_of(children, &Reach::is_spread);
   return whole;
@@ -359,6 +362,21 @@ Reach Handles::exptime_route(const Node& keys) {
   Reach whole = follow_one(required(keys, "target"));
   whole.place = keys.place;
   if (operation_ == "set") add_new(whole.short_lived, std::exchange(whole.copies, {}), keys.place);
+  return whole;
+}
+
+// Only one that leaves the stored key alone converts. mcrouter does not read `prefix` and `suffix`.
+Reach Handles::key_route(const Node& keys) {
+  notes_.check_keys(keys, {"target", "set_routing_prefix", "prefix", "suffix"});
+  Reach whole = follow_one(required(keys, "target"));
+  const auto keeps_prefix = [](const Copy& copy) {
+    return std::ranges::any_of(copy.servers, &Server::keeps_routing_prefix);
+  };
+  for (const auto role : kRoles) {
+    if (member(keys, "set_routing_prefix") != nullptr && std::ranges::any_of(whole.*role, keeps_prefix))
+      stop(keys, "'set_routing_prefix' has no equal for a pool with 'keep_routing_prefix', so keys would move");
+  }
+  notes_.add(keys.place, "in mcrouter this ModifyKeyRoute changes no stored key, so only its target is kept");
   return whole;
 }
 

@@ -70,6 +70,7 @@ class Handles {
   Reach warm_up_route(const Node& keys);
   Reach two_level_route(const Node& keys);
   Reach exptime_route(const Node& keys);
+  Reach key_route(const Node& keys);
   Reach migrate_route(const Node& keys);
   std::optional<Shadow> read_shadow(const Node& shadow, size_t servers);
 

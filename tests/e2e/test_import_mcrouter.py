@@ -10,6 +10,7 @@ SRV = {"discover": "srv", "address": "_m._tcp.a"}
 WARM_FROM_A = {"type": "WarmUpRoute", "cold": "PoolRoute|B", "warm": "PoolRoute|A", "exptime": 10}
 SHORT_IN_B = {"type": "ModifyExptimeRoute", "target": "PoolRoute|B", "exptime": 10}
 TWO_LEVELS = {"type": "L1L2CacheRoute", "l1": "PoolRoute|B", "l2": "PoolRoute|A", "upgradingL1Exptime": 10}
+NEW_PREFIX = {"type": "ModifyKeyRoute", "target": "PoolRoute|A", "set_routing_prefix": "/a/b/"}
 MIGRATION = {"type": "MigrateRoute", "from": "PoolRoute|B", "to": "PoolRoute|A"}
 
 
@@ -100,6 +101,7 @@ def test_an_intent_is_converted(convert, text, config):
     (file(pool_route(shadows=[{"target": "PoolRoute|B"}])), "it sends nothing"),
     (file({"type": "RateLimitRoute", "target": "PoolRoute|A"}), "RateLimitRoute has no equal"),
     (file(selector("PoolRoute|A", get=WARM_FROM_A)), "the first level 'B' is left out"),
+    (file(NEW_PREFIX | {"prefix": "x"}), "changes no stored key"),
     (discovered("PoolRoute|A"), "with more than 10 servers keys can move"),
     (discovered("AllSyncRoute|Pool|A"), "while there are at most 8"),
     (file(group("AllSyncRoute", *(pool_route(name, rates={}) for name in "AB"))), "lines 22, 27: 'rates' has no"),
@@ -129,7 +131,9 @@ DOUBLING = {f"h{i}": group("AllSyncRoute", f"h{i + 1}", f"h{i + 1}") | {"name": 
     (file("Pool|A"), "this stands for 2"),
     (file("nowhere"), "no route handle is named 'nowhere'"),
     (file("NullRoute"), "nothing to convert"),
-    (file({"type": "ModifyKeyRoute", "target": "PoolRoute|A"}), "the handle 'ModifyKeyRoute' has no equal"),
+    (file({"type": "KeySplitRoute", "destination": "PoolRoute|A"}), "the handle 'KeySplitRoute' has no equal"),
+    (file(NEW_PREFIX | {"ensure_key_prefix": "x"}), "'ensure_key_prefix' has no equal"),
+    (file(NEW_PREFIX, pools={"A": POOLS["A"] | {"keep_routing_prefix": True}}), "'set_routing_prefix' has no equal"),
     (file("RandomRoute|Pool|A"), "whatever its key"),
     (file(group("AllSyncRoute", "LatestRoute|Pool|A", "PoolRoute|B")), "whatever its key"),
     (file("MissFailoverRoute|Pool|A"), "'get' goes where 'set'"),
