@@ -124,7 +124,9 @@ def test_a_second_pool_of_the_region_still_fails_over(lab, run):
              "gutter": {"servers": [gutter.address]}}
     routes = {"/east/a/": "PoolRoute|own", "/east/b/": group("FailoverRoute", "PoolRoute|other", "PoolRoute|gutter")}
     result = run("import", "-", "--flags", "-R /east/a/", stdin=json.dumps({"pools": pools, "routes": routes}))
-    client = lab.connect(serve(lab, yaml.safe_load(result.stdout)))
+    proxies = [serve(lab, yaml.safe_load(result.stdout)) for _ in range(2)]
+    wait_until(lambda: all(each.pool("other")["proxies"] and each.pool("other")["has_lease"] for each in proxies))
+    client = lab.connect(proxies[0])
     client.set_all({"/east/b/k": b"1"})
     other.kill()
     wait_until(lambda: client.ask("set /east/b/k 0 0 1\r\n2") == b"STORED\r\n", "the failover")
