@@ -1,4 +1,4 @@
-"""What `make run` and `make run-fleet` start, used as it tells the user to."""
+"""What `make run`, `make run-fleet` and `make run-regions` start, used as each tells the user to."""
 
 import json
 import re
@@ -24,11 +24,27 @@ def start_demo(lab, monkeypatch, *arguments):
     return demo, commands, lambda name: subprocess.check_output(commands[name], shell=True, text=True, timeout=20)
 
 
-# One test, because the two would take the same ports.
+# One test, because they would take the same ports.
 def test_the_printed_commands_work(lab, monkeypatch):
     try_one_proxy(lab, *start_demo(lab, monkeypatch))
     (lab.folder / "memcached").unlink()
     try_fleet(*start_demo(lab, monkeypatch, "fleet"))
+    (lab.folder / "memcached").unlink()
+    try_regions(*start_demo(lab, monkeypatch, "regions"))
+
+
+def try_regions(demo, commands, run):
+    assert run("Store in both") == "STORED\n"
+    wait_until(lambda: run("Read in west") == "VALUE hello 0 5\nworld\nEND\n", "the broadcast")
+    run("Freeze the west")
+    assert run("Write in east") == "STORED\n"
+    status = subprocess.run(commands["See the backlog"].split(), capture_output=True, text=True, timeout=20)
+    assert "backlog: 1 key" in status.stdout
+    run("Thaw the west")
+    wait_until(lambda: run("See it purged") == "END\n", "the invalidation")
+    run("Freeze the west")
+    demo.terminate()
+    assert demo.wait(20) == 0
 
 
 def try_fleet(demo, _, run):
