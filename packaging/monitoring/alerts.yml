@@ -1,5 +1,7 @@
 # Prometheus alert rules for ketamux. Name this file under `rule_files`.
 # An alert about a backend or a disagreement fires once, however many proxies see it.
+# Only a far pool has ketamux_pool_backlog_keys. No client waits for such a pool, so the alerts that speak of failing or
+# slow requests leave it to those of the group ketamux-regions.
 groups:
   - name: ketamux-proxies
     rules:
@@ -98,7 +100,9 @@ groups:
   - name: ketamux-backends
     rules:
       - alert: KetamuxPoolIsDown
-        expr: sum by (job, instance, pool) (ketamux_backend_state{state="up"}) == 0
+        expr: |
+          sum by (job, instance, pool) (ketamux_backend_state{state="up"}) == 0
+            unless on (job, instance, pool) ketamux_pool_backlog_keys
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -108,6 +112,7 @@ groups:
         expr: |
           ketamux_pool_has_lease == 0
             unless on (job, instance, pool) sum by (job, instance, pool) (ketamux_backend_state{state="up"}) == 0
+            unless on (job, instance, pool) ketamux_pool_backlog_keys
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -130,7 +135,9 @@ groups:
       - alert: KetamuxBackendIsSilent
         expr: |
           max by (job, pool, backend) (ketamux_backend_answers) == 0
-            and max by (job, pool, backend) (ketamux_backend_state{state="up"}) == 1
+            and max by (job, pool, backend) (
+              ketamux_backend_state{state="up"} unless on (job, instance, pool) ketamux_pool_backlog_keys
+            ) == 1
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -140,6 +147,7 @@ groups:
         expr: |
           max by (job, pool, backend) (
             ketamux_backend_state{state="up"} and ignoring (state) ketamux_backend_answers == 0
+              unless on (job, instance, pool) ketamux_pool_backlog_keys
           ) == 1 and max by (job, pool, backend) (ketamux_backend_answers) == 1
         for: 2m
         labels: {severity: warning}
@@ -161,8 +169,9 @@ groups:
           description: It went down more than twice in 15 minutes.
       - alert: KetamuxBackendIsSlow
         expr: |
-          histogram_quantile(0.5, sum by (job, pool, backend, le) (rate(ketamux_backend_latency_seconds_bucket[5m])))
-            > 0.01
+          histogram_quantile(0.5, sum by (job, pool, backend, le) (
+            rate(ketamux_backend_latency_seconds_bucket[5m]) unless on (job, instance, pool) ketamux_pool_backlog_keys
+          )) > 0.01
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -203,12 +212,37 @@ groups:
           summary: The journal of {{ $labels.backend }} in pool {{ $labels.pool }} overflowed
           description: The backend returns as if empty. Raise limits.journal.
       - alert: KetamuxBackendHasFallbacks
-        expr: max by (job, pool, backend) (ketamux_backend_fallbacks) > 0
+        expr: |
+          max by (job, pool, backend) (
+            ketamux_backend_fallbacks unless on (job, instance, pool) ketamux_pool_backlog_keys
+          ) > 0
         for: 10m
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.backend }} in pool {{ $labels.pool }} cannot support a feature"
           description: The dashboard names the cause and the remedy. See docs/backends.md.
+
+  - name: ketamux-regions
+    rules:
+      - alert: KetamuxFarPoolIsBehind
+        expr: max by (job, pool) (ketamux_pool_backlog_age_seconds) > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Far pool {{ $labels.pool }} is {{ $value | humanizeDuration }} behind
+          description: Its clients may read old values. `ketamux status` says why the writes do not arrive.
+      # A new process can count a loss before it is first scraped, which increase() does not see.
+      - alert: KetamuxBacklogWasLost
+        expr: |
+          max by (job, pool) (
+            increase(ketamux_pool_backlog_losses_total[1h]) > 0
+              or (ketamux_pool_backlog_losses_total > 0 unless ketamux_pool_backlog_losses_total offset 1h)
+              or ketamux_pool_backlog_needs_flush == 1
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: Keys of the backlog for far pool {{ $labels.pool }} were lost
+          description: A backlog overflowed, or ended with its proxy, so that region is flushed. See docs/regions.md.
 
   - name: ketamux-fleet
     rules:

@@ -407,3 +407,70 @@ tests:
             exp_annotations:
               summary: The file of bad differs from its fleet's layout
               description: A deploy has not finished. /fleet says whom the change waits for.
+  - interval: 1m
+    input_series:
+      - {series: 'ketamux_pool_backlog_age_seconds{instance="a",pool="bad"}', values: '0x50 60+60x19'}
+      - {series: 'ketamux_pool_backlog_age_seconds{instance="b",pool="bad"}', values: '0x70'}
+      - {series: 'ketamux_pool_backlog_age_seconds{instance="a",pool="good"}', values: '0.2x59 45 0x9'}
+    alert_rule_test:
+      - alertname: KetamuxFarPoolIsBehind
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, pool: bad}
+            exp_annotations:
+              summary: Far pool bad is 10m 0s behind
+              description: Its clients may read old values. `ketamux status` says why the writes do not arrive.
+  - interval: 1m
+    input_series:
+      - {series: 'ketamux_pool_backlog_losses_total{pool="bad"}', values: '0x100 1x29'}
+      - {series: 'ketamux_pool_backlog_losses_total{pool="bad-at-start"}', values: '_x100 1x29'}
+      - {series: 'ketamux_pool_backlog_losses_total{pool="bad-and-unflushed"}', values: '1x130'}
+      - {series: 'ketamux_pool_backlog_needs_flush{pool="bad-and-unflushed"}', values: '1x130'}
+      - {series: 'ketamux_pool_backlog_losses_total{pool="good"}', values: '0 1x129'}
+      - {series: 'ketamux_pool_backlog_needs_flush{pool="good"}', values: '0 1 0x128'}
+      - {series: 'ketamux_pool_backlog_losses_total{pool="good-at-start"}', values: '_x100 0x29'}
+    alert_rule_test:
+      - alertname: KetamuxBacklogWasLost
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: bad}
+            exp_annotations:
+              summary: Keys of the backlog for far pool bad were lost
+              description: A backlog overflowed, or ended with its proxy, so that region is flushed. See docs/regions.md.
+          - exp_labels: {severity: warning, pool: bad-at-start}
+            exp_annotations:
+              summary: Keys of the backlog for far pool bad-at-start were lost
+              description: A backlog overflowed, or ended with its proxy, so that region is flushed. See docs/regions.md.
+          - exp_labels: {severity: warning, pool: bad-and-unflushed}
+            exp_annotations:
+              summary: Keys of the backlog for far pool bad-and-unflushed were lost
+              description: A backlog overflowed, or ended with its proxy, so that region is flushed. See docs/regions.md.
+  # Far pools that are cut off, silent, distant and made of proxies. For the proxy `there`, one is its own pool.
+  - interval: 1m
+    input_series:
+      - {series: 'ketamux_pool_backlog_keys{instance="a",pool="cut"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="cut",backend="b",state="up"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="there",pool="cut",backend="b",state="up"}', values: '0x70'}
+      - {series: 'ketamux_pool_backlog_keys{instance="a",pool="far"}', values: '0x70'}
+      - {series: 'ketamux_pool_has_lease{instance="a",pool="far"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="far",backend="b",state="up"}', values: '1x70'}
+      - {series: 'ketamux_backend_answers{instance="a",pool="far",backend="b"}', values: '0x70'}
+      - {series: 'ketamux_backend_state{instance="a",pool="far",backend="c",state="up"}', values: '1x70'}
+      - {series: 'ketamux_backend_answers{instance="a",pool="far",backend="c"}', values: '0x70'}
+      - {series: 'ketamux_backend_answers{instance="b",pool="far",backend="c"}', values: '1x70'}
+      - {series: 'ketamux_backend_fallbacks{instance="a",pool="far",backend="b"}', values: '2x70'}
+      - {series: 'ketamux_backend_latency_seconds_bucket{instance="a",pool="far",backend="b",le="0.05"}', values: '0x70'}
+      - {series: 'ketamux_backend_latency_seconds_bucket{instance="a",pool="far",backend="b",le="+Inf"}', values: '0+60x70'}
+    alert_rule_test:
+      - alertname: KetamuxPoolIsDown
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: there, pool: cut}
+            exp_annotations:
+              summary: Pool cut has no backend up at there
+              description: Every request for it fails.
+      - {alertname: KetamuxPoolHasNoLease, eval_time: 1h, exp_alerts: []}
+      - {alertname: KetamuxBackendIsSilent, eval_time: 1h, exp_alerts: []}
+      - {alertname: KetamuxBackendIsSilentForSome, eval_time: 1h, exp_alerts: []}
+      - {alertname: KetamuxBackendIsSlow, eval_time: 1h, exp_alerts: []}
+      - {alertname: KetamuxBackendHasFallbacks, eval_time: 1h, exp_alerts: []}

@@ -1,5 +1,7 @@
 """The dashboard, in Chromium."""
 
+import re
+
 import pytest
 from harness.browser import PHONE, Page
 from harness.fleet import Fleet
@@ -303,3 +305,19 @@ def test_a_move_shows_its_progress_and_what_it_leaves_behind(lab, page):
     page.wait_for("#findings", "moved; about")
     page.wait_for("#findings", "b1 keeps idle items")
     page.wait_for(row("b0"), "its items are being copied")
+
+
+def test_it_shows_a_backlog_that_is_late_and_one_that_is_lost(lab, page):
+    link = lab.relay(lab.memcached())
+    link.cut()
+    proxy = lab.proxy(lab.servers(1), limits={"journal": "4KiB"}, invalidate=["west"],
+                      pools={"west": {"backends": [link.address]}})
+    client = lab.connect(proxy)
+    client.set_all({"one": "new", "two": "new"})
+    page.open(proxy)
+    page.wait_for("#findings .warn", "2 keys to deliver. Its clients may read old values")
+    assert any(re.search(r"Pool west is \d+ ?s behind", each) for each in page.texts("#findings .warn"))
+    client.set_all({f"key{i}": "new" for i in range(60)})
+    page.wait_for("#findings .warn", "Keys were lost")
+    link.mend()
+    page.wait_for("#findings .good", "Pool west gets this region's writes")

@@ -37,7 +37,8 @@ def series(module_lab):
     endpoint = lab.keep(ClusterEndpoint())
     endpoint.list([f"a.cache.test|127.0.0.1|{lab.memcached().port}"])
     proxy = lab.secure_proxy([], fleet=lab.fleet_settings(), state_dir=str(lab.folder / "state"),
-                             backends=[{"discover": "elasticache", "address": endpoint.address}])
+                             backends=[{"discover": "elasticache", "address": endpoint.address}],
+                             invalidate=["far"], pools={"far": {"backends": [lab.memcached().address]}})
     wait_until(lambda: any(each["server"] for each in proxy.backends().values()), "the server's own figures")
     client = lab.connect(proxy)
     wait_until(lambda: client.ask("get user:1") and "ketamux_prefix_" in proxy.http("/metrics")[1], "a prefix")
@@ -58,7 +59,8 @@ def unknown_in(query, captions, series):
                         if not any(label in labels and re.fullmatch(value, labels[label]) for labels in found)]
     groupings = [set(re.findall(r"\w+", each)) for each in re.findall(r"\b(?:by|on) \((.*?)\)", query)]
     shown = set(re.findall(r"\{\{ ?(?:\$labels\.)?(\w+) ?\}\}", captions))
-    kept = known_labels.intersection(*groupings)
+    narrowing = re.findall(r"(?<!unless )\b(?:by|on) \((.*?)\)", query)  # `unless` keeps the labels on its left
+    kept = known_labels.intersection(*(re.findall(r"\w+", each) for each in narrowing))
     return unknown + sorted(set().union(*groupings) - known_labels) + sorted(shown - kept)
 
 
@@ -145,3 +147,13 @@ def test_a_full_store_raises_an_alert_and_hides_no_dead_server(lab):
     member, = fleet.members
     wait_until(lambda: member.stats()["fleet_is_refused"] and not member.pool()["contested_share"])
     assert_alerts(lab, fleet.members, ("StoreRefusesChanges", ""), ("BackendIsDown", "b1"))
+
+
+def test_a_far_pool_that_is_cut_off_raises_no_alert_of_failing_requests(lab):
+    link = lab.relay(lab.proxy(lab.servers(1)))
+    proxy = lab.proxy(lab.servers(1), limits={"journal": "4KiB"}, invalidate=["west"],
+                      pools={"west": {"backends": named([link])}}).wait_until_probed()
+    link.cut()
+    proxy.wait_for("b0", "down", "west")
+    lab.connect(proxy).set_all({f"key{i}": "new" for i in range(60)})
+    assert_alerts(lab, [proxy], ("BackendIsDown", "b0"), ("BacklogWasLost", ""))
