@@ -8,6 +8,8 @@ MAKEFLAGS += --no-builtin-rules
 
 BUILD ?= build
 PREFIX ?= /usr/local
+# The folder under share/zsh. Debian's packages use vendor-completions.
+ZSH_COMPLETIONS ?= site-functions
 CXXFLAGS ?= -O2
 # For the folders that no request passes through. They follow CXXFLAGS on the command line.
 COLD_FLAGS ?= -O1
@@ -35,6 +37,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
+.PHONY: test-chart test-package
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -98,12 +101,23 @@ test-clients:
 	@$(PYTHON) -m pytest tests/e2e/test_clients.py --build=$(BUILD) -m ''
 
 KUBERNETES := $(abspath $(BUILD))/kubernetes
-test-kubernetes bench-kubernetes: export PATH := $(PATH):$(KUBERNETES)/bin
+test-kubernetes test-chart bench-kubernetes: export PATH := $(PATH):$(KUBERNETES)/bin
 test-kubernetes:
 	@scripts/install-packages build test
-	@scripts/install-kube-apiserver $(KUBERNETES)
+	@scripts/install-kubernetes $(KUBERNETES)
 	@$(MAKE) all
 	@$(PYTHON) -m pytest tests/e2e/test_fleet.py tests/e2e/test_kubernetes.py --build=$(BUILD) -m slow $(PYTEST_FLAGS)
+
+test-chart:
+	@scripts/install-packages build test test-chart
+	@scripts/install-kubernetes $(KUBERNETES)
+	@$(MAKE) all
+	@$(PYTHON) -m pytest tests/e2e/test_chart.py tests/e2e/test_chart_live.py --build=$(BUILD) -m slow $(PYTEST_FLAGS)
+
+test-package:
+	@scripts/install-packages build test deb test-package
+	@$(MAKE) all
+	@$(PYTHON) -m pytest tests/e2e/test_debian_package.py --build=$(BUILD) -m slow $(PYTEST_FLAGS)
 
 # The vptr check opens a pipe, and so raises false alarms in the test that runs out of descriptors. The four
 # checks of each pointer's use nearly double the build, and ASan finds most of what they would. The fuzzers keep them.
@@ -174,14 +188,18 @@ bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-f
 
 bench-kubernetes:
 	@scripts/install-packages build bench
-	@scripts/install-kube-apiserver $(KUBERNETES)
+	@scripts/install-kubernetes $(KUBERNETES)
 	@$(MAKE) all
 	@$(PYTHON) tests/bench/kubernetes.py --build=$(BUILD) $(BENCH_FLAGS)
 
+completions = install -d $(dir $(2)) && packaging/write-completions $(BUILD)/ketamux $(1) >$(2) && chmod 644 $(2)
 install: all
 	install -D $(BUILD)/ketamux $(DESTDIR)$(PREFIX)/bin/ketamux
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/man/man1 packaging/ketamux.1
-	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux README.md
+	$(call completions,bash,$(DESTDIR)$(PREFIX)/share/bash-completion/completions/ketamux)
+	$(call completions,zsh,$(DESTDIR)$(PREFIX)/share/zsh/$(ZSH_COMPLETIONS)/_ketamux)
+	$(call completions,fish,$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/ketamux.fish)
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux README.md CHANGELOG.md
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/docs docs/*
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/conf conf/*.yml
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/doc/ketamux/packaging/monitoring packaging/monitoring/*

@@ -1,13 +1,14 @@
 # From the top of the repository: docker build -f packaging/Dockerfile -t ketamux .
-FROM debian:12-slim AS build
+FROM docker.io/library/debian:12-slim AS build
 WORKDIR /src
 COPY . .
 RUN scripts/install-packages build deb && make deb
 
-FROM debian:12-slim
+FROM docker.io/library/debian:12-slim
 COPY --from=build /src/build/ketamux_*.deb /tmp/
+# The chart's steward needs jq.
 RUN apt-get update -qq \
- && apt-get install -y -qq --no-install-recommends /tmp/ketamux_*.deb ca-certificates \
+ && apt-get install -y -qq --no-install-recommends /tmp/ketamux_*.deb ca-certificates jq \
  && rm -rf /tmp/*.deb /var/lib/apt/lists \
  && install -d -o 65532 -g 65532 /var/lib/ketamux
 COPY packaging/container.yml /etc/ketamux/ketamux.yml

@@ -12,7 +12,7 @@
 
 namespace ketamux::stats {
 
-constexpr std::string_view kRelease = "0.1.0";
+constexpr std::string_view kRelease = "0.2.0";
 
 // Numbered as protocol::Verb is.
 enum class Command : uint8_t {};

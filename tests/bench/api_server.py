@@ -19,9 +19,18 @@ PATHS = {"ServiceAccount": "/api/v1/namespaces/{}/serviceaccounts", "Role": RBAC
 AUDIT_POLICY = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseStarted"],
                 "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}]}
 SECONDS_TO_START = 180
+CONTROLLERS = "deployment,replicaset,statefulset,disruption,serviceaccount,garbagecollector"
+
+
+class Refusal(RuntimeError):
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(text)
+        self.status = status
 
 
 class ApiServer:
+    controllers: subprocess.Popen[bytes] | None = None
+
     def __init__(self, folder: Path, port: int, etcd_port: int) -> None:
         self.folder, self.port, self.token = folder, port, secrets.token_hex()
         self.address, self.ca = f"127.0.0.1:{port}", folder / "apiserver.crt"
@@ -53,17 +62,44 @@ class ApiServer:
     def call_as_text(self, method: str, path: str, body: str | None = None) -> str:
         tls = ssl.create_default_context(cafile=self.ca)
         with closing(http.client.HTTPSConnection("127.0.0.1", self.port, timeout=30, context=tls)) as connection:
-            connection.request(method, path, body,
-                               {"Authorization": f"Bearer {self.token}", "Content-Type": "application/yaml"})
+            form = "application/merge-patch+json" if method == "PATCH" else "application/yaml"
+            connection.request(method, path, body, {"Authorization": f"Bearer {self.token}", "Content-Type": form})
             response = connection.getresponse()
             text = response.read().decode()
         if response.status >= 300:
-            raise RuntimeError(f"{method} {path}: {text}")
+            raise Refusal(response.status, f"{method} {path}: {text}")
         return text
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         """As the administrator."""
         return json.loads(self.call_as_text(method, path, None if body is None else json.dumps(body)))
+
+    def find(self, method: str, path: str, body: object = None) -> Any:
+        """The same, but it gives None if the object is not there."""
+        try:
+            return self.call(method, path, body)
+        except Refusal as refusal:
+            if refusal.status != http.HTTPStatus.NOT_FOUND:
+                raise
+            return None
+
+    def kubeconfig(self) -> Path:
+        """The administrator's."""
+        file, cluster = self.folder / "kubeconfig", {"server": f"https://{self.address}"}
+        file.touch(0o600)
+        file.write_text(json.dumps({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster | {"certificate-authority": str(self.ca)}}],
+            "users": [{"name": "test", "user": {"token": self.token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}))
+        return file
+
+    def start_controllers(self) -> None:
+        """Those that make and end the pods of a workload."""
+        with (self.folder / "controllers.log").open("wb") as log:
+            self.controllers = subprocess.Popen(
+                ["kube-controller-manager", f"--kubeconfig={self.kubeconfig()}", f"--controllers={CONTROLLERS}",
+                 "--leader-elect=false", "--secure-port=0"], stdout=log, stderr=log)
 
     def new_namespace(self) -> dict[str, str]:
         """With the account and the Role that the manual shows. It gives the settings of `fleet.kubernetes`."""
@@ -87,5 +123,6 @@ class ApiServer:
         return [json.loads(line) for line in (self.folder / "audit.log").read_text().split("\n")[:-1]]
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        for process in filter(None, [self.controllers, self.process]):
+            process.kill()
+            process.wait()

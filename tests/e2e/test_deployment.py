@@ -12,22 +12,10 @@ from contextlib import suppress
 import pytest
 from harness.fleet import Fleet
 from harness.load import Load
+from harness.node import publish
 from harness.pool import NEW, OLD, Pool
 from harness.servers import accepts, free_port, named
 from harness.wire import PATIENCE, Connection, wait_until
-
-
-def publish(folder, version, files):
-    """As the kubelet updates a ConfigMap: each file is a link through ..data, and that one link is replaced."""
-    (folder / version).mkdir()
-    for name, text in files.items():
-        (folder / version / name).write_text(text)
-    (folder / "..next").symlink_to(version)
-    (folder / "..next").rename(folder / "..data")
-    for name in files:
-        if not (folder / name).is_symlink():
-            (folder / "..next").symlink_to(f"..data/{name}")
-            (folder / "..next").rename(folder / name)
 
 
 def test_watch_config_follows_a_swapped_link_and_the_files_that_the_config_names(lab):

@@ -1,4 +1,4 @@
-"""The configs in packaging/ serve, with the arguments and probes that stand beside them."""
+"""What of packaging/ needs no tools of Debian or Kubernetes to be tested."""
 
 import json
 import re
@@ -7,23 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 from harness.servers import free_port
-from harness.wire import wait_until
 
 PACKAGING = Path(__file__).parents[2] / "packaging"
-
-
-def serve(lab, dns, text, arguments):
-    """With ports, a folder and a name server of the test's own."""
-    config = {key: value for key, value in yaml.safe_load(text).items() if key not in ("listen", "admin")}
-    assert arguments[:2] == ["-c", "/etc/ketamux/ketamux.yml"]
-    config |= {"state_dir": str(lab.folder / "state"), "dns": dns.settings(), "shutdown_delay": "0s"}
-    proxy = lab.proxy([], flags=arguments[2:], **config)
-    assert lab.connect(proxy).set("k", "x") == b"STORED\r\n"
-    return proxy
-
-
-def objects_in(manifest):
-    return {each["kind"]: each for each in yaml.safe_load_all((PACKAGING / "kubernetes" / manifest).read_text())}
 
 
 @pytest.fixture
@@ -32,38 +17,6 @@ def account(lab, monkeypatch):
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(free_port()))
     return {"namespace": "shop", "ca": str(lab.authority.file), "token_file": lab.file("token", "abc\n")}
-
-
-@pytest.mark.parametrize("manifest", ["sidecar.yml", "tier.yml"])
-def test_a_manifest(lab, dns, run, monkeypatch, account, manifest):
-    objects = objects_in(manifest)
-    pod, text = objects["Deployment"]["spec"]["template"]["spec"], objects["ConfigMap"]["data"]["ketamux.yml"]
-    text = text.replace("kubernetes: true", "kubernetes: " + json.dumps(account))
-    container, = (each for each in pod.get("initContainers", []) + pod["containers"] if each["name"] == "ketamux")
-    service = next(yaml.safe_load_all((PACKAGING / "kubernetes/memcached.yml").read_text()))
-    for variable in container["env"]:
-        monkeypatch.setenv(variable["name"], "shop")
-    dns.offer(f"_{service['spec']['ports'][0]['name']}._tcp.{service['metadata']['name']}.shop.svc.cluster.local",
-              [("memcached-0.test", lab.memcached().port)])
-    dns.point(**{"memcached-0": "127.0.0.1"})
-    summary = run("check", "--expand-env", "-c", lab.file("k.yml", text)).stdout
-    assert all(f"0.0.0.0:{port['containerPort']}\n" in summary for port in container["ports"])
-    assert pod["volumes"][0]["configMap"]["name"] == objects["ConfigMap"]["metadata"]["name"]
-    proxy = serve(lab, dns, text, container["args"])
-    assert {proxy.http(container[key]["httpGet"]["path"])[0] for key in container if key.endswith("Probe")} == {200}
-    if "fleet" in proxy.config:
-        wait_until(lambda: "the Kubernetes API at 127.0.0.1:" in (proxy.fleet()["trouble"] or ""))
-
-
-def test_the_tier_runs_with_a_role_for_its_own_fleet():
-    objects = objects_in("tier.yml")
-    name = {kind: each["metadata"]["name"] for kind, each in objects.items()}
-    assert objects["Deployment"]["spec"]["template"]["spec"]["serviceAccountName"] == name["ServiceAccount"]
-    assert objects["RoleBinding"]["subjects"] == [{"kind": "ServiceAccount", "name": name["ServiceAccount"]}]
-    assert objects["RoleBinding"]["roleRef"]["name"] == name["Role"]
-    view = "ketamux-" + yaml.safe_load(objects["ConfigMap"]["data"]["ketamux.yml"])["fleet"]["name"]
-    assert [rule.get("resourceNames") for rule in objects["Role"]["rules"] if "update" in rule["verbs"]] == [[view]]
-    assert view != name["ConfigMap"]
 
 
 @pytest.mark.parametrize("variables, token, cause", [
@@ -87,4 +40,15 @@ def test_the_images_own_config(lab, dns, monkeypatch):
     monkeypatch.setenv("MEMCACHED", f"cache.test:{lab.memcached().port}")
     dns.point(cache="127.0.0.1")
     arguments = json.loads(re.search("^CMD (.*)", (PACKAGING / "Dockerfile").read_text(), re.MULTILINE)[1])
-    serve(lab, dns, (PACKAGING / "container.yml").read_text(), arguments)
+    assert arguments[:2] == ["-c", "/etc/ketamux/ketamux.yml"]
+    config = yaml.safe_load((PACKAGING / "container.yml").read_text())
+    del config["listen"], config["admin"]
+    config |= {"state_dir": str(lab.folder / "state"), "dns": dns.settings()}
+    assert lab.connect(lab.proxy([], flags=arguments[2:], **config)).set("k", "x") == b"STORED\r\n"
+
+
+def test_the_program_the_chart_the_changelog_and_the_manual_have_one_version(run):
+    top, chart = PACKAGING.parent, yaml.safe_load((PACKAGING / "chart/Chart.yaml").read_text())
+    latest = re.search(r"^## (\d\S*)", (top / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    tags = re.findall(r"REGISTRY/ketamux:(\S+)", (top / "docs/kubernetes.md").read_text())
+    assert {chart["version"], chart["appVersion"], latest, *tags} == {run("--version").stdout.split()[1]}
