@@ -6,9 +6,9 @@ RUN scripts/install-packages build deb && make deb
 
 FROM docker.io/library/debian:12-slim
 COPY --from=build /src/build/ketamux_*.deb /tmp/
-# The chart's steward needs jq.
+# The chart's steward needs curl and jq.
 RUN apt-get update -qq \
- && apt-get install -y -qq --no-install-recommends /tmp/ketamux_*.deb ca-certificates jq \
+ && apt-get install -y -qq --no-install-recommends /tmp/ketamux_*.deb ca-certificates curl jq \
  && rm -rf /tmp/*.deb /var/lib/apt/lists \
  && install -d -o 65532 -g 65532 /var/lib/ketamux
 COPY packaging/container.yml /etc/ketamux/ketamux.yml

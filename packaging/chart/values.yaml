@@ -10,7 +10,7 @@ clusterDomain: cluster.local
 config:
   listen: 0.0.0.0:11211
   replicas: 2
-  warm_up: 30s           # a memcached pod takes at least this long to end; the copier extends it as it needs
+  warm_up: 30s           # a drain takes at least this long; the copier extends it as it needs
   shutdown_delay: 10s    # until every node has stopped sending the proxy new clients
   watch_config: true
   log: {format: json}

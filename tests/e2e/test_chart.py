@@ -51,9 +51,10 @@ def test_only_proxies_and_the_sidecar_of_the_manual_reach_memcached():
     assert ("NetworkPolicy", "cache-memcached") not in rendered(networkPolicy=False)
 
 
-def test_with_no_fleet_no_pod_has_rights_or_a_token_for_the_cluster():
+def test_with_no_fleet_only_the_steward_has_a_right_in_the_cluster():
     objects = rendered(fleet=False)
-    assert not {"Role", "RoleBinding", "ServiceAccount"} & {kind for kind, _ in objects}
+    assert {name for kind, name in objects if kind in ("Role", "RoleBinding", "ServiceAccount")} == {"cache-steward"}
+    assert "volumeMounts" not in pod_of(objects, WORKLOADS[1])["spec"]["initContainers"][0]
     assert [pod_of(objects, each)["spec"]["automountServiceAccountToken"] for each in WORKLOADS] == [False, False]
     assert "fleet" not in config_in(objects)
 

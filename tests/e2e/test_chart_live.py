@@ -117,16 +117,20 @@ class Tier:
         return count
 
     @contextmanager
-    def under_traffic(self):
-        """No write may fail, and one proxy must show at once what another has stored."""
+    def under_traffic(self, most_failures=0):
+        """One proxy must show at once what another has stored."""
         is_done = threading.Event()
 
         def write_and_read():
             with self.connect(0) as writer, self.connect(1) as reader:
-                turn = 0
+                turn = failures = 0
                 while not is_done.wait(0.02):
                     key, value, turn = f"busy:{turn % 50}", str(turn).encode(), turn + 1
-                    assert (writer.set(key, value), reader.get(key)) == (b"STORED\r\n", value)
+                    if (reply := writer.set(key, value)) == b"STORED\r\n":
+                        assert reader.get(key) == value
+                    else:
+                        failures += 1
+                        assert failures <= most_failures, reply
             return turn
 
         with ThreadPoolExecutor(1) as threads:
@@ -173,7 +177,7 @@ def test_the_default_release_is_a_fleet_with_a_token_and_only_the_rights_that_it
 
     role = api.call("GET", f"/apis/rbac.authorization.k8s.io/v1/namespaces/{tier.space}/roles/cache")
     granted = {(verb, rule["resources"][0]) for rule in role["rules"] for verb in rule["verbs"]}
-    events = [event for event in api.audit() if event["objectRef"]["namespace"] == tier.space]
+    events = [event for event in api.audit() if event["user"]["username"].endswith(f":{tier.space}:cache")]
     used = {(event["verb"], event["objectRef"]["resource"]) for event in events}
     assert used | {("create", "leases")} == granted  # which the first patch of a Lease needs
     assert 403 not in {event.get("responseStatus", {}).get("code") for event in events}
@@ -197,12 +201,24 @@ def test_scaling_down_and_up_loses_no_item_even_with_one_copy(install, fleet):
     assert tier.lost_items() == 0
 
 
+def test_scaling_down_drains_also_with_replicas(install):
+    tier = install()
+    tier.fill()
+    leaver = tier.node.pods("memcached")[-1]
+    with tier.under_traffic():
+        tier.upgrade(memcached={"count": 2})
+    assert tier.copies() == 2 * len(ITEMS) and "safe to stop" in leaver.containers["steward"].log()
+
+
 @pytest.mark.parametrize("replicas", [1, 2])
 def test_a_rolling_restart_of_memcached_loses_no_idle_item(install, replicas):
     tier = install(config={"replicas": replicas})
     tier.fill()
-    with tier.under_traffic():
+    before = tier.node.pods("memcached")
+    # With no drain, a write can be under way at each server as it stops.
+    with tier.under_traffic(most_failures=len(before) if replicas > 1 else 0):
         tier.restart_memcached()
+    assert {"safe to stop" in pod.containers["steward"].log() for pod in before} == {replicas == 1}
     assert tier.copies() >= replicas * len(ITEMS)
     tier.wait_for_backends(3)
     assert tier.lost_items() == 0
@@ -232,6 +248,18 @@ def test_a_full_cache_holds_up_no_restart(install):
     tier.restart_memcached()
     assert "stops without having given all of its items away" in last.containers["steward"].log()
     tier.wait_for_backends(2)
+
+
+def test_replicas_keep_the_items_through_a_restart_when_there_is_no_room_for_a_drain(install):
+    """The servers are 70% full. Their last tenth must be well over the few MiB by which the copier can overshoot."""
+    tier = install(memcached={"memoryMiB": 256})
+    tier.wait_for_backends(3)
+    items = {f"key:{number}": b"x" * 10000 for number in range(24000)}
+    with tier.connect() as client:
+        client.set_all(items)
+        tier.restart_memcached()
+        tier.wait_for_backends(3)
+        assert sum(client.get(key) is None for key in items) == 0
 
 
 def test_an_upgrade_of_the_image_restarts_both_kinds_at_once_and_loses_no_item(install):

@@ -9,6 +9,23 @@ metadata: {{- include "ketamux.metadata" (list . "-steward" "memcached") | ninde
 data:
   steward: | {{- .Files.Get "files/steward" | nindent 4 }}
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "ketamux.metadata" (list . "-steward" "memcached") | nindent 2 }}
+---
+{{- /* By the StatefulSet's size, a steward tells a restart from a scale-down. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "ketamux.metadata" (list . "-steward" "memcached") | nindent 2 }}
+rules:
+  - {apiGroups: [apps], resources: [statefulsets/scale], resourceNames: [{{ $name }}-memcached], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "ketamux.metadata" (list . "-steward" "memcached") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-steward}
+subjects: [{kind: ServiceAccount, name: {{ $name }}-steward, namespace: {{ quote .Release.Namespace }}}]
+---
 {{- /* A pod is listed from its start to its end, for it is filled before it is ready, and drained afterwards. */}}
 apiVersion: v1
 kind: Service
@@ -47,7 +64,8 @@ spec:
       {{- end }}
     spec:
       {{- include "ketamux.podSpec" (list . "memcached") | nindent 6 }}
-      automountServiceAccountToken: false
+      serviceAccountName: {{ $name }}-steward
+      automountServiceAccountToken: false    # only the steward gets it
       terminationGracePeriodSeconds: {{ int $values.drainSeconds }}
       initContainers:
         {{- /* As a sidecar it starts before the steward, and stops after it. */}}
@@ -86,7 +104,14 @@ spec:
             - {name: steward, mountPath: /etc/steward}
             - {name: token, mountPath: /etc/ketamux-admin}
             - {name: run, mountPath: /run/steward}
+            - {name: account, mountPath: /run/secrets/steward}
       volumes:
         - {name: steward, configMap: {name: {{ $name }}-steward}}
         - {name: token, secret: {secretName: {{ include "ketamux.tokenSecret" . | quote }}}}
         - {name: run, emptyDir: {}}
+        - name: account
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+              - downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}

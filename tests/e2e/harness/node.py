@@ -143,12 +143,14 @@ class Pod:
         if "secret" in volume:
             found = api.find("GET", f"{self.space}/secrets/{volume['secret']['secretName']}")
             return found and {name: base64.b64decode(text).decode() for name, text in found["data"].items()}
-        if "projected" in volume and volume["name"] not in self.contents:  # the API's own, for the service account
+        if "projected" in volume and volume["name"] not in self.contents:  # for the service account
             owner = {"apiVersion": "v1", "kind": "Pod", "name": self.name, "uid": self.metadata["uid"]}
             reply = api.call("POST", f"{self.space}/serviceaccounts/{self.spec['serviceAccountName']}/token",
                              {"spec": {"boundObjectRef": owner}})
-            return {"token": reply["status"]["token"], "ca.crt": api.ca.read_text(),
-                    "namespace": self.metadata["namespace"]}
+            texts = {"serviceAccountToken": reply["status"]["token"], "configMap": api.ca.read_text(),
+                     "downwardAPI": self.metadata["namespace"]}
+            return {item["path"]: texts[kind] for source in volume["projected"]["sources"]
+                    for kind, settings in source.items() for item in settings.get("items", [settings])}
         return None
 
     def _update_volumes(self):
