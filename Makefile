@@ -37,7 +37,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
-.PHONY: test-chart test-package
+.PHONY: test-chart test-package run-regions test-mediawiki bench-regions bench-leases bench-tenants
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -88,6 +88,11 @@ run-fleet:
 	@$(MAKE) all
 	@scripts/demo $(BUILD)/ketamux fleet
 
+run-regions:
+	@scripts/install-packages build run
+	@$(MAKE) all
+	@scripts/demo $(BUILD)/ketamux regions
+
 test-programs: all $(BUILD)/unit-tests $(BUILD)/simulate
 
 test:
@@ -99,6 +104,11 @@ test-clients:
 	@scripts/install-packages build test clients
 	@$(MAKE) all
 	@$(PYTHON) -m pytest tests/e2e/test_clients.py --build=$(BUILD) -m ''
+
+test-mediawiki:
+	@scripts/install-packages build test mediawiki
+	@$(MAKE) all
+	@$(PYTHON) -m pytest tests/e2e/test_mediawiki.py -n 2 --build=$(BUILD) -m slow $(PYTEST_FLAGS)
 
 KUBERNETES := $(abspath $(BUILD))/kubernetes
 test-kubernetes test-chart bench-kubernetes: export PATH := $(PATH):$(KUBERNETES)/bin
@@ -183,7 +193,7 @@ bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
 bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads \
-  bench-outside bench-reads bench-writes bench-move: bench-%: bench-programs
+  bench-outside bench-reads bench-writes bench-move bench-regions bench-leases bench-tenants: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
 
 bench-kubernetes:

@@ -135,8 +135,9 @@ struct Pool {
   static constexpr uint64_t kUnlimited = UINT64_MAX;
 
   std::string name{kDefaultPool};
-  std::string cache_name;       // empty unless it is written
-  std::vector<Address> listen;  // its own, where routes do not apply
+  std::string cache_name;          // empty unless it is written
+  std::string name_in_its_region;  // of a remote pool
+  std::vector<Address> listen;     // its own, where routes do not apply
   std::vector<Backend> backends;
   ring::Settings ring;
   std::chrono::milliseconds timeout{1000};
@@ -160,6 +161,10 @@ struct Pool {
 
   // For a backend with no name of its own. `written` is the text of `address`.
   void name_by_address(Backend& backend, const std::string& written, const Address& address) const;
+  // The name under which proxies find each other's notices.
+  [[nodiscard]] const std::string& cache() const {
+    return !cache_name.empty() ? cache_name : !name_in_its_region.empty() ? name_in_its_region : name;
+  }
   [[nodiscard]] bool has_copier() const { return move_rate != 0 && warm_up.count() != 0 && !is_remote; }
   // If not, it gets only the keys that start with its routes' prefixes.
   [[nodiscard]] bool takes_any_key() const { return !listen.empty() || has_stripping_route || access.forwards; }

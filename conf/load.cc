@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <iostream>
+#include <sstream>
 
 #include "conf/credentials.h"
 #include "conf/environment.h"
@@ -43,6 +44,14 @@ Config parse_config(const std::string& yaml, bool expands_environment) {
   }
 }
 
+std::string hint_at_variables(const std::string& yaml, const File& file) {
+  std::istringstream lines(file.expands_environment ? "" : yaml);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find("${") < line.find('#')) return " (the file has ${...}, which only --expand-env replaces)";
+  }
+  return "";
+}
+
 auto interpret(const std::string& yaml, const std::string& file_name, const auto& read) {
   try {
     if (yaml.size() > kMaxFileBytes) throw Mistake({}, "the file is larger than " + format_size(kMaxFileBytes));
@@ -58,10 +67,14 @@ auto interpret(const std::string& yaml, const std::string& file_name, const auto
 Config load_file(const File& file) { return load_text(read_yaml(file.path), file); }
 
 Config load_text(const std::string& yaml, const File& file) {
-  Config config =
-      interpret(yaml, file.path, [&](const std::string& text) { return parse_config(text, file.expands_environment); });
-  config.source = yaml;
-  return config;
+  try {
+    Config config = interpret(yaml, file.path,
+                              [&](const std::string& text) { return parse_config(text, file.expands_environment); });
+    config.source = yaml;
+    return config;
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(error.what() + hint_at_variables(yaml, file));
+  }
 }
 
 Config load_to_serve(const File& file, Stamps& stamps) {
@@ -70,7 +83,7 @@ Config load_to_serve(const File& file, Stamps& stamps) {
   try {
     open_credentials(config, stamps);
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("{}: {}", file.path, error.what()));
+    throw std::runtime_error(fmt::format("{}: {}{}", file.path, error.what(), hint_at_variables(config.source, file)));
   }
   return config;
 }

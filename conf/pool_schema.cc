@@ -228,7 +228,11 @@ std::string read_cache_name(const Setting& setting) {
 std::vector<Setting::Field> PoolReader::fields() {
   return {
       {"backends", [this](const Setting& s) { backends_ = s; }},
-      {"cache_name", [this](const Setting& s) { pool.cache_name = read_cache_name(s); }},
+      {"cache_name",
+       [this](const Setting& s) {
+         pool.cache_name = read_cache_name(s);
+         has_own_cache_name = true;
+       }},
       {"ring", [this](const Setting& s) { read_ring(s, pool.ring); }},
       {"timeout", [this](const Setting& s) { pool.timeout = s.as(parse_duration, 1ms, 24h); }},
       {"health", [this](const Setting& s) { read_health(s, pool.health); }},

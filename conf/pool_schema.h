@@ -21,6 +21,7 @@ class PoolReader {
   void read_backends(const std::vector<Address>& own_addresses);
 
   Pool pool;
+  bool has_own_cache_name = false;
   // These are read once all pools are known, and are not inherited.
   std::optional<Setting> mirror;
   std::optional<Setting> invalidate;

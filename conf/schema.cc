@@ -112,6 +112,20 @@ void read_pools(const Setting& setting, std::list<PoolReader>& readers, Listener
   }
 }
 
+// Another region's proxies have this file with the regions swapped, so their name for its cache is that of the pool
+// which forwards to it.
+void name_far_caches(const std::list<PoolReader>& readers, Config& config) {
+  auto reader = readers.begin();
+  for (Pool& far : config.pools) {
+    if ((reader++)->has_own_cache_name || !far.is_remote) continue;
+    for (size_t i = config.pools.size(); i-- > 0;) {
+      if (config.pools[i].is_remote || !config.far_pools_of(i).contains(far.name)) continue;
+      far.cache_name = config.pools[i].cache_name;
+      far.name_in_its_region = config.pools[i].name;
+    }
+  }
+}
+
 // Near caches are part of limits.memory, and must leave most of it to requests.
 void check_near_memory(const Config& config, const Setting& file) {
   size_t bytes = 0;
@@ -195,6 +209,7 @@ Config read_config(const NodePtr& root) {
   if (routes) config.routes = read_routes(*routes, config.pools);
   if (const size_t pool = config.pool_named(kDefaultPool); pool != Config::kNoPool) config.routes.push_back({"", pool});
   config.assign_roles();
+  name_far_caches(readers, config);
   if (access) config.tenants = read_tenants(*access, config);
   return config;
 }

@@ -160,7 +160,7 @@ class Request {
     at = base::copy_short(at, key.text);
     at = base::copy_short(at, command.line);
     if (!command.echo.empty()) at = base::copy_short(at, command.echo);
-    if (!prefix.empty()) base::copy_short(at, prefix);
+    prefix.copy(at, prefix.size());
   }
 
   [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1) + 1; }

@@ -39,7 +39,7 @@ Pools::Pools(net::ThreadContext& thread, net::Resolver& resolver, Events& events
 }
 
 std::shared_ptr<PoolNotices> Pools::notices_for(const conf::Pool& settings) {
-  std::weak_ptr<PoolNotices>& known = notices_[{settings.name, settings.cache_name}];
+  std::weak_ptr<PoolNotices>& known = notices_[{settings.name, settings.cache()}];
   std::shared_ptr<PoolNotices> notices = known.lock();
   if (!notices) known = notices = std::make_shared<PoolNotices>(context_, self_, settings, is_in_fleet_);
   return notices;

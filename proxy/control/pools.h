@@ -53,7 +53,7 @@ class Pools {
   const Self self_;
   const bool is_in_fleet_;
   MonitorContext context_;
-  std::map<std::pair<std::string, std::string>, std::weak_ptr<PoolNotices>> notices_;  // by name and cache_name
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<PoolNotices>> notices_;  // by name and cache
   Events& events_;
   base::Alive alive_;
   pool::SnapshotChannel channel_;

@@ -12,9 +12,9 @@ namespace {
 using namespace std::chrono_literals;
 using pool::OwnRequest;
 
-constexpr size_t kMostUnderWay = 8192;
+constexpr size_t kMostUnderWay = 32768;
 // A delivery takes a few KiB, and clients come first.
-constexpr size_t kFreeBytesPerDelivery = size_t{32} << 10;
+constexpr size_t kFreeBytesPerDelivery = size_t{8} << 10;
 // While none arrives, only so many keys are tried again in each round.
 constexpr size_t kFewRetries = 16;
 constexpr auto kBetweenRounds = 50ms;
@@ -25,9 +25,9 @@ void add_delete(std::list<OwnRequest>& requests, net::ThreadContext& thread, Has
   requests.emplace_back(thread, protocol::delete_command(key.text, line), key);
 }
 
-// A server that cannot be told of a key that is not text has never been given it.
+// A far pool has never been given a key that it has no route for, or that is not text and cannot be told to it.
 bool has_arrived(OwnRequest& sent) {
-  return sent->has_run() ? !sent->is_error()
+  return sent->has_run() ? !sent->is_error() || sent.trouble().ends_with(meaning_of(Failure::no_pool).reason)
                          : sent->failure == Failure::unsupported && !protocol::is_text_key(sent.request().key());
 }
 

@@ -68,6 +68,7 @@ void Backlog::end(const Delivery& delivery, std::string_view trouble, Time now) 
   const std::lock_guard lock(mutex_);
   charge(value_bytes_, -bytes_of(delivery.writes));
   const Entries::iterator entry = by_key_.at(delivery.key);
+  if (trouble.empty()) last_arrival_ = now;
   if (!trouble.empty()) {
     ++totals_.failures;
     totals_.trouble = trouble;
@@ -98,6 +99,12 @@ void Backlog::flushed(uint64_t stamp) {
 void Backlog::note_trouble(std::string_view trouble) {
   const std::lock_guard lock(mutex_);
   totals_.trouble = trouble;
+}
+
+bool Backlog::is_congested(Time now) const {
+  const std::lock_guard lock(mutex_);
+  return key_bytes_ > limit_ / 2 && !entries_.empty() &&
+         now - std::max(last_arrival_, entries_.front().since) < std::chrono::seconds(2);
 }
 
 Backlog::Summary Backlog::summary() const {

@@ -80,6 +80,8 @@ class Backlog {
   void note_trouble(std::string_view trouble);
 
   [[nodiscard]] Summary summary() const;
+  // It is half full, and its keys are arriving, so a writer that waits can keep it from overflowing.
+  [[nodiscard]] bool is_congested(Time now) const;
   [[nodiscard]] std::optional<Saved> save() const;
   void restore(const Saved& saved);
 
@@ -111,6 +113,7 @@ class Backlog {
   size_t key_bytes_ = 0;
   size_t value_bytes_ = 0;
   std::optional<Time> lost_since_;
+  Time last_arrival_;
   Summary totals_;
 };
 

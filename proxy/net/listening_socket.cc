@@ -57,6 +57,13 @@ ListeningSocket::ListeningSocket(const std::string& host, uint16_t port) {
   if (endpoint.family() == AF_UNIX) file_ = host;
 }
 
+void ListeningSocket::check_host(const std::string& host) {
+  const Endpoint endpoint = resolve_now(host, 0);
+  const Descriptor fd(socket(endpoint.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!fd || bind(fd.get(), endpoint.address(), endpoint.size()) != 0)
+    throw std::runtime_error(std::generic_category().message(errno));
+}
+
 Endpoint ListeningSocket::own_endpoint() const {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;

@@ -19,6 +19,9 @@ class ListeningSocket {
   ListeningSocket(const ListeningSocket&) = delete;
   ListeningSocket& operator=(const ListeningSocket&) = delete;
 
+  // Throws as the first constructor would for any port, without listening.
+  static void check_host(const std::string& host);
+
   [[nodiscard]] int fd() const { return fd_.get(); }
   [[nodiscard]] std::string address() const { return own_endpoint().text(); }
   // Whether it is what the first constructor would make. Throws as that does.

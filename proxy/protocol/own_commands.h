@@ -10,6 +10,7 @@ namespace ketamux::protocol {
 
 constexpr Command kVersionCommand{.verb = Verb::version, .line = "version"};
 constexpr Command kStatsCommand{.verb = Verb::stats, .line = "stats"};
+constexpr Command kSlabsCommand{.verb = Verb::stats, .line = "stats slabs"};
 constexpr Command kSettingsCommand{.verb = Verb::stats, .line = "stats settings"};
 
 constexpr Command kStoreMarker{

@@ -44,12 +44,17 @@ base::Task<> copy_key(pool::ViewKeeper& keeper, CopyJob::Key& key, const std::se
   KeyPlaces places(keeper, hashed, keeper.worker().thread.loop.now());
   pool::PlaceSet lacking = co_await find_lacking(places);
   if (lacking.empty()) co_return;
+  pool::PlaceSet roomy;
+  for (const pool::ServerId id : lacking) {
+    if (!full.contains(id)) roomy.push_back(id);
+  }
   const auto* const is_full = std::ranges::find_if(lacking, [&](pool::ServerId id) { return full.contains(id); });
   key.target = is_full != lacking.end() ? *is_full : lacking[0];
   key.result = Result::no_room;
-  if (is_full != lacking.end()) co_return;
-  const pool::Copied copied = co_await pool::copy(keeper, hashed, std::move(lacking));
-  key.result = !copied.is_whole ? Result::failed : copied.has_stored ? Result::copied : Result::needless;
+  if (roomy.empty()) co_return;
+  const pool::Copied copied = co_await pool::copy(keeper, hashed, std::move(roomy));
+  if (is_full == lacking.end())
+    key.result = !copied.is_whole ? Result::failed : copied.has_stored ? Result::copied : Result::needless;
 }
 
 }  // namespace

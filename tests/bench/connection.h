@@ -43,15 +43,11 @@ class Connection {
     SSL_CTX_clear_mode(context_, SSL_MODE_AUTO_RETRY);
   }
 
+  static void log_in_as(std::string user) { user_ = std::move(user); }
+
   explicit Connection(const sockaddr_in& to) : fd_(dial(to)), ssl_(context_ != nullptr ? SSL_new(context_) : nullptr) {
-    if (ssl_ == nullptr) return;
-    SSL_set_fd(ssl_, fd_);
-    if (session_ != nullptr) {
-      SSL_SESSION* const copy = SSL_SESSION_dup(session_);
-      SSL_set_session(ssl_, copy);
-      SSL_SESSION_free(copy);
-    }
-    if (SSL_connect(ssl_) != 1) fail("no TLS");
+    if (ssl_ != nullptr) shake_hands();
+    if (!user_.empty()) log_in();
   }
   ~Connection() {
     if (ssl_ != nullptr) SSL_shutdown(ssl_);
@@ -80,6 +76,23 @@ class Connection {
   }
 
  private:
+  void shake_hands() {
+    SSL_set_fd(ssl_, fd_);
+    if (session_ != nullptr) {
+      SSL_SESSION* const copy = SSL_SESSION_dup(session_);
+      SSL_set_session(ssl_, copy);
+      SSL_SESSION_free(copy);
+    }
+    if (SSL_connect(ssl_) != 1) fail("no TLS");
+  }
+  void log_in() const {
+    send_all("set login 0 0 " + std::to_string(2 * user_.size() + 1) + "\r\n" + user_ + " " + user_ + "\r\n");
+    std::string reply;
+    while (!reply.ends_with('\n')) receive(reply);
+    if (reply != "STORED\r\n") fail("the login is refused: " + reply);
+  }
+
+  static inline std::string user_;
   static inline SSL_CTX* context_ = nullptr;
   static inline SSL_SESSION* session_ = nullptr;
 

@@ -4,6 +4,7 @@
 //   TLS [NAME=VALUE]...
 //
 //   host=ADDRESS   in place of 127.0.0.1
+//   user=NAME      logs in, with the name as the password too
 //   stored=1       an earlier run has stored the keys
 //   key_bytes=N zipf_exponent=X miss_ratio=X, and COMMAND=SHARE for each command: traffic of that shape
 //
@@ -203,6 +204,7 @@ int main(int argc, char** argv) {
   using namespace bench;
   const Arguments args(argc, argv);
   if (args.number(Arguments::tls) != 0) Connection::use_tls();
+  Connection::log_in_as(args.option("user", ""));
   if (args.option("key_bytes", nullptr) != nullptr) {
     run(args, shaped_workload(args));
   } else {

@@ -282,10 +282,10 @@ class Rig(ExitStack):
         return Tunnel(self.start(PROXY_CORE, port, "stunnel", file).process, port, server)
 
     def ketamux(self, backends: Sequence[Place | dict[str, str]], command: Sequence[object] = (),
-                cores: object = PROXY_CORE, with_tls: object = False, etcd: Server | None = None,
+                cores: object = PROXY_CORE, with_tls: object = False, etcd: Server | None = None, port: int = 0,
                 **settings: object) -> Ketamux:
         """With an `etcd` it is a member of a fleet, and already serves."""
-        port, admin_port, host = free_port(), free_port(), self.proxy_host
+        port, admin_port, host = port or free_port(), free_port(), self.proxy_host
         config = {"listen": f"{host.address}:{port}", "admin": f"127.0.0.1:{admin_port}", "threads": 1}
         if with_tls:
             config |= {"listen": [{"address": config["listen"], "tls": True}], "tls": self.certificate()}

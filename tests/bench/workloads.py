@@ -28,9 +28,10 @@ class Load:
     reconnects: int = 0
     tls: int = 0
     shape: Shape | None = None
+    user: str = ""
 
     def arguments(self) -> list[object]:
-        words = list(astuple(self)[:-1])
+        words = list(astuple(self)[:-2]) + [f"user={self.user}"] * bool(self.user)
         if shape := self.shape:
             words += [f"key_bytes={shape.key_bytes}", f"zipf_exponent={shape.zipf_exponent}",
                       f"miss_ratio={shape.miss_ratio}", *shape.commands.split()]

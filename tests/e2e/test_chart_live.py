@@ -253,7 +253,7 @@ def test_a_full_cache_holds_up_no_restart(install):
 
 
 def test_with_replicas_a_restart_needs_no_room_for_a_drain(install):
-    """The servers are 70% full. The copier can push out a few MiB of items before it finds that one has no room."""
+    """The servers are 70% full."""
     tier = install(memcached={"memoryMiB": 256})
     tier.wait_for_backends(3)
     items = {f"key:{number}": b"x" * 10000 for number in range(24000)}
@@ -261,7 +261,7 @@ def test_with_replicas_a_restart_needs_no_room_for_a_drain(install):
         client.set_all(items)
         tier.restart_memcached()
         tier.wait_for_backends(3)
-        assert sum(len(value) for key, value in items.items() if client.get(key) != value) < 4 << 20
+        assert sum(client.get(key) != value for key, value in items.items()) == 0
 
 
 def test_an_upgrade_of_the_image_restarts_both_kinds_at_once_and_loses_no_item(install):

@@ -23,6 +23,9 @@ WITH_LOGIN = "listen: {address: 127.0.0.1, auth: true}\nusers_file: FILE"
     ("backend_auth_file: FILE", b"'app:hunter2'\n", "begins with a quote"),
     ("pools: {b: {backends: ['app:hunter2@cache']}}", None, "no user or password"),
     ("pools: {b: {backends: ['memcached://app:hunter2@cache:11211']}}", None, "no user or password"),
+    ("listen: 192.0.2.1:11211", None, "cannot listen on 192.0.2.1:11211 (listen)"),
+    ("threads: ${THREADS}", None, "--expand-env"),
+    ("admin_token_file: ${TOKEN_FILE}", None, "--expand-env"),
     ("pools: {b: {backends: [{address: a, server_name: a.example}]}}", None, "needs 'backend_tls'"),
 ])
 def test_check_and_a_start_refuse_alike(run, lab, setting, content, cause):
@@ -32,6 +35,20 @@ def test_check_and_a_start_refuse_alike(run, lab, setting, content, cause):
     checked, started = run("check", "-c", config), run("-c", config)
     assert checked.returncode == started.returncode == 1 and checked.stderr == started.stderr
     assert cause in checked.stderr and "hunter2" not in checked.stderr + checked.stdout
+
+
+def test_check_warns_of_what_would_surprise(run, lab):
+    users = lab.file("users", "app:secret\nunlisted:secret\n")
+    checked = run("check", "-c", lab.file("odd.yml", f"""
+        backends: [a]
+        listen: [{{address: 127.0.0.1, auth: true}}, {lab.folder}/absent/socket]
+        users_file: {users}
+        access: {{app: {{}}, typo: {{}}}}
+        """))
+    assert checked.returncode == 0
+    for warning in ("must exist before a start", "does not ask who a client is", "'unlisted' can log in",
+                    "'typo' is not in users_file"):
+        assert warning in checked.stderr
 
 
 def test_a_password_in_a_refused_reload_is_shown_nowhere(lab):

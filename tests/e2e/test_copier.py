@@ -93,17 +93,27 @@ def test_the_source_does_not_count_a_copy_as_a_use(lab):
 
 
 def test_a_target_with_too_little_room_keeps_what_clients_use(lab):
-    large, small = lab.memcached(), lab.memcached("-m", "16")
+    large, small = lab.memcached(), lab.memcached("-m", "24")
     proxy = lab.proxy([large, small], warm_up="100ms")
     client = lab.connect(proxy)
-    idle, own = proxy.keys_of("b0", 5000), proxy.keys_of("b1", 350)
+    idle, own = proxy.keys_of("b0", 6000), proxy.keys_of("b1", 350)
     client.set_all(dict.fromkeys(idle + own, b"x" * 4000))
-    used = own[50:]  # the others have been idle longest
     proxy.drain("b0")
     pool = wait_until(lambda: not proxy.pool()["warm_up_seconds_left"] and wait_until_moved(proxy))
     assert pool["move_left_behind"] == {"b0": "backend b1 has too little room for them"}
-    assert len(found(client, used)) == len(used) and pool["move_items"] > 500
+    assert len(found(client, own)) == len(own) and pool["move_items"] > 500
     assert not proxy.backends()["b0"]["safe_to_stop"] and "too little room" in proxy.log()
+
+
+def test_a_target_evicts_nothing_when_its_chunks_are_much_larger_than_the_items(lab):
+    large, small = lab.memcached("-m", "128"), lab.memcached("-m", "64")
+    proxy = lab.proxy([large, small], warm_up="100ms", timeout="1s")
+    client = lab.connect(proxy)
+    idle, own = proxy.keys_of("b0", 2500), proxy.keys_of("b1", 4000)
+    client.set_all(dict.fromkeys(idle + own, b"x" * 8900))  # in chunks of 11,104 bytes
+    proxy.drain("b0")
+    pool = wait_until(lambda: not proxy.pool()["warm_up_seconds_left"] and wait_until_moved(proxy))
+    assert "too little room" in pool["move_left_behind"]["b0"] and len(found(client, own)) == len(own)
 
 
 def test_a_server_that_lists_no_keys_gives_those_that_are_read(lab):

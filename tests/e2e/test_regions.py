@@ -1,5 +1,7 @@
 """Writes that go to far pools: a route's `also`, and `invalidate`."""
 
+import time
+
 import pytest
 
 from harness import binary
@@ -23,7 +25,7 @@ class Regions:
         servers = lab.servers(2)
         self.west = lab.proxy(servers).wait_until_probed()
         self.links = [lab.relay(each) for each in (servers if way == "servers" else [self.west])]
-        far = {"backends": named(self.links), "replicas": 1} | ({"cache_name": "default"} if way == "servers" else {})
+        far = {"backends": named(self.links), "replicas": 1}
         self.east = mode.start(lab, lab.servers(2), pools={"west": far}, **settings).wait_until_probed()
         wait_until(lambda: self.backlog()["has_lease"])
         self.here, self.there = lab.connect(self.east), lab.connect(self.west)
@@ -264,3 +266,77 @@ def test_a_far_pool_that_is_cut_off_holds_up_no_start_reload_or_failover(lab):
     proxy.wait_for("b0", "down")
     wait_until(lambda: all(client.set(key, "2") == b"STORED\r\n" for key in KEYS))
     far.thaw()
+
+
+@pytest.mark.parametrize("name", [{}, {"cache_name": "shop"}], ids=["unnamed", "named"])
+def test_a_far_pool_follows_its_own_regions_failovers_with_no_setting(lab, name):
+    servers = lab.servers(2)
+    links = [lab.relay(each) for each in servers]
+    west = lab.proxy(links, **name).wait_until_probed()
+    east = lab.proxy(lab.servers(1), pools={"west": {"backends": named(servers)}}, **INVALIDATE, **name)
+    wait_until(lambda: east.pool("west")["has_lease"])
+    links[0].cut()
+    east.wait_for("b0", "down", "west")
+    there = lab.connect(west)
+    wait_until(lambda: all(there.set(key, "old") == b"STORED\r\n" for key in KEYS))
+    lab.connect(east).set_all(dict.fromkeys(KEYS, "new"))
+    wait_until(lambda: not there.get_all(KEYS), "the old values to go")
+
+
+def test_a_key_that_the_far_proxy_has_no_route_for_leaves_the_backlog(lab):
+    west = lab.proxy([], pools={name: {"backends": named(lab.servers(1))} for name in "ab"},
+                     routes=[{"prefix": "a:", "pool": "a"}])
+    east = lab.proxy(lab.servers(1), pools={"west": {"backends": named([lab.relay(west)])}}, **INVALIDATE)
+    lab.connect(east).set("other", "1")
+    wait_until(lambda: east.pool("west")["forwarded_writes"] == 1 and east.pool("west")["backlog_keys"] == 0)
+
+
+def test_a_purge_waits_for_room_in_the_backlog(lab, command):
+    west, near = lab.proxy(lab.servers(1)), lab.memcached()
+    link = lab.relay(west)
+    link.holds = lambda data: time.sleep(0.02)  # a distance
+    east = lab.proxy([near], timeout="1s", limits={"journal": "1MiB"}, pools={"west": {"backends": named([link])}},
+                     **INVALIDATE).wait_until_probed()
+    wait_until(lambda: east.pool("west")["has_lease"])
+    lab.connect(near).set_all({f"k{i}": "x" for i in range(30000)})
+    command(east, "purge", "--prefix", "k", "--yes")
+    wait_until(lambda: east.pool("west")["backlog_age_seconds"] == 0)
+    assert east.pool("west")["forwarded_writes"] == 30000 and east.pool("west")["backlog_losses"] == 0
+
+
+def test_a_far_proxy_that_rejoins_is_not_sent_the_flush_that_another_has_run(lab):
+    servers = lab.servers(2)
+    wests = [lab.proxy(servers).wait_until_probed() for _ in range(2)]
+    links = [lab.relay(each) for each in wests]
+    east = lab.proxy(lab.servers(1), limits={"journal": "4KiB"}, pools={"west": {"backends": named(links)}},
+                     **INVALIDATE).wait_until_probed()
+    there = lab.connect(wests[1])
+    there.set_all(dict.fromkeys(KEYS, "old"))
+    for link in links:
+        link.cut()
+    lab.connect(east).set_all(dict.fromkeys(KEYS, "new"))
+    east.wait_for("b0", "down", "west")
+    links[1].mend()
+    wait_until(lambda: east.pool("west")["backlog_age_seconds"] == 0)
+    assert there.get_all(KEYS) == {} and there.set("bystander", "1") == b"STORED\r\n"
+    links[0].mend()
+    east.wait_for("b0", "up", "west")
+    assert there.get("bystander") == b"1"
+
+
+def test_two_proxies_that_restart_together_with_their_state_flush_nothing(lab):
+    west, servers = lab.proxy(lab.servers(1)), lab.servers(2)
+    link, there = lab.relay(west), lab.connect(west)
+    easts = [lab.proxy(servers, state_dir=str(lab.folder / f"state{i}"), pools={"west": {"backends": named([link])}},
+                       **INVALIDATE).wait_until_probed() for i in range(2)]
+    there.set_all(dict.fromkeys([*KEYS, "bystander"], "old"))
+    link.cut()
+    for east, keys in zip(easts, (KEYS[:30], KEYS[30:])):
+        lab.connect(east).set_all(dict.fromkeys(keys, "new"))
+    for east in easts:
+        east.close()
+    for east in easts:
+        east.start()
+    link.mend()
+    wait_until(lambda: all(east.pool("west")["backlog_age_seconds"] == 0 for east in easts))
+    assert there.get_all([*KEYS, "bystander"]) == {"bystander": b"old"}

@@ -30,7 +30,8 @@ SCRIPT = [
     "get {k}", "gets {k}", "mg {k} k v Oa", "mg {b} b k v", "me {k}", "delete {k}", "md {k} k", "incr {k} 1",
     "set {k} 5 0 2\r\n10", "add {k} 0 0 1\r\nx", "get {k}", "get {k} {k}:absent {k}", "gat 100 {k}", "touch {k} 100",
     "incr {k} 5", "decr {k} 2", "mg {k} s k f v Oa", "mg {b} b v", "ma {k} k v", "append {k} 0 0 1\r\n0",
-    "ms {k} 3 k T0\r\nabc", "mg {k} q k", "ms {b} 3 b k\r\ndef", "mg {b} k b v", "cas {k} 0 0 1 1\r\nx", "md {b} b k", "get {k}",
+    "ms {k} 3 k T0\r\nabc", "mg {k} q k", "ms {b} 3 b k\r\ndef", "mg {b} k b v", "cas {k} 0 0 1 1\r\nx",
+    "md {b} b k", "get {k}",
     "set {k} 0 0 40000\r\n" + "v" * 40000, "get {k}", "delete {k} noreply", "get {k}"]
 
 

@@ -8,6 +8,7 @@ namespace ketamux::admin {
 namespace {
 
 constexpr size_t kMostUnsentKeyBytes = size_t{64} << 10;
+constexpr std::chrono::milliseconds kBetweenLooks(2);
 
 std::string key_lines(const std::vector<std::string>& lines, const conf::Pool& pool) {
   std::string text;
@@ -73,7 +74,7 @@ base::Task<> KeyStreams::stream(HttpRequest request, Snapshot snapshot, std::vec
     total += lines.size();
     request.stream(key_lines(lines, snapshot->view.config->pools[listing.pool()]));
     while (request.bytes_unsent() > kMostUnsentKeyBytes) {
-      net::Alarm next_look(pools_.loop(), std::chrono::milliseconds(2));
+      net::Alarm next_look(pools_.loop(), kBetweenLooks);
       co_await next_look.wait();
     }
   }
@@ -83,6 +84,12 @@ base::Task<> KeyStreams::stream(HttpRequest request, Snapshot snapshot, std::vec
 
 base::Task<std::string> KeyStreams::delete_all(Snapshot snapshot, size_t pool, std::vector<std::string> lines,
                                                uint64_t& total) {
+  const auto is_congested = [this](const auto& each) { return each->backlog.is_congested(pools_.loop().now()); };
+  const net::Time deadline = pools_.loop().now() + walks::patience_of(snapshot->view.config->pools[pool]);
+  while (std::ranges::any_of(snapshot->pools, is_congested) && pools_.loop().now() < deadline) {
+    net::Alarm next_look(pools_.loop(), kBetweenLooks);
+    co_await next_look.wait();
+  }
   if (pools_.context().is_paused || pools_.context().is_leaving) co_return "the proxy is stopping";
   const auto job = std::make_shared<walks::DeleteJob>();
   for (const std::string& line : lines) job->keys.emplace_back(protocol::DumpLine(line).key());

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 
 #include "conf/advice.h"
@@ -25,6 +26,17 @@ std::string describe_listener(const conf::Config& config, const conf::Address& a
   if (asked == config.admissions.end()) return address.text();
   return fmt::format("{}{}{}", address.text(), asked->second.needs_tls ? ", with TLS" : "",
                      asked->second.needs_login ? ", with a login" : "");
+}
+
+// A port that is taken is no fault, since the proxy itself may have it. A service manager may make a socket's folder.
+void check_listener(const conf::Address& address, std::string_view setting) {
+  try {
+    if (!address.host.starts_with('/')) return net::ListeningSocket::check_host(address.host);
+    if (!std::filesystem::is_directory(std::filesystem::path(address.host).parent_path()))
+      fmt::print(stderr, "warning: the folder of {} must exist before a start\n", conf::quote(address.host));
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("cannot listen on {} ({}): {}", address.text(), setting, error.what()));
+  }
 }
 
 void sum_up(const conf::Config& config, const conf::Pool& pool, const std::vector<double>& shares) {
@@ -92,6 +104,8 @@ conf::Config load_with_members(const conf::File& file) {
 }
 
 void check(const std::string& file, const conf::Config& config) {
+  for (const conf::Address& address : config.listeners()) check_listener(address, "listen");
+  check_listener(config.admin, "admin");
   fmt::print("{}: ok\n", file);
   for (const conf::Address& address : config.listen) fmt::print("listen   {}\n", describe_listener(config, address));
   fmt::print("admin    {}\nthreads  {}\n", config.admin.text(), config.threads);
@@ -124,6 +138,8 @@ void check(const std::string& file, const conf::Config& config) {
     for (const std::string& warning : conf::warnings_about(config, i, ring))
       fmt::print(stderr, "warning: pool {}: {}\n", pool.name, warning);
   }
+  for (const std::string& warning : conf::warnings_about_access(config))
+    fmt::print(stderr, "warning: access: {}\n", warning);
 }
 
 // The notes stay with the result, and are shown as well if that goes to a file.

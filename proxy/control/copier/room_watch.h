@@ -26,7 +26,7 @@ class RoomWatch {
     std::optional<uint64_t> evictions;
   };
 
-  void judge(pool::ServerId server, const protocol::StatsReply& stats);
+  void judge(pool::ServerId server, uint64_t limit, uint64_t used, uint64_t evictions);
 
   MonitorContext& context_;
   std::map<pool::ServerId, Room> rooms_;

@@ -10,7 +10,7 @@ namespace ketamux::control {
 
 using notices::Id;
 
-Id cache_of(const conf::Pool& pool) { return ring::xxh3(pool.cache_name.empty() ? pool.name : pool.cache_name); }
+Id cache_of(const conf::Pool& pool) { return ring::xxh3(pool.cache()); }
 
 Id tag_of(const conf::Pool& pool) {
   if (!pool.cache_name.empty()) return 0;

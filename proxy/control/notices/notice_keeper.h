@@ -132,6 +132,7 @@ class NoticeKeeper final : public Poster {
   void shorten_past(notices::Tick settled);
   void end(const OwnRing& ring);
   void settle_debts();
+  [[nodiscard]] bool is_guest() const;
   void update_claims();
   [[nodiscard]] size_t count_peers() const;
   [[nodiscard]] notices::Notice draft() const;

@@ -12,6 +12,7 @@ void NoticeKeeper::inherit(const SavedNotices& saved, bool has_journals, bool is
   for (notices::Line& line : board.lines) line.cache = news_.cache();
   news_.merge(board);
   predecessors_ = saved.predecessors;
+  roll_call_.note_inheritance();
   for (Monitor* const monitor : monitors_) {
     if (saved.floors.contains(monitor->identity()))
       monitor->board().floors().restore(saved.floors.at(monitor->identity()));

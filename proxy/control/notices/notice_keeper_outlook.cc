@@ -127,10 +127,16 @@ void NoticeKeeper::lift_drains_but_of(const notices::Identities& servers) {
   }
 }
 
+// Another region's memcached are ejected by that region's proxies alone, even while none of those is heard.
+bool NoticeKeeper::is_guest() const {
+  const auto is_proxy = [](const Monitor* each) { return each->abilities() && each->abilities()->is_proxy; };
+  return is_remote_ && std::ranges::none_of(monitors_, is_proxy);
+}
+
 void NoticeKeeper::judge(PoolReport& report) {
   step();
   has_plan_news_ = false;
-  advice_.judge(report, peers_ != 0);
+  advice_.judge(report, peers_ != 0 || is_guest());
 }
 
 }  // namespace ketamux::control

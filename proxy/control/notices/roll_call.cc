@@ -40,8 +40,8 @@ std::vector<Id> RollCall::find_absent(const notices::News& news, Id owner, notic
       is_absent = now - since >= lease / 4 &&
                   (std::ranges::any_of(notice.debts, is_usable) || std::ranges::any_of(notice.doubts, is_usable));
       // Its proxy may be restarting with its state. With no other proxy running, this is that restart, and has none.
-      is_absent =
-          is_absent || (!notice.backlogs.empty() && ((!has_looked_ && is_alone) || now - since >= kWaitForRestart));
+      const bool is_predecessor = !has_looked_ && is_alone && !has_inherited_;
+      is_absent = is_absent || (!notice.backlogs.empty() && (is_predecessor || now - since >= kWaitForRestart));
     } else {
       // A process that is taken over ends a moment before its successor posts the same notice again.
       const bool may_ask_host =

@@ -13,6 +13,8 @@ class RollCall {
 
   // Something has changed that will need the others' answers.
   void want() { is_wanted_ = true; }
+  // This process knows its predecessor's notice, so any other stopped one is another proxy's.
+  void note_inheritance() { has_inherited_ = true; }
   // Takes up the others' calls. True if it is time for one of its own.
   bool is_due(const notices::News& news, size_t peers, net::Duration lease, net::Duration now);
   void call(notices::Tick tick, net::Duration now) {
@@ -36,6 +38,7 @@ class RollCall {
   net::Duration called_at_{};
   bool is_wanted_ = false;
   bool has_looked_ = false;
+  bool has_inherited_ = false;
   notices::Ids late_;
   std::map<notices::Id, std::pair<notices::Tick, net::Duration>> silent_since_;
 };
