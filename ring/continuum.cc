@@ -4,16 +4,14 @@ namespace ketamux::ring {
 
 Continuum::Continuum(Circle circle, std::vector<uint32_t> weights, KeyHash hash)
     : circle_(std::make_shared<Circle>(std::move(circle))),
-      table_(std::make_shared<PointTable>(circle_->points(), weights.size(), circle_->circumference())),
+      table_(std::make_shared<PointTable>(*circle_, weights.size())),
       full_weights_(std::make_shared<LiveWeights>(std::move(weights))),
       hash_(hash),
       weights_(*full_weights_) {}
 
-Continuum::Continuum(const std::vector<Point>& points, std::vector<uint32_t> weights, KeyHash hash,
+Continuum::Continuum(const std::vector<Point>& points, const std::vector<uint32_t>& weights, KeyHash hash,
                      uint64_t circumference)
-    : Continuum(Circle(
-                    points.size(), [&](size_t i) { return points[i]; }, circumference),
-                std::move(weights), hash) {}
+    : Continuum(Circle(points, weights.size(), circumference), weights, hash) {}
 
 size_t Continuum::walk_from(uint64_t position) const {
   return nearest_member(Circle::Walk(*circle_, position), weights_);

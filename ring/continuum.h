@@ -1,9 +1,9 @@
 // A circle of points, on which a key belongs to the nearest point clockwise.
 #pragma once
 
-#include "ring/circle.h"
 #include "ring/hashes.h"
 #include "ring/nearest_point.h"
+#include "ring/point_table.h"
 
 namespace ketamux::ring {
 
@@ -14,7 +14,7 @@ class Continuum final : public Distribution {
   // `hash` gives positions below the circumference.
   Continuum(Circle circle, std::vector<uint32_t> weights, KeyHash hash);
   // Of points at one position, the earlier in `points` comes first.
-  Continuum(const std::vector<Point>& points, std::vector<uint32_t> weights, KeyHash hash,
+  Continuum(const std::vector<Point>& points, const std::vector<uint32_t>& weights, KeyHash hash,
             uint64_t circumference = kFullCircle);
 
   [[nodiscard]] size_t owner(std::string_view key) const override { return owner_at(hash_(key)); }

@@ -10,30 +10,26 @@
 #include <span>
 #include <vector>
 
-#include "ring/distribution.h"
+#include "ring/circle.h"
 
 namespace ketamux::ring {
 
-struct Point {
-  uint32_t position;
-  uint32_t member;
-};
-
 class PointTable {
  public:
-  PointTable(std::span<const Point> sorted, size_t members, uint64_t circumference)
-      : slices_(sorted.size() / 10 + 1),
-        scale_((slices_.size() << 32) / circumference),
+  PointTable(const Circle& circle, size_t members)
+      : slices_(circle.size() / 10 + 1),
+        scale_((slices_.size() << 32) / circle.circumference()),
         member_mask_(static_cast<uint16_t>(std::bit_ceil(members) - 1)) {
-    if (sorted.empty()) return;
-    auto next = sorted.begin();
-    const auto is_in = [&](size_t slice) { return next != sorted.end() && slice_of(next->position) == slice; };
+    Circle::Walk next(circle, 0);  // which is at the first point again when it is over
+    if (next.is_over()) return;
+    const auto is_in = [&](size_t slice) { return !next.is_over() && slice_of(next.distance()) == slice; };
     for (size_t slice = 0; slice < slices_.size(); ++slice) {
       for (uint16_t& entry : slices_[slice].entries) {
-        const uint32_t member = (next == sorted.end() ? sorted.front() : *next).member;
-        entry = static_cast<uint16_t>((is_in(slice) ? place_of((next++)->position) : ~member_mask_) | member);
+        const bool is_used = is_in(slice);
+        entry = static_cast<uint16_t>((is_used ? place_of(next.distance()) : ~member_mask_) | next.member());
+        if (is_used) next.advance();
       }
-      while (is_in(slice)) ++next;
+      while (is_in(slice)) next.advance();
     }
   }
 

@@ -55,7 +55,7 @@ Circle native_circle(std::span<const Member> members, std::span<const size_t> ch
     for_each_text(members[member], '-', kNativePoints, [&](std::string_view text) { positions.push_back(hash(text)); });
   }
   const auto point_at = [&](size_t i) { return Point{positions[i], static_cast<uint32_t>(chosen[i / kNativePoints])}; };
-  return {positions.size(), point_at, Continuum::kFullCircle};
+  return {positions.size(), point_at, members.size(), Continuum::kFullCircle};
 }
 
 std::unique_ptr<Continuum> native_continuum(std::span<const Member> members) {

@@ -7,6 +7,7 @@
 
 #include "ring/borrowed_continuum.h"
 #include "ring/dialect.h"
+#include "ring/full_rings.h"
 #include "ring/label_rendezvous.h"
 #include "ring/modula.h"
 #include "ring/numbered.h"
@@ -40,9 +41,24 @@ LiveSet all_but_spares(std::span<const Member> members) {
   return regular;
 }
 
+size_t most_bytes_of(const Settings& settings, std::span<const Member> members) {
+  constexpr size_t kForNativeMember = size_t{72} << 10;
+  constexpr size_t kForOtherEntry = size_t{4} << 10;
+  if (settings.style == Style::native && settings.distribution == Method::ketama)
+    return members.size() * kForNativeMember;
+  size_t entries = members.size();
+  for (const Member& member : members) entries += member.aliases.size();
+  return entries * kForOtherEntry;
+}
+
 Ring::Ring(const Settings& settings, const std::vector<Member>& members, const Ring* newer)
     : settings_(settings), roll_(std::make_shared<Roll>(Roll{members, number_zones(members)})) {
-  if (newer == nullptr || !borrow_from(*newer)) distribute(all_but_spares(members));
+  if (newer != nullptr && borrow_from(*newer)) return;
+  FullRings& existing = FullRings::of_process();
+  const LiveSet live = all_but_spares(members);
+  distribution_ = existing.find(settings, members);
+  distribution_ ? note_distribution(live) : distribute(live);
+  existing.add(settings, {roll_, &roll_->members}, distribution_);
 }
 
 Ring Ring::rebuilt_with(const LiveSet& live) const {
@@ -98,6 +114,11 @@ void Ring::distribute(const LiveSet& live) {
     distribution_ =
         is_native ? native_continuum(members)->narrowed_to(live) : foreign_continuum(settings_, members, live);
   }
+  note_distribution(live);
+}
+
+void Ring::note_distribution(const LiveSet& live) {
+  const std::vector<Member>& members = roll_->members;
   if (is_native_ketama() && !borrows_ && !settings_.hash_tag)
     by_native_position_ = static_cast<const Continuum*>(distribution_.get());
   std::set<size_t> zones;

@@ -17,7 +17,10 @@ using Owners = Few<size_t, kMostReplicas>;
 // Every member but the spares: those that are live on a *full* ring.
 LiveSet all_but_spares(std::span<const Member> members);
 
-// Immutable and cheap to copy.
+// The most memory that a full ring takes, which is while it is built.
+size_t most_bytes_of(const Settings& settings, std::span<const Member> members);
+
+// Immutable and cheap to copy. Equal full rings share their points.
 class Ring {
  public:
   // It borrows from `newer` if it can: see Layout.
@@ -46,6 +49,8 @@ class Ring {
   // Of two full rings: see Layout.
   [[nodiscard]] Ring borrowing_from(const Ring& newer) const;
   [[nodiscard]] size_t bytes() const;
+  // The same for rings whose bytes() are shared.
+  [[nodiscard]] const void* storage() const { return distribution_.get(); }
 
  private:
   struct Cover;
@@ -63,6 +68,7 @@ class Ring {
   }
   bool borrow_from(const Ring& newer);
   void distribute(const LiveSet& live);
+  void note_distribution(const LiveSet& live);
   [[nodiscard]] size_t owner_with_spares(std::string_view key) const;
   [[nodiscard]] Owners homes_and_spares(HashedKey key) const;
 

@@ -57,7 +57,7 @@ TEST_CASE("the point table never names a wrong member, however the points crowd"
                  static_cast<uint32_t>(random() % members)};
       }
       std::ranges::stable_sort(points, {}, &Point::position);
-      const PointTable table(points, members, circumference);
+      const PointTable table(Circle(points, members, circumference), members);
       int settled = 0;
       for (const Point& near : points) {
         for (const uint64_t step : {uint64_t{0}, uint64_t{1}, circumference - 1, uint64_t{random()}}) {

@@ -71,11 +71,31 @@ TEST_CASE("a borrower has the same arcs, so every position has the same owner") 
 TEST_CASE("a borrower holds points only for the members that have left") {
   const Layout first({}, numbered_members(0, 20));
   const Layout borrower = first.borrowing_from({{}, numbered_members(1, 20)});
-  CHECK(first.bytes() > 2'000'000);
+  CHECK(first.bytes() > 1'200'000);
   CHECK(borrower.bytes() < first.bytes() / 20);
   CHECK(borrower.borrowing_from({{}, numbered_members(2, 20)}).bytes() < first.bytes() / 10);
   CHECK(borrower.borrowing_from(first).bytes() < 10'000);
   CHECK(borrower.borrowing_from({{}, numbered_members(20, 2)}).bytes() == first.bytes());
+}
+
+TEST_CASE("equal rings share their points, for as long as any of them lasts") {
+  auto first = std::make_unique<Ring>(Settings(), numbered_members(0, 3));
+  const Ring second({}, numbered_members(0, 3));
+  CHECK(second.storage() == first->storage());
+  first.reset();
+  CHECK(Ring({}, numbered_members(0, 3)).storage() == second.storage());
+  CHECK(Ring({}, numbered_members(1, 3)).storage() != second.storage());
+  CHECK(Ring({.distribution = Method::modula}, numbered_members(0, 3)).storage() != second.storage());
+}
+
+TEST_CASE("no ring takes more than is set aside for it") {
+  for (const Settings& settings :
+       {Settings(), Settings{.distribution = Method::modula}, Settings{.style = Style::twemproxy, .hash = Hash::md5}}) {
+    for (const size_t count : {1, 5, 17}) {
+      const std::vector<Member> members = numbered_members(0, count);
+      CHECK(Ring(settings, members).bytes() <= most_bytes_of(settings, members));
+    }
+  }
 }
 
 TEST_CASE("a borrower outlives its lender") {
