@@ -6,19 +6,44 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <istream>
 #include <map>
-#include <sstream>
 
 #include "conf/raw_text.h"
+#include "conf/read_ahead.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
 namespace {
 
 constexpr size_t kMaxDepth = 32;
-constexpr size_t kMaxNodes = 200'000;  // with every alias written out
+constexpr size_t kMaxNodes = 64'000;  // with every alias written out
+// What follows this on its line cannot be a key. So a file of JSON is not scanned whole before its first value.
+constexpr std::string_view kDocumentStart = "--- ";
 
-Place place_of(const YAML::Mark& mark) { return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1}; }
+// The file's text, and what the parser is given of it.
+class YamlSource {
+ public:
+  explicit YamlSource(const std::string& yaml)
+      : text(yaml), input(yaml.starts_with('{') ? std::string(kDocumentStart) + yaml : yaml) {}
+
+  [[nodiscard]] size_t offset_of(const YAML::Mark& mark) const { return std::max(mark.pos - added(), 0); }
+  [[nodiscard]] Place place_of(const YAML::Mark& mark) const {
+    return {std::max(mark.line, 0) + 1, std::max(mark.column - (mark.line == 0 ? added() : 0), 0) + 1};
+  }
+  // Call it before believing what the parser says.
+  void refuse_if_cut_short(const YAML::Mark& mark) const {
+    if (!input.is_cut_short()) return;
+    throw Mistake(place_of(mark),
+                  fmt::format("more than {} lines and punctuation marks in one value", ReadAhead::kMostMarks));
+  }
+
+  const std::string_view text;
+  ReadAhead input;
+
+ private:
+  [[nodiscard]] int added() const { return text.starts_with('{') ? static_cast<int>(kDocumentStart.size()) : 0; }
+};
 
 // Turns a map's keys and values, which arrive as one list, into entries.
 void pair_up(Node& map, KeyRule rule) {
@@ -50,7 +75,7 @@ void pair_up(Node& map, KeyRule rule) {
 // Builds from the parser's events, so that a limit stops the work as soon as it is passed.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(std::string_view yaml, KeyRule rule) : yaml_(yaml), rule_(rule) {}
+  TreeBuilder(YamlSource& source, KeyRule rule) : source_(source), rule_(rule) {}
 
   NodePtr root = std::make_shared<Node>();
 
@@ -59,14 +84,14 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const bool is_key = rule_ == KeyRule::as_written && awaits_key();
     open(is_key ? Node::Kind::scalar : Node::Kind::null, mark, anchor);
-    const std::string_view rest = yaml_.substr(std::min<size_t>(mark.pos, yaml_.size()));
+    const std::string_view rest = source_.text.substr(std::min(source_.offset_of(mark), source_.text.size()));
     if (is_key) open_.back().node->text = rest.substr(0, rest.find_first_of(": \n"));
     close();
   }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
-    refuse_open_quotation(yaml_, mark.pos);
     open(Node::Kind::scalar, mark, anchor);
+    refuse_open_quotation(source_.text, source_.offset_of(mark));
     open_.back().node->text = value;
     close();
   }
@@ -101,11 +126,14 @@ class TreeBuilder final : public YAML::EventHandler {
     size_t nodes;
   };
 
+  [[nodiscard]] Place place_of(const YAML::Mark& mark) const { return source_.place_of(mark); }
   [[nodiscard]] bool awaits_key() const {
     return !open_.empty() && open_.back().node->kind == Node::Kind::map && open_.back().node->items.size() % 2 == 0;
   }
 
   void count(size_t nodes, const YAML::Mark& mark) {
+    source_.refuse_if_cut_short(mark);
+    source_.input.note_value();
     nodes_ += nodes;
     if (nodes_ > kMaxNodes) {
       throw Mistake(place_of(mark), fmt::format("more than {} values, with aliases expanded", kMaxNodes));
@@ -133,7 +161,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  std::string_view yaml_;
+  YamlSource& source_;
   KeyRule rule_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Anchored> anchors_;
@@ -141,25 +169,28 @@ class TreeBuilder final : public YAML::EventHandler {
 };
 
 NodePtr build_tree(const std::string& yaml, KeyRule rule) {
-  std::istringstream input(yaml);
+  YamlSource source(yaml);
+  std::istream input(&source.input);
   try {
     YAML::Parser parser(input);
-    TreeBuilder first(yaml, rule);
-    TreeBuilder second(yaml, rule);
+    TreeBuilder first(source, rule);
+    TreeBuilder second(source, rule);
     parser.HandleNextDocument(first);
     parser.HandleNextDocument(second);
+    source.refuse_if_cut_short({});
     if (second.root->kind != Node::Kind::null || parser) {
       throw Mistake(second.root->place, "text after the end of the document; the file must hold exactly one");
     }
     return first.root;
   } catch (const YAML::Exception& error) {
+    source.refuse_if_cut_short(error.mark);
     // An open quotation shows as one of these. The parser tells where it starts only if the text ends after a line.
-    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) build_tree(yaml.substr(0, error.mark.pos), rule);
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) build_tree(yaml.substr(0, source.offset_of(error.mark)), rule);
     if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR && !yaml.ends_with('\n')) build_tree(yaml + '\n', rule);
     if (error.msg == YAML::ErrorMsg::END_OF_MAP || error.msg == YAML::ErrorMsg::END_OF_SEQ)
-      refuse_open_quotation(yaml, error.mark.pos);
+      refuse_open_quotation(yaml, source.offset_of(error.mark));
     const std::string cause = quote(error.msg);  // it may repeat bytes of the file
-    throw Mistake(place_of(error.mark), "not valid YAML: " + cause.substr(1, cause.size() - 2));
+    throw Mistake(source.place_of(error.mark), "not valid YAML: " + cause.substr(1, cause.size() - 2));
   }
 }
 

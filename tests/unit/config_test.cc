@@ -283,7 +283,7 @@ TEST_CASE("aliases that multiply are refused") {
     const std::string alias = "*k" + std::to_string(i - 1);
     yaml.append(name).append(": &").append(name).append(" [").append(alias).append(", ").append(alias).append("]\n");
   }
-  CHECK(mistake_in(yaml).find("more than 200000 values, with aliases expanded") != std::string::npos);
+  CHECK(mistake_in(yaml).find("more than 64000 values, with aliases expanded") != std::string::npos);
 }
 
 }  // namespace
