@@ -61,6 +61,8 @@ Imported import_text(const std::string& bytes, const mcrouter::CommandLine& flag
 }
 
 void refuse_mcrouter_file(const std::string& bytes) {
+  // A running proxy is not to spend tens of megabytes on a hint.
+  if (bytes.size() > size_t{256} << 10) return;
   NodePtr root;
   try {
     const std::string text = to_utf8(bytes);
