@@ -36,6 +36,7 @@ TlsSocket::TlsSocket(ThreadContext& thread, std::unique_ptr<Socket> plain, secur
 TlsSocket::~TlsSocket() {
   if (!is_aborted_) say_goodbye();
   thread_.memory.discharge(charged_);
+  thread_.memory.budget().tls_at_rest -= bytes_at_rest_;
 }
 
 void TlsSocket::on_readable() {
@@ -67,6 +68,8 @@ void TlsSocket::end_step() {
   send();
   if (state_->stream.is_established() && state_->stream.output().empty()) {
     phase_ = Phase::established;
+    bytes_at_rest_ = TlsStream::kBytesAtRest + state_->stream.bytes_of_certificates();
+    thread_.memory.budget().tls_at_rest += bytes_at_rest_;
     timer_->start({});
   }
   update();
@@ -200,7 +203,8 @@ void TlsSocket::update() {
   // A record counts in full from its first byte, since nothing can be freed before the rest of it has been read.
   const size_t for_records = state_->received.empty() ? 0 : std::max(state_->received.size(), kRecordBytes);
   bytes_held_ = for_records + stream.output().size() + (stream.has_plaintext() ? kRecordBytes : 0);
-  const size_t charge = bytes_held_ + (is_established() ? TlsStream::kBytesAtRest : TlsStream::kBytesInHandshake);
+  const size_t charge =
+      bytes_held_ + (is_established() ? bytes_at_rest_ : TlsStream::kBytesInHandshake + stream.bytes_of_certificates());
   thread_.memory.charge(charge);
   thread_.memory.discharge(std::exchange(charged_, charge));
 

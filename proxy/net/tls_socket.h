@@ -77,6 +77,7 @@ class TlsSocket final : public Socket, private SocketHandler {
   Time last_step_;
   size_t bytes_held_ = 0;
   size_t charged_ = 0;
+  size_t bytes_at_rest_ = 0;  // once it is established
   int read_error_ = 0;
   int write_error_ = 0;
   Phase phase_ = Phase::shaking_hands;

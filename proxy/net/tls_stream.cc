@@ -20,6 +20,19 @@ size_t record_length(std::string_view received) {
   return kRecordHeaderBytes + (body > SSL3_RT_MAX_ENCRYPTED_LENGTH ? 0 : body);  // OpenSSL refuses it by its header
 }
 
+// It is held both as it came and parsed, with its key.
+size_t bytes_of(const X509* certificate) {
+  return certificate == nullptr ? 0 : (size_t{4} << 10) + 4 * static_cast<size_t>(i2d_X509(certificate, nullptr));
+}
+
+// Only a server's chain starts with its own certificate.
+size_t bytes_of_peers_certificates(const SSL* ssl) {
+  size_t bytes = SSL_is_server(ssl) == 1 ? bytes_of(SSL_get0_peer_certificate(ssl)) : 0;
+  const STACK_OF(X509)* const chain = SSL_get_peer_cert_chain(ssl);
+  for (int i = 0; i < sk_X509_num(chain); ++i) bytes += bytes_of(sk_X509_value(chain, i));
+  return bytes;
+}
+
 }  // namespace
 
 TlsStream::TlsStream(security::Ssl ssl) : ssl_(std::move(ssl)) {
@@ -80,8 +93,9 @@ bool TlsStream::wants_record(int result) {
 
 void TlsStream::shake_hands(std::string_view& received) {
   for (int result = 0; (result = SSL_do_handshake(ssl_.get())) != 1;) {
-    if (!wants_record(result) || !offer_record(received)) return;
+    if (!wants_record(result) || !offer_record(received)) break;
   }
+  bytes_of_certificates_ = bytes_of_peers_certificates(ssl_.get());
 }
 
 size_t TlsStream::decrypt(std::string_view& received, std::span<char> into) {

@@ -14,7 +14,7 @@ class TlsStream {
  public:
   // TLS sends its bytes in *records*, each of which can be read only when all of it has come.
   static constexpr size_t kRecordBytes = size_t{16} << 10;
-  // About what OpenSSL holds for a connection at rest, and at most during its handshake.
+  // About what OpenSSL holds for a connection at rest, and at most during its handshake, without certificates.
   static constexpr size_t kBytesAtRest = size_t{20} << 10;
   static constexpr size_t kBytesInHandshake = size_t{80} << 10;
 
@@ -38,6 +38,8 @@ class TlsStream {
   [[nodiscard]] bool is_resumed() const;
   [[nodiscard]] bool is_server() const;
   [[nodiscard]] std::vector<std::string> names_of_peer() const { return security::names_of_peer(ssl_.get()); }
+  // About what OpenSSL holds of the peer's, for as long as the connection lasts.
+  [[nodiscard]] size_t bytes_of_certificates() const { return bytes_of_certificates_; }
   // Decrypted, and too much for the last `into`.
   [[nodiscard]] bool has_plaintext() const;
   [[nodiscard]] bool has_heard_goodbye() const { return has_heard_goodbye_; }
@@ -56,6 +58,7 @@ class TlsStream {
   std::string_view record_;  // what OpenSSL has yet to take of it
   std::string output_;
   std::string trouble_;
+  size_t bytes_of_certificates_ = 0;
   bool has_heard_goodbye_ = false;
   bool may_start_afresh_ = false;
 };
