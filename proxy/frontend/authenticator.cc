@@ -150,7 +150,7 @@ base::Task<bool> Authenticator::handshake(PendingClient& client, conf::TlsContex
 bool Authenticator::has_room_for_handshake() const {
   const size_t limit = memory().budget().limit;
   const size_t taken = in_handshake_.size() * net::TlsStream::kBytesInHandshake;
-  const bool is_crowded = context_.stats.clients * net::TlsStream::kBytesAtRest > limit / 2;
+  const bool is_crowded = memory().budget().tls_at_rest + taken > limit / 2;
   return taken < limit / 8 / context_.stats.threads && memory().free() > (is_crowded ? limit / 4 : limit / 32);
 }
 
