@@ -36,7 +36,7 @@ base::Task<> LeftJournals::leave(const std::vector<Monitor*>& monitors, notices:
   }
   const auto holder = std::ranges::find_if(monitors, can_hold);
   if (owed.journals.empty() || holder == monitors.end()) co_return;
-  const std::string bytes = state::write_journals(owed);
+  const std::string bytes = state::write_journals(std::exchange(owed, {}));
   if (bytes.size() > kMostParts * kPartBytes) co_return;
 
   Parts parts;

@@ -20,16 +20,51 @@ std::string cbor_of(const Json& document) {
 
 }  // namespace
 
-std::string seal(std::string_view kind, const Json& document) {
-  const std::string plain = cbor_of(document);
-  std::string sealed = fmt::format("ketamux {} {} {}\n", kind, kFormat, plain.size());
-  const size_t start = sealed.size();
-  uLongf size = compressBound(plain.size());
-  sealed.resize(start + size);
-  compress2(reinterpret_cast<Bytef*>(&sealed[start]), &size, reinterpret_cast<const Bytef*>(plain.data()), plain.size(),
-            Z_BEST_SPEED);
-  sealed.resize(start + size);
+void DocumentWriter::add(const Json& value) { take_(cbor_of(value)); }
+
+void DocumentWriter::add_entries(const Json& map) {
+  for (const auto& entry : map.items()) {
+    add(entry.key());
+    add(entry.value());
+  }
+}
+
+void DocumentWriter::add_list(std::string_view name, const std::vector<std::string>& texts) {
+  add(name);
+  open_list();
+  for (const std::string& text : texts) add(text);
+  close();
+}
+
+std::string seal_pieces(std::string_view kind, const std::function<void(DocumentWriter&)>& write) {
+  size_t size = 0;
+  DocumentWriter counter([&size](std::string_view piece) { size += piece.size(); });
+  write(counter);
+  std::string sealed = fmt::format("ketamux {} {} {}\n", kind, kFormat, size);
+  sealed.reserve(sealed.size() + compressBound(size));  // what is not used of it is never resident
+
+  z_stream stream{};
+  if (deflateInit(&stream, Z_BEST_SPEED) != Z_OK) throw std::bad_alloc();
+  const auto pack = [&](std::string_view piece, int flush) {
+    std::array<char, 4096> packed;
+    stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(piece.data()));
+    stream.avail_in = static_cast<uInt>(piece.size());
+    do {
+      stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+      stream.avail_out = packed.size();
+      deflate(&stream, flush);
+      sealed.append(packed.data(), packed.size() - stream.avail_out);
+    } while (stream.avail_out == 0);
+  };
+  DocumentWriter packer([&pack](std::string_view piece) { pack(piece, Z_NO_FLUSH); });
+  write(packer);
+  pack("", Z_FINISH);
+  deflateEnd(&stream);
   return sealed;
+}
+
+std::string seal(std::string_view kind, const Json& document) {
+  return seal_pieces(kind, [&document](DocumentWriter& writer) { writer.add(document); });
 }
 
 Json unseal(std::string_view kind, std::string_view bytes) {

@@ -4,6 +4,7 @@
 // A later release may add fields, which earlier ones ignore. Any other change takes a new format number.
 #pragma once
 
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -13,6 +14,25 @@ namespace ketamux::state {
 
 using Json = nlohmann::json;
 
+// Writes a document piece by piece, so that one with many keys is never in memory unpacked.
+class DocumentWriter {
+ public:
+  explicit DocumentWriter(std::function<void(std::string_view)> take) : take_(std::move(take)) {}
+
+  // A value, or the name of the next one in a map.
+  void add(const Json& value);
+  void add_entries(const Json& map);
+  void add_list(std::string_view name, const std::vector<std::string>& texts);
+  void open_map() { take_("\xbf"); }
+  void open_list() { take_("\x9f"); }
+  void close() { take_("\xff"); }
+
+ private:
+  std::function<void(std::string_view)> take_;
+};
+
+// It calls `write` twice, first to learn the size.
+std::string seal_pieces(std::string_view kind, const std::function<void(DocumentWriter&)>& write);
 std::string seal(std::string_view kind, const Json& document);
 // Throws Unreadable.
 Json unseal(std::string_view kind, std::string_view bytes);

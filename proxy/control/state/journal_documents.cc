@@ -4,17 +4,18 @@
 
 namespace ketamux::state {
 
-Json journal_document(uint64_t server, const freshness::SavedJournal& journal, net::Duration calendar_offset) {
-  Json written{{"server", server},
-               {"stale", journal.stale},
-               {"in_doubt", journal.in_doubt},
-               {"harmless", journal.harmless},
-               {"unsettled", journal.unsettled},
-               {"needs_floor", journal.needs_floor},
-               {"doubts_all", journal.doubts_all}};
+void write_journal(DocumentWriter& writer, uint64_t server, const freshness::SavedJournal& journal,
+                   net::Duration calendar_offset) {
+  Json rest{{"server", server}, {"needs_floor", journal.needs_floor}, {"doubts_all", journal.doubts_all}};
   if (journal.flush)
-    written["flush"] = {journal.flush->time, (journal.flush->asked.time_since_epoch() + calendar_offset).count()};
-  return written;
+    rest["flush"] = {journal.flush->time, (journal.flush->asked.time_since_epoch() + calendar_offset).count()};
+  writer.open_map();
+  writer.add_entries(rest);
+  writer.add_list("stale", journal.stale);
+  writer.add_list("in_doubt", journal.in_doubt);
+  writer.add_list("harmless", journal.harmless);
+  writer.add_list("unsettled", journal.unsettled);
+  writer.close();
 }
 
 freshness::SavedJournal journal_in(const Json& document, net::Duration calendar_offset) {
@@ -31,9 +32,15 @@ freshness::SavedJournal journal_in(const Json& document, net::Duration calendar_
 }
 
 std::string write_journals(const OwedJournals& owed) {
-  Json all = Json::array();
-  for (const auto& [server, journal] : owed.journals) all.push_back(journal_document(server, journal, {}));
-  return seal("journals", {{"cache", owed.cache}, {"journals", std::move(all)}});
+  return seal_pieces("journals", [&owed](DocumentWriter& writer) {
+    writer.open_map();
+    writer.add_entries({{"cache", owed.cache}});
+    writer.add("journals");
+    writer.open_list();
+    for (const auto& [server, journal] : owed.journals) write_journal(writer, server, journal, {});
+    writer.close();
+    writer.close();
+  });
 }
 
 std::optional<OwedJournals> read_journals(std::string_view bytes) try {

@@ -9,6 +9,8 @@
 
 namespace ketamux::state {
 
+class DocumentWriter;
+
 struct OwedJournals {
   uint64_t cache = 0;
   std::multimap<uint64_t, freshness::SavedJournal> journals;  // by the server's identity
@@ -19,7 +21,8 @@ std::string write_journals(const OwedJournals& owed);
 std::optional<OwedJournals> read_journals(std::string_view bytes);
 
 // One journal, which is written alike in a saved state. `server` stands under that name.
-nlohmann::json journal_document(uint64_t server, const freshness::SavedJournal& journal, net::Duration calendar_offset);
+void write_journal(DocumentWriter& writer, uint64_t server, const freshness::SavedJournal& journal,
+                   net::Duration calendar_offset);
 freshness::SavedJournal journal_in(const nlohmann::json& document, net::Duration calendar_offset);
 
 }  // namespace ketamux::state

@@ -20,11 +20,23 @@ using net::Duration;
 
 Duration duration_in(const Json& number) { return Duration(number.get<int64_t>()); }
 
-Json journals_document(const control::Journals& journals, Duration offset) {
-  Json all = Json::array();
-  for (const auto& [id, journal] : journals)
-    all.push_back(journal_document(static_cast<uint64_t>(id), journal, offset));
-  return all;
+void write_lists_of_keys(DocumentWriter& writer, const control::SavedState& state, Duration offset) {
+  writer.add("journals");
+  writer.open_list();
+  for (const auto& [id, journal] : state.journals) write_journal(writer, static_cast<uint64_t>(id), journal, offset);
+  writer.close();
+  if (state.backlogs.empty()) return;
+  writer.add("backlogs");
+  writer.open_map();
+  for (const auto& [pool, backlog] : state.backlogs) {
+    writer.add(pool);
+    writer.open_map();
+    writer.add_entries(
+        {{"needs_flush", backlog.needs_flush}, {"since", (backlog.since.time_since_epoch() + offset).count()}});
+    writer.add_list("keys", backlog.keys);
+    writer.close();
+  }
+  writer.close();
 }
 
 control::Journals journals_in(const Json& all, Duration offset) {
@@ -63,7 +75,6 @@ control::SavedNotices notices_in(const Json& document) {
 
 std::string write_state(const control::SavedState& state, Duration calendar_offset) {
   Json document{{"view", write_view(state.view, calendar_offset)},
-                {"journals", journals_document(state.journals, calendar_offset)},
                 {"flushes_due", Json::object()},
                 {"listeners", state.history.listeners},
                 {"backends", state.history.backends},
@@ -76,12 +87,12 @@ std::string write_state(const control::SavedState& state, Duration calendar_offs
   for (const net::Endpoint& endpoint : state.removed_in_doubt) document["removed_in_doubt"].push_back(endpoint.text());
   if (!state.renumberings.empty()) document["renumberings"] = state.renumberings;
   if (!state.history.stripping_routes.empty()) document["stripping_routes"] = state.history.stripping_routes;
-  for (const auto& [pool, backlog] : state.backlogs) {
-    document["backlogs"][pool] = {{"keys", backlog.keys},
-                                  {"needs_flush", backlog.needs_flush},
-                                  {"since", (backlog.since.time_since_epoch() + calendar_offset).count()}};
-  }
-  return seal("state", document);
+  return seal_pieces("state", [&](DocumentWriter& writer) {
+    writer.open_map();
+    writer.add_entries(document);
+    write_lists_of_keys(writer, state, calendar_offset);
+    writer.close();
+  });
 }
 
 control::SavedState read_state(std::string_view bytes, Duration calendar_offset) {

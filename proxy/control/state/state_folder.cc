@@ -4,7 +4,6 @@
 #include <sys/file.h>
 
 #include <fstream>
-#include <sstream>
 
 #include "proxy/control/state/saved_state_documents.h"
 
@@ -93,10 +92,11 @@ control::Inheritance StateFolder::open(const conf::Config& config) {
 
 control::SavedState StateFolder::read() {
   std::error_code unknown;
-  std::stringstream bytes;
   if (!fs::is_regular_file(folder_ / kStateFile, unknown)) throw Unreadable("it is missing");
-  bytes << std::ifstream(folder_ / kStateFile, std::ios::binary).rdbuf();
-  return read_state(bytes.view(), loop_.calendar_offset());
+  std::ifstream file(folder_ / kStateFile, std::ios::binary | std::ios::ate);
+  std::string bytes(std::max<std::streamoff>(file.tellg(), 0), '\0');
+  file.seekg(0).read(bytes.data(), std::ssize(bytes));
+  return read_state(bytes, loop_.calendar_offset());
 }
 
 void StateFolder::keep_up_with(control::Pools& pools, control::ViewSource& view_source) {
