@@ -14,6 +14,12 @@ constexpr size_t kLargeBoard = size_t{16} << 10;
 constexpr size_t kMostLargeReads = 16;
 constexpr int kMostPosts = 4;
 
+size_t bytes_of(const notices::Blobs& blobs) {
+  size_t bytes = 0;
+  for (const auto& entry : blobs) bytes += entry.second->size();
+  return bytes;
+}
+
 }  // namespace
 
 // A pool of a thousand servers has large boards, which must not all be in memory at once.
@@ -72,11 +78,12 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
 }
 
 BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, bool is_leisurely, std::string floors) {
-  while (size_ >= kLargeBoard && context_.large_reads >= kMostLargeReads) co_await context_.large_read_ended.wait();
   std::optional<Turn> turn;
-  if (size_ >= kLargeBoard) turn.emplace(context_);
+  const auto needs_turn = [&] { return !turn && std::max(size_, bytes_of(poster_.news().blobs())) >= kLargeBoard; };
   Need need{std::move(floors)};
   for (int posts = 0;; ++posts) {
+    while (needs_turn() && context_.large_reads >= kMostLargeReads) co_await context_.large_read_ended.wait();
+    if (needs_turn()) turn.emplace(context_);
     const Call post = send(std::move(need));
     const net::Duration sent = boot_time();
     Call read = connection_.call(protocol::read_command, protocol::kBoardKey);
@@ -87,14 +94,20 @@ BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, 
     if (post) is_refusing_ = was_refused(post, read);
     is_refusing_ = is_refusing_ || read->is_error();
     const std::string_view body = read->is_hit() ? read->reply.body : protocol::kCrlf;
-    cas_ = read->is_hit() ? read->reply.cas() : 0;
     size_ = body.size();
+    // The board or the news has become large meanwhile.
+    if (needs_turn() && context_.large_reads >= kMostLargeReads) {
+      need = {};
+      continue;
+    }
+    if (needs_turn()) turn.emplace(context_);
+    cas_ = read->is_hit() ? read->reply.cas() : 0;
     const bool tidies = (is_leisurely && posts == 0) || is_refusing_;
     need = take_board(body.substr(0, size_ - protocol::kCrlf.size()), read->is_hit(), identity, tidies);
     examiner_.note_board(read->is_hit(), is_refusing_ || is_of_newer_release_);
     note_answer(sent);
     poster_.poke();
-    if ((need.lines.empty() && need.whole.empty()) || posts == (is_refusing_ ? 2 : kMostPosts)) co_return std::nullopt;
+    if ((need.lines.empty() && need.whole.empty()) || posts >= (is_refusing_ ? 2 : kMostPosts)) co_return std::nullopt;
   }
 }
 
