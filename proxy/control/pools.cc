@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "conf/footprint.h"
 #include "proxy/control/views/next_view.h"
 
 namespace ketamux::control {
@@ -12,14 +13,6 @@ bool notes_keys(const pool::PoolView& view) {
   const auto notes_in = [&](const pool::Epoch& then) { return std::ranges::any_of(then.floors, notes); };
   return std::ranges::any_of(view.standing->epochs, notes_in) ||
          std::ranges::any_of(view.standing->floors_over_all, notes);
-}
-
-// Rings and tables beyond a few megabytes come out of limits.memory. Requests keep half, and room for the largest
-// value.
-size_t memory_for_requests(const conf::Limits& limits, size_t table_bytes) {
-  constexpr size_t kUncounted = size_t{4} << 20;
-  const size_t least = std::max(limits.memory / 2, 2 * limits.largest_value());
-  return limits.memory - std::min(std::max(table_bytes, kUncounted) - kUncounted, limits.memory - least);
 }
 
 }  // namespace
@@ -61,13 +54,26 @@ std::vector<std::shared_ptr<PoolNotices>> Pools::all_notices() const {
 void Pools::publish(pool::View view) {
   const pool::View before = std::exchange(view_, std::move(view));
   ++number_;
-  if (view_.config != before.config) ++config_number_;
-  context_.journal_budget->limit = config().limits.journal;
-  context_.journal_budget->journals = config().backend_count();
-  take_pools();
+  if (view_.config != before.config) take_config();
+  view_.config != before.config ? take_pools() : take_views();
   if (view_.config != before.config) backlog_watch_.configure(config());
   if (on_publishing_) on_publishing_();
   publish_snapshot(before.config.get());
+}
+
+// A file that is too large has been refused, but discovery and a fleet bring backends too.
+void Pools::take_config() {
+  ++config_number_;
+  context_.journal_budget->journals = config().backend_count();
+  const conf::Footprint footprint(config());
+  context_.journal_budget->limit = conf::memory_for_journals(config().limits, footprint.in_a_reload());
+  bytes_for_config_ = footprint.state + footprint.rings;
+  const std::string excess = conf::why_too_large(config());
+  if (!std::exchange(is_too_large_, !excess.empty()) && is_too_large_) events_.add(log::Level::warning, excess);
+}
+
+void Pools::take_views() {
+  for (size_t i = 0; i < pools_.size(); ++i) pools_[i]->take_view(view_, i, number_, pools_[i]->notices());
 }
 
 void Pools::take_pools() {
@@ -96,12 +102,9 @@ void Pools::publish_snapshot(const conf::Config* config_before) {
 
   auto snapshot = std::make_shared<pool::Snapshot>(pool::Snapshot{number_, config_number_, view_});
   snapshot->cleared_keys = cleared_keys_;
-  size_t table_bytes = cleared_keys_ ? cleared_keys_bytes : 0;
-  for (const auto& pool : pools_) {
-    pool->add_to(*snapshot);
-    table_bytes += bytes_of_rings(*pool->view());
-  }
-  memory().budget().limit = memory_for_requests(limits, table_bytes);
+  for (const auto& pool : pools_) pool->add_to(*snapshot);
+  memory().budget().limit = conf::memory_for_requests(
+      limits, bytes_for_config_ + bytes_of_rings(view_) + (cleared_keys_ ? cleared_keys_bytes : 0));
   context_.view_is_adopted.lower();
   channel_.publish(std::move(snapshot));
 }

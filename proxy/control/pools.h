@@ -47,6 +47,8 @@ class Pools {
   [[nodiscard]] base::MemoryPool& memory() const { return context_.thread.memory; }
 
  private:
+  void take_config();
+  void take_views();
   void take_pools();
   void publish_snapshot(const conf::Config* config_before);
 
@@ -59,6 +61,8 @@ class Pools {
   pool::SnapshotChannel channel_;
   uint64_t number_ = 0;
   uint32_t config_number_ = 0;
+  size_t bytes_for_config_ = 0;  // without its rings, but with room for those of a reload
+  bool is_too_large_ = false;
   pool::View view_;
   List pools_;
   BacklogWatch backlog_watch_{loop(), events_, pools_};

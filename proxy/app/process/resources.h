@@ -62,15 +62,17 @@ class HeapTrimmer {
 
  private:
   static constexpr std::chrono::seconds kTrimInterval{1};
+  static constexpr size_t kTicksUntilTrim = 5;  // for what reloads and pages free, which the budget does not see
 
   void tick() {
     const size_t releases = budget_.releases;
-    if (std::exchange(releases_, releases) != releases) malloc_trim(0);
+    if (std::exchange(releases_, releases) != releases || ++ticks_ % kTicksUntilTrim == 0) malloc_trim(0);
     timer_->start(kTrimInterval);
   }
 
   const base::MemoryBudget& budget_;
   size_t releases_ = 0;
+  size_t ticks_ = 0;
   std::unique_ptr<net::Timer> timer_;
 };
 

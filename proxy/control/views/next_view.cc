@@ -47,7 +47,7 @@ void add_servers(PoolView& next, const Placement& placement, const PoolReport& r
   }
 }
 
-// A native ring takes 100 KB for each member. The earlier ones keep only the points that the present one lacks.
+// A native ring takes 64 KB for each member. The earlier ones keep only the points that the present one lacks.
 void share_points(PoolView& view) {
   const pool::LayoutPtr& present = view.placement.layout;
   std::map<pool::LayoutPtr, pool::LayoutPtr> replacements;
@@ -92,14 +92,17 @@ PoolView next_view(const PoolView& last, const PoolReport& report) {
   return next;
 }
 
-size_t bytes_of_rings(const PoolView& view) {
-  std::set<const ring::Layout*> layouts{view.placement.layout.get()};
-  for_each_earlier_placement(view, [&](const Placement& placement) { layouts.insert(placement.layout.get()); });
-  for (const pool::Epoch& then : view.standing->epochs) {
-    for (const Placement& placement : then.rings) layouts.insert(placement.layout.get());
-  }
+size_t bytes_of_rings(const pool::View& view) {
+  std::set<const void*> counted;
   size_t bytes = 0;
-  for (const ring::Layout* const layout : layouts) bytes += layout->bytes();
+  const auto count = [&](const Placement& placement) {
+    if (counted.insert(placement.layout->ring.storage()).second) bytes += placement.layout->bytes();
+  };
+  for (const auto& pool : view.pools) {
+    count(pool->placement);
+    for_each_earlier_placement(*pool, count);
+    for (const pool::Epoch& then : pool->standing->epochs) std::ranges::for_each(then.rings, count);
+  }
   return bytes;
 }
 

@@ -11,7 +11,7 @@ pool::PoolView first_view(const PoolReport& report);
 // It may build rings, which takes a while.
 pool::PoolView next_view(const pool::PoolView& last, const PoolReport& report);
 
-// About the heap that its rings take.
-size_t bytes_of_rings(const pool::PoolView& view);
+// About the heap that the rings of all its pools take.
+size_t bytes_of_rings(const pool::View& view);
 
 }  // namespace ketamux::control
