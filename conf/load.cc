@@ -7,6 +7,7 @@
 
 #include "conf/credentials.h"
 #include "conf/environment.h"
+#include "conf/footprint.h"
 #include "conf/import/mcrouter_flags.h"
 #include "conf/schema.h"
 #include "conf/values.h"
@@ -81,6 +82,7 @@ Config load_to_serve(const File& file, Stamps& stamps) {
   stamps[file.path] = stamp_of(file.path);
   Config config = load_file(file);
   try {
+    if (const std::string excess = why_too_large(config); !excess.empty()) throw std::runtime_error(excess);
     open_credentials(config, stamps);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}{}", file.path, error.what(), hint_at_variables(config.source, file)));
