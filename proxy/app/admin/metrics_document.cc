@@ -28,6 +28,7 @@ Labels with(Labels labels, const char* name, std::string_view value) {
 class Families {
  public:
   ClientMetric& add(const std::string& name, std::string_view help, MetricType type, Labels labels) {
+    if (++samples_ % kMostUnwritten == 0) write_out();
     const auto [place, is_new] = places_.emplace(name, families_.size());
     if (is_new) families_.push_back({"ketamux_" + name, std::string(help), type, {}});
     ClientMetric& metric = families_[place->second].metric.emplace_back();
@@ -48,9 +49,33 @@ class Families {
     for (const auto& [description, value] : figures) add("", {family, value}, with(labels, label, description.name));
   }
 
-  [[nodiscard]] std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+  std::string text() {
+    write_out();
+    std::string all;
+    size_t size = 0;
+    for (const std::string& each : texts_) size += each.size();
+    all.reserve(size);
+    for (const std::string& each : texts_) all += each;
+    return all;
+  }
 
  private:
+  // A sample takes several times the memory of its line.
+  static constexpr size_t kMostUnwritten = 2000;
+
+  void write_out() {
+    texts_.resize(families_.size());
+    for (size_t i = 0; i < families_.size(); ++i) {
+      const std::string lines = prometheus::TextSerializer().Serialize({families_[i]});
+      size_t start = 0;
+      while (!texts_[i].empty() && lines[start] == '#') start = lines.find('\n', start) + 1;
+      texts_[i].append(lines, start);
+      families_[i].metric.clear();
+    }
+  }
+
+  size_t samples_ = 0;
+  std::vector<std::string> texts_;  // of each family
   std::vector<prometheus::MetricFamily> families_;
   std::map<std::string, size_t> places_;
 };
