@@ -125,7 +125,8 @@ base::Task<bool> Planner::make_next_view(int tries) {
   pool::View next{taken_up_ ? taken_up_->config : pools_.view().config};
   Updates updates;
   for (size_t i = 0; i < next.config->pools.size(); ++i) {
-    const std::shared_ptr<const pool::PoolView> last = publisher_.planned().pool_named(next.config->pools[i].name);
+    const pool::View& planned = publisher_.planned();
+    const auto last = planned.config == next.config ? planned.pools[i] : planned.pool_named(next.config->pools[i].name);
     next.pools.push_back(last);
     // A source whose warm-up ended while the proposal was prepared has missed writes unnoticed.
     for (const auto& member : next_servers(i).members) {

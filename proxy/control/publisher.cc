@@ -30,7 +30,10 @@ void Publisher::start(std::function<void(const conf::Config&)> on_config) {
 
 Publisher::Keepers Publisher::keepers_of(const pool::View& view) const {
   Keepers keepers;
-  for (const conf::Pool& pool : view.config->pools) keepers.push_back(pools_.notices_for(pool));
+  for (const conf::Pool& pool : view.config->pools) {
+    const bool is_in_effect = view.config == pools_.view().config;
+    keepers.push_back(is_in_effect ? pools_.all()[keepers.size()]->notices() : pools_.notices_for(pool));
+  }
   return keepers;
 }
 
@@ -95,7 +98,7 @@ base::Task<> Publisher::run() {
       has_news_.raise();
       continue;
     }
-    Ended ended = pools_not_among(keepers);
+    Ended ended = view.config == pools_.view().config ? Ended() : pools_not_among(keepers);
     if (switches) switch_view(keepers);
     publish(keepers, switches);
     co_await pools_.wait_until_adopted();
@@ -121,17 +124,27 @@ base::Task<bool> Publisher::translate(const pool::View& view, const Keepers& kee
     if (each->keeper.is_poked()) each->keeper.step();
   }
   pass_on_routes(view, keepers);
+  Keepers asking;
+  const auto orders = std::make_shared<std::vector<std::pair<std::shared_ptr<Translator>, Translation::Order>>>();
   for (size_t i = 0; i < keepers.size(); ++i) {
     PoolNotices& each = *keepers[i];
-    const auto order = each.maker.order_for(view.pools[i], view.config->pools[i].name, each.keeper, each.routes);
+    auto order = each.maker.order_for(view.pools[i], view.config->pools[i].name, each.keeper, each.routes);
     if (!order) continue;
-    const auto work = [translator = each.keeper.translator(), order] { return translator->translate(*order); };
-    Translation made = co_await offload(pools_, offloader_, work);
-    each.maker.take(*order, std::move(made));
-    each.keeper.on_new_floors();
-    co_return true;
+    asking.push_back(keepers[i]);
+    orders->emplace_back(each.keeper.translator(), std::move(*order));
   }
-  co_return false;
+  if (asking.empty()) co_return false;
+  const auto work = [orders] {
+    std::vector<Translation> all;
+    for (const auto& [translator, order] : *orders) all.push_back(translator->translate(order));
+    return all;
+  };
+  std::vector<Translation> made = co_await offload(pools_, offloader_, work);
+  for (size_t i = 0; i < asking.size(); ++i) {
+    asking[i]->maker.take((*orders)[i].second, std::move(made[i]));
+    asking[i]->keeper.on_new_floors();
+  }
+  co_return true;
 }
 
 // A server that comes back under another spelling has missed what the journal of its last one says.
@@ -141,7 +154,8 @@ void Publisher::switch_view(const Keepers& keepers) {
   for (size_t i = 0; i < keepers.size(); ++i) {
     NoticeKeeper& keeper = keepers[i]->keeper;
     const pool::PoolView& pool = *planned_.pools[i];
-    const auto before = last.pool_named(planned_.config->pools[i].name);
+    const auto before =
+        last.config == planned_.config ? last.pools[i] : last.pool_named(planned_.config->pools[i].name);
     if (before == planned_.pools[i] && last.config == planned_.config) continue;
     keeper.configure(planned_.config->pools[i]);
     keeper.switch_ring();
