@@ -24,6 +24,7 @@ class Debts {
   }
   void forget() { debts_.clear(); }
 
+  [[nodiscard]] bool empty() const { return debts_.empty(); }
   [[nodiscard]] bool has(notices::Identity server) const { return debts_.contains(server); }
   [[nodiscard]] notices::Identities claimed() const;
   // Those that workers may go on adding to.

@@ -10,6 +10,9 @@ using notices::Id;
 using notices::Identity;
 using notices::Notice;
 
+// One part of a step may give an earlier part more to do.
+constexpr int kStepsToSettle = 2;
+
 }  // namespace
 
 NoticeKeeper::NoticeKeeper(MonitorContext& context, const Self& self, const conf::Pool& settings, bool is_in_fleet)
@@ -28,13 +31,17 @@ NoticeKeeper::NoticeKeeper(MonitorContext& context, const Self& self, const conf
 }
 
 void NoticeKeeper::configure(const conf::Pool& settings) {
+  calm_ticks_ = 0;
   pace_.set_interval(Lease::interval_of(settings));
   timeout_ = settings.timeout;
   is_remote_ = settings.is_remote;
   lease_.configure(settings, self_.shortest_lease);
 }
 
-void NoticeKeeper::attach(Monitor& monitor) { monitors_.push_back(&monitor); }
+void NoticeKeeper::attach(Monitor& monitor) {
+  calm_ticks_ = 0;
+  monitors_.push_back(&monitor);
+}
 
 void NoticeKeeper::detach(Monitor& monitor) {
   std::erase(monitors_, &monitor);
@@ -55,10 +62,34 @@ notices::Tick NoticeKeeper::next_tick() {
 void NoticeKeeper::tick() {
   tick_timer_->start(lease_.length() / ReachWatch::kTicksInLease);
   reach_.tick(monitors_, timeout_, boot_time());
-  step();
+  if (is_silent_ || monitors_.empty()) return step();
+  round_ = Round(monitors_, boot_time());
+  const bool is_unchanged = std::exchange(version_at_tick_, news_.version()) == news_.version();
+  const int calm_ticks = is_unchanged && is_calm() ? std::min(calm_ticks_, kStepsToSettle) + 1 : 0;
+  if (calm_ticks <= kStepsToSettle) {
+    step();
+  } else {
+    renew_lease();
+    pace_visits();
+  }
+  calm_ticks_ = calm_ticks;
+}
+
+// It is alone, with nothing owed, awaited or about to end. Then time changes nothing but the lease.
+bool NoticeKeeper::is_calm() const {
+  const auto is_well = [](const Monitor* each) {
+    return each->is_fit() && each->board().is_answering() && each->server()->journal.is_empty();
+  };
+  const bool is_busy = is_stopped_ || is_catching_up_ || is_poked_ || has_changed_ || unadopted_since_ ||
+                       outlook_.is_settling || own_.pending || !own_.closing.empty() || !digestible_.empty();
+  const bool is_alone = news_.notices().size() == 1 && news_.notices().contains(owner_);
+  return !is_busy && is_alone && is_serving() && tick_ <= std::min(round_.posted, ever_posted_) && debts_.empty() &&
+         notice_.doubts.empty() && notice_.unfit.empty() && std::ranges::all_of(monitors_, is_well) &&
+         context_.removed_servers.identities_in_doubt().empty();
 }
 
 void NoticeKeeper::step() {
+  calm_ticks_ = 0;
   is_poked_ = false;
   poke_timer_->stop();
   if (is_silent_ || monitors_.empty()) return;

@@ -120,6 +120,7 @@ class NoticeKeeper final : public Poster {
 
  private:
   void tick();
+  [[nodiscard]] bool is_calm() const;
   void watch_lease();
   void begin_serving();
   void restore_floor(notices::Identity server, ServerFloors::Entry entry, const freshness::Floor& floor);
@@ -204,6 +205,8 @@ class NoticeKeeper final : public Poster {
   bool has_changed_ = true;
   bool has_new_loss_ = false;
   bool is_poked_ = false;
+  int calm_ticks_ = 0;  // in a row, with no other step between them
+  uint64_t version_at_tick_ = 0;
   std::unique_ptr<net::Timer> poke_timer_;
   std::unique_ptr<net::Timer> tick_timer_;
 };
