@@ -20,11 +20,20 @@ class EventTimer final : public Timer {
   void start(Duration delay) override {
     const auto micros = std::chrono::ceil<std::chrono::microseconds>(std::max(delay, Duration::zero())).count();
     const timeval wait{micros / 1'000'000, micros % 1'000'000};
-    event_add(event_.get(), &wait);
+    const bool is_periodic = std::exchange(last_delay_, delay) == delay && is_round(delay);
+    const timeval* const queued =
+        is_periodic ? event_base_init_common_timeout(event_get_base(event_.get()), &wait) : nullptr;
+    event_add(event_.get(), queued != nullptr ? queued : &wait);
   }
   void stop() override { event_del(event_.get()); }
 
  private:
+  // Timers of one length can stand in a queue, which costs less than the heap. libevent has at most 256 such queues.
+  static bool is_round(Duration delay) {
+    constexpr std::chrono::milliseconds kStep(100);
+    return delay >= kStep && delay <= 100 * kStep && delay % kStep == Duration();
+  }
+
   static void fire(evutil_socket_t /*fd*/, short /*what*/, void* self) {
     const auto callback = static_cast<EventTimer*>(self)->callback_;  // a copy: it may destroy the timer
     callback();
@@ -32,6 +41,7 @@ class EventTimer final : public Timer {
 
   std::function<void()> callback_;
   Event event_;
+  Duration last_delay_{};
 };
 
 }  // namespace
