@@ -77,13 +77,18 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
   co_return failure;
 }
 
+// It takes a turn if the board is large, or is about to be.
+bool BoardVisitor::may_go_on(std::optional<Turn>& turn) {
+  if (turn || std::max(size_, bytes_of(poster_.news().blobs())) < kLargeBoard) return true;
+  if (context_.large_reads < kMostLargeReads) turn.emplace(context_);
+  return turn.has_value();
+}
+
 BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, bool is_leisurely, std::string floors) {
   std::optional<Turn> turn;
-  const auto needs_turn = [&] { return !turn && std::max(size_, bytes_of(poster_.news().blobs())) >= kLargeBoard; };
   Need need{std::move(floors)};
   for (int posts = 0;; ++posts) {
-    while (needs_turn() && context_.large_reads >= kMostLargeReads) co_await context_.large_read_ended.wait();
-    if (needs_turn()) turn.emplace(context_);
+    while (!may_go_on(turn)) co_await context_.large_read_ended.wait();
     const Call post = send(std::move(need));
     const net::Duration sent = boot_time();
     Call read = connection_.call(protocol::read_command, protocol::kBoardKey);
@@ -96,11 +101,10 @@ BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, 
     const std::string_view body = read->is_hit() ? read->reply.body : protocol::kCrlf;
     size_ = body.size();
     // The board or the news has become large meanwhile.
-    if (needs_turn() && context_.large_reads >= kMostLargeReads) {
+    if (!may_go_on(turn)) {
       need = {};
       continue;
     }
-    if (needs_turn()) turn.emplace(context_);
     cas_ = read->is_hit() ? read->reply.cas() : 0;
     const bool tidies = (is_leisurely && posts == 0) || is_refusing_;
     need = take_board(body.substr(0, size_ - protocol::kCrlf.size()), read->is_hit(), identity, tidies);

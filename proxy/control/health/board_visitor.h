@@ -55,6 +55,7 @@ class BoardVisitor {
     std::string whole;  // to store in place of the board, or empty
   };
 
+  bool may_go_on(std::optional<Turn>& turn);
   Result bring_up_to_date(notices::Identity identity, bool is_leisurely, std::string floors);
   backend::Call send(Need need);
   [[nodiscard]] bool was_refused(const backend::Call& post, const backend::Call& read) const;
