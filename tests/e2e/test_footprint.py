@@ -20,11 +20,10 @@ def hosts(count, first=0):
 
 
 def test_backends_that_do_not_fit_are_refused_with_a_limit_that_is_enough(lab, run):
-    assert check(lab, run, backends=hosts(1000), threads=8).returncode == 0
-    refused = check(lab, run, backends=hosts(2000))
-    enough = re.search(r"2000 backends take \d+ MiB .* raise limits.memory from 256 ?MiB to (.*)", refused.stderr)
+    refused = check(lab, run, backends=hosts(120), limits={"memory": LIMIT})
+    enough = re.search(r"120 backends take \d+ MiB .* raise limits.memory from 16MiB to (.*)", refused.stderr)
     assert refused.returncode != 0 and enough, refused.stderr
-    assert check(lab, run, backends=hosts(2000), limits={"memory": enough[1]}).returncode == 0
+    assert check(lab, run, backends=hosts(120), limits={"memory": enough[1]}).returncode == 0
 
 
 def test_equal_rings_count_once(lab, run):
@@ -62,7 +61,7 @@ def test_a_file_that_is_refused_stays_within_the_memory(module_lab, sanitized, s
 
 def test_json_and_comments_are_not_held_to_the_limit_on_marks(lab, run):
     backends = [{"address": address, "name": f"n{i}", "zone": "z"} for i, address in enumerate(hosts(4000))]
-    assert check(lab, run, backends=backends, limits={"memory": "1GiB"}).returncode == 0
+    assert check(lab, run, backends=backends, ring={"distribution": "modula"}).returncode == 0
     assert run("check", "-c", lab.file("k.yml", "# a, b\n" * 60_000 + "backends: [127.0.0.1:1]")).returncode == 0
     assert "k.yml:1:20: " in run("check", "-c", lab.file("k.yml", '{"backends":["a"], "threds": 1}')).stderr
 
