@@ -37,7 +37,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
-.PHONY: test-chart test-package run-regions test-mediawiki bench-regions bench-leases bench-tenants
+.PHONY: test-chart test-package run-regions test-mediawiki bench-regions bench-leases bench-tenants bench-memory
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -193,7 +193,7 @@ bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
 bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads \
-  bench-outside bench-reads bench-writes bench-move bench-regions bench-leases bench-tenants: bench-%: bench-programs
+  bench-outside bench-reads bench-writes bench-move bench-regions bench-leases bench-tenants bench-memory: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
 
 bench-kubernetes:
