@@ -1,10 +1,9 @@
 #include "proxy/net/dns_channel.h"
 
-#include <ares.h>
-#include <arpa/nameser.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <algorithm>
+#include "proxy/net/dns_library.h"
 
 namespace ketamux::net {
 namespace {
@@ -17,30 +16,35 @@ void expect_success(int status) {
   if (status != ARES_SUCCESS) throw std::runtime_error(fmt::format("cannot set up DNS: {}", ares_strerror(status)));
 }
 
-ares_channel make_channel(ares_options options, int given) {
-  ares_channel channel = nullptr;
-  expect_success(ares_init_options(&channel, &options, given));
-  return channel;
-}
-
 bool is_truncated(const std::vector<unsigned char>& message) { return message.size() > 2 && (message[2] & 2) != 0; }
 
 }  // namespace
 
-bool DnsChannel::Answer::is_denial() const { return status == ARES_ENODATA || denies_name(); }
+bool DnsChannel::Answer::is_denial() const { return status == ARES_ENODATA || status == ARES_ENOTFOUND; }
 
-// A name that is too long with its suffix cannot exist either.
-bool DnsChannel::Answer::denies_name() const { return status == ARES_ENOTFOUND || status == ARES_EBADNAME; }
+std::string DnsChannel::Answer::name() const {
+  char* found = nullptr;
+  long length = 0;
+  if (status != ARES_SUCCESS || message.size() <= NS_HFIXEDSZ ||
+      ares_expand_name(&message[NS_HFIXEDSZ], message.data(), static_cast<int>(message.size()), &found, &length) !=
+          ARES_SUCCESS)
+    return "";
+  const std::unique_ptr<char, FreeWith<ares_free_string>> owner(found);
+  return std::string(found) + '.';
+}
 
 std::string DnsChannel::Answer::error() const {
   if (is_truncated(message)) return "the answer from DNS is too long, even for TCP";
-  return status == ARES_ECONNREFUSED ? "the name servers failed, or refused to answer" : ares_strerror(status);
+  const bool has_failed = status == ARES_ECONNREFUSED || status == ARES_ESERVFAIL || status == ARES_EREFUSED;
+  return has_failed ? "the name servers failed, or refused to answer" : ares_strerror(status);
 }
 
 void DnsChannel::Destroy::operator()(ares_channeldata* channel) const { ares_destroy(channel); }
 
 DnsChannel::DnsChannel(EventLoop& loop, const std::vector<std::string>& servers)
-    : loop_(loop), timer_(loop.make_timer([this] { process(ARES_SOCKET_BAD, ARES_SOCKET_BAD); })) {
+    : loop_(loop),
+      timer_(loop.make_timer([this] { process(ARES_SOCKET_BAD, ARES_SOCKET_BAD); })),
+      searches_(servers.empty()) {
   ares_options options{};
   options.timeout = kFirstTryMilliseconds;
   options.tries = kTries;
@@ -48,19 +52,13 @@ DnsChannel::DnsChannel(EventLoop& loop, const std::vector<std::string>& servers)
     static_cast<DnsChannel*>(self)->watch(fd, reads != 0, writes != 0);
   };
   options.sock_state_cb_data = this;
-  options.lookups = const_cast<char*>("f");
-  name_servers_.reset(make_channel(options, ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB));
-  hosts_file_.reset(make_channel(options, ARES_OPT_LOOKUPS));
-  if (!servers.empty()) {
-    expect_success(ares_set_servers_ports_csv(name_servers_.get(), fmt::to_string(fmt::join(servers, ",")).c_str()));
-    return;
-  }
-  ares_options system{};
-  int given = 0;
-  expect_success(ares_save_options(name_servers_.get(), &system, &given));
-  search_list_.assign(system.domains, system.domains + system.ndomains);
-  least_dots_ = system.ndots;
-  ares_destroy_options(&system);
+  options.lookups = const_cast<char*>("b");  // see dns_hosts_file.h
+  ares_channel channel = nullptr;
+  expect_success(ares_init_options(&channel, &options,
+                                   ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB | ARES_OPT_LOOKUPS));
+  channel_.reset(channel);
+  if (!servers.empty())
+    expect_success(ares_set_servers_ports_csv(channel, fmt::to_string(fmt::join(servers, ",")).c_str()));
 }
 
 std::shared_ptr<DnsChannel::Answer> DnsChannel::ask(const std::string& name, int type) {
@@ -72,32 +70,27 @@ std::shared_ptr<DnsChannel::Answer> DnsChannel::ask(const std::string& name, int
     answer.has_come.raise();
   };
   std::shared_ptr<Answer> answer(new Answer{base::Signal(loop_), ARES_ETIMEOUT});
-  ares_query(name_servers_.get(), name.c_str(), ns_c_in, type, take, new std::shared_ptr(answer));
+  (searches_ ? ares_search : ares_query)(channel_.get(), name.c_str(), ns_c_in, type, take,
+                                         new std::shared_ptr(answer));
   set_timer();
   return answer;
 }
 
-std::vector<std::string> DnsChannel::candidates_for(const std::string& name) const {
-  if (name.ends_with('.')) return {name};
-  std::vector<std::string> names;
-  for (const std::string& suffix : search_list_) names.push_back(fmt::format("{}.{}", name, suffix));
-  names.insert(std::ranges::count(name, '.') >= least_dots_ ? names.begin() : names.end(), name);
-  return names;
-}
-
-// With the file as its only source, c-ares calls back at once.
-std::vector<Endpoint> DnsChannel::find_in_hosts_file(const std::string& name, uint16_t port) {
-  const auto take = [](void* endpoints, int /*status*/, int /*timeouts*/, ares_addrinfo* found) {
+std::shared_ptr<DnsChannel::Families> DnsChannel::ask_for_families(const std::string& name) {
+  const auto take = [](void* owner, int /*status*/, int /*timeouts*/, ares_addrinfo* found) {
+    const std::unique_ptr<std::shared_ptr<Families>> owned(static_cast<std::shared_ptr<Families>*>(owner));
+    Families& families = **owned;
+    families.has_come.raise();
     if (found == nullptr) return;
     for (const ares_addrinfo_node* node = found->nodes; node != nullptr; node = node->ai_next)
-      static_cast<std::vector<Endpoint>*>(endpoints)->emplace_back(node->ai_addr, node->ai_addrlen);
+      (node->ai_family == AF_INET ? families.has_ipv4 : families.has_ipv6) = true;
     ares_freeaddrinfo(found);
   };
-  std::vector<Endpoint> endpoints;
-  const ares_addrinfo_hints hints{ARES_AI_NOSORT | ARES_AI_NUMERICSERV, AF_UNSPEC, SOCK_STREAM, 0};
-  const std::string host = name.substr(0, name.size() - (name.ends_with('.') ? 1 : 0));
-  ares_getaddrinfo(hosts_file_.get(), host.c_str(), std::to_string(port).c_str(), &hints, take, &endpoints);
-  return endpoints;
+  std::shared_ptr<Families> families(new Families{base::Signal(loop_)});
+  const ares_addrinfo_hints hints{ARES_AI_NOSORT, AF_UNSPEC, SOCK_STREAM, 0};
+  ares_getaddrinfo(channel_.get(), name.c_str(), nullptr, &hints, take, new std::shared_ptr(families));
+  set_timer();
+  return families;
 }
 
 void DnsChannel::watch(int fd, bool reads, bool writes) {
@@ -113,13 +106,13 @@ void DnsChannel::watch(int fd, bool reads, bool writes) {
 }
 
 void DnsChannel::process(int readable, int writable) {
-  ares_process_fd(name_servers_.get(), readable, writable);
+  ares_process_fd(channel_.get(), readable, writable);
   set_timer();
 }
 
 void DnsChannel::set_timer() {
   timeval left{};
-  if (ares_timeout(name_servers_.get(), nullptr, &left) == nullptr) return timer_->stop();
+  if (ares_timeout(channel_.get(), nullptr, &left) == nullptr) return timer_->stop();
   timer_->start(std::chrono::seconds(left.tv_sec) + std::chrono::microseconds(left.tv_usec));
 }
 

@@ -1,14 +1,14 @@
 #include "proxy/net/dns_resolver.h"
 
-#include <ares.h>
 #include <arpa/inet.h>
-#include <arpa/nameser.h>
 #include <netdb.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "proxy/net/alarm.h"
+#include "proxy/net/dns_hosts_file.h"
+#include "proxy/net/dns_library.h"
 
 namespace ketamux::net {
 namespace {
@@ -19,6 +19,7 @@ using Answer = DnsChannel::Answer;
 constexpr size_t kMostLookupsAtOnce = 32;
 // Some networks drop the questions for IPv6. This is RFC 8305's wait for the other family.
 constexpr std::chrono::milliseconds kWaitForIpv6(50);
+constexpr std::chrono::seconds kLongestUseOfChannel(1);
 
 std::vector<Endpoint> in_order(std::vector<Endpoint> endpoints) {
   std::ranges::sort(endpoints, [](const Endpoint& one, const Endpoint& other) {
@@ -27,6 +28,11 @@ std::vector<Endpoint> in_order(std::vector<Endpoint> endpoints) {
   });
   endpoints.erase(std::unique(endpoints.begin(), endpoints.end()), endpoints.end());
   return endpoints;
+}
+
+std::vector<Endpoint> find_locally(const std::string& host, uint16_t port) {
+  if (const auto literal = Endpoint::literal(host, port)) return {*literal};
+  return in_order(find_in_hosts_file(host, port));
 }
 
 // An answer that holds no address after all, such as a lone CNAME, becomes a denial, and a damaged one a failure.
@@ -80,45 +86,62 @@ base::Task<Resolution> DnsResolver::find_addresses(std::string host, uint16_t po
   co_return found;
 }
 
-std::vector<Endpoint> DnsResolver::find_locally(const std::string& host, uint16_t port) {
-  if (const auto literal = Endpoint::literal(host, port)) return {*literal};
-  return in_order(channel_.find_in_hosts_file(host, port));
+// So every lookup reaches the name servers, by the present /etc/resolv.conf.
+std::shared_ptr<DnsChannel> DnsResolver::channel_for(const std::string& name) {
+  if (asked_.contains(name) || loop_.now() - channel_made_ > kLongestUseOfChannel) {
+    try {
+      channel_ = std::make_shared<DnsChannel>(loop_, servers_);
+      channel_made_ = loop_.now();
+      asked_.clear();
+    } catch (const std::runtime_error&) {
+      return channel_;  // as when no descriptor is left; the next lookup tries again
+    }
+  }
+  asked_.insert(name);
+  return channel_;
 }
 
 base::Task<Resolution> DnsResolver::ask_for_addresses(std::string host, uint16_t port) {
+  const auto channel = channel_for(host);
+  auto ipv4 = channel->ask(host, ns_t_a);
+  const auto ipv6 = channel->ask(host, ns_t_aaaa);
+  co_await ipv4->has_come.wait();
   Resolution found;
-  for (const std::string& name : channel_.candidates_for(host)) {
-    const auto ipv4 = channel_.ask(name, ns_t_a);
-    const auto ipv6 = channel_.ask(name, ns_t_aaaa);
+  take_addresses(*ipv4, AF_INET, port, found.endpoints);
+  Alarm patience(loop_);
+  if (!ipv4->is_denial()) patience.set(kWaitForIpv6);
+  co_await first_of(ipv6->has_come, patience);
+
+  // The two searches may have ended at different names, of which only the earlier counts.
+  const std::string name_with_ipv6 = ipv6->name();
+  if (!name_with_ipv6.empty() && !ipv4->is_denial() && ipv4->name() != name_with_ipv6) {
+    if (!found.endpoints.empty()) {
+      const auto first = channel->ask_for_families(host);
+      co_await first->has_come.wait();
+      if (first->has_ipv4) co_return Resolution{in_order(std::move(found.endpoints))};
+      if (!first->has_ipv6) co_return Resolution{.error = "the name servers contradict themselves"};
+      found.endpoints.clear();
+    }
+    ipv4 = channel->ask(name_with_ipv6, ns_t_a);
     co_await ipv4->has_come.wait();
     take_addresses(*ipv4, AF_INET, port, found.endpoints);
-    found.error = ipv4->error();
-    if (ipv4->denies_name()) continue;
-    Alarm patience(loop_);
-    if (!ipv4->is_denial()) patience.set(kWaitForIpv6);
-    co_await first_of(ipv6->has_come, patience);
-    take_addresses(*ipv6, AF_INET6, port, found.endpoints);
-    if (ipv4->is_denial() && ipv6->is_denial()) continue;
-
-    if (ipv4->is_denial()) found.error = ipv6->error();
-    if (ipv6->status != ARES_SUCCESS && !ipv6->is_denial()) found.unknown_family = AF_INET6;
-    if (ipv4->status != ARES_SUCCESS && !ipv4->is_denial()) found.unknown_family = AF_INET;
-    break;
   }
-  if (!found.endpoints.empty()) found.error.clear();
+
+  take_addresses(*ipv6, AF_INET6, port, found.endpoints);
+  if (ipv6->status != ARES_SUCCESS && !ipv6->is_denial()) found.unknown_family = AF_INET6;
+  if (ipv4->status != ARES_SUCCESS && !ipv4->is_denial()) found.unknown_family = AF_INET;
+  if (found.endpoints.empty()) found.error = found.unknown_family == AF_INET6 ? ipv6->error() : ipv4->error();
   found.endpoints = in_order(std::move(found.endpoints));
   co_return found;
 }
 
 base::Task<Services> DnsResolver::find_services(std::string name) {
+  const auto channel = channel_for(name);
+  const auto answer = channel->ask(name, ns_t_srv);
+  co_await answer->has_come.wait();
   Services found;
-  for (const std::string& candidate : channel_.candidates_for(name)) {
-    const auto answer = channel_.ask(candidate, ns_t_srv);
-    co_await answer->has_come.wait();
-    take_services(*answer, found);
-    found.error = found.targets.empty() ? answer->error() : "";
-    if (!answer->is_denial()) break;
-  }
+  take_services(*answer, found);
+  if (found.targets.empty()) found.error = answer->error();
   co_return found;
 }
 

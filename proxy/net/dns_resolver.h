@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "proxy/base/task.h"
 #include "proxy/net/dns_channel.h"
@@ -21,7 +22,11 @@ class DnsResolver final : public Resolver {
  public:
   // With no `servers`, those of the system are used.
   DnsResolver(EventLoop& loop, base::MemoryPool& memory, const std::vector<std::string>& servers)
-      : loop_(loop), memory_(memory), channel_(loop, servers) {}
+      : loop_(loop),
+        memory_(memory),
+        servers_(servers),
+        channel_(std::make_shared<DnsChannel>(loop, servers)),
+        channel_made_(loop.now()) {}
 
   void resolve(const std::string& host, uint16_t port, Callback callback) override;
   base::Task<Resolution> find_addresses(std::string host, uint16_t port);
@@ -37,13 +42,16 @@ class DnsResolver final : public Resolver {
     Callback callback;
   };
 
-  std::vector<Endpoint> find_locally(const std::string& host, uint16_t port);
+  std::shared_ptr<DnsChannel> channel_for(const std::string& name);
   base::Task<Resolution> ask_for_addresses(std::string host, uint16_t port);
   base::Task<> work_off_lookups();
 
   EventLoop& loop_;
   base::MemoryPool& memory_;
-  DnsChannel channel_;
+  std::vector<std::string> servers_;
+  std::shared_ptr<DnsChannel> channel_;
+  Time channel_made_;
+  std::set<std::string> asked_;  // of that channel
   std::deque<Lookup> waiting_;
   size_t running_ = 0;
   base::TaskGroup tasks_;

@@ -1,6 +1,7 @@
 """Backends by name, against name servers on loopback."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -132,6 +133,21 @@ def test_a_name_with_several_addresses_is_warned_of_and_all_proxies_choose_the_s
         assert "cache.test has 2 addresses" in proxy.log() and "discover: dns" in proxy.log()
 
 
+def own_system(lab, zone, resolv_conf, hosts=""):
+    """What goes before a command to run it in namespaces with these files in /etc, and a name server on port 53."""
+    lab.file("resolv.conf", resolv_conf)
+    lab.file("hosts", hosts)
+    return ["env", f"PYTHONPATH={Path(__file__).parent}", "unshare", "-rmn", sys.executable, "-m",
+            "harness.name_servers", lab.folder, json.dumps(zone)]
+
+
+def locate(lab, binary, name, system):
+    config = lab.file("k.yml", f"backends: [{{discover: dns, address: '{name}'}}]")
+    inside = subprocess.run([*system, binary, "locate", "-c", config, *"abcdefghijklmnop"], capture_output=True,
+                            text=True, timeout=60)
+    return inside.stdout + inside.stderr
+
+
 SEARCH = "nameserver 127.0.0.1\nsearch one.test two.test\n"
 
 
@@ -143,11 +159,35 @@ SEARCH = "nameserver 127.0.0.1\nsearch one.test two.test\n"
     (SEARCH, "cache.", {"cache.one.test A": ["10.0.0.1"]}, "has found no backend"),
     (SEARCH, "a.b", {"a.b A": ["10.0.0.3"], "a.b.one.test A": ["10.0.0.1"]}, "10.0.0.3:11211"),
     ("options ndots:5\n" + SEARCH, "a.b", {"a.b A": ["10.0.0.3"], "a.b.one.test A": ["10.0.0.1"]}, "10.0.0.1:11211"),
-], ids=["denied", "IPv6 dropped", "truncated", "failed", "final dot", "enough dots", "options first"])
+    (SEARCH, "cache", {"cache.one.test AAAA": ["fd00::1"], "cache.two.test A": ["10.0.0.2"]}, "[fd00::1]:11211"),
+    (SEARCH, "cache", {"cache.one.test AAAA": ["fd00::1"], "cache.two.test A": "fail"}, "[fd00::1]:11211"),
+    (SEARCH, "cache", {"cache.one.test A": ["10.0.0.1"], "cache.two.test AAAA": ["fd00::2"]}, "10.0.0.1:11211"),
+], ids=["denied", "IPv6 dropped", "truncated", "failed", "final dot", "enough dots", "options first", "IPv6 first",
+        "IPv6 before a failure", "IPv4 first"])
 def test_the_search_list_leads_to_no_other_server_than_it_should(lab, binary, resolv_conf, name, zone, outcome):
-    """In namespaces of its own, where it can replace /etc/resolv.conf and have port 53."""
-    config = lab.file("k.yml", f"backends: [{{discover: dns, address: '{name}'}}]")
-    helper = [sys.executable, "-m", "harness.name_servers", lab.file("resolv.conf", resolv_conf), json.dumps(zone)]
-    inside = subprocess.run(["unshare", "-rmn", *helper, binary, "locate", "-c", config, "k"],
-                            cwd=Path(__file__).parent, capture_output=True, text=True, timeout=60)
-    assert outcome in inside.stdout + inside.stderr
+    assert outcome in locate(lab, binary, name, own_system(lab, zone, resolv_conf))
+
+
+@pytest.mark.parametrize("name, addresses", [("cache-a", [1]), ("CACHE-B.", [2]), ("cache", [1, 2]), ("old", [9])])
+def test_lines_of_the_hosts_file_that_share_an_alias_stay_apart(lab, binary, name, addresses):
+    hosts = "10.0.0.1 cache-a cache # old\n#10.0.0.3 cache\n10.0.0.2\tcache-b cache\r\n10.0.0.4 cache-abc\n"
+    found = locate(lab, binary, name, own_system(lab, {"old A": ["10.0.0.9"]}, SEARCH, hosts))
+    assert set(re.findall(r"10\.0\.0\.(\d+)", found)) == set(map(str, addresses))
+
+
+def test_changes_of_resolv_conf_and_the_hosts_file_are_followed(lab):
+    system = own_system(lab, {"cache.one.test A": ["127.0.0.11"], "cache.new.test A": ["127.0.0.12"]}, SEARCH)
+    proxy = lab.proxy([], backends=[{"discover": "dns", "address": "cache"}], dns={"refresh": "30ms"}, wrapper=system)
+    wait_until(lambda: "127.0.0.11" in proxy.log())
+    lab.file("resolv.conf", SEARCH.replace("one", "new"))
+    wait_until(lambda: "127.0.0.12" in proxy.log())
+    lab.file("hosts", "127.0.0.13 cache\n")
+    wait_until(lambda: "127.0.0.13" in proxy.log())
+
+
+def test_a_long_lifetime_of_a_record_hides_no_change(lab):
+    first, dns = lab.memcached(), lab.keep(ScriptedDns({"cache.test A": ["127.0.0.1"]}))
+    second = lab.memcached(host="127.0.0.2", port=first.port)
+    proxy = lab.proxy([f"cache.test:{first.port}"], dns=dns.settings()).wait_until_probed()
+    dns.zone["cache.test A"] = [second.host]
+    wait_until(lambda: f"has moved to {second.address}" in proxy.log())

@@ -13,6 +13,8 @@ from contextlib import suppress
 from harness.servers import Process, accepts, free_port
 from harness.wire import wait_until
 
+TTL = 3600  # which must not keep the proxy from seeing a change
+
 
 class NameServer:
     def settings(self, refresh="30ms"):
@@ -98,13 +100,16 @@ class ScriptedDns(NameServer):
         exists = any(isinstance(self.zone.get(f"{name} {each}"), list) for each in ("A", "AAAA"))
         flags = {"fail": 2, "truncate": 0x200}[entry] if isinstance(entry, str) else 0 if exists else 3
         packed = [] if isinstance(entry, str) else [socket.inet_pton(family, address) for address in entry]
-        records = [b"\xc0\x0c" + message[at + 1:at + 5] + struct.pack("!IH", 0, len(each)) + each for each in packed]
+        records = [b"\xc0\x0c" + message[at + 1:at + 5] + struct.pack("!IH", TTL, len(each)) + each for each in packed]
         header = message[:2] + struct.pack("!5H", 0x8180 | flags, 1, len(records), 0, 0)
         return header + message[12:at + 5] + b"".join(records)
 
 
-if __name__ == "__main__":  # RESOLV_CONF ZONE COMMAND..., in new namespaces for mounts and for the network
-    subprocess.run(["mount", "--bind", sys.argv[1], "/etc/resolv.conf"], check=True)
+if __name__ == "__main__":  # FOLDER ZONE COMMAND..., in new namespaces for mounts and for the network
+    for name in ("resolv.conf", "hosts"):
+        subprocess.run(["mount", "--bind", f"{sys.argv[1]}/{name}", f"/etc/{name}"], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    ScriptedDns(json.loads(sys.argv[2]), 53)
-    subprocess.run(sys.argv[3:])
+    dns = ScriptedDns(json.loads(sys.argv[2]), 53)
+    command = subprocess.Popen(sys.argv[3:])
+    signal.signal(signal.SIGTERM, lambda *_: command.terminate())
+    sys.exit(command.wait())
