@@ -79,11 +79,12 @@ void take_place_of(const Request& old, Request& request) {
   if (version_->is_ketamux) output_.append(forwards_ ? protocol::kForwardingLine : protocol::kNotForwardingLine);
 }
 
-// An mg for an old server may end without being sent, and so can have no duplicate.
+// An mg that needs care may end without being sent, and so can have no duplicate.
 void Exchange::pass_over_duplicates(EqualReads& reads) {
   for (; !unsent_.empty(); unsent_.pop()) {
     Request& request = *unsent_.front();
-    if (request.verb == Verb::mg && !reads_every_command_ && request.reading != protocol::Reading::particular) return;
+    if (request.verb == Verb::mg && !dialect_.ready.has(Verb::mg) && request.reading != protocol::Reading::particular)
+      return;
     if (!reads.joins_earlier(request)) return;
     ++duplicates_;
     counters_.counters.add(stats::Backend::shared_reads);
@@ -117,31 +118,15 @@ void Exchange::encode_retrievals(EqualReads& reads) {
 }
 
 void Exchange::encode_command() {
-  const Verb verb = unsent_.front()->verb;
-  const bool is_meta = has_meta_flags(verb) || verb == Verb::me;
-  if (is_meta && !reads_every_command_) return encode_for_old_server();
+  if (!dialect_.ready.has(unsent_.front()->verb)) return encode_with_care();
   Request& request = unsent_.pop();
   encode(request, request.line());
-}
-
-[[gnu::noinline]] void Exchange::encode_for_old_server() {
-  if (!version_) return ask_for_version();
-  Request& request = unsent_.pop();
-  protocol::Line line;
-  const protocol::Wording wording = reword_for(*version_, request.command(), line);
-  if (wording == protocol::Wording::impossible) {
-    if (request.writes() || protocol::is_text_key(request.key())) return fail(request, Failure::unsupported);
-    net::Inbox nothing(output_.pool(), {});
-    return request.requester->on_reply(request, kMetaMiss, nothing);  // no such key can have been stored there
-  }
-  request.is_sent_as_classic = wording == protocol::Wording::classic;
-  encode(request, line.view());
 }
 
 void Exchange::encode(Request& request, std::string_view line) {
   output_.append(line);
   // `me` ignores the tag, but newer servers decode its key only if a token follows the b.
-  if ((has_meta_flags(request.verb) || request.verb == Verb::me) && !request.is_sent_as_classic) {
+  if (is_meta(request.verb) && !request.is_sent_as_classic) {
     const bool needs_cas = (request.floor != 0 || request.needs_cas) && request.verb == Verb::mg;
     if (needs_cas && request.echo().find(" c") == std::string_view::npos) output_.append(" c");
     last_tag_.advance();
@@ -167,7 +152,7 @@ bool Exchange::set_asks_for_process(bool asks) {
 void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
 
 [[gnu::noinline]] void Exchange::ask(const protocol::Command& command) {
-  question_ = Request::make(output_.pool(), command, HashedKey(""), *this);
+  question_ = Request::make(output_.pool(), command, HashedKey(command.key), *this);
   question_->is_housekeeping = true;
   question_->data.append(command.body);
   encode(*question_, question_->line());
@@ -176,7 +161,12 @@ void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
 [[gnu::noinline]] void Exchange::on_reply(Request& request, const Reply& reply, net::Inbox& /*input*/) {
   const bool was_login = request.verb == Verb::set;
   const bool was_stats = request.verb == Verb::stats;
+  if (dialect_.on_trial && reply.code == Code::error) {
+    take_trial_reply(reply);
+    return awaited_.push(request);  // the fence is the last request, so it can go on waiting for its own reply
+  }
   question_.reset();
+  if (dialect_.on_trial) return end_trial();
   if (was_stats) return take_process(protocol::StatsReply(reply).process());
   if (was_login && reply.code == Code::stored) return ask_for_version();
   if (was_login) {
@@ -184,15 +174,21 @@ void Exchange::ask_for_version() { ask(protocol::kVersionCommand); }
   } else if (reply.line == kLoginWanted) {
     log_in();
   } else {
-    version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
-    reads_every_command_ = version_->reads_every_command();
-    wants_process_ && !is_greeted_ ? ask(protocol::kStatsCommand) : void(is_greeted_ = true);
+    if (!version_) version_ = protocol::ServerVersion::parse(reply.line.substr(reply.line.find(' ') + 1));
+    if (reply.line.starts_with(kLacksCommand)) version_->lacking.add(Verb::version);
+    finish_greeting();
   }
+}
+
+void Exchange::finish_greeting() {
+  dialect_.may_have_run_value = false;  // or what that drew would have come before this answer
+  wants_process_ && !is_greeted_ ? ask(protocol::kStatsCommand) : void(is_greeted_ = true);
 }
 
 void Exchange::take_process(protocol::ServerProcess process) {
   counters_.last_reached = process_ = process;
   is_greeted_ = true;
+  dialect_.next_step = 0;
   Queue misdirected;
   for (Queue held = std::exchange(unsent_, {}); !held.empty();) {
     Request& request = held.pop();
@@ -227,7 +223,11 @@ void Exchange::log_in() {
     if (parsed.status == Status::invalid) return false;
     if (parsed.status == Status::partial_line) break;
     Reply& reply = parsed.reply;
-    if (!find_request(reply, input)) return false;
+    if (!find_request(reply, input)) {
+      const Taken taken = take_unusual(parsed, input, most_value_bytes);
+      if (taken != Taken::whole) return taken == Taken::not_yet;
+      continue;
+    }
 
     const bool has_value = reply.code == Code::value || reply.code == Code::va;
     if (has_value && !value_accepted_ && !take_value(reply, parsed.length, most_value_bytes)) {
@@ -288,7 +288,8 @@ bool Exchange::find_request(Reply& reply, net::Inbox& input) {
   if (line_open_) return reply.code == Code::end;
   const Request& oldest = *awaited_.front();
   if (!can_answer(oldest.verb, reply.code)) {
-    if (!has_meta_flags(oldest.verb) || !translate_to_meta(reply, oldest.is_sent_as_classic)) return false;
+    if (reply.code != Code::ok || !has_meta_flags(oldest.verb) || oldest.is_sent_as_classic) return false;
+    reply.code = Code::hd;  // as it was called before 1.6.10
   }
   // memcached refuses a value that is too large as soon as it has the line.
   if (is_sending_oldest() && (reply.code != Code::error || written_ <= answered_up_to_)) return false;
@@ -346,6 +347,11 @@ Request& Exchange::take_awaited() {
   return request;
 }
 
+[[gnu::noinline, gnu::cold]] void Exchange::note_refusal(const Request& request, const Reply& reply) {
+  if (!request.is_housekeeping) counters_.count_refusal(reply.line);
+  if (is_storage(request.verb) && reply.line.starts_with("CLIENT")) dialect_.may_have_run_value = true;
+}
+
 void Exchange::count_reply(const Request& request) {
   if (!request.is_housekeeping) count_reply(now_ - request.arrived);
 }
@@ -367,8 +373,8 @@ void Exchange::answer(Request& request, const Reply& given, net::Inbox& input) {
   const Reply& reply =
       is_hidden || (is_placeholder(given, request.key()) && !sees_placeholders(request)) ? miss : given;
   count_reply(request);
-  if (!request.is_housekeeping && reply.code == Code::error) {
-    counters_.count_refusal(reply.line);
+  if (reply.code == Code::error) {
+    note_refusal(request, reply);
   } else if (!request.is_housekeeping && is_lookup(request.verb)) {
     counters_.counters.add(reply.is_miss() ? stats::Backend::misses : stats::Backend::hits);
   }
@@ -430,8 +436,9 @@ void Exchange::take_back(const std::function<Request*(Request&)>& stand_in_for) 
 void Exchange::start_stream() {
   output_.clear();
   written_ = answered_up_to_ = 0;
-  line_open_ = value_accepted_ = reads_every_command_ = has_tried_login_ = is_greeted_ = has_said_forwards_ = false;
+  line_open_ = value_accepted_ = has_tried_login_ = is_greeted_ = has_said_forwards_ = false;
   process_ = {};
+  dialect_ = {};
   login_trouble_ = {};
   version_.reset();
 }

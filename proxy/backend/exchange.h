@@ -7,18 +7,23 @@
 // releases misread some meta commands, and a server that wants a login would take a client's `set` for one. Each
 // connection asks for itself, since a server can be replaced between two probes. For the same reason it then asks which
 // process it has reached.
+//
+// A server may lack any command but get, set and add. What is done about that is in exchange_dialects.cc.
 #pragma once
 
 #include "proxy/backend/backend_counters.h"
 #include "proxy/backend/equal_reads.h"
-#include "proxy/protocol/own_keys.h"
 #include "proxy/protocol/server_version.h"
+#include "proxy/protocol/trial.h"
 #include "proxy/security/users.h"
 
 namespace ketamux::backend {
 
 constexpr std::string_view kLoginWanted = "CLIENT_ERROR unauthenticated";
 constexpr std::string_view kNoLogin = "it asks for a login; set backend_auth_file";
+
+// The command's name follows. A requester gets this error in place of a bare ERROR.
+constexpr std::string_view kLacksCommand = "SERVER_ERROR backend lacks the command ";
 
 using Queue = RequestQueue<&Request::next_of_backend>;
 
@@ -101,6 +106,7 @@ class Exchange final : private Requester {
   void on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) override;
   void on_failure(Request& /*request*/, Failure /*failure*/) override { question_.reset(); }
   void ask(const protocol::Command& command);
+  void finish_greeting();
   void log_in();
   void take_process(protocol::ServerProcess process);
 
@@ -112,7 +118,6 @@ class Exchange final : private Requester {
   void pass_over_duplicates(EqualReads& reads);
   void encode_retrievals(EqualReads& reads);
   void encode_command();
-  void encode_for_old_server();
   void encode(Request& request, std::string_view line);
   bool take_usual_replies(net::Inbox& input, size_t most_value_bytes);
   void pass_small_hit(const protocol::Reply& reply);
@@ -121,6 +126,7 @@ class Exchange final : private Requester {
   void take_reply(const protocol::Reply& reply, net::Inbox& input);
   void end_line(const protocol::Reply& reply, net::Inbox& input);
   Request& take_awaited();
+  void note_refusal(const Request& request, const protocol::Reply& reply);
   void count_reply(const Request& request);
   void count_reply(net::Duration wait);
   void complete(const protocol::Reply& reply, net::Inbox& input);
@@ -131,6 +137,30 @@ class Exchange final : private Requester {
   void fail_with_duplicates(Request& first, Failure failure);
   void fail(Request& request, Failure failure);
 
+  // In exchange_dialects.cc.
+  enum class Taken : uint8_t { whole, not_yet, invalid };
+  void encode_with_care();
+  void refuse(Request& request);
+  void start_trial(protocol::Verb verb);
+  void take_trial_reply(const protocol::Reply& reply);
+  void end_trial();
+  Taken take_unusual(const protocol::ParsedReply& parsed, net::Inbox& input, size_t most_value_bytes);
+  bool take_bare_error();
+  Taken take_classic_hit(const protocol::ParsedReply& parsed, net::Inbox& input, size_t most_value_bytes);
+  bool take_classic_reply(const protocol::Reply& reply);
+  void send_again();
+
+  // What the connection has found out about its server's commands.
+  struct Dialect {
+    protocol::VerbSet tried = protocol::kVerbsWithNoTrial;
+    protocol::VerbSet ready = protocol::kVerbsWithNoTrial;  // that are sent as they are
+    std::optional<protocol::Verb> on_trial;
+    int trial_replies = 0;
+    bool may_have_run_value = false;  // it has found fault with a storage line
+    int step = 0;                     // of the `ma` that may create its item: an add if odd, else an incr or decr
+    int next_step = 0;
+  };
+
   Queue unsent_;
   Queue awaited_;
   size_t duplicates_ = 0;  // of those
@@ -138,11 +168,11 @@ class Exchange final : private Requester {
   uint64_t written_ = 0;
   uint64_t answered_up_to_ = 0;
   net::Time now_;
-  Request::Ptr question_;  // for the version, the process or the login
+  Request::Ptr question_;  // for the version, the process or the login; or a fence
   std::shared_ptr<const security::Login> login_;
   std::string_view login_trouble_;
   std::optional<protocol::ServerVersion> version_;
-  bool reads_every_command_ = false;  // known by its version
+  Dialect dialect_;
   protocol::ServerProcess process_;
   bool wants_process_ = false;
   bool is_greeted_ = false;

@@ -11,11 +11,13 @@ constexpr std::string_view kOwnPrefix = "ketamux:";
 constexpr std::string_view kMarkerKey = "ketamux:floor";
 // See notices/board.h.
 constexpr std::string_view kBoardKey = "ketamux:board";
+// It never has an item. See trial.h.
+constexpr std::string_view kTrialKey = "ketamux:trial";
 // A hash of the value follows, so a client could spoil such an item but not forge it.
 constexpr std::string_view kJournalPrefix = "ketamux:journal:";
 
 // Other keys with the prefix are the clients' to use.
-inline bool is_own_key(std::string_view key) { return key == kMarkerKey || key == kBoardKey; }
+inline bool is_own_key(std::string_view key) { return key == kMarkerKey || key == kBoardKey || key == kTrialKey; }
 // Those that are neither listed nor copied.
 inline bool is_own_item(std::string_view key) { return is_own_key(key) || key.starts_with(kJournalPrefix); }
 

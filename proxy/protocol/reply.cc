@@ -16,9 +16,8 @@ struct Word {
   bool stands_alone;
 };
 
-// A bare ERROR is missing on purpose. No request of the proxy earns it, so it means that the stream is out of step, or
-// that the server is turning the connection away.
-constexpr std::array<Word, 19> kWords{{
+// An ERROR with more words is missing on purpose: by that, a server turns the connection away.
+constexpr std::array<Word, 20> kWords{{
     {"END", Code::end, true},
     {"STORED", Code::stored, true},
     {"HD", Code::hd, false},
@@ -38,6 +37,7 @@ constexpr std::array<Word, 19> kWords{{
     {"CONFIG", Code::stats, false},  // a cluster's list of members
     {"CLIENT_ERROR", Code::error, false},
     {"SERVER_ERROR", Code::error, false},
+    {"ERROR", Code::unknown_command, true},
 }};
 
 // Takes the code off `rest`.
@@ -181,22 +181,6 @@ uint32_t Reply::client_flags() const {
   ParsedReply parsed;
   parsed.status = parse_into(input, key, parsed.reply, parsed.length);
   return parsed;
-}
-
-bool translate_to_meta(Reply& reply, bool was_sent_as_classic) {
-  const auto become = [&](Code code, std::string_view line) {
-    reply = {code, line.substr(0, 2)};
-    return was_sent_as_classic;
-  };
-  switch (reply.code) {
-    case Code::ok: reply.code = Code::hd; return !was_sent_as_classic;
-    case Code::stored:
-    case Code::deleted: return become(Code::hd, "HD\r\n");
-    case Code::not_stored: return become(Code::ns, "NS\r\n");
-    case Code::exists: return become(Code::ex, "EX\r\n");
-    case Code::not_found: return become(Code::nf, "NF\r\n");
-    default: return false;
-  }
 }
 
 bool can_answer(Verb verb, Code code) { return code == Code::error || (answers_to(verb) & bit(code)) != 0; }

@@ -13,6 +13,7 @@ namespace ketamux::protocol {
 enum class Code : uint8_t {
   value, end, stored, not_stored, exists, not_found, deleted, touched, number, ok, version, stats,
   va, hd, en, ns, ex, nf, me,
+  unknown_command,  // a bare ERROR. No requester is given it
   error  // CLIENT_ERROR or SERVER_ERROR
 };
 // clang-format on
@@ -44,10 +45,6 @@ struct Reply {
 // Misses that no backend sent. Like any reply's, their lines are followed by CRLF.
 constexpr Reply kMiss{Code::end, {"END\r\n", 3}};
 constexpr Reply kMetaMiss{Code::en, {"EN\r\n", 2}};
-
-// What a meta command would have got, in place of the reply of an older server or to the classic command that was sent
-// for it. False if there is no such reply.
-bool translate_to_meta(Reply& reply, bool was_sent_as_classic);
 
 struct ParsedReply {
   enum class Status : uint8_t { complete, partial_line, partial_body, invalid };

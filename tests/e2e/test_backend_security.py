@@ -134,6 +134,18 @@ def test_the_proxy_logs_in_and_takes_up_a_new_password(lab, guarded):
     assert "outdated" not in shown and "secret" not in shown
 
 
+@pytest.mark.parametrize("options, has_tls, cause", [
+    (["-S"], False, "it demands SASL"), (["-S"], True, "it demands SASL"),
+    (["-B", "binary"], False, "it speaks only the binary protocol"),
+])
+def test_a_backend_that_takes_no_text_is_not_taken_for_silent(lab, authority, monkeypatch, options, has_tls, cause):
+    monkeypatch.setenv("SASL_CONF_PATH", str(lab.folder))
+    server = lab.memcached(*options, *(authority.memcached_options() if has_tls else []))
+    proxy = lab.proxy([server], timeout="400ms", backend_tls=has_tls and {"ca": authority.file})
+    assert cause in cause_of_ejection(proxy)
+    wait_until(lambda: cause in proxy.log())
+
+
 def test_no_client_can_log_a_shared_connection_in(lab, guarded):
     lab.connect(guarded).set_all({"k": "private"})
     proxy = lab.proxy([guarded], health={"failures": 100000})

@@ -1,14 +1,16 @@
 """Older and newer releases of memcached, which read some commands differently."""
 
 import base64
+import struct
 
 import pytest
-from harness.binary import ask, count, packet, store
+from harness.binary import ask, count, packet, read_reply, store
 from harness.dialect import TOO_OLD, Dialect
 from harness.modes import PLAIN, REPLICAS, WARM_UP, only_in
 from harness.pool import NEW, OLD, Pool
 from harness.servers import named
 
+V4, V5 = (1, 4, 39), (1, 5, 16)
 V9, V12, V13, V40 = (1, 6, 9), (1, 6, 12), (1, 6, 13), (1, 6, 40)
 ODD_KEY = base64.b64encode(b"a b\r\n").decode()
 META_STEPS = [("ms k 1 MR\r\n1", "NS"), ("ms k 1 ME F7 T0 k Oo\r\n1", "HD kk Oo"), ("ms k 1 ME\r\n9", "NS"),
@@ -67,7 +69,47 @@ def test_on_1_6_9_binary_commands_work(lab, pool_of):
     assert [ask(client, packet("delete", b"k")).status for _ in range(2)] == [0, 1]
 
 
+@only_in(PLAIN, REPLICAS, WARM_UP)
+@releases(V4, V5)
+def test_with_no_meta_commands_binary_clients_count_and_touch(lab, pool_of, release, mode):
+    client = lab.connect(pool_of(release, mode=mode).proxy)
+    steps = [(count("incr", b"n"), 1, None), (count("incr", b"n", 5, 70, 100), 0, 70), (count("incr", b"n", 5), 0, 75),
+             (count("decr", b"n", 3, 9, 100), 0, 72), (count("decr", b"m", 1, 0, 0), 0, 0)]
+    client.send(b"".join(request for request, _, _ in steps))
+    for _, status, number in steps:
+        reply = read_reply(client)
+        assert reply.status == status and (status or reply.value == struct.pack("!Q", number))
+    assert ask(client, store("set", b"k", b"v" * 100_000, flags=7)).status == 0
+    assert ask(client, count("incr", b"k", 1, 0, 0)).status == 6
+    soon, past = (packet("touch", b"k", extras=struct.pack("!I", time)) for time in (100, 40 * 24 * 3600))
+    touched = ask(client, soon)
+    assert (touched.status, touched.value) == (0, b"")
+    assert release == V4 or (touched.extras, touched.cas) == (b"\0\0\0\7", ask(client, packet("get", b"k")).cas)
+    assert [ask(client, each).status for each in (past, soon, packet("get", b"k"))] == [0, 1, 1]
+
+
+def test_with_no_meta_commands_clients_that_create_a_counter_together_lose_no_step(lab, pool_of):
+    proxy, keys = pool_of(V5, count=1).proxy, [b"n%d" % i for i in range(40)]
+    clients = [lab.connect(proxy) for _ in range(4)]
+    for client in clients:
+        client.send(b"".join(count("incr", key, 1, 1, 0) for key in keys))
+    for _ in keys:
+        assert sorted(read_reply(client).value[-1] for client in clients) == [1, 2, 3, 4]
+
+
+@only_in(PLAIN, REPLICAS)
+def test_on_1_5_classic_commands_stand_in_for_meta_commands(pool_of, mode):
+    client, large = pool_of(V5, mode=mode).writer, "v" * 300_000
+    without_lifetime = [(command.replace(" f t", " f"), reply.replace(" t-1", "")) for command, reply in META_STEPS]
+    for command, reply in [*without_lifetime,
+                           (f"ms k {len(large)}\r\n{large}", "HD"), ("mg k s v k", f"VA 300000 s300000 kk\r\n{large}"),
+                           ("mg k T9 s Oo", "HD s300000 Oo"), ("ma n N0 J7 v", "VA 1\r\n7"), ("ma n MD q\r\nmn", "MN"),
+                           ("mg n v", "VA 1\r\n6")]:
+        client.expect(command + "\r\n", reply + "\r\n")
+
+
 @pytest.mark.parametrize("release, command, reply", [
+    (V5, "mg k v t", TOO_OLD), (V5, "me k", TOO_OLD), (V5, "ma k T1", TOO_OLD), (V4, "mg k v T1", TOO_OLD),
     (V9, f"ms {ODD_KEY} 8 b\r\ndelete k", TOO_OLD), (V9, f"md {ODD_KEY} b", TOO_OLD), (V9, f"ma {ODD_KEY} b", TOO_OLD),
     (V9, f"mg {ODD_KEY} b v", "EN"), (V9, f"me {ODD_KEY} b", "EN"), (V9, "ms k 1 I C1\r\nx", TOO_OLD),
     (V9, "md k C1", TOO_OLD), (V12, "md k C1", TOO_OLD),

@@ -92,7 +92,8 @@ base::Task<LookupResult> Lookup::ask_cluster(const conf::Address& address, const
     const backend::Call call = connection->call(kGetCluster);
     co_await call.wait();
     if (call->is_accepted()) co_return from_cluster_list(call->reply);
-    result.error = "`config get cluster` failed: " + connection->fault_behind(call->cause()).text();
+    result.error = "`config get cluster` failed: " +
+                   (call->is_error() ? conf::quote(call->reply.line) : connection->fault_behind(call->cause()).text());
     if (call->cause() != Failure::connect_failed) left = 1;  // only a refusal is quick
   }
   co_return result;

@@ -42,8 +42,10 @@ std::vector<Fallback> Abilities::fallbacks() const {
          "keep at least one plain memcached with CAS in the pool, or run one proxy with state_dir");
   add_if(refuses_board, "it takes no notices, since it is full or a newer release of ketamux has written its board",
          "start memcached without -M and with items of up to 1 MB, and run the same release everywhere");
-  add_if(!version.has_meta(), "it has no meta commands, so they are refused, and its items cannot be copied",
-         "upgrade memcached to 1.6.13 or later");
+  add_if(
+      !version.has_meta(),
+      "it has no meta commands, so only those that classic ones can stand in for work, and its items cannot be copied",
+      "upgrade memcached to 1.6.13 or later");
   add_if(version.has_meta() && !version.has_final_meta_syntax(),
          "it has an early form of the meta commands, so keys that are not text, a delete with a CAS, and ms with I are "
          "refused, and a store returns no CAS",

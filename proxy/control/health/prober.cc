@@ -7,6 +7,10 @@ namespace {
 
 constexpr std::array<uint32_t, 8> kPhases{0, 4, 2, 6, 1, 5, 3, 7};
 
+std::string_view version_in(const protocol::Reply& reply) {
+  return reply.code == protocol::Code::version ? reply.line.substr(reply.line.find(' ') + 1) : "unknown";
+}
+
 }  // namespace
 
 Prober::Prober(MonitorContext& context, ControlConnection& connection, pool::Server& server, Listener& listener,
@@ -53,9 +57,13 @@ base::Task<> Prober::keep_probing() {
     const bool is_due = started + interval_ / 16 >= due_;
     const std::optional<Fault> fault = co_await probe(is_due);
     probing_since_.reset();
+    if (!fault || fault->failure != Failure::timeout) {
+      has_checked_for_binary_ = false;
+      binary_finding_.reset();
+    }
     server_.answers_probes = may_call_ = !fault;
     server_.is_silent = fault && fault->failure == Failure::timeout;
-    if (fault) server_.probe_failure = fault->failure;
+    if (fault) server_.probe_failure = explained(*fault).failure;
     if (is_due || (fault && now() >= due_)) {
       count(fault);
       due_ = started + interval_ - interval_ * std::exchange(phase_, 0) / kPhases.size();
@@ -69,7 +77,7 @@ base::Task<> Prober::keep_probing() {
 void Prober::count(const std::optional<Fault>& fault) {
   if (!fault) return health_.probe_answered();
   if (fault->failure == Failure::out_of_descriptors) return;
-  note_error(fault->text());
+  note_error(explained(*fault).text());
   log::debug("a probe of {} failed: {}", address_.text(), last_error_);
   health_.probe_failed(*fault, replies());
   name_.look_up();
@@ -83,12 +91,12 @@ base::Task<std::optional<Fault>> Prober::probe(bool is_due) {
     const net::Endpoint endpoint =
         endpoint_ ? *endpoint_ : name_.endpoints()[endpoints_tried_ % name_.endpoints().size()];
     connection_.aim_at(endpoint, timeout_, credentials_);
-    const backend::Call call = listener_.reads_board() ? backend::Call() : connection_.call(protocol::kVersionCommand);
-    if (call) co_await call.wait();
+    backend::Call call;
+    if (!listener_.reads_board()) call = co_await ask_for_version(endpoint);
     if (!call || call->is_accepted()) {
       endpoint_ = endpoint;
       std::optional<std::string> version;
-      if (call) version = call->reply.line.substr(call->reply.line.find(' ') + 1);
+      if (call) version = version_in(call->reply);
       auto examination = listener_.examine(std::move(version), is_due);
       const std::optional<Failure> failure = co_await examination;
       co_return failure ? std::optional(connection_.fault_behind(*failure)) : std::nullopt;
@@ -101,6 +109,31 @@ base::Task<std::optional<Fault>> Prober::probe(bool is_due) {
   co_return fault;
 }
 
+// A server that lacks the command can show by a `get` that it serves.
+base::Task<backend::Call> Prober::ask_for_version(net::Endpoint endpoint) {
+  backend::Call call = connection_.call(protocol::kVersionCommand);
+  net::Alarm is_late(context_.thread.loop, timeout_ / 2);
+  co_await first_of(call.ended(), is_late);
+  if (!call.ended().is_raised() && !std::exchange(has_checked_for_binary_, true))
+    tasks_.start(check_for_binary(endpoint));
+  co_await call.wait();
+  if (call->is_error() && call->reply.line.starts_with(backend::kLacksCommand))
+    call = connection_.call({.verb = protocol::Verb::get, .key = protocol::kTrialKey, .line = "get"});
+  co_await call.wait();
+  co_return call;
+}
+
+base::Task<> Prober::check_for_binary(net::Endpoint endpoint) {
+  BinaryCheck check(context_.thread);
+  auto checking = check.run(endpoint, credentials_, timeout_);
+  binary_finding_ = co_await checking;
+}
+
+Fault Prober::explained(Fault fault) const {
+  if (fault.failure != Failure::timeout || !binary_finding_) return fault;
+  return {binary_finding_->failure, std::string(binary_finding_->detail), fault.began, fault.ended};
+}
+
 void Prober::eject(Failure failure) {
   if (!health_.is_up()) return;
   if (last_error_.empty() || !meaning_of(failure).blames_backend)
@@ -110,7 +143,7 @@ void Prober::eject(Failure failure) {
 
 void Prober::note_failed_traffic(const Fault& fault) {
   may_call_ = may_call_ && fault.failure != Failure::connect_failed;
-  note_error(fault.text());
+  note_error(explained(fault).text());
   log::debug("requests to {} failed: {}", address_.text(), last_error_);
   health_.traffic_failed(fault, replies());
 }

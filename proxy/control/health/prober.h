@@ -4,6 +4,7 @@
 // workers send it nothing. If the name leads elsewhere later, that is another server.
 #pragma once
 
+#include "proxy/control/health/binary_check.h"
 #include "proxy/control/health/control_connection.h"
 #include "proxy/control/health/health.h"
 #include "proxy/control/health/monitor_context.h"
@@ -64,6 +65,9 @@ class Prober {
  private:
   base::Task<> keep_probing();
   base::Task<std::optional<Fault>> probe(bool is_due);
+  base::Task<backend::Call> ask_for_version(net::Endpoint endpoint);
+  base::Task<> check_for_binary(net::Endpoint endpoint);
+  [[nodiscard]] Fault explained(Fault fault) const;
   void count(const std::optional<Fault>& fault);
   void on_lookup();
   void note_error(std::string text);
@@ -87,6 +91,8 @@ class Prober {
 
   Health health_;
   bool may_call_ = false;
+  bool has_checked_for_binary_ = false;  // since its probes began to time out
+  std::optional<BinaryCheck::Finding> binary_finding_;
   std::string last_error_;
   std::time_t last_error_time_ = 0;
   std::optional<net::Duration> probing_since_;

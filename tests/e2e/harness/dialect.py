@@ -13,10 +13,14 @@ META = (b"mg", b"ms", b"md", b"ma")
 
 
 class Dialect:
-    """It goes wrong where that release does, and keeps in `misread` each command that made it."""
+    """It goes wrong where that release does, and keeps in `misread` each command that made it.
 
-    def __init__(self, server, version):
-        self.server, self.version = server, version
+    It answers `refusal` to a line that begins with any words in `lacks`, and reads what follows as the next command.
+    """
+
+    def __init__(self, server, version, lacks=(), refusal=b"ERROR\r\n"):
+        self.server, self.version, self.refusal = server, version, refusal
+        self.lacks = [words.encode().split() for words in lacks]
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.misread = []
@@ -51,6 +55,13 @@ class Dialect:
 
     def _answer(self, line, requests, far):
         verb, *words = line.split() or [b""]
+        if verb == b"trial" or any([verb, *words][:len(lacked)] == lacked for lacked in self.lacks):
+            if verb in (*STORES, b"ms") and words[0] != b"ketamux:trial":
+                self.misread.append(line)
+            return self.refusal
+        if (self.version < (1, 6, 0) and verb in (*META, b"me")) or (self.version < (1, 5, 3) and b"gat" in verb):
+            self.misread.append(line)
+            return b"ERROR\r\n"
         flags = words[2 if verb == b"ms" else 1:] if verb in (*META, b"me") else []
         token = next((flag for flag in flags if flag.startswith(b"C")), None)
         if self.version < (1, 6, 10) and (verb == b"ms" or b"b" in flags):

@@ -9,6 +9,7 @@ from harness.servers import free_port
 from harness.wire import PATIENCE, Connection
 
 VERSION = "VERSION 1.6.18\r\n"
+TRIAL = b" ketamux:trial"
 OWN_ANSWERS = {b"version": VERSION, b"stats": "END\r\n", b"delete": "NOT_FOUND\r\n", b"flush_all": "OK\r\n",
                b"set": "STORED\r\n", b"gets": "VALUE ketamux:floor 0 0 1\r\n\r\nEND\r\n"}
 
@@ -20,12 +21,17 @@ class Accepted(Connection):
         self.stream = accepted.makefile("rb")
 
     def line(self):
-        """Answers and skips `version`, which a worker may send on its data connection."""
+        """Answers and skips `version` and trials, which a worker may send on its data connection."""
         with suppress(ConnectionResetError):  # which is how the proxy ends a connection
-            while (line := super().line()) == b"version\r\n":
-                self.send(VERSION)
+            while (line := super().line()) == b"version\r\n" or TRIAL in line:
+                self.pass_trial(line) if TRIAL in line else self.send(VERSION)
             return line
         return b""
+
+    def pass_trial(self, line):
+        while line not in (b"version\r\n", b""):
+            line = self.stream.readline()
+        self.send("NF\r\n" + VERSION)
 
 
 class FakeBackend:
@@ -61,7 +67,10 @@ class FakeBackend:
         own = (b"version",)
         try:
             connection.socket.settimeout(None)
-            while (ahead := connection.stream.peek(1)).startswith(own):
+            while (ahead := connection.stream.peek(1)).startswith(own) or TRIAL in ahead.partition(b"\n")[0]:
+                if not ahead.startswith(own):
+                    connection.pass_trial(connection.stream.readline())
+                    continue
                 if ahead.startswith(b"version"):
                     own = (b"version", b"stats", b"delete", b"flush_all", b"set ketamux:", b"gets ketamux:")
                     self._answer(connection, connection.stream.readline())
@@ -75,6 +84,8 @@ class FakeBackend:
             pass
 
     def _answer(self, connection, line):
+        if TRIAL in line:
+            return connection.pass_trial(line)
         if line.startswith(b"set "):
             connection.read(int(line.split()[4]) + 2)
         connection.send(OWN_ANSWERS.get(line.split()[0], "NF\r\n"))
