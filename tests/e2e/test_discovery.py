@@ -75,15 +75,16 @@ def test_the_order_of_records_plays_no_part_and_keys_lie_as_in_a_written_list(la
 
 
 def test_500_records_of_either_kind(lab, dns, run):
+    """The names are short, because dnsmasq spoils an answer whose records take over 16 KiB."""
     hosts = [f"127.0.{1 + i // 250}.{1 + i % 250}" for i in range(500)]
-    dns.offer(SERVICE, [(f"node-{i}.test", 1) for i in range(500)])
-    dns.point(cache=hosts, **{f"node-{i}": host for i, host in enumerate(hosts)})
+    dns.offer(SERVICE, [(f"n{i}.test", 1) for i in range(500)])
+    dns.point(cache=hosts, **{f"n{i}": host for i, host in enumerate(hosts)})
     config = lab.file("k.yml", json.dumps({"backends": by_dns(1), "dns": dns.settings()}))
     assert list(json.loads(run("ring", "--json", "-c", config).stdout)["pools"]["default"]["backends"]) == sorted(
         (f"{host}:1" for host in hosts), key=lambda name: (len(name), name))
     proxy = lab.proxy([], backends=[{"discover": "srv", "address": SERVICE}], dns=dns.settings("1h"), health={},
                       ring={"distribution": "rendezvous"})
-    assert list(proxy.backends()) == [f"node-{i}.test:1" for i in range(500)]
+    assert list(proxy.backends()) == [f"n{i}.test:1" for i in range(500)]
     wait_until(lambda: all("refused" in (each["last_error"] or "") for each in proxy.backends().values()))
 
 
