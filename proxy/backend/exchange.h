@@ -8,7 +8,7 @@
 // connection asks for itself, since a server can be replaced between two probes. For the same reason it then asks which
 // process it has reached.
 //
-// A server may lack any command but get, set and add. What is done about that is in exchange_dialects.cc.
+// A server may lack commands. What is done about that is in exchange_dialects.cc.
 #pragma once
 
 #include "proxy/backend/backend_counters.h"
