@@ -39,13 +39,14 @@ def asking_for_certificates(lab, **details_of_its_own):
     return {"etcd": [lab.keep(etcd).url]}
 
 
+NO_GATEWAY = {"enable-grpc-gateway": False}  # the default of etcd 3.4, with --config-file
 MISTAKES = {
     "set fleet.auth_file": with_logins,
     "may not read and write": lambda lab: with_logins(lab) | login(lab, "app"),
     "refuses the user or password": lambda lab: with_logins(lab) | login(lab, "nobody"),
     "common name": lambda lab: with_logins(lab, lab.authority) | certificate(lab, subject="/CN=app"),
     "(CN)": lambda lab: with_logins(lab, lab.authority) | certificate(lab, subject="/CN=app") | login(lab, "root"),
-    "enable-grpc-gateway": lambda lab: {"etcd": [lab.keep(EtcdByFile(lab.folder)).url]},
+    "enable-grpc-gateway": lambda lab: {"etcd": [lab.keep(EtcdByFile(lab.folder, **NO_GATEWAY)).url]},
     "client port": lambda lab: {"etcd": [f"http://127.0.0.1:{lab.shared_etcd().peer_port}"]},
     "etcd's own certificate": lambda lab: asking_for_certificates(lab, usage="serverAuth") | certificate(lab),
     "lacks clientAuth": lambda lab: asking_for_certificates(lab) | certificate(lab, usage="serverAuth"),
@@ -66,7 +67,7 @@ def test_a_full_etcd_is_named_once_and_stops_no_failover(lab):
     etcd = lab.etcd(None, "--quota-backend-bytes", "1000000")
     fleet = Fleet(lab, members=1, servers=2, etcd=etcd, lease="2s")
     member, = fleet.members
-    wait_until(lambda: "error" in etcd.call("put", key=b"filler", value=os.urandom(100_000)), "etcd to be full")
+    wait_until(lambda: "code" in etcd.call("put", key=b"filler", value=os.urandom(100_000)), "etcd to be full")
     fleet.relays[0].cut()
     member.wait_for("b0", "down")
     wait_until(lambda: "NOSPACE" in member.log())

@@ -141,7 +141,7 @@ def test_an_alert_names_a_server_that_only_one_member_cannot_reach(lab):
 def test_a_full_store_raises_an_alert_and_hides_no_dead_server(lab):
     etcd = lab.etcd(None, "--quota-backend-bytes", "1000000")
     fleet = Fleet(lab, members=1, etcd=etcd)
-    wait_until(lambda: "error" in etcd.call("put", key=b"filler", value=os.urandom(100_000)), "etcd to be full")
+    wait_until(lambda: "code" in etcd.call("put", key=b"filler", value=os.urandom(100_000)), "etcd to be full")
     fleet.servers[1].kill()
     fleet.wait_for("b1", "down")
     member, = fleet.members

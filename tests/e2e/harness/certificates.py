@@ -16,11 +16,12 @@ class Authority:
     def __init__(self, folder):
         self.folder, self.serials = folder, itertools.count(1)
         self.file, self.key = str(folder / "ca.pem"), str(folder / "ca.key")
-        _openssl("req", "-x509", *self.NEW_KEY, "-keyout", self.key, "-out", self.file, "-subj", f"/O={folder.name}")
+        _openssl("req", "-x509", *self.NEW_KEY, "-keyout", self.key, "-out", self.file, "-subj", f"/O={folder.name}",
+                 "-addext", "keyUsage=keyCertSign")
         self.local = self.issue()
 
     def issue(self, names="IP:127.0.0.1,DNS:localhost", days=10, subject="", usage="serverAuth,clientAuth", ends=None):
-        """The keys `cert` and `key` of a config. `ends` is a date in seconds, in place of `days`."""
+        """The keys `cert` and `key` of a config. With 0 days or fewer, it has expired. `ends` is a date instead."""
         serial = next(self.serials)
         cert, key, request = (str(self.folder / f"{serial}.{kind}") for kind in ("pem", "key", "csr"))
         _openssl("req", *self.NEW_KEY, "-keyout", key, "-out", request, "-subj", f"/O=test {serial}{subject}",
@@ -29,7 +30,7 @@ class Authority:
             self._sign_until(ends, request, cert)
             return {"cert": cert, "key": key}
         _openssl("x509", "-req", "-in", request, "-CA", self.file, "-CAkey", self.key, "-set_serial", serial,
-                 "-days", days, "-copy_extensions", "copy", "-out", cert)
+                 "-days", max(days, 0), "-copy_extensions", "copy", "-out", cert)
         return {"cert": cert, "key": key}
 
     def _sign_until(self, ends, request, cert):

@@ -130,7 +130,8 @@ class Commands:
         """To this version directly, as through the proxy."""
         if self.version < (1, 6, 13) and (verb, flag) == ("md", "C0"):
             return False
-        if not self.errs and (verb, flag) == ("mg", "k"):  # whether an increment keeps a key's base64 form is timing
+        # Whether an increment keeps a key's base64 form is timing.
+        if (not self.errs or self.version > (1, 6, 18)) and (verb, flag) == ("mg", "k"):
             return False
         return self.version >= (1, 6, 14) or flag not in ("Pp", "L")
 
