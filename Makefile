@@ -37,7 +37,8 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
-.PHONY: test-chart test-package run-regions test-mediawiki bench-regions bench-leases bench-tenants bench-memory
+.PHONY: test-chart test-package test-debian-13 test-mediawiki run-regions
+.PHONY: bench-regions bench-leases bench-tenants bench-memory
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -104,6 +105,10 @@ test-clients:
 	@scripts/install-packages build test clients
 	@$(MAKE) all
 	@$(PYTHON) -m pytest tests/e2e/test_clients.py --build=$(BUILD) -m ''
+
+test-debian-13:
+	@scripts/install-packages debian-13
+	@scripts/in-debian trixie $(BUILD)/debian-13 make test BUILD=/build PYTEST_FLAGS='$(PYTEST_FLAGS)'
 
 test-mediawiki:
 	@scripts/install-packages build test mediawiki
@@ -221,4 +226,4 @@ deb: all
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name debian-13 -prune -o -name '*.d' -print 2>/dev/null)

@@ -74,7 +74,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   net::Inbox input(pool, scratch);
   exchange.ask_for_version();
   exchange.write_to(socket, true);
-  socket.script = data[0] % 2 == 0 ? "VERSION 1.6.18\r\n" : "VERSION 1.6.12\r\n";
+  socket.script = data[0] % 2 == 0 ? "VERSION 1.6.18-ketamux\r\n" : "VERSION 1.6.12-ketamux\r\n";
   input.fill(socket, scratch.size());
   require(exchange.read_from(input, 0, {}));
 
