@@ -179,8 +179,8 @@ def test_each_spelling_of_a_listener_serves_what_twemproxy_does(binary, tmp_path
     assert ours == SERVED | dict.fromkeys(["*", "localhost"], ["127.0.0.1", "::1"])
 
 
-def test_a_listeners_name_is_kept_with_a_word_on_ip_versions(convert):
-    result = convert(pool_with("cache.test:22121"))
+def test_a_listeners_name_is_kept_with_a_word_on_ip_versions(lab, run):
+    result = run("import", lab.file("named.yml", pool_with("cache.test:22121")))
     assert "listen: cache.test:22121" in result.stdout and "addresses of both IP versions" in result.stderr
 
 

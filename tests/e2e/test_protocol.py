@@ -145,8 +145,10 @@ def test_flags_of_newer_servers_are_passed_on(lab):
     client = lab.connect(lab.proxy([fake]))
     client.send("ms k 1 Oo E+77 s q\r\nx\r\nmd k x\r\n")
     backend = fake.accept()
-    assert [backend.line() for _ in range(3)] == [b"ms k 1 E77 s O0001\r\n", b"x\r\n", b"md k x O0002\r\n"]
-    backend.send("NS s1 O0001\r\nHD O0002\r\n")
+    assert [backend.line() for _ in range(2)] == [b"ms k 1 E77 s O0001\r\n", b"x\r\n"]
+    backend.send("NS s1 O0001\r\n")
+    assert backend.line() == b"md k x O0002\r\n"
+    backend.send("HD O0002\r\n")
     assert client.finish() == b"NS Oo s1\r\nHD\r\n"
 
 

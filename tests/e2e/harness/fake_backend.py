@@ -3,6 +3,7 @@
 import queue
 import socket
 import threading
+import time
 from contextlib import suppress
 
 from harness.servers import free_port
@@ -22,8 +23,10 @@ class Accepted(Connection):
 
     def line(self):
         """Answers and skips `version` and trials, which a worker may send on its data connection."""
+        deadline = time.monotonic() + PATIENCE
         with suppress(ConnectionResetError):  # which is how the proxy ends a connection
             while (line := super().line()) == b"version\r\n" or TRIAL in line:
+                assert time.monotonic() < deadline, "no request has come"
                 self.pass_trial(line) if TRIAL in line else self.send(VERSION)
             return line
         return b""
