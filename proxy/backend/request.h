@@ -76,7 +76,10 @@ class Request {
   [[nodiscard]] std::string_view echo() const { return {text() + key_size_ + line_size_, echo_size_}; }
   // What its route has stripped from the client's key.
   [[nodiscard]] std::string_view prefix() const { return {echo().end(), prefix_size_}; }
-  [[nodiscard]] std::string client_key() const { return std::string(prefix()).append(key()); }
+  // It may lie in `room`, which by default lasts to the end of the caller's expression.
+  [[nodiscard]] std::string_view client_key(protocol::Line&& room = {}) const {
+    return prefix_size_ == 0 ? key() : (room << prefix() << key()).view();
+  }
   [[nodiscard]] bool writes() const { return effect != protocol::Effect::reads; }
   [[nodiscard]] protocol::Command command() const {
     return {

@@ -89,8 +89,7 @@ class Listener final : public Handler {
  private:
   [[gnu::noinline]] void submit_by_prefix(Request& request, Caller& caller) const {
     const conf::Config& config = *routes_.config;
-    const conf::Route* const route =
-        request.prefix().empty() ? config.route_of(request.key()) : config.route_of(request.client_key());
+    const conf::Route* const route = config.route_of(request.client_key());
     // They differ for a key that is nothing but a prefix, or if a reload has changed the route of one that waited.
     if (!own_pool_ && route != nullptr && route->strip == request.prefix().size())
       return routes_.by_route[route - config.routes.data()]->submit(request, caller);

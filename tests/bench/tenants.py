@@ -54,7 +54,7 @@ def print_isolation(args: argparse.Namespace) -> None:
         with Rig(args) as rig:
             proxy = start(rig, rig.four_memcached(), {"light": {}, "heavy": {"rate": rate} if rate else {}})
             rounds = [(beside(rig, proxy, None)[0], *beside(rig, proxy, PIPELINE)) for _ in range(5)]
-        alone, flooded, served = map(median, zip(*rounds))
+        alone, flooded, served = (median(each[column] for each in rounds) for column in range(3))
         print(f"| {rate or 'none'} | {served:,.0f} | {alone:.0f}, {flooded:.0f} | {flooded / alone:.1f} |", flush=True)
 
 
