@@ -87,6 +87,25 @@ void check_reads(const Config& config, const Pool& pool, Warnings& warnings) {
     warnings.push_back(fmt::format("no backend is in this proxy's zone {}", quote(config.zone)));
 }
 
+void warn_of_shared_servers(const Config& config, Warnings& warnings) {
+  for (const auto& [user, tenant] : *config.tenants) {
+    if (tenant.pools.empty() || !tenant.has_all_keys()) continue;
+    std::set<std::string> own;
+    for (const Pool& pool : config.pools) {
+      if (!tenant.has_pool(pool.name)) continue;
+      for (const Backend& backend : pool.backends) own.insert(backend.address.text());
+    }
+    const auto is_own = [&own](const Backend& backend) { return own.contains(backend.address.text()); };
+    const auto other = std::ranges::find_if(config.pools, [&, &access = tenant](const Pool& pool) {
+      return !access.has_pool(pool.name) && std::ranges::any_of(pool.backends, is_own);
+    });
+    if (other != config.pools.end())
+      warnings.push_back(
+          fmt::format("{} can reach the keys of pool {}, which shares a server with one of its own; give it 'prefixes'",
+                      quote(user), other->name));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> warnings_about_access(const Config& config) {
@@ -102,6 +121,7 @@ std::vector<std::string> warnings_about_access(const Config& config) {
       users = asked->second.users.get();
     }
   }
+  warn_of_shared_servers(config, warnings);
   const std::set<std::string> logins = users != nullptr ? users->names() : std::set<std::string>();
   for (const std::string& user : logins) {
     if (!config.tenants->contains(user))

@@ -127,7 +127,8 @@ void Leases::submit(Request& request, Caller& caller) {
   if (request.key().empty() || !(is_leased || was_leased) || !has_fit_servers()) return pool_.submit(request, caller);
   const uint64_t client = caller.origin().client;
   if (request.reading != protocol::Reading::particular)
-    return client == 0 || !is_leased ? pool_.submit(request, caller) : tasks_.start(read(request, caller));
+    return client == 0 || !is_leased || !caller.origin().may_write ? pool_.submit(request, caller)
+                                                                   : tasks_.start(read(request, caller));
   if (!is_set(request.command())) {
     request.placeholders = Placeholders::expected;
   } else if (const Lease* const lease = table_.find(client, request.key());
@@ -187,46 +188,55 @@ base::Task<> Leases::watch(Waiter& first) {
   Herd herd;
   first.append_to(herd.waiters);
   herds_.emplace(key, &herd);
-  const auto for_each_waiter = [&herd](const auto& visit) {
-    for (base::ListNode* node = &herd.waiters.next(); node != &herd.waiters;)
-      visit(static_cast<Waiter&>(*std::exchange(node, &node->next())));
-  };
   const net::Time began = thread_.loop.now();
   const uint32_t config_number = keeper_.current()->config_number;
   for (int undone = 0; !herd.waiters.is_alone();) {
     if (!keeper_.is_routed_by(config_number)) {
-      for_each_waiter([&](Waiter& each) { release(each, Verdict::read_again); });
+      release_all(herd, Verdict::read_again);
       break;
     }
     Sight sight{Kind::nothing};
     if (herd.lease) sight = co_await look(key);
-    if (sight.kind == Kind::nothing || sight.kind == Kind::overdue_lease) {
+    if (sight.is_open()) {
       const std::optional<Lease> overdue = sight.kind == Kind::nothing ? std::nullopt : std::optional(sight.lease);
       herd.lease.reset();
       sight = co_await claim(key, overdue);
     }
-    const bool is_undone = sight.kind == Kind::nothing || sight.kind == Kind::overdue_lease;
-    undone = is_undone ? undone + 1 : 0;
+    undone = sight.is_open() ? undone + 1 : 0;
     if (sight.kind == Kind::value || sight.kind == Kind::unknown || undone == kMostLeaseTries) {
-      for_each_waiter(
-          [&](Waiter& each) { release(each, sight.kind == Kind::value ? Verdict::read_again : Verdict::miss); });
+      release_all(herd, sight.kind == Kind::value ? Verdict::read_again : Verdict::miss);
       break;
     }
     if (sight.kind != Kind::nothing) herd.lease = sight.lease;
-    if (is_undone) continue;
-    bool is_granted = sight.kind != Kind::won_lease;
-    for_each_waiter([&](Waiter& each) {
-      if (each.caller.drops(each.request)) return release(each, Verdict::dropped);
-      if (std::exchange(is_granted, true)) return release_if_due(each, sight.lease);
-      counters_.add(stats::Proxy::leases);
-      each.reader.has_won = true;
-      release(each, Verdict::miss, &sight.lease);
-    });
+    if (sight.is_open()) continue;
+    share_out(herd, sight);
     if (herd.waiters.is_alone()) break;
     net::Alarm next_look(thread_.loop, std::clamp<net::Duration>((thread_.loop.now() - began) / 8, 1ms, 20ms));
     co_await next_look.wait();
   }
   herds_.erase(key);
+}
+
+void Leases::release_all(Herd& herd, Verdict verdict) {
+  for (base::ListNode* node = &herd.waiters.next(); node != &herd.waiters;)
+    release(static_cast<Waiter&>(*std::exchange(node, &node->next())), verdict);
+}
+
+// A lease that was won goes to the first waiter that is still there.
+void Leases::share_out(Herd& herd, const Sight& sight) {
+  bool is_granted = sight.kind != Sight::Kind::won_lease;
+  for (base::ListNode* node = &herd.waiters.next(); node != &herd.waiters;) {
+    auto& each = static_cast<Waiter&>(*std::exchange(node, &node->next()));
+    if (each.caller.drops(each.request)) {
+      release(each, Verdict::dropped);
+    } else if (std::exchange(is_granted, true)) {
+      release_if_due(each, sight.lease);
+    } else {
+      counters_.add(stats::Proxy::leases);
+      each.reader.has_won = true;
+      release(each, Verdict::miss, &sight.lease);
+    }
+  }
 }
 
 // One that waits no longer shares the lease, so its set is a fill too.

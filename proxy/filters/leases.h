@@ -43,6 +43,9 @@ class Leases final : public Handler {
   // What a key's primary holds.
   struct Sight {
     enum class Kind : uint8_t { unknown, nothing, value, lease, overdue_lease, won_lease };
+    // Whether a lease can be won.
+    [[nodiscard]] bool is_open() const { return kind == Kind::nothing || kind == Kind::overdue_lease; }
+
     Kind kind = Kind::unknown;
     Lease lease;
   };
@@ -54,6 +57,8 @@ class Leases final : public Handler {
   // In place of `overdue`, or of nothing.
   base::Task<Sight> claim(HashedKey key, std::optional<Lease> overdue);
   void join(Waiter& waiter);
+  void release_all(Herd& herd, Verdict verdict);
+  void share_out(Herd& herd, const Sight& sight);
   void release_if_due(Waiter& waiter, const Lease& lease);
   void release(Waiter& waiter, Verdict verdict, const Lease* lease = nullptr);
   bool has_fit_servers();

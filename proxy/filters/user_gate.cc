@@ -38,8 +38,9 @@ UserGate::UserGate(const Tenant* tenant, std::shared_ptr<stats::Account> account
     : tenant_(tenant != nullptr ? *tenant : tenant_with_no_rights()),
       account_(std::move(account)),
       counters_(account_->counters.of(worker)),
-      listener_(listener),
-      may_go_on_at_(tenant_.rate != 0 ? account_->paid_until.load() - kBurst : net::Time()) {
+      listener_(listener) {
+  if (account_->rate.exchange(tenant_.rate) != tenant_.rate) account_->paid_until = net::Time();
+  if (tenant_.rate != 0) may_go_on_at_ = account_->paid_until.load() - kBurst;
   ++account_->clients;
   const auto is_own_pool = [this](const Destination* each) { return has_pool(each->settings->name); };
   const auto passes_on = [](const conf::Route& route) { return route.strip != 0 || !route.also.empty(); };
@@ -73,7 +74,8 @@ unsigned UserGate::rights_for(const protocol::Command& command) {
     return command.key == "reset" ? Tenant::flush : 0;
   }
   if (command.effect == protocol::Effect::reads) return Tenant::read;
-  const bool gets_value = is_retrieval(command.verb) || (command.verb == Verb::mg && flag_in(command, 'v'));
+  const bool counts = command.verb == Verb::incr || command.verb == Verb::decr || command.verb == Verb::ma;
+  const bool gets_value = counts || is_retrieval(command.verb) || (command.verb == Verb::mg && flag_in(command, 'v'));
   return gets_value ? Tenant::read | Tenant::write : Tenant::write;
 }
 
@@ -95,6 +97,14 @@ std::string_view UserGate::refusal(const protocol::Command& command) const {
     if (const std::string_view error = refusal_of_key(key, writes); !error.empty()) return error;
   }
   return {};
+}
+
+std::string_view UserGate::later_refusal(std::string_view written, bool writes) {
+  const unsigned right = writes ? Tenant::write : Tenant::read;
+  if (written.empty() || plainly_admits(written, right)) return {};
+  const std::string_view error = (tenant_.rights & right) == 0 ? lack_of(right) : refusal_of_key(written, writes);
+  if (!error.empty()) count(stats::User::refusals);
+  return error;
 }
 
 std::string_view UserGate::refusal_of_key(std::string_view written, bool writes) const {

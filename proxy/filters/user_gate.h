@@ -27,6 +27,9 @@ class UserGate {
   [[nodiscard]] bool plainly_admits(std::string_view key, unsigned rights) const {
     return (plain_rights_ & rights) == rights && conf::has_prefix(key, tenant_.prefixes);
   }
+  // For a key of a command that was admitted under what may be an earlier config. It counts a refusal.
+  std::string_view later_refusal(std::string_view written, bool writes);
+  [[nodiscard]] bool may_write() const { return (tenant_.rights & conf::Tenant::write) != 0; }
   static unsigned rights_for(const protocol::Command& command);
   [[nodiscard]] bool has_pool(std::string_view name) const { return tenant_.has_pool(name); }
   [[nodiscard]] bool may_list(std::string_view pool, std::string_view stored_key) const;

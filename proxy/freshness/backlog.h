@@ -71,7 +71,7 @@ class Backlog {
   // Some keys are not known any more.
   void lose(Time now);
 
-  std::vector<Delivery> take(Queue queue, size_t most, Time now);
+  std::vector<Delivery> take(Queue which, size_t most, Time now);
   // Of each that was taken. `trouble` is empty if it has arrived.
   void end(const Delivery& delivery, std::string_view trouble, Time now);
   // 0 if none is due. Else give it to flushed() when a flush that began afterwards has succeeded.

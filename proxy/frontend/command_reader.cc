@@ -222,18 +222,7 @@ std::optional<CommandReader::Stop> CommandReader::execute(const Command& command
     if (command.verb == Verb::invalid && !command.oversized) note_invalid(input_.view().substr(0, length));
     answer(command, command.answer);
   } else if (has_many_keys) {
-    const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
-    if (retrieval_.start != command.line) {
-      retrieval_.start = command.line;
-      retrieval_.command = {.verb = command.verb,
-                            .effect = command.effect,
-                            .reading = command.reading,
-                            .time = command.time,
-                            .line = retrieval_.start};
-    }
-    retrieval_.key_bytes = command.key.size();
-    retrieval_.ending_bytes = length - keys_at - command.key.size();
-    length = keys_at;
+    length = begin_retrieval(command, length);
   } else if (command.verb == Verb::quit) {
     return Stop::quit;
   } else if (reports && (command.line == protocol::kMetadump || command.line == protocol::kMgdump)) {
@@ -241,9 +230,7 @@ std::optional<CommandReader::Stop> CommandReader::execute(const Command& command
     input_.consume(length);
     return go_on_with_dump();
   } else if (reports) {
-    const std::string report =
-        answer_stats(command.key, context_.stats, context_.router, pipeline_.listener(), allows_flush());
-    answer(command, command.binary.is_set ? stats_packets(command.binary, report) : report);
+    report_stats(command);
   } else if (command.verb == Verb::flush_all) {
     flush_all(command);
   } else {
@@ -251,6 +238,28 @@ std::optional<CommandReader::Stop> CommandReader::execute(const Command& command
   }
   input_.consume(length);
   return std::nullopt;
+}
+
+// Returns how much of the line comes before the keys.
+inline size_t CommandReader::begin_retrieval(const Command& command, size_t length) {
+  const auto keys_at = static_cast<size_t>(command.key.data() - input_.view().data());
+  if (retrieval_.start != command.line) {
+    retrieval_.start = command.line;
+    retrieval_.command = {.verb = command.verb,
+                          .effect = command.effect,
+                          .reading = command.reading,
+                          .time = command.time,
+                          .line = retrieval_.start};
+  }
+  retrieval_.key_bytes = command.key.size();
+  retrieval_.ending_bytes = length - keys_at - command.key.size();
+  return keys_at;
+}
+
+void CommandReader::report_stats(const Command& command) {
+  const std::string report =
+      answer_stats(command.key, context_.stats, context_.router, pipeline_.listener(), allows_flush());
+  answer(command, command.binary.is_set ? stats_packets(command.binary, report) : report);
 }
 
 void CommandReader::forward(const Command& command, HashedKey key, std::string_view prefix) {
@@ -275,7 +284,8 @@ bool CommandReader::take_keys(const Command& command) {
     keys = rest;
     Request::Ptr request = make_request(command, key, prefix);
     request->ends_command = keys.empty();
-    submit(std::move(request));
+    const std::string_view refusal = screens ? pipeline_.later_refusal(*request) : std::string_view();
+    refusal.empty() ? submit(std::move(request)) : pipeline_.refuse(std::move(request), refusal);
   } while (keys.size() > left_at_pause && pipeline_.has_room(window_));
   input_.consume(retrieval_.key_bytes - keys.size() + (keys.empty() ? retrieval_.ending_bytes : 0));
   retrieval_.key_bytes = keys.size();

@@ -54,6 +54,8 @@ class CommandReader {
   Stop give_up(std::string_view answer, std::string_view why, stats::Proxy counter = stats::Proxy::bad_requests);
   std::optional<Stop> execute(const protocol::Command& command, size_t length, std::string_view prefix = {});
   std::optional<Stop> screen(const protocol::Command& command, size_t length);
+  size_t begin_retrieval(const protocol::Command& command, size_t length);
+  void report_stats(const protocol::Command& command);
   bool passes_as_it_is(std::string_view key, const protocol::Command& command);
   bool take_turn();
   Stop take_commands();

@@ -78,7 +78,11 @@ void Pipeline::leave_slow_path(Request& request) {
 
 void Pipeline::on_moved(Request& request) {
   leave_slow_path(request);
-  route(request);
+  const std::string_view refusal = later_refusal(request);
+  if (refusal.empty()) return route(request);
+  request.data.clear();
+  write_error(request, refusal);
+  finish(request);
 }
 
 bool Pipeline::drops(Request& request) {

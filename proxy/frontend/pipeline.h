@@ -46,7 +46,14 @@ class Pipeline final : private Caller {
   [[nodiscard]] const ReplyQueue& replies() const { return replies_; }
   // Null if the client is not subject to `access`.
   [[nodiscard]] filters::UserGate* gate() const { return gate_.get(); }
-  void set_gate(std::unique_ptr<filters::UserGate> gate) { gate_ = std::move(gate); }
+  void set_gate(std::unique_ptr<filters::UserGate> gate) {
+    gate_ = std::move(gate);
+    origin_.may_write = !gate_ || gate_->may_write();
+  }
+  // A reload may have taken the key from the user since its command began.
+  std::string_view later_refusal(const Request& request) {
+    return gate_ ? gate_->later_refusal(request.client_key(), request.writes()) : std::string_view();
+  }
   [[nodiscard]] ClientHandle& client() const { return client_; }
   [[nodiscard]] const filters::Listener& listener() const { return listener_; }
 

@@ -9,6 +9,7 @@ namespace ketamux {
 struct Origin {
   uint64_t client = 0;         // tells one worker's connections apart; 0 for the proxy itself
   bool is_forwarding = false;  // it is another region's proxy, whose writes go no further
+  bool may_write = true;       // if not, it could not fill a key that it has missed
 };
 
 // Hears of the end of each request exactly once, by one of Requester's calls, on_moved() or drops().

@@ -30,6 +30,7 @@ struct Account {
   std::atomic<uint32_t> clients = 0;
   // When its keys so far would have been sent, had each waited for its turn at the user's rate.
   std::atomic<std::chrono::steady_clock::time_point> paid_until{};
+  std::atomic<uint32_t> rate = 0;  // a debt at another rate is waived
 };
 
 class Accounts {

@@ -169,3 +169,30 @@ def test_a_mistake_is_named(run, lab, text, cause):
     secured = f"listen: {{address: 127.0.0.1, auth: true}}\nusers_file: {lab.file('users', USERS)}\n"
     result = run("check", "-c", lab.file("bad.yml", "backends: [a]\n" + text.replace("{secured}", secured)))
     assert result.returncode == 1 and cause in result.stderr and "secret" not in result.stderr
+
+
+def test_the_rest_of_a_multi_get_obeys_a_reload(lab):
+    proxy = start(lab, {"shop": {"pools": ["default"], "rate": 1}, "admin": {}}, routes=[])
+    shop, admin = log_in(lab, proxy, "shop"), log_in(lab, proxy, "admin")
+    shop.send("get " + "k " * 200 + "s:1 k\r\n")
+    wait_until(lambda: proxy.stats()["users"]["shop"]["rate_waits"])
+    proxy.reload(routes=[{"prefix": "s:", "pool": "sessions"}])
+    assert admin.set("s:1", "secret") == b"STORED\r\n"
+    proxy.reload(access={"shop": {"pools": ["default"]}, "admin": {}})
+    assert shop.line().startswith(DENIED) and shop.ask("mn") == b"MN\r\n"
+
+
+def test_a_new_rate_waives_the_debt_at_the_old(lab):
+    proxy = start(lab, {"shop": {"rate": 1}})
+    for _ in range(80):
+        log_in(lab, proxy, "shop").send("get k\r\n" * 2)
+    proxy.reload(access={"shop": {"rate": 100000}})
+    assert log_in(lab, proxy, "shop").get("k") is None
+
+
+def test_a_reader_wins_no_lease_and_a_writer_reads_no_counter(lab):
+    proxy = start(lab, leases={"prefixes": ["page:"], "wait": "60s"})
+    assert log_in(lab, proxy, "reader").get("page:1") is None and proxy.stats()["leases"] == 0
+    writer = log_in(lab, proxy, "writer")
+    assert writer.set("n", "7") == b"STORED\r\n"
+    assert all(writer.ask(line).startswith(DENIED) for line in ["incr n 0", "decr n 0", "ma n D0 v"])

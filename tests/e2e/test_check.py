@@ -43,11 +43,12 @@ def test_check_warns_of_what_would_surprise(run, lab):
         backends: [a]
         listen: [{{address: 127.0.0.1, auth: true}}, {lab.folder}/absent/socket]
         users_file: {users}
-        access: {{app: {{}}, typo: {{}}}}
+        pools: {{twin: {{backends: [a]}}}}
+        access: {{app: {{pools: [twin]}}, typo: {{}}}}
         """))
     assert checked.returncode == 0
     for warning in ("must exist before a start", "does not ask who a client is", "'unlisted' can log in",
-                    "'typo' is not in users_file"):
+                    "'typo' is not in users_file", "'app' can reach the keys of pool default"):
         assert warning in checked.stderr
 
 

@@ -7,6 +7,10 @@ using notices::Past;
 
 constexpr std::chrono::seconds kWaitForRestart(10);
 
+static bool holds_up(const notices::Notice& notice, const std::function<bool(notices::Identity)>& is_usable) {
+  return std::ranges::any_of(notice.debts, is_usable) || std::ranges::any_of(notice.doubts, is_usable);
+}
+
 // Each call has every proxy read every board, so they are rarer among many.
 bool RollCall::is_due(const notices::News& news, size_t peers, net::Duration lease, net::Duration now) {
   for (const auto& [owner, notice] : news.notices()) {
@@ -27,6 +31,9 @@ std::vector<Id> RollCall::find_absent(const notices::News& news, Id owner, notic
   late_.clear();
   const bool is_alone = std::ranges::all_of(
       news.notices(), [owner](const auto& each) { return each.first == owner || each.second.is_stopped; });
+  // A stopped proxy may be restarting with its state. With no other proxy running, this is that restart, and has none.
+  const net::Duration wait_for_restart =
+      !has_looked_ && is_alone && !has_inherited_ ? net::Duration() : kWaitForRestart;
   for (const auto& [other, notice] : news.notices()) {
     if (other == owner) continue;
     const net::Duration lease = std::chrono::milliseconds(notice.lease_ms);
@@ -37,11 +44,8 @@ std::vector<Id> RollCall::find_absent(const notices::News& news, Id owner, notic
     if (now - since >= lease / 2) late_.insert(other);
     bool is_absent = false;
     if (notice.is_stopped) {
-      is_absent = now - since >= lease / 4 &&
-                  (std::ranges::any_of(notice.debts, is_usable) || std::ranges::any_of(notice.doubts, is_usable));
-      // Its proxy may be restarting with its state. With no other proxy running, this is that restart, and has none.
-      const bool is_predecessor = !has_looked_ && is_alone && !has_inherited_;
-      is_absent = is_absent || (!notice.backlogs.empty() && (is_predecessor || now - since >= kWaitForRestart));
+      is_absent = (now - since >= lease / 4 && holds_up(notice, is_usable)) ||
+                  (!notice.backlogs.empty() && now - since >= wait_for_restart);
     } else {
       // A process that is taken over ends a moment before its successor posts the same notice again.
       const bool may_ask_host =
