@@ -1,6 +1,7 @@
 #include "conf/credentials.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <sstream>
 
@@ -126,7 +127,7 @@ std::string read_token(const std::string& path, std::string_view key) try {
 } catch (const std::invalid_argument& error) {
   // What does not look like a path may be the token itself.
   const bool is_shown =
-      path.size() <= 200 && (path.starts_with('/') || path.starts_with('.') || !stamp_of(path).empty());
+      path.size() <= 200 && (path.starts_with('/') || path.starts_with('.') || access(path.c_str(), F_OK) == 0);
   throw std::runtime_error(fmt::format("{}{}: {}", key, is_shown ? " " + quote(path) : "", error.what()));
 }
 
