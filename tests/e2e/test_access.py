@@ -143,6 +143,7 @@ def test_a_user_that_is_too_fast_is_slowed_and_nothing_fails(lab):
     for client in clients:
         client.expect("", "END\r\n" * 201 + "EN\r\n" * 100)
     assert time.monotonic() - began > (2000 - 400 - 16) / 4000
+    wait_until(lambda: proxy.stats()["users"]["shop"]["bytes_written"] >= 4 * 1405)  # they are counted once sent
     figures = proxy.stats()["users"]["shop"]
     assert figures["requests"] == 2000 and figures["rate_waits"] > 0
     assert (figures["bytes_read"], figures["bytes_written"]) == (4 * 2406, 4 * 1405)

@@ -7,8 +7,12 @@ using notices::Past;
 
 constexpr std::chrono::seconds kWaitForRestart(10);
 
-static bool holds_up(const notices::Notice& notice, const std::function<bool(notices::Identity)>& is_usable) {
-  return std::ranges::any_of(notice.debts, is_usable) || std::ranges::any_of(notice.doubts, is_usable);
+// Of a proxy that has stopped.
+static bool is_given_up(const notices::Notice& notice, net::Duration silence, net::Duration wait_for_restart,
+                        const std::function<bool(notices::Identity)>& is_usable) {
+  const bool holds_up = std::ranges::any_of(notice.debts, is_usable) || std::ranges::any_of(notice.doubts, is_usable);
+  return (holds_up && silence >= net::Duration(std::chrono::milliseconds(notice.lease_ms)) / 4) ||
+         (!notice.backlogs.empty() && silence >= wait_for_restart);
 }
 
 // Each call has every proxy read every board, so they are rarer among many.
@@ -44,8 +48,7 @@ std::vector<Id> RollCall::find_absent(const notices::News& news, Id owner, notic
     if (now - since >= lease / 2) late_.insert(other);
     bool is_absent = false;
     if (notice.is_stopped) {
-      is_absent = (now - since >= lease / 4 && holds_up(notice, is_usable)) ||
-                  (!notice.backlogs.empty() && now - since >= wait_for_restart);
+      is_absent = is_given_up(notice, now - since, wait_for_restart, is_usable);
     } else {
       // A process that is taken over ends a moment before its successor posts the same notice again.
       const bool may_ask_host =
