@@ -131,7 +131,7 @@ def test_a_user_has_only_so_many_clients(lab):
     wait_until(lambda: proxy.stats()["users"]["shop"]["clients"] == 2)
     assert log_in(lab, proxy, "shop").get("k") is None
     proxy.reload(access={"shop": {"clients": 1}})
-    assert proxy.stats()["users"]["shop"]["clients"] == 1 and proxy.stats()["users"]["shop"]["refused_clients"] == 3
+    wait_until(lambda: [proxy.stats()["users"]["shop"][name] for name in ("clients", "refused_clients")] == [1, 3])
 
 
 def test_a_user_that_is_too_fast_is_slowed_and_nothing_fails(lab):
