@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "conf/raw_text.h"
 #include "conf/values.h"
 #include "proxy/security/tls_context.h"
 #include "proxy/security/users.h"
@@ -18,8 +19,10 @@ using security::TlsContext;
 std::string without_indents(const std::string& pem) {
   std::string text;
   std::istringstream lines(pem);
-  for (std::string line; std::getline(lines >> std::ws, line);)
-    text.append(line, line.starts_with("\xef\xbb\xbf") ? 3 : 0).push_back('\n');
+  for (std::string line; std::getline(lines >> std::ws, line);) {
+    drop_byte_order_mark(line);
+    text.append(line).push_back('\n');
+  }
   return text;
 }
 
@@ -80,7 +83,7 @@ class Opener {
 
 std::string token_in(std::string text) {
   constexpr size_t kMostTokenBytes = 16 << 10;
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  drop_byte_order_mark(text);
   std::string token;
   std::string more;
   std::istringstream(text) >> token >> more;

@@ -81,10 +81,14 @@ int line_number(std::string_view yaml, size_t at) {
 
 }  // namespace
 
-std::string to_utf8(std::string bytes) {
+void drop_byte_order_mark(std::string& text) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+}
+
+std::string to_utf8(std::string bytes) {
   if (const char* const encoding = wide_encoding_of(bytes)) bytes = convert(std::move(bytes), encoding);
-  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
+  drop_byte_order_mark(bytes);
   return bytes;
 }
 

@@ -6,6 +6,9 @@
 
 namespace ketamux::conf {
 
+// Of UTF-8, at the start.
+void drop_byte_order_mark(std::string& text);
+
 // YAML may be saved as UTF-8, UTF-16 or UTF-32, and the checks need one form: UTF-8 without a byte order mark.
 std::string to_utf8(std::string bytes);
 

@@ -11,6 +11,7 @@
 #include "conf/advice.h"
 #include "conf/changes.h"
 #include "conf/credentials.h"
+#include "conf/raw_text.h"
 #include "conf/values.h"
 #include "proxy/app/process/process.h"
 #include "proxy/base/log.h"
@@ -170,11 +171,10 @@ void locate(const conf::Config& config, const std::string& pool, const std::vect
   };
   for (const std::string& key : keys) print(key);
   if (!keys.empty()) return;
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::ios::sync_with_stdio(false);
   std::string line;
   for (bool first = true; std::getline(std::cin, line); first = false) {
-    if (first && line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
+    if (first) conf::drop_byte_order_mark(line);
     if (line.ends_with('\r')) line.pop_back();
     if (!line.empty()) print(line);
   }
