@@ -38,7 +38,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
 .PHONY: test-chart test-package test-debian-13 test-mediawiki run-regions
-.PHONY: bench-regions bench-leases bench-tenants bench-memory
+.PHONY: bench-regions bench-leases bench-tenants bench-memory bench-profiles
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -198,7 +198,8 @@ bench-ring: bench-programs
 	@$(BUILD)/bench/ring_lookup
 
 bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads \
-  bench-outside bench-reads bench-writes bench-move bench-regions bench-leases bench-tenants bench-memory: bench-%: bench-programs
+  bench-outside bench-reads bench-writes bench-move bench-regions bench-leases bench-tenants bench-memory \
+  bench-profiles: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
 
 bench-kubernetes:

@@ -8,8 +8,8 @@ from rig import Figures
 PEERS = ["twemproxy", "memcached-proxy"]
 HEADING = """\
 | Setup | Workload | Subject | CPU, µs/request | Gain | Requests/s | Gain | p50, µs | Gain | p99, µs | Gain \
-| p99.9, µs | Max, µs | Backend keys for each read | CPU, of one replica's |
-|---|---|---|---|---|---|---|---|---|---|---|---|---|---|---|"""
+| p99.9, µs | Max, µs | Packets/request | Wake-ups/request | Backend keys for each read | CPU, of one replica's |
+|---|---|---|---|---|---|---|---|---|---|---|---|---|---|---|---|---|"""
 
 
 @dataclass
@@ -33,9 +33,10 @@ class Row:
         own = self.figures
         gain = [f"{each:4.2f}" for each in astuple(self.gains)] if self.gains else ["    "] * 4
         fetches, cost = (f"{each:4.2f}" if each else "    " for each in (own.fetches, self.cost_of_replicas))
-        return (f"| {self.setup:9} | {self.workload:13} | {self.subject:15} | {own.cpu_us:7.2f} | {gain[0]} "
+        return (f"| {self.setup:14} | {self.workload:13} | {self.subject:15} | {own.cpu_us:7.2f} | {gain[0]} "
                 f"| {own.rate:9,.0f} | {gain[1]} | {own.p50_us:6,.0f} | {gain[2]} | {own.p99_us:6,.0f} | {gain[3]} "
-                f"| {own.p999_us:6,.0f} | {own.max_us:6,.0f} | {fetches} | {cost} |")
+                f"| {own.p999_us:6,.0f} | {own.max_us:6,.0f} | {own.packets:6.2f} | {own.wake_ups:5.3f} "
+                f"| {fetches} | {cost} |")
 
 
 def medians(runs: list[Figures]) -> Figures:

@@ -105,6 +105,18 @@ class Server:
         """With that of threads which have ended: this is the clock that clock_getcpuclockid(3) gives."""
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
+    def wake_ups(self) -> int:
+        """How often its threads have gone to sleep."""
+        lines = (line for file in Path(f"/proc/{self.process.pid}/task").glob("*/status")
+                 for line in file.read_text().splitlines())
+        return sum(int(line.split()[1]) for line in lines if line.startswith("voluntary_ctxt_switches"))
+
+    def packets(self) -> int:
+        """The TCP segments that all have sent in its network namespace."""
+        names, counts = (line.split() for line in Path(f"/proc/{self.process.pid}/net/snmp").read_text().splitlines()
+                         if line.startswith("Tcp:"))
+        return int(counts[names.index("OutSegs")])
+
     def megabytes(self, field: str = "VmRSS") -> float:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(field + ":")) * 1024 / 1e6
@@ -163,6 +175,8 @@ class Figures:
     max_us: float = 0
     fetches: float = 0  # the keys that backends were asked for, for each that clients read
     requests: float = 0
+    wake_ups: float = 0  # for each request, as are the packets
+    packets: float = 0
 
 
 class Generator:
@@ -183,6 +197,7 @@ class Generator:
     def start(self) -> "Generator":
         assert self.process.stdin
         self.fetched_before = self.fetched()
+        self.wake_ups_before, self.packets_before = self.server.wake_ups(), self.server.packets()
         self.cpu_before = self.server.cpu_seconds()
         self.process.stdin.write(b"\n")
         return self
@@ -194,9 +209,10 @@ class Generator:
         run = json.loads(output)
         cpu_us = 1e6 * (self.server.cpu_seconds() - self.cpu_before)
         waits = {name: value for name, value in run.items() if name.endswith("_us")}
+        wake_ups, packets = self.server.wake_ups() - self.wake_ups_before, self.server.packets() - self.packets_before
         fetches = (self.fetched() - self.fetched_before) / max(run["reads"], 1) if self.backends else 0
         return Figures(cpu_us / run["requests"], run["requests"] / run["seconds"], **waits, fetches=fetches,
-                       requests=run["requests"])
+                       requests=run["requests"], wake_ups=wake_ups / run["requests"], packets=packets / run["requests"])
 
 
 class Rig(ExitStack):
@@ -243,6 +259,11 @@ class Rig(ExitStack):
 
     def four_memcached(self, *options: object) -> list[int]:
         return [self.memcached(*options).port for _ in range(4)]
+
+    def memcached_on_ports(self, count: int) -> tuple[list[int], list[Server]]:
+        """At most four servers, each of which listens on its share of the ports."""
+        ports = [free_port() for _ in range(count)]
+        return ports, [self.memcached("-c", 8192, ports=ports[first::4]) for first in range(min(count, 4))]
 
     def etcd(self, cores: object = OTHER_CORE) -> Server:
         port = free_port()
