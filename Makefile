@@ -1,4 +1,4 @@
-# `make` builds build/ketamux. README.md lists the other targets.
+# `make` builds build/ketamux. README.md and docs/architecture.md list the other targets.
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
 endif

@@ -28,7 +28,7 @@ bool has_same_ring(const Pool& one, const Pool& other) {
          std::ranges::equal(one.backends, other.backends, {}, &Backend::as_member, &Backend::as_member);
 }
 
-// See "Unrelated caches" in docs/proxies.md.
+// See "Pools and routes" in docs/configuration.md.
 bool is_same_cache(const Pool& one, const Pool& other) {
   if (!one.cache_name.empty() || !other.cache_name.empty()) return one.cache_name == other.cache_name;
   return one.ring == other.ring && std::ranges::is_permutation(one.backends, other.backends);

@@ -6,7 +6,8 @@ image:
 imagePullSecrets: []    # each as {name: NAME}
 clusterDomain: cluster.local
 
-# ketamux's own keys, as in docs/configuration.md. The chart sets `backends`, `state_dir` and those of the admin port.
+# ketamux's own keys, as in conf/every-key.yml. The chart sets `backends`, `state_dir` and those of the admin port.
+# For a key that a reload refuses, such as `threads`, it restarts the proxies in turn.
 config:
   listen: 0.0.0.0:11211
   replicas: 2
@@ -18,7 +19,8 @@ config:
 # With false the proxies are no fleet, and have no rights in the cluster.
 fleet: true
 
-# A Secret with the key `token`, for the admin port. By default the chart makes one.
+# A Secret with the key `token`, for the admin port. By default the chart makes one, and `helm template` a new one
+# each time. Figures are open to the cluster; changes and key names need the token.
 adminTokenSecret: ""
 
 # Lets only the proxies and the sidecars reach memcached.
@@ -33,7 +35,7 @@ proxy:
   secrets: []                 # each is mounted at /etc/ketamux-secrets/NAME, for `tls`, `users_file` and the like
   resources:
     requests: {cpu: 500m, memory: 384Mi}
-    limits: {memory: 384Mi}    # for `limits.memory`, 256MiB by default, and the rest of docs/limits.md
+    limits: {memory: 384Mi}    # for `limits.memory`, 256MiB by default, and 40 MB more
   podAnnotations: {}
   podSpec: {}    # further fields, such as nodeSelector, tolerations, affinity or priorityClassName
 

@@ -76,7 +76,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Writes or clients wait too long at {{ $labels.instance }}
-          description: See Waits in docs/limits.md.
+          description: Writes failed behind a slow backend or proxy, or clients were closed for lack of memory.
       - alert: KetamuxMemoryIsShort
         expr: ketamux_buffered_bytes / ketamux_memory_limit_bytes > 0.75
         for: 5m
@@ -124,7 +124,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Proxies disagree on {{ $value | humanizePercentage }} of the keys in pool {{ $labels.pool }}
-          description: Those keys are not cached. The dashboard says who differs, and how. See docs/proxies.md.
+          description: Those keys are not cached. The dashboard says who differs, and how. See docs/symptoms.md.
       - alert: KetamuxBackendIsDown
         expr: max by (job, pool, backend) (ketamux_backend_state{state="down"}) == 1
         for: 2m
@@ -220,7 +220,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.backend }} in pool {{ $labels.pool }} cannot support a feature"
-          description: The dashboard names the cause and the remedy. See docs/backends.md.
+          description: The dashboard names the cause and the remedy. See docs/protocol.md.
 
   - name: ketamux-regions
     rules:

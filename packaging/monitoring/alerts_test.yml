@@ -131,7 +131,7 @@ tests:
           - exp_labels: {severity: warning, instance: bad}
             exp_annotations:
               summary: Writes or clients wait too long at bad
-              description: See Waits in docs/limits.md.
+              description: Writes failed behind a slow backend or proxy, or clients were closed for lack of memory.
   - interval: 1m
     input_series:
       - {series: 'ketamux_buffered_bytes{instance="bad"}', values: '80x70'}
@@ -210,7 +210,7 @@ tests:
           - exp_labels: {severity: warning, pool: bad}
             exp_annotations:
               summary: Proxies disagree on 25% of the keys in pool bad
-              description: Those keys are not cached. The dashboard says who differs, and how. See docs/proxies.md.
+              description: Those keys are not cached. The dashboard says who differs, and how. See docs/symptoms.md.
   - interval: 1m
     input_series:
       - {series: 'ketamux_backend_state{pool="p",backend="bad",state="down"}', values: '1x70'}
@@ -367,7 +367,7 @@ tests:
           - exp_labels: {severity: info, pool: p, backend: bad}
             exp_annotations:
               summary: bad in pool p cannot support a feature
-              description: The dashboard names the cause and the remedy. See docs/backends.md.
+              description: The dashboard names the cause and the remedy. See docs/protocol.md.
   - interval: 1m
     input_series:
       - {series: 'ketamux_fleet_has_lease{instance="bad"}', values: '0x70'}

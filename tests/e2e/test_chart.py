@@ -2,7 +2,7 @@
 
 import pytest
 import yaml
-from harness.chart import CHART, IMAGE, example, helm, rendered
+from harness.chart import CHART, IMAGE, example, helm, rendered, sidecar_example
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +43,7 @@ def test_only_proxies_and_the_sidecar_of_the_manual_reach_memcached():
     policy = objects["NetworkPolicy", "cache-memcached"]["spec"]
     proxy, memcached = (pod_of(objects, each)["metadata"]["labels"] for each in WORKLOADS)
     tier, sidecar = policy["ingress"][0]["from"]
-    application = example("apiVersion: apps/v1")["spec"]["template"]["metadata"]["labels"]
+    application = sidecar_example()["spec"]["template"]["metadata"]["labels"]
     assert policy["podSelector"]["matchLabels"] == memcached and tier == {"podSelector": {"matchLabels": proxy}}
     assert sidecar["podSelector"]["matchLabels"].items() <= application.items()
     assert sidecar["namespaceSelector"]["matchLabels"] == {"kubernetes.io/metadata.name": "shop"}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from bench.api_server import Refusal
-from harness.chart import CHART, IMAGE, example, helm
+from harness.chart import CHART, IMAGE, example, helm, sidecar_example
 from harness.node import Node
 from harness.wire import PATIENCE, Connection
 
@@ -299,7 +299,7 @@ def test_the_sidecar_of_the_manual_shares_the_cache_with_the_tier(install, api):
     # The pods have no loopback of their own here.
     tier.upgrade(sidecar={"namespaces": [tier.space], "config": {"listen": "0.0.0.0:11211"}})
     tier.fill()
-    deployment = example("apiVersion: apps/v1")
+    deployment = sidecar_example()
     template = deployment["spec"]["template"]
     template["metadata"]["labels"]["app.kubernetes.io/component"] = "application"
     template["spec"]["containers"][0] |= {"command": ["sleep", "infinity"],

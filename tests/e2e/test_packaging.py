@@ -50,5 +50,6 @@ def test_the_images_own_config(lab, dns, monkeypatch):
 def test_the_program_the_chart_the_changelog_and_the_manual_have_one_version(run):
     top, chart = PACKAGING.parent, yaml.safe_load((PACKAGING / "chart/Chart.yaml").read_text())
     latest = re.search(r"^## (\d\S*)", (top / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
-    tags = re.findall(r"REGISTRY/ketamux:(\S+)", (top / "docs/kubernetes.md").read_text())
+    examples = (top / "docs/kubernetes.md").read_text() + (PACKAGING / "sidecar.yaml").read_text()
+    tags = re.findall(r"REGISTRY/ketamux:(\S+)", examples)
     assert {chart["version"], chart["appVersion"], latest, *tags} == {run("--version").stdout.split()[1]}

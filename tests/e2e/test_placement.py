@@ -1,4 +1,4 @@
-"""The golden vectors, against the product and against a second implementation that follows docs/ring.md."""
+"""The golden vectors, against the product and against a second implementation that follows docs/design.md."""
 
 import bisect
 import json

@@ -80,7 +80,7 @@ void Machine::note_mirrors() {
   }
 }
 
-// The promise does not cover a shadow that outlives the process which knew of it: see docs/spares-and-mirrors.md.
+// The promise does not cover a shadow that outlives the process which knew of it: see docs/promise.md.
 void Machine::lose_shadows() {
   for (const size_t server : mirrors_) stage_.servers[server].drop_connections_by(paths_to_servers[server]);
 }

@@ -36,3 +36,7 @@ def example(first_words):
     blocks = re.findall(r"```yaml\n(.*?)```", (TOP / "docs/kubernetes.md").read_text(), re.DOTALL)
     block, = (each for each in blocks if each.startswith(first_words))
     return yaml.safe_load(block)
+
+
+def sidecar_example():
+    return yaml.safe_load((TOP / "packaging/sidecar.yaml").read_text())
