@@ -1,5 +1,7 @@
 """A board is input from outside, and some servers cannot keep one. Neither may cost more than misses."""
 
+import re
+
 import pytest
 from harness import awkward
 from harness.peers import BOARD, Peers, store
@@ -132,3 +134,14 @@ def test_a_pool_with_no_board_at_all_serves(lab):
     client = lab.connect(proxy)
     client.set_all(dict.fromkeys(KEYS, OLD))
     assert client.get_all(KEYS) == dict.fromkeys(KEYS, OLD) and proxy.http("/readyz")[0] == 200
+
+
+def test_backends_that_make_one_board_together_begin_with_one_ring(lab):
+    """Both find no board and each offers its own identity. A ring made with the loser's would leave floors behind."""
+    server = lab.memcached()
+    relays = [lab.relay(server), lab.relay(server)]
+    for relay in relays:
+        relay.delay = 0.03
+    proxy = lab.proxy(relays)
+    lab.connect(proxy).set_all(dict.fromkeys(KEYS, OLD))
+    assert set(re.findall(rb'"version":(\d+)', lab.connect(server).get(BOARD))) == {b"1"}

@@ -107,9 +107,11 @@ BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, 
     }
     cas_ = read->is_hit() ? read->reply.cas() : 0;
     const bool tidies = (is_leisurely && posts == 0) || is_refusing_;
+    // A server's identity is that of its first board, which another visitor may be making just now.
+    const bool is_identified = identity_ != 0 || read->is_hit();
     need = take_board(body.substr(0, size_ - protocol::kCrlf.size()), read->is_hit(), identity, tidies);
     examiner_.note_board(read->is_hit(), is_refusing_ || is_of_newer_release_);
-    note_answer(sent);
+    if (is_identified) note_answer(sent);
     poster_.poke();
     if ((need.lines.empty() && need.whole.empty()) || posts >= (is_refusing_ ? 2 : kMostPosts)) co_return std::nullopt;
   }
