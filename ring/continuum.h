@@ -24,6 +24,7 @@ class Continuum final : public Distribution {
     return next != kNobody && weights_.heaviest != 0 && weights_.of[next] == weights_.heaviest ? next
                                                                                                : walk_from(position);
   }
+  void prefetch(uint64_t position) const { table_->prefetch(position); }
   [[nodiscard]] size_t owner_among(std::string_view key, const Eligible& eligible) const override;
   template <typename Admit>
   [[nodiscard]] size_t owner_among_at(uint64_t position, const Admit& admits) const {

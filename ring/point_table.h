@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ring/circle.h"
+#include "ring/prefetch.h"
 
 namespace ketamux::ring {
 
@@ -47,6 +48,7 @@ class PointTable {
     if (before == slice.entries.size() || slice.entries[before] <= (place | member_mask_)) return {};
     return std::span(slice.entries).subspan(before);
   }
+  void prefetch(uint64_t position) const { prefetch_line(&slices_[slice_of(position)]); }
   [[nodiscard]] size_t member_of(uint16_t point) const { return point & member_mask_; }
   [[nodiscard]] size_t bytes() const { return heap_of(slices_); }
 

@@ -33,6 +33,10 @@ class Ring {
   [[nodiscard]] size_t owner(HashedKey key) const {
     return by_native_position_ != nullptr ? by_native_position_->owner_at(key.hash) : owner(key.text);
   }
+  // Starts to load what a lookup of the key will read. Only a native ring is too large for the processor's cache.
+  void prefetch(HashedKey key) const {
+    if (by_native_position_ != nullptr) by_native_position_->prefetch(key.hash);
+  }
   // The owner, and then the other members that hold a copy.
   [[nodiscard]] Owners owners(std::string_view key) const { return owners(HashedKey(key)); }
   [[nodiscard]] Owners owners(HashedKey key) const;

@@ -18,7 +18,7 @@ MemoryPool::MemoryPool(MemoryBudget& budget) : budget_(budget), most_kept_(kKeep
 MemoryPool::~MemoryPool() {
   report();
   for (Spare*& first : shelves_) {
-    while (first != nullptr) ::operator delete(std::exchange(first, first->next));
+    while (first != nullptr) ::operator delete(std::exchange(first, first->below.front()));
   }
 }
 

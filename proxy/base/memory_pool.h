@@ -7,13 +7,15 @@
 #include <new>
 
 #include "proxy/base/memory_budget.h"
+#include "ring/prefetch.h"
 
 namespace ketamux::base {
 
 // Starts to load a small piece that is needed soon. Null is allowed.
 inline void prefetch(const void* piece) {
-  for (const uintptr_t line : {0, 64, 128}) {
-    __builtin_prefetch(
+#pragma GCC unroll 5
+  for (uintptr_t line = 0; line <= 256; line += 64) {
+    ring::prefetch_line(
         reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(piece) + line));  // NOLINT(*-int-to-ptr)
   }
 }
@@ -45,8 +47,8 @@ class MemoryPool {
     charge(size);
     if (size > kLargestKept || shelf(size) == nullptr) return allocate(size);
     Spare* const spare = shelf(size);
-    shelf(size) = spare->next;
-    prefetch(spare->next);
+    shelf(size) = spare->below.front();
+    prefetch(spare->below.back());
     kept_ -= size;
     return spare;
   }
@@ -54,7 +56,8 @@ class MemoryPool {
   void give_back(void* piece, size_t size) {
     discharge(size);
     if (size > kLargestKept || kept_ + size > most_kept_) return deallocate(piece, size);
-    shelf(size) = new (piece) Spare{shelf(size)};
+    Spare*& top = shelf(size);
+    top = top == nullptr ? new (piece) Spare{} : new (piece) Spare{{top, top->below[0], top->below[1], top->below[2]}};
     kept_ += size;
   }
 
@@ -73,9 +76,11 @@ class MemoryPool {
   static constexpr size_t kLargestFine = 1024;
   static constexpr size_t kLargestKept = size_t{256} << 10;
 
+  // It knows the next few on its shelf, so that each can be loaded well before it is taken.
   struct Spare {
-    Spare* next;
+    std::array<Spare*, 4> below;
   };
+  static_assert(sizeof(Spare) <= kFineStep);
 
   [[gnu::cold]] static void* allocate(size_t size);
   [[gnu::cold]] static void deallocate(void* piece, size_t size);

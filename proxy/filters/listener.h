@@ -54,6 +54,10 @@ class Listener final : public Handler {
     only_handler_ != nullptr ? only_handler_->submit(request, caller) : submit_by_prefix(request, caller);
   }
 
+  void prefetch(std::span<const HashedKey> keys) const override {
+    if (only_handler_ != nullptr && keys.size() > 1) only_handler_->prefetch(keys);
+  }
+
   [[nodiscard]] bool strips() const { return strips_; }
 
   // What is to be taken off a client's key before it becomes a request's.

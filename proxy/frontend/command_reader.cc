@@ -7,6 +7,7 @@
 #include "proxy/protocol/answers.h"
 #include "proxy/protocol/binary_reply.h"
 #include "proxy/protocol/rewriting.h"
+#include "ring/few.h"
 
 namespace ketamux::frontend {
 namespace {
@@ -16,6 +17,21 @@ using protocol::Verb;
 
 // More than one read brings. Only the rest of a very long line, whose requests all end at once, gets this far.
 constexpr size_t kMostBytesAtOnce = size_t{256} << 10;
+
+// Keys are read a few ahead, so that their lookups in the ring wait for memory together and not one after another.
+constexpr size_t kMostKeysAhead = 16;
+using KeysAhead = ring::Few<HashedKey, kMostKeysAhead>;
+
+KeysAhead keys_of_usual_gets(std::string_view input) {
+  KeysAhead keys;
+  while (keys.size() < kMostKeysAhead) {
+    const std::string_view key = protocol::key_of_usual_get(input);
+    if (key.empty()) break;
+    keys.push_back(HashedKey(key));
+    input.remove_prefix(protocol::length_of_get(key));
+  }
+  return keys;
+}
 
 }  // namespace
 
@@ -83,12 +99,8 @@ void CommandReader::restore(const ClientState& state) {
   const size_t at_start = input_.view().size();
   Command command;
   do {
-    if (const std::string_view text = protocol::key_of_usual_get(input_.view()); !text.empty()) {
-      const HashedKey key(text);
-      if (pipeline_.must_wait(protocol::kGet, key) || (screens_ && !passes_as_it_is(text, protocol::kGet))) break;
-      context_.commands.add(static_cast<stats::Command>(Verb::get));
-      submit(make_request(protocol::kGet, key));
-      input_.skip(protocol::length_of_get(text));
+    if (const KeysAhead keys = keys_of_usual_gets(input_.view()); !keys.empty()) {
+      if (!take_usual_gets(keys)) break;
       continue;
     }
     const size_t length =
@@ -101,6 +113,19 @@ void CommandReader::restore(const ClientState& state) {
     input_.skip(length);
   } while (input_.view().size() > pause_at && pipeline_.has_room(window_));
   return input_.view().size() != at_start;
+}
+
+// False if it had to stop.
+inline bool CommandReader::take_usual_gets(std::span<const HashedKey> keys) {
+  pipeline_.listener().prefetch(keys);
+  return std::ranges::all_of(keys, [this](HashedKey key) {
+    if (pipeline_.must_wait(protocol::kGet, key) || (screens_ && !passes_as_it_is(key.text, protocol::kGet)))
+      return false;
+    context_.commands.add(static_cast<stats::Command>(Verb::get));
+    submit(make_request(protocol::kGet, key));
+    input_.skip(protocol::length_of_get(key.text));
+    return pipeline_.has_room(window_);
+  });
 }
 
 [[gnu::flatten, gnu::noinline]] std::optional<CommandReader::Stop> CommandReader::take_command() {
@@ -275,13 +300,26 @@ template <bool screens>
 bool CommandReader::take_keys(const Command& command) {
   std::string_view keys = input_.view().substr(0, retrieval_.key_bytes);
   const size_t left_at_pause = keys.size() - std::min(keys.size(), kMostBytesAtOnce);
+  KeysAhead ahead;
+  std::array<uint8_t, kMostKeysAhead> prefix_sizes;
+  size_t next = 0;
   do {
-    std::string_view rest = keys;
-    const std::string_view written = protocol::next_key(rest);
-    const std::string_view prefix = screens ? pipeline_.listener().prefix_of(written) : "";
-    const HashedKey key(written.substr(prefix.size()));
+    if (next == ahead.size()) {
+      ahead.clear();
+      for (std::string_view rest = keys; !rest.empty() && ahead.size() < kMostKeysAhead;) {
+        const std::string_view written = protocol::next_key(rest);
+        const size_t prefix_size = screens ? pipeline_.listener().prefix_of(written).size() : 0;
+        prefix_sizes[ahead.size()] = static_cast<uint8_t>(prefix_size);
+        ahead.push_back(HashedKey(written.substr(prefix_size)));
+      }
+      pipeline_.listener().prefetch(ahead);
+      next = 0;
+    }
+    const HashedKey key = ahead[next];
     if (pipeline_.must_wait(command, key) || (screens && !take_turn())) break;
-    keys = rest;
+    const std::string_view prefix(key.text.begin() - (screens ? prefix_sizes[next] : 0), key.text.begin());
+    keys = {key.text.end(), keys.end()};
+    ++next;
     Request::Ptr request = make_request(command, key, prefix);
     request->ends_command = keys.empty();
     const std::string_view refusal = screens ? pipeline_.later_refusal(*request) : std::string_view();

@@ -48,6 +48,7 @@ class CommandReader {
   };
 
   bool take_usual_commands(size_t pause_at);
+  bool take_usual_gets(std::span<const HashedKey> keys);
   std::optional<Stop> go_on_with_dump();
   std::optional<Stop> take_command();
   std::optional<Stop> end_skipped_value();

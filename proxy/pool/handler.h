@@ -41,6 +41,8 @@ class Handler {
  public:
   // The caller may hear of the request before this returns.
   virtual void submit(Request& request, Caller& caller) = 0;
+  // A hint that requests for these keys are about to come.
+  virtual void prefetch(std::span<const HashedKey> /*keys*/) const {}
 
  protected:
   ~Handler() = default;

@@ -25,6 +25,9 @@ class Pool final : public Handler {
         repairs_(keeper_) {}
 
   void submit(Request& request, Caller& caller) override;
+  void prefetch(std::span<const HashedKey> keys) const override {
+    for (const HashedKey key : keys) ring_->prefetch(key);
+  }
 
   // See ViewKeeper.
   void route_by(const Snapshot& snapshot, size_t index);
