@@ -5,6 +5,7 @@
 //
 //   host=ADDRESS   in place of 127.0.0.1
 //   user=NAME      logs in, with the name as the password too
+//   think_us=N     a client rests for that long on average, at random, between a reply and its next request
 //   stored=1       an earlier run has stored the keys
 //   key_bytes=N zipf_exponent=X miss_ratio=X, and COMMAND=SHARE for each command: traffic of that shape
 //
@@ -14,6 +15,7 @@
 #include <chrono>
 #include <map>
 #include <memory>
+#include <random>
 
 #include "tests/bench/connection.h"
 #include "tests/bench/shape.h"
@@ -87,26 +89,27 @@ void store_all(const sockaddr_in& server, Traffic& workload) {
 template <typename Traffic>
 class Clients {
  public:
-  Clients(const sockaddr_in& server, size_t count, bool reconnects, Traffic& workload)
-      : server_(server), reconnects_(reconnects), workload_(workload), clients_(count) {
+  Clients(const sockaddr_in& server, size_t count, bool reconnects, double think_us, Traffic& workload)
+      : server_(server), reconnects_(reconnects), think_us_(think_us), workload_(workload), clients_(count) {
     for (Client& client : clients_) connect(client);
   }
 
   // Returns the microseconds that each batch took.
   std::vector<float> run_until(Clock::time_point stop) {
     std::vector<float> waits;
-    for (Client& client : clients_) ask(client);
+    for (Client& client : clients_) think_and_ask(client);
     for (size_t busy = clients_.size(); busy > 0;) {
       std::array<epoll_event, 256> events;
-      const int ready = epoll_wait(poller_, events.data(), events.size(), 5000);
-      if (ready == 0) fail("no complete reply in 5 s");
+      const timespec patience = wake_thinkers();
+      const int ready = epoll_pwait2(poller_, events.data(), events.size(), &patience, nullptr);
+      if (ready == 0 && thinking_.empty()) fail("no complete reply in 5 s");
       for (int i = 0; i < ready; ++i) {
         Client& client = *static_cast<Client*>(events[i].data.ptr);
         if (!receive(*client.connection, workload_, client.batch, client.in)) continue;
         const auto now = Clock::now();
         waits.push_back(std::chrono::duration<float, std::micro>(now - client.asked).count());
         if (now < stop) {
-          ask(client);
+          think_and_ask(client);
         } else {
           --busy;
         }
@@ -130,6 +133,22 @@ class Clients {
     epoll_ctl(poller_, EPOLL_CTL_ADD, client.connection->fd(), &event);
   }
 
+  void think_and_ask(Client& client) {
+    if (think_us_ == 0) return ask(client);
+    const double micros = std::exponential_distribution(1 / think_us_)(random_);
+    thinking_.emplace(Clock::now() + std::chrono::microseconds(std::lround(micros)), &client);
+  }
+
+  // Returns how long it is until the next is due.
+  timespec wake_thinkers() {
+    for (; !thinking_.empty(); thinking_.erase(thinking_.begin())) {
+      const auto left = std::chrono::nanoseconds(thinking_.begin()->first - Clock::now()).count();
+      if (left > 0) return {left / 1'000'000'000, left % 1'000'000'000};
+      ask(*thinking_.begin()->second);
+    }
+    return {5, 0};
+  }
+
   void ask(Client& client) {
     out_.clear();
     client.in.clear();
@@ -141,8 +160,11 @@ class Clients {
 
   sockaddr_in server_;
   bool reconnects_;
+  double think_us_;
   Traffic& workload_;
   std::vector<Client> clients_;
+  std::multimap<Clock::time_point, Client*> thinking_;
+  std::minstd_rand random_{std::random_device()()};
   int poller_ = epoll_create1(0);
   std::string out_;
 };
@@ -181,7 +203,8 @@ void run(const Arguments& args, Traffic workload) {
   server.sin_port = htons(static_cast<uint16_t>(args.number(Arguments::port)));
   if (inet_pton(AF_INET, args.option("host", "127.0.0.1"), &server.sin_addr) != 1) fail("not an IPv4 address");
   if (std::atoi(args.option("stored")) == 0) store_all(server, workload);
-  Clients clients(server, args.number(Arguments::clients), args.number(Arguments::reconnects) != 0, workload);
+  Clients clients(server, args.number(Arguments::clients), args.number(Arguments::reconnects) != 0,
+                  std::atof(args.option("think_us")), workload);
   std::puts("ready");
   std::fflush(stdout);
   std::getchar();

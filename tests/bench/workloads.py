@@ -29,9 +29,10 @@ class Load:
     tls: int = 0
     shape: Shape | None = None
     user: str = ""
+    think_us: int = 0
 
     def arguments(self) -> list[object]:
-        words = list(astuple(self)[:-2]) + [f"user={self.user}"] * bool(self.user)
+        words = [*astuple(self)[:-3], f"think_us={self.think_us}"] + [f"user={self.user}"] * bool(self.user)
         if shape := self.shape:
             words += [f"key_bytes={shape.key_bytes}", f"zipf_exponent={shape.zipf_exponent}",
                       f"miss_ratio={shape.miss_ratio}", *shape.commands.split()]
@@ -58,6 +59,7 @@ CLUSTERS = {
 UNIFORM = {
     "lone": (Load(keyspace=1000), 16384),
     "fan-in": (Load(clients=200), 16384),
+    "steady": (Load(clients=200, think_us=10_000), 16384),  # about 20,000 requests a second, so nothing is saturated
     "pipeline": (Load(clients=32, depth=32), 4096),
     "multiget": (Load(clients=32, keys_per_get=100, set_percent=0), 16384),
     "multiget-1000": (Load(clients=3, keys_per_get=1000, set_percent=0), 16384),  # about as many keys in flight
