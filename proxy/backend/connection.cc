@@ -11,11 +11,6 @@
 namespace ketamux::backend {
 namespace {
 
-// Requests that come faster than this gather while the backend is at work, because a larger batch costs both sides
-// less. Slower traffic would gain nothing, so it never waits, however far away the backend is.
-constexpr size_t kBusyRequests = 8;
-constexpr auto kBusySpan = std::chrono::milliseconds(2);
-constexpr size_t kFullBatch = 256;
 constexpr size_t kStartOfReply = 512;
 constexpr size_t kMostBulkyReads = 8;  // in one turn
 constexpr auto kSilence = std::chrono::milliseconds(5);
@@ -77,8 +72,6 @@ void Connection::flush() {
   if (endpoint_changed_ && !exchange_.is_owed_a_reply()) close();
   if (!socket_ && (exchange_.unsent() == 0 || !dial())) return;
   is_silent_ = exchange_.is_owed_a_reply() && thread_.loop.now() - last_progress_ > kSilence;
-  const bool may_wait = is_busy() && !is_silent_ && exchange_.is_owed_a_reply() && !exchange_.has_output();
-  if (may_wait && exchange_.unsent() < kFullBatch && thread_.loop.gather(*this)) return;
 
   const bool was_idle = !exchange_.is_owed_a_reply();
   const bool was_sending_oldest = exchange_.is_sending_oldest();
@@ -99,15 +92,6 @@ void Connection::flush() {
 void Connection::time_a_request() {
   timed_up_to_ = exchange_.asked_up_to();
   timed_since_ = exchange_.awaited() != 0 ? std::optional(thread_.loop.now()) : std::nullopt;
-}
-
-bool Connection::is_busy() {
-  const net::Duration span = thread_.loop.now() - span_start_;
-  if (span >= kBusySpan) {
-    busy_ = std::exchange(submitted_, 0) >= kBusyRequests * (span / kBusySpan);
-    span_start_ = thread_.loop.now();
-  }
-  return busy_;
 }
 
 bool Connection::dial() {
@@ -176,6 +160,8 @@ void Connection::take_input(size_t bytes) {
   note_depth();
   if (timed_since_ && exchange_.answered_up_to() >= timed_up_to_) {
     round_trip_ = wait();
+    best_round_trip_ = std::min(best_round_trip_, *round_trip_);
+    thread_.loop.traffic().note_queueing(*round_trip_ - best_round_trip_);
     time_a_request();
   }
   if (input_.expected() >= kBulkyBytes) observer_.on_bulky_reply();
@@ -254,6 +240,7 @@ void Connection::close() {
   input_.clear();
   exchange_.start_stream();
   timed_since_.reset();
+  best_round_trip_ = net::Duration::max();
   endpoint_changed_ = has_heard_ = is_checking_ = false;
 }
 

@@ -51,7 +51,6 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   // and passwords are for the next connection.
   void configure(const Settings& settings);
   void submit(Request& request) {
-    ++submitted_;
     request.is_behind_silence = is_silent_;
     exchange_.submit(request);
     thread_.loop.flush_later(*this);
@@ -89,7 +88,6 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   size_t read_once(size_t most);
   void take_input(size_t bytes);
   void time_a_request();
-  bool is_busy();
   [[nodiscard]] bool is_forbidden() const {
     return settings_.permit && !is_idle() && (has_outlived_permit_ || !settings_.permit->holds(thread_.loop));
   }
@@ -118,10 +116,8 @@ class Connection final : private net::SocketHandler, private net::Flusher {
   std::optional<net::Time> timed_since_;
   uint64_t timed_up_to_ = 0;  // in the bytes sent
   std::optional<net::Duration> round_trip_;
+  net::Duration best_round_trip_ = net::Duration::max();
 
-  net::Time span_start_;
-  uint64_t submitted_ = 0;  // since then
-  bool busy_ = false;
   bool is_silent_ = false;  // it owes a reply, and has sent nothing for a while
 
   // The timer is lazy: progress only moves a time stamp, which the timer reads when it fires.

@@ -132,8 +132,8 @@ inline void Client::on_input(size_t bytes) {
   bytes_moved_ += bytes;
   bytes_read_ += bytes;
   net::Loop& loop = context_.thread.loop;
-  const net::Time read_before = std::exchange(last_read_, loop.now());
-  if (read_before != net::Time()) loop.client_rhythm().note(last_read_ - read_before);
+  last_read_ = loop.now();
+  ++loop.traffic().client_sends;
   take_input();
   if (state_ != State::reading || is_in_mid_message() || finishing_up_) loop.flush_later(*this);
 }

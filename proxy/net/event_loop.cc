@@ -118,7 +118,7 @@ void EventLoop::spin() {
   constexpr auto kSpin = std::chrono::microseconds(100);
   for (Time until; running_; take_turn(EVLOOP_ONCE | EVLOOP_NONBLOCK)) {
     const Time time = std::chrono::steady_clock::now();
-    if (std::exchange(client_rhythm(), {}).sends != 0) until = time + kSpin;
+    if (std::exchange(traffic(), {}).client_sends != 0) until = time + kSpin;
     if (time >= until) return;
   }
 }
@@ -127,7 +127,7 @@ void EventLoop::run() {
   set_thread(std::this_thread::get_id());
   end_turn();
   while (running_) {
-    if (polling() == conf::Polling::paced) pacer_.wait(client_rhythm());
+    if (polling() == conf::Polling::paced) pacer_.wait(traffic());
     if (polling() == conf::Polling::spin) spin();
     if (running_) take_turn(EVLOOP_ONCE);
   }

@@ -50,16 +50,17 @@ class Flusher : private base::ListNode {
   bool due_ = false;
 };
 
-// How often one thread's clients send: see TurnPacer.
-struct ClientRhythm {
-  // `gap` is the time since that client's last send. One who was long silent counts as merely slow.
-  void note(Duration gap) {
-    ++sends;
-    gaps += std::min<Duration>(gap, std::chrono::milliseconds(2));
+// What a thread's traffic has shown lately: see TurnPacer.
+struct Traffic {
+  // How much longer a backend took to answer than it does at best. A stall counts as merely slow.
+  void note_queueing(Duration delay) {
+    ++round_trips;
+    queueing += std::min<Duration>(delay, std::chrono::milliseconds(8));
   }
 
-  Duration::rep sends = 0;
-  Duration gaps{};
+  Duration::rep client_sends = 0;
+  Duration::rep round_trips = 0;
+  Duration queueing{};
 };
 
 struct Dialed {
@@ -91,7 +92,7 @@ class Loop : public base::Scheduler {
   // From flush(): asks to let more output gather. If so, flush() is called again by the kernel's next tick, 1 to 4 ms
   // on, and the answer is then no.
   bool gather(Flusher& flusher);
-  ClientRhythm& client_rhythm() { return client_rhythm_; }
+  Traffic& traffic() { return traffic_; }
   void set_polling(conf::Polling polling) { polling_ = polling; }
 
  protected:
@@ -102,7 +103,7 @@ class Loop : public base::Scheduler {
 
  private:
   conf::Polling polling_ = conf::Polling::prompt;
-  ClientRhythm client_rhythm_;
+  Traffic traffic_;
   base::ListNode due_;
   base::ListNode gathering_;
   std::unique_ptr<Timer> gather_timer_;

@@ -1,0 +1,47 @@
+#include "proxy/net/turn_pacer.h"
+
+#include <sys/prctl.h>
+
+#include <thread>
+#include <utility>
+
+namespace ketamux::net {
+namespace {
+
+constexpr Duration kLongestPeriod = std::chrono::milliseconds(1);
+constexpr Duration kShortestPause = std::chrono::microseconds(20);  // less would cost more than it saves
+constexpr Duration kReviewInterval = std::chrono::milliseconds(10);
+// Shares of the thread's time. The pauses themselves lower it.
+constexpr double kBusyToBegin = 0.4;
+constexpr double kBusyToGoOn = 0.2;
+
+}  // namespace
+
+// A pause lengthens the round trips that it is judged by. But it is only half of them, so it dies out by itself.
+Duration TurnPacer::period_for(const Traffic& traffic, Duration span, Duration busy, bool was_pausing) {
+  if (traffic.round_trips == 0 || busy < span * (was_pausing ? kBusyToGoOn : kBusyToBegin)) return {};
+  const Duration period = std::min(traffic.queueing / traffic.round_trips / 2, kLongestPeriod);
+  const bool gathers_a_send = period * traffic.client_sends >= span;
+  return period > kShortestPause && gathers_a_send ? period : Duration();
+}
+
+void TurnPacer::pace(Traffic& traffic) {
+  Time now = std::chrono::steady_clock::now();
+  if (now - last_review_ >= kReviewInterval) review(std::exchange(traffic, {}), now);
+  if (last_turn_ + period_ - now >= kShortestPause) {
+    now = last_turn_ + period_;
+    std::this_thread::sleep_until(now);
+  }
+  last_turn_ = now;
+}
+
+void TurnPacer::review(const Traffic& traffic, Time now) {
+  const Duration span = now - std::exchange(last_review_, now);
+  const Duration busy_before = std::exchange(busy_at_review_, read_clock(CLOCK_THREAD_CPUTIME_ID));
+  const bool was_pausing = period_ != Duration();
+  period_ = period_for(traffic, span, busy_at_review_ - busy_before, was_pausing);
+  // In nanoseconds. By default a sleep may be 50 µs longer.
+  if (!was_pausing && period_ != Duration()) prctl(PR_SET_TIMERSLACK, 1000);
+}
+
+}  // namespace ketamux::net
