@@ -37,8 +37,8 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
-.PHONY: test-chart test-package test-debian-13 test-mediawiki run-regions
 .PHONY: bench-regions bench-leases bench-tenants bench-memory bench-profiles
+.PHONY: test-chart test-package test-debian-13 test-mediawiki test-recipes run-regions
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -114,6 +114,11 @@ test-mediawiki:
 	@scripts/install-packages build test mediawiki
 	@$(MAKE) all
 	@$(PYTHON) -m pytest tests/e2e/test_mediawiki.py -n 2 --build=$(BUILD) -m slow $(PYTEST_FLAGS)
+
+test-recipes:
+	@scripts/install-packages build test mediawiki recipes
+	@$(MAKE) all
+	@$(PYTHON) -m pytest tests/e2e/test_recipes.py -n 2 --build=$(BUILD) -m slow $(PYTEST_FLAGS)
 
 KUBERNETES := $(abspath $(BUILD))/kubernetes
 test-kubernetes test-chart bench-kubernetes: export PATH := $(PATH):$(KUBERNETES)/bin
