@@ -101,6 +101,12 @@ test:
 	@$(MAKE) test-programs
 	@$(PYTHON) -m pytest tests -n 4 --build=$(BUILD) $(if $(MEMCACHED),--memcached=$(MEMCACHED)) $(PYTEST_FLAGS)
 
+.PHONY: counters
+counters:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	@WRITE_COUNTERS=1 $(PYTHON) -m pytest -q tests/e2e/test_counter_reference.py --build=$(BUILD)
+
 test-clients:
 	@scripts/install-packages build test clients
 	@$(MAKE) all

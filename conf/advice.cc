@@ -76,7 +76,8 @@ void check_spread(const Pool& pool, const ring::Ring& ring, Warnings& warnings) 
 void check_reads(const Config& config, const Pool& pool, Warnings& warnings) {
   const auto homes = static_cast<size_t>(std::ranges::count(pool.backends, false, &Backend::is_spare));
   if (pool.ring.replicas > homes && pool.discoveries.empty())
-    warnings.push_back(fmt::format("{} replicas need as many backends, and there are {}", pool.ring.replicas, homes));
+    warnings.push_back(fmt::format("{} replicas need as many backends, and there {} {}", pool.ring.replicas,
+                                   homes == 1 ? "is" : "are", homes));
   const bool has_no_replicas =
       std::ranges::all_of(config.pools, [](const Pool& each) { return each.ring.replicas == 1; });
   if (has_no_replicas && pool.hedge.after) warnings.emplace_back("'hedge_after' needs 'replicas' of 2 or more");

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "conf/plural.h"
 #include "conf/values.h"
 #include "ring/dialect.h"
 #include "ring/xxh3.h"
@@ -75,8 +76,8 @@ std::string text_of(const Tenant& tenant) {
     text += (tenant.rights >> i & 1) != 0 ? fmt::format("{} ", Tenant::kRightNames[i]) : "";
   text += fmt::format("{}in {}", prefixes_text(tenant.prefixes),
                       tenant.pools.empty() ? "all pools" : fmt::format("{}", fmt::join(tenant.pools, " ")));
-  if (tenant.clients != UINT32_MAX) text += fmt::format(", {} clients", tenant.clients);
-  return text + (tenant.rate != 0 ? fmt::format(", {} keys a second}}", tenant.rate) : "}");
+  if (tenant.clients != UINT32_MAX) text += ", " + plural(tenant.clients, "client");
+  return text + (tenant.rate != 0 ? fmt::format(", {} a second}}", plural(tenant.rate, "key")) : "}");
 }
 
 Settings tenants_of(const Config& config) {
@@ -181,6 +182,26 @@ Settings pools_and_routes_of(const Config& config) {
   return all;
 }
 
+Settings listeners_of(const Config& config) {
+  Settings all;
+  for (const Address& address : config.listen) all[address.text()] = "the routes";
+  for (const Pool& pool : config.pools) {
+    for (const Address& address : pool.listen) all[address.text()] = "pool " + pool.name;
+  }
+  return all;
+}
+
+// Which way each backend's keys went when it was last drained or undrained.
+Settings drains_of(const Config& config) {
+  Settings all;
+  for (const Pool& pool : config.pools) {
+    const std::string of_pool = pool.name == kDefaultPool ? "" : " of pool " + pool.name;
+    for (const Backend& backend : pool.backends)
+      all["backend " + backend.name + of_pool] = backend.is_drained ? "away from" : "back to";
+  }
+  return all;
+}
+
 void compare(const Settings& before, const Settings& after, std::vector<std::string>& changes) {
   for (const auto& [name, value] : after) {
     const auto old = before.find(name);
@@ -246,6 +267,47 @@ std::vector<std::string> describe_changes(const Config& before, const Config& af
     for (size_t i = first; i < changes.size() && pool.name != kDefaultPool; ++i) changes[i] += " in pool " + pool.name;
   }
   return changes;
+}
+
+std::string Rerouting::text() const {
+  const auto words = [](const std::string& pool) { return pool.empty() ? "no pool" : "pool " + pool; };
+  return fmt::format("keys {} move from {} to {}", prefix.empty() ? "with no route" : "under " + quote(prefix),
+                     words(from), words(to));
+}
+
+std::vector<Rerouting> reroutings(const Config& before, const Config& after) {
+  std::set<std::string> prefixes;
+  for (const Config* config : {&before, &after}) {
+    for (const Route& route : config->routes) prefixes.insert(route.prefix);
+  }
+  const auto pool_of = [](const Config& config, const std::string& prefix) {
+    const Route* const route = config.route_of(prefix);
+    if (route == nullptr) return std::string();
+    return config.pools[route->pool].name +
+           (route->strip == 0 ? "" : " without " + quote(route->prefix.substr(0, route->strip)));
+  };
+  std::vector<Rerouting> all;
+  for (const std::string& prefix : prefixes) {
+    Rerouting each{prefix, pool_of(before, prefix), pool_of(after, prefix)};
+    if (each.from != each.to) all.push_back(std::move(each));
+  }
+  return all;
+}
+
+std::vector<std::string> describe_moves_beside_rings(const Config& before, const Config& after) {
+  std::vector<std::string> moves;
+  for (const Rerouting& each : reroutings(before, after)) moves.push_back(each.text());
+  const Settings old_listeners = listeners_of(before);
+  for (const auto& [address, destination] : listeners_of(after)) {
+    if (const auto old = old_listeners.find(address); old != old_listeners.end() && old->second != destination)
+      moves.push_back(fmt::format("keys sent to {} move from {} to {}", address, old->second, destination));
+  }
+  const Settings old_drains = drains_of(before);
+  for (const auto& [backend, direction] : drains_of(after)) {
+    if (const auto old = old_drains.find(backend); old != old_drains.end() && old->second != direction)
+      moves.push_back(fmt::format("keys move {} {}", direction, backend));
+  }
+  return moves;
 }
 
 std::string hash_of(const Config& config) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "conf/plural.h"
 #include "conf/values.h"
 
 namespace ketamux::conf {
@@ -12,7 +13,7 @@ namespace {
 
 // tests/bench/memory.py holds these against what the process takes.
 constexpr size_t kForBackend = size_t{40} << 10;
-constexpr size_t kForBackendInThread = size_t{3} << 10;
+constexpr size_t kForBackendInThread = 3400;
 constexpr size_t kForPool = size_t{32} << 10;
 constexpr size_t kForPoolInThread = size_t{4} << 10;
 constexpr size_t kForNotice = size_t{2} << 10;
@@ -99,9 +100,9 @@ std::string why_too_large(const Config& config) {
   Limits enough = config.limits;
   for (enough.memory = bytes / kStep * kStep; excess_of(enough, bytes) != 0;) enough.memory += kStep;
   return fmt::format(
-      "the pools and their {} backends take {} MiB with 'threads: {}', which leaves requests too little: "
+      "the pools and their {} take {} MiB with 'threads: {}', which leaves requests too little: "
       "raise limits.memory from {} to {}",
-      config.backend_count(), bytes / kStep, config.threads, format_size(config.limits.memory),
+      plural(config.backend_count(), "backend"), bytes / kStep, config.threads, format_size(config.limits.memory),
       format_size(enough.memory));
 }
 

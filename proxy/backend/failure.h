@@ -67,6 +67,11 @@ constexpr auto kFailures = std::to_array<FailureMeaning>({
 
 constexpr FailureMeaning meaning_of(Failure failure) { return kFailures[static_cast<size_t>(failure)]; }
 
+// Follows the reason where `on_failure` is `rehash`, and the request had a key.
+constexpr std::string_view outlook_with_rehash(Failure failure) {
+  return failure == Failure::backend_down ? "; once it is ejected, a retry goes to another" : "";
+}
+
 // Of a read that ends in it.
 constexpr stats::Miss miss_by(Failure failure) {
   using enum Failure;

@@ -18,12 +18,17 @@ namespace {
 
 constexpr size_t kMostWaitingLines = 2048;
 constexpr std::chrono::seconds kTimeToFlush(1);
+// spdlog queues one text for each line, so the fields follow the message in it, as JSON. No message has this byte.
+constexpr char kStartOfFields = '\n';
 
 spdlog::level::level_enum library_level(Level level) {
   constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err,
                                spdlog::level::off};
   return kLevels[static_cast<size_t>(level)];
 }
+
+// Of printable ASCII, JSON escapes just what std::quoted does.
+std::string json_string(std::string_view text) { return (std::ostringstream() << std::quoted(text)).str(); }
 
 // spdlog's own sink for stderr holds stdio's lock while it waits, and exit() may need that lock.
 class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
@@ -33,9 +38,16 @@ class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
   std::promise<void> flushed;
 
  private:
-  void sink_it_(const spdlog::details::log_msg& message) override {
+  void sink_it_(const spdlog::details::log_msg& entry) override {
+    spdlog::details::log_msg message = entry;
+    const std::string_view payload(entry.payload.data(), entry.payload.size());
+    const std::string_view text = payload.substr(0, payload.find(kStartOfFields));
+    const bool as_json = is_json;
+    const std::string shown =
+        as_json ? json_string(text) + std::string(payload.substr(text.size() + 1)) : std::string(text);
+    message.payload = shown;
     spdlog::memory_buf_t line;
-    is_json ? format_json(message, line) : formatter_->format(message, line);
+    as_json ? json_.format(message, line) : formatter_->format(message, line);
     for (std::string_view rest(line.data(), line.size()); !rest.empty();) {
       const ssize_t written = ::write(STDERR_FILENO, rest.data(), rest.size());
       if (written < 0 && errno != EINTR) {
@@ -46,14 +58,6 @@ class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
     }
   }
   void flush_() override { flushed.set_value(); }
-
-  // The text is printable ASCII, of which JSON escapes just what std::quoted does.
-  void format_json(spdlog::details::log_msg message, spdlog::memory_buf_t& line) {
-    const std::string text =
-        (std::ostringstream() << std::quoted(std::string(message.payload.data(), message.payload.size()))).str();
-    message.payload = text;
-    json_.format(message, line);
-  }
 
   spdlog::pattern_formatter json_{R"({"time":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l","message":%v})"};
 };
@@ -100,8 +104,13 @@ uint64_t dropped_lines() {
   return out.sink->failed_lines + (out.queue ? out.queue->overrun_counter() : 0);
 }
 
-void write(Level level, std::string_view message) {
-  const std::string line = printable(message);
+void write(Level level, std::string_view message, const Fields& fields) {
+  if (!logger().should_log(library_level(level))) return;
+  std::string line = printable(message) + kStartOfFields;
+  for (const auto& [name, value] :
+       {std::pair("pool", fields.pool), {"backend", fields.backend}, {"cause", fields.cause}}) {
+    if (!value.empty()) line += fmt::format(",\"{}\":{}", name, json_string(printable(value)));
+  }
   logger().log(library_level(level), spdlog::string_view_t(line));
 }
 
@@ -126,7 +135,8 @@ void Throttle::submit(const std::string& message) {
   }
   next_ = now + std::chrono::seconds(10);
   const size_t more = std::exchange(left_out_, 0);
-  write(Level::warning, more == 0 ? message : fmt::format("{} (and {} more since the last such line)", message, more));
+  write(Level::warning, more == 0 ? message : fmt::format("{} (and {} more since the last such line)", message, more),
+        {.cause = cause_});
 }
 
 }  // namespace ketamux::log

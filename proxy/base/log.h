@@ -6,16 +6,24 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <string>
 #include <string_view>
 
 namespace ketamux::log {
 
 enum class Level { debug, info, warning, error, off };
 
+// What a message is about, for a program that reads the log. The message says it too.
+struct Fields {
+  std::string_view pool;
+  std::string_view backend;
+  std::string_view cause;
+};
+
 void set_level(Level least);
-// Each line is then an object, with `time`, `level` and `message`.
+// Each line is then an object, with `time`, `level`, `message`, and the fields that are not empty.
 void set_json(bool is_json);
-void write(Level level, std::string_view message);
+void write(Level level, std::string_view message, const Fields& fields = {});
 
 // From now on no caller waits for stderr: lines go through a bounded queue, in which the oldest make way. Call it once,
 // before other threads log.
@@ -46,6 +54,9 @@ void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
 // For a warning that others can cause at will: one line in ten seconds, which counts those left out.
 class Throttle {
  public:
+  Throttle() = default;
+  explicit Throttle(std::string_view cause) : cause_(cause) {}
+
   template <typename... Arguments>
   void warn(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
     submit(fmt::format(format, std::forward<Arguments>(arguments)...));
@@ -54,6 +65,7 @@ class Throttle {
  private:
   void submit(const std::string& message);
 
+  std::string cause_;
   std::mutex mutex_;
   std::chrono::steady_clock::time_point next_;
   size_t left_out_ = 0;
@@ -64,7 +76,7 @@ class ThrottleByCause {
  public:
   Throttle& of(std::string_view cause) {
     const std::lock_guard lock(mutex_);
-    return throttles_[std::string(cause)];
+    return throttles_.try_emplace(std::string(cause), cause).first->second;
   }
 
  private:

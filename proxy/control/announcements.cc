@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "conf/changes.h"
+#include "conf/plural.h"
 #include "conf/values.h"
 #include "ring/movement.h"
 
@@ -43,7 +44,7 @@ std::pair<Level, std::string> cause_of_state(const Monitor& monitor, Announced& 
   if (std::exchange(announced.overflows, journal.overflows) != journal.overflows) {
     return {Level::warning, "its journal overflowed, so all that it holds counts as absent"};
   }
-  return {Level::info, fmt::format("it answers probes, and missed writes to {} keys", journal.keys)};
+  return {Level::info, "it answers probes, and missed writes to " + conf::plural(journal.keys, "key")};
 }
 
 }  // namespace
@@ -60,8 +61,9 @@ std::vector<Fallback> fallbacks_of(const std::optional<Abilities>& abilities, co
 
 void announce_member(const Monitor& monitor, State state, const conf::Pool& pool, size_t members_up,
                      Announced& announced, Events& events) {
-  const auto tell = [&](Level level, const std::string& news) {
-    events.add(level, fmt::format("backend {} {}", label_of(monitor.backend(), pool), news));
+  const auto tell = [&](Level level, const std::string& news, std::string_view cause = {}) {
+    events.add(level, fmt::format("backend {} {}", label_of(monitor.backend(), pool), news),
+               {pool.name, monitor.backend().name, cause});
   };
   if (std::exchange(announced.restarts, monitor.restarts()) != monitor.restarts())
     tell(Level::warning,
@@ -71,62 +73,83 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
   for (const Fallback& fallback : fallbacks) {
     if (std::ranges::count(announced.fallbacks, fallback) != 0) continue;
     announced.fallbacks.push_back(fallback);
-    tell(Level::warning, fmt::format("needs a fallback: {}. Remedy: {}", fallback.cause, fallback.remedy));
+    tell(Level::warning, fmt::format("needs a fallback: {}. Remedy: {}", fallback.cause, fallback.remedy),
+         fallback.cause);
   }
 
   const State before = std::exchange(announced.state, state);
   if (before == state) return;
   if (before == State::up && state != State::drained) ++announced.ejections;
   const auto [level, cause] = cause_of_state(monitor, announced);
-  tell(level, fmt::format("is {}: {}; {} of {} in service", name_of(state), cause, members_up, pool.backends.size()));
+  const bool is_replaced = state == State::down && pool.on_failure == conf::OnFailure::rehash && members_up != 0;
+  tell(level,
+       fmt::format("is {}: {}; {} of {} in service{}", name_of(state), cause, members_up, pool.backends.size(),
+                   is_replaced ? ", and its keys go there until it is back" : ""),
+       cause);
 }
 
 void announce_reach(const Monitor& monitor, const conf::Pool& pool, Events& events) {
   const std::string label = label_of(monitor.backend(), pool);
-  if (monitor.health().is_up()) return events.add(Level::info, "this proxy reaches backend " + label + " again");
-  events.add(Level::warning, fmt::format("this proxy cannot reach backend {}: {}", label, monitor.last_error()));
+  if (monitor.health().is_up())
+    return events.add(Level::info, "this proxy reaches backend " + label + " again",
+                      {pool.name, monitor.backend().name});
+  events.add(Level::warning, fmt::format("this proxy cannot reach backend {}: {}", label, monitor.last_error()),
+             {pool.name, monitor.backend().name, monitor.last_error()});
 }
 
 void announce_move(const Monitor& monitor, const conf::Pool& pool, Events& events) {
-  events.add(Level::info, fmt::format("backend {} has moved to {}", label_of(monitor.backend(), pool),
-                                      monitor.name_leads_to().front().text()));
+  events.add(Level::info,
+             fmt::format("backend {} has moved to {}", label_of(monitor.backend(), pool),
+                         monitor.name_leads_to().front().text()),
+             {pool.name, monitor.backend().name});
 }
 
 void announce_other_proxies(const conf::Pool& pool, bool have_come, Events& events) {
-  events.add(Level::info, fmt::format("{} the backends{}", have_come ? "other proxies use" : "no other proxy uses",
-                                      of_pool(pool.name)));
+  events.add(
+      Level::info,
+      fmt::format("{} the backends{}", have_come ? "other proxies use" : "no other proxy uses", of_pool(pool.name)),
+      {pool.name});
 }
 
 void announce_cut(const conf::Pool& pool, bool has_begun, Events& events) {
-  if (!has_begun) return events.add(Level::info, fmt::format("a backend{} answers again", of_pool(pool.name)));
+  if (!has_begun)
+    return events.add(Level::info, fmt::format("a backend{} answers again", of_pool(pool.name)), {pool.name});
   events.add(Level::warning,
-             fmt::format("no backend{} answers, so this proxy cannot know what the others do", of_pool(pool.name)));
+             fmt::format("no backend{} answers, so this proxy cannot know what the others do", of_pool(pool.name)),
+             {pool.name});
 }
 
 void announce_disagreement(const conf::Pool& pool, double share, const std::vector<PeerStatus>& peers, Events& events) {
-  if (share == 0) return events.add(Level::info, fmt::format("no key{} is contested any more", of_pool(pool.name)));
+  if (share == 0)
+    return events.add(Level::info, fmt::format("no key{} is contested any more", of_pool(pool.name)), {pool.name});
   std::vector<std::string> causes;
   for (const PeerStatus& peer : peers) {
     if (peer.contested_share > 0) causes.push_back(fmt::format("{} ({})", peer.name, peer.difference));
   }
+  const std::string cause = list_of(causes, "one that has a write in doubt");
   events.add(
       Level::warning,
       fmt::format(
           "about {:.0f}% of the keys{} cannot be cached, since this proxy disagrees with {}. Remedy: give them the "
           "same file, or if they are of another cache, another cache_name",
-          100 * share, of_pool(pool.name), list_of(causes, "one that has a write in doubt")));
+          100 * share, of_pool(pool.name), cause),
+      {.pool = pool.name, .cause = cause});
 }
 
 void announce_items_left(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events) {
-  events.add(Level::warning, fmt::format("backend {}{} keeps idle items, which miss once the warm-up is over: {}",
-                                         backend, of_pool(pool.name), cause));
+  events.add(Level::warning,
+             fmt::format("backend {}{} keeps idle items, which miss once the warm-up is over: {}", backend,
+                         of_pool(pool.name), cause),
+             {pool.name, backend, cause});
 }
 
 void announce_copies(const conf::Pool& pool, const MoveStatus& move, net::Duration spent, Events& events) {
-  events.add(move.left_behind.empty() ? Level::info : Level::warning,
-             fmt::format("the copier{} {}: it has copied {} items of {} bytes in {:.1f} s", of_pool(pool.name),
-                         move.left_behind.empty() ? "is done" : "has left items behind", move.items, move.bytes,
-                         std::chrono::duration<double>(spent).count()));
+  events.add(
+      move.left_behind.empty() ? Level::info : Level::warning,
+      fmt::format("the copier{} {}: it has copied {} of {} in {:.1f} s", of_pool(pool.name),
+                  move.left_behind.empty() ? "is done" : "has left items behind", conf::plural(move.items, "item"),
+                  conf::plural(move.bytes, "byte"), std::chrono::duration<double>(spent).count()),
+      {pool.name});
 }
 
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
@@ -134,7 +157,8 @@ void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events) {
              has_begun
                  ? fmt::format("warm-up{} has begun: for at least {}, keys that moved are copied from where they were",
                                of_pool(pool.name), conf::format_duration(pool.warm_up))
-                 : fmt::format("warm-up{} is over: no key is read where it was any more", of_pool(pool.name)));
+                 : fmt::format("warm-up{} is over: no key is read where it was any more", of_pool(pool.name)),
+             {pool.name});
 }
 
 std::string list_changes(const conf::Config& before, const conf::Config& after) {
@@ -143,7 +167,7 @@ std::string list_changes(const conf::Config& before, const conf::Config& after) 
 
 std::string describe_reload(const conf::Config& before, const conf::Config& after, const Layouts& old_layouts,
                             const Layouts& new_layouts) {
-  std::vector<std::string> moves;
+  std::vector<std::string> moves = conf::describe_moves_beside_rings(before, after);
   for (const auto& [name, layout] : new_layouts) {
     const auto old = old_layouts.find(name);
     const ring::Movement moved =

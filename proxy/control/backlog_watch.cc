@@ -27,7 +27,8 @@ void BacklogWatch::configure(const conf::Config& config) {
       events_.add(
           log::Level::warning,
           fmt::format("pool {} is removed, and lacks writes; it gets them if it returns before this process ends",
-                      name));
+                      name),
+          {name});
     if (!stays) removed_.push_back({std::move(far), loop_.now() + kLastingBacklog});
     each = stays && is_behind ? std::next(each) : far_.erase(each);
   }
@@ -94,13 +95,16 @@ void BacklogWatch::announce(const std::string& name, Far& far, const freshness::
     events_.add(log::Level::warning,
                 fmt::format("pool {} has missed writes whose keys are lost, since its backlog has overflowed or a "
                             "proxy has ended with one; it is flushed as soon as it answers",
-                            name));
+                            name),
+                {name});
   } else if (is_lasting && !far.is_loss_announced && !std::exchange(far.is_announced, true)) {
-    events_.add(log::Level::warning, fmt::format("pool {} is behind, and its clients may read old values: {}", name,
-                                                 backlog.trouble.empty() ? "it is slow" : backlog.trouble));
+    events_.add(log::Level::warning,
+                fmt::format("pool {} is behind, and its clients may read old values: {}", name,
+                            backlog.trouble.empty() ? "it is slow" : backlog.trouble),
+                {.pool = name, .cause = backlog.trouble});
   } else if (!backlog.needs_flush && !is_lasting && (far.is_announced || far.is_loss_announced)) {
     far.is_announced = far.is_loss_announced = false;
-    events_.add(log::Level::info, fmt::format("pool {} has caught up", name));
+    events_.add(log::Level::info, fmt::format("pool {} has caught up", name), {name});
   }
 }
 

@@ -17,8 +17,8 @@ class Events {
     std::string text;
   };
 
-  void add(log::Level level, std::string text) {
-    log::write(level, text);
+  void add(log::Level level, std::string text, const log::Fields& fields = {}) {
+    log::write(level, text, fields);
     if (recent_.size() == kKept) recent_.pop_back();
     recent_.push_front({std::time(nullptr), level, std::move(text)});
   }

@@ -65,6 +65,31 @@ base::Task<> take_look(Pools& /*for its memory*/, const Visit& visit, std::strin
   if (value->is_hit() && is_placeholder(value->reply, key)) finding.hidden_by = HiddenBy::placeholder;
 }
 
+// The figures of the last poll may be seconds old, so they are read again.
+base::Task<> look_for_losses(Pools& pools, Monitor& monitor, net::Time written, PlaceReport& finding) {
+  constexpr std::chrono::hours kRecent(1);
+  co_await monitor.poll_figures();
+  const stats::Losses losses = monitor.server()->own_figures.losses();
+  const net::Time now = pools.loop().now();
+  const auto within = [&](const std::optional<stats::Losses::Span>& span) -> std::optional<std::chrono::seconds> {
+    if (!span || span->before < written || now - span->after > kRecent) return std::nullopt;
+    return std::chrono::floor<std::chrono::seconds>(now - span->after) + std::chrono::seconds(1);
+  };
+  const std::optional<Abilities>& abilities = monitor.abilities();
+  if (!abilities) co_return;
+  if (!abilities->is_proxy && !abilities->keeps_items_through_restart) finding.started_within = within(losses.start);
+  if (abilities->can_flush) finding.flushed_within = within(losses.flush);  // memcached counts a refused one too
+  finding.evicted_within = within(losses.eviction);
+}
+
+WriteReport report_of(const stats::NotedWrite& write, net::Time now) {
+  const auto age = std::chrono::floor<std::chrono::seconds>(std::max(now - write.time, net::Duration()));
+  WriteReport report{write.kind, age, std::nullopt, write.exptime > protocol::kLongestDelay};
+  const int64_t start = report.gave_a_date ? std::time(nullptr) - age.count() : 0;
+  if (write.exptime != 0) report.lifetime = std::chrono::seconds(std::max<int64_t>(write.exptime - start, 0));
+  return report;
+}
+
 stats::Miss cause_at(const PlaceReport& place, bool has_replicas) {
   if (place.is_asked && place.standing != Kind::current)
     return place.standing == Kind::stale ? stats::Miss::journal : stats::Miss::in_doubt;
@@ -91,13 +116,17 @@ void conclude(Explanation& explanation, bool has_replicas) {
 
 }  // namespace
 
-base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::string key) {
+base::Task<Explanation> explain(Pools& pools, const stats::NotedWrites& writes, const PoolControl* pool,
+                                std::string key) {
   Explanation explanation{.key = key, .cause = pool == nullptr ? stats::Miss::proxy : stats::Miss::absent};
   if (pool == nullptr) co_return explanation;
   const std::shared_ptr<const pool::PoolView> view = pool->view();
   const conf::Pool& settings = pool->servers().settings();
   const bool has_replicas = settings.ring.replicas > 1;
+  const std::optional<stats::NotedWrite> write = writes.last_of(settings.name, key);
+  if (write) explanation.last_write = report_of(*write, pools.loop().now());
   explanation.pool = settings.name;
+  explanation.rehashes = settings.on_failure == conf::OnFailure::rehash;
   explanation.has_lease = pool->notices()->keeper.is_serving();
   explanation.is_disputed = places_of(*view, key).is_disputed;
   explanation.disputed_by = peers_of(*view, pool->notices()->keeper, pool->notices()->maker, key);
@@ -128,6 +157,11 @@ base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::stri
   }
   for (size_t i = 0; i < visits.size(); ++i) co_await take_look(pools, visits[i], key, explanation.places[i]);
   conclude(explanation, has_replicas);
+  const net::Time written = write ? write->time : net::Time::min();
+  for (size_t i = 0; i < visits.size() && !explanation.holder; ++i) {
+    PlaceReport& place = explanation.places[i];
+    if (place.is_held == false) co_await look_for_losses(pools, *visits[i].monitor, written, place);
+  }
   co_return explanation;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/control/pools.h"
+#include "proxy/stats/noted_writes.h"
 
 namespace ketamux::control {
 
@@ -23,6 +24,18 @@ struct PlaceReport {
   std::optional<int32_t> ttl;
   HiddenBy hidden_by = HiddenBy::none;
   freshness::Journal::Standing::Kind standing;
+  // Where it lacks the item: it has done so within that time, and may have since the key's last noted write.
+  std::optional<std::chrono::seconds> started_within;
+  std::optional<std::chrono::seconds> flushed_within;
+  std::optional<std::chrono::seconds> evicted_within;
+};
+
+// The last write of a key that this proxy has sampled.
+struct WriteReport {
+  stats::NotedWrite::Kind kind;
+  std::chrono::seconds age;
+  std::optional<std::chrono::seconds> lifetime;  // that it gave the item; none for no expiry
+  bool gave_a_date;
 };
 
 struct Explanation {
@@ -31,6 +44,8 @@ struct Explanation {
   std::vector<PlaceReport> places;          // in the order of asking, and then its other homes
   std::optional<size_t> holder;             // the index of the one that a read would get it from
   stats::Miss cause = stats::Miss::absent;  // if there is none
+  std::optional<WriteReport> last_write;
+  bool rehashes = true;
   bool has_lease = true;
   bool is_disputed = false;
   std::vector<PeerStatus> disputed_by;
@@ -38,6 +53,7 @@ struct Explanation {
 };
 
 // `pool` may be null.
-base::Task<Explanation> explain(Pools& pools, const PoolControl* pool, std::string key);
+base::Task<Explanation> explain(Pools& pools, const stats::NotedWrites& writes, const PoolControl* pool,
+                                std::string key);
 
 }  // namespace ketamux::control

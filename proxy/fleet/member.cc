@@ -201,7 +201,7 @@ void Member::announce() {
   const std::string gist = text.substr(0, text.find(';'));
   if ((text.empty() && !has_lease()) || std::exchange(announced_trouble_, gist) == gist) return;
   pools_.events().add(text.empty() ? log::Level::info : log::Level::warning,
-                      text.empty() ? "this member is in touch with the fleet" : text);
+                      text.empty() ? "this member is in touch with the fleet" : text, {.cause = text});
 }
 
 void Member::reconfigure(control::ConfigPtr config, std::string occasion, Done done) {

@@ -172,7 +172,11 @@ void Pipeline::on_failure(Request& request, Failure failure) {
   if (request.oversized) {
     write_error(request, protocol::answer::kTooLarge);
   } else if (!can_miss || !request.fails_as_miss) {
-    write_error(request, (line << "SERVER_ERROR " << meaning_of(failure).reason << protocol::kCrlf).view());
+    const filters::Destination* const pool = listener_.destination_of(request.client_key());
+    line << "SERVER_ERROR " << meaning_of(failure).reason;
+    if (pool != nullptr && pool->settings->on_failure == conf::OnFailure::rehash && request.verb != Verb::flush_all)
+      line << outlook_with_rehash(failure);
+    write_error(request, (line << protocol::kCrlf).view());
   } else {
     render_miss(request, replies_.buffer_for(request));
   }

@@ -1,5 +1,7 @@
 #include "proxy/frontend/request_recorder.h"
 
+#include "proxy/protocol/cas.h"
+
 namespace ketamux::frontend {
 namespace {
 
@@ -27,6 +29,28 @@ std::string_view result_of(const Request& request, protocol::Code code) {
 }
 
 size_t without_crlf(size_t bytes) { return bytes - std::min(bytes, protocol::kCrlf.size()); }
+
+// Nothing for a write that leaves the item's existence and lifetime as they were.
+std::optional<stats::NotedWrite> note_of(const Request& request, const stats::RequestOutcome& outcome, net::Time now) {
+  using enum stats::NotedWrite::Kind;
+  using protocol::Verb;
+  const protocol::Command command = request.command();
+  const auto flag = [&](char letter) { return has_meta_flags(command.verb) ? flag_in(command, letter) : std::nullopt; };
+  if (outcome.is_error)
+    return fails_harmlessly(command) ? std::nullopt : std::optional(stats::NotedWrite{now, 0, failed});
+  if (outcome.result == "deleted" && !flag('I') && !flag('x')) return {{now, 0, deleted}};
+  if (outcome.result == "stored") {
+    const bool extends = command.verb == Verb::append || command.verb == Verb::prepend ||
+                         flag('M').value_or("").find_first_of("APap") == 0;
+    if (extends || request.is_dropped_fill) return std::nullopt;
+    return {{now, protocol::parse_i32(exptime_in(command)).value_or(0), stored}};
+  }
+  const bool has_item =
+      outcome.is_hit || outcome.result == "touched" || outcome.result == "ok" || outcome.result == "deleted";
+  const bool sets_lifetime = is_retrieval(command.verb) || command.verb == Verb::touch || flag('T');
+  if (has_item && sets_lifetime) return {{now, command.time, touched}};
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -63,6 +87,8 @@ void RequestRecorder::record(ClientHandle& client, const filters::Listener& list
     stats_.hot_keys.add(pool, request.key(), weight, outcome.bytes, now);
     stats_.prefixes.add(request.key(), outcome, weight, now);
   }
+  if (const auto note = request.writes() ? note_of(request, outcome, now) : std::nullopt)
+    stats_.noted_writes.add(pool, request.key(), *note);
   if (outcome.wait < stats_.taps.watch_after()) return;
 
   const auto make_record = [&] {

@@ -17,7 +17,7 @@ constexpr auto describe(User /*table*/) {
       {"requests", "Keys in the user's commands, and its commands with no key"},
       {"bytes_read", "Bytes read from its clients"},
       {"bytes_written", "Bytes written to its clients"},
-      {"refusals", "Commands that its access does not allow"},
+      {"refusals", "Commands that `access` does not allow it"},
       {"refused_clients", "Its connections that were closed for being over its limit"},
       {"rate_waits", "Times that one of its clients was slowed down to its rate"},
   });

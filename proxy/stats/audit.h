@@ -1,4 +1,4 @@
-// Who did what cannot be undone: each flush_all, and each change on the admin port.
+// Who did what cannot be undone: each flush_all, each reload, and each change on the admin port.
 #pragma once
 
 #include <ctime>

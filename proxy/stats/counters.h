@@ -60,37 +60,37 @@ constexpr auto describe(Proxy /*table*/) {
       {"bytes_read", "Bytes read from clients"},
       {"bytes_written", "Bytes written to clients"},
       {"gets", "Keys asked for by get, gets, gat, gats and mg"},
-      {"get_hits", "Keys found"},
-      {"get_misses", "Keys not found"},
-      {"sets", "Storage commands"},
+      {"get_hits", "Keys that a read found"},
+      {"get_misses", "Keys that a read did not find, apart from failed reads"},
+      {"sets", "set, add, replace, append, prepend, cas and ms commands"},
       {"flushes", "flush_all commands"},
       {"bad_requests", "Malformed or unknown commands"},
-      {"failed_requests", "Requests that no backend answered"},
-      {"refused_values", "Values over limits.value_size"},
-      {"refused_lines", "Clients closed for a line over the limit"},
+      {"failed_requests", "Requests that ended with no reply from a backend"},
+      {"refused_values", "Values refused for being over limits.value_size"},
+      {"refused_lines", "Clients closed for too long a command line"},
       {"refused_clients", "Connections turned away, at limits.clients or for lack of descriptors"},
       {"stalled_clients", "Clients closed for holding memory and making no progress"},
-      {"refetches", "Values dropped for lack of room, to be fetched again in their turn"},
+      {"refetches", "Values dropped for lack of memory, to be fetched again"},
       {"key_waits", "Writes that waited for other writes of their key"},
       {"hand_over_waits", "Times that writes waited for all threads to take up a new ring"},
       {"memory_waits", "Times that a client waited for memory"},
-      {"expired_waits", "Writes and clients that were given up after one of those waits"},
+      {"expired_waits", "Writes and clients given up after too long a wait for a key, a ring or memory"},
       {"dropped_requests", "Requests that were not finished because their client had left"},
       {"tls_handshakes", "TLS handshakes that clients completed"},
-      {"tls_resumptions", "Those of them that resumed a session"},
+      {"tls_resumptions", "TLS handshakes of clients that resumed a session"},
       {"tls_failures", "TLS handshakes of clients that failed or took too long"},
-      {"logins", "Logins of clients"},
+      {"logins", "Logins that succeeded"},
       {"failed_logins", "Logins with a wrong user or password"},
       {"near_hits", "Reads that a near cache answered"},
       {"near_fills", "Values that a near cache took in"},
       {"near_bytes", "Memory that near caches hold now", true},
       {"slow_requests", "Requests that took slow_request or longer"},
-      {"leases", "Misses with which a client won a lease"},
-      {"lease_waits", "Reads that waited for another client's fill"},
-      {"lease_hits", "Those of them that got its value"},
+      {"leases", "Misses that made a client the one to compute a key under `leases`"},
+      {"lease_waits", "Reads that waited for another client to compute their key"},
+      {"lease_hits", "Reads that waited under `leases`, and got the value"},
       {"lease_timeouts", "Reads that missed because leases.wait was over, or too many waited"},
-      {"lease_waiters", "Reads that wait for a lease or a fill now", true},
-      {"dropped_fills", "Sets that were not stored, because their key was written after their miss"},
+      {"lease_waiters", "Reads that wait under `leases` now", true},
+      {"dropped_fills", "Sets dropped under `leases`, because their key was written after the miss"},
   });
 }
 
@@ -111,15 +111,15 @@ enum class Mirror : uint8_t {
 constexpr auto describe(Mirror /*table*/) {
   return std::to_array<Description>({
       {"requests", "Requests that were sent to the mirror too"},
-      {"dropped", "Requests that were not, because it was too far behind or memory was short"},
-      {"errors", "Those sent that failed there, or that it answered with an error"},
-      {"pairs", "Requests that both the pool and its mirror answered"},
-      {"hits", "Keys of those that the mirror found"},
-      {"misses", "Keys of those that the mirror did not find"},
-      {"main_hits", "Keys of those that the pool itself found"},
-      {"main_misses", "Keys of those that the pool itself did not find"},
-      {"latency_sum_seconds", "The time that the mirror took for them together"},
-      {"main_latency_sum_seconds", "The time that the pool itself took for them together"},
+      {"dropped", "Requests not sent to the mirror, because it lagged or memory was short"},
+      {"errors", "Requests that failed at the mirror, or got an error there"},
+      {"pairs", "Requests that both the pool and its mirror answered: the pairs"},
+      {"hits", "Pairs that hit at the mirror"},
+      {"misses", "Pairs that missed at the mirror"},
+      {"main_hits", "Pairs that hit at the pool"},
+      {"main_misses", "Pairs that missed at the pool"},
+      {"latency_sum_seconds", "The time that the pairs took at the mirror, summed"},
+      {"main_latency_sum_seconds", "The time that the pairs took at the pool, summed"},
   });
 }
 
@@ -127,15 +127,27 @@ constexpr auto describe(Mirror /*table*/) {
 enum class Miss : uint8_t { absent, backend_down, floor, journal, in_doubt, contested, proxy };
 
 constexpr auto describe(Miss /*table*/) {
-  return std::to_array<Description>(
-      {{"absent"}, {"backend_down"}, {"floor"}, {"journal"}, {"in_doubt"}, {"contested"}, {"proxy"}});
+  return std::to_array<Description>({
+      {"absent", "never stored, or deleted, expired or evicted"},
+      {"backend_down", "its backend failed or is out of service"},
+      {"floor", "the item may be from before its backend gained the key"},
+      {"journal", "its backend has missed a write of the key"},
+      {"in_doubt", "its backend has not confirmed a write of the key"},
+      {"contested", "proxies disagree on its backend, or that has only just changed"},
+      {"proxy", "the proxy could not serve it, as with no route or no memory"},
+  });
 }
 
 // The kinds of a backend's own error replies.
 enum class Refusal : uint8_t { too_large, out_of_memory, not_a_number, other };
 
 constexpr auto describe(Refusal /*table*/) {
-  return std::to_array<Description>({{"too_large"}, {"out_of_memory"}, {"not_a_number"}, {"other"}});
+  return std::to_array<Description>({
+      {"too_large", "a value over its item size"},
+      {"out_of_memory", "no room for a value"},
+      {"not_a_number", "incr or decr of a text"},
+      {"other", "any other"},
+  });
 }
 
 template <typename Name>
@@ -170,12 +182,12 @@ constexpr auto describe(Backend /*table*/) {
       {"errors", "Requests that failed, or that it answered with an error"},
       {"bytes_sent", "Bytes sent to it for clients"},
       {"bytes_received", "Bytes received from it for clients"},
-      {"connections", "Connections that workers opened to it"},
+      {"connections", "Connections opened to it for clients' requests"},
       {"queue_depth", "Requests that wait for it now", true},
       {"copied_to", "Items that it lacked, and got from an earlier owner or another replica"},
       {"copied_from", "Items that it gave to a backend that lacked them"},
       {"dead_connections", "Idle connections to it that no longer answered, and were replaced"},
-      {"shared_reads", "Reads that it was not sent, because they shared the reply to an equal one"},
+      {"shared_reads", "Reads not sent to it, because they shared the reply to an equal read"},
       {"hedged_reads", "Reads that were slow at it, and were sent to another replica too"},
       {"rescued_reads", "Reads that waited behind a large value, and were sent again on another connection"},
   });

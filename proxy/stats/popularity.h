@@ -25,6 +25,15 @@ class Popularity {
     slot = slot.count > 1 ? Slot{slot.hash, slot.count - 1} : Slot{hash, 1};
     return 1;
   }
+  // The same for one that counts as `amount`.
+  uint32_t weigh(uint32_t hash, uint64_t amount, Clock::time_point now) {
+    if (now >= span_ends_) age(now);
+    const auto capped = [](uint64_t number) { return static_cast<uint32_t>(std::min<uint64_t>(number, UINT32_MAX)); };
+    Slot& slot = slots_[hash % slots];
+    if (slot.hash == hash) return slot.count = capped(slot.count + amount);
+    slot = slot.count > amount ? Slot{slot.hash, capped(slot.count - amount)} : Slot{hash, capped(amount)};
+    return capped(amount);
+  }
   void forget(uint32_t hash) {
     if (slots_[hash % slots].hash == hash) slots_[hash % slots] = {};
   }

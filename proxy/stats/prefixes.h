@@ -1,14 +1,15 @@
-// The traffic of each key prefix: a key up to its first separator. Any thread may call it.
+// The traffic of each key prefix (key_prefix.h). Any thread may call it.
 //
 // Prefixes are listed as they turn up, to a limit. After that a new one takes the place of the quietest only if it is
-// clearly busier, and at most once a second, so that odd keys can neither crowd the real ones out nor flood a
-// monitoring system with names.
+// clearly busier, or has a good part of all bytes, and at most once a second, so that odd keys can neither crowd
+// the real ones out nor flood a monitoring system with names.
 #pragma once
 
 #include <map>
 #include <mutex>
 
 #include "conf/config.h"
+#include "proxy/stats/key_prefix.h"
 #include "proxy/stats/latency.h"
 #include "proxy/stats/popularity.h"
 #include "proxy/stats/request_record.h"
@@ -19,8 +20,6 @@ class Prefixes {
  public:
   struct Totals {
     void add(const Totals& other);
-    // The bound of the bucket that it lies in.
-    [[nodiscard]] double percentile_seconds(double part) const;
 
     uint64_t requests = 0;
     uint64_t hits = 0;
@@ -28,9 +27,13 @@ class Prefixes {
     uint64_t errors = 0;
     uint64_t bytes = 0;
     double seconds = 0;
-    std::array<uint64_t, kLatencyBuckets> latency{};
   };
-  using List = std::vector<std::pair<std::string, Totals>>;
+  struct Row {
+    std::string prefix;
+    Totals totals;
+    double p99_seconds;
+  };
+  using List = std::vector<Row>;
 
   // Other settings start the counts afresh.
   void configure(const conf::Prefixes& settings);
@@ -40,20 +43,32 @@ class Prefixes {
   [[nodiscard]] List all() const;
 
  private:
-  struct Listed {
-    Totals totals;
-    uint64_t recent_samples = 0;
-  };
+  struct Group {
+    void absorb(const Group& other);
 
-  Totals& totals_for(std::string_view prefix, Time now);
-  bool makes_room_for(std::string_view prefix, Time now);
+    Totals totals;
+    LatencyCounts latency{};
+    uint64_t recent_samples = 0;
+    uint64_t recent_bytes = 0;
+    std::vector<std::string> numbers;  // the first few that have followed its prefix
+  };
+  using Groups = std::map<std::string, Group, std::less<>>;
+
+  void age(Time now);
+  Group& group_for(std::string_view key, uint64_t bytes, Time now);
+  bool is_version(const KeyPrefix& prefix, Group& plain);
+  Group* find_or_list(std::string_view prefix, uint64_t bytes, Time now);
+  [[nodiscard]] bool is_heavy(uint64_t recent_bytes) const;
+  Groups::iterator least_missed();
 
   mutable std::mutex mutex_;
   conf::Prefixes settings_;
-  std::map<std::string, Listed, std::less<>> listed_;
-  Totals none_;
-  Totals other_;
+  Groups listed_;
+  Group none_;
+  Group other_;
   Popularity<1024> candidates_{std::chrono::seconds(10)};
+  Popularity<1024> bytes_of_candidates_{std::chrono::seconds(10)};
+  uint64_t recent_bytes_ = 0;  // of all keys
   Time next_ageing_;
   Time next_replacement_;
 };

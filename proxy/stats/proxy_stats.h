@@ -7,6 +7,7 @@
 #include "proxy/stats/accounts.h"
 #include "proxy/stats/audit.h"
 #include "proxy/stats/hot_keys.h"
+#include "proxy/stats/noted_writes.h"
 #include "proxy/stats/prefixes.h"
 #include "proxy/stats/taps.h"
 
@@ -52,6 +53,7 @@ struct ProxyStats {
   std::atomic<size_t> clients = 0;
   HotKeys hot_keys;
   Prefixes prefixes;
+  NotedWrites noted_writes;
   Latest<RequestRecord, 100> slow_requests;
   Taps taps;
   Audit audit;

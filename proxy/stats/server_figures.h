@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "proxy/protocol/stats_reply.h"
 #include "proxy/stats/request_record.h"
 
 namespace ketamux::stats {
@@ -23,6 +24,7 @@ constexpr auto kServerFields = std::to_array<ServerField>({
     {{"curr_connections", "Its connections, from all of its clients", true}, ServerField::shown},
     {{"max_connections", "Connections that it allows", true}, ServerField::shown},
     {{"uptime", "Seconds since it started", true}, ServerField::shown},
+    {{"cmd_flush"}, 0},
     {{"connection_structures", "", true}},
     {{"total_items"}},
     {{"reclaimed"}},
@@ -57,6 +59,25 @@ constexpr auto kServerFields = std::to_array<ServerField>({
 struct ServerFigures {
   std::array<uint64_t, kServerFields.size()> values{};
   Time read_at;
+  protocol::ServerProcess process;
+
+  [[nodiscard]] uint64_t of(std::string_view name) const {
+    const auto name_of_field = [](const ServerField& field) { return field.description.name; };
+    return values.at(std::ranges::find(kServerFields, name, name_of_field) - kServerFields.begin());
+  }
+};
+
+// When a server last lost items in each way, as far as its figures show.
+struct Losses {
+  // It happened between these.
+  struct Span {
+    Time after;
+    Time before;
+  };
+
+  std::optional<Span> start;
+  std::optional<Span> flush;
+  std::optional<Span> eviction;
 };
 
 // The control thread writes it, and any thread reads it.
@@ -64,7 +85,12 @@ class LatestServerFigures {
  public:
   void set(const ServerFigures& figures) {
     const std::lock_guard lock(mutex_);
+    note_losses(figures);
     figures_ = figures;
+  }
+  [[nodiscard]] Losses losses() const {
+    const std::lock_guard lock(mutex_);
+    return losses_;
   }
   [[nodiscard]] std::optional<ServerFigures> get() const {
     const std::lock_guard lock(mutex_);
@@ -72,7 +98,21 @@ class LatestServerFigures {
   }
 
  private:
+  void note_losses(const ServerFigures& figures) {
+    const auto uptime = std::chrono::seconds(std::min<uint64_t>(figures.of("uptime"), INT32_MAX));
+    const bool is_new = !figures_ || figures.process != figures_->process;
+    const Losses::Span span{is_new ? figures.read_at - uptime : figures_->read_at, figures.read_at};
+    if (is_new) losses_ = {.start = span};
+    // `stats reset` lowers a counter.
+    const auto has_risen = [&](std::string_view name) {
+      return figures.of(name) != 0 && (is_new || figures.of(name) != figures_->of(name));
+    };
+    if (has_risen("cmd_flush")) losses_.flush = span;
+    if (has_risen("evictions")) losses_.eviction = span;
+  }
+
   mutable std::mutex mutex_;
+  Losses losses_;
   std::optional<ServerFigures> figures_;
 };
 

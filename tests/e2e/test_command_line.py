@@ -1,5 +1,6 @@
 """The commands and flags, the addresses, and starting and stopping."""
 
+import re
 import signal
 import socket
 import subprocess
@@ -49,6 +50,21 @@ def test_help_version_and_usage_errors(run):
         result = run(*arguments)
         assert result.returncode == 2 and "--help" in result.stderr
     assert "the port must be" in run("--backend", "a:0").stderr
+
+
+def test_each_subcommand_has_examples_of_its_own(run):
+    names = re.findall(r"^  (\w+) ", run("--help").stdout.partition("Subcommands:")[2].partition("Examples:")[0], re.M)
+    assert "purge" in names
+    for name in names:
+        assert set(re.findall(r"ketamux (\S+) ", run(name, "--help").stdout.partition("Examples:")[2])) == {name}
+
+
+def test_one_of_a_thing_is_no_plural(lab, run, command):
+    proxy = lab.proxy(lab.servers(1), health={"failures": 1, "successes": 1}).wait_until_probed()
+    assert lab.connect(proxy).ask("mn") == b"MN\r\n"
+    text = run("check", "-c", proxy.file).stdout + command(proxy, "status").stdout
+    assert {"backend", "failure", "success", "client"} <= set(re.findall(r"\b1 (\w+)", text))
+    assert not re.search(r" 1 (backends|failures|successes|clients|items)", text)
 
 
 def test_serving_with_no_file(lab):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -152,6 +153,10 @@ def test_json_logs_and_levels(lab, run):
     lines = [json.loads(line) for line in proxy.log().splitlines()]
     assert {line["level"] for line in lines} == {"debug", "info", "warning"} and lines[0]["time"][:2] == "20"
     assert 'backend a "quoted\\ name' in lines[-1]["message"] and "is up" not in proxy.log()
+    for line in (each for each in lines if re.search("is down|probe of", each["message"])):
+        assert (line["pool"], line["backend"]) == ("default", r'a "quoted\ name \xc3\xa9')
+        assert "connect" in line["cause"] and line["cause"] in line["message"]
+    assert lines[0].keys() == {"time", "level", "message"}
     failed = run("-c", proxy.file)
     assert failed.returncode == 1 and json.loads(failed.stderr.splitlines()[-1])["level"] == "error"
 

@@ -4,6 +4,7 @@ import json
 from urllib.parse import quote
 
 import pytest
+from harness.fleet import Fleet
 from harness.modes import FLEET, PEER, PLAIN, REPLICAS, TLS, WARM_UP, only_in
 from harness.pool import NEW, OLD, Pool
 from harness.wire import wait_until
@@ -34,6 +35,66 @@ def test_a_key_that_is_held_and_one_that_is_absent(lab, mode):
     for place in explanation["places"]:
         assert (place["held"], place["size"], place["hidden_by"]) == (True, 5, None) and 880 < place["ttl"] <= 901
     assert not any(place["held"] for place in check_miss(pool, absent, "absent", "absent"))
+
+
+@only_in(PLAIN, REPLICAS)
+def test_an_absent_key_has_its_last_write_told(lab, mode):
+    pool = Pool(lab, mode=mode)
+    for key, commands, words in [
+            ("never", [], "may never have been stored"),
+            ("deleted", ["set {} 0 0 1\r\nx", "delete {}"], "ago, deleted it"),
+            ("meta", ["ms {} 1\r\nx", "md {}"], "ago, deleted it"),
+            ("absent", ["delete {}", "touch {} 5", "append {} 0 0 1\r\nx"], "noted no write"),
+            ("brief", ["ms {} 1 T1\r\nx", "append {} 0 0 1\r\nx"], "stored it with a lifetime of 1 s, so it has"),
+            ("touched", ["set {} 0 0 1\r\nx", "touch {} -1"], "gave it a lifetime of 0 s, so it has expired"),
+            ("long", ["set {} 0 3000000 1\r\nx"], "over 30 days as a Unix time"),
+            ("large", ["set {} 0 0 1\r\nx", "set {} 0 0 2000000\r\n" + "x" * 2_000_000], "ago, failed")]:
+        for command in commands:
+            pool.writer.ask(command.format(key))
+        wait_until(lambda: pool.reader.get(key) is None)
+        assert words in explain(pool.proxy, key)["summary"], key
+
+
+def test_a_server_that_has_lost_items_since_the_write_is_named(lab):
+    server = lab.memcached("-m", "2", "-I", "512k")
+    proxy = lab.proxy([server]).wait_until_probed()
+    client, direct = lab.connect(proxy), lab.connect(server)
+
+    def losses_after(mishap):
+        client.expect(f"set k 0 900 50000\r\n{'x' * 50000}\r\n", "STORED\r\n")
+        mishap()
+        explanation = explain(proxy, "k")
+        assert "900 s, which is not over" in explanation["summary"] and not explanation["last_write"]["expired"]
+        found = {name for name in ["started", "flushed", "evicted"] if explanation["places"][0][name + "_within"]}
+        assert found == {name for name, word in [("started", "started"), ("flushed", "flush_all"),
+                                                 ("evicted", "evicted")] if word in explanation["summary"]}
+        return found
+
+    def restart():
+        server.kill()
+        server.start()
+        wait_until(lambda: proxy.backends()["b0"]["restarts"] and proxy.backends()["b0"]["answers"])
+        proxy.wait_for("b0", "up")
+
+    wait_until(lambda: proxy.backends()["b0"]["server"])
+    assert losses_after(lambda: direct.ask("delete k")) == set()
+    assert losses_after(lambda: direct.ask("flush_all")) == {"flushed"}
+    assert losses_after(restart) == {"started"}
+    assert losses_after(lambda: [client.set(f"other{i}", "x" * 50000) for i in range(200)]) == {"evicted"}
+
+
+def test_a_backend_that_is_down_comes_with_what_happens_next(lab):
+    fleet = Fleet(lab, servers=2)
+    member = fleet.members[2]
+    client, (key,) = lab.connect(member), member.keys_of("b1", 1)
+    fleet.relays[1].cut_from(member)
+    wait_until(lambda: "cannot reach backend b1" in member.log())
+    assert client.set(key, "x") == b"SERVER_ERROR backend is down; once it is ejected, a retry goes to another\r\n"
+    assert "Once that is ejected, the key goes to another" in explain(member, key)["summary"]
+    fleet.relays[1].cut()
+    wait_until(lambda: "1 of 2 in service, and its keys go there until it is back" in member.log())
+    wait_until(lambda: "Until that is back, the key is stored at b0" in explain(member, key)["summary"])
+    wait_until(lambda: client.set(key, "x") == b"STORED\r\n")
 
 
 def test_it_changes_nothing(lab):
@@ -108,12 +169,13 @@ def test_any_key_stays_text(proxy, client, version):
 def test_the_command(lab, run, monkeypatch):
     path = str(lab.folder / "admin")
     proxy = lab.proxy(lab.servers(1), admin_token_file=lab.file("token", "secret\n")).wait_until_probed()
-    lab.connect(proxy).set_all({"a&b=\x1b": "12"})
+    lab.connect(proxy).set_all({"a&b=\x1b": "1"})
     address = f"127.0.0.1:{proxy.admin_port}"
     refused = run("explain", "k", "--admin", address)
     assert refused.returncode == 1 and "KETAMUX_ADMIN_TOKEN" in refused.stderr
     monkeypatch.setenv("KETAMUX_ADMIN_TOKEN", "secret")
-    assert "would hit" in run("explain", "a&b=\x1b", "--admin", address).stdout
+    hit = run("explain", "a&b=\x1b", "--admin", address).stdout
+    assert "would hit" in hit and hit.count(" 1 byte, ") == 2
     assert json.loads(run("explain", "k", "--admin", f"http://{address}/", "--json").stdout)["cause"] == "absent"
     assert "no such pool" in run("explain", "k", "--admin", address, "--pool", "x").stderr
     proxy.restart(admin=path, admin_token_file=None)

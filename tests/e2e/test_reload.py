@@ -42,6 +42,22 @@ def test_hup_reloads_and_the_log_says_what_moved(lab):
     assert proxy.backends()["b3"]["state"] == "up"
 
 
+def test_the_log_names_the_keys_that_move_though_no_ring_changes(lab):
+    *servers, other = lab.servers(3)
+    port, spare = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    proxy = lab.proxy(servers, pools={"other": {"backends": [other.address], "listen": [port, spare]}})
+    for change, moves in [
+            ({"timeout": "2s"}, "no ring moved a key"),
+            ({"routes": [{"prefix": "a:", "pool": "other"}]}, "keys under 'a:' move from pool default to pool other"),
+            ({"backends": [each | {"drained": each["name"] == "b1"} for each in named(servers)]},
+             "keys move away from backend b1"),
+            ({"listen": port, "pools": {"other": {"backends": [other.address], "listen": spare}}},
+             f"keys sent to {port} move from pool other to the routes")]:
+        proxy.reload(**change)
+        line = next(each["text"] for each in proxy.stats()["events"] if each["text"].startswith("reloaded"))
+        assert line.endswith("; " + moves)
+
+
 def test_unchanged_backends_keep_their_connections_health_and_counters(lab):
     servers = lab.servers(3)
     proxy = lab.proxy(servers[:2])

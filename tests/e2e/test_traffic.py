@@ -1,7 +1,9 @@
 """Who is doing what: taps, prefixes, hot keys, slow requests, clients and the audit."""
 
 import json
+import os
 import re
+import signal
 import socket
 import subprocess
 from contextlib import closing
@@ -121,6 +123,25 @@ def test_prefixes_are_found_and_counted(lab, mode):
     assert list(prefixes(proxy)) == ["a/"]
 
 
+def test_the_keys_of_django_are_told_apart_by_their_names(lab):
+    proxy = lab.proxy(lab.servers(1))
+    forms = {":1:user:": ":1:user:{}", ":1:cart_": ":1:cart_{}:items", ":2:user:": ":2:user:{}", ":1:": ":1:name{}",
+             ":1:views.": ":1:views.decorators.cache.cache_page..GET.{}", "shop:1:user:": "shop:1:user:{}",
+             "shop:2:django.": "shop:2:django.contrib.sessions.cache{}", "shop:": "shop:1:name{}",
+             "user:": "user:{}:posts:1"}  # the last has an id where the others have a version
+    lab.connect(proxy).get_all([form.format(i) for i in range(20) for form in forms.values()])
+    assert {prefix: row["requests"] for prefix, row in prefixes(proxy).items()} == dict.fromkeys(forms, 20)
+
+
+def test_a_rare_prefix_with_most_bytes_gets_into_a_full_list_and_stays(lab):
+    proxy = lab.proxy(lab.servers(1), prefixes={"limit": 5})
+    client = lab.connect(proxy)
+    client.set_all({f"small{i % 5}:{i}": "x" for i in range(100)})
+    client.set_all({"large:1": "x" * 20_000})
+    wait_until(lambda: client.get_all([f"busy:{i}" for i in range(50)]) or "busy:" in prefixes(proxy))
+    assert prefixes(proxy)["large:"]["bytes"] == 20_000 and len(prefixes(proxy)) == 6
+
+
 def test_under_heavy_traffic_the_counts_are_close(lab):
     proxy = lab.proxy(lab.servers(1))
     client = lab.connect(proxy)
@@ -186,6 +207,19 @@ def test_flushes_and_changes_are_logged_with_who_asked(lab):
     for line in [f"the client at {address_of(client)} asked for flush_all 60", r"127\.0\.0\.1:\d+ asked for a drain",
                  r"deploy.x1bbot.. asked for a reload"]:
         wait_until(lambda: re.search(line, proxy.log()), line)
+
+
+def test_every_way_to_ask_for_a_reload_is_in_the_audit_once(lab, run):
+    proxy = lab.proxy(lab.servers(1), watch_config=True)
+    proxy.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: proxy.stats()["reloads"] == 1)
+    assert run("reload", str(proxy.process.pid)).returncode == 0
+    proxy.edit(timeout="2s")
+    wait_until(lambda: proxy.stats()["reloads"] == 3)
+    changed, command, hup = entries = proxy.json("/audit")["entries"]
+    assert {each["what"] for each in entries} == {"a reload"}
+    assert (changed["who"], hup["who"]) == (f"a change of {proxy.file}", "a HUP signal")
+    assert re.fullmatch(rf"`ketamux reload` \(process \d+, user {os.getuid()}\)", command["who"])
 
 
 def test_refusals_of_a_backend_are_counted_by_kind(lab):

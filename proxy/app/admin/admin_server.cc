@@ -108,7 +108,7 @@ base::Task<> AdminServer::explain(HttpRequest request, std::string key, const co
   if (explanations_under_way_ == kMostExplanations)
     co_return request.answer({HTTP_SERVUNAVAIL, "too many keys are being explained; try again\n"});
   ++explanations_under_way_;
-  auto task = control::explain(sources_.pools, pool, std::move(key));
+  auto task = control::explain(sources_.pools, sources_.stats.noted_writes, pool, std::move(key));
   const control::Explanation explanation = co_await task;
   --explanations_under_way_;
   request.answer(json(explanation_json(explanation)));

@@ -43,9 +43,15 @@ class Families {
     metric.gauge.value = metric.counter.value = figure.value;
   }
 
-  // One family for all of `figures`, whose names become the values of `label`.
-  void add_by(const char* label, const stats::Description& family, const std::vector<Figure>& figures,
-              const Labels& labels) {
+  // One family for all of `figures`, whose names become the values of `label`. Its help says what each means.
+  void add_by(const char* label, stats::Description family, const std::vector<Figure>& figures, const Labels& labels) {
+    std::string help(family.help);
+    if (!places_.contains(std::string(family.name) + "_total")) {
+      for (const auto& [description, value] : figures) {
+        if (!description.help.empty()) help += fmt::format(" | {}: {}", description.name, description.help);
+      }
+    }
+    family.help = help;
     for (const auto& [description, value] : figures) add("", {family, value}, with(labels, label, description.name));
   }
 
@@ -80,6 +86,11 @@ class Families {
   std::map<std::string, size_t> places_;
 };
 
+// Each is a series for every backend, so there are few. The serializer adds the bucket without a bound.
+bool is_exported_bound(uint64_t microseconds) {
+  return std::has_single_bit(microseconds) && microseconds >= 64 && microseconds <= 64 << 16;
+}
+
 void add_backend(const BackendFigures& backend, const Labels& labels, Families& families) {
   for (const Figure& figure : backend.figures) families.add("backend_", figure, labels);
   families.add_by("cause", {"backend_failures", "Requests that got no reply from it, by cause"}, backend.failures,
@@ -87,22 +98,24 @@ void add_backend(const BackendFigures& backend, const Labels& labels, Families& 
   families.add_by("kind", {"backend_refusals", "Its own error replies, by kind"}, backend.refusals, labels);
   for (const Figure& figure : backend.own_figures) families.add("backend_server_", figure, labels);
   families.add("backend_",
-               {{"fallbacks", "Features that it cannot support; /stats names them", true},
+               {{"fallbacks", "Features that it lacks, and the proxy works around; /stats names them", true},
                 static_cast<double>(backend.fallbacks.size())},
                labels);
   for (const State state : {State::up, State::down, State::recovering, State::drained}) {
-    families.add("backend_", {{"state", "1 for the state that it is in", true}, state == backend.state ? 1.0 : 0.0},
-                 with(labels, "state", control::name_of(state)));
+    families.add(
+        "backend_",
+        {{"state", "1 for its state: up, down, recovering or drained", true}, state == backend.state ? 1.0 : 0.0},
+        with(labels, "state", control::name_of(state)));
   }
   auto& histogram =
       families
-          .add("backend_latency_seconds", "From reading a request to reading its reply", MetricType::Histogram, labels)
+          .add("backend_latency_seconds", "Time from reading a client's request to reading this backend's reply",
+               MetricType::Histogram, labels)
           .histogram;
   histogram.sample_sum = backend.latency_sum_seconds;
   for (size_t i = 0; i < stats::kLatencyBuckets; ++i) {
     histogram.sample_count += backend.latency[i];
-    // The serializer adds the bucket without a bound.
-    if (i + 1 < stats::kLatencyBuckets)
+    if (is_exported_bound(stats::upper_bound_microseconds(i)))
       histogram.bucket.push_back({histogram.sample_count, stats::upper_bound_seconds(i)});
   }
 }
@@ -112,18 +125,19 @@ void add_prefix(const stats::Prefixes::Totals& totals, const Labels& labels, Fam
     families.add("prefix_", {{name, help}, static_cast<double>(value)}, labels);
   };
   add("requests", "Requests for keys with the prefix", totals.requests);
-  add("hits", "Its keys that were found", totals.hits);
-  add("misses", "Its keys that were not", totals.misses);
-  add("errors", "Its requests that failed or were refused", totals.errors);
-  add("bytes", "Bytes of its values, stored and read", totals.bytes);
-  add("latency_seconds", "The time that its requests took together", totals.seconds);
+  add("hits", "Reads that got a value", totals.hits);
+  add("misses", "Reads that got none", totals.misses);
+  add("errors", "Requests that failed or were refused", totals.errors);
+  add("bytes", "Bytes of values, stored and read", totals.bytes);
+  add("latency_seconds", "The time that its requests took, summed", totals.seconds);
 }
 
 Families families_of(const Figures& figures) {
   Families families;
-  families.add("", {{"build_info", "The release", true}, 1}, with({}, "version", stats::kRelease));
+  families.add("", {{"build_info", "Always 1; the label has the release", true}, 1},
+               with({}, "version", stats::kRelease));
   for (const Figure& figure : figures.proxy) families.add("", figure, {});
-  families.add_by("command", {"commands", "Commands from clients"}, figures.commands, {});
+  families.add_by("command", {"commands", "Commands from clients, by name"}, figures.commands, {});
   families.add_by("cause", {"misses", "Reads that got no value, by cause"}, figures.misses, {});
   for (const auto& [name, own] : figures.users) {
     for (const Figure& figure : own) families.add("user_", figure, with({}, "user", as_label(name)));
@@ -146,7 +160,7 @@ std::string metrics_text(const Figures& figures) { return families_of(figures).t
 // Two prefixes that are not UTF-8 could read alike, and a scraper refuses a series that comes twice.
 std::string metrics_text_with_prefixes(const Figures& figures) {
   std::map<std::string, stats::Prefixes::Totals> by_label;
-  for (const auto& [prefix, totals] : figures.prefixes) by_label[as_label(prefix)].add(totals);
+  for (const stats::Prefixes::Row& row : figures.prefixes) by_label[as_label(row.prefix)].add(row.totals);
   Families families = families_of(figures);
   for (const auto& [label, totals] : by_label) add_prefix(totals, with({}, "prefix", label), families);
   return families.text();

@@ -42,7 +42,7 @@ std::string prefixes_json(const stats::Prefixes::List& list) {
     return whole == 0 ? Json() : Json(part / static_cast<double>(whole));
   };
   Json prefixes = Json::array();
-  for (const auto& [prefix, totals] : list) {
+  for (const auto& [prefix, totals, p99_seconds] : list) {
     prefixes.push_back({{"prefix", as_text(prefix)},
                         {"requests", totals.requests},
                         {"hits", totals.hits},
@@ -51,7 +51,7 @@ std::string prefixes_json(const stats::Prefixes::List& list) {
                         {"bytes", totals.bytes},
                         {"hit_ratio", ratio(static_cast<double>(totals.hits), totals.hits + totals.misses)},
                         {"mean_seconds", ratio(totals.seconds, totals.requests)},
-                        {"p99_seconds", totals.percentile_seconds(0.99)}});
+                        {"p99_seconds", p99_seconds}});
   }
   return dump({{"prefixes", prefixes}});
 }

@@ -11,6 +11,7 @@
 #include "conf/advice.h"
 #include "conf/changes.h"
 #include "conf/credentials.h"
+#include "conf/plural.h"
 #include "conf/raw_text.h"
 #include "conf/values.h"
 #include "proxy/app/process/process.h"
@@ -41,19 +42,20 @@ void check_listener(const conf::Address& address, std::string_view setting) {
 }
 
 void sum_up(const conf::Config& config, const conf::Pool& pool, const std::vector<double>& shares) {
-  fmt::print("pool     {}, with {} backend{}\n", pool.name, pool.backends.size(), pool.backends.size() == 1 ? "" : "s");
+  fmt::print("pool     {}, with {}\n", pool.name, conf::plural(pool.backends.size(), "backend"));
   for (const conf::Address& address : pool.listen) fmt::print("  listen   {}\n", describe_listener(config, address));
   if (pool.access.tls || pool.access.login)
     fmt::print("  access   {}, {}\n", pool.access.tls ? "TLS" : "no TLS", pool.access.login ? "a login" : "no login");
   fmt::print("  ring     {}, {}, {}; replicas {}, warm-up {}\n", dialect_of(pool.ring.style).name,
              ring::kMethodNames[static_cast<size_t>(pool.ring.distribution)], function_of(pool.ring.hash).name,
              pool.ring.replicas, conf::format_duration(pool.warm_up));
-  fmt::print("  timeout  {}; probes every {}, down after {} failures, up after {} successes\n",
-             conf::format_duration(pool.timeout), conf::format_duration(pool.health.interval), pool.health.failures,
-             pool.health.successes);
+  fmt::print("  timeout  {}; probes every {}, down after {}, up after {}\n", conf::format_duration(pool.timeout),
+             conf::format_duration(pool.health.interval), conf::plural(pool.health.failures, "failure"),
+             conf::plural(pool.health.successes, "success", "successes"));
   if (pool.near_cache)
-    fmt::print("  near     hot keys under {} prefix{}, for {}\n", pool.near_cache->prefixes.size(),
-               pool.near_cache->prefixes.size() == 1 ? "" : "es", conf::format_duration(pool.near_cache->ttl));
+    fmt::print("  near     hot keys under {}, for {}\n",
+               conf::plural(pool.near_cache->prefixes.size(), "prefix", "prefixes"),
+               conf::format_duration(pool.near_cache->ttl));
   if (pool.mirror)
     fmt::print("  mirror   {:g}% of the keys go to pool {} too\n", 100 * pool.mirror->share, pool.mirror->pool);
   for (size_t i = 0; i < shares.size(); ++i) {
@@ -111,8 +113,11 @@ void check(const std::string& file, const conf::Config& config) {
   for (const conf::Address& address : config.listen) fmt::print("listen   {}\n", describe_listener(config, address));
   fmt::print("admin    {}\nthreads  {}\n", config.admin.text(), config.threads);
   fmt::print("hash     {}\n", conf::hash_of(config));
-  if (const auto expiry = conf::first_expiry(config))
-    fmt::print("tls      the first certificate expires in {} days\n", (*expiry - std::time(nullptr)) / 86400);
+  if (const auto expiry = conf::first_expiry(config)) {
+    const int64_t left = *expiry - std::time(nullptr);
+    fmt::print("tls      the first certificate {}\n",
+               left < 0 ? "has expired" : "expires in " + conf::plural(left / 86400, "day"));
+  }
   if (!config.state_dir.empty()) fmt::print("state    {}\n", conf::quote(config.state_dir));
   for (size_t i = 0; config.fleet && i < config.fleet->etcd.size(); ++i)
     fmt::print("fleet    {}, by etcd at {}\n", conf::quote(config.fleet->name), config.fleet->etcd[i].text());

@@ -2,9 +2,9 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
-#include <set>
 
-#include "conf/values.h"
+#include "conf/changes.h"
+#include "conf/plural.h"
 #include "proxy/app/cli/commands.h"
 #include "ring/movement.h"
 
@@ -57,33 +57,16 @@ Json show_moves(const conf::Pool& before, const conf::Pool& after, bool as_json)
     fmt::print("{:7.2f}%  {:{}} -> {}\n", 100 * share, before.backends[from].name, width, after.backends[to].name);
   }
   if (!as_json && moves.size() > kMostFlowsListed)
-    fmt::print("and {} smaller moves; --json lists all\n", moves.size() - kMostFlowsListed);
+    fmt::print("and {}; --json lists all\n", conf::plural(moves.size() - kMostFlowsListed, "smaller move"));
   return {{"moved", moved.share}, {"exact", moved.samples == 0}, {"samples", moved.samples}, {"moves", moves}};
 }
 
-// How many keys have a prefix cannot be known from a config.
 Json show_rerouted(const conf::Config& before, const conf::Config& after, bool as_json) {
-  std::set<std::string> prefixes;
-  for (const conf::Config* config : {&before, &after}) {
-    for (const conf::Route& route : config->routes) prefixes.insert(route.prefix);
-  }
-  const auto pool_of = [](const conf::Config& config, const std::string& prefix) {
-    const conf::Route* const route = config.route_of(prefix);
-    if (route == nullptr) return std::string();
-    return config.pools[route->pool].name +
-           (route->strip == 0 ? "" : " without " + conf::quote(route->prefix.substr(0, route->strip)));
-  };
-  const auto words = [](const std::string& pool) { return pool.empty() ? "no pool" : "pool " + pool; };
+  const auto or_null = [](const std::string& pool) { return pool.empty() ? Json() : Json(pool); };
   Json rerouted = Json::array();
-  for (const std::string& prefix : prefixes) {
-    const std::string from = pool_of(before, prefix);
-    const std::string to = pool_of(after, prefix);
-    if (from == to) continue;
-    rerouted.push_back(
-        {{"prefix", prefix}, {"from", from.empty() ? Json() : Json(from)}, {"to", to.empty() ? Json() : Json(to)}});
-    if (!as_json)
-      fmt::print("keys {} move from {} to {}\n", prefix.empty() ? "with no route" : "under " + conf::quote(prefix),
-                 words(from), words(to));
+  for (const conf::Rerouting& each : conf::reroutings(before, after)) {
+    rerouted.push_back({{"prefix", each.prefix}, {"from", or_null(each.from)}, {"to", or_null(each.to)}});
+    if (!as_json) fmt::print("{}\n", each.text());
   }
   return rerouted;
 }

@@ -57,15 +57,16 @@ void print_backend(const Json& backend, const std::string& state) {
                              : is_leaving                 ? "  keep running: " + shown(backend["why_needed"])
                                                           : "";
   const Json& server = backend["server"];
-  fmt::print("  {:10}  {:5.1f}%  {:>10} items  {}{}{}\n", state, 100 * backend["share"].get<double>(),
-             server.is_null() ? "-" : shown(server["curr_items"]), shown(backend["name"]),
+  fmt::print("  {:10}  {:5.1f}%  {:>10} {:5}  {}{}{}\n", state, 100 * backend["share"].get<double>(),
+             server.is_null() ? "-" : shown(server["curr_items"]),
+             !server.is_null() && server["curr_items"] == 1 ? "item" : "items", shown(backend["name"]),
              backend["name"] == backend["address"] ? "" : "  " + shown(backend["address"]), remark);
 }
 
 void print_pool(const std::string& name, const Json& pool) {
   const Json& backends = pool["backends"];
   const auto up = std::ranges::count_if(backends, [](const Json& each) { return each["state"] == "up"; });
-  fmt::print("\npool {}: {} of {} backends up", shown(name), up, backends.size());
+  fmt::print("\npool {}: {} of {} up", shown(name), up, conf::plural(backends.size(), "backend"));
   if (pool["replicas"] > 1)
     fmt::print(", {} replicas, {}", shown(pool["replicas"]),
                pool["has_all_copies"] == 1 ? "all copies in place" : "some copies lacking");
@@ -75,15 +76,15 @@ void print_pool(const std::string& name, const Json& pool) {
   }
   for (const Json& backend : pool["leaving"]) print_backend(backend, "removed");
   if (pool.contains("backlog_keys"))
-    fmt::print("  backlog: {} keys, the oldest {:.1f} s{}\n", shown(pool["backlog_keys"]),
+    fmt::print("  backlog: {}, the oldest {:.1f} s{}\n", counted(pool["backlog_keys"], "key"),
                pool["backlog_age_seconds"].get<double>(), pool["backlog_needs_flush"] == 1 ? ", and a flush" : "");
   if (pool["is_moving"] == 1) fmt::print("  moving: {}\n", progress_of(pool));
   if (pool["warm_up_seconds_left"] > 0)
     fmt::print("  warm-up: at least {} s to go\n", shown(pool["warm_up_seconds_left"]));
   const Json& proxies = pool["proxies"];
   if (!proxies.empty())
-    fmt::print("  other proxies: {}, of which {} disagree\n", shown(pool["other_proxies"]),
-               shown(pool["disagreeing_proxies"]));
+    fmt::print("  other proxies: {}, of which {} {}\n", shown(pool["other_proxies"]),
+               shown(pool["disagreeing_proxies"]), pool["disagreeing_proxies"] == 1 ? "disagrees" : "disagree");
   for (const Json& proxy : proxies) {
     if (proxies.size() > kMostLines && proxy["agrees"] == true && proxy["state"] == "serving") continue;
     fmt::print("    {:8}  {}{}\n", shown(proxy["state"]), shown(proxy["name"]),
@@ -127,8 +128,8 @@ bool status(const AdminPort& port, bool waits, bool as_json) {
     fmt::print("{}\n", stats.dump(2));
     return problems.empty();
   }
-  fmt::print("ketamux {}, up {} s, {} clients\n", shown(stats["version"]), shown(stats["uptime_seconds"]),
-             shown(stats["clients"]));
+  fmt::print("ketamux {}, up {} s, {}\n", shown(stats["version"]), shown(stats["uptime_seconds"]),
+             counted(stats["clients"], "client"));
   for (const auto& entry : stats["pools"].items()) print_pool(entry.key(), entry.value());
   fmt::print("\n{}", problems.empty() ? "nothing is wrong\n" : "");
   for (const std::string& problem : problems) fmt::print("wrong: {}\n", problem);

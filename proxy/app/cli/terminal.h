@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "conf/plural.h"
+
 namespace ketamux::cli {
 
 using Json = nlohmann::ordered_json;
@@ -18,12 +20,16 @@ inline std::string shown(const Json& value) {
   return is_ascii ? text : value.dump(-1, ' ', true);
 }
 
+inline std::string counted(const Json& number, std::string_view noun) {
+  return conf::plural(number.get<uint64_t>(), noun);
+}
+
 inline std::string mebibytes(const Json& bytes) { return fmt::format("{:.1f} MiB", bytes.get<double>() / (1 << 20)); }
 
 // Of a pool in /stats, while it is moving.
 inline std::string progress_of(const Json& pool) {
   const std::string copied =
-      fmt::format("{} items ({}) copied", shown(pool["move_items"]), mebibytes(pool["move_bytes"]));
+      fmt::format("{} ({}) copied", counted(pool["move_items"], "item"), mebibytes(pool["move_bytes"]));
   if (!pool["move_waits_for"].is_null())
     return fmt::format("{}; waiting, since {}", copied, shown(pool["move_waits_for"]));
   if (pool["move_items_checked"] == 0) return "listing the keys";

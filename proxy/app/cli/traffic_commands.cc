@@ -11,7 +11,7 @@ namespace ketamux::cli {
 namespace {
 
 void print_request(const Json& line) {
-  if (line.contains("lost")) return fmt::print("({} lines lost)\n", line["lost"].get<uint64_t>());
+  if (line.contains("lost")) return fmt::print("({} lost)\n", counted(line["lost"], "line"));
   const double time = line["time"];
   const Json& cause = line["cause"];
   const std::string result = shown(line["result"]) + (line["result"] == "miss" ? " (" + shown(cause) + ")" : "");
@@ -32,7 +32,7 @@ Json read_key_stream(const AdminPort& port, const AdminRequest& request,
   if (!total["error"].is_null())
     throw std::runtime_error(
         fmt::format("{}{}", shown(total["error"]),
-                    request.is_post ? fmt::format("; only {} keys were deleted", shown(total["deleted"])) : ""));
+                    request.is_post ? fmt::format("; it has deleted only {}", counted(total["deleted"], "key")) : ""));
   return total;
 }
 
@@ -46,7 +46,7 @@ void explain(const AdminPort& port, const Query& query, bool as_json) {
   for (Json place : explanation.at("places")) {
     const Json& held = place["held"];
     std::string finding = held.is_null() ? "no answer" : "absent";
-    if (held == true) finding = fmt::format("{} bytes, ttl {}", shown(place["size"]), shown(place["ttl"]));
+    if (held == true) finding = fmt::format("{}, ttl {}", counted(place["size"], "byte"), shown(place["ttl"]));
     if (place["hidden_by"].is_string()) finding += ", hidden by " + shown(place["hidden_by"]);
     fmt::print("  {:8}  {}  {}  {}  {}\n", shown(place["role"]), shown(place["backend"]), shown(place["address"]),
                shown(place["state"]), finding);

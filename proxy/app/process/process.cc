@@ -73,8 +73,9 @@ Process::Process(const conf::Config& config, conf::File file, conf::Stamps stamp
              {stats_, memory_, pools_, *view_source_, member(), events_, reloads_, discoverer_, is_leaving_,
               [this](auto done) { workers_.list_clients(loop_, std::move(done)); },
               [this](const Reloader::Done& done) { reloader_.reload(done); }}),
-      reloader_(loop_, events_, reloads_, {discoverer_.file(), sockets_, std::bind_front(&Process::apply, this)},
-                std::move(file), std::move(stamps)),
+      reloader_(loop_, events_, stats_.audit, reloads_,
+                {discoverer_.file(), sockets_, std::bind_front(&Process::apply, this)}, std::move(file),
+                std::move(stamps)),
       reload_port_(open_reload_port(loop_, reloader_)),
       workers_(memory_, pools_.channel(), stats_, reserve_) {
   std::signal(SIGPIPE, SIG_IGN);
@@ -200,7 +201,7 @@ void Process::reconfigure(std::string occasion, std::function<void()> done) {
 
 // A balancer needs a while to learn from /readyz that it is to send no more clients. A second signal cuts that short.
 void Process::on_signal(int signal) {
-  if (signal == SIGHUP) return reloader_.reload([](const std::string& /*error*/) {});
+  if (signal == SIGHUP) return reloader_.reload_for("a HUP signal", [](const std::string& /*error*/) {});
   if (deadline_) return loop_.stop();
   const auto stop_now = [this] {
     offer_.reset();

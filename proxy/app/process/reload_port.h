@@ -27,11 +27,13 @@ inline std::unique_ptr<net::Acceptor> open_reload_port(net::EventLoop& loop, Rel
   }
   return std::make_unique<net::Acceptor>(loop, socket, [&reloader](net::Descriptor accepted) {
     const bool is_trusted = is_trusted_peer(accepted.get());
+    const auto peer = peer_of(accepted.get());
+    const std::string who = fmt::format("`ketamux reload` (process {}, user {})", peer.pid, peer.uid);
     const auto answer = [asker = std::make_shared<net::Descriptor>(std::move(accepted))](const std::string& error) {
       const std::string message = (error.empty() ? '+' : '-') + error;
       send(asker->get(), message.data(), message.size(), MSG_NOSIGNAL);
     };
-    is_trusted ? reloader.reload(answer) : answer("only the proxy's own user or root may ask for that");
+    is_trusted ? reloader.reload_for(who, answer) : answer("only the proxy's own user or root may ask for that");
   });
 }
 

@@ -37,9 +37,10 @@ ReloadPlan plan_reload(const conf::File& file, conf::Stamps& stamps, const conf:
 
 }  // namespace
 
-Reloader::Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target target,
-                   conf::File file, conf::Stamps stamps)
+Reloader::Reloader(net::Loop& loop, control::Events& events, stats::Audit& audit, admin::ReloadStatus& status,
+                   Target target, conf::File file, conf::Stamps stamps)
     : events_(events),
+      audit_(audit),
       status_(status),
       target_(std::move(target)),
       file_(std::move(file)),
@@ -59,6 +60,11 @@ void Reloader::reload(const Done& done) {
   });
 }
 
+void Reloader::reload_for(std::string who, const Done& done) {
+  audit_.add(std::move(who), "a reload");
+  reload(done);
+}
+
 void Reloader::run(const Done& done) {
   if (is_stopping_) return done(kStopping);
   const auto stamps = std::make_shared<conf::Stamps>();
@@ -68,7 +74,8 @@ void Reloader::run(const Done& done) {
       });
   const Done report = [this, done](const std::string& error) {
     const bool is_news = std::exchange(status_.error, error) != error || !target_.running_file->watch_config;
-    if (is_news && !error.empty()) events_.add(log::Level::warning, "reload refused, and nothing changed: " + error);
+    if (is_news && !error.empty())
+      events_.add(log::Level::warning, "reload refused, and nothing changed: " + error, {.cause = error});
     done(error);
   };
   offload([plan] { (*plan)(); },
@@ -98,7 +105,11 @@ void Reloader::look_at_files() {
         const auto look_again = [this](const std::string& /*error*/) { watch_timer_->start(kWatchInterval); };
         const bool has_settled = std::exchange(last_seen_, *seen) == *seen && !seen->empty();
         const bool is_retry_due = !status_.error.empty() && ++looks_since_attempt_ >= kLooksBeforeRetry;
-        if (has_settled && (*seen != loaded_ || is_retry_due)) return reload(look_again);
+        if (has_settled && *seen != loaded_) {
+          const auto changed = std::ranges::mismatch(*seen, loaded_).in1;
+          return reload_for("a change of " + (changed == seen->end() ? file_.path : changed->first), look_again);
+        }
+        if (has_settled && is_retry_due) return reload(look_again);
         look_again("");
       });
 }

@@ -30,10 +30,12 @@ class Reloader {
   };
 
   // `stamps` are those of the files that the running config was read from.
-  Reloader(net::Loop& loop, control::Events& events, admin::ReloadStatus& status, Target target, conf::File file,
-           conf::Stamps stamps);
+  Reloader(net::Loop& loop, control::Events& events, stats::Audit& audit, admin::ReloadStatus& status, Target target,
+           conf::File file, conf::Stamps stamps);
 
+  // For the admin port, which writes to the audit itself, and for a retry.
   void reload(const Done& done);
+  void reload_for(std::string who, const Done& done);
   // Refuses every reload from now on.
   void stop() { is_stopping_ = true; }
   // Once the loop has ended. False if a read of a file is under way: that may never end, so this cannot be destroyed.
@@ -45,6 +47,7 @@ class Reloader {
   void offload(std::function<void()> work, std::function<void()> then);
 
   control::Events& events_;
+  stats::Audit& audit_;
   admin::ReloadStatus& status_;
   Target target_;
   const conf::File file_;

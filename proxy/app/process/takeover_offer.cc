@@ -78,7 +78,8 @@ void TakeoverOffer::attempt(const std::function<void()>& step) {
 }
 
 void TakeoverOffer::go_on(std::string_view why) {
-  log::warn("a new process began to take over, but {}; this one goes on", why);
+  log::write(log::Level::warning, fmt::format("a new process began to take over, but {}; this one goes on", why),
+             {.cause = why});
   loop_.read_time_anew();
   deadline_->stop();
   successor_.reset();

@@ -121,7 +121,8 @@ void Discoverer::on_answer(const Key& key) {
   if (std::exchange(known.is_failing, !error.empty()) == error.empty()) {
     events_.add(
         error.empty() ? log::Level::info : log::Level::warning,
-        label_of(key) + (error.empty() ? " works again" : " fails, and keeps the backends that it has: " + error));
+        label_of(key) + (error.empty() ? " works again" : " fails, and keeps the backends that it has: " + error),
+        {.pool = key.first, .cause = error});
   }
   if (known.members.empty() && !error.empty()) presume(key, in_effect_());
   if (known.watch->roll().members() == known.members) return;

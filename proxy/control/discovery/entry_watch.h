@@ -1,6 +1,7 @@
 // Keeps the roll of one entry of one pool up to date. A lookup that fails or finds nobody changes nothing.
 #pragma once
 
+#include "conf/plural.h"
 #include "proxy/base/log.h"
 #include "proxy/control/discovery/lookup.h"
 #include "proxy/control/discovery/roll.h"
@@ -53,7 +54,7 @@ class EntryWatch {
       const ConfigPtr config = config_;
       LookupResult result = co_await lookup_.run(entry_, config->pools[pool_]);
       sift(result, *config);
-      log::debug("discovery by {} found {} members{}{}", entry_.name, result.members.size(),
+      log::debug("discovery by {} found {}{}{}", entry_.name, conf::plural(result.members.size(), "member"),
                  result.error.empty() ? "" : ": ", result.error);
       if (!result.members.empty()) roll_.take(result, loop_.now());
       has_an_answer_ = true;

@@ -94,6 +94,7 @@ base::Task<std::optional<stats::ServerFigures>> Examiner::read_figures() {
   if (!call->is_accepted()) co_return std::nullopt;
   stats::ServerFigures figures{.read_at = connection_.thread().loop.now()};
   const StatsReply report(call->reply);
+  figures.process = report.process();
   for (size_t i = 0; i < figures.values.size(); ++i)
     figures.values[i] = report.number(stats::kServerFields[i].description.name).value_or(0);
   co_return figures;

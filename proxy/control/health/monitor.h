@@ -42,6 +42,9 @@ class Monitor final : private pool::Server::Watcher,
   void on_publishing(uint64_t view_number, const pool::ServerView& view, Role role,
                      std::shared_ptr<pool::PoolState> pool);
 
+  // Brings the server's own figures up to date.
+  base::Task<> poll_figures();
+
   CatchUp& catch_up() { return catch_up_; }
   BoardVisitor& board() { return board_; }
   [[nodiscard]] const BoardVisitor& board() const { return board_; }
@@ -84,7 +87,6 @@ class Monitor final : private pool::Server::Watcher,
   net::Duration pause() override;
   void on_lookup() override { changed(); }
 
-  base::Task<> poll_figures();
   void changed();
   [[nodiscard]] ServerReport report() const;
   [[nodiscard]] net::Time now() const { return context_.thread.loop.now(); }

@@ -36,6 +36,8 @@ void Prober::start() {
 
 void Prober::reconfigure(const conf::Config& config, const conf::Pool& pool, const conf::Backend& backend) {
   credentials_ = backend::Credentials::of(pool.access, backend.address, backend.host_name);
+  pool_name_ = pool.name;
+  backend_name_ = backend.name;
   timeout_ = pool.timeout;
   health_.reconfigure(pool.health);
   name_.set_interval(config.dns.refresh);
@@ -78,7 +80,7 @@ void Prober::count(const std::optional<Fault>& fault) {
   if (!fault) return health_.probe_answered();
   if (fault->failure == Failure::out_of_descriptors) return;
   note_error(explained(*fault).text());
-  log::debug("a probe of {} failed: {}", address_.text(), last_error_);
+  log_error("a probe of");
   health_.probe_failed(*fault, replies());
   name_.look_up();
   context_.news.raise();  // it is decided now
@@ -144,7 +146,7 @@ void Prober::eject(Failure failure) {
 void Prober::note_failed_traffic(const Fault& fault) {
   may_call_ = may_call_ && fault.failure != Failure::connect_failed;
   note_error(explained(fault).text());
-  log::debug("requests to {} failed: {}", address_.text(), last_error_);
+  log_error("requests to");
   health_.traffic_failed(fault, replies());
 }
 
@@ -158,10 +160,19 @@ void Prober::note_error(std::string text) {
   last_error_time_ = std::time(nullptr);
 }
 
+void Prober::log_error(std::string_view what) const {
+  log::write(log::Level::debug, fmt::format("{} {} failed: {}", what, address_.text(), last_error_),
+             {pool_name_, backend_name_, last_error_});
+}
+
 void Prober::on_lookup() {
   if (name_.has_several_addresses() && std::exchange(warns_of_addresses_, false)) {
-    log::warn("{} has {} addresses, and only one gets its keys. To use all, write {{discover: dns, address: \"{}\"}}",
-              address_.host, name_.endpoints().size(), address_.text());
+    log::write(
+        log::Level::warning,
+        fmt::format(
+            "{} has {} addresses, and only one gets its keys. To use all, write {{discover: dns, address: \"{}\"}}",
+            address_.host, name_.endpoints().size(), address_.text()),
+        {pool_name_, backend_name_});
   }
   if (!endpoint_ && !health_.is_failing_probes()) probe_now();
   if (!std::exchange(has_looked_up_, true)) context_.news.raise();  // it may be decided now

@@ -71,6 +71,7 @@ class Prober {
   void count(const std::optional<Fault>& fault);
   void on_lookup();
   void note_error(std::string text);
+  void log_error(std::string_view what) const;
   [[nodiscard]] uint64_t replies() const { return server_.total(&BackendCounters::counters, stats::Backend::replies); }
   [[nodiscard]] net::Time now() const { return context_.thread.loop.now(); }
 
@@ -79,6 +80,8 @@ class Prober {
   pool::Server& server_;
   Listener& listener_;
   conf::Address address_;
+  std::string pool_name_;
+  std::string backend_name_;
   backend::Credentials credentials_;
   net::Duration timeout_{};
   net::Duration interval_{};

@@ -53,7 +53,8 @@ StateFolder::StateFolder(net::Loop& loop, control::Events& events, fs::path fold
       writer_(loop) {}
 
 void StateFolder::warn(const std::string& trouble, std::string_view consequence) {
-  events_.add(log::Level::warning, fmt::format("state_dir {}: {}; {}", folder_.string(), trouble, consequence));
+  events_.add(log::Level::warning, fmt::format("state_dir {}: {}; {}", folder_.string(), trouble, consequence),
+              {.cause = trouble});
 }
 
 bool StateFolder::lock() {
