@@ -4,7 +4,6 @@
 // There the name's first word is added.
 #pragma once
 
-#include <algorithm>
 #include <string_view>
 
 namespace ketamux::stats {
@@ -13,16 +12,8 @@ namespace ketamux::stats {
 struct KeyPrefix {
   std::string_view plain;   // `site:`, or with no site `:1:`
   std::string_view number;  // what follows the site: a version, or as in `user:7:name` an id
-  std::string_view longer;  // `site:1:user:`
+  std::string_view name;    // what follows that
 };
-
-// Up to the separator; but where an id comes before that, or there is none, up to the first punctuation mark.
-inline size_t length_of_first_word(std::string_view name, std::string_view separator) {
-  const size_t id = name.find_first_of("0123456789");
-  if (const size_t end = name.find(separator); end < id) return end + separator.size();
-  const size_t mark = name.find_first_of("._-/|", 1);
-  return mark < id ? mark + 1 : 0;
-}
 
 inline KeyPrefix prefix_of(std::string_view key, std::string_view separator) {
   constexpr size_t kLongestPrefix = 64;
@@ -30,13 +21,21 @@ inline KeyPrefix prefix_of(std::string_view key, std::string_view separator) {
   const size_t site = key.find(separator);
   if (site == std::string_view::npos) return {};
   const size_t start = site + separator.size();
-  const size_t end =
-      std::find_if(key.begin() + start, key.end(), [](char c) { return c < '0' || c > '9'; }) - key.begin();
+  size_t end = start;
+  while (end < key.size() && key[end] >= '0' && key[end] <= '9') ++end;
   if (end == start || !key.substr(end).starts_with(separator)) return {key.substr(0, start)};
   const size_t name = end + separator.size();
-  const size_t word = length_of_first_word(key.substr(name), separator);
-  return {key.substr(0, site == 0 ? name : start), key.substr(start, end - start),
-          key.substr(0, word == 0 ? 0 : name + word)};
+  return {key.substr(0, site == 0 ? name : start), key.substr(start, end - start), key.substr(name)};
+}
+
+// With the name's first word, as in `site:1:user:`; empty if there is none. The word ends at the separator, or where an
+// id comes before that, at the first punctuation mark.
+inline std::string_view longer_prefix(const KeyPrefix& prefix, std::string_view separator) {
+  const auto up_to = [&](size_t end) { return std::string_view(prefix.plain.data(), prefix.name.data() + end); };
+  const size_t id = prefix.name.find_first_of("0123456789");
+  if (const size_t end = prefix.name.find(separator); end < id) return up_to(end + separator.size());
+  const size_t mark = prefix.name.find_first_of("._-/|", 1);
+  return mark < id ? up_to(mark + 1) : std::string_view();
 }
 
 }  // namespace ketamux::stats

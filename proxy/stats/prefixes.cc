@@ -63,8 +63,10 @@ Prefixes::Group& Prefixes::group_for(std::string_view key, uint64_t bytes, Time 
   if (prefix.plain.empty()) return none_;
   Group* const plain = find_or_list(prefix.plain, bytes, now);
   if (plain == nullptr) return other_;
-  if (prefix.number.empty() || !is_version(prefix, *plain) || prefix.longer.empty()) return *plain;
-  Group* const longer = find_or_list(prefix.longer, bytes, now);  // only if it succeeds can `plain` have made way
+  if (prefix.number.empty() || !is_version(prefix, *plain)) return *plain;
+  const std::string_view text = longer_prefix(prefix, settings_.separator);
+  if (text.empty()) return *plain;
+  Group* const longer = find_or_list(text, bytes, now);  // only if it succeeds can `plain` have made way
   return longer != nullptr ? *longer : *plain;
 }
 
