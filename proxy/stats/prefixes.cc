@@ -1,5 +1,7 @@
 #include "proxy/stats/prefixes.h"
 
+#include <utility>
+
 #include "ring/hashed_key.h"
 
 namespace ketamux::stats {

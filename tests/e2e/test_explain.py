@@ -51,8 +51,8 @@ def test_an_absent_key_has_its_last_write_told(lab, mode):
             ("large", ["set {} 0 0 1\r\nx", "set {} 0 0 2000000\r\n" + "x" * 2_000_000], "ago, failed")]:
         for command in commands:
             pool.writer.ask(command.format(key))
-        wait_until(lambda: pool.reader.get(key) is None)
-        assert words in explain(pool.proxy, key)["summary"], key
+        wait_until(lambda: words in explain(pool.proxy, key)["summary"], key)  # a journal may hold it for a moment
+        assert pool.reader.get(key) is None
 
 
 def test_a_server_that_has_lost_items_since_the_write_is_named(lab):
