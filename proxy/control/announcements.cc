@@ -65,6 +65,8 @@ void announce_member(const Monitor& monitor, State state, const conf::Pool& pool
     events.add(level, fmt::format("backend {} {}", label_of(monitor.backend(), pool), news),
                {pool.name, monitor.backend().name, cause});
   };
+  if (announced.restarts != monitor.restarts() && announced.state != State::drained)
+    announced.last_restart_time = std::time(nullptr);
   if (std::exchange(announced.restarts, monitor.restarts()) != monitor.restarts())
     tell(Level::warning,
          pool.ring.replicas > 1 ? "has restarted; it will be refilled from the other copies" : "has restarted");

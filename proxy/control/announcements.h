@@ -19,6 +19,7 @@ struct Announced {
   uint64_t restarts = 0;
   std::vector<Fallback> fallbacks;
   bool is_unreachable = false;
+  std::time_t last_restart_time = 0;  // while it was not drained
 };
 
 // A line for each way in which the member differs from `announced`, which it then updates.

@@ -191,6 +191,7 @@ BackendStatus PoolControl::status_of(ServerId id) const {
           fallbacks_of(monitor->abilities(), pool_servers_.settings()),
           announced.ejections,
           monitor->restarts(),
+          announced.last_restart_time,
           refill_end - now,
           monitor->last_error(),
           monitor->last_error_time(),

@@ -33,6 +33,7 @@ struct BackendStatus {
   std::vector<Fallback> fallbacks;
   uint64_t ejections;
   uint64_t restarts;
+  std::time_t last_restart_time;  // while it was not drained, or 0
   net::Duration refill_left;
   std::string last_error;
   std::time_t last_error_time;

@@ -116,6 +116,7 @@ Report Member::make_report() const {
   const auto joined =
       std::chrono::floor<std::chrono::milliseconds>(started_at_.time_since_epoch() + loop().calendar_offset());
   Report report{pools_.self().name, joined.count(), followed_, file_layout_};
+  report.reload_error = reload_error_;
   for (const auto& pool : pools_.all()) {
     for (const auto& monitor : pool->servers().members) {
       const conf::Backend& backend = monitor->backend();
@@ -275,6 +276,7 @@ base::Task<> Member::read_status(std::function<void(const Status&)> answer) {
                 .is_serving = is_serving(),
                 .trouble = trouble()};
   if (!listed && status.trouble.empty()) status.trouble = store_.trouble();
+  if (view()) status.replaced = view()->replaced;
   add_members(last_reports_, status);
   answer(status);
 }

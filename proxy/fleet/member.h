@@ -24,6 +24,9 @@ class Member final : public control::ViewSource {
 
   // Reads the other members from the store.
   void ask_for_status(std::function<void(const Status&)> answer);
+  // For its next report.
+  void set_reload_error(std::string error) { reload_error_ = std::move(error); }
+  [[nodiscard]] std::string trouble() const;
   [[nodiscard]] bool is_serving() const;
   [[nodiscard]] bool has_lease() const {
     return reported_at_ && loop().now() - *reported_at_ < settings_.lease && is_reporting_;
@@ -49,7 +52,6 @@ class Member final : public control::ViewSource {
   [[nodiscard]] std::vector<net::Endpoint> where_moved(const control::Monitor& monitor) const;
   [[nodiscard]] Report make_report() const;
   [[nodiscard]] size_t members_by_notices() const;
-  [[nodiscard]] std::string trouble() const;
   [[nodiscard]] bool asks_for_other_layout() const { return file_layout_ != layout_; }
   [[nodiscard]] bool is_out_of_touch() const {
     return loop().now() - reported_at_.value_or(started_at_) >= settings_.lease;
@@ -80,6 +82,7 @@ class Member final : public control::ViewSource {
   bool is_reporting_ = false;
   std::vector<Report> last_reports_;
   std::string announced_trouble_;
+  std::string reload_error_;
   base::Signal wants_vote_{loop()};
   std::optional<pool::View> earlier_;                    // of format 1, until it has begun
   std::optional<base::TaskGroup> tasks_{std::in_place};  // until it leaves

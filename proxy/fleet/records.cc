@@ -29,6 +29,7 @@ std::string write_view(const View& view) {
   Json document{{"number", view.number},   {"origin", view.origin},       {"layout", state::write_layout(*view.layout)},
                 {"drains", Json::array()}, {"endpoints", view.endpoints}, {"former_until", view.former_until}};
   for (const auto& [pool, backend] : view.drains) document["drains"].push_back(Json::array({pool, backend}));
+  if (!view.replaced.empty()) document["replaced"] = view.replaced;
   if (!view.former.pools.empty()) document["former"] = state::write_layout(view.former);
   return state::seal("view", document);
 }
@@ -44,19 +45,27 @@ View read_view(std::string_view bytes, net::Duration calendar_offset) {
     document.at("endpoints").get_to(view.endpoints);
     view.former_until = document.at("former_until");
     view.origin = document.value<uint64_t>("origin", 0);
+    view.replaced = document.value("replaced", view.replaced);
     if (document.contains("former")) view.former = state::read_layout(document["former"]);
     return view;
   });
 }
 
-std::string write_report(const Report& report) { return state::seal("report", report); }
+std::string write_report(const Report& report) {
+  Json document = report;
+  if (!report.reload_error.empty()) document["reload_error"] = report.reload_error;
+  return state::seal("report", document);
+}
 
 std::vector<Report> read_reports(const std::vector<std::string>& all) {
   std::vector<Report> reports;
   for (const std::string& bytes : all) {
     try {
-      reports.push_back(
-          state::read_sealed("report", bytes, [](const Json& document) { return document.get<Report>(); }));
+      reports.push_back(state::read_sealed("report", bytes, [](const Json& document) {
+        auto report = document.get<Report>();
+        report.reload_error = document.value("reload_error", "");
+        return report;
+      }));
     } catch (const state::Unreadable&) {  // it still counts as a member, by its notices
     }
   }

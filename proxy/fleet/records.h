@@ -23,6 +23,7 @@ struct View {
   int64_t former_until = 0;           // in seconds since 1970
   std::optional<pool::View> earlier;  // a whole view of format 1, with its floors
   uint64_t origin = 0;                // the hash of the fleet's first layout, which tells its views from another's
+  std::vector<uint64_t> replaced;     // the hashes of its latest layouts before this one, for people
 };
 
 // This is stored by the names of its fields.
@@ -35,6 +36,7 @@ struct Report {
   uint64_t layout = 0;                   // the hash of what its file asks for
   Endpoints moved;                       // where its own lookups differ from the view
   std::vector<std::string> unreachable;  // names, for people
+  std::string reload_error;              // likewise; empty unless its latest reload was refused
 };
 
 std::string write_view(const View& view);

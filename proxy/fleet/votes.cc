@@ -5,6 +5,8 @@
 namespace ketamux::fleet {
 namespace {
 
+constexpr size_t kMostReplacedLayouts = 8;
+
 // As members do that have started while their lookups fail.
 bool forgets_discoveries(const conf::Config& present, const conf::Config& asked) {
   return std::ranges::any_of(asked.pools, [&](const conf::Pool& pool) {
@@ -40,6 +42,8 @@ void take_layout(View& view, const control::ConfigPtr& layout, std::chrono::seco
                  (date + std::chrono::ceil<std::chrono::seconds>(pool.warm_up) + std::chrono::minutes(1)).count());
   }
   view.former = std::move(former);
+  if (view.replaced.size() >= kMostReplacedLayouts) view.replaced.erase(view.replaced.begin());
+  view.replaced.push_back(state::layout_hash(*view.layout));
   view.layout = layout;
   std::erase_if(view.endpoints, [&](const auto& entry) { return !addresses.contains(entry.first); });
   std::erase_if(view.drains, [&](const auto& drain) {
