@@ -64,6 +64,12 @@ def test_a_huge_or_malformed_request_is_refused_at_once(proxy, request_):
     assert proxy.http("/healthz")[0] == 200
 
 
+def test_the_longest_token_fits_a_request(lab):
+    token = "x" * (16 << 10)
+    proxy = lab.proxy(lab.servers(1), admin_token_file=lab.file("token", token))
+    assert proxy.http("/audit", headers={"Authorization": f"Bearer {token}"})[0] == 200
+
+
 def test_slow_peers_hold_little_and_delay_nothing(lab):
     proxy = lab.proxy(lab.servers(2), read_errors="error")
     with Load(proxy, clients=1):

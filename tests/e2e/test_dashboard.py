@@ -1,6 +1,7 @@
 """The dashboard, in Chromium."""
 
 import re
+import time
 
 import pytest
 from harness.browser import PHONE, Page
@@ -37,7 +38,7 @@ def states(proxy):
 
 def verdict_at_rest(proxy):
     """The oldest releases of memcached always need a fallback."""
-    return "1 problem" if any(each["fallbacks"] for each in proxy.backends().values()) else "All is well"
+    return "1 warning" if any(each["fallbacks"] for each in proxy.backends().values()) else "All is well"
 
 
 def test_it_shows_traffic_and_the_loss_of_a_backend(lab, page):
@@ -53,7 +54,8 @@ def test_it_shows_traffic_and_the_loss_of_a_backend(lab, page):
     assert len(page.texts("#ring path.up")) == 3
     servers[1].kill()
     page.wait_for("#reasons", "b1 is down")
-    page.wait_for("#ring path.down", "b1: down, 0.0%")
+    page.wait_for("#ring path.down.bad", "b1: down, 0.0%")
+    page.wait_for("#findings .bad .advice", "Start memcached")
     page.wait_for("#backends tr:first-child", "s ago: ")
     page.wait_for("#events", f"b1 ({servers[1].address}) is down")
     fetched = page.run("return performance.getEntriesByType('resource').map(each => each.name)")
@@ -89,6 +91,7 @@ def test_it_points_to_a_slow_backend_and_its_requests(lab, page):
     page.open(proxy)
     page.until(lambda: client.get_all(keys) or "b1 is slow" in page.texts("#reasons")[0], "b1 to be called slow")
     assert "slow" in page.texts(row("b1"))[0] and "slow" not in page.texts(row("b0"))[0]
+    assert [each[:3] for each in page.texts("#ring path.warn")] == ["b1:"] and page.texts("#ring .badge") == ["!"]
     page.wait_for("#slow", f"get {keys[1]}b1")
     page.wait_for("#causes", "no server has the key")
 
@@ -102,10 +105,14 @@ def test_a_heavy_key_a_refused_value_and_a_flush_leave_traces(lab, page):
     page.open(proxy)
     page.wait_for("#audit", "127.0.0.1:%d" % client.socket.getsockname()[1])
     page.wait_for("#causes", "b0 refused values too large")
+    client.set_all({"few:1": "x" * 500_000} | {f"many:{i}": "x" for i in range(9)})
     for order, first in [("", "light"), ("bytes", "heavy")]:
         page.click(f'#hot-order option[value="{order}"]')
         page.until(lambda: [client.get(key) for key in ["heavy", "light", "light", "light"]]
                    and page.texts("#hotkeys .main")[:1] == [first], f"{first} to lead")
+    for order, expected in [("bytes", ["few:", "many:"]), ("requests", ["many:", "few:"])]:
+        page.click(f'#prefix-order option[value="{order}"]')
+        page.until(lambda: [each for each in page.texts("#prefixes .main") if ":" in each] == expected, order)
 
 
 def test_drain_asks_first_and_nothing_moves_under_the_pointer(lab, page):
@@ -122,14 +129,16 @@ def test_drain_asks_first_and_nothing_moves_under_the_pointer(lab, page):
     page.wait_for(row("b0") + " .outcome", "Drained")
     page.wait_for(row("b0"), "keep running")
     page.wait_for("#findings", "Keep b0 running")
+    assert page.texts(".held") == []
     servers[2].kill()
     page.wait_for("#reasons", "b2 is down")
-    assert page.middle_of(button("Undrain b0")) == spot
+    assert page.middle_of(button("Undrain b0")) == spot and len(page.texts("#backends-card .held")) == 1
     page.click_at(spot)
     page.wait_for("#confirm-title", "Undrain b0?")
     page.click("#confirm-cancel")
     page.point_at((0, 0))
     page.wait_for("#backends tr:first-child", "b2")
+    assert page.texts(".held") == []
     page.click(button("Drain b1"))
     page.click("#confirm")
     page.wait_for(row("b1") + " .outcome", "Refused: this is the last backend")
@@ -162,6 +171,11 @@ def test_a_wrong_token_is_named_and_the_right_one_finishes_the_action(lab, page)
     page.wait_for("#token-error", "refused this token")
     page.press("open–sesame\n")
     page.wait_for("#token-error", "“–”")
+    page.run("document.getElementById('token').value = 'x'.repeat(100000)")
+    page.press("\n")
+    page.wait_for("#token-error", "at most 16 KiB")
+    refusal = page.run("return import('/api.js').then(api => api.get('x'.repeat(40000))).catch(error => error.message)")
+    assert re.fullmatch(r"HTTP 4\d\d [\w -]+", refusal)
     assert states(proxy) == ["up", "up"]
     page.press("open-sesame\n")
     proxy.wait_for(markup, "drained")
@@ -183,6 +197,10 @@ def test_it_locates_and_explains_in_the_chosen_pool(lab, page):
     page.wait_for("#places", "held: 5 B, no expiry")
     page.click("#pool option[value=more]")
     page.wait_for("#ring .count", "2/2")
+    page.click("#locate")
+    page.wait_for("#located", f"({servers[0].address}) in pool default")
+    page.click("#key-pool option[value=more]")
+    page.click("#explain")
     page.wait_for("#places", "absent")
     page.click("#locate")
     page.wait_for("#located", ") in pool more")
@@ -198,8 +216,11 @@ def test_a_phone_shows_trouble_in_the_last_pool_and_clips_nothing(lab, page):
                       pools={"z": {"backends": named([lab.memcached(), f"127.0.0.1:{free_port()}"])}})
     page.open(proxy, PHONE)
     page.wait_for("#reasons", "z / b1 is down")
+    page.wait_for("#ring .bad", "b1: down")
+    page.click("#pool option[value=default]")
     assert len(set(page.texts("#ring .name"))) == 3
-    assert page.clipped("html, .scroll, #backends div") == []
+    assert page.clipped("html, .scroll, #backends div, .head > span, h2") == []
+    assert page.clipped("#findings, #backends div, #backends td", "Height") == []
     page.run("scrollTo(0, document.body.scrollHeight)")
     assert 0 < page.middle_of("#reasons")[1] < 100
 
@@ -228,8 +249,10 @@ def test_each_warm_up_counts_its_own_copies(lab, page):
     proxy.reload(backends=backends[:2])
     assert client.get(key) == b"x"
     page.open(proxy)
-    page.wait_for("#findings", "1 item copied. Keep b2 running")
+    page.wait_for("#findings", "1 item copiedKeep b2 running")
     page.wait_for(row("b2"), "removed")
+    page.enter("#key", key)
+    page.wait_for("#located", f"is moving from b2 to {proxy.locate(key)['backend']}")
     proxy.reload(backends=backends[:1])
     page.wait_for("#findings", "0 items copied")
 
@@ -238,7 +261,7 @@ def test_it_shows_a_fallback_with_its_remedy(lab, page):
     proxy = lab.proxy([lab.memcached("-C"), lab.memcached()])
     fallback, *_ = wait_until(lambda: proxy.backends()["b0"]["fallbacks"])
     page.open(proxy)
-    page.wait_for("#findings", f"{fallback['cause']}. Remedy: {fallback['remedy']}")
+    page.wait_for("#findings", fallback["cause"] + fallback["remedy"])
 
 
 def test_it_shows_the_fleet_and_whom_a_change_waits_for(lab, page):
@@ -248,11 +271,14 @@ def test_it_shows_the_fleet_and_whom_a_change_waits_for(lab, page):
     fleet.relays[1].cut_from(third)
     page.open(first)
     page.wait_for("#reasons", "m2 cannot reach b1")
-    page.wait_for("#members tr:nth-child(2)", "differs from the fleet's")
+    page.wait_for("#members tr:nth-child(2)", "asks for a new layout")
     page.wait_for("#members tr:nth-child(1)", "m0 (this one)")
     page.wait_for("#findings", "these do not: m0, m2")
+    third.file.write_text("backends: [")
+    third.http("/reload", "POST")
+    page.wait_for("#members tr:nth-child(3)", "not valid YAML")
     fleet.ways_to_store[0].cut()
-    page.wait_for("#findings .warn", "etcd at")
+    page.wait_for("#findings", "etcd at")
     page.wait_for("#fleet-title", "as last seen")
     assert "m2 cannot reach" not in page.texts("#reasons")[0]
 
@@ -315,9 +341,82 @@ def test_it_shows_a_backlog_that_is_late_and_one_that_is_lost(lab, page):
     client = lab.connect(proxy)
     client.set_all({"one": "new", "two": "new"})
     page.open(proxy)
-    page.wait_for("#findings .warn", "2 keys to deliver. Its clients may read old values")
-    assert any(re.search(r"Pool west is \d+ ?s behind", each) for each in page.texts("#findings .warn"))
+    page.wait_for("#findings .bad", "2 keys to deliver. Its clients may read old values")
+    assert any(re.search(r"Pool west is \d+ ?s behind", each) for each in page.texts("#findings .bad"))
     client.set_all({f"key{i}": "new" for i in range(60)})
-    page.wait_for("#findings .warn", "Keys were lost")
+    page.wait_for("#findings .bad", "Keys were lost")
     link.mend()
-    page.wait_for("#findings .good", "Pool west gets this region's writes")
+    page.until(lambda: not any("behind" in each for each in page.texts("#findings .title")), "the backlog to end")
+
+
+def test_a_double_tap_works_one_thing_and_the_order_moves_on_after_it(lab, page):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers)
+    page.open(proxy, PHONE)
+    page.click(button("Drain b0"))
+    spot = page.middle_of("#confirm")
+    below = page.middle_of(button("Drain b1"))
+    # Fonts decide where the buttons are, so this one is put over another row's.
+    page.run("scrollBy(0, arguments[0]); document.getElementById('confirm-dialog').style.translate = arguments[1]",
+             below[1] - spot[1], f"{below[0] - spot[0]}px")
+    page.tap((below[0], spot[1]), times=2)
+    proxy.wait_for("b0", "drained")
+    assert page.texts("dialog[open]") == []
+    servers[2].kill()
+    page.wait_for("#backends tr:first-child", "b2")
+
+
+def test_a_hot_key_is_found_by_a_click_whatever_its_bytes(lab, page):
+    proxy = lab.proxy(lab.servers(2))
+    client = lab.connect(proxy)
+    keys = {b"a\xff\x01%41": r"a\xff\x01%41", rb"App\xff\Model": r"App\x5cxff\Model",
+            "é\u200b<b>".encode(): r"é\xe2\x80\x8b<b>"}
+    for size, key in enumerate(keys, 1):
+        client.expect(b"set %s 0 0 %d\r\n%s\r\n" % (key, size, b"x" * size), "STORED\r\n")
+    page.open(proxy)
+    page.until(lambda: sorted(page.texts("#hotkeys button")) == sorted(keys.values()), "the hot keys")
+    for size, spelling in enumerate(keys.values(), 1):
+        page.run("[...document.querySelectorAll('#hotkeys button')].find(each => each.textContent === arguments[0])"
+                 ".click()", spelling)
+        page.press(Keys.ENTER)
+        page.wait_for("#places", f"held: {size} B")
+
+
+def test_percentiles_are_right_to_a_fifth_and_take_any_bounds(proxy, page):
+    page.open(proxy)
+    fine = [0.001 * 2 ** (i / 2) for i in range(4)]
+    for part in [0.01, 0.5, 0.99]:
+        estimate = page.call("figures.js", "percentile", part, [0, 0, 1000, 0, 0], fine)
+        assert all(abs(estimate / truth - 1) < 0.2 for truth in fine[1:3])
+    assert page.call("figures.js", "percentile", 0.5, [10, 40, 0, 0], [1, 5, 100]) == 2.5
+    assert page.call("figures.js", "percentile", 0.99, [1, 0, 0, 9], [1, 5, 100]) == 100
+    assert [page.call("format.js", "plural", each, "key") for each in [0, 1, 1.2]] == ["0 keys", "1 key", "1 key"]
+
+
+def test_a_user_that_is_refused_is_named(lab, page):
+    proxy = lab.secure_proxy(lab.servers(1), with_tls=False, with_login=True, access={"app": {"allow": ["read"]}})
+    client = lab.connect(proxy)
+    page.open(proxy)
+    page.until(lambda: client.set("k", "v") and "User app is refused commands" in page.texts("#reasons")[0])
+    page.wait_for("#users", "is refused commands")
+
+
+@pytest.mark.slow
+def test_each_freeze_shows_at_once_and_spoils_no_rate(lab, page):
+    proxy = lab.proxy(lab.servers(1))
+    client = lab.connect(proxy)
+    page.open(proxy)
+    for _ in range(2):
+        proxy.freeze()
+        frozen_at = time.monotonic()
+        page.wait_for("#verdict", "unreachable")
+        assert time.monotonic() - frozen_at < 8
+        page.wait_for("#findings .advice", "ketamux status")
+        page.until(lambda: time.monotonic() - frozen_at > 9, "a long freeze")
+        thawed_at = time.monotonic()
+        proxy.thaw()
+        page.until(lambda: not page.texts(".stale"), "the thaw")
+    for _ in range(200):
+        client.get("k")
+    page.until(lambda: page.texts("#rate-now") != ["–"], "a rate")
+    assert int(re.sub(r"\D", "", page.texts("#rate-now")[0])) > 100 / (time.monotonic() - thawed_at)

@@ -19,14 +19,16 @@ Response json(std::string body) { return {HTTP_OK, std::move(body), kJsonType}; 
 AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources)
     : guard_(std::move(guard)),
       sources_(std::move(sources)),
+      watch_(loop, sources_),
       http_(loop, [this](const HttpRequest& request) { handle(request); }),
       page_writer_(loop),
       stats_(figures_page(stats_json, kJsonType)),
       metrics_(figures_page(metrics_text, kMetricsType)),
       metrics_with_prefixes_(figures_page(metrics_text_with_prefixes, kMetricsType)),
       fleet_([this](const auto& done) {
-        sources_.member->ask_for_status(
-            [done](const fleet::Status& status) { done(std::make_shared<Response>(json(fleet_json(status)))); });
+        sources_.member->ask_for_status([this, done](const fleet::Status& status) {
+          done(std::make_shared<Response>(json(fleet_json(status, watch_))));
+        });
       }),
       clients_([this](const auto& done) {
         sources_.list_clients([this, done](std::vector<stats::ClientFigures> busiest) {
@@ -39,7 +41,7 @@ AdminServer::AdminServer(net::EventLoop& loop, Guard guard, Sources sources)
 SharedPage AdminServer::figures_page(std::string (*format)(const Figures&), const char* content_type) {
   return SharedPage([this, format, content_type](const auto& done) {
     const auto page = std::make_shared<Response>(Response{HTTP_OK, "", content_type});
-    const auto write = [page, format, figures = std::make_shared<Figures>(gather(sources_))] {
+    const auto write = [page, format, figures = std::make_shared<Figures>(gather(sources_, watch_))] {
       add_shares(*figures);
       page->body = format(*figures);
     };

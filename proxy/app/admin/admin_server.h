@@ -5,6 +5,7 @@
 #include "proxy/app/admin/key_streams.h"
 #include "proxy/app/admin/shared_page.h"
 #include "proxy/app/admin/tap_streams.h"
+#include "proxy/app/admin/watch.h"
 #include "proxy/net/background_thread.h"
 
 namespace ketamux::admin {
@@ -43,6 +44,7 @@ class AdminServer {
 
   Guard guard_;
   Sources sources_;
+  Watch watch_;
   HttpServer http_;
   net::BackgroundThread page_writer_;
   SharedPage stats_;

@@ -6,12 +6,14 @@
   DO(dashboard, js)        \
   DO(api, js)              \
   DO(backends, js)         \
+  DO(dialogs, js)          \
   DO(dom, js)              \
   DO(drain, js)            \
   DO(figures, js)          \
   DO(findings, js)         \
   DO(format, js)           \
   DO(graphs, js)           \
+  DO(hold, js)             \
   DO(keys, js)             \
   DO(ring, js)             \
   DO(status, js)           \

@@ -15,7 +15,7 @@ std::string stats_json(const Figures& figures);
 std::string metrics_text(const Figures& figures);
 std::string metrics_text_with_prefixes(const Figures& figures);
 
-std::string fleet_json(const fleet::Status& status);
+std::string fleet_json(const fleet::Status& status, const Watch& watch);
 std::string explanation_json(const control::Explanation& explanation);
 std::string hot_keys_json(const Sources& sources, bool by_bytes);
 std::string prefixes_json(const stats::Prefixes::List& list);

@@ -1,6 +1,7 @@
 #include "proxy/app/admin/figures.h"
 
 #include "conf/credentials.h"
+#include "proxy/app/admin/watch.h"
 #include "proxy/base/log.h"
 #include "proxy/control/discovery/discoverer.h"
 #include "proxy/fleet/member.h"
@@ -73,6 +74,7 @@ BackendFigures gather_backend(const control::BackendStatus& status) {
   for (size_t i = 0; i < stats::kLatencyBuckets; ++i) backend.latency[i] = latency(i);
   backend.latency_sum_seconds = static_cast<double>(latency(stats::Latency::sum_of_microseconds)) / 1e6;
   backend.last_error_time = status.last_error_time;
+  backend.last_restart_time = status.last_restart_time;
   backend.why_needed = status.why_needed;
   backend.refusals =
       read_table<stats::Refusal>([&](auto name) { return server.total(&BackendCounters::refusals, name); });
@@ -149,11 +151,12 @@ PoolFigures gather_pool(const control::PoolControl& source, const control::Pools
 
 }  // namespace
 
-Figures gather(const Sources& sources) {
+Figures gather(const Sources& sources, const Watch& watch) {
   const stats::ProxyStats& stats = sources.stats;
   Figures all{read_table<stats::Proxy>([&](auto name) { return stats.counters.total(name); }),
               read_table<stats::Command>([&](auto name) { return stats.commands.total(name); }),
               read_table<stats::Miss>([&](auto name) { return stats.misses.total(name); }), stats.prefixes.all()};
+  all.clock = std::chrono::steady_clock::now().time_since_epoch();
   double commands = 0;
   for (const Figure& command : all.commands) commands += command.value;
   all.proxy.insert(
@@ -180,6 +183,7 @@ Figures gather(const Sources& sources) {
     all.proxy.push_back(gauge("failing_discoveries", "Entries with `discover` whose last lookup failed",
                               sources.discoverer.failing_entries()));
   if (const fleet::Member* const member = sources.member) {
+    all.fleet_trouble = member->trouble();
     all.proxy.insert(
         all.proxy.end(),
         {
@@ -204,6 +208,8 @@ Figures gather(const Sources& sources) {
   all.config = sources.pools.view().config;
   all.reload_error = sources.reloads.error;
   all.events = sources.events.recent();
+  all.recent = watch.recent();
+  all.lost_proxies = watch.lost_proxies();
   return all;
 }
 

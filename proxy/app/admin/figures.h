@@ -15,6 +15,8 @@ struct Status;
 
 namespace ketamux::admin {
 
+class Watch;
+
 struct ReloadStatus {
   uint64_t successes = 0;
   uint64_t failures = 0;
@@ -42,6 +44,13 @@ struct Figure {
   double value;
 };
 
+// Another proxy that went with no clean stop, and has not come back.
+struct LostProxy {
+  std::time_t time;
+  bool is_member;  // of a fleet
+};
+using LostProxies = std::map<std::string, LostProxy>;
+
 struct BackendFigures {
   std::string name;
   std::string address;
@@ -55,6 +64,7 @@ struct BackendFigures {
   std::array<uint64_t, stats::kLatencyBuckets> latency;
   double latency_sum_seconds;
   std::time_t last_error_time;
+  std::time_t last_restart_time;
   std::vector<Figure> refusals;
   std::vector<Figure> own_figures;  // of the server, if it has given any
   std::string why_needed;
@@ -83,10 +93,14 @@ struct Figures {
   std::string reload_error;
   control::ConfigPtr config;
   std::deque<control::Events::Event> events;  // the newest first
+  std::chrono::duration<double> clock;        // monotonic
+  std::vector<Figure> recent;
+  LostProxies lost_proxies;
+  std::string fleet_trouble;
 };
 
 // On the control thread.
-Figures gather(const Sources& sources);
+Figures gather(const Sources& sources, const Watch& watch);
 // The one figure that is too slow for a loop.
 void add_shares(Figures& figures);
 

@@ -12,7 +12,7 @@
 namespace ketamux::admin {
 namespace {
 
-constexpr ev_ssize_t kMostHeaderBytes = 16 << 10;
+constexpr ev_ssize_t kMostHeaderBytes = 32 << 10;  // half of it for the longest token
 constexpr ev_ssize_t kMostBodyBytes = 16 << 10;
 constexpr int kIdleSeconds = 10;
 constexpr int kLongestStallSeconds = 60;  // of one who reads a stream

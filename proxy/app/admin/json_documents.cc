@@ -1,8 +1,11 @@
 #include "conf/changes.h"
 #include "proxy/app/admin/documents.h"
+#include "proxy/app/admin/findings.h"
+#include "proxy/app/admin/watch.h"
 #include "proxy/base/log.h"
 #include "proxy/control/announcements.h"
 #include "proxy/fleet/status.h"
+#include "proxy/pool/view/places.h"
 
 namespace ketamux::admin {
 namespace {
@@ -27,6 +30,7 @@ Json describe_backend(const BackendFigures& figures) {
                {"state", control::name_of(figures.state)},
                {"last_error", text_or_null(figures.last_error)},
                {"last_error_time", figures.last_error.empty() ? Json() : Json(figures.last_error_time)},
+               {"last_restart_time", figures.last_restart_time == 0 ? Json() : Json(figures.last_restart_time)},
                {"version", text_or_null(figures.version)},
                {"why_needed", text_or_null(figures.why_needed)},
                {"fallbacks", Json::array()}};
@@ -64,17 +68,47 @@ Json describe_pool(const PoolFigures& figures) {
   return pool;
 }
 
+// The members that have no report.
+Json missing_members(const fleet::Status& status, const Watch& watch) {
+  Json missing = Json::array();
+  const auto add = [&](const std::string& name, const char* state) {
+    if (std::ranges::count(status.members, name, &fleet::Report::name) == 0)
+      missing.push_back({{"name", as_text(name)}, {"state", state}});
+  };
+  if (!status.trouble.empty()) return missing;
+  for (const std::string& name : watch.members_by_notices()) add(name, "out of touch");
+  for (const auto& [name, lost] : watch.lost_proxies()) {
+    if (lost.is_member) add(name, "lost");
+  }
+  return missing;
+}
+
 }  // namespace
 
 Json location_of(const control::PoolControl* pool, std::string_view key) {
-  Json found{{"key", as_text(key)}, {"pool", {}}, {"backend", {}},
-             {"address", {}},       {"home", {}}, {"copies", Json::array()}};
+  std::string hex;
+  for (const char byte : key) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  Json found{{"key", as_text(key)},
+             {"key_hex", hex},
+             {"pool", {}},
+             {"backend", {}},
+             {"address", {}},
+             {"home", {}},
+             {"copies", Json::array()},
+             {"sources", Json::array()},
+             {"contested", false}};
   if (pool == nullptr) return found;
   const pool::Placement& placement = pool->view()->placement;
   const std::vector<conf::Backend>& backends = pool->servers().settings().backends;
   const ring::Owners owners = placement.ring.owners(key);
   found["pool"] = as_text(pool->name());
   found["home"] = as_text(backends[placement.layout->ring.owner(key)].name);
+  const pool::Places places = places_of(*pool->view(), key);
+  found["contested"] = places.is_disputed;
+  for (const pool::Place& place : places.all) {
+    const pool::ServerView& server = pool->view()->servers.at(place.server);
+    if (!place.is_owner && server.is_up) found["sources"].push_back(as_text(server.name));
+  }
   if (owners.empty()) return found;
   found["backend"] = as_text(backends[owners[0]].name);
   found["address"] = as_text(backends[owners[0]].address.text());
@@ -94,14 +128,21 @@ std::string as_text(std::string_view bytes) {
 std::string stats_json(const Figures& figures) {
   Json document{{"version", stats::kRelease},
                 {"time", std::time(nullptr)},
+                {"clock_seconds", figures.clock.count()},
+                {"findings", {}},
                 {"config_hash", conf::hash_of(*figures.config)},
-                {"reload_error", text_or_null(figures.reload_error)}};
+                {"reload_error", text_or_null(figures.reload_error)},
+                {"fleet_trouble", text_or_null(figures.fleet_trouble)}};
   add_figures(figures.proxy, document);
   add_figures(figures.commands, document["commands"]);
   add_figures(figures.misses, document["misses"]);
+  add_figures(figures.recent, document["recent"]);
   for (size_t i = 0; i + 1 < stats::kLatencyBuckets; ++i)
     document["latency_bounds_seconds"].push_back(stats::upper_bound_seconds(i));
   for (const PoolFigures& pool : figures.pools) document["pools"][as_text(pool.name)] = describe_pool(pool);
+  Json& lost = document["lost_proxies"] = Json::array();
+  for (const auto& [name, proxy] : figures.lost_proxies)
+    lost.push_back({{"name", as_text(name)}, {"time", proxy.time}});
   Json& users = document["users"] = Json::object();
   for (const auto& [name, own] : figures.users) add_figures(own, users[as_text(name)]);
   Json& events = document["events"] = Json::array();
@@ -109,10 +150,11 @@ std::string stats_json(const Figures& figures) {
     events.push_back(
         {{"time", time}, {"level", level == log::Level::info ? "info" : "warning"}, {"text", as_text(text)}});
   }
+  document["findings"] = findings_in_stats(document);
   return dump(document);
 }
 
-std::string fleet_json(const fleet::Status& status) {
+std::string fleet_json(const fleet::Status& status, const Watch& watch) {
   const auto hash_text = [](uint64_t hash) { return fmt::format("{:016x}", hash); };
   Json document{{"name", as_text(status.name)},
                 {"member", as_text(status.member)},
@@ -123,15 +165,19 @@ std::string fleet_json(const fleet::Status& status) {
                 {"leader", text_or_null(status.leader)},
                 {"waiting", text_or_null(status.waiting)},
                 {"waiting_for", texts_of(status.waiting_for)},
-                {"members", Json::array()}};
+                {"members", Json::array()},
+                {"missing", missing_members(status, watch)}};
   for (const fleet::Report& member : status.members) {
     document["members"].push_back({{"name", as_text(member.name)},
                                    {"state", member.view == 0 ? "joining" : "serving"},
                                    {"view", member.view},
                                    {"config_hash", hash_text(member.layout)},
                                    {"file_is_behind", member.layout != status.layout},
+                                   {"file_is_outdated", status.is_outdated(member)},
+                                   {"reload_error", text_or_null(member.reload_error)},
                                    {"unreachable", texts_of(member.unreachable)}});
   }
+  document["findings"] = findings_in_fleet(document);
   return dump(document);
 }
 

@@ -70,10 +70,22 @@ class Page:
         for event in ["mousePressed", "mouseReleased"]:
             self.point_at(spot, event, button="left", clickCount=1)
 
-    def clipped(self, selector):
-        """The texts of the elements that are too narrow for what they hold."""
-        return self.run("return [...document.querySelectorAll(arguments[0])]"
-                        ".filter(each => each.scrollWidth > each.clientWidth).map(each => each.textContent)", selector)
+    def tap(self, spot, times=1):
+        """The touches carry their own times, so a busy machine does not part them."""
+        start = time.time()
+        for i, points in enumerate([[{"x": spot[0], "y": spot[1]}], []] * times):
+            self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", {
+                "type": "touchStart" if points else "touchEnd", "touchPoints": points, "timestamp": start + 0.06 * i})
+
+    def clipped(self, selector, side="Width"):
+        """The texts of the elements that are too small for what they hold."""
+        return self.run(f"return [...document.querySelectorAll(arguments[0])].filter(each => each.scroll{side} > "
+                        f"each.client{side}).map(each => each.textContent)", selector)
+
+    def call(self, module, name, *arguments):
+        """A function of the page's scripts."""
+        return self.run("const [module, name, rest] = arguments;"
+                        "return import(module).then(exports => exports[name](...rest))", f"/{module}", name, arguments)
 
     def leave(self):
         """Gives the errors of scripts and of the content policy. Failed calls are part of many tests."""

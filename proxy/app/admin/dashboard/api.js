@@ -1,5 +1,7 @@
 // Calls to the admin port.
 
+import {hexOf} from './format.js';
+
 const PATIENCE_MS = 15000;
 
 let token = '';
@@ -18,11 +20,8 @@ export function setToken(text) {
   token = text;
 }
 
-// A header holds bytes, and fetch refuses a wider character.
-const asBytes = text => String.fromCharCode(...new TextEncoder().encode(text));
-
 async function call(method, path, secret) {
-  const headers = secret ? {Authorization: `Bearer ${asBytes(secret)}`} : {};
+  const headers = secret ? {Authorization: `Bearer ${secret}`} : {};
   let response, text;
   try {
     // @ts-ignore: Debian's TypeScript is older than AbortSignal.timeout.
@@ -31,13 +30,18 @@ async function call(method, path, secret) {
   } catch {
     throw new CallError(0, 'the proxy did not answer');
   }
-  if (!response.ok) throw new CallError(response.status, text.trim());
-  return text;
+  if (response.ok) return text;
+  // The proxy's own errors are plain text. Those of its HTTP library, or of a gateway in front, are pages.
+  const isPlain = response.headers.get('Content-Type')?.startsWith('text/plain');
+  throw new CallError(response.status, isPlain ? text.trim() : `HTTP ${response.status} ${response.statusText}`.trim());
 }
 
+const encode = value => typeof value === 'string' ? encodeURIComponent(value) : hexOf(value, '%');
+
+// Each parameter is a text or an array of bytes.
 export async function get(route, parameters = {}, secret = token) {
   const given = Object.entries(parameters).filter(([, value]) => value !== '');
-  const query = given.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join('&');
+  const query = given.map(([name, value]) => `${name}=${encode(value)}`).join('&');
   return JSON.parse(await call('GET', query ? `${route}?${query}` : route, secret));
 }
 

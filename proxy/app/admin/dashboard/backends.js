@@ -1,8 +1,9 @@
 // The table of backends. Rows last from poll to poll, and keep their places while someone may be aiming at one.
 
-import {byId, dressCell, element, fillLines, setText} from './dom.js';
+import {byId, dressCell, element, fillLines, setText, walkByArrows} from './dom.js';
 import {actionFor, outcomeOf, toggleDrain} from './drain.js';
 import {bytes, count, delay, percent, plural, rate, span} from './format.js';
+import {Hold} from './hold.js';
 import {colourOf} from './ring.js';
 
 const FIRST_ROWS = 100;
@@ -15,7 +16,7 @@ const requestRate = backend => backend.grown.rate(each => each.requests);
 
 // The highest comes first, and equals stay in the file's order.
 const ORDERS = {
-  trouble: backend => ({down: 3, recovering: 2})[backend.state] ?? (backend.isSlow ? 1 : 0),
+  trouble: backend => ({bad: 2, warn: 1})[backend.trouble] ?? 0,
   file: () => 0,
   latency: backend => backend.p99,
   requests: requestRate,
@@ -24,6 +25,8 @@ const ORDERS = {
 };
 
 const table = byId('backends');
+const hold = new Hold(table);
+const keepTabStop = walkByArrows(table);
 const rows = new Map();
 let view = null;
 let limit = FIRST_ROWS;
@@ -33,7 +36,9 @@ function standing(backend) {
   if (backend.state === 'drained' || backend.state === 'removed') return ['keep running', 'warn'];
   if (backend.isSlow) return ['slow', 'warn'];
   if (backend.state !== 'up') return [''];
+  if (backend.trouble && !backend.answers) return ['silent', 'bad'];
   if (backend.refill_seconds_left > 0) return ['refilling'];
+  if (backend.trouble) return ['see Health', backend.trouble];
   return [backend.spare ? 'spare' : 'in use'];
 }
 
@@ -115,20 +120,12 @@ function arrange(ids) {
   focused?.focus({preventScroll: true});
 }
 
-const isAimedAt = () => table.matches(':hover') || document.querySelector('#backends :focus-visible, dialog[open]');
-const buttons = () => [...table.querySelectorAll('button:enabled')];
-
-// The table is one stop for the Tab key.
-function setTabStop(chosen) {
-  for (const button of buttons()) button.tabIndex = button === chosen ? 0 : -1;
-}
-
 function draw(isAsked = false) {
   if (!view) return;
   const chosen = chosenBackends();
-  const ids = chosen.slice(0, limit).map(backend => backend.id);
+  const ids = hold.arrange(chosen.slice(0, limit).map(backend => backend.id), isAsked);
   for (const id of ids) if (!rows.has(id)) addRow(id);
-  if (isAsked || !isAimedAt()) arrange(ids);
+  arrange(ids);
   const current = new Map(view.backends.map(backend => [backend.id, backend]));
   for (const [id, row] of rows) {
     if (current.has(id)) {
@@ -139,7 +136,7 @@ function draw(isAsked = false) {
       fillLines(row.cells[1], 'div', [['gone'], ['']]);
     }
   }
-  setTabStop(buttons().find(button => button.tabIndex === 0) ?? buttons()[0]);
+  keepTabStop();
   setText(byId('shown'), (rows.size < current.size ? `${count(rows.size)} of ` : '') + count(current.size));
   byId('show-more').hidden = chosen.length <= limit;
 }
@@ -153,15 +150,6 @@ byId('filter').oninput = byId('order').onchange = () => draw(true);
 byId('show-more').onclick = () => {
   limit += FIRST_ROWS;
   draw(true);
-};
-table.addEventListener('focusin', event => setTabStop(event.target));
-table.onkeydown = event => {
-  const all = buttons();
-  const here = all.indexOf(event.target);
-  const next = all[{ArrowDown: here + 1, ArrowUp: here - 1, Home: 0, End: all.length - 1}[event.key]];
-  if (!next) return;
-  event.preventDefault();
-  next.focus();
 };
 document.addEventListener('keydown', event => {
   if (event.key !== '/' || document.querySelector('input:focus, dialog[open]')) return;

@@ -3,6 +3,7 @@
 import {get} from './api.js';
 import {drawBackends} from './backends.js';
 import {Figures} from './figures.js';
+import {findingsOf, markTrouble} from './findings.js';
 import {addPoint, drawGraphs} from './graphs.js';
 import {drawKeys} from './keys.js';
 import {drawRing} from './ring.js';
@@ -13,12 +14,13 @@ import {drawTraffic} from './traffic.js';
 const PAUSE_MS = {least: 1000, most: 10000, traffic: 2000};
 const GRACE_MS = 3000;
 const FLEET_WAIT_MS = 500;
+const COSTS_KEPT = 8;
 
 const figures = new Figures();
 const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
 let seenAt = null;
 let dueAt = Date.now() + GRACE_MS;
-let lastCost = 0;
+let costs = [0];
 let fleet = null;
 let fleetCall = null;
 
@@ -38,8 +40,10 @@ function refreshFleet() {
   return Promise.race([fleetCall, sleep(FLEET_WAIT_MS)]);
 }
 
-function draw(stats, time) {
-  const view = {...figures.add(stats, time), fleet};
+function draw(stats) {
+  const view = {...figures.add(stats), fleet, findings: []};
+  view.findings = findingsOf(view);
+  markTrouble(view);
   addPoint(view.point);
   for (const part of [drawGraphs, drawStatus, drawRing, drawBackends, drawKeys, drawTables]) part(view);
 }
@@ -48,10 +52,10 @@ function draw(stats, time) {
 async function poll() {
   const start = performance.now();
   const stats = await get('stats').catch(() => null);
-  const cost = stats ? performance.now() - start : 0;
-  // One slow answer is only a stall.
-  const pause = Math.min(PAUSE_MS.most, Math.max(PAUSE_MS.least, 10 * Math.min(cost, lastCost)));
-  lastCost = cost;
+  if (stats) costs = [...costs, performance.now() - start].slice(-COSTS_KEPT);
+  // A slow answer among quick ones was a stall, and must not make the page patient with the next.
+  const cost = Math.min(...costs);
+  const pause = Math.min(PAUSE_MS.most, Math.max(PAUSE_MS.least, 10 * cost));
   if (stats && 'fleet_view' in stats) await refreshFleet();
   setTimeout(poll, pause);
   if (!stats) return noteSilence();
@@ -59,7 +63,7 @@ async function poll() {
   if (Date.now() > dueAt) noteSilence();
   seenAt = Date.now() / 1000;
   dueAt = Date.now() + pause + 2 * cost + GRACE_MS;
-  draw(stats, start / 1000);
+  draw(stats);
 }
 
 async function pollTraffic() {

@@ -37,17 +37,41 @@ export function dressCell(cell, style = '') {
   cell.className = `${heading.className} ${style}`.trim();
 }
 
-// Each cell is a text, or a text and a class.
+function fillButton(cell, text, onclick) {
+  const button = cell.firstElementChild ?? cell.appendChild(Object.assign(element('button', 'link'), {tabIndex: -1}));
+  setText(button, text);
+  button.onclick = onclick;
+}
+
+// Each cell is a text, or a text and a class, or those and what a click on it does.
 export function fillTable(id, rows, whenEmpty = '') {
   fillChildren(byId(id), 'tr', rows, (row, cells) => fillChildren(row, 'td', cells, (cell, content) => {
-    const [text, style] = [content].flat();
+    const [text, style, onclick] = [content].flat();
     dressCell(cell, style);
-    setText(cell, text);
+    if (onclick) fillButton(cell, text, onclick);
+    else setText(cell, text);
   }));
   const table = byId(id).closest('table');
   table.hidden = rows.length === 0;
   const note = table.nextElementSibling ?? table.parentNode.appendChild(element('p', 'empty'));
   setText(note, rows.length === 0 ? whenEmpty : '');
+}
+
+// Makes a table one stop for the Tab key, in which the arrows move between its buttons. Gives a function to call when
+// its rows have changed.
+export function walkByArrows(body) {
+  const buttons = () => [...body.querySelectorAll('button:enabled')];
+  const stopAt = chosen => buttons().forEach(button => button.tabIndex = button === chosen ? 0 : -1);
+  body.addEventListener('focusin', event => stopAt(event.target));
+  body.onkeydown = event => {
+    const all = buttons();
+    const here = all.indexOf(event.target);
+    const next = all[{ArrowDown: here + 1, ArrowUp: here - 1, Home: 0, End: all.length - 1}[event.key]];
+    if (!next) return;
+    event.preventDefault();
+    next.focus();
+  };
+  return () => stopAt(buttons().find(button => button.tabIndex === 0) ?? buttons()[0]);
 }
 
 // Each option is a value and its text.

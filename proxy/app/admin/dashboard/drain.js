@@ -1,6 +1,7 @@
 // Drains and undrains a backend: asks first, and keeps the outcome for its row.
 
 import {post} from './api.js';
+import {show} from './dialogs.js';
 import {byId} from './dom.js';
 import {percent} from './format.js';
 import {withToken} from './token.js';
@@ -14,21 +15,17 @@ const outcomes = new Map();
 
 export const actionFor = backend => backend.state === 'drained' ? UNDRAIN : DRAIN;
 
-function confirmed(backend, action) {
+async function confirmed(backend, action) {
   byId('confirm-title').textContent = `${action.verb} ${backend.name}?`;
   byId('confirm-text').textContent = `${backend.address}, in pool ${backend.pool}, is ${backend.state}. ` +
       (action === UNDRAIN ? 'Its keys will move back to it.' :
-                            `Its ${percent(backend.share)} of the keys will move to the other backends.`);
+       backend.share === 0 ? 'It owns no keys now, and will get none until it is undrained.' :
+                             `Its ${percent(backend.share)} of the keys will move to the other backends.`);
   byId('confirm').textContent = action.verb;
-  dialog.returnValue = '';
-  dialog.showModal();
-  return new Promise(resolve => {
-    dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), {once: true});
-  });
+  return await show(dialog) === 'yes';
 }
 
-// The second half of a double click was not meant for a button that has only just appeared.
-byId('confirm').onclick = event => event.detail < 2 && dialog.close('yes');
+byId('confirm').onclick = () => dialog.close('yes');
 byId('confirm-cancel').onclick = () => dialog.close();
 
 // A call that timed out may take effect all the same, so the backend's state has the last word.

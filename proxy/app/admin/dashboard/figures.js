@@ -1,17 +1,22 @@
 // Turns the counters of successive /stats into rates, ratios and percentiles.
 
 const WINDOW_SECONDS = 10;
+const MOST_ERROR = 0.19;
 const SLOW = {seconds: 0.01, timesOthers: 5, replies: 3};
 
 export const sum = values => values.reduce((total, each) => total + each, 0);
 export const ratio = (hits, misses) => hits + misses > 0 ? hits / (hits + misses) : null;
 
-function percentile(part, counts, bounds) {
+// It interpolates within the bucket. But the replies may all lie at one edge of that, so where the bucket is narrow
+// enough, the estimate stays within MOST_ERROR of both.
+export function percentile(part, counts, bounds) {
   let left = part * sum(counts);
   if (left === 0) return null;
   const bucket = counts.findIndex(each => (left -= each) <= 0);
   const [low, high] = [bounds[bucket - 1] ?? 0, bounds[bucket] ?? bounds.at(-1)];
-  return high + (high - low) * left / counts[bucket];
+  const estimate = high + (high - low) * left / counts[bucket];
+  const [least, most] = [(1 - MOST_ERROR) * high, (1 + MOST_ERROR) * low];
+  return least <= most ? Math.min(most, Math.max(least, estimate)) : estimate;
 }
 
 // How an object's counters grew. With nothing to compare them with, a rate is not known.
@@ -77,6 +82,12 @@ function pointOf(sample, last) {
   };
 }
 
+// Its start is the same in all of a process's answers, but for the rounding of the uptime.
+function isOtherProcess(stats, last) {
+  const startOf = each => each.clock_seconds - each.uptime_seconds;
+  return Math.abs(startOf(stats) - startOf(last)) > 1.5 || stats.connections < last.connections;
+}
+
 export class Figures {
   samples = [];
 
@@ -85,10 +96,11 @@ export class Figures {
     this.samples = [];
   }
 
-  // `time` is the browser's, as the proxy gives only whole seconds.
-  add(stats, time) {
+  // By the proxy's clock, since an answer may have been held up before or after its figures were read.
+  add(stats) {
+    const time = stats.clock_seconds;
     const last = this.samples.at(-1)?.stats;
-    if (last && (stats.uptime_seconds < last.uptime_seconds || stats.connections < last.connections)) this.forget();
+    if (last && isOtherProcess(stats, last)) this.forget();
     const sample = {stats, time, backends: new Map(listBackends(stats).map(backend => [backend.id, backend]))};
     const point = pointOf(sample, this.samples.at(-1));
     while (this.samples.length > 1 && time - this.samples[1].time >= WINDOW_SECONDS) this.samples.shift();

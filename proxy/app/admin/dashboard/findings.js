@@ -1,13 +1,13 @@
-// Decides what is wrong, across all pools and the fleet.
+// Lists what is wrong and what is under way, across all pools and the fleet.
 //
-// A finding has a `level`, a `title` that is short enough for the top of the page, and a `detail`.
+// The proxy itself says what is wrong with its state. This adds the warnings that take rates, and notes that need no
+// action. A finding has a `level`, a `title` that is short enough for the top of the page, a `detail`, an `advice`, and
+// the `backends` that it puts in trouble.
 
 import {ratio, sum} from './figures.js';
-import {bytes, count, delay, few, percent, plural, span} from './format.js';
+import {bytes, count, delay, few, percent, plural, span, visible} from './format.js';
 
 const LEVELS = ['bad', 'warn', 'note', 'good'];
-const LATE_BACKLOG_SECONDS = 5;
-const CERTIFICATE_WARNING_SECONDS = 14 * 86400;
 
 export const REFUSALS = {
   too_large: 'values too large for the server',
@@ -15,78 +15,63 @@ export const REFUSALS = {
   not_a_number: 'increments of what is no number',
   other: 'requests, for other reasons',
 };
+// An increment of what is no number is the client's own affair.
+const REFUSAL_ADVICE = {
+  too_large: 'Store smaller values, or raise memcached\'s -I',
+  out_of_memory: 'Raise memcached\'s -m, or let it evict by dropping -M',
+  other: 'ketamux tap shows which requests',
+};
+// By the counter that grows.
+export const USER_TROUBLES = {
+  refusals: {what: 'refused commands', advice: 'Mend its client, or widen its pools, prefixes or allow in access'},
+  refused_clients: {what: 'refused connections', advice: 'Have it open fewer, or raise its clients in access'},
+  rate_waits: {what: 'slowed by a rate limit', advice: 'Nothing fails. If it needs more, raise its rate in access'},
+};
 
-const finding = (level, title, detail = '') => ({level, title, detail});
-const labels = backends => few(backends.map(backend => backend.label));
-const subject = backends => `${labels(backends)} ${backends.length === 1 ? 'is' : 'are'}`;
+const finding = (level, title, detail = '', advice = '', backends = []) => ({level, title, detail, advice, backends});
+const labels = found => few(found.map(each => each.label));
+const subject = found => `${labels(found)} ${found.length === 1 ? 'is' : 'are'}`;
 const isOut = backend => backend.state === 'drained' || backend.state === 'removed';
 export const countUp = backends => backends.filter(backend => backend.state === 'up').length;
 
-// One finding for all the backends that pass the test.
-function* about(backends, test, describe) {
-  const found = backends.filter(test);
+// One finding for all that pass the test.
+function* about(all, test, describe) {
+  const found = all.filter(test);
   if (found.length > 0) yield describe(found);
 }
 
-function* ofHealth({backends}) {
-  const causes = found => few([...new Set(found.map(backend => backend.last_error).filter(Boolean))]);
-  yield* about(backends, each => each.state === 'down', found => finding(
-      'bad', `${subject(found)} down`, causes(found)));
-  yield* about(backends, each => each.state === 'up' && !each.answers && each.last_error, found => finding(
-      'warn', `${subject(found)} in service, but silent here`, causes(found)));
-  yield* about(backends, each => each.state === 'recovering', found => finding(
-      'warn', `${subject(found)} recovering`, `Keys to delete: ${count(sum(found.map(each => each.journal_keys)))}`));
+function* ofProxy({stats, fleet}) {
+  for (const each of [...stats.findings, ...fleet?.findings ?? []]) {
+    yield {...each, level: each.level === 'problem' ? 'bad' : 'warn'};
+  }
+}
+
+function* ofBackends({backends}) {
   yield* about(backends, each => each.isSlow, found => finding(
-      'warn', `${subject(found)} slow`, `A typical reply takes ${few(found.map(each => delay(each.median)))}`));
-  yield* about(backends, ({server}) => server && server.curr_connections > 0.9 * server.max_connections,
-               found => finding('warn', `${subject(found)} short of connections`, 'Raise memcached\'s -c'));
-  yield* about(backends, each => isOut(each) && !each.safe_to_stop && !each.answers, found => finding(
-      'warn', `${subject(found)} silent before the warm-up's end`, 'Keys that were not yet copied will miss'));
+      'warn', `${subject(found)} slow`, `A typical reply takes ${few(found.map(each => delay(each.median)))}`,
+      'Look for a hot key or large values there, and at its host. A drain takes it out of the way', found));
+  for (const [kind, advice] of Object.entries(REFUSAL_ADVICE)) {
+    yield* about(backends, backend => backend.grown.of(each => each.refusals[kind]) > 0, found => finding(
+        'warn', `${labels(found)} refused ${REFUSALS[kind]}`, '', advice, kind === 'out_of_memory' ? found : []));
+  }
   yield* about(backends, each => each.safe_to_stop && each.answers, found => finding(
       'note', `${subject(found)} safe to stop`));
 }
 
-function* ofRefusals({backends}) {
-  for (const [kind, what] of Object.entries(REFUSALS)) {
-    // That one is the client's own affair.
-    if (kind === 'not_a_number') continue;
-    yield* about(backends, backend => backend.grown.of(each => each.refusals[kind]) > 0,
-                 found => finding('warn', `${labels(found)} refused ${what}`));
-  }
-}
-
-function* ofFallbacks({backends}) {
-  const remedies = new Map(backends.flatMap(backend => backend.fallbacks).map(({cause, remedy}) => [cause, remedy]));
-  for (const [cause, remedy] of remedies) {
-    yield* about(backends, backend => backend.fallbacks.some(each => each.cause === cause),
-                 found => finding('warn', `Fallback for ${labels(found)}`, `${cause}. Remedy: ${remedy}`));
-  }
-}
-
 function progress(pool) {
-  if (pool.move_waits_for) return `The copier waits: ${pool.move_waits_for}`;
+  if (pool.move_waits_for) return 'The copier waits';
   if (pool.move_items_checked === 0) return 'The copier is listing the keys';
   return `${plural(pool.move_items, 'item')} of ${bytes(pool.move_bytes)} moved; about ` +
-      `${plural(pool.move_items_left, 'item')}, ${bytes(pool.move_bytes_left)} and ${span(pool.move_seconds_left)} to go`;
+      `${plural(pool.move_items_left, 'item')}, ${bytes(pool.move_bytes_left)} and ` +
+      `${span(pool.move_seconds_left)} to go`;
 }
 
 function warmUp(pool) {
   const needed = [...pool.leaving, ...pool.backends].filter(backend => isOut(backend) && !backend.safe_to_stop);
-  const keep = needed.length > 0 ? `. Keep ${few(needed.map(backend => backend.name))} running until then` : '';
+  const keep = needed.length > 0 ? `Keep ${few(needed.map(backend => backend.name))} running until safe to stop` : '';
   const rest = pool.is_moving ? progress(pool) :
-                                `${span(pool.warm_up_seconds_left)} to go, ${plural(pool.warm_up_copies, 'item')} copied`;
-  return finding('note', `Pool ${pool.name} is warming up`, rest + keep);
-}
-
-function* ofMoves(pool) {
-  if (pool.warm_up_seconds_left > 0) {
-    yield warmUp(pool);
-  } else if (pool.is_moving) {
-    yield finding('note', `Pool ${pool.name} is refilling its replicas`, `${progress(pool)}. Restart no backend yet`);
-  }
-  for (const [name, cause] of Object.entries(pool.move_left_behind)) {
-    yield finding('warn', `${name} keeps idle items`, `They miss once the warm-up is over: ${cause}`);
-  }
+      `At least ${span(pool.warm_up_seconds_left)} to go, ${plural(pool.warm_up_copies, 'item')} copied`;
+  return finding('note', `Pool ${pool.name} is warming up`, rest, keep);
 }
 
 function mirroring({name, mirror}) {
@@ -98,90 +83,70 @@ function mirroring({name, mirror}) {
       `${plural(mirror.requests, 'request')}, ${count(mirror.dropped)} dropped, ${plural(mirror.errors, 'error')}`);
 }
 
-function backlog({name, backlog_keys: keys, backlog_age_seconds: age, backlog_needs_flush: isLost, ...pool}) {
-  if (age < LATE_BACKLOG_SECONDS && !isLost) {
-    return finding('good', `Pool ${name} gets this region's writes`, `${count(pool.forwarded_writes)} so far`);
-  }
-  const owed = isLost ? 'Keys were lost, so it is flushed once it answers' : `${plural(keys, 'key')} to deliver`;
-  return finding('warn', `Pool ${name} is ${span(age)} behind`,
-      `${owed}. Its clients may read old values. Mend the way to it: ${pool.backlog_trouble ?? 'it is slow'}`);
-}
-
-function disagreement({name, proxies, contested_share: share}) {
-  const keys = `${percent(share)} of the keys in pool ${name}`;
-  const others = proxies.filter(proxy => !proxy.agrees);
-  if (others.length === 0) {
-    return finding('warn', `${keys} are contested`, 'They miss until the latest change of the ring has settled');
-  }
-  const causes = [...new Set(others.map(proxy => proxy.difference).filter(Boolean))].map(
-      cause => `${few(others.filter(proxy => proxy.difference === cause).map(proxy => proxy.name))}: ${cause}. `);
-  return finding('warn', `Proxies disagree on ${keys}`,
-      `${causes.join('')}These keys miss. If it lasts, give all the same file, or another cache its own cache_name`);
+function tally(pool) {
+  return [
+    `${count(countUp(pool.backends))} of ${plural(pool.backends.length, 'backend')} up`,
+    pool.replicas > 1 && `${pool.has_all_copies ? '' : 'not yet '}${pool.replicas} copies of each key`,
+    pool.other_proxies > 0 && plural(pool.other_proxies, 'other proxy', 'other proxies'),
+    'backlog_keys' in pool && `${plural(pool.forwarded_writes, 'write')} of this region delivered`,
+  ].filter(Boolean).join(', ');
 }
 
 function* ofPools({pools}) {
   for (const pool of pools) {
-    const up = countUp(pool.backends);
-    const tally = `${count(up)} of ${plural(pool.backends.length, 'backend')} up`;
-    const copies = pool.replicas > 1 ? `, ${pool.replicas} copies of each key` : '';
-    const others = pool.other_proxies > 0 ? `, ${plural(pool.other_proxies, 'other proxy', 'other proxies')}` : '';
-    if (up === 0) {
-      yield finding('bad', `Pool ${pool.name} has no backend up`);
-    } else if (!pool.has_lease) {
-      yield finding('bad', `Pool ${pool.name} has no lease`,
-                    'It serves nothing until it has read the other proxies\' notices on its backends');
-    } else {
-      yield finding('good', `Pool ${pool.name}`, tally + copies + others);
+    yield finding('good', `Pool ${pool.name}`, tally(pool));
+    if (pool.is_settling && pool.contested_share > 0) {
+      yield finding('note', `Pool ${pool.name} is changing its ring`,
+                    `${percent(pool.contested_share)} of the keys miss for a moment`);
     }
-    if (pool.contested_share > 0) yield disagreement(pool);
-    yield* ofMoves(pool);
-    if ('backlog_keys' in pool) yield backlog(pool);
+    if (pool.warm_up_seconds_left > 0) {
+      yield warmUp(pool);
+    } else if (pool.is_moving) {
+      yield finding('note', `Pool ${pool.name} is refilling its replicas`, progress(pool), 'Restart no backend yet');
+    }
     if (pool.mirror) yield mirroring(pool);
   }
 }
 
-function* ofTraffic({grown}) {
-  const lately = (name, noun) => `${plural(grown.of(stats => stats[name]), noun)} in the last ${span(grown.seconds)}`;
-  const grew = (name, least = 0) => grown.of(stats => stats[name]) > least;
-  if (grew('failed_requests')) yield finding('bad', 'Requests fail', lately('failed_requests', 'request'));
-  if (grew('refused_clients')) yield finding('bad', 'Clients are turned away', lately('refused_clients', 'connection'));
-  if (grew('expired_waits')) yield finding('warn', 'Requests waited too long', lately('expired_waits', 'time'));
-  if (grew('failed_logins')) yield finding('warn', 'Logins fail', lately('failed_logins', 'login'));
+function* ofTraffic({stats, grown}) {
+  const slow = grown.of(each => each.slow_requests);
   // A slow get counts once for each key, so the keys belong in the measure.
-  if (grew('slow_requests', grown.of(stats => stats.requests + stats.gets) / 100)) {
-    yield finding('warn', 'Many requests are slow', lately('slow_requests', 'request'));
+  if (slow > grown.of(each => each.requests + each.gets) / 100) {
+    yield finding('warn', 'Many requests are slow', `${plural(slow, 'request')} in the last ${span(grown.seconds)}`,
+                  'See under Slow requests whether they share a backend, a client or a size');
   }
-  if (grew('flushes')) yield finding('note', 'The cache was flushed', 'Flushes and changes, below, says by whom');
-}
-
-function* ofProxy({stats}) {
-  if (stats.reload_error) yield finding('bad', 'The last reload was refused', stats.reload_error);
-  if (stats.failing_discoveries > 0) yield finding('warn', 'Discovery fails', 'The backends may be out of date');
-  if (stats.buffered_bytes > 0.75 * stats.memory_limit_bytes) {
-    yield finding('warn', 'The proxy is short of memory', 'Clients are slowed down at limits.memory');
+  if (grown.of(each => each.flushes) > 0) {
+    yield finding('note', 'The cache was flushed', 'Flushes and changes, below, says by whom');
   }
-  const left = stats.certificate_seconds_left;
-  if (left <= 0) yield finding('bad', 'A certificate has expired');
-  else if (left < CERTIFICATE_WARNING_SECONDS) yield finding('warn', `A certificate expires in ${span(left)}`);
+  const users = Object.keys(stats.users).map(name => ({name, label: visible(name)}));
+  for (const [counter, {what, advice}] of Object.entries(USER_TROUBLES)) {
+    const growthOf = ({name}) => grown.of(each => each.users[name]?.[counter] ?? 0);
+    yield* about(users, user => growthOf(user) > 0, found => finding(
+        'warn', `${found.length === 1 ? 'User' : 'Users'} ${subject(found)} ${what}`,
+        `${plural(sum(found.map(growthOf)), 'time')} in the last ${span(grown.seconds)}`, advice));
+  }
 }
 
 function* ofFleet({stats, fleet}) {
-  if (!('fleet_view' in stats)) return;
-  if (!fleet) return yield finding('warn', 'The state of the fleet is not known');
-  // What it last read of the members may be long out of date.
-  if (fleet.trouble) return yield finding('warn', 'This member has trouble with its fleet', fleet.trouble);
-  if (fleet.waiting) yield finding('warn', 'A fleet change waits', `${fleet.waiting}: ${few(fleet.waiting_for)}`);
-  const members = fleet.members.map(member => ({...member, label: member.name}));
-  yield* about(members, each => each.unreachable.length > 0, found => finding(
-      'warn', `${labels(found)} cannot reach ${few([...new Set(found.flatMap(each => each.unreachable))])}`));
-  yield* about(members, each => each.file_is_behind, found => finding(
-      'warn', `The file of ${labels(found)} differs from the fleet's`));
-  const serving = members.filter(member => member.state === 'serving').length;
-  yield finding('good', `Fleet ${fleet.name}`, `${count(serving)} of ${plural(members.length, 'member')} serving`);
+  if (!stats.fleet_has_lease || stats.fleet_is_refused) return;
+  if (!fleet || fleet.trouble) {
+    return yield finding('warn', 'The state of the fleet is not known', fleet?.trouble ?? 'Its store has yet to answer',
+                         'If this lasts, check the store');
+  }
+  const serving = fleet.members.filter(member => member.state === 'serving').length;
+  yield finding('good', `Fleet ${fleet.name}`,
+                `${count(serving)} of ${plural(fleet.members.length + fleet.missing.length, 'member')} serving`);
 }
 
 // The gravest come first.
 export function findingsOf(view) {
-  return [ofPools, ofHealth, ofTraffic, ofFleet, ofProxy, ofRefusals, ofFallbacks].flatMap(check => [...check(view)])
+  return [ofProxy, ofPools, ofBackends, ofTraffic, ofFleet].flatMap(check => [...check(view)])
       .sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+}
+
+// Gives each backend that a finding names the gravest such level, as its `trouble`.
+export function markTrouble({findings, backends}) {
+  const keyOf = ({pool, name}) => JSON.stringify([pool, name]);
+  const levels = new Map(findings.flatMap(each => each.backends.map(one => [keyOf(one), each.level])).reverse());
+  for (const backend of backends) backend.trouble = levels.get(keyOf(backend));
 }

@@ -2,10 +2,11 @@
 
 import {get} from './api.js';
 import {byId, fillChoice, fillTable, setText} from './dom.js';
-import {bytes, clock, span, visible} from './format.js';
+import {bytes, bytesOfKey, clock, plural, span, visible} from './format.js';
 import {withToken} from './token.js';
 
 const FRESH_SECONDS = 30;
+const MOST_KEY_BYTES = 250;
 const HIDDEN_BY = {
   floor: 'hidden by a floor',
   journal: 'hidden by the journal',
@@ -18,14 +19,18 @@ const JOURNAL = {stale: 'in the journal', in_doubt: 'in doubt'};
 
 let question = null;
 let layout = '';
+let isPoolOfClick = false;
 
-function describeLocation({key, pool, backend, address, home, copies}) {
+function describeLocation({key, pool, backend, address, home, copies, sources, contested}) {
   const name = `“${visible(key)}”`;
   if (pool === null) return `No route takes ${name}. Choose a pool.`;
   if (backend === null) return `No backend is up for ${name} in pool ${pool}.`;
-  return `${name} goes to ${backend} (${address}) in pool ${pool}` +
-         (backend === home ? '' : `, standing in for ${home}`) +
-         (copies.length > 1 ? `, with copies on ${copies.slice(1).join(', ')}.` : '.');
+  const isMoving = sources.length > 0;
+  return `${name} ${isMoving ? `is moving from ${sources.join(', ')}` : 'goes'} to ${backend} (${address}) ` +
+         `in pool ${pool}` + (backend === home ? '' : `, standing in for ${home}`) +
+         (copies.length > 1 ? `, with copies on ${copies.slice(1).join(', ')}.` : '.') +
+         (isMoving ? ' Until it is copied, its item is only where it was. Explain says who holds it now.' : '') +
+         (contested ? ' It is contested, so no server caches it for now. Explain says why.' : '');
 }
 
 function describePlace({held, size, ttl, hidden_by: hiddenBy, journal, error}) {
@@ -37,7 +42,8 @@ function describePlace({held, size, ttl, hidden_by: hiddenBy, journal, error}) {
 
 function show(asked, text, places = []) {
   if (asked !== question) return;
-  const warning = asked.key.includes(' ') ? ' This key has a space in it, which most clients cannot send.' : '';
+  const hasSpace = asked.key.includes(' '.charCodeAt(0));
+  const warning = hasSpace ? ' This key has a space in it, which most clients cannot send.' : '';
   setText(byId('located'), text + warning, '');
   fillTable('places', places.map(place => [place.backend, place.role, place.state, describePlace(place)]));
 }
@@ -60,6 +66,10 @@ async function explain(asked) {
   }
 }
 
+function refuse(asked) {
+  show(asked, `This has ${plural(asked.key.length, 'byte')}, and a key has at most ${MOST_KEY_BYTES}.`);
+}
+
 function drawAge() {
   const time = question?.time;
   const hasMoved = Boolean(time) && question.layout !== layout;
@@ -76,17 +86,31 @@ export function drawKeys({pools, backends, stats}) {
 }
 
 async function ask(how) {
-  question = {ask: how, key: byId('key').value, pool: byId('key-pool').value};
-  await how(question);
+  const key = bytesOfKey(byId('key').value);
+  question = {ask: key.length > MOST_KEY_BYTES ? refuse : how, key, pool: byId('key-pool').value};
+  await question.ask(question);
   drawAge();
+}
+
+// For a key as it is stored, which the routes may lead elsewhere. So its pool is chosen, until another key is typed.
+export function lookUp(spelling, pool) {
+  byId('key').value = spelling;
+  byId('key-pool').value = pool ?? '';
+  isPoolOfClick = true;
+  byId('key-card').scrollIntoView({block: 'nearest'});
+  byId('explain').focus();
+  ask(locate);
 }
 
 byId('key-form').onsubmit = event => {
   event.preventDefault();
   ask(event.submitter === byId('explain') ? explain : locate);
 };
-byId('key-pool').onchange = () => question && byId('key').value && ask(question.ask);
-byId('pool').addEventListener('change', () => {
-  byId('key-pool').value = byId('pool').value;
-  byId('key-pool').onchange();
-});
+byId('key').oninput = () => {
+  if (isPoolOfClick) byId('key-pool').value = '';
+  isPoolOfClick = false;
+};
+byId('key-pool').onchange = () => {
+  isPoolOfClick = false;
+  if (question && byId('key').value) ask(question.ask === explain ? explain : locate);
+};

@@ -1,20 +1,35 @@
 // The tables that name keys and clients, and so may need the token.
 
 import {get, needsToken} from './api.js';
-import {byId, fillTable} from './dom.js';
-import {bytes, clock, count, delay, percent, rate, span, visible} from './format.js';
+import {byId, fillTable, walkByArrows} from './dom.js';
+import {bytes, clock, count, delay, percent, rate, span, spellKey, visible} from './format.js';
+import {Hold} from './hold.js';
+import {lookUp} from './keys.js';
 import {askForToken} from './token.js';
 
 const place = ({pool, backend}) => [pool === 'default' ? null : pool, backend].filter(Boolean).join(' / ');
 
+const hold = new Hold(byId('hotkeys'));
+const keepTabStop = walkByArrows(byId('hotkeys'));
+
+// A key that is held in its row may have cooled, and has no figures then.
+function hotRows(keys, isAsked) {
+  const current = new Map(keys.map(hot => [JSON.stringify([hot.key_hex, hot.pool]), hot]));
+  return hold.arrange([...current.keys()], isAsked).map(id => {
+    const [hex, pool] = JSON.parse(id);
+    const hot = current.get(id);
+    const where = hot ? place({pool, backend: [...hot.sources, hot.backend].filter(Boolean).join(' → ')}) : '';
+    const spelling = spellKey(hex);
+    return [[spelling, '', () => lookUp(spelling, pool)], where, rate(hot?.rate), bytes(hot?.bytes_per_second)];
+  });
+}
+
 const TABLES = {
-  hotkeys: ({keys}) => ({
-    rows: keys.map(hot => [visible(hot.key), place(hot), rate(hot.rate), bytes(hot.bytes_per_second)]),
-    whenEmpty: 'No requests lately.',
-  }),
+  hotkeys: ({keys}, isAsked) => ({rows: hotRows(keys, isAsked), whenEmpty: 'No requests lately.'}),
   prefixes: ({prefixes}) => ({
-    rows: prefixes.map(each => [visible(each.prefix), count(each.requests), percent(each.hit_ratio), count(each.errors),
-                                bytes(each.bytes), delay(each.p99_seconds)]),
+    rows: prefixes.sort((a, b) => b[byId('prefix-order').value] - a[byId('prefix-order').value]).map(each => [
+      visible(each.prefix), count(each.requests), percent(each.hit_ratio), count(each.errors), bytes(each.bytes),
+      delay(each.p99_seconds)]),
     whenEmpty: 'No requests yet.',
   }),
   slow: ({requests, threshold_seconds: threshold}) => ({
@@ -32,12 +47,15 @@ const TABLES = {
   }),
 };
 
-async function drawTable(route) {
+async function drawTable(route, isAsked = false) {
   const parameters = () => route === 'hotkeys' ? {by: byId('hot-order').value} : {};
   const asked = parameters();
   try {
-    const {rows, whenEmpty} = TABLES[route](await get(route, asked));
-    if (asked.by === parameters().by) fillTable(route, rows, whenEmpty);
+    const answer = await get(route, asked);
+    if (asked.by !== parameters().by) return;
+    const {rows, whenEmpty} = TABLES[route](answer, isAsked);
+    fillTable(route, rows, whenEmpty);
+    keepTabStop();
     byId(route).classList.remove('old');
     byId('unlock').hidden = true;
   } catch (error) {
@@ -53,5 +71,6 @@ export async function drawTraffic() {
   for (const route of Object.keys(TABLES)) await drawTable(route);
 }
 
-byId('hot-order').onchange = () => drawTable('hotkeys');
+byId('hot-order').onchange = () => drawTable('hotkeys', true);
+byId('prefix-order').onchange = () => drawTable('prefixes');
 byId('unlock').onclick = async () => await askForToken('see keys and clients') && drawTraffic();
