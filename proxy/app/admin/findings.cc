@@ -25,7 +25,7 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 Json gravest_first(Findings findings) {
-  std::ranges::stable_partition(findings, [](const Finding& each) { return std::string_view(each.level) == kProblem; });
+  std::ranges::stable_sort(findings, {}, [](const Finding& each) { return std::string_view(each.level) != kProblem; });
   Json list = Json::array();
   for (const auto& [level, title, detail, advice, backends] : findings)
     list.push_back(
