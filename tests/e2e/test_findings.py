@@ -21,7 +21,8 @@ def test_status_fails_exactly_while_there_is_a_problem(lab, command):
     assert proxy.stats()["findings"][0]["backends"] == [{"pool": "default", "name": "b1"}]
     servers[1].start()
     wait_until(lambda: titles(proxy.stats()) == ["b1 has restarted"])
-    assert command(proxy, "status").returncode == 0
+    result = command(proxy, "status")
+    assert result.returncode == 0 and "warning: b1 has restarted" in result.stdout
 
 
 def test_a_restart_between_two_probes_is_a_warning_unless_the_backend_is_drained(lab):
@@ -43,7 +44,7 @@ def test_trouble_of_the_last_seconds_is_counted(lab):
     assert "1 connection in the last 10 s" in [each["detail"] for each in proxy.stats()["findings"]]
 
 
-def test_a_finished_change_blames_only_the_member_that_lags(lab):
+def test_a_finished_change_blames_only_the_member_that_lags(lab, command):
     first, second, third = Fleet(lab, servers=1, lease="1s").members
     first.reload(warm_up="1h")
     wait_until(lambda: third.fleet()["waiting_for"] == ["m1", "m2"])
@@ -52,6 +53,7 @@ def test_a_finished_change_blames_only_the_member_that_lags(lab):
     wait_until(lambda: [each["file_is_behind"] for each in first.fleet()["members"]] == [False, False, True])
     assert (first.fleet()["waiting"], first.fleet()["waiting_for"]) == (None, [])
     wait_until(lambda: titles(first.fleet()) == ["m2 has an outdated file"])
+    assert "warning: m2 has an outdated file" in command(first, "status").stdout
     third.file.write_text("backends: [")
     third.http("/reload", "POST")
     wait_until(lambda: "m2 refused a reload" in titles(first.fleet()))

@@ -59,7 +59,7 @@ def test_status_fails_and_says_what_is_wrong(lab, command):
     servers[1].kill()
     proxy.wait_for("b1", "down")
     result = command(proxy, "status")
-    assert result.returncode == 1 and "wrong: pool default: backend b1 is down" in result.stdout
+    assert result.returncode == 1 and "wrong: b1 is down" in result.stdout
     assert any("b1 is down" in each for each in json.loads(command(proxy, "status", "--json").stdout)["problems"])
 
 

@@ -14,41 +14,17 @@ using Problems = std::vector<std::string>;
 
 // Of more, only those that are not simply up get a line.
 constexpr size_t kMostLines = 16;
-constexpr double kLateBacklogSeconds = 5;
 // A proxy notices a restart with its next probe, so one look is not enough.
 constexpr auto kWholeFor = 2500ms;
 
-void find_problems(const std::string& name, const Json& pool, Problems& problems) {
-  const auto add = [&](const std::string& text) { problems.push_back(fmt::format("pool {}: {}", shown(name), text)); };
-  if (pool["has_lease"] == 0) add("it serves nothing until it has read the other proxies' notices");
-  if (pool["contested_share"] > 0 && pool["is_settling"] == 0)
-    add(fmt::format("{:.1f}% of the keys are contested", 100 * pool["contested_share"].get<double>()));
-  for (const auto& entry : pool["backends"].items()) {
-    const Json& backend = entry.value();
-    const bool is_silent = backend["answers"] == 0 && backend["safe_to_stop"] == 0 && !backend["last_error"].is_null();
-    if (backend["state"] == "down" || is_silent)
-      add(fmt::format("backend {} {}: {}", shown(entry.key()),
-                      backend["state"] == "down" ? "is down" : "does not answer", shown(backend["last_error"])));
+Problems findings_in(const Json& page, const char* level) {
+  Problems lines;
+  for (const Json& each : page.at("findings")) {
+    if (each["level"] != level) continue;
+    lines.push_back(
+        fmt::format("{}: {}. What to do: {}", shown(each["title"]), shown(each["detail"]), shown(each["advice"])));
   }
-  if (pool.value("backlog_age_seconds", 0.0) >= kLateBacklogSeconds)
-    add(fmt::format("it lacks writes of this region, so its clients may read old values: {}",
-                    pool["backlog_trouble"].is_null() ? "it is slow" : shown(pool["backlog_trouble"])));
-  for (const auto& entry : pool["move_left_behind"].items())
-    add(fmt::format("backend {} keeps idle items, which miss once the warm-up is over: {}", shown(entry.key()),
-                    shown(entry.value())));
-}
-
-Problems problems_in(const Json& stats) {
-  Problems problems;
-  if (!stats["reload_error"].is_null())
-    problems.push_back("the last reload was refused: " + shown(stats["reload_error"]));
-  if (stats.value("failing_discoveries", 0) != 0)
-    problems.emplace_back("discovery fails, so the backends may be out of date");
-  if (stats.value("certificate_seconds_left", 1.0) <= 0) problems.emplace_back("a certificate has expired");
-  if (stats.value("fleet_has_lease", 1) == 0 || stats.value("fleet_is_refused", 0) == 1)
-    problems.emplace_back("it has trouble with its fleet's store; /fleet says which");
-  for (const auto& entry : stats["pools"].items()) find_problems(entry.key(), entry.value(), problems);
-  return problems;
+  return lines;
 }
 
 void print_backend(const Json& backend, const std::string& state) {
@@ -118,21 +94,26 @@ void wait_for_all_copies(const AdminPort& port) {
 bool status(const AdminPort& port, bool waits, bool as_json) {
   if (waits) wait_for_all_copies(port);
   Json stats = Json::parse(ask(port, {{"stats"}}));
-  Problems problems = problems_in(stats);
+  Problems problems = findings_in(stats, "problem");
+  Problems warnings = findings_in(stats, "warning");
+  if (stats.value("fleet_has_lease", 0) == 1)
+    std::ranges::move(findings_in(Json::parse(ask(port, {{"fleet"}})), "warning"), std::back_inserter(warnings));
   for (const auto& entry : stats["pools"].items()) {
     if (waits && entry.value()["has_all_copies"] == 0)
       problems.push_back(fmt::format("pool {}: some copies are lacking, and no copier is at work", shown(entry.key())));
   }
   if (as_json) {
     stats["problems"] = problems;
+    stats["warnings"] = warnings;
     fmt::print("{}\n", stats.dump(2));
     return problems.empty();
   }
   fmt::print("ketamux {}, up {} s, {}\n", shown(stats["version"]), shown(stats["uptime_seconds"]),
              counted(stats["clients"], "client"));
   for (const auto& entry : stats["pools"].items()) print_pool(entry.key(), entry.value());
-  fmt::print("\n{}", problems.empty() ? "nothing is wrong\n" : "");
+  fmt::print("\n{}", !problems.empty() ? "" : warnings.empty() ? "nothing is wrong\n" : "nothing is wrong, but:\n");
   for (const std::string& problem : problems) fmt::print("wrong: {}\n", problem);
+  for (const std::string& warning : warnings) fmt::print("warning: {}\n", warning);
   return problems.empty();
 }
 
