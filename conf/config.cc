@@ -90,6 +90,15 @@ void Config::assign_roles() {
     // A route that passes writes on is how clients reach their own region.
     pool.is_remote = pool.is_remote && route.strip != 0 && route.also.empty();
   }
+  // Another region's proxies have this file with the regions swapped, so their name for its cache is that of the first
+  // pool which forwards to it.
+  for (Pool& pool : pools) pool.name_in_its_region.clear();
+  for (size_t i = pools.size(); i-- > 0;) {
+    for (const std::string& name : pools[i].is_remote ? std::set<std::string>() : far_pools_of(i)) {
+      if (const size_t other = pool_named(name); other != kNoPool && pools[other].is_remote)
+        pools[other].name_in_its_region = pools[i].name;
+    }
+  }
 }
 
 bool Config::is_mirror(size_t pool) const {

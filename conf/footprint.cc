@@ -31,8 +31,9 @@ bool has_same_ring(const Pool& one, const Pool& other) {
 
 // See "Pools and routes" in docs/configuration.md.
 bool is_same_cache(const Pool& one, const Pool& other) {
-  if (!one.cache_name.empty() || !other.cache_name.empty()) return one.cache_name == other.cache_name;
-  return one.ring == other.ring && std::ranges::is_permutation(one.backends, other.backends);
+  if (one.cache() == other.cache()) return true;
+  return one.cache_name.empty() && other.cache_name.empty() && one.ring == other.ring &&
+         std::ranges::is_permutation(one.backends, other.backends);
 }
 
 size_t pools_of_cache(const Config& config, const Pool& pool) {

@@ -112,17 +112,12 @@ void read_pools(const Setting& setting, std::list<PoolReader>& readers, Listener
   }
 }
 
-// Another region's proxies have this file with the regions swapped, so their name for its cache is that of the pool
-// which forwards to it.
+// A far pool inherits the cache_name of the pool after which Config::assign_roles() has named it.
 void name_far_caches(const std::list<PoolReader>& readers, Config& config) {
   auto reader = readers.begin();
   for (Pool& far : config.pools) {
-    if ((reader++)->has_own_cache_name || !far.is_remote) continue;
-    for (size_t i = config.pools.size(); i-- > 0;) {
-      if (config.pools[i].is_remote || !config.far_pools_of(i).contains(far.name)) continue;
-      far.cache_name = config.pools[i].cache_name;
-      far.name_in_its_region = config.pools[i].name;
-    }
+    if (!(reader++)->has_own_cache_name && !far.name_in_its_region.empty())
+      far.cache_name = config.pools[config.pool_named(far.name_in_its_region)].cache_name;
   }
 }
 

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "conf/changes.h"
+#include "conf/footprint.h"
 #include "conf/load.h"
 
 namespace ketamux::conf {
@@ -65,6 +66,19 @@ TEST_CASE("a pool inherits cache_name with its own name added, and a reload may 
   CHECK_NOTHROW(check_reloadable(plain, named));
   CHECK(hash_of(plain) != hash_of(named));
   CHECK(plain.with_layout_of(named).pools[0].cache_name == "shop");
+}
+
+TEST_CASE("a far pool is of the cache that forwards to it, also for a member whose own file lacks it") {
+  const Config fleet = load_text(
+      "backends: [a]\npools: {west: {backends: [b]}}\nroutes: [{prefix: 'x:', pool: default, also: [west]}]\n", {"f"});
+  const Config own = load_text("backends: [a]\n", {"f"});
+  CHECK(fleet.pools[1].cache() == "default");
+  CHECK(own.with_layout_of(fleet).pools[1].cache() == "default");
+  // Each is told of the other's notices.
+  const Config apart =
+      load_text("backends: [a]\npools: {west: {backends: [b]}}\nroutes: [{prefix: 'x:', pool: west}]\n", {"f"});
+  CHECK(Footprint(fleet).state > Footprint(apart).state);
+  CHECK(fleet.with_layout_of(apart).pools[1].cache() == "west");
 }
 
 TEST_CASE("the forms of fleet.kubernetes") {
