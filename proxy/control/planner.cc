@@ -166,12 +166,13 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   if (offered_.contains(settings.name)) std::ranges::copy(offered_[settings.name], std::back_inserter(others));
   PoolReport report = plain_report(next, others, pools_.loop().now());
   keeper.judge(report);
-  report.is_serving = is_serving_;
+  // Once it has a ring, the other proxies may go on from its next, and they have clients.
+  const bool is_serving = report.is_serving = is_serving_ || (keeper.has_peers() && keeper.own().in_use);
   // Another region's proxies all lead to the same items, so a key must not have two of them as places.
   const auto is_proxy = [](const auto& each) { return each.second.abilities && each.second.abilities->is_proxy; };
   report.warm_up = settings.is_remote && std::ranges::any_of(report.servers, is_proxy) ? std::chrono::milliseconds()
                                                                                        : settings.warm_up;
-  report.may_warm_up = is_serving_ && last && &pools_.find(settings.name)->notices()->keeper == &keeper;
+  report.may_warm_up = is_serving && last && &pools_.find(settings.name)->notices()->keeper == &keeper;
   report.distrusts_all = next.distrusts_all;
   if (last) {
     Copier& copier = pools_.find(settings.name)->copier();
@@ -190,6 +191,11 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   const notices::Ring* const own = keeper.own().ring_in_use();
   const notices::Ring* const base = keeper.advice().base_for(update.file, *last, keeper.has_peers());
   if (base != nullptr || own != nullptr) update.base = base != nullptr ? *base : *own;
+  // The advice says so only from the next ring on.
+  if (update.base && update.base->file != update.file && keeper.has_peers()) {
+    update.report.has_met_other_file = true;
+    update.report.relied_on_at = update.report.now;
+  }
   if (base == nullptr || (own != nullptr && own->shape == base->shape)) return update;
   if (update.report.copying != Copying::off) update.report.copying = Copying::working;  // it is of another ring
   update.translator = keeper.translator();

@@ -179,16 +179,14 @@ void KeyPlaces::journal_all() const {
   for (const ServerId home : other_homes_) view_->links.at(home)->journal().record(key_);
 }
 
-base::Task<> KeyPlaces::clear_other_homes(base::PooledVector<Miss>& missed) {
+void KeyPlaces::clear_other_homes(base::PooledVector<Removal>& removals) {
   for (const ServerId home : other_homes_) {
     if (!displaced_homes_.contains(home)) {
       view_->links.at(home)->journal().record(key_);
       continue;
     }
     const Place place{.server = home};
-    const Call removal = write(place, protocol::delete_command);
-    co_await removal.wait();
-    if (!removal->is_accepted()) missed.push_back(Miss::record(link(place), key_));
+    removals.push_back({&link(place), write(place, protocol::delete_command)});
   }
 }
 

@@ -25,6 +25,12 @@ enum class Fitness : uint8_t { fit, restarted, stale, in_doubt, unreachable };
 // Some of one key's places.
 using PlaceSet = ring::Few<ServerId, kMostPlaces>;
 
+// The delete of a key at a home that is no place.
+struct Removal {
+  Link* link;
+  Call call;
+};
+
 class KeyPlaces {
  public:
   // Under the keeper's present view. The key must outlast this. If `is_bulky`, all calls go by the bulk lanes.
@@ -82,6 +88,7 @@ class KeyPlaces {
   }
   [[nodiscard]] bool has_lost_its_home() const { return pool::has_lost_its_home(*view_, other_homes_); }
   [[nodiscard]] const LinkedView& view() const { return *view_; }
+  [[nodiscard]] const std::shared_ptr<const LinkedView>& shared_view() const { return view_; }
   [[nodiscard]] ViewKeeper& keeper() const { return keeper_; }
   [[nodiscard]] net::Time now() const { return keeper_.worker().thread.loop.now(); }
   [[nodiscard]] base::MemoryPool& memory() const { return keeper_.memory(); }
@@ -116,9 +123,8 @@ class KeyPlaces {
   void count_failure(const Place& place, Failure failure) const;
   void journal(const Place& place) const { link(place).journal().record(key_); }
   void journal_all() const;
-  // Journals the key for the homes that are no place. At one that is not owed it is deleted at once instead.
-  // If that fails, the home is added to `missed`.
-  base::Task<> clear_other_homes(base::PooledVector<Miss>& missed);
+  // Journals the key for the homes that are no place. At one that is not owed it begins to delete it instead.
+  void clear_other_homes(base::PooledVector<Removal>& removals);
 
  private:
   [[nodiscard]] bool has_restarted(const Place& place) const {

@@ -33,7 +33,7 @@ class Pool final : public Handler {
   void route_by(const Snapshot& snapshot, size_t index);
   ViewKeeper& keeper() { return keeper_; }
   [[nodiscard]] bool is_idle() const {
-    return tasks_.empty() && writes_.empty() && replica_reads_.is_idle() && replica_writes_.is_idle() &&
+    return tasks_.empty() && writes_.is_idle() && replica_reads_.is_idle() && replica_writes_.is_idle() &&
            repairs_.is_idle() && keeper_.is_idle();
   }
 

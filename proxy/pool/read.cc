@@ -59,6 +59,7 @@ class Read {
   base::Task<> attempt(const Place& place);
   base::Task<> await_late_call(const Place* place, Call call);
   void end_attempt(const Place* place, Call answer);
+  [[nodiscard]] bool has_last_word(const Place& place) const;
   void note_miss(const Place* place);
   void look_at_filling_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
@@ -182,13 +183,18 @@ void Read::end_attempt(const Place* place, Call answer) {
   attempt_ended_.pulse();
 }
 
+// Among other proxies, this one's journal promotes no follower. That may lack a failed write which their token reads
+// have seen, so it is asked only if the primary does not answer.
+bool Read::has_last_word(const Place& place) const {
+  return &place == primary_ && places_.all().size() > 1 && !places_.view().is_alone() && needs_primary(request_);
+}
+
 void Read::note_miss(const Place* place) {
   has_missed_ = true;
   if (place == nullptr || place->floor.is_contested()) return;
   if (place->is_owner || place == primary_) lacking_.push_back(place->server);
-  // Among other proxies, this one's journal promotes no follower.
   const Fitness fitness = places_.fitness(*place);
-  const bool stays_primary = fitness == Fitness::stale && !places_.view().is_alone() && needs_primary(request_);
+  const bool stays_primary = (fitness == Fitness::stale || fitness == Fitness::in_doubt) && has_last_word(*place);
   if (fitness != Fitness::fit && !stays_primary) return;
   has_missed_at_full_place_ = has_missed_at_full_place_ || !(place->is_filling || place->is_stand_in);
   is_miss_final_ = is_miss_final_ || (needs_primary(request_) && places_.returned_home(*place) == nullptr);
@@ -216,7 +222,7 @@ base::Task<Call> Read::ask(const Place& place) {
   request_.server = static_cast<uint64_t>(place.server);
   for (bool may_ask_again = true;; may_ask_again = false) {
     const Trust trust = places_.trust(place);
-    if (const auto refusal = places_.refusal(place); refusal || trust == Trust::in_doubt) {
+    if (const auto refusal = places_.refusal(place); refusal || (trust == Trust::in_doubt && !has_last_word(place))) {
       failure_ = refusal.value_or(Failure::in_doubt);
       places_.count_failure(place, failure_);
       co_return Call();
@@ -247,7 +253,9 @@ base::Task<Call> Read::ask(const Place& place) {
 
 // For the case that the read ends in a miss.
 void Read::note_cause(const Place& place, Trust trust, Call& call) {
-  request_.note_miss_cause(trust == Trust::stale ? stats::Miss::journal : call.request().miss_cause);
+  request_.note_miss_cause(trust == Trust::stale      ? stats::Miss::journal
+                           : trust == Trust::in_doubt ? stats::Miss::in_doubt
+                                                      : call.request().miss_cause);
   if (place.floor.is_contested() && &place == primary_) request_.note_miss_cause(stats::Miss::contested);
 }
 

@@ -127,13 +127,13 @@ base::Task<> ViewKeeper::hand_over() {
 }
 
 // Whether the server's item stays good if a harmless write of it lands late. It does not if other places would differ
-// then, or if the server and its journal get the key's writes no more.
+// then, or if some writes of the key reach neither the server nor this journal, as those of other proxies do not.
 bool ViewKeeper::may_keep_doubted(ServerId server, std::string_view key) const {
   const Change step = change();
-  if (!step.moves(key)) return true;
   if (step.leaves_pool(key)) return false;
   const Places places = places_of(*step.to, key);
-  return places.other_homes.contains(server) || (places.all.size() == 1 && places.all[0].server == server);
+  if (places.other_homes.contains(server)) return current_->is_alone();
+  return !step.moves(key) || (places.all.size() == 1 && places.all[0].server == server);
 }
 
 void ViewKeeper::release_writes() {

@@ -23,12 +23,51 @@ bool has_found_nothing(const Call& answer) {
          (answer->reply.is_miss() || answer->reply.code == not_found || answer->reply.code == nf);
 }
 
+// With no permit, the failure is this proxy's own.
+void ask_to_eject(ViewKeeper& keeper, const LinkedView& view, Link& link, Failure failure) {
+  if (!view.is_alone() && view.standing().permit->holds(keeper.worker().thread.loop))
+    link.server().report([failure](Server::Watcher& watcher) { watcher.on_holding_up(failure); });
+}
+
+// The view that it waits for could not be adopted while the write is in flight.
+base::Task<bool> confirm(ViewKeeper& keeper, const LinkedView& view, std::span<const Miss> missed,
+                         std::string_view key) {
+  for (const Miss& miss : missed) ask_to_eject(keeper, view, *miss.link, Failure::refused);
+  return keeper.wait_until_owed(view, missed, key);
+}
+
+// Writes that have run at all of their key's places, and still await its displaced homes.
+struct Unconfirmed {
+  std::shared_ptr<const LinkedView> view;
+  base::PooledVector<Request*> requests;
+  base::PooledVector<Call> answers;
+  base::PooledVector<Removal> removals;
+};
+
+// If they fail, the key stays: no place has its old value, and later writes may have run meanwhile.
+base::Task<> answer_after_removals(ViewKeeper& keeper, Unconfirmed writes) {
+  const std::string_view key = writes.requests[0]->key();
+  base::PooledVector<Miss> missed(keeper.memory());
+  for (const Removal& removal : writes.removals) {
+    co_await removal.call.wait();
+    if (!removal.call->is_accepted()) missed.push_back(Miss::record(*removal.link, key));
+  }
+  bool is_confirmed = true;
+  if (!missed.empty()) is_confirmed = co_await confirm(keeper, *writes.view, missed, key);
+  for (size_t i = 0; i < writes.requests.size(); ++i) {
+    Request& request = *writes.requests[i];
+    is_confirmed ? writes.answers[i].pass_to(request) : request.requester->on_failure(request, Failure::backend_down);
+  }
+}
+
 class Write {
  public:
-  Write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept)
+  Write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept,
+        base::TaskGroup& unconfirmed)
       : places_(keeper, key, requests.back()->arrived, requests.back()->is_bulky, requests.back()->placeholders),
         requests_(requests),
-        kept_(&kept) {
+        kept_(&kept),
+        unconfirmed_(&unconfirmed) {
     if (std::ranges::all_of(requests, only_vivifies) && std::ranges::none_of(places_.all(), &Place::is_filling))
       targets_.emplace();
   }
@@ -74,17 +113,18 @@ class Write {
   Outcome fail_at(const Place& primary, Failure failure);
   Outcome allow_for_restart();
   Outcome put_off(std::span<const ServerId> silent, Failure failure);
-  void ask_to_eject(Link& link, Failure failure) const;
-  base::Task<Outcome> confirm();
+  base::Task<Outcome> confirm_misses();
   void remove_key();
 
   KeyPlaces places_;
   std::optional<ViewKeeper::WriteInFlight> in_flight_{std::in_place, places_.keeper(), places_.key()};
   std::span<Request* const> requests_;
   KeptClaims* kept_ = nullptr;
+  base::TaskGroup* unconfirmed_ = nullptr;
   std::optional<PlaceSet> targets_;  // the followers to fill, if not all
   base::PooledVector<Call> answers_{places_.memory()};
   base::PooledVector<Miss> missed_{places_.memory()};
+  base::PooledVector<Removal> removals_{places_.memory()};
   PlaceSet claimed_;
   PlaceSet failed_;  // as primaries
   size_t restarts_ = 0;
@@ -109,13 +149,21 @@ base::Task<bool> Write::run() {
     // A partial copy has changed nothing. To settle it after a failover would delete the item where it still is.
     if (outcome != Outcome::confirmed && !is_partial_copy()) followers.abandon();
   }
-  if (outcome == Outcome::confirmed && !is_copy() && !missed_.empty()) outcome = co_await confirm();
+  if (outcome == Outcome::confirmed && !is_copy() && !missed_.empty()) outcome = co_await confirm_misses();
   const bool is_confirmed = outcome == Outcome::confirmed;
   if (!is_confirmed && kept_ != nullptr) *kept_ = KeptClaims(memory());
   if (outcome == Outcome::put_off) co_return false;
   if (!is_confirmed &&
       !std::ranges::all_of(requests_, [](const Request* each) { return fails_harmlessly(each->command()); }))
     remove_key();
+  if (is_confirmed && !is_copy() && !removals_.empty()) {
+    Unconfirmed writes{places_.shared_view(),
+                       {requests_.begin(), requests_.end(), memory()},
+                       std::move(answers_),
+                       std::move(removals_)};
+    unconfirmed_->start(answer_after_removals(places_.keeper(), std::move(writes)));
+    co_return true;
+  }
   for (size_t i = 0; i < requests_.size(); ++i) {
     Request& request = *requests_[i];
     is_confirmed ? answers_[i].pass_to(request)
@@ -124,20 +172,12 @@ base::Task<bool> Write::run() {
   co_return true;
 }
 
-// The view that it waits for could not be adopted while the write is in flight.
-base::Task<Write::Outcome> Write::confirm() {
+base::Task<Write::Outcome> Write::confirm_misses() {
   in_flight_.reset();
-  for (const Miss& miss : missed_) ask_to_eject(*miss.link, Failure::refused);
-  const bool is_owed = co_await places_.keeper().wait_until_owed(places_.view(), missed_, places_.key());
+  const bool is_owed = co_await confirm(places_.keeper(), places_.view(), missed_, places_.key());
   if (is_owed) co_return Outcome::confirmed;
   unanswered_ = Failure::backend_down;
   co_return Outcome::failed;
-}
-
-// With no permit, the failure is this proxy's own.
-void Write::ask_to_eject(Link& link, Failure failure) const {
-  if (!is_alone() && places_.view().standing().permit->holds(places_.keeper().worker().thread.loop))
-    link.server().report([failure](Server::Watcher& watcher) { watcher.on_holding_up(failure); });
 }
 
 // Nothing has run, and with these servers nothing can.
@@ -148,7 +188,7 @@ Write::Outcome Write::put_off(std::span<const ServerId> silent, Failure failure)
   for (const ServerId id : silent) {
     Link& link = *places_.view().links.at(id);
     may_end = may_end && places_.view().pool->servers.at(id).is_up && !link.server().stays_in_service;
-    if (may_end && meaning_of(failure).blames_backend) ask_to_eject(link, failure);
+    if (may_end && meaning_of(failure).blames_backend) ask_to_eject(places_.keeper(), places_.view(), link, failure);
   }
   return may_end ? Outcome::put_off : fail(failure);
 }
@@ -177,7 +217,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
 
   if (!is_partial_copy()) {
     journal_absent(primary, followers);
-    co_await places_.clear_other_homes(missed_);
+    if (removals_.empty()) places_.clear_other_homes(removals_);
   }
   // Another thread may have journalled a failed write since the primary was cleaned.
   const auto stamp = overwrites() || places_.trust(primary) != Trust::stale ? places_.stamp(primary) : 0;
@@ -335,8 +375,9 @@ void Write::remove_key() {
 
 }  // namespace
 
-base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept) {
-  Write operation(keeper, key, requests, kept);
+base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept,
+                       base::TaskGroup& unconfirmed) {
+  Write operation(keeper, key, requests, kept, unconfirmed);
   co_return co_await operation.run();
 }
 

@@ -9,6 +9,9 @@
 // A place that does not answer has the key put in its journal, and the write is confirmed once that place is owed. A
 // proxy that is alone goes on without it at once. Among others, the place has to leave the ring, and a write that has
 // not run yet is *put off* until then.
+//
+// A displaced home has the key deleted beside step 2. Only the replies wait for that, with the key's lock given back,
+// so a server that is no place never makes a command run late.
 #pragma once
 
 #include "proxy/pool/followers.h"
@@ -17,8 +20,9 @@ namespace ketamux::pool {
 
 // Runs writes of one key together, and ends each. They have the same effect and the same lane. The key's lock must be
 // held. `kept` holds what the batch before has left, if the lock has been with nobody else since. False if they
-// are put off.
-base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept);
+// are put off. If their replies have yet to wait, a task in `unconfirmed` ends them.
+base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* const> requests, KeptClaims& kept,
+                       base::TaskGroup& unconfirmed);
 
 struct Copied {
   bool is_whole = false;  // each follower has the item, or there is none that could ever be copied

@@ -82,7 +82,7 @@ base::Task<> WriteQueues::run_batch(HashedKey key, Queue& queue) {
   queue.kept.are_wanted = !waiting.empty();
   queue.is_running = true;
   const uint64_t view = keeper_.current()->number;
-  const bool has_ended = co_await write(keeper_, key, requests, queue.kept);
+  const bool has_ended = co_await write(keeper_, key, requests, queue.kept, tasks_);
   queue.is_running = false;
   if (std::exchange(queue.has_failed_overwrite, false)) KeyPlaces(keeper_, key, {}).journal_all();
   if (has_ended) co_return;

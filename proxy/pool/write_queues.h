@@ -13,6 +13,7 @@ class WriteQueues {
   explicit WriteQueues(ViewKeeper& keeper);
 
   [[nodiscard]] bool empty() const { return queues_.empty(); }
+  [[nodiscard]] bool is_idle() const { return tasks_.empty(); }
   [[nodiscard]] bool has(HashedKey key) const { return queues_.contains(key); }
   void add(Request& request, Caller& caller);
 

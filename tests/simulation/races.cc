@@ -1,6 +1,7 @@
 #include "tests/simulation/races.h"
 
 #include "tests/simulation/fleet_races.h"
+#include "tests/simulation/peer_races.h"
 #include "tests/simulation/recovery_races.h"
 #include "tests/simulation/scene.h"
 #include "tests/simulation/write_races.h"
@@ -467,6 +468,12 @@ std::span<const Race> races() {
       {"fleet-commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply, 2},
       {"fleet-write-follows-a-hedged-read", 3, write_follows_a_hedged_read, 2},
       {"fleet-key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 2, 4},
+      {"fleet-displaced-home-holds-a-write-up", 1, displaced_home_holds_a_write_up, 2, 1},
+      {"fleet-late-add-lands-at-an-ejected-home", 0, late_add_lands_at_an_ejected_home, 2, 2},
+      {"fleet-token-read-meets-a-doubt", 1, token_read_meets_a_doubt, 3, 1},
+      {"peers-notice-comes-before-its-ring", 0, notice_comes_before_its_ring, 2, 2},
+      {"peers-newcomer-has-an-earlier-file", 0, newcomer_has_an_earlier_file, 2, 3},
+      {"peers-newcomer-reloads-before-it-serves", 1, newcomer_reloads_before_it_serves, 2, 4},
   });
   return kRaces;
 }

@@ -271,7 +271,7 @@ void NoticeKeeper::post(Notice notice) {
 
 bool NoticeKeeper::may_use(const Description& ring) const {
   const auto is_heard = [this](Id claim) { return claims_.is_heard_by_all(claim, news_, owner_); };
-  return is_heard(ring.id) && std::ranges::all_of(ring.debts, is_heard);
+  return !unread_.is_awaiting() && is_heard(ring.id) && std::ranges::all_of(ring.debts, is_heard);
 }
 
 void NoticeKeeper::renew_lease() {

@@ -11,6 +11,7 @@
 #include "proxy/control/notices/roll_call.h"
 #include "proxy/control/notices/saved_notices.h"
 #include "proxy/control/notices/translator.h"
+#include "proxy/control/notices/unread_rings.h"
 #include "proxy/control/notices/visit_pace.h"
 
 namespace ketamux::control {
@@ -190,6 +191,7 @@ class NoticeKeeper final : public Poster {
   bool awaits_plan_ = true;  // its ring is from before the lapse
   size_t peers_ = 0;
   HonouredRings honoured_;
+  UnreadRings unread_;
   std::map<notices::Id, notices::Identities> doubts_;  // of the other owners
   notices::Ids predecessors_;
 

@@ -14,6 +14,7 @@ void NoticeKeeper::update_claims() {
     rings.insert(notice.rings.begin(), notice.rings.end());
     running.insert(notice.debts.begin(), notice.debts.end());
   }
+  unread_.hold_back(rings, claims_.honoured(), news_, now(), lease_.length() / 4);
   if (own_.in_use) rings.insert(own_.in_use->id);
   if (own_.pending && peers_ != 0) rings.insert(own_.pending->id);
   for (const OwnRing& each : own_.closing) rings.insert(each.id);

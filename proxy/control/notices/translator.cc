@@ -191,6 +191,8 @@ std::optional<PoolView> Translator::rebase(const PoolView& view, const notices::
   offered_.clear();
   if (!based) return std::nullopt;
   based->keys = view.keys;
+  // What has been copied to a server that is unknown here has to be copied again.
+  if (is_among({based->placement}, ServerId::none)) based->copied_up_to = 0;
   if (first && first->size() == 1)
     based->first_homes = {first->front(), std::make_shared<pool::RoutedKeys>(keys_of(ring.first_homes.rules))};
   for (pool::WarmUp& warm_up : based->warm_ups) {

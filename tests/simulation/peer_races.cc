@@ -1,0 +1,182 @@
+#include "tests/simulation/peer_races.h"
+
+#include "proxy/notices/board.h"
+#include "proxy/protocol/own_keys.h"
+#include "tests/simulation/scene.h"
+
+namespace ketamux::simulation {
+namespace {
+
+// In a fleet all would have the same layout.
+Take with_no_fleet(Take take) {
+  take.are_peers = true;
+  return take;
+}
+
+bool holds_key(Scene& scene, size_t server, const Key& key) {
+  return scene.servers[server].items().find(key.name) != nullptr;
+}
+
+void reload_one(Scene& scene, Machine& machine, conf::Config next) {
+  machine.reload(scene.set_config(std::move(next)), nullptr);
+}
+
+}  // namespace
+
+// A client leaves while its writes wait for a server that is only their key's home. They must not run long after.
+void displaced_home_holds_a_write_up(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1, 2});
+  pool.ring.distribution = ring::Method::modula;
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  Keys keys = scene.add_keys("key", 40);
+  scene.write(*scene.first, keys);
+  std::erase_if(keys, [&](const Key* each) { return !holds_key(scene, 0, *each); });
+  scene.servers[2].go_away(1h);
+  scene.await_ejection(2);
+  world.run_for(100ms);
+  scene.write(*scene.first, keys);
+  std::erase_if(keys, [&](const Key* each) { return !holds_key(scene, 1, *each); });
+  Key& displaced = *keys.at(0);
+
+  scene.hold_at(0, scene.first_machine, displaced.name);
+  scene.first->send(Verb::set, displaced);
+  if (take.chooses(0)) scene.first->send(Verb::del, displaced);
+  scene.first->end_batch();
+  world.run_for(10ms);
+  scene.first->leave();
+  world.run_for(200ms);
+  scene.write(*scene.second, {&displaced});
+  scene.release();
+  world.run_for(50ms);
+  require(scene.read(*scene.second, {&displaced}) == 1, "an abandoned delete ran late");
+  scene.servers[2].come_back();
+  scene.await_calm();
+  scene.read(*scene.second, {&displaced});
+  scene.finish();
+}
+
+// Another proxy writes the key at its stand-in and works off its journal. Only then does the add run at the home.
+void late_add_lands_at_an_ejected_home(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.timeout = 20ms;
+  Scene scene(world, take, config_of(pool));
+  const size_t home = holds_key(scene, 0, scene.key) ? 0 : 1;
+  scene.send(scene.first, Verb::del);
+  scene.send_and_hold(Verb::add, {.moment = 0});
+  for (Machine& machine : scene.machines)
+    machine.paths_to_servers[home].cut_until = world.disturb_until(world.now() + 400ms);
+  scene.await_ejection(home);
+  world.run_for(100ms);
+  scene.send(scene.second, Verb::set);
+  world.run_for(1500ms);
+  scene.release();
+  scene.await_calm();
+  scene.read_twice();
+  scene.finish();
+}
+
+// A write has run at the primary alone, and one proxy has it in doubt. The primary answers all else, so that proxy must
+// not give the follower's older value with a token.
+void token_read_meets_a_doubt(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 20ms;
+  Scene scene(world, take, config_of(pool));
+  scene.hold("incr", 1);
+  scene.send(scene.first, Verb::incr);
+  world.run_for(200ms);
+  const size_t hits = scene.first->hits();
+  scene.send(scene.first, take.chooses(0) ? Verb::gets : Verb::mg_c);
+  require(scene.first->hits() == hits, "a token was read at a follower while the primary answered");
+  scene.release();
+  scene.await_calm();
+  scene.finish();
+}
+
+// A flush_all puts each board back as it was a moment before. So a notice that is posted next can name a ring which is
+// not there, until its owner has read the board again. That must cost no hit.
+void notice_comes_before_its_ring(World& world, Take take) {
+  Scene scene(world, with_no_fleet(take), config_of(pool_on({0})));
+  scene.ledger.be_strict();
+  scene.write(*scene.first, {&scene.key});
+  const auto board = [&]() -> std::string& { return scene.servers[0].items().find(protocol::kBoardKey)->value; };
+  std::string restored;
+  scene.hold_at(0, scene.first_machine, [&](const Moment& moment) {
+    if (!moment.has_word("append") || !moment.has_word(protocol::kBoardKey)) return false;
+    const std::string before = std::exchange(restored, board());
+    if (before.empty() || board().find("\nB ", before.size() - 1) == std::string::npos) return false;
+    const std::string whole = std::exchange(board(), before);
+    for (const notices::Line& line : notices::Board::parse(whole).lines) {
+      if (line.kind == notices::Kind::notice) board() += line.whole;
+    }
+    return true;
+  });
+  reload_one(scene, scene.first_machine, config_of(pool_on({0, 1})));
+  for (int reads = 0; reads < 5; ++reads) scene.send(scene.second, Verb::get);
+  scene.release();
+  scene.change_to(config_of(pool_on({0, 1})));
+  scene.read_twice();
+  scene.finish();
+}
+
+// The copier has filled a server that the newcomer's file lacks. So the newcomer must keep the warm-up that it has from
+// its state, though that has lasted long enough.
+void newcomer_has_an_earlier_file(World& world, Take take) {
+  const auto copying_to = [](size_t server) {
+    conf::Pool pool = pool_on({server});
+    pool.move_rate = conf::Pool().move_rate;
+    pool.warm_up = 600ms;
+    return config_of(pool);
+  };
+  Scene scene(world, with_no_fleet(take), copying_to(0));
+  scene.ledger.be_strict();
+  scene.write(*scene.first, {&scene.key});
+  reload_one(scene, scene.first_machine, copying_to(1));
+  world.run_for(100ms);
+  scene.first_machine.stop([] {});
+  world.count(Event::holds);
+  world.run_for(600ms);
+  reload_one(scene, scene.machines.back(), copying_to(2));
+  world.run_for(100ms + 100ms * take.moment);
+  scene.first_machine.start();
+  scene.await_start();
+  world.run_for(100ms);
+  scene.change_to(copying_to(2));
+  scene.await_moves();
+  scene.read(*scene.second, {&scene.key});
+  scene.finish();
+}
+
+// It has given out no tokens and stored no items, but the other proxy has, which then takes its ring.
+void newcomer_reloads_before_it_serves(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  if (take.chooses(0)) next.warm_up = {};
+  Scene scene(world, with_no_fleet(take), config_of(pool_on({0})));
+  if (!take.chooses(0)) scene.rule_out_losses();
+  scene.write(*scene.second, Keys(30 + take.moment, &scene.key));
+  scene.send(scene.second, Verb::gets);
+  scene.first_machine.stop([] {}, false);
+  world.run_for(100ms);
+  world.count(Event::holds);
+  scene.machines.back().control().pause(300ms);
+  conf::Pool unheard_of = pool_on({0});
+  unheard_of.on_failure = conf::OnFailure::fail;
+  reload_one(scene, scene.first_machine, config_of(unheard_of));
+  scene.first_machine.start();
+  world.run_for(100ms);
+  reload_one(scene, scene.first_machine, config_of(next));
+  scene.await_start();
+  world.run_for(100ms);
+  scene.change_to(config_of(next));
+  scene.first = &scene.first_machine.add_client();
+  scene.read_twice();
+  for (int round = 0; round < 80; ++round) {
+    scene.write(*scene.first, {&scene.key});
+    scene.second->send(Verb::cas, scene.key);
+    scene.second->end_batch();
+    scene.await_replies();
+  }
+  scene.finish();
+}
+
+}  // namespace ketamux::simulation
