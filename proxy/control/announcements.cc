@@ -1,5 +1,6 @@
 #include "proxy/control/announcements.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "conf/changes.h"
 #include "conf/plural.h"
 #include "conf/values.h"
+#include "proxy/notices/folding.h"
 #include "ring/movement.h"
 
 namespace ketamux::control {
@@ -143,6 +145,21 @@ void announce_items_left(const std::string& backend, const conf::Pool& pool, con
              fmt::format("backend {}{} keeps idle items, which miss once the warm-up is over: {}", backend,
                          of_pool(pool.name), cause),
              {pool.name, backend, cause});
+}
+
+void announce_items_lost(const std::string& backend, const conf::Pool& pool, Events& events) {
+  events.add(Level::warning,
+             fmt::format("backend {}{} has restarted before it had given all its items, so the rest are lost", backend,
+                         of_pool(pool.name)));
+}
+
+void announce_fold(const conf::Pool& pool, notices::Tick oldest_ring_ended, Events& events) {
+  const auto date = static_cast<std::time_t>(std::min<notices::Tick>(oldest_ring_ended / 1000, UINT32_MAX));
+  events.add(
+      Level::warning,
+      fmt::format("items{} that were last stored or copied before {:%F %T} UTC now miss: more than {} changes of "
+                  "the ring since then have given keys to backends that may hold old values of them",
+                  of_pool(pool.name), fmt::gmtime(date), notices::kMostPastRings));
 }
 
 void announce_copies(const conf::Pool& pool, const MoveStatus& move, net::Duration spent, Events& events) {

@@ -32,6 +32,8 @@ void announce_other_proxies(const conf::Pool& pool, bool have_come, Events& even
 void announce_cut(const conf::Pool& pool, bool has_begun, Events& events);
 void announce_disagreement(const conf::Pool& pool, double share, const std::vector<PeerStatus>& peers, Events& events);
 void announce_items_left(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events);
+void announce_items_lost(const std::string& backend, const conf::Pool& pool, Events& events);
+void announce_fold(const conf::Pool& pool, notices::Tick oldest_ring_ended, Events& events);
 void announce_copies(const conf::Pool& pool, const MoveStatus& move, net::Duration spent, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);
 

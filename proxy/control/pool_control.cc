@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "proxy/control/copier/givers.h"
 #include "proxy/control/notices/peers.h"
 #include "proxy/control/views/placements.h"
 #include "proxy/control/views/seniority.h"
@@ -10,7 +11,10 @@
 namespace ketamux::control {
 namespace {
 
-constexpr const char* kCutShort = "its warm-up ended before the copier was done";
+const char* why_not_copied(const conf::Pool& pool) {
+  if (pool.warm_up.count() == 0) return "warm_up is 0s";
+  return pool.has_copier() ? "its warm-up ended before the copier was done" : "move_rate is off";
+}
 
 }  // namespace
 
@@ -60,6 +64,7 @@ void PoolControl::take_view(const pool::View& view, size_t index, uint64_t numbe
     take_servers(view, index);
   pool_servers_.layout = view_->placement.layout;
   if (before) note_items_left(*before);
+  if (before) note_items_lost(*before);
   copier_.take_view(view_, notices_);
   std::erase_if(servers_, [this](const auto& entry) {
     const bool is_gone = !view_->servers.contains(entry.first);
@@ -85,6 +90,7 @@ void PoolControl::announce_changes(const pool::PoolView* before) {
   if (had_warm_up == view_->warm_ups.empty()) announce_warm_up(pool_servers_.settings(), !had_warm_up, events_);
   if (!view_->warm_ups.empty() && (!had_warm_up || before->warm_ups.back().sources != view_->warm_ups.back().sources))
     copies_before_warm_up_ = copies();
+  note_fold(before == nullptr || !before->standing->permit->holds(context_.thread.loop));
   announce();
 }
 
@@ -205,17 +211,38 @@ void PoolControl::note_items_left(const pool::PoolView& before) {
     const bool is_left = view_->left_behind.contains(server.identity) && !before.left_behind.contains(server.identity);
     const bool is_lost = !view_->servers.contains(id) && has_copies_due(before) && has_lost_rank(before, id);
     if ((!is_left && !is_lost) || causes.contains(server.identity)) continue;
-    causes[server.identity] = has_lost_rank(before, id)               ? "it was out of service during the move"
-                              : pool_servers_.settings().has_copier() ? kCutShort
-                                                                      : "move_rate is off";
+    causes[server.identity] =
+        has_lost_rank(before, id) ? "it was out of service during the move" : why_not_copied(pool_servers_.settings());
     announce_items_left(server.name, pool_servers_.settings(), causes[server.identity], events_);
   }
   causes_.merge(causes);
   std::erase_if(causes_, [this](const auto& each) { return !view_->left_behind.contains(each.first); });
 }
 
+// Such a server is safe to stop in the end, since nothing is left on it.
+void PoolControl::note_items_lost(const pool::PoolView& before) {
+  if (before.placement.layout->settings.replicas > 1) return;
+  for (const auto& [id, server] : before.servers) {
+    if (!view_->servers.contains(id) || !server.process.is_other_than(view_->servers.at(id).process)) continue;
+    const auto& abilities = servers_.at(id).monitor->abilities();
+    const bool had_to_give = before.left_behind.contains(server.identity) ||
+                             (has_copies_due(before) && (givers_of(before).contains(id) || has_lost_rank(before, id)));
+    if (had_to_give && !(abilities && abilities->keeps_items_through_restart))
+      announce_items_lost(server.name, pool_servers_.settings(), events_);
+  }
+}
+
+// A fold of all keys has the floors of the oldest ring: see notices/folding.h.
+void PoolControl::note_fold(bool is_starting) {
+  notices::Tick tick = 0;
+  for (const auto& [key, past] : notices_->keeper.news().past()) {
+    if (past.is_fold && !past.is_digest && past.of == notices::Past::Of::all_keys) tick = std::max(tick, past.tick);
+  }
+  if (std::exchange(folded_up_to_, tick) < tick && !is_starting) announce_fold(pool_servers_.settings(), tick, events_);
+}
+
 std::string PoolControl::why_left(notices::Identity server) const {
-  return causes_.contains(server) ? causes_.at(server) : kCutShort;
+  return causes_.contains(server) ? causes_.at(server) : why_not_copied(pool_servers_.settings());
 }
 
 std::string PoolControl::need_of(const Monitor& monitor) const {

@@ -57,6 +57,8 @@ class PoolControl {
   void assign_roles(uint64_t number);
   void remove_server(Monitor& monitor);
   void note_items_left(const pool::PoolView& before);
+  void note_items_lost(const pool::PoolView& before);
+  void note_fold(bool is_starting);
   [[nodiscard]] std::string why_left(notices::Identity server) const;
   [[nodiscard]] uint64_t copies() const;
   [[nodiscard]] bool has_all_copies() const;
@@ -71,6 +73,7 @@ class PoolControl {
   std::shared_ptr<Shares> shares_;
   uint64_t copies_before_warm_up_ = 0;
   bool had_peers_ = false;
+  notices::Tick folded_up_to_ = 0;
   std::unique_ptr<net::Timer> dispute_timer_ = context_.thread.loop.make_timer([this] { announce_dispute(); });
   bool has_announced_dispute_ = false;
   std::map<notices::Identity, std::string> causes_;  // for PoolView::left_behind

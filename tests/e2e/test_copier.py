@@ -274,6 +274,47 @@ def test_a_drain_that_is_cut_short_is_not_safe_even_after_a_restart(lab, cause):
         wait_until(lambda: found(peers.clients[0], items) == items, "the items to be back")
 
 
+def test_with_no_warm_up_a_drained_server_is_needed_for_its_items_until_it_restarts(lab):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, warm_up="0s")
+    client = lab.connect(proxy)
+    items = fill(client, 100)
+    proxy.drain("b0")
+    assert proxy.backends()["b0"]["why_needed"].endswith("an undrain brings them back: warm_up is 0s")
+    assert found(client, items) != items
+    proxy.drain("b0", "undrain")
+    wait_until(lambda: found(client, items) == items, "the items to be back")
+    proxy.drain("b0")
+    assert not proxy.backends()["b0"]["safe_to_stop"]
+    servers[0].restart()
+    wait_until_safe(proxy, "b0")
+
+
+def test_with_no_warm_up_only_the_first_replica_to_be_drained_is_safe_to_stop(lab):
+    servers = lab.servers(4)
+    proxy = lab.proxy(servers, warm_up="0s", replicas=2).wait_until_probed()
+    items = fill(lab.connect(proxy), 200)
+    proxy.drain("b0")
+    wait_until_safe(proxy, "b0")
+    held = [set(found(lab.connect(each), items)) for each in servers]
+    assert held[1] | held[2] | held[3] == set(items) != held[2] | held[3]
+    proxy.drain("b1")
+    assert proxy.backends()["b1"]["why_needed"].endswith("warm_up is 0s")
+
+
+@pytest.mark.parametrize("warm_up", ["10ms", "1h"])
+def test_a_restart_during_a_drain_is_reported_and_the_stop_loses_no_more(lab, warm_up):
+    peers, items = start_slow_drain(lab, warm_up=warm_up)
+    (proxy,), (client,) = peers.proxies, peers.clients
+    peers.servers[0].restart()
+    wait_until(lambda: "b0 has restarted before it had given" in proxy.log(), "the report")
+    proxy.reload(move_rate="unlimited", warm_up="10ms")
+    wait_until_safe(proxy, "b0")
+    left = found(client, items)
+    peers.servers[0].kill()
+    assert found(client, items) == left != items
+
+
 def test_a_target_that_stalls_without_being_ejected_gets_every_item(lab):
     servers = lab.servers(2)
     proxy = lab.proxy(servers, warm_up="10ms", move_rate="64KiB", timeout="200ms", health={"failures": 100})
@@ -335,7 +376,21 @@ def test_idle_items_outlast_any_number_of_drains_and_added_servers(lab):
             change()
             wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
             wait_until_moved(proxy)
-    assert found(client, items) == items
+    assert found(client, items) == items and "now miss" not in proxy.log()
+
+
+def test_the_loss_of_old_items_after_many_changes_of_weight_is_reported(lab):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, warm_up="10ms")
+    client = lab.connect(proxy)
+    items = fill(client, 100)
+    for weight in range(2, 13):
+        assert found(client, items) == items or wait_until(lambda: "UTC now miss" in proxy.log(), "the report")
+        proxy.reload(backends=[named(servers)[0] | {"weight": weight}, named(servers)[1]])
+        wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
+        wait_until_moved(proxy)
+    wait_until(lambda: "UTC now miss" in proxy.log(), "the report")
+    assert found(client, items) != items
 
 
 def test_what_a_server_held_before_it_joined_is_neither_copied_nor_deleted(lab):

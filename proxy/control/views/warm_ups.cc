@@ -93,19 +93,44 @@ std::set<ServerId> servers_to_promote(const pool::PoolView& view) {
   return has_junior_source || has_unfilled_senior ? unfilled.rbegin()->second : std::set<ServerId>();
 }
 
+// Whether every key keeps a replica that has its item, though the servers that leave in this step give nothing.
+bool keeps_a_replica(const pool::PoolView& last, const pool::PoolView& next) {
+  const std::set<ServerId> before = serving(last);
+  const std::set<ServerId> after = serving_in(last, next.placement);
+  const size_t leaving = std::ranges::count_if(before, [&](ServerId id) { return !after.contains(id); });
+  return !has_copies_due(last) && !has_member_out(last) && last.warm_ups.empty() &&
+         leaving < std::min(before.size(), last.placement.layout->settings.replicas);
+}
+
+bool has_restarted_empty(const pool::PoolView& last, ServerId id, const ServerReport& server) {
+  return last.servers.contains(id) && last.servers.at(id).process.is_other_than(server.process) && server.abilities &&
+         !server.abilities->keeps_items_through_restart;
+}
+
+// With no warm-up, a drained server leaves in one step. A proxy in its place holds no items itself.
+bool leaves_with_its_items(const pool::PoolView& last, const PoolReport& report, ServerId id,
+                           const pool::PoolView& next) {
+  if (report.warm_up.count() != 0 || !report.may_warm_up || !serving(last).contains(id) || last.servers.at(id).is_proxy)
+    return false;
+  const bool has_same_members =
+      next.placement.servers == last.placement.servers && next.placement.has_layout(*last.placement.layout);
+  return !has_same_members || !keeps_a_replica(last, next);
+}
+
 void note_those_left(const pool::PoolView& last, const PoolReport& report, bool is_complete, pool::PoolView& next) {
   const bool has_run = report.copying == Copying::done || report.copying == Copying::given_up;
+  // With replicas, the others can give what it could not, unless all that had a key are left.
+  const bool have_others_given = is_complete && last.left_behind.size() < report.layout->settings.replicas;
   for (const ServerId id : report.members) {
     const ServerReport& server = report.servers.at(id);
-    if (server.state != State::drained || report.warm_up.count() == 0) continue;
+    if (server.state != State::drained || has_restarted_empty(last, id, server)) continue;
     const auto is_source = [id](const WarmUp& each) { return std::ranges::count(each.sources.servers, id) != 0; };
     const bool was_source = std::ranges::any_of(last.warm_ups, is_source);
     const bool has_given = is_complete || (was_source && has_run && !report.failed_givers.contains(server.identity) &&
                                            !has_lost_rank(last, id));
-    // With replicas, the others can give what it could not.
-    const bool was_left =
-        last.left_behind.contains(server.identity) && !(is_complete && report.layout->settings.replicas > 1);
-    if (was_left || (was_source && !has_given && std::ranges::none_of(next.warm_ups, is_source)))
+    const bool is_left = was_source ? !has_given && std::ranges::none_of(next.warm_ups, is_source)
+                                    : leaves_with_its_items(last, report, id, next);
+    if (is_left || (last.left_behind.contains(server.identity) && !have_others_given))
       next.left_behind.insert(server.identity);
   }
 }
