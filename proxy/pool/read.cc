@@ -221,6 +221,8 @@ void Read::look_at_filling_owners(const Place& first) {
 base::Task<Call> Read::ask(const Place& place) {
   request_.server = static_cast<uint64_t>(place.server);
   for (bool may_ask_again = true;; may_ask_again = false) {
+    // The other proxies believe it too.
+    places_.overlook_journal(has_last_word(place) && places_.standing(place).is_harmless);
     const Trust trust = places_.trust(place);
     if (const auto refusal = places_.refusal(place); refusal || (trust == Trust::in_doubt && !has_last_word(place))) {
       failure_ = refusal.value_or(Failure::in_doubt);
@@ -233,8 +235,9 @@ base::Task<Call> Read::ask(const Place& place) {
       places_.note_restarts();
       continue;
     }
-    if (call->failure) {
-      failure_ = *call->failure;
+    if (call->failure || trust == Trust::in_doubt) {
+      failure_ = call->failure.value_or(Failure::in_doubt);
+      if (!call->failure) unasked_.clear();
       co_return Call();
     }
     note_cause(place, trust, call);
@@ -253,9 +256,7 @@ base::Task<Call> Read::ask(const Place& place) {
 
 // For the case that the read ends in a miss.
 void Read::note_cause(const Place& place, Trust trust, Call& call) {
-  request_.note_miss_cause(trust == Trust::stale      ? stats::Miss::journal
-                           : trust == Trust::in_doubt ? stats::Miss::in_doubt
-                                                      : call.request().miss_cause);
+  request_.note_miss_cause(trust == Trust::stale ? stats::Miss::journal : call.request().miss_cause);
   if (place.floor.is_contested() && &place == primary_) request_.note_miss_cause(stats::Miss::contested);
 }
 

@@ -49,7 +49,7 @@ def test_php_reads_them(proxy, client):
     assert stats["limit_maxbytes"] == 3 * 512 << 20 and {"evictions", "curr_items", "bytes"} <= set(stats)
 
 
-def test_a_drained_backend_is_safe_to_stop_once_its_warm_up_is_over(lab):
+def test_each_warm_up_counts_its_own_copies_and_one_that_is_cut_short_leaves_items(lab):
     proxy = lab.proxy(lab.servers(3), warm_up="1h", move_rate="off")
     client, keys = lab.connect(proxy), [proxy.keys_of(name, 5) for name in ("b0", "b1")]
     client.set_all(dict.fromkeys(keys[0] + keys[1], "1"))
@@ -57,7 +57,7 @@ def test_a_drained_backend_is_safe_to_stop_once_its_warm_up_is_over(lab):
     client.get_all(keys[0])
     assert (proxy.pool()["warm_up_copies"], proxy.backends()["b0"]["safe_to_stop"]) == (5, 0)
     proxy.reload(warm_up="0s")
-    assert [each["safe_to_stop"] for each in proxy.backends().values()] == [1, 0, 0]
+    assert [each["safe_to_stop"] for each in proxy.backends().values()] == [0, 0, 0]
     proxy.reload(warm_up="1h")
     proxy.drain("b1")
     client.get_all(keys[1][:2])

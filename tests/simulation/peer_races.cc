@@ -82,12 +82,15 @@ void token_read_meets_a_doubt(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1}, 2);
   pool.timeout = 20ms;
   Scene scene(world, take, config_of(pool));
-  scene.hold("incr", 1);
-  scene.send(scene.first, Verb::incr);
+  const bool is_harmless = take.chooses(1);
+  scene.hold(is_harmless ? "incr" : "replace", 1);
+  scene.send(scene.first, is_harmless ? Verb::incr : Verb::replace);
   world.run_for(200ms);
+  const Hold& at_follower = scene.hold_at(1 - scene.witness.primary_of(scene.key), scene.first_machine, scene.key.name);
   const size_t hits = scene.first->hits();
   scene.send(scene.first, take.chooses(0) ? Verb::gets : Verb::mg_c);
-  require(scene.first->hits() == hits, "a token was read at a follower while the primary answered");
+  require(!at_follower.is_holding(), "a token was read at a follower while the primary answered");
+  require(scene.first->hits() - hits == (is_harmless ? 1 : 0), "a doubt hid too much or too little");
   scene.release();
   scene.await_calm();
   scene.finish();

@@ -470,7 +470,7 @@ std::span<const Race> races() {
       {"fleet-key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 2, 4},
       {"fleet-displaced-home-holds-a-write-up", 1, displaced_home_holds_a_write_up, 2, 1},
       {"fleet-late-add-lands-at-an-ejected-home", 0, late_add_lands_at_an_ejected_home, 2, 2},
-      {"fleet-token-read-meets-a-doubt", 1, token_read_meets_a_doubt, 3, 1},
+      {"fleet-token-read-meets-a-doubt", 2, token_read_meets_a_doubt, 3, 1},
       {"peers-notice-comes-before-its-ring", 0, notice_comes_before_its_ring, 2, 2},
       {"peers-newcomer-has-an-earlier-file", 0, newcomer_has_an_earlier_file, 2, 3},
       {"peers-newcomer-reloads-before-it-serves", 1, newcomer_reloads_before_it_serves, 2, 4},
