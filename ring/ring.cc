@@ -71,7 +71,7 @@ Ring Ring::rebuilt_with(const LiveSet& live) const {
   if (regular == live) return rebuilt;
   rebuilt.cover_ = std::make_shared<Cover>(Cover{*this, live, Rendezvous(members, spares)});
   rebuilt.by_native_position_ = nullptr;
-  rebuilt.copies_ = std::min<size_t>(settings_.replicas, std::ranges::count(live, true));
+  rebuilt.copies_ = std::min<size_t>(copies_, std::ranges::count(live, true));  // a spare only stands in for a home
   return rebuilt;
 }
 
