@@ -20,6 +20,15 @@ void lift_drains_of_removed(NoticeKeeper& keeper, const pool::PoolView& before, 
   }
 }
 
+// Until the next ring, such a server comes before followers that have the items which it has lost.
+bool has_unranked_restart(const Pools& pools) {
+  return std::ranges::any_of(pools.view().pools, [&](const auto& pool) {
+    return pool->spreads_keys() && std::ranges::any_of(pool->servers, [&](const auto& each) {
+             return pools.monitor(each.first)->process().is_other_than(each.second.process);
+           });
+  });
+}
+
 }  // namespace
 
 void Publisher::start(std::function<void(const conf::Config&)> on_config) {
@@ -48,11 +57,11 @@ base::Task<bool> Publisher::enact(pool::View view, Descriptions descriptions, bo
   has_news_.raise();
   co_await has_switched_.wait();
   if (std::exchange(was_next_dropped_, false)) co_return false;
-  const std::function<bool()> is_at_rest = [&] {
-    return std::ranges::all_of(keepers,
-                               [](const auto& each) { return each->keeper.is_remote() || each->keeper.is_at_rest(); });
+  const std::function<bool()> may_go_on = [&] {
+    const auto is_at_rest = [](const auto& each) { return each->keeper.is_remote() || each->keeper.is_at_rest(); };
+    return std::ranges::all_of(keepers, is_at_rest) || has_unranked_restart(pools_);
   };
-  co_await wait_until(is_at_rest, kLongestWaitForFloors);
+  co_await wait_until(may_go_on, kLongestWaitForFloors);
   co_return true;
 }
 

@@ -305,4 +305,22 @@ void read_meets_a_return(World& world, Take take) {
   scene.finish();
 }
 
+// A reload waits for a floor in another pool. The restart must get its ring all the same, or the server would go on as
+// the first place while its keys' commands run elsewhere, or not at all.
+void primary_restarts_while_a_floor_is_slow(World& world, Take take) {
+  conf::Pool shrunk = pool_on({3});
+  shrunk.warm_up = {};
+  Scene scene(world, take, config_of(pool_on({2, 3}), pool_on({0, 1}, 2)));
+  scene.write(*scene.first, scene.add_keys("other", 20));
+  const Hold& floor = scene.hold_at(3, scene.first_machine, "ketamux:floor");
+  scene.reload(config_of(shrunk, pool_on({0, 1}, 2)));
+  scene.await(1s, 1ms, [&] { return floor.is_holding() ? "" : "no floor was laid"; });
+  const size_t primary = scene.witness.primary_of(scene.key);
+  scene.servers[primary].start({});
+  scene.await(150ms, 1ms,
+              [&] { return scene.witness.primary_of(scene.key) == primary ? "no follower was promoted" : ""; });
+  scene.release_and_read();
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation
