@@ -38,7 +38,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
 .PHONY: bench-regions bench-leases bench-tenants bench-memory bench-profiles
-.PHONY: test-chart test-package test-debian-13 test-mediawiki test-recipes run-regions
+.PHONY: test-chart test-package test-debian-13 test-dashboard test-mediawiki test-recipes run-regions
 all: $(BUILD)/ketamux
 
 $(BUILD)/ketamux: $(PROGRAM)
@@ -115,6 +115,11 @@ test-clients:
 test-debian-13:
 	@scripts/install-packages debian-13
 	@scripts/in-debian trixie $(BUILD)/debian-13 make test BUILD=/build PYTEST_FLAGS='$(PYTEST_FLAGS)'
+
+test-dashboard:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	@$(PYTHON) -m pytest tests/e2e/test_dashboard.py --build=$(BUILD) -m '' $(PYTEST_FLAGS)
 
 test-mediawiki:
 	@scripts/install-packages build test mediawiki
