@@ -65,6 +65,19 @@ def backends(rig: Rig, count: int) -> Findings:
     yield "most resident, MB", proxy.megabytes("VmHWM")
 
 
+def notices(rig: Rig, count: int) -> Findings:
+    """backends of two proxies at rest"""
+    servers = [rig.memcached("-m", 16) for _ in range(count)]
+    proxy, other = (rig.ketamux([server.port for server in servers]) for _ in range(2))
+    wait_until(lambda: proxy.pool()["other_proxies"] == other.pool()["other_proxies"] == 1, "the proxies to meet")
+    time.sleep(10)  # until the boards are read at their usual pace
+    seconds = 15  # a round of notices comes every 12
+    cpu_before, packets_before = proxy.cpu_seconds(), proxy.packets()
+    time.sleep(seconds)
+    yield "each, % of a core", 100 * (proxy.cpu_seconds() - cpu_before) / seconds
+    yield "packets/s for each proxy and backend", (proxy.packets() - packets_before) / seconds / count / 2
+
+
 def clients(rig: Rig, count: int) -> Findings:
     """active clients"""
     proxy = rig.ketamux(rig.four_memcached())
@@ -122,8 +135,8 @@ def threads(rig: Rig, count: int) -> Findings:
     yield "CPU, µs/request", median(rig.measure(proxy, Load(clients=32 * count, depth=32)).cpu_us for _ in range(7))
 
 
-CASES = {backends: (100, 1000), clients: (1000, 10_000), keys: (10_000, 100_000), values: (10**6, 10**7),
-         journal: (100_000, 1_000_000), threads: (1, 2)}
+CASES = {backends: (100, 1000), notices: (25, 256), clients: (1000, 10_000), keys: (10_000, 100_000),
+         values: (10**6, 10**7), journal: (100_000, 1_000_000), threads: (1, 2)}
 
 
 def main() -> None:
