@@ -31,7 +31,7 @@ def perf(*words: object) -> str:
 
 
 def count_calls(rig: Rig, proxy: Server, load: Load) -> float:
-    seconds = rig.args.seconds
+    seconds: float = rig.args.seconds
     generator = rig.generator(proxy, load, seconds + 0.5).start()
     output = perf("stat", "-x,", "-e", "raw_syscalls:sys_enter", "-p", proxy.process.pid, "sleep", seconds)
     return int(output.split(",")[0]) / seconds / generator.finish().rate

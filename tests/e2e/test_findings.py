@@ -65,12 +65,14 @@ def test_a_member_that_crashes_is_missed_and_one_that_stops_is_not(lab):
     first, second, third = Fleet(lab, servers=2, lease="1s", timeout="500ms").members
     wait_until(lambda: first.pool()["other_proxies"] == 2)
     second.close()
-    third.kill()
+    third.freeze()  # a crash in the moment after a notice can pass for a stop
     try:
-        wait_until(lambda: first.fleet()["missing"][-1:] and first.fleet()["missing"][-1]["name"] == "m2")
+        wait_until(lambda: [each["name"] for each in first.fleet()["missing"]] == ["m2"])
+        third.kill()
         first.drain("b0")  # or the next roll call would be many seconds away
         wait_until(lambda: first.fleet()["missing"] == [{"name": "m2", "state": "lost"}])
         assert "Proxy m2 is lost" in titles(first.stats(), "warning")
     finally:
+        third.kill()
         third.start()
     wait_until(lambda: first.stats()["lost_proxies"] == first.fleet()["missing"] == [])
