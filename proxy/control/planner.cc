@@ -119,7 +119,7 @@ const PoolServers& Planner::next_servers(size_t index) const {
   return taken_up_ ? taken_up_->pools[index] : pools_.all()[index]->servers();
 }
 
-// False if another proxy's ring has come first, so that it has to be made again from that.
+// False if another proxy's ring or a server's restart has come first, so that it has to be made again.
 base::Task<bool> Planner::make_next_view(int tries) {
   constexpr int kMostTries = 4;
   pool::View next{taken_up_ ? taken_up_->config : pools_.view().config};

@@ -21,10 +21,11 @@ void lift_drains_of_removed(NoticeKeeper& keeper, const pool::PoolView& before, 
 }
 
 // Until the next ring, such a server comes before followers that have the items which it has lost.
-bool has_unranked_restart(const Pools& pools) {
-  return std::ranges::any_of(pools.view().pools, [&](const auto& pool) {
+bool has_unranked_restart(const pool::View& view, const Pools& pools) {
+  return std::ranges::any_of(view.pools, [&](const auto& pool) {
     return pool->spreads_keys() && std::ranges::any_of(pool->servers, [&](const auto& each) {
-             return pools.monitor(each.first)->process().is_other_than(each.second.process);
+             const Monitor* const monitor = pools.monitor(each.first);
+             return monitor != nullptr && monitor->process().is_other_than(each.second.process);
            });
   });
 }
@@ -59,7 +60,7 @@ base::Task<bool> Publisher::enact(pool::View view, Descriptions descriptions, bo
   if (std::exchange(was_next_dropped_, false)) co_return false;
   const std::function<bool()> may_go_on = [&] {
     const auto is_at_rest = [](const auto& each) { return each->keeper.is_remote() || each->keeper.is_at_rest(); };
-    return std::ranges::all_of(keepers, is_at_rest) || has_unranked_restart(pools_);
+    return std::ranges::all_of(keepers, is_at_rest) || has_unranked_restart(planned_, pools_);
   };
   co_await wait_until(may_go_on, kLongestWaitForFloors);
   co_return true;
@@ -83,7 +84,10 @@ bool Publisher::may_switch() const {
 bool Publisher::drop_if_overtaken() {
   if (!next_ || !is_next_dispensable_) return false;
   const Keepers keepers = keepers_of(*next_);
-  if (std::ranges::none_of(keepers, [](const auto& each) { return each->keeper.is_overtaken(); })) return false;
+  const bool is_overtaken = std::ranges::any_of(keepers, [](const auto& each) { return each->keeper.is_overtaken(); });
+  // A proxy that is alone would prefer any follower to the restarted server, even one that this ring only adds.
+  const bool is_alone = std::ranges::none_of(keepers, [](const auto& each) { return each->keeper.has_peers(); });
+  if (!is_overtaken && !(is_alone && has_unranked_restart(*next_, pools_))) return false;
   for (const auto& each : keepers) each->keeper.drop_claim();
   next_.reset();
   was_next_dropped_ = true;

@@ -21,7 +21,7 @@ class Publisher {
   // The pools must have their first view. `on_config` is called just before a view with another is published.
   void start(std::function<void(const conf::Config&)> on_config);
   // Ends when the workers have adopted it, and mostly when it has its floors too.
-  // False if it `is_dispensable`, and another proxy's ring has overtaken it.
+  // False if it `is_dispensable`, and another proxy's ring or a server's restart has overtaken it.
   base::Task<bool> enact(pool::View view, Descriptions descriptions, bool is_dispensable);
   // Until every pool has its permit, or no server of it answers.
   base::Task<> wait_until_serving();

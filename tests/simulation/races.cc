@@ -426,6 +426,7 @@ std::span<const Race> races() {
       {"stand-in-restarts-between-two-writes", 1, stand_in_restarts_between_two_writes, 1, 24},
       {"key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 1, 4},
       {"primary-restarts-while-a-floor-is-slow", 0, primary_restarts_while_a_floor_is_slow, 1, 4},
+      {"primary-restarts-while-a-ring-is-posted", 0, primary_restarts_while_a_ring_is_posted, 1, 8},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},

@@ -323,4 +323,31 @@ void primary_restarts_while_a_floor_is_slow(World& world, Take take) {
   scene.finish();
 }
 
+// A ring that was made before the restart would put the new, empty follower in charge of a lock that is taken after it.
+void primary_restarts_while_a_ring_is_posted(World& world, Take take) {
+  conf::Pool next = pool_on({0, 2}, 2);
+  next.warm_up = {};
+  Scene scene(world, take, config_of(pool_on({0}, 2)));
+  scene.ledger.be_strict();
+  const Hold& post = scene.hold_at(2, scene.first_machine, [](const Moment& moment) {
+    return moment.has_word("append") && moment.has_word("ketamux:board");
+  });
+  scene.reload(config_of(next));
+  scene.await(1s, 1ms, [&] { return post.is_holding() ? "" : "no ring was posted"; });
+  scene.servers[0].start({});
+  world.run_for(100ms);
+  Key& lock = scene.ledger.add_key("lock");
+  const auto try_to_lock = [&] {
+    scene.first->store(Verb::add, lock);
+    scene.first->end_batch();
+    scene.await_replies();
+  };
+  try_to_lock();
+  scene.release();
+  world.run_for(250us * take.moment);
+  for (int tries = 0; tries < 10; ++tries) try_to_lock();
+  scene.await_calm();
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation

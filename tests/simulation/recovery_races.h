@@ -19,6 +19,7 @@ void placeholder_has_no_cas(World& world, Take take);
 void placeholder_outlives_its_process(World& world, Take take);
 void touched_item_goes_before_its_refetch(World& world, Take take);
 void read_meets_a_return(World& world, Take take);
+void primary_restarts_while_a_ring_is_posted(World& world, Take take);
 void primary_restarts_while_a_floor_is_slow(World& world, Take take);
 
 }  // namespace ketamux::simulation

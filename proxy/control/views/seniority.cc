@@ -31,12 +31,14 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
 
   const std::set<ServerId> served = serving(last);
   const std::set<ServerId> serves = serving(next);
+  bool has_any_restarted = false;
   for (auto& [id, server] : next.servers) {
     const auto before = last.servers.find(id);
     const bool is_new = before == last.servers.end();
     // Only a process that this proxy has just met counts, or two that see different ones would never agree.
     const bool is_new_process = is_new || server.process != before->second.process || !server.ranked_process;
     const bool has_restarted = is_new_process && server.ranked_process && server.process != server.ranked_process;
+    has_any_restarted = has_any_restarted || (has_restarted && served.contains(id));
     if (is_new_process) server.ranked_process = server.process;
     const bool has_lost_items = !is_new && (has_restarted || server.last_loss > before->second.last_loss);
     if (is_new || has_lost_items || (serves.contains(id) && !served.contains(id))) {
@@ -44,6 +46,10 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
       if (!is_new) server.refilling_since = report.now;
     }
     if (!has_order) server.joined = 0;
+  }
+  // One that has restarted in service holds what has been written since, and a new one holds nothing.
+  for (auto& [id, server] : next.servers) {
+    if (has_order && has_any_restarted && !last.servers.contains(id)) server.joined = now + 1;
   }
   end_refills(report, next);
 }
