@@ -8,7 +8,7 @@
 namespace ketamux::conf {
 
 enum class Polling : uint8_t {
-  paced,   // when it is busy, it pauses for a moment so that more gathers
+  paced,   // while it is busy and requests queue at the backends, it pauses so that more gathers
   prompt,  // it is woken by each packet
   spin,    // it looks for the next packet for a while before it sleeps
 };

@@ -158,11 +158,11 @@ bool Planner::has_news(const PoolControl& pool) const {
          std::ranges::any_of(pool.monitors(), &Monitor::has_news);
 }
 
-Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolView> last) {
+PoolReport Planner::report_on(size_t index, const pool::PoolView* last) {
   const PoolServers& next = next_servers(index);
   const conf::Pool& settings = next.settings();
   NoticeKeeper& keeper = pools_.notices_for(settings)->keeper;
-  Monitors others = last ? pools_.find(settings.name)->monitors() : Monitors();
+  Monitors others = last != nullptr ? pools_.find(settings.name)->monitors() : Monitors();
   if (offered_.contains(settings.name)) std::ranges::copy(offered_[settings.name], std::back_inserter(others));
   PoolReport report = plain_report(next, others, pools_.loop().now());
   keeper.judge(report);
@@ -172,18 +172,28 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   const auto is_proxy = [](const auto& each) { return each.second.abilities && each.second.abilities->is_proxy; };
   report.warm_up = settings.is_remote && std::ranges::any_of(report.servers, is_proxy) ? std::chrono::milliseconds()
                                                                                        : settings.warm_up;
-  report.may_warm_up = is_serving && last && &pools_.find(settings.name)->notices()->keeper == &keeper;
+  report.may_warm_up = is_serving && last != nullptr && &pools_.find(settings.name)->notices()->keeper == &keeper;
   report.distrusts_all = next.distrusts_all;
-  if (last) {
+  if (last != nullptr) {
+    report.keys = last->keys;
+    for (const auto& [id, server] : last->servers) {
+      if (server.state != State::up && server.state != State::drained) report.were_out.insert(id);
+    }
     Copier& copier = pools_.find(settings.name)->copier();
     report.copying = copier.take_report();
     for (const auto& entry : copier.failures()) report.failed_givers.insert(entry.first);
   }
-  report.keys = last ? last->keys : nullptr;
   if (taken_up_) {
     const auto keys = std::make_shared<pool::RoutedKeys>(*next.config, next.index);
     if (!report.keys || keys->differs_from(*report.keys)) report.keys = keys;
   }
+  return report;
+}
+
+Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolView> last) {
+  const conf::Pool& settings = next_servers(index).settings();
+  NoticeKeeper& keeper = pools_.notices_for(settings)->keeper;
+  PoolReport report = report_on(index, last.get());
   if (!last) last = std::make_shared<pool::PoolView>(first_view(report));
 
   Update update{index, last, std::move(report)};

@@ -53,6 +53,7 @@ class Planner {
   base::Task<> run();
   base::Task<bool> make_next_view(int tries);
   [[nodiscard]] bool has_news(const PoolControl& pool) const;
+  PoolReport report_on(size_t index, const pool::PoolView* last);
   Update prepare(size_t index, std::shared_ptr<const pool::PoolView> last);
   base::Task<> make_views(Updates& updates);
   void set_warm_up_alarm();

@@ -211,8 +211,9 @@ void PoolControl::note_items_left(const pool::PoolView& before) {
     const bool is_left = view_->left_behind.contains(server.identity) && !before.left_behind.contains(server.identity);
     const bool is_lost = !view_->servers.contains(id) && has_copies_due(before) && has_lost_rank(before, id);
     if ((!is_left && !is_lost) || causes.contains(server.identity)) continue;
+    const bool was_out = has_lost_rank(before, id) || (server.state != State::up && server.state != State::drained);
     causes[server.identity] =
-        has_lost_rank(before, id) ? "it was out of service during the move" : why_not_copied(pool_servers_.settings());
+        was_out ? "it was out of service during the move" : why_not_copied(pool_servers_.settings());
     announce_items_left(server.name, pool_servers_.settings(), causes[server.identity], events_);
   }
   causes_.merge(causes);

@@ -290,6 +290,24 @@ def test_with_no_warm_up_a_drained_server_is_needed_for_its_items_until_it_resta
     wait_until_safe(proxy, "b0")
 
 
+@pytest.mark.parametrize("replicas, frozen, is_safe", [(1, 1, False), (2, 1, True), (2, 2, False)])
+def test_a_server_that_is_drained_while_it_is_out_is_needed_unless_replicas_have_all(lab, replicas, frozen, is_safe):
+    servers = lab.servers(4)
+    proxy = lab.proxy(servers, warm_up="10ms", timeout="200ms", replicas=replicas).wait_until_probed()
+    client = lab.connect(proxy)
+    items = fill(client, 100)
+    for number in range(frozen):
+        servers[number].freeze()
+        proxy.wait_for(f"b{number}", "down")
+    proxy.drain("b0")
+    wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "any warm-up to end")
+    assert proxy.backends()["b0"]["safe_to_stop"] == is_safe == (found(client, items) == items)
+    for server in servers:
+        server.thaw()
+    proxy.drain("b0", "undrain")
+    wait_until(lambda: found(client, items) == items, "the items to be back")
+
+
 def test_with_no_warm_up_only_the_first_replica_to_be_drained_is_safe_to_stop(lab):
     servers = lab.servers(4)
     proxy = lab.proxy(servers, warm_up="0s", replicas=2).wait_until_probed()

@@ -59,6 +59,8 @@ struct PoolReport {
   bool has_met_other_file = false;
   Copying copying = Copying::off;
   std::set<pool::Identity> failed_givers;
+  // Neither up nor drained by this proxy's last view. Another proxy's ring, which may take its place, does not tell.
+  std::set<pool::ServerId> were_out;
   // The pool has missed writes to keys that it cannot name, so all that it holds is to count as absent.
   bool distrusts_all = false;
 };

@@ -117,6 +117,13 @@ bool leaves_with_its_items(const pool::PoolView& last, const PoolReport& report,
   return !has_same_members || !keeps_a_replica(last, next);
 }
 
+// It gives nothing then, and may only be frozen or cut off.
+bool leaves_while_out(const PoolReport& report, ServerId id) {
+  const std::optional<Abilities>& abilities = report.servers.at(id).abilities;
+  return report.were_out.contains(id) && report.were_out.size() >= report.layout->settings.replicas &&
+         !(abilities && abilities->is_proxy);
+}
+
 void note_those_left(const pool::PoolView& last, const PoolReport& report, bool is_complete, pool::PoolView& next) {
   const bool has_run = report.copying == Copying::done || report.copying == Copying::given_up;
   // With replicas, the others can give what it could not, unless all that had a key are left.
@@ -128,8 +135,9 @@ void note_those_left(const pool::PoolView& last, const PoolReport& report, bool 
     const bool was_source = std::ranges::any_of(last.warm_ups, is_source);
     const bool has_given = is_complete || (was_source && has_run && !report.failed_givers.contains(server.identity) &&
                                            !has_lost_rank(last, id));
-    const bool is_left = was_source ? !has_given && std::ranges::none_of(next.warm_ups, is_source)
-                                    : leaves_with_its_items(last, report, id, next);
+    const bool keeps_items =
+        was_source ? !has_given : leaves_with_its_items(last, report, id, next) || leaves_while_out(report, id);
+    const bool is_left = keeps_items && std::ranges::none_of(next.warm_ups, is_source);
     if (is_left || (last.left_behind.contains(server.identity) && !have_others_given))
       next.left_behind.insert(server.identity);
   }
