@@ -25,6 +25,15 @@ PoolReport plain_report(const PoolServers& next, const Monitors& others, net::Ti
   return report;
 }
 
+// The other proxies rely on the warm-ups of a ring that this one leaves for another file. The keeper's advice says so
+// only from the next ring on.
+void note_other_file(const std::optional<notices::Ring>& base, notices::Id file, const NoticeKeeper& keeper,
+                     PoolReport& report) {
+  if (!base || base->file == file || !keeper.has_peers()) return;
+  report.has_met_other_file = true;
+  report.relied_on_at = report.now;
+}
+
 // Of a warm-up or a refill.
 net::Time first_end(const PoolControl& pool) {
   const std::chrono::milliseconds length = pool.servers().settings().warm_up;
@@ -201,11 +210,7 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   const notices::Ring* const own = keeper.own().ring_in_use();
   const notices::Ring* const base = keeper.advice().base_for(update.file, *last, keeper.has_peers());
   if (base != nullptr || own != nullptr) update.base = base != nullptr ? *base : *own;
-  // The advice says so only from the next ring on.
-  if (update.base && update.base->file != update.file && keeper.has_peers()) {
-    update.report.has_met_other_file = true;
-    update.report.relied_on_at = update.report.now;
-  }
+  note_other_file(update.base, update.file, keeper, update.report);
   if (base == nullptr || (own != nullptr && own->shape == base->shape)) return update;
   if (update.report.copying != Copying::off) update.report.copying = Copying::working;  // it is of another ring
   update.translator = keeper.translator();

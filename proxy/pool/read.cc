@@ -63,6 +63,9 @@ class Read {
   void note_miss(const Place* place);
   void look_at_filling_owners(const Place& first);
   base::Task<Call> ask(const Place& place);
+  Trust trust_of(const Place& place);
+  bool is_refused(const Place& place, Trust trust);
+  bool has_come_to_nothing(const Call& call, Trust trust);
   void note_cause(const Place& place, Trust trust, Call& call);
   base::Task<Hit> check_hit(const Place& place, Trust trust, const protocol::Reply& reply);
   [[nodiscard]] bool may_be_believed_by_others(const Place& place, Trust trust) const;
@@ -221,25 +224,15 @@ void Read::look_at_filling_owners(const Place& first) {
 base::Task<Call> Read::ask(const Place& place) {
   request_.server = static_cast<uint64_t>(place.server);
   for (bool may_ask_again = true;; may_ask_again = false) {
-    // The other proxies believe it too.
-    places_.overlook_journal(has_last_word(place) && places_.standing(place).is_harmless);
-    const Trust trust = places_.trust(place);
-    if (const auto refusal = places_.refusal(place); refusal || (trust == Trust::in_doubt && !has_last_word(place))) {
-      failure_ = refusal.value_or(Failure::in_doubt);
-      places_.count_failure(place, failure_);
-      co_return Call();
-    }
+    const Trust trust = trust_of(place);
+    if (is_refused(place, trust)) co_return Call();
     Call call = places_.forward(place, request_, floor_for(place, trust));
     co_await call.wait();
     if (call->failure == Failure::restarted && may_ask_again) {
       places_.note_restarts();
       continue;
     }
-    if (call->failure || trust == Trust::in_doubt) {
-      failure_ = call->failure.value_or(Failure::in_doubt);
-      if (!call->failure) unasked_.clear();
-      co_return Call();
-    }
+    if (has_come_to_nothing(call, trust)) co_return Call();
     note_cause(place, trust, call);
     if (!call->is_miss() && !call->is_hit()) co_return call;
     const Hit hit = co_await check_hit(place, trust, call->reply);
@@ -252,6 +245,28 @@ base::Task<Call> Read::ask(const Place& place) {
   }
   note_miss(&place);
   co_return Call();
+}
+
+// The other proxies believe an item that is only in a harmless doubt.
+Trust Read::trust_of(const Place& place) {
+  places_.overlook_journal(has_last_word(place) && places_.standing(place).is_harmless);
+  return places_.trust(place);
+}
+
+bool Read::is_refused(const Place& place, Trust trust) {
+  const std::optional<Failure> refusal = places_.refusal(place);
+  if (!refusal && (trust != Trust::in_doubt || has_last_word(place))) return false;
+  failure_ = refusal.value_or(Failure::in_doubt);
+  places_.count_failure(place, failure_);
+  return true;
+}
+
+// A primary in doubt was asked only to see whether it answers. If so, no follower is.
+bool Read::has_come_to_nothing(const Call& call, Trust trust) {
+  if (!call->failure && trust != Trust::in_doubt) return false;
+  failure_ = call->failure.value_or(Failure::in_doubt);
+  if (!call->failure) unasked_.clear();
+  return true;
 }
 
 // For the case that the read ends in a miss.

@@ -21,6 +21,13 @@ void end_refills(const PoolReport& report, PoolView& next) {
   }
 }
 
+// A server that has restarted in service holds what has been written since, and a new one holds nothing.
+void rank_new_ones_last(const PoolView& last, pool::Ordinal now, PoolView& next) {
+  for (auto& [id, server] : next.servers) {
+    if (!last.servers.contains(id)) server.joined = now + 1;
+  }
+}
+
 }  // namespace
 
 void update_seniority(const PoolView& last, const PoolReport& report, PoolView& next) {
@@ -47,10 +54,7 @@ void update_seniority(const PoolView& last, const PoolReport& report, PoolView& 
     }
     if (!has_order) server.joined = 0;
   }
-  // One that has restarted in service holds what has been written since, and a new one holds nothing.
-  for (auto& [id, server] : next.servers) {
-    if (has_order && has_any_restarted && !last.servers.contains(id)) server.joined = now + 1;
-  }
+  if (has_order && has_any_restarted) rank_new_ones_last(last, now, next);
   end_refills(report, next);
 }
 
