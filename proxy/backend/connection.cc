@@ -75,7 +75,9 @@ void Connection::flush() {
 
   const bool was_idle = !exchange_.is_owed_a_reply();
   const bool was_sending_oldest = exchange_.is_sending_oldest();
+  const size_t unsent = exchange_.unsent();
   const net::Transfer written = exchange_.write_to(*socket_, !endpoint_changed_);
+  thread_.loop.traffic().backend_requests += static_cast<net::Duration::rep>(unsent - exchange_.unsent());
   counters_.add(stats::Backend::bytes_sent, written.bytes);
   if (written.error != 0) return lose(written.error);
   socket_->watch(true, exchange_.has_output());

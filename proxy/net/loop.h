@@ -59,6 +59,7 @@ struct Traffic {
   }
 
   Duration::rep client_sends = 0;
+  Duration::rep backend_requests = 0;
   Duration::rep round_trips = 0;
   Duration queueing{};
 };

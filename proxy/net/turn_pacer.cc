@@ -11,18 +11,22 @@ namespace {
 constexpr Duration kLongestPeriod = std::chrono::milliseconds(1);
 constexpr Duration kShortestPause = std::chrono::microseconds(20);  // less would cost more than it saves
 constexpr Duration kReviewInterval = std::chrono::milliseconds(10);
+// What a period must gather. Lighter traffic seldom has two requests for one backend, and would only be delayed.
+constexpr int kLeastClientSends = 2;
+constexpr int kLeastRequests = 8;
 // Shares of the thread's time. The pauses themselves lower it.
 constexpr double kBusyToBegin = 0.4;
 constexpr double kBusyToGoOn = 0.2;
 
 }  // namespace
 
-// A pause lengthens the round trips that it is judged by. But it is only half of them, so it dies out by itself.
+// A pause lengthens the round trips that it is judged by. But it is only a part of them, so it dies out by itself.
 Duration TurnPacer::period_for(const Traffic& traffic, Duration span, Duration busy, bool was_pausing) {
   if (traffic.round_trips == 0 || busy < span * (was_pausing ? kBusyToGoOn : kBusyToBegin)) return {};
-  const Duration period = std::min(traffic.queueing / traffic.round_trips / 2, kLongestPeriod);
-  const bool gathers_a_send = period * traffic.client_sends >= span;
-  return period > kShortestPause && gathers_a_send ? period : Duration();
+  const Duration period = std::min(traffic.queueing / traffic.round_trips * 3 / 4, kLongestPeriod);
+  const bool gathers = period * traffic.client_sends >= span * kLeastClientSends &&
+                       period * traffic.backend_requests >= span * kLeastRequests;
+  return period > kShortestPause && gathers ? period : Duration();
 }
 
 void TurnPacer::pace(Traffic& traffic) {
