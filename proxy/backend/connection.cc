@@ -128,8 +128,9 @@ void Connection::on_readable() {
     const size_t wanted =
         input_.expected() >= net::kLargeBytes ? input_.expected() - input_.view().size() : kStartOfReply;
     const size_t got = read_once(is_bulky ? kStartOfReply : thread_.scratch.size());
-    if (!is_bulky || got < wanted || !socket_ || !exchange_.is_owed_a_reply()) return;
+    if (!is_bulky || got < wanted || !socket_ || !exchange_.is_owed_a_reply()) break;
   }
+  if (input_.was_filled() && exchange_.is_owed_a_reply()) thread_.loop.traffic().has_unread_input = true;
 }
 
 // Returns the bytes that it has read.
@@ -147,6 +148,7 @@ size_t Connection::read_once(size_t most) {
 
 void Connection::take_input(size_t bytes) {
   counters_.add(stats::Backend::bytes_received, bytes);
+  thread_.loop.traffic().backend_bytes += static_cast<net::Duration::rep>(bytes);
   if (bytes != 0) {
     last_progress_ = thread_.loop.now();
     is_silent_ = false;

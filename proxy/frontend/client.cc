@@ -134,6 +134,7 @@ inline void Client::on_input(size_t bytes) {
   net::Loop& loop = context_.thread.loop;
   last_read_ = loop.now();
   ++loop.traffic().client_sends;
+  if (input_.was_filled()) loop.traffic().has_unread_input = true;
   take_input();
   if (state_ != State::reading || is_in_mid_message() || finishing_up_) loop.flush_later(*this);
 }

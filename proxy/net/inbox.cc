@@ -4,12 +4,18 @@
 
 namespace ketamux::net {
 
+inline Transfer Inbox::read(Socket& socket, std::span<char> into) {
+  const Transfer got = socket.read(into);
+  was_filled_ = got.bytes == into.size();
+  return got;
+}
+
 Transfer Inbox::fill(Socket& socket, size_t most) {
   const size_t have = unread_.size();
   if (have < kLargeBytes && expected_ < kLargeBytes) {
     unread_.copy(scratch_.data(), have);
     held_.reset();
-    const Transfer got = socket.read(scratch_.subspan(have, std::min(most, scratch_.size() - have)));
+    const Transfer got = read(socket, scratch_.subspan(have, std::min(most, scratch_.size() - have)));
     const size_t skipped = std::min(to_skip_, got.bytes);
     to_skip_ -= skipped;
     unread_ = {scratch_.data() + skipped, have + got.bytes - skipped};
@@ -19,7 +25,7 @@ Transfer Inbox::fill(Socket& socket, size_t most) {
   // A large message is read exactly to its end, so that its block can be handed on whole.
   const size_t wanted = expected_ > have ? expected_ - have : most;
   if (!held_ || held_->room() < wanted) hold(expected_ > have ? expected_ : have + std::max(have / 2, most));
-  const Transfer got = socket.read({held_->bytes + held_->end, wanted});
+  const Transfer got = read(socket, {held_->bytes + held_->end, wanted});
   held_->end += static_cast<uint32_t>(got.bytes);
   unread_ = {held_->bytes + held_->end - have - got.bytes, have + got.bytes};
   return got;

@@ -24,6 +24,8 @@ class Inbox {
 
   // Reads once: at most `most` bytes, unless a large message is expected.
   Transfer fill(Socket& socket, size_t most);
+  // Whether that read took all that it had room for, so that the socket may hold more.
+  [[nodiscard]] bool was_filled() const { return was_filled_; }
   // For bytes that another has read, while this is empty. park() keeps them.
   void put_back(std::string_view bytes) { unread_ = bytes; }
   // Bytes past the end of view() are thrown away as they arrive.
@@ -48,6 +50,7 @@ class Inbox {
   void clear();
 
  private:
+  Transfer read(Socket& socket, std::span<char> into);
   void move_large(Buffer& out, std::string_view part, size_t trailer);
   void hold(size_t capacity);
 
@@ -57,6 +60,7 @@ class Inbox {
   Block::Ptr held_;  // set if unread_ lies in it
   size_t expected_ = 0;
   size_t to_skip_ = 0;
+  bool was_filled_ = false;
 };
 
 }  // namespace ketamux::net

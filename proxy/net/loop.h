@@ -60,8 +60,10 @@ struct Traffic {
 
   Duration::rep client_sends = 0;
   Duration::rep backend_requests = 0;
+  Duration::rep backend_bytes = 0;  // received
   Duration::rep round_trips = 0;
   Duration queueing{};
+  bool has_unread_input = false;  // a read of the last turn took all that it had room for
 };
 
 struct Dialed {

@@ -14,6 +14,7 @@ constexpr Duration kReviewInterval = std::chrono::milliseconds(10);
 // What a period must gather. Lighter traffic seldom has two requests for one backend, and would only be delayed.
 constexpr int kLeastClientSends = 2;
 constexpr int kLeastRequests = 8;
+constexpr int kBytesOfARequest = 16 << 10;  // a large reply counts as several, since each piece can wake the thread
 // Shares of the thread's time. The pauses themselves lower it.
 constexpr double kBusyToBegin = 0.4;
 constexpr double kBusyToGoOn = 0.2;
@@ -24,15 +25,17 @@ constexpr double kBusyToGoOn = 0.2;
 Duration TurnPacer::period_for(const Traffic& traffic, Duration span, Duration busy, bool was_pausing) {
   if (traffic.round_trips == 0 || busy < span * (was_pausing ? kBusyToGoOn : kBusyToBegin)) return {};
   const Duration period = std::min(traffic.queueing / traffic.round_trips * 3 / 4, kLongestPeriod);
-  const bool gathers = period * traffic.client_sends >= span * kLeastClientSends &&
-                       period * traffic.backend_requests >= span * kLeastRequests;
+  const Duration::rep requests = traffic.backend_requests + traffic.backend_bytes / kBytesOfARequest;
+  const bool gathers =
+      period * traffic.client_sends >= span * kLeastClientSends && period * requests >= span * kLeastRequests;
   return period > kShortestPause && gathers ? period : Duration();
 }
 
 void TurnPacer::pace(Traffic& traffic) {
+  const bool is_behind = std::exchange(traffic.has_unread_input, false);
   Time now = std::chrono::steady_clock::now();
   if (now - last_review_ >= kReviewInterval) review(std::exchange(traffic, {}), now);
-  if (last_turn_ + period_ - now >= kShortestPause) {
+  if (!is_behind && last_turn_ + period_ - now >= kShortestPause) {
     now = last_turn_ + period_;
     std::this_thread::sleep_until(now);
   }

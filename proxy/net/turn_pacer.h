@@ -1,8 +1,9 @@
 // Makes a busy thread pause between its turns, so that each turn finds more to do. Most of its time goes to packets,
 // and so does the backends'; a longer turn puts more requests into each.
 //
-// A pause is free only while requests would wait at the backends anyway. So it goes by the *queueing*: the time by
+// A pause costs little only while requests would wait at the backends anyway. So it goes by the *queueing*: the time by
 // which round trips exceed each backend's best. Backends that keep up cause no pause, however far away they are.
+// Nor is there one while input is known to be waiting.
 #pragma once
 
 #include "proxy/net/loop.h"

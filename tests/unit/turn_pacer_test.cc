@@ -27,6 +27,12 @@ TEST_CASE("a thread pauses only while it is busy, requests queue at the backends
   CHECK(TurnPacer::period_for(traffic_with(microseconds(600)), kSpan, kSpan / 4, false) == Duration());
 }
 
+TEST_CASE("few requests are enough for a pause if their replies are large") {
+  Traffic traffic = traffic_with(microseconds(600), 160, 160);
+  traffic.backend_bytes = traffic.backend_requests * 100'000;
+  CHECK(period_when_busy(traffic) == microseconds(450));
+}
+
 TEST_CASE("one backend's stall hardly slows the others") {
   Traffic traffic = traffic_with({});
   traffic.note_queueing(std::chrono::seconds(1));
