@@ -16,8 +16,8 @@ from workloads import WORKLOADS
 # A sample belongs to the first of these that has a function in its stack.
 PARTS = {
     "delivery": r"net_rx_action",
-    "send": r"sys_send|sys_write|io_send",
-    "receive": r"sys_recv|sys_read|io_recv",
+    "send": r"sys_send|do_writev",
+    "receive": r"sys_recv|sys_read",
     "wait": r"sys_epoll|nanosleep",
     "other kernel": r"kallsyms",
     "own code": r"",

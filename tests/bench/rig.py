@@ -318,7 +318,7 @@ class Rig(ExitStack):
         file.write_text(json.dumps(config | {key: value for key, value in settings.items() if value is not None}))
         server = self.start(cores, port, *(command or [self.args.build / "ketamux"]), "-c", file, host=host)
         proxy = Ketamux(server.process, port, admin_port, file, host=host)
-        wait_until(lambda: accepts(admin_port), "the admin port")
+        wait_until(lambda: host != LOOPBACK or accepts(admin_port), "the admin port")  # elsewhere it is out of reach
         wait_until(lambda: not etcd or proxy.stats()["fleet_serving"], "a member to serve")
         return proxy
 
