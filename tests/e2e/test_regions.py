@@ -244,6 +244,9 @@ def test_two_regions_that_point_at_each_other_make_no_loop(lab):
         proxy.port = ports[own]
     east, west = (lab.connect(proxies[name]) for name in ports)
     for key in ["before", "after"]:
+        # East was there first, and may have ejected west. A broadcast would then arrive as a delete.
+        wait_until(lambda: all(each["answers"] and each["state"] == "up"
+                               for each in proxies["east"].backends("far").values()), "east to reach west")
         east.set_all({ALL + key: "both", "own": "east"})
         wait_until(lambda: proxies["east"].pool("far")["backlog_age_seconds"] == 0)
         assert west.get(key) == b"both"
@@ -314,8 +317,9 @@ def test_a_far_proxy_that_rejoins_is_not_sent_the_flush_that_another_has_run(lab
     there.set_all(dict.fromkeys(KEYS, "old"))
     for link in links:
         link.cut()
+    for name in ["b0", "b1"]:  # a flush that fails at a proxy which is still in service is repeated there
+        east.wait_for(name, "down", "west")
     lab.connect(east).set_all(dict.fromkeys(KEYS, "new"))
-    east.wait_for("b0", "down", "west")
     links[1].mend()
     wait_until(lambda: east.pool("west")["backlog_age_seconds"] == 0)
     assert there.get_all(KEYS) == {} and there.set("bystander", "1") == b"STORED\r\n"

@@ -14,6 +14,10 @@ constexpr size_t kLargeBoard = size_t{16} << 10;
 constexpr size_t kMostLargeReads = 16;
 constexpr int kMostPosts = 4;
 
+// Of a board that may be missing.
+std::string_view body_of(const Call& read) { return read->is_hit() ? read->reply.body : protocol::kCrlf; }
+uint64_t cas_of(const Call& read) { return read->is_hit() ? read->reply.cas() : 0; }
+
 size_t bytes_of(const notices::Blobs& blobs) {
   size_t bytes = 0;
   for (const auto& entry : blobs) bytes += entry.second->size();
@@ -98,14 +102,14 @@ BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, 
     if (!examiner_.is_greeted()) co_return std::nullopt;  // this is another connection, which the next probe greets
     if (post) is_refusing_ = was_refused(post, read);
     is_refusing_ = is_refusing_ || read->is_error();
-    const std::string_view body = read->is_hit() ? read->reply.body : protocol::kCrlf;
+    const std::string_view body = body_of(read);
     size_ = body.size();
     // The board or the news has become large meanwhile.
     if (!may_go_on(turn)) {
       need = {};
       continue;
     }
-    cas_ = read->is_hit() ? read->reply.cas() : 0;
+    cas_ = cas_of(read);
     const bool tidies = (is_leisurely && posts == 0) || is_refusing_;
     // A server's identity is that of its first board, which another visitor may be making just now.
     const bool is_identified = identity_ != 0 || read->is_hit();
