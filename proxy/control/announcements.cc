@@ -153,6 +153,13 @@ void announce_items_lost(const std::string& backend, const conf::Pool& pool, Eve
                          of_pool(pool.name)));
 }
 
+void announce_old_items(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events) {
+  events.add(Level::warning,
+             fmt::format("the oldest items of backend {}{} may miss after a few more changes of the ring, since they "
+                         "could not be renewed: {}",
+                         backend, of_pool(pool.name), cause));
+}
+
 void announce_fold(const conf::Pool& pool, notices::Tick oldest_ring_ended, Events& events) {
   const auto date = static_cast<std::time_t>(std::min<notices::Tick>(oldest_ring_ended / 1000, UINT32_MAX));
   events.add(

@@ -211,7 +211,7 @@ void PoolControl::note_items_left(const pool::PoolView& before) {
     const bool is_left = view_->left_behind.contains(server.identity) && !before.left_behind.contains(server.identity);
     const bool is_lost = !view_->servers.contains(id) && has_copies_due(before) && has_lost_rank(before, id);
     if ((!is_left && !is_lost) || causes.contains(server.identity)) continue;
-    const bool was_out = has_lost_rank(before, id) || (server.state != State::up && server.state != State::drained);
+    const bool was_out = has_lost_rank(before, id) || server.is_out();
     causes[server.identity] =
         was_out ? "it was out of service during the move" : why_not_copied(pool_servers_.settings());
     announce_items_left(server.name, pool_servers_.settings(), causes[server.identity], events_);
@@ -233,13 +233,15 @@ void PoolControl::note_items_lost(const pool::PoolView& before) {
   }
 }
 
-// A fold of all keys has the floors of the oldest ring: see notices/folding.h.
+// A fold of all keys has the floors of the oldest ring: see notices/folding.h. A copier has renewed what lay under
+// them, or has said why not.
 void PoolControl::note_fold(bool is_starting) {
   notices::Tick tick = 0;
   for (const auto& [key, past] : notices_->keeper.news().past()) {
     if (past.is_fold && !past.is_digest && past.of == notices::Past::Of::all_keys) tick = std::max(tick, past.tick);
   }
-  if (std::exchange(folded_up_to_, tick) < tick && !is_starting) announce_fold(pool_servers_.settings(), tick, events_);
+  if (std::exchange(folded_up_to_, tick) < tick && !is_starting && !pool_servers_.settings().has_copier())
+    announce_fold(pool_servers_.settings(), tick, events_);
 }
 
 std::string PoolControl::why_left(notices::Identity server) const {

@@ -28,7 +28,7 @@ struct Copying {
   bool operator==(const Copying&) const = default;
 
   Id ring = 0;              // its shape and version, in which pools with other keys are alike
-  bool is_in_step = false;  // it has made the copies that its own writes left out while keys were contested
+  bool is_in_step = false;  // it has made the copies that its writes left out in a dispute, and renewed its share
   Identities done;          // the servers that have given all that they had to
   std::map<Identity, std::string> failed;  // and those that cannot, with the cause
   uint64_t listed_servers = 0;
@@ -123,7 +123,8 @@ struct Past {
   Coverage coverage;
   Id ring = 0;  // the latest is kept, for a process that starts with no state
   bool is_fold = false;
-  bool is_digest = false;  // a fold that replaces only its parts: see folding.h
+  bool is_digest = false;     // a fold that replaces only its parts: see folding.h
+  bool is_of_outage = false;  // servers were down whenever such a ring ended
   std::vector<Part> parts;
 };
 

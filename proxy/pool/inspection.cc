@@ -1,5 +1,6 @@
 #include "proxy/pool/inspection.h"
 
+#include "proxy/pool/item.h"
 #include "proxy/protocol/placeholder.h"
 
 namespace ketamux::pool {
@@ -60,7 +61,7 @@ base::Task<Inspection> look_until_clean(KeyPlaces& places, const Place& place, T
 }  // namespace
 
 Call return_recache_token(KeyPlaces& places, const Place& place, const protocol::Reply& reply) {
-  if (reply.code != protocol::Code::va || !reply.flag('W')) return {};
+  if (!is_marked(reply) || !reply.flag('W')) return {};
   const uint64_t token = places.version(place).compares_on_delete() ? reply.cas() : 0;
   return places.housekeep(place, protocol::reopen_command, token);
 }

@@ -23,10 +23,13 @@ inline std::string_view cas_token_in(const Command& command) {
 }
 
 // Whether the key is left as it is if this write fails: add, incr, decr, touch and their kin. They take and keep locks
-// and counters, which must not be lost to one who merely asked for them.
+// and counters, which must not be lost to one who merely asked for them. An ms that appends nothing changes nothing.
 inline bool fails_harmlessly(const Command& command) {
   if (command.effect != Effect::builds_on || command.time < 0) return false;
-  if (command.verb == Verb::ms) return flag_in(command, 'M').value_or("").starts_with('E');
+  if (command.verb == Verb::ms) {
+    const std::string_view mode = flag_in(command, 'M').value_or("");
+    return mode.starts_with('E') || (mode == "A" && command.line.substr(command.line.find(' ', 3)).starts_with(" 0 "));
+  }
   return command.verb == Verb::add || !(is_storage(command.verb) || command.verb == Verb::md);
 }
 

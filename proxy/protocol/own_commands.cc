@@ -85,6 +85,11 @@ Command peek_command(std::string_view key, bool with_value, Line& line) {
   return {.verb = Verb::mg, .key = key, .line = line.view(), .echo = " c s t"};
 }
 
+Command renew_command(std::string_view key, uint64_t cas, Line& line) {
+  start_store(key, 0, line) << " MA C" << cas;
+  return {.verb = Verb::ms, .effect = Effect::builds_on, .key = key, .line = line.view(), .body = kCrlf};
+}
+
 Command reopen_command(std::string_view key, uint64_t cas, Line& line) {
   start_meta("md", key, line) << " I";
   if (cas != 0) line << " C" << cas;

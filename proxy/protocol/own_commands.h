@@ -37,6 +37,8 @@ Command fetch_command(std::string_view key, Line& line);
 Command peek_command(std::string_view key, bool with_value, Line& line);
 // Makes a stale item hand out its "you recache this" token again.
 Command reopen_command(std::string_view key, uint64_t cas, Line& line);
+// Gives an item a new CAS, if it has this one.
+Command renew_command(std::string_view key, uint64_t cas, Line& line);
 
 struct Store {
   Verb verb;  // set, add, cas or append

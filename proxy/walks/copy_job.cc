@@ -1,6 +1,7 @@
 #include "proxy/walks/copy_job.h"
 
 #include "proxy/pool/inspection.h"
+#include "proxy/pool/renewal.h"
 #include "proxy/pool/write.h"
 #include "proxy/protocol/placeholder.h"
 
@@ -57,18 +58,34 @@ base::Task<> copy_key(pool::ViewKeeper& keeper, CopyJob::Key& key, const std::se
     key.result = !copied.is_whole ? Result::failed : copied.has_stored ? Result::copied : Result::needless;
 }
 
+base::Task<> renew_key(pool::ViewKeeper& keeper, CopyJob::Key& key, OldItems old) {
+  const bool is_done = co_await pool::renew(keeper, HashedKey(key.text), old.server, old.up_to);
+  if (!is_done) key.result = Result::failed;
+}
+
+bool is_known_leftover(const Place& place, std::optional<uint64_t> cas) {
+  return place.floor && place.floor.cas != freshness::Floor::kUnknown && cas.value_or(0) != 0 &&
+         freshness::is_leftover(*cas, place.floor.cas);
+}
+
 }  // namespace
 
 bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_view key, std::optional<uint64_t> cas) {
   const pool::Places places = places_of(view, key);
   // A copy would delete it, and it may be another application's.
-  const freshness::Floor floor = places.all.empty() ? freshness::Floor() : places.all[0].floor;
-  if (floor && floor.cas != freshness::Floor::kUnknown && cas && *cas != 0 && freshness::is_leftover(*cas, floor.cas))
-    return false;
+  if (!places.all.empty() && is_known_leftover(places.all[0], cas)) return false;
   return places.all.size() > 1 && places.all[0].server == server &&
          std::any_of(places.all.begin() + 1, places.all.end(), [&](const Place& each) { return may_lack(view, each); });
 }
 
-base::Task<> CopyJob::run(const Workplace& place, size_t index) { return copy_key(place.keeper, keys[index], full); }
+bool OldItems::include(const pool::PoolView& view, std::string_view key, std::optional<uint64_t> cas) const {
+  return cas.value_or(0) != 0 && *cas <= up_to && std::ranges::any_of(places_of(view, key).all, [&](const Place& each) {
+           return each.server == server && each.is_owner && !is_known_leftover(each, cas);
+         });
+}
+
+base::Task<> CopyJob::run(const Workplace& place, size_t index) {
+  return to_renew ? renew_key(place.keeper, keys[index], *to_renew) : copy_key(place.keeper, keys[index], full);
+}
 
 }  // namespace ketamux::walks

@@ -15,7 +15,7 @@ enum class Event : uint8_t {
   stores_behind_proxy, commands_in_old_dialect, refused_flushes, name_moves, failed_lookups, stats_readings,
   placeholders, too_old_errors, busy_errors, proxy_restarts, proxy_crashes, fleet_views, store_restores, disputes,
   lapsed_leases, store_outages, member_cuts, disputed_errors, shared_reads, hedged_reads, rescued_reads, near_hits,
-  shadows, spares_in_use, takeovers, failed_takeovers, key_dumps, whole_moves, holds
+  shadows, spares_in_use, takeovers, failed_takeovers, key_dumps, whole_moves, renewals, holds
 };
 constexpr auto kEventNames = std::to_array<std::string_view>({
   "runs", "hits", "ejections", "overflows", "refetches", "reloads", "copies", "touches", "appends", "expiries", "cas_wins", "cas_losses",
@@ -25,7 +25,7 @@ constexpr auto kEventNames = std::to_array<std::string_view>({
   "name_moves", "failed_lookups", "stats_readings", "placeholders", "too_old_errors", "busy_errors",
   "proxy_restarts", "proxy_crashes", "fleet_views", "store_restores", "disputes", "lapsed_leases", "store_outages",
   "member_cuts", "disputed_errors", "shared_reads", "hedged_reads", "rescued_reads", "near_hits", "shadows",
-  "spares_in_use", "takeovers", "failed_takeovers", "key_dumps", "whole_moves", "holds"
+  "spares_in_use", "takeovers", "failed_takeovers", "key_dumps", "whole_moves", "renewals", "holds"
 });
 // clang-format on
 static_assert(kEventNames.size() == static_cast<size_t>(Event::holds) + 1);

@@ -51,6 +51,7 @@ class CrowdRun {
     if (!is_storm_) stage_.ledger.be_strict(is_planned_ ? Duration() : 24h);
     const Keys idle = stage_.add_keys("idle", is_planned_ ? 12 : 0);
     if (is_planned_) stage_.write(*stage_.add_client(), idle);
+    if (forecast_ != Forecast::crashes && stage_.is_to_age()) stage_.age(traffic_.keys());
     end_ = world_.now() + (is_planned_ ? 500ms : 1200ms);
     traffic_.start(end_);
     is_planned_ ? plan_changes() : keep_breaking();

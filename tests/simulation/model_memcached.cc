@@ -97,6 +97,10 @@ ModelMemcached::Outcome ModelMemcached::store(std::string_view verb, std::string
   if (verb != "set" && (old != nullptr) == (verb == "add")) return Outcome::not_stored;
   if (token && !personality_.has_cas) items_.watcher().on_renumbered(key);  // no token fits there
   if (token && old != nullptr && (!personality_.has_cas || old->cas != *token)) return Outcome::exists;
+  if (verb == "append" && item.value.empty()) {
+    world_.count(Event::renewals);
+    items_.watcher().on_renumbered(key);
+  }
   items_.watcher().on_stored(key, item.value);
   // A client's value starts with a number.
   if (verb == "add" && !starts_with_digit(item.value)) world_.count(Event::placeholders);

@@ -53,6 +53,7 @@ class RandomRun {
     if (weather_ == Weather::changes || weather_ == Weather::one_loss) stage_.ledger.be_strict();
     const Keys untouched = stage_.add_keys("cold", 20);
     stage_.write(*stage_.add_client(), untouched);
+    if ((operates_ || weather_ == Weather::changes) && stage_.is_to_age()) stage_.age(traffic_.keys());
 
     storm_ends_ = world_.now() + storm_length();
     traffic_.start(storm_ends_);

@@ -90,6 +90,24 @@ void Stage::await_moves() {
   world.count(Event::whole_moves);
 }
 
+// The first meta commands cannot renew an item.
+bool Stage::is_to_age() const {
+  const auto is_too_old = [](const ModelServer& each) { return each.personality().has_first_meta_dialect(); };
+  return world.is_one_run_in(10) && config_->pools[0].has_copier() && std::ranges::none_of(servers, is_too_old);
+}
+
+void Stage::age(const Keys& keys) {
+  world.trace("ageing");
+  write(*add_client(), keys);
+  for (uint32_t weight = 8 + static_cast<uint32_t>(world.below(7)); weight > 4; --weight) {
+    conf::Config next = config();
+    next.pools[0].backends[0].weight = weight;
+    reload(std::move(next));
+    await_reloads(20s);
+    await_moves();
+  }
+}
+
 void Stage::await_ejection(size_t backend, Duration patience) {
   await(patience, 10ms,
         [&] { return machines.front().proxy->has_ejected(backend) ? "" : "a dead backend was not ejected"; });

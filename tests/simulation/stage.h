@@ -30,6 +30,9 @@ class Stage {
   void await_reloads(Duration patience = 5s);
   // Until the copier, if there is one, has ended all warm-ups.
   void await_moves();
+  // Writes the keys and then changes the ring four to ten times, so that old items are renewed and old rings folded.
+  void age(const Keys& keys);
+  [[nodiscard]] bool is_to_age() const;
   void await_ejection(size_t backend, Duration patience = 5s);
   // Until the faults are over, and the proxies have got over them. Then the copies of each key must agree.
   void await_calm(Duration patience = 8s);

@@ -8,8 +8,8 @@ import pytest
 
 RACES = re.findall(r'{"([a-z-]+)", ', Path(__file__).with_name("races.cc").read_text())
 
-# Only scripts hold a connection or are sure to need a rescue, and the proxy need not refuse anything.
-OPTIONAL_EVENTS = {"holds", "rescued_reads", "busy_errors", "too_old_errors"}
+# Only scripts hold a connection or are sure to need a rescue, the proxy need not refuse anything, and few runs renew.
+OPTIONAL_EVENTS = {"holds", "rescued_reads", "busy_errors", "too_old_errors", "renewals"}
 PEER_EVENTS = {"disputes", "disputed_errors"}
 FLEET_EVENTS = PEER_EVENTS | {"fleet_views", "store_restores", "lapsed_leases", "store_outages", "member_cuts"}
 
@@ -39,6 +39,11 @@ def test_the_promise_holds_among_several_proxies(simulate, pytestconfig, flag, e
     assert all(coverage[event] for event in events | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
     assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use"])
     assert coverage["whole_moves"] and coverage["takeovers"] and coverage["failed_takeovers"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--peers"], ["--fleet"]], ids=["lone", "peers", "fleet"])
+def test_the_promise_holds_in_pools_with_a_long_past(simulate, flags):
+    assert coverage_in(simulate(0, 200, "--every=10", "--no=old-dialects", *flags))["renewals"]
 
 
 @pytest.mark.parametrize("race", RACES)

@@ -13,7 +13,7 @@ const World* present_world = nullptr;
 }  // namespace
 
 World::World(uint64_t seed, bool traced, std::string traced_key)
-    : random_(seed), traced_(traced), traced_key_(std::move(traced_key)) {
+    : seed_(seed), random_(seed), traced_(traced), traced_key_(std::move(traced_key)) {
   random_ = draw();
   present_world = this;
 }

@@ -60,6 +60,8 @@ class World {
   }
   [[nodiscard]] bool is_disturbed() const { return now_ <= disturbed_until_; }
 
+  // As one_in(), for a whole run. It draws nothing, so that the other seeds keep their runs.
+  [[nodiscard]] bool is_one_run_in(size_t chances) const { return seed_ % chances == 0; }
   size_t below(size_t bound) { return static_cast<size_t>(static_cast<__uint128_t>(draw()) * bound >> 64); }
   bool one_in(size_t chances) { return below(chances) == 0; }
   Duration up_to(Duration most) { return Duration(below(most.count() + 1)); }
@@ -91,6 +93,7 @@ class World {
   }
   void print(std::string_view line) const;
 
+  uint64_t seed_;
   uint64_t random_;
   bool traced_;
   std::string traced_key_;

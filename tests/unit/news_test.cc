@@ -90,15 +90,32 @@ TEST_CASE("the past stays short, and every ring that has ended is covered by som
   std::mt19937 random(1);
   std::vector<Ticked<Past>> ended;
   for (Tick tick = 1; tick < 100; ++tick) {
-    const Past past{.coverage = {{{.layout = 1 + random() % 12, .flipped = {tick}}}}};
+    Past past{.coverage = {{{.layout = 1 + random() % 12, .flipped = {tick / 4}}}}, .is_of_outage = random() % 2 == 0};
+    if (random() % 2 == 0) past.coverage.rings.push_back({.layout = 1 + random() % 2});
     ended.push_back({past, tick});
     news.put_past(tick, past, tick, {});
-    fold(news, 0, {}, tick);
+    fold(news, {.coverage = past.coverage}, {}, tick);
     CHECK(news.past().size() <= kMostPastRings + 1);
   }
   for (const Ticked<Past>& entry : ended) {
     const auto covers = [&](const auto& each) { return each.first == entry.tick || replaces(each.second, 0, entry); };
     CHECK(std::ranges::any_of(news.past(), covers));
+  }
+}
+
+TEST_CASE("many outages hide no item at its home, and many drains none but the oldest") {
+  for (const bool is_of_outage : {true, false}) {
+    News news(kCache);
+    for (Tick tick = 1; tick <= 20; ++tick) {
+      const Past past{.coverage = {{{.layout = 1, .flipped = {tick}}}}, .is_of_outage = is_of_outage};
+      news.put_past(tick, past, tick, {});
+      fold(news, {.coverage = past.coverage}, {}, tick);
+    }
+    for (const auto& [key, entry] : news.past()) {
+      if (!entry.is_fold) continue;
+      CHECK((entry.of == Past::Of::all_keys) == !is_of_outage);
+      CHECK((is_of_outage || entry.tick == 20 - kMostPastRings));
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "proxy/control/announcements.h"
 #include "proxy/control/copier/givers.h"
+#include "proxy/control/copier/old_items.h"
 #include "ring/xxh3.h"
 
 namespace ketamux::control {
@@ -59,6 +60,7 @@ void Copier::take_view(std::shared_ptr<const pool::PoolView> view, std::shared_p
   file_ = ring->ring.file;
   began_ = context_.thread.loop.now();
   givers_ = givers_of(*view_);
+  old_items_ = old_items_of(*view_);
   room_.emplace(context_);
   failures_.clear();
   tasks_.start(run());
@@ -159,6 +161,28 @@ bool Copier::is_own(notices::Identity server) const {
          });
 }
 
+// Its share is known only once it may walk.
+bool Copier::is_in_step(bool may_walk) const {
+  const auto is_caught_up = [this](pool::ServerId id) {
+    return context_.monitors.at(id)->server()->journal.is_empty();
+  };
+  const auto is_left = [&](const auto& each) { return !may_walk || is_own(view_->servers.at(each.first).identity); };
+  return std::ranges::all_of(serving(*view_), is_caught_up) && std::ranges::none_of(old_items_, is_left);
+}
+
+void Copier::begin_walks() {
+  const auto may_begin = [this](pool::ServerId id) {
+    return walks_.size() < kMostWalks && !walks_.contains(id) && is_own(view_->servers.at(id).identity);
+  };
+  const notices::Copying all = of_all(keys_);
+  for (const pool::ServerId id : givers_) {
+    if (!has_finished(all, view_->servers.at(id).identity) && may_begin(id)) tasks_.start(walk(id));
+  }
+  for (const auto& [id, up_to] : std::map(old_items_)) {
+    if (may_begin(id)) tasks_.start(renew({id, up_to}));
+  }
+}
+
 base::Task<> Copier::run() {
   net::Loop& loop = context_.thread.loop;
   const auto between_posts =
@@ -167,18 +191,9 @@ base::Task<> Copier::run() {
   co_await next_look.wait();  // for the view to be published
   while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
   for (net::Time posted_at = loop.now(); report() != Copying::off;) {
-    const auto is_caught_up = [this](pool::ServerId id) {
-      return context_.monitors.at(id)->server()->journal.is_empty();
-    };
-    own_.is_in_step = own_.is_in_step || std::ranges::all_of(serving(*view_), is_caught_up);
-    const notices::Copying all = of_all(keys_);
     const bool may_walk = std::ranges::all_of(partners(), [this](const auto* each) { return has_begun(*each); });
-    for (const pool::ServerId id : givers_) {
-      const notices::Identity server = view_->servers.at(id).identity;
-      if (may_walk && !has_finished(all, server) && walks_.size() < kMostWalks && !walks_.contains(id) &&
-          is_own(server))
-        tasks_.start(walk(id));
-    }
+    own_.is_in_step = own_.is_in_step || is_in_step(may_walk);
+    if (may_walk) begin_walks();
     if (notices_->keeper.has_peers() && (walks_.empty() || loop.now() >= posted_at + between_posts)) {
       notices_->keeper.set_copying({own_});
       posted_at = loop.now();
@@ -202,6 +217,16 @@ base::Task<> Copier::walk(pool::ServerId server) {
     own_.failed[identity] = own_.failed.size() < kMostCauses ? std::move(cause) : "see the log";
   }
   walks_.erase(server);
+  walk_ended_.pulse();
+}
+
+// A failure leaves nothing behind for now, and the next change tries again.
+base::Task<> Copier::renew(walks::OldItems old) {
+  const ServerWalk::Surroundings around{context_, pool_, view_, jobs_, *room_, own_};
+  const std::string cause = co_await walks_.try_emplace(old.server, around, old).first->second.run();
+  if (!cause.empty()) announce_old_items(view_->servers.at(old.server).name, pool_.settings(), cause, events_);
+  old_items_.erase(old.server);
+  walks_.erase(old.server);
   walk_ended_.pulse();
 }
 

@@ -4,6 +4,8 @@
 // all are, the planner notes that in the next ring. Any other change of the ring, or a dispute, makes all start anew;
 // what has been copied then costs only a look.
 //
+// Each also renews the old items of its share of the servers, before it says that it is in step.
+//
 // Pools with the same ring and different routes each copy their own keys, and all wait for the last.
 #pragma once
 
@@ -47,7 +49,10 @@ class Copier {
   [[nodiscard]] bool has_begun(const notices::Notice& partner) const;
   [[nodiscard]] bool is_own(notices::Identity server) const;
   base::Task<> run();
+  [[nodiscard]] bool is_in_step(bool may_walk) const;
+  void begin_walks();
   base::Task<> walk(pool::ServerId server);
+  base::Task<> renew(walks::OldItems old);
   void finish(const notices::Copying& all);
 
   MonitorContext& context_;
@@ -63,6 +68,7 @@ class Copier {
   notices::Id file_ = 0;
   net::Time began_;
   std::set<pool::ServerId> givers_;
+  std::map<pool::ServerId, uint64_t> old_items_;  // that this proxy has not renewed
   std::map<notices::Identity, std::string> failures_;
   MoveStatus last_;  // of the last that ran to its end
   std::optional<RoomWatch> room_;

@@ -35,8 +35,8 @@ base::Task<std::string> ServerWalk::run() {
   if (full_target_ != pool::ServerId::none)
     co_return fmt::format("backend {} has too little room for them", around_.view->servers.at(full_target_).name);
   if (cause.empty() && keys_.size() != 0)
-    co_return fmt::format("{} of them failed {} times, as when they are too large for a backend or for the proxy",
-                          keys_.size(), kPasses);
+    co_return fmt::format("{} of them failed {} times, as when they are {}", keys_.size(), kPasses,
+                          to_renew_ ? "in extstore" : "too large for a backend or for the proxy");
   co_return cause;
 }
 
@@ -45,13 +45,14 @@ base::Task<std::string> ServerWalk::note_keys() {
   const std::shared_ptr<const pool::PoolView> view = around_.view;
   const pool::ServerView& server = view->servers.at(server_);
   if (server.is_proxy) co_return "it is a proxy, and lists no keys";
+  if (to_renew_ && server.version && !server.version->has_final_meta_syntax()) co_return "it is older than 1.6.10";
   const bool takes_any = takes_any_key(settings(), *view);
   uint64_t bytes = 0;
   const auto take = [&](const protocol::DumpLine& line) {
     const std::string_view key = line.key();
-    if (protocol::is_own_item(key) || (!takes_any && !view->keys->covers(key)) ||
-        !walks::has_to_give(*view, server_, key, protocol::parse_digits(line.field(" cas="))))
-      return;
+    if (protocol::is_own_item(key) || (!takes_any && !view->keys->covers(key))) return;
+    const std::optional<uint64_t> cas = protocol::parse_digits(line.field(" cas="));
+    if (!(to_renew_ ? to_renew_->include(*view, key, cas) : walks::has_to_give(*view, server_, key, cas))) return;
     note(key, line.size(), keys_);
     bytes += line.size();
   };
@@ -70,7 +71,7 @@ base::Task<std::string> ServerWalk::note_keys() {
     bytes = 0;
     co_await rest(pause);
   }
-  ++around_.progress.listed_servers;
+  if (!to_renew_) ++around_.progress.listed_servers;
   around_.progress.listed[0] += keys_.size();
   around_.progress.listed[1] += bytes;
   co_return keys_.error();
@@ -83,7 +84,7 @@ void ServerWalk::note(std::string_view key, uint32_t bytes, base::Spool& spool) 
 }
 
 base::Task<> ServerWalk::copy_all() {
-  targets_ = serving(*around_.view);
+  if (!to_renew_) targets_ = serving(*around_.view);
   size_t open = kLanes;
   base::Signal all_ended(loop());
   base::TaskGroup lanes;
@@ -113,6 +114,7 @@ base::Task<> ServerWalk::copy_batches(size_t lane, size_t& open, base::Signal& a
 std::shared_ptr<CopyJob> ServerWalk::next_job() {
   auto job = std::make_shared<CopyJob>();
   job->full = around_.room.full();
+  job->to_renew = to_renew_;
   const size_t most_keys = !client_requests_ || is_beside_clients() ? kBatchKeysBesideClients : kBatchKeys;
   const uint64_t most_bytes = std::min({kBatchBytes, settings().move_rate / 16, around_.room.least_step()});
   for (uint64_t bytes = 0; job->keys.size() < most_keys && (bytes < most_bytes || bytes == 0);) {

@@ -1,5 +1,5 @@
 // Has one server give its items: it notes the keys that may have to be copied, and hands them to a worker in batches,
-// at the pool's move_rate.
+// at the pool's move_rate. Its old items are renewed by a walk of the same kind.
 #pragma once
 
 #include "proxy/base/spool.h"
@@ -21,6 +21,7 @@ class ServerWalk {
   };
 
   ServerWalk(Surroundings around, pool::ServerId server) : around_(around), server_(server) {}
+  ServerWalk(Surroundings around, walks::OldItems old) : around_(around), server_(old.server), to_renew_(old) {}
 
   // Gives the cause if some items stay behind.
   base::Task<std::string> run();
@@ -43,6 +44,7 @@ class ServerWalk {
 
   Surroundings around_;
   pool::ServerId server_;
+  std::optional<walks::OldItems> to_renew_;
   base::Spool keys_;
   base::Spool failed_;  // for the next pass
   std::set<pool::ServerId> targets_;

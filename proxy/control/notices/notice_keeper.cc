@@ -200,7 +200,7 @@ void NoticeKeeper::shorten_past(notices::Tick settled) {
     for (const Monitor* const monitor : monitors_) members.insert(monitor->role().identity);
     digest(news_, std::exchange(digestible_, {}), members);
   }
-  fold(news_, in_use, honoured_.running_past(), settled);
+  fold(news_, own_.in_use->ring, honoured_.running_past(), settled);
 }
 
 void NoticeKeeper::settle_debts() {

@@ -83,6 +83,9 @@ struct FirstHomes {
 };
 
 struct ServerView {
+  // By a fault, and not by the operator's wish.
+  [[nodiscard]] bool is_out() const { return state == State::down || state == State::recovering; }
+
   conf::Address address;
   std::string name;       // of its backend
   std::string host_name;  // by which it was discovered, if its address is a number
