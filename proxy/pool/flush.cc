@@ -70,11 +70,11 @@ base::Task<> Flush::run() {
     co_return answer();
   }
   journal_keys_in_doubt();
-  // Another region's proxies all lead to the same items.
-  const auto has_done_for_all = [&](const Visit& visit) {
-    return accepts(visit) && view_->settings.is_remote && view_->pool->servers.at(visit.link->id()).is_proxy;
+  // Another region's proxies all lead to the same items, and its backlog sends the flush again until one has run it.
+  const auto is_far_proxy = [&](const Visit& visit) {
+    return view_->settings.is_remote && view_->pool->servers.at(visit.link->id()).is_proxy;
   };
-  if (std::ranges::any_of(visits_, has_done_for_all)) co_return answer();
+  if (std::ranges::any_of(visits_, is_far_proxy)) co_return answer();
   for (const Visit& visit : visits_) {
     // An older flush that is still to be replayed must not undo this one.
     if ((!accepts(visit) && !refuses_in_service(visit)) || visit.link->journal().has_missed_flush())

@@ -317,9 +317,8 @@ def test_a_far_proxy_that_rejoins_is_not_sent_the_flush_that_another_has_run(lab
     there.set_all(dict.fromkeys(KEYS, "old"))
     for link in links:
         link.cut()
-    for name in ["b0", "b1"]:  # a flush that fails at a proxy which is still in service is repeated there
-        east.wait_for(name, "down", "west")
     lab.connect(east).set_all(dict.fromkeys(KEYS, "new"))
+    east.wait_for("b0", "down", "west")
     links[1].mend()
     wait_until(lambda: east.pool("west")["backlog_age_seconds"] == 0)
     assert there.get_all(KEYS) == {} and there.set("bystander", "1") == b"STORED\r\n"
