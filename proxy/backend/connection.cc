@@ -125,16 +125,13 @@ bool Connection::dial() {
 void Connection::on_readable() {
   for (size_t budget = kMostBulkyReads; budget > 0; --budget) {
     const bool is_bulky = exchange_.awaited() != 0 && exchange_.oldest().is_bulky;
-    const size_t wanted =
-        input_.expected() >= net::kLargeBytes ? input_.expected() - input_.view().size() : kStartOfReply;
-    const size_t got = read_once(is_bulky ? kStartOfReply : thread_.scratch.size());
-    if (!is_bulky || got < wanted || !socket_ || !exchange_.is_owed_a_reply()) break;
+    read_once(is_bulky ? kStartOfReply : thread_.scratch.size());
+    if (!is_bulky || !input_.was_filled() || !socket_ || !exchange_.is_owed_a_reply()) break;
   }
   if (input_.was_filled() && exchange_.is_owed_a_reply()) thread_.loop.traffic().has_unread_input = true;
 }
 
-// Returns the bytes that it has read.
-size_t Connection::read_once(size_t most) {
+void Connection::read_once(size_t most) {
   const net::Transfer got = input_.fill(*socket_, most);
   if (got.error != 0) {
     lose(got.error);
@@ -143,7 +140,6 @@ size_t Connection::read_once(size_t most) {
   } else {
     take_input(got.bytes);
   }
-  return got.bytes;
 }
 
 void Connection::take_input(size_t bytes) {

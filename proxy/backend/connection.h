@@ -85,7 +85,7 @@ class Connection final : private net::SocketHandler, private net::Flusher {
     const size_t depth = exchange_.awaited() + exchange_.unsent();
     counters_.add(stats::Backend::queue_depth, depth - std::exchange(noted_depth_, depth));
   }
-  size_t read_once(size_t most);
+  void read_once(size_t most);
   void take_input(size_t bytes);
   void time_a_request();
   [[nodiscard]] bool is_forbidden() const {

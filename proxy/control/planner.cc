@@ -186,7 +186,7 @@ PoolReport Planner::report_on(size_t index, const pool::PoolView* last) {
   if (last != nullptr) {
     report.keys = last->keys;
     for (const auto& [id, server] : last->servers) {
-      if (server.state != State::up && server.state != State::drained) report.were_out.insert(id);
+      if (server.is_out()) report.were_out.insert(id);
     }
     Copier& copier = pools_.find(settings.name)->copier();
     report.copying = copier.take_report();

@@ -44,6 +44,13 @@ struct Unconfirmed {
   base::PooledVector<Removal> removals;
 };
 
+void end_writes(std::span<Request* const> requests, std::span<Call> answers, std::optional<Failure> failure) {
+  for (size_t i = 0; i < requests.size(); ++i) {
+    Request& request = *requests[i];
+    failure ? request.requester->on_failure(request, *failure) : answers[i].pass_to(request);
+  }
+}
+
 // If they fail, the key stays: no place has its old value, and later writes may have run meanwhile.
 base::Task<> answer_after_removals(ViewKeeper& keeper, Unconfirmed writes) {
   const std::string_view key = writes.requests[0]->key();
@@ -54,10 +61,7 @@ base::Task<> answer_after_removals(ViewKeeper& keeper, Unconfirmed writes) {
   }
   bool is_confirmed = true;
   if (!missed.empty()) is_confirmed = co_await confirm(keeper, *writes.view, missed, key);
-  for (size_t i = 0; i < writes.requests.size(); ++i) {
-    Request& request = *writes.requests[i];
-    is_confirmed ? writes.answers[i].pass_to(request) : request.requester->on_failure(request, Failure::backend_down);
-  }
+  end_writes(writes.requests, writes.answers, is_confirmed ? std::nullopt : std::optional(Failure::backend_down));
 }
 
 class Write {
@@ -137,7 +141,7 @@ class Write {
 
 base::Task<bool> Write::run() {
   if (places_.is_disputed() && !overwrites()) {
-    for (Request* const request : requests_) request->requester->on_failure(*request, Failure::disputed);
+    end_writes(requests_, {}, Failure::disputed);
     co_return true;
   }
   Outcome outcome = Outcome::try_again;
@@ -164,11 +168,7 @@ base::Task<bool> Write::run() {
     unconfirmed_->start(answer_after_removals(places_.keeper(), std::move(writes)));
     co_return true;
   }
-  for (size_t i = 0; i < requests_.size(); ++i) {
-    Request& request = *requests_[i];
-    is_confirmed ? answers_[i].pass_to(request)
-                 : request.requester->on_failure(request, unanswered_.value_or(failure_));
-  }
+  end_writes(requests_, answers_, is_confirmed ? std::nullopt : std::optional(unanswered_.value_or(failure_)));
   co_return true;
 }
 
