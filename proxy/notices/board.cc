@@ -12,6 +12,7 @@ constexpr uint64_t kFormat = 1;
 constexpr Identity kHighestIdentity = (uint64_t{1} << 52) - 1;
 // So that no clock can be made to run over.
 constexpr Tick kHighestTick = uint64_t{1} << 62;
+constexpr size_t kBytesOfUsualLine = 128;
 
 // Takes each number with the space that may follow it.
 bool take_numbers(std::string_view& text, auto&... numbers) {
@@ -42,6 +43,7 @@ Board Board::parse(std::string_view text) {
   if (take_numbers(first, format) && format > kFormat) return {Condition::newer};
   if (!take_numbers(first, board.identity) || board.identity == 0 || board.identity > kHighestIdentity)
     return {Condition::damaged};
+  board.lines.reserve(text.size() / kBytesOfUsualLine);
   for (text.remove_prefix(text.find('\n') + 1); !text.empty(); text.remove_prefix(board.lines.back().whole.size())) {
     Line line{.kind = static_cast<Kind>(text.front()), .whole = text.substr(0, text.find('\n') + 1)};
     if (line.whole.size() < 3) return board;

@@ -90,10 +90,11 @@ bool News::merge(const Board& board) {
       if (!notices_.contains(line->key) || !is_news(*line)) continue;
       notices_.erase(line->key);
       lines_[{Kind::notice, line->key}] = {line->tick - 1, cache_, {}, ""};
+      blobs_version_ = 0;
     }
   }
   if (has_changed) drop_old_endings();
-  keep_needed_blobs(board, {});
+  if (has_changed || blobs_version_ != version_) keep_needed_blobs(board, {});
   return is_sound;
 }
 
@@ -156,6 +157,7 @@ void News::drop_old_endings() {
 
 void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
   Blobs kept;
+  bool has_all = true;
   const auto keep = [&](Id id) -> const std::string* {
     for (const Blobs* source : {&std::as_const(kept), &std::as_const(blobs_), &offered}) {
       if (const auto found = source->find(id); found != source->end()) return (kept[id] = found->second).get();
@@ -163,6 +165,7 @@ void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
     const auto line = std::ranges::find_if(board.lines, [id](const Line& each) {
       return each.kind == Kind::blob && each.key == id && ring::xxh3(each.payload) == id;
     });
+    has_all = has_all && line != board.lines.end();
     return line == board.lines.end() ? nullptr : kept[add_blob(kept, std::string(line->payload))].get();
   };
   const auto keep_coverage = [&](const Coverage& coverage) {
@@ -171,7 +174,8 @@ void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
       keep(spread.servers);
     }
   };
-  Ids rings{last_ring()};
+  Ids rings;
+  if (const Id last = last_ring(); last != 0) rings.insert(last);
   for (const auto& entry : notices_) rings.insert(entry.second.rings.begin(), entry.second.rings.end());
   std::erase_if(rings_, [&](const auto& entry) { return !rings.contains(entry.first); });
   for (const Id id : rings) {
@@ -185,10 +189,12 @@ void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
     if (ring.servers.empty()) ring.servers = servers_of(ring.coverage, kept);
   }
   for (const auto& entry : past_) keep_coverage(entry.second.coverage);
-  if (kept == blobs_) return;
-  blobs_ = std::move(kept);
-  ++version_;
-  ++history_version_;
+  if (kept != blobs_) {
+    blobs_ = std::move(kept);
+    ++version_;
+    ++history_version_;
+  }
+  blobs_version_ = has_all ? version_ : 0;
 }
 
 template <typename Visit>
@@ -200,21 +206,25 @@ void News::for_each_line(Visit visit) const {
 
 News::Lack News::lack_of(const Board& board, Id owner) const {
   constexpr size_t kBytesOfNumbers = 64;
-  std::map<Key, std::pair<Tick, bool>> there;  // with whether it has ended
+  std::vector<std::pair<Key, std::pair<Tick, bool>>> there;  // with whether it has ended
+  there.reserve(board.lines.size());
   size_t spent = 0;
   for (const Line& line : board.lines) {
     if (line.cache == cache_ || line.kind == Kind::floor) spent += line.whole.size();
-    if (line.cache != cache_ && line.kind != Kind::notice) continue;
-    auto& best = there[{line.kind, line.key}];
-    best = std::max(best, {line.tick, line.payload.empty()});
+    if (line.kind == Kind::notice || (line.cache == cache_ && line.kind != Kind::floor))
+      there.push_back({{line.kind, line.key}, {line.tick, line.payload.empty()}});
   }
+  std::ranges::sort(there, std::greater());
   Lack lack;
   size_t needed = 0;
   for_each_line([&](const Line& line) {
     needed += kBytesOfNumbers * (line.kind == Kind::past ? 3 : 1) + line.payload.size();
-    const auto found = there.find({line.kind, line.key});
-    if (line.kind == Kind::notice && line.key == owner && found != there.end()) lack.own_tick = found->second.first;
-    if (found != there.end() && found->second >= std::pair(line.tick, line.payload.empty())) return;
+    const Key key{line.kind, line.key};
+    const auto found =
+        std::ranges::lower_bound(there, key, std::greater(), [](const auto& each) { return each.first; });
+    const bool is_there = found != there.end() && found->first == key;
+    if (line.kind == Kind::notice && line.key == owner && is_there) lack.own_tick = found->second.first;
+    if (is_there && found->second >= std::pair(line.tick, line.payload.empty())) return;
     const bool is_of_another = line.kind == Kind::notice && line.key != owner && !line.payload.empty();
     is_of_another ? void(lack.has_late_notices = true) : void(lack.lines += line.text());
   });

@@ -91,7 +91,8 @@ class News {
   Tick forgotten_up_to_ = 0;  // lines with no payload
   uint64_t version_ = 1;
   uint64_t history_version_ = 1;
-  std::map<Key, Held> lines_;  // but for blobs
+  uint64_t blobs_version_ = 0;  // the version for which it has all blobs and no others
+  std::map<Key, Held> lines_;   // but for blobs
   Blobs blobs_;
   // What they say.
   std::map<Id, Ticked<Notice>> notices_;
