@@ -153,6 +153,14 @@ void announce_items_lost(const std::string& backend, const conf::Pool& pool, Eve
                          of_pool(pool.name)));
 }
 
+void announce_renewal(const conf::Pool& pool, bool has_begun, Events& events) {
+  events.add(Level::info, has_begun
+                              ? fmt::format("the old items{} are being renewed, so that they outlast more changes "
+                                            "of the ring",
+                                            of_pool(pool.name))
+                              : fmt::format("the renewal{} is over", of_pool(pool.name)));
+}
+
 void announce_old_items(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events) {
   events.add(Level::warning,
              fmt::format("the oldest items of backend {}{} may miss after a few more changes of the ring, since they "

@@ -233,15 +233,14 @@ void PoolControl::note_items_lost(const pool::PoolView& before) {
   }
 }
 
-// A fold of all keys has the floors of the oldest ring: see notices/folding.h. A copier has renewed what lay under
-// them, or has said why not.
+// A fold of all keys has the floors of the oldest ring: see notices/folding.h.
 void PoolControl::note_fold(bool is_starting) {
   notices::Tick tick = 0;
   for (const auto& [key, past] : notices_->keeper.news().past()) {
-    if (past.is_fold && !past.is_digest && past.of == notices::Past::Of::all_keys) tick = std::max(tick, past.tick);
+    if (past.is_fold && !past.is_digest && !past.is_renewed && past.of == notices::Past::Of::all_keys)
+      tick = std::max(tick, past.tick);
   }
-  if (std::exchange(folded_up_to_, tick) < tick && !is_starting && !pool_servers_.settings().has_copier())
-    announce_fold(pool_servers_.settings(), tick, events_);
+  if (std::exchange(folded_up_to_, tick) < tick && !is_starting) announce_fold(pool_servers_.settings(), tick, events_);
 }
 
 std::string PoolControl::why_left(notices::Identity server) const {

@@ -7,6 +7,10 @@
 namespace ketamux::notices {
 namespace {
 
+// Each entry costs a look at its ring for many requests. The rest of kMostPastRings is for changes during a renewal.
+constexpr size_t kShortPast = 6;
+constexpr size_t kFoldedAfterRenewal = 4;
+
 // The full ring of the same layout. It forgets that stand-ins and sources kept up with their keys.
 Coverage homes_only(Coverage coverage) {
   coverage.rings.resize(std::min<size_t>(coverage.rings.size(), 1));
@@ -27,30 +31,53 @@ bool is_within(const Coverage& fold, const Coverage& entry) {
 
 using Entries = std::vector<const Ticked<Past>*>;  // the oldest first
 
+Entries rings_in(const News& news) {
+  Entries rings;
+  for (const auto& [key, entry] : news.past()) {
+    if (entry.of == Past::Of::ring) rings.push_back(&entry);
+  }
+  std::ranges::sort(rings, {}, &Ticked<Past>::tick);
+  return rings;
+}
+
 // With the tick of the oldest entry for which it replaces an even older one. The newest entry has to stay.
-std::optional<Ticked<Past>> fold_of(const Entries& rings, bool forgets_outage) {
+std::optional<Ticked<Past>> fold_of(const Entries& rings, Coverage (*narrow)(Coverage)) {
   for (auto entry = rings.begin(); entry != rings.end() - 1; ++entry) {
-    if (forgets_outage && !(*entry)->is_of_outage) continue;
-    const Coverage& coverage = (*entry)->coverage;
-    const Ticked<Past> made{{.coverage = forgets_outage ? homes_only(coverage) : coverage,
-                             .is_fold = true,
-                             .is_of_outage = (*entry)->is_of_outage},
-                            (*entry)->tick,
-                            (*entry)->tags};
+    const Ticked<Past> made{{.coverage = narrow((*entry)->coverage), .is_fold = true}, (*entry)->tick, (*entry)->tags};
     if (std::any_of(rings.begin(), entry, [&](const auto* older) { return replaces(made, 0, *older); })) return made;
   }
   return std::nullopt;
 }
 
-// Outages can pile entries up faster than items are renewed. Changes of the layout cannot.
-Ticked<Past> cheapest_fold(const Entries& rings, const Coverage& in_use) {
-  const auto has_other_homes = [homes = homes_only(in_use)](const auto* each) {
-    return homes_only(each->coverage) != homes;
-  };
-  const bool is_oldest_renewed = std::cmp_greater_equal(std::ranges::count_if(rings, has_other_homes), kAgeOfOldItems);
-  std::optional<Ticked<Past>> made = fold_of(rings, false);
-  if (!made && !is_oldest_renewed) made = fold_of(rings, true);
-  return made.value_or(Ticked<Past>{{.of = Past::Of::all_keys, .is_fold = true}, rings[0]->tick});
+// Pools with the same ring and different routes each renew their own keys.
+bool is_renewed(const News& news, const Identities& serving, Tick tick) {
+  Ids copiers;
+  for (const auto& entry : news.notices()) copiers.insert(entry.second.copier);
+  copiers.erase(0);
+  return !copiers.empty() && !serving.empty() && std::ranges::all_of(copiers, [&](Id copier) {
+    return std::ranges::includes(renewed_by(news, copier, tick), serving);
+  });
+}
+
+std::optional<Ticked<Past>> next_fold(const News& news, const Identities& serving) {
+  const Entries rings = rings_in(news);
+  if (rings.size() <= kShortPast) return std::nullopt;
+  Ticked<Past> of_all_keys{{.of = Past::Of::all_keys, .is_fold = true}, rings[0]->tick};
+  for (auto entry = rings.begin(); entry != rings.end() - 1 && is_renewed(news, serving, (*entry)->tick); ++entry) {
+    of_all_keys.tick = (*entry)->tick;
+    of_all_keys.is_renewed = true;
+  }
+  if (of_all_keys.is_renewed) return of_all_keys;
+  if (rings.size() <= kMostPastRings) return std::nullopt;
+  if (auto covering = fold_of(rings, [](Coverage same) { return same; })) return covering;
+  return fold_of(rings, homes_only).value_or(of_all_keys);
+}
+
+// The digest will take those of outages, and of warm-ups that change no home.
+bool is_lasting(const Coverage& entry, const Coverage& in_use, bool has_member_out) {
+  if (homes_only(entry) != homes_only(in_use)) return true;
+  return !has_member_out && entry.rings.size() == 1 &&
+         std::ranges::includes(in_use.rings[0].flipped, entry.rings[0].flipped);
 }
 
 }  // namespace
@@ -62,17 +89,36 @@ bool replaces(const Ticked<Past>& fold, Id key, const Ticked<Past>& entry) {
   return fold.of == Past::Of::all_keys || (entry.of == Past::Of::ring && is_within(fold.coverage, entry.coverage));
 }
 
-void fold(News& news, const Ring& in_use, const Ids& running, Tick settled) {
-  Entries rings;
-  for (const auto& [key, entry] : news.past()) {
-    if (entry.of == Past::Of::ring) rings.push_back(&entry);
+Tick renewal_due(const News& news, const Ring& in_use, bool has_member_out) {
+  if (news.past().size() <= kShortPast) return 0;
+  const Entries rings = rings_in(news);
+  std::vector<Tick> lasting;
+  for (auto entry = rings.begin(); entry != rings.end(); ++entry) {
+    const Coverage& coverage = (*entry)->coverage;
+    const auto covers_it = [&](const auto* later) { return is_within(later->coverage, coverage); };
+    if (coverage != in_use.coverage && is_lasting(coverage, in_use.coverage, has_member_out) &&
+        std::none_of(entry + 1, rings.end(), covers_it))
+      lasting.push_back((*entry)->tick);
   }
-  if (rings.size() <= kMostPastRings) return;
-  std::ranges::sort(rings, {}, &Ticked<Past>::tick);
-  Ticked<Past> made = cheapest_fold(rings, in_use.coverage);
-  if (made.tick >= settled) return;
+  return lasting.size() > kShortPast ? lasting[kFoldedAfterRenewal - 1] : 0;
+}
+
+Identities renewed_by(const News& news, Id copier, Tick tick) {
+  Identities servers;
+  for (const auto& [owner, notice] : news.notices()) {
+    for (const Renewed& each : notice.renewed) {
+      if (notice.copier == copier && each.up_to >= tick) servers.insert(each.servers.begin(), each.servers.end());
+    }
+  }
+  return servers;
+}
+
+void fold(News& news, Id in_use, const Identities& serving, const Ids& running, Tick settled) {
+  std::optional<Ticked<Past>> next = news.past().size() > kShortPast ? next_fold(news, serving) : std::nullopt;
+  if (!next || next->tick >= settled) return;
+  Ticked<Past>& made = *next;
   for (const auto& [key, entry] : news.past()) {
-    if (!replaces(made, key, entry) || key == in_use.past) continue;  // that one gets a new entry when it ends
+    if (!replaces(made, key, entry) || key == in_use) continue;  // that one gets a new entry when it ends
     if (running.contains(key)) return;
     made.parts.push_back({key, entry.tick, entry.of == Past::Of::debt});
   }

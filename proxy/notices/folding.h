@@ -1,28 +1,32 @@
 // Keeps the past short. A *fold* is an entry that bypasses at least the keys that some older ones did, and takes their
-// place, with their floors. There are three kinds:
+// place, with their floors. Two kinds hide nothing more:
 //
-// - An entry that covers older ones by itself, such as the last ring of a warm-up. That hides nothing more.
-// - The full ring in place of those of outages. That hides what stand-ins have held since before the last of them.
-// - All keys in place of the oldest entry. That hides the items from before it ended, so the copier renews those ahead.
+// - An entry that covers older ones by itself, such as the last ring of a warm-up.
+// - All keys in place of the oldest entries, once the items from before those have been renewed.
 //
-// The *digest* hides nothing more either. It takes the entries that keep from each server either all of its present
-// keys or none. Those of its other keys do not matter: the ring in use will leave an entry for them, with a later
-// floor.
+// Nor does the *digest*. It takes the entries that keep from each server either all of its present keys or none. Those
+// of its other keys do not matter: the ring in use will leave an entry for them, with a later floor.
+//
+// If the past still grows too long, a fold costs misses. It is the full ring in place of entries with the same homes,
+// which hides the older items of stand-ins and sources, or else all keys in place of the oldest.
 #pragma once
 
 #include "proxy/notices/news.h"
 
 namespace ketamux::notices {
 
-constexpr size_t kMostPastRings = 8;
-// The items that are older than so many past rings are renewed.
-constexpr size_t kAgeOfOldItems = 5;
+constexpr size_t kMostPastRings = 12;
 
 bool replaces(const Ticked<Past>& fold, Id key, const Ticked<Past>& entry);
 
-// Makes a fold if there are too many entries. `in_use` is the caller's own ring, and `running` has the keys of all
-// rings in use. No claim can still end with a tick below `settled`.
-void fold(News& news, const Ring& in_use, const Ids& running, Tick settled);
+// The items from before the entry with this tick are to be renewed. 0 while the past is short.
+Tick renewal_due(const News& news, const Ring& in_use, bool has_member_out);
+// The servers at which the proxies with this copier have done that.
+Identities renewed_by(const News& news, Id copier, Tick tick);
+
+// Makes a fold if one is due. `in_use` is the key of the caller's own ring, and `serving` has its servers in service.
+// `running` has the keys of all rings in use. No claim can still end with a tick below `settled`.
+void fold(News& news, Id in_use, const Identities& serving, const Ids& running, Tick settled);
 
 // Adds these entries to the digest, which forgets servers that are no `members`.
 void digest(News& news, std::vector<Past::Part> parts, const Identities& members);

@@ -7,16 +7,17 @@ namespace ketamux::notices {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JournalPart, holder, hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Copying, ring, is_in_step, done, failed, listed_servers, listed,
                                                 checked, copied)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Renewed, up_to, servers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, name, host, process, lease_ms, call, rings, debts, heard, down,
                                                 unfit, doubts, is_alone, is_stopped, is_in_fleet, is_remote, copier,
-                                                copying, backlogs, journals)
+                                                copying, renewed, backlogs, journals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spread, layout, servers, flipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Coverage, rings, pool, rules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ring, version, file, shape, parent, tag, past, coverage, down, began,
                                                 copied_up_to, left_behind, warm_ups, ranks, first_homes,
                                                 has_changed_homes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past::Part, key, tick, is_debt, servers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past, of, coverage, ring, is_fold, is_digest, is_of_outage, parts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past, of, coverage, ring, is_fold, is_digest, is_renewed, parts)
 
 template <typename Record>
 std::string write(const Record& record) {

@@ -28,7 +28,7 @@ struct Copying {
   bool operator==(const Copying&) const = default;
 
   Id ring = 0;              // its shape and version, in which pools with other keys are alike
-  bool is_in_step = false;  // it has made the copies that its writes left out in a dispute, and renewed its share
+  bool is_in_step = false;  // it has made the copies that its own writes left out while keys were contested
   Identities done;          // the servers that have given all that they had to
   std::map<Identity, std::string> failed;  // and those that cannot, with the cause
   uint64_t listed_servers = 0;
@@ -36,6 +36,14 @@ struct Copying {
   std::array<uint64_t, 2> listed{};
   std::array<uint64_t, 2> checked{};
   std::array<uint64_t, 2> copied{};
+};
+
+// One proxy's share of a renewal: see folding.h.
+struct Renewed {
+  bool operator==(const Renewed&) const = default;
+
+  Tick up_to = 0;  // of a past entry
+  Identities servers;
 };
 
 // What one pool of one process tells the others. Its *claims* are its rings and its debts.
@@ -59,6 +67,7 @@ struct Notice {
   bool is_remote = false;             // it is in another region, so its probes say nothing of the servers
   Id copier = 0;                      // a hash of which keys its copier takes; 0 if it has none
   std::vector<Copying> copying;       // one, while there is work
+  std::vector<Renewed> renewed;       // one, until the fold is made
   Ids backlogs;                       // hashes of the names of the far pools that lack writes which only it knows of
   std::vector<JournalPart> journals;  // of the debts of one that is stopped
 };
@@ -123,8 +132,8 @@ struct Past {
   Coverage coverage;
   Id ring = 0;  // the latest is kept, for a process that starts with no state
   bool is_fold = false;
-  bool is_digest = false;     // a fold that replaces only its parts: see folding.h
-  bool is_of_outage = false;  // servers were down whenever such a ring ended
+  bool is_digest = false;   // a fold that replaces only its parts: see folding.h
+  bool is_renewed = false;  // a fold that hides no item which counted
   std::vector<Part> parts;
 };
 

@@ -19,14 +19,12 @@ base::Task<bool> renew(ViewKeeper& keeper, HashedKey key, ServerId server, uint6
   const Call look = places.housekeep(*place, protocol::cas_command);
   co_await look.wait();
   if (!look->has_run() || look->is_error()) co_return false;
-  // An append would take the mark off.
-  if (is_marked(look->reply)) {
-    if (const Call returned = return_recache_token(places, *place, look->reply)) co_await returned.wait();
-    co_return true;
-  }
-  if (!look->is_hit() || look->reply.cas() > up_to) co_return true;
+  if (!look->is_hit()) co_return true;
   const Trust trust = co_await settle_trust(places, *place, look->reply.cas());
   if (trust != Trust::whole) co_return trust != Trust::in_doubt;
+  // An append would take the mark off.
+  if (const Call returned = return_recache_token(places, *place, look->reply)) co_await returned.wait();
+  if (is_marked(look->reply) || look->reply.cas() > up_to) co_return true;
 
   const Call append = places.write(*place, protocol::renew_command, look->reply.cas());
   co_await append.wait();

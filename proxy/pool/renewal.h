@@ -1,5 +1,6 @@
 // To *renew* an item is to give it a new CAS at one server, and so to lift it above all of that server's floors. It is
-// an append of nothing, which keeps the value, the flags and the lifetime whatever clients do meanwhile.
+// an append of nothing, which keeps the value, the flags and the lifetime whatever clients do meanwhile. An item
+// that is marked as stale is left out. A server that does not evict deletes the item if it has no room.
 #pragma once
 
 #include "proxy/pool/view_keeper.h"

@@ -80,7 +80,7 @@ bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_
 
 bool OldItems::include(const pool::PoolView& view, std::string_view key, std::optional<uint64_t> cas) const {
   return cas.value_or(0) != 0 && *cas <= up_to && std::ranges::any_of(places_of(view, key).all, [&](const Place& each) {
-           return each.server == server && each.is_owner && !is_known_leftover(each, cas);
+           return each.server == server && !is_known_leftover(each, cas);
          });
 }
 

@@ -10,7 +10,7 @@ namespace ketamux::walks {
 bool has_to_give(const pool::PoolView& view, pool::ServerId server, std::string_view key, std::optional<uint64_t> cas);
 
 struct OldItems {
-  // Whether this is one, of a key that the server owns, and no floor hides it.
+  // Whether this is one, of a key that the server is a place of, and no floor hides it.
   [[nodiscard]] bool include(const pool::PoolView& view, std::string_view key, std::optional<uint64_t> cas) const;
 
   pool::ServerId server;

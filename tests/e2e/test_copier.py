@@ -400,7 +400,7 @@ def test_idle_items_outlast_any_number_of_drains_and_added_servers(lab):
 
 def change_weights(proxy, servers):
     """More often than past rings are remembered."""
-    for weight in range(2, 13):
+    for weight in range(2, 17):
         proxy.reload(backends=[named(servers)[0] | {"weight": weight}, *named(servers)[1:]])
         wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
         wait_until_moved(proxy)
@@ -433,6 +433,28 @@ def test_idle_items_outlast_the_replacement_of_any_number_of_servers(lab, mode, 
     assert found(lab.connect(proxy), items) == items and "miss" not in proxy.log()
 
 
+def test_idle_items_outlast_the_drains_of_many_servers_that_stay_in_the_file(lab):
+    servers = lab.servers(16)
+    proxy = lab.proxy(servers, warm_up="10ms")
+    items = fill(lab.connect(proxy), 300)
+    for i, server in enumerate(servers[:14]):
+        proxy.drain(f"b{i}")
+        wait_until_safe(proxy, f"b{i}")
+        server.kill()
+    assert found(lab.connect(proxy), items) == items
+
+
+def test_idle_items_outlast_any_number_of_new_routes(lab):
+    own, other = lab.servers(2)
+    routes = [{"prefix": f"{i}:", "pool": "other"} for i in range(20)]
+    proxy = lab.proxy([own], pools={"other": {"backends": [other.address]}}, routes=routes[:1])
+    items = fill(lab.connect(proxy), 100)
+    for count in range(2, len(routes)):
+        proxy.reload(routes=routes[:count])
+        wait_until(lambda: proxy.log().count("the old items are") == proxy.log().count("the renewal is over"))
+    assert found(lab.connect(proxy), items) == items
+
+
 def test_old_items_are_renewed_as_they_are_and_hidden_ones_stay_hidden(lab):
     servers = lab.servers(2)
     proxy = lab.proxy(servers, warm_up="10ms")
@@ -457,12 +479,13 @@ def test_old_items_are_renewed_as_they_are_and_hidden_ones_stay_hidden(lab):
 @pytest.mark.parametrize("options, settings, report", [
     ([], {"move_rate": "off"}, "UTC now miss"),
     (["-X"], {}, "could not be renewed"),
-], ids=["no copier", "no listing"])
+    (["-M"], {}, "could not be renewed: it runs with -M"),
+], ids=["no copier", "no listing", "no evictions"])
 def test_old_items_that_cannot_be_renewed_are_reported(lab, options, settings, report):
     servers = [lab.memcached(*options) for _ in range(2)]
     proxy = lab.proxy(servers, warm_up="10ms", **settings)
     fill(lab.connect(proxy), 100)
-    for weight in range(2, 13):
+    for weight in range(2, 17):
         proxy.reload(backends=[named(servers)[0] | {"weight": weight}, named(servers)[1]])
         wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
     wait_until(lambda: report in proxy.log(), "the report")

@@ -99,7 +99,7 @@ bool Stage::is_to_age() const {
 void Stage::age(const Keys& keys) {
   world.trace("ageing");
   write(*add_client(), keys);
-  for (uint32_t weight = 8 + static_cast<uint32_t>(world.below(7)); weight > 4; --weight) {
+  for (uint32_t weight = 9 + static_cast<uint32_t>(world.below(10)); weight > 4; --weight) {
     conf::Config next = config();
     next.pools[0].backends[0].weight = weight;
     reload(std::move(next));

@@ -30,7 +30,7 @@ class Stage {
   void await_reloads(Duration patience = 5s);
   // Until the copier, if there is one, has ended all warm-ups.
   void await_moves();
-  // Writes the keys and then changes the ring four to ten times, so that old items are renewed and old rings folded.
+  // Writes the keys and then changes the ring 5 to 14 times, so that old items are renewed and old rings folded.
   void age(const Keys& keys);
   [[nodiscard]] bool is_to_age() const;
   void await_ejection(size_t backend, Duration patience = 5s);

@@ -90,11 +90,11 @@ TEST_CASE("the past stays short, and every ring that has ended is covered by som
   std::mt19937 random(1);
   std::vector<Ticked<Past>> ended;
   for (Tick tick = 1; tick < 100; ++tick) {
-    Past past{.coverage = {{{.layout = 1 + random() % 12, .flipped = {tick / 4}}}}, .is_of_outage = random() % 2 == 0};
+    Past past{.coverage = {{{.layout = 1 + random() % 12, .flipped = {tick / 4}}}}};
     if (random() % 2 == 0) past.coverage.rings.push_back({.layout = 1 + random() % 2});
     ended.push_back({past, tick});
     news.put_past(tick, past, tick, {});
-    fold(news, {.coverage = past.coverage}, {}, tick);
+    fold(news, 0, {}, {}, tick);
     CHECK(news.past().size() <= kMostPastRings + 1);
   }
   for (const Ticked<Past>& entry : ended) {
@@ -103,20 +103,31 @@ TEST_CASE("the past stays short, and every ring that has ended is covered by som
   }
 }
 
-TEST_CASE("many outages hide no item at its home, and many drains none but the oldest") {
-  for (const bool is_of_outage : {true, false}) {
-    News news(kCache);
-    for (Tick tick = 1; tick <= 20; ++tick) {
-      const Past past{.coverage = {{{.layout = 1, .flipped = {tick}}}}, .is_of_outage = is_of_outage};
-      news.put_past(tick, past, tick, {});
-      fold(news, {.coverage = past.coverage}, {}, tick);
-    }
-    for (const auto& [key, entry] : news.past()) {
-      if (!entry.is_fold) continue;
-      CHECK((entry.of == Past::Of::all_keys) == !is_of_outage);
-      CHECK((is_of_outage || entry.tick == 20 - kMostPastRings));
-    }
+TEST_CASE("outages call for no renewal, and drains do") {
+  News news(kCache);
+  Ring in_use{.coverage = {{{.layout = 1}}}};
+  for (Tick tick = 1; tick <= 8; ++tick) {
+    news.put_past(tick, {.coverage = in_use.coverage}, tick, {});
+    in_use.coverage.rings[0].flipped.push_back(tick);
   }
+  CHECK(renewal_due(news, in_use, false) == 4);
+  CHECK(renewal_due(news, in_use, true) == 0);
+  in_use.coverage.rings[0].flipped.clear();
+  CHECK(renewal_due(news, in_use, false) == 0);
+}
+
+TEST_CASE("the oldest rings are folded once every copier has renewed every server") {
+  News news(kCache);
+  for (Tick tick = 1; tick <= 7; ++tick) news.put_past(tick, {.coverage = {{{.layout = tick}}}}, tick, {});
+  const auto entries_after = [&](Id owner, Id copier, const Renewed& renewed) {
+    news.put_notice(owner, {.copier = copier, .renewed = {renewed}}, news.next_tick(0), {});
+    fold(news, 0, {41, 42}, {}, 100);
+    return news.past().size();
+  };
+  CHECK(entries_after(11, 1, {4, {41}}) == 7);
+  CHECK(entries_after(12, 2, {4, {42}}) == 7);
+  CHECK(entries_after(13, 1, {4, {42}}) == 7);
+  CHECK(entries_after(14, 2, {3, {41}}) == 5);
 }
 
 }  // namespace

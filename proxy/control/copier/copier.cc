@@ -4,7 +4,6 @@
 
 #include "proxy/control/announcements.h"
 #include "proxy/control/copier/givers.h"
-#include "proxy/control/copier/old_items.h"
 #include "ring/xxh3.h"
 
 namespace ketamux::control {
@@ -12,7 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostWalks = 4;
 // Each post has every proxy read every board.
 constexpr auto kBetweenPosts = 1s;
 constexpr auto kBetweenPostsForEachServer = 100ms;
@@ -23,23 +21,10 @@ bool has_finished(const notices::Copying& all, notices::Identity server) {
   return all.done.contains(server) || all.failed.contains(server);
 }
 
-notices::Id mark_of(const notices::Ring* ring) { return ring != nullptr ? ring->shape + ring->version : 0; }
-
 notices::Id keys_of(const conf::Pool& settings, const pool::PoolView& view) {
   std::string text;
   for (const auto& [prefix, is_covered] : view.keys->rules()) text += fmt::format("{} {} ", prefix, is_covered);
   return settings.has_copier() ? ring::xxh3(takes_any_key(settings, view) ? "" : text) : 0;
-}
-
-std::string obstacle_in(const pool::PoolView& view, net::Loop& loop) {
-  if (view.standing->has_disputes) return "some keys are contested";
-  if (!view.standing->permit->holds(loop)) return "this proxy is out of touch with its backends";
-  for (size_t i = 0; i < view.placement.servers.size(); ++i) {
-    const pool::ServerView& server = view.servers.at(view.placement.servers[i]);
-    if (view.placement.live[i] && (!server.is_up || !server.endpoint))
-      return fmt::format("backend {} is down", server.name);
-  }
-  return "";
 }
 
 }  // namespace
@@ -50,7 +35,8 @@ void Copier::take_view(std::shared_ptr<const pool::PoolView> view, std::shared_p
   const notices::Id keys = keys_of(pool_.settings(), *view);
   const bool goes_on = is_due && own_.ring == mark_of(&ring->ring) && notices == notices_ && keys == keys_ &&
                        view_->standing->permit == view->standing->permit;
-  if (!goes_on) stop();
+  if (!goes_on) end_run();
+  renewer_.take_view(view, notices, keys);
   view_ = std::move(view);
   notices_ = std::move(notices);
   notices_->keeper.set_copier(keys_ = keys);
@@ -60,14 +46,18 @@ void Copier::take_view(std::shared_ptr<const pool::PoolView> view, std::shared_p
   file_ = ring->ring.file;
   began_ = context_.thread.loop.now();
   givers_ = givers_of(*view_);
-  old_items_ = old_items_of(*view_);
   room_.emplace(context_);
   failures_.clear();
   tasks_.start(run());
 }
 
-// Another proxy may take the next ring before it has seen how this one's share ended, so that stays posted.
 void Copier::stop() {
+  end_run();
+  renewer_.stop();
+}
+
+// Another proxy may take the next ring before it has seen how this one's share ended, so that stays posted.
+void Copier::end_run() {
   if (own_.ring == 0) return;
   if (const auto sum = outcome_ == Copying::working ? of_all_keys() : std::nullopt) finish(*sum);
   if (outcome_ == Copying::working) notices_->keeper.set_copying({});
@@ -149,40 +139,6 @@ std::optional<notices::Copying> Copier::of_all_keys() const {
   return sets.empty() ? std::nullopt : std::optional(sum);
 }
 
-// Of the proxies that can walk it, the one with the highest hash does.
-bool Copier::is_own(notices::Identity server) const {
-  const auto score = [server](notices::Id owner) { return ring::xxh3(fmt::format("{} {}", owner, server)); };
-  const uint64_t own = score(notices_->keeper.owner());
-  return keys_ != 0 && std::ranges::none_of(notices_->keeper.news().notices(), [&](const auto& each) {
-           const auto& [owner, notice] = each;
-           return notice.copier == keys_ && !notice.rings.empty() &&
-                  mark_of(notices_->keeper.news().ring(notice.rings[0])) == own_.ring &&
-                  !notice.down.contains(server) && score(owner) > own;
-         });
-}
-
-// Its share is known only once it may walk.
-bool Copier::is_in_step(bool may_walk) const {
-  const auto is_caught_up = [this](pool::ServerId id) {
-    return context_.monitors.at(id)->server()->journal.is_empty();
-  };
-  const auto is_left = [&](const auto& each) { return !may_walk || is_own(view_->servers.at(each.first).identity); };
-  return std::ranges::all_of(serving(*view_), is_caught_up) && std::ranges::none_of(old_items_, is_left);
-}
-
-void Copier::begin_walks() {
-  const auto may_begin = [this](pool::ServerId id) {
-    return walks_.size() < kMostWalks && !walks_.contains(id) && is_own(view_->servers.at(id).identity);
-  };
-  const notices::Copying all = of_all(keys_);
-  for (const pool::ServerId id : givers_) {
-    if (!has_finished(all, view_->servers.at(id).identity) && may_begin(id)) tasks_.start(walk(id));
-  }
-  for (const auto& [id, up_to] : std::map(old_items_)) {
-    if (may_begin(id)) tasks_.start(renew({id, up_to}));
-  }
-}
-
 base::Task<> Copier::run() {
   net::Loop& loop = context_.thread.loop;
   const auto between_posts =
@@ -191,9 +147,19 @@ base::Task<> Copier::run() {
   co_await next_look.wait();  // for the view to be published
   while (!context_.view_is_adopted.is_raised()) co_await context_.view_is_adopted.wait();
   for (net::Time posted_at = loop.now(); report() != Copying::off;) {
+    const auto is_caught_up = [this](pool::ServerId id) {
+      return context_.monitors.at(id)->server()->journal.is_empty();
+    };
+    // One change after another must not outrun a renewal.
+    own_.is_in_step = own_.is_in_step || (std::ranges::all_of(serving(*view_), is_caught_up) && !renewer_.is_busy());
+    const notices::Copying all = of_all(keys_);
     const bool may_walk = std::ranges::all_of(partners(), [this](const auto* each) { return has_begun(*each); });
-    own_.is_in_step = own_.is_in_step || is_in_step(may_walk);
-    if (may_walk) begin_walks();
+    for (const pool::ServerId id : givers_) {
+      const notices::Identity server = view_->servers.at(id).identity;
+      if (may_walk && !has_finished(all, server) && walks_.size() < kMostWalks && !walks_.contains(id) &&
+          is_own_share(notices_->keeper, keys_, server, own_.ring))
+        tasks_.start(walk(id));
+    }
     if (notices_->keeper.has_peers() && (walks_.empty() || loop.now() >= posted_at + between_posts)) {
       notices_->keeper.set_copying({own_});
       posted_at = loop.now();
@@ -217,16 +183,6 @@ base::Task<> Copier::walk(pool::ServerId server) {
     own_.failed[identity] = own_.failed.size() < kMostCauses ? std::move(cause) : "see the log";
   }
   walks_.erase(server);
-  walk_ended_.pulse();
-}
-
-// A failure leaves nothing behind for now, and the next change tries again.
-base::Task<> Copier::renew(walks::OldItems old) {
-  const ServerWalk::Surroundings around{context_, pool_, view_, jobs_, *room_, own_};
-  const std::string cause = co_await walks_.try_emplace(old.server, around, old).first->second.run();
-  if (!cause.empty()) announce_old_items(view_->servers.at(old.server).name, pool_.settings(), cause, events_);
-  old_items_.erase(old.server);
-  walks_.erase(old.server);
   walk_ended_.pulse();
 }
 
@@ -258,6 +214,8 @@ MoveStatus Copier::status() const {
     if (walks_.contains(id) && !walks_.at(id).obstacle().empty())
       status.obstacle = fmt::format("backend {} lists no keys for now: {}", server.name, walks_.at(id).obstacle());
   }
+  if (status.is_moving && status.servers_left == 0 && renewer_.is_busy())
+    status.obstacle = "old items are being renewed";
   if (!status.is_moving || all.listed_servers == 0) return status;
   // Those that are not listed yet are taken to be like the rest.
   const double scale = std::max(

@@ -4,14 +4,10 @@
 // all are, the planner notes that in the next ring. Any other change of the ring, or a dispute, makes all start anew;
 // what has been copied then costs only a look.
 //
-// Each also renews the old items of its share of the servers, before it says that it is in step.
-//
 // Pools with the same ring and different routes each copy their own keys, and all wait for the last.
 #pragma once
 
-#include "proxy/control/copier/server_walk.h"
-#include "proxy/control/events.h"
-#include "proxy/control/notices/pool_notices.h"
+#include "proxy/control/copier/renewer.h"
 #include "proxy/control/status.h"
 
 namespace ketamux::control {
@@ -47,18 +43,16 @@ class Copier {
   [[nodiscard]] std::optional<notices::Copying> of_all_keys() const;
   [[nodiscard]] std::vector<const notices::Notice*> partners() const;
   [[nodiscard]] bool has_begun(const notices::Notice& partner) const;
-  [[nodiscard]] bool is_own(notices::Identity server) const;
+  void end_run();
   base::Task<> run();
-  [[nodiscard]] bool is_in_step(bool may_walk) const;
-  void begin_walks();
   base::Task<> walk(pool::ServerId server);
-  base::Task<> renew(walks::OldItems old);
   void finish(const notices::Copying& all);
 
   MonitorContext& context_;
   Events& events_;
   const PoolServers& pool_;
   walks::JobSender jobs_;
+  Renewer renewer_{context_, events_, pool_, jobs_};
   std::shared_ptr<const pool::PoolView> view_;
   std::shared_ptr<PoolNotices> notices_;
   notices::Copying own_;  // its ring is 0 while it does not run
@@ -68,7 +62,6 @@ class Copier {
   notices::Id file_ = 0;
   net::Time began_;
   std::set<pool::ServerId> givers_;
-  std::map<pool::ServerId, uint64_t> old_items_;  // that this proxy has not renewed
   std::map<notices::Identity, std::string> failures_;
   MoveStatus last_;  // of the last that ran to its end
   std::optional<RoomWatch> room_;

@@ -1,6 +1,9 @@
 #include "proxy/control/copier/givers.h"
 
+#include <fmt/core.h>
+
 #include "ring/dialect.h"
+#include "ring/xxh3.h"
 
 namespace ketamux::control {
 namespace {
@@ -35,6 +38,30 @@ std::set<pool::ServerId> givers_of(const pool::PoolView& view) {
     }
   }
   return givers;
+}
+
+// Of the proxies that can walk it, the one with the highest hash does.
+bool is_own_share(const NoticeKeeper& keeper, notices::Id keys, notices::Identity server,
+                  std::optional<notices::Id> mark) {
+  const auto score = [server](notices::Id owner) { return ring::xxh3(fmt::format("{} {}", owner, server)); };
+  const uint64_t own = score(keeper.owner());
+  return keys != 0 && std::ranges::none_of(keeper.news().notices(), [&](const auto& each) {
+           const auto& [owner, notice] = each;
+           return notice.copier == keys && !notice.rings.empty() &&
+                  (!mark || mark_of(keeper.news().ring(notice.rings[0])) == *mark) && !notice.down.contains(server) &&
+                  score(owner) > own;
+         });
+}
+
+std::string obstacle_in(const pool::PoolView& view, net::Loop& loop) {
+  if (view.standing->has_disputes) return "some keys are contested";
+  if (!view.standing->permit->holds(loop)) return "this proxy is out of touch with its backends";
+  for (size_t i = 0; i < view.placement.servers.size(); ++i) {
+    const pool::ServerView& server = view.servers.at(view.placement.servers[i]);
+    if (view.placement.live[i] && (!server.is_up || !server.endpoint))
+      return fmt::format("backend {} is down", server.name);
+  }
+  return "";
 }
 
 }  // namespace ketamux::control

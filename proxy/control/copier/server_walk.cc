@@ -45,7 +45,6 @@ base::Task<std::string> ServerWalk::note_keys() {
   const std::shared_ptr<const pool::PoolView> view = around_.view;
   const pool::ServerView& server = view->servers.at(server_);
   if (server.is_proxy) co_return "it is a proxy, and lists no keys";
-  if (to_renew_ && server.version && !server.version->has_final_meta_syntax()) co_return "it is older than 1.6.10";
   const bool takes_any = takes_any_key(settings(), *view);
   uint64_t bytes = 0;
   const auto take = [&](const protocol::DumpLine& line) {
@@ -71,7 +70,7 @@ base::Task<std::string> ServerWalk::note_keys() {
     bytes = 0;
     co_await rest(pause);
   }
-  if (!to_renew_) ++around_.progress.listed_servers;
+  ++around_.progress.listed_servers;
   around_.progress.listed[0] += keys_.size();
   around_.progress.listed[1] += bytes;
   co_return keys_.error();

@@ -11,6 +11,7 @@ void Abilities::learn(const protocol::StatsReply& stats, const protocol::StatsRe
   is_proxy = !stats.number("curr_items") || stats.number("proxy_conn_requests");
   has_cas = settings.text("cas_enabled") != "no";
   can_flush = settings.text("flush_enabled") != "no";
+  evicts = settings.text("evictions") != "off";
   keeps_items_through_restart = !settings.text("memory_file").empty() && settings.text("memory_file") != "(null)";
   renumbers_on_reads = !version.keeps_cas_of_moved_items() && stats.number("extstore_limit_maxbytes") &&
                        settings.number("ext_recache_rate") != 0;

@@ -37,6 +37,7 @@ struct Abilities {
   bool is_proxy = true;
   bool has_cas = true;
   bool can_flush = true;
+  bool evicts = true;
   bool keeps_items_through_restart = false;
   bool renumbers_on_reads = false;  // old extstore; no tally of its stats is sure to show that in time
   bool is_balanced = false;         // other connections to its address reach other processes

@@ -193,14 +193,18 @@ void NoticeKeeper::shorten_past(notices::Tick settled) {
   };
   const auto is_alike = [&](const auto& each) { return each.second.past == in_use; };
   const auto is_unread = [this](Id claim) { return honoured_.is_ring(claim) && !honoured_.rings().contains(claim); };
+  const auto members = [this] {
+    notices::Identities all;
+    for (const Monitor* const monitor : monitors_) all.insert(monitor->role().identity);
+    return all;
+  };
   if (!digestible_.empty() && !own_.pending && lease_.is_granted() &&
       std::ranges::all_of(honoured_.rings(), is_alike) && std::ranges::none_of(claims_.honoured(), is_unread) &&
-      std::ranges::all_of(digestible_, is_ready)) {
-    notices::Identities members;
-    for (const Monitor* const monitor : monitors_) members.insert(monitor->role().identity);
-    digest(news_, std::exchange(digestible_, {}), members);
-  }
-  fold(news_, own_.in_use->ring, honoured_.running_past(), settled);
+      std::ranges::all_of(digestible_, is_ready))
+    digest(news_, std::exchange(digestible_, {}), members());
+  notices::Identities serving = renewed_.empty() ? notices::Identities() : members();
+  for (const Identity server : own_.in_use->debts) serving.erase(server);
+  fold(news_, in_use, serving, honoured_.running_past(), settled);
 }
 
 void NoticeKeeper::settle_debts() {
@@ -233,6 +237,7 @@ Notice NoticeKeeper::draft() const {
                 .is_remote = is_remote_,
                 .copier = copier_,
                 .copying = copying_,
+                .renewed = renewed_,
                 .backlogs = backlogs_};
   const bool spreads_keys = own_.any_of([](const OwnRing& ring) { return ring.spreads_keys; });
   own_.for_each([&](const OwnRing& ring) { notice.rings.push_back(ring.id); });

@@ -62,6 +62,10 @@ class NoticeKeeper final : public Poster {
   void set_copying(const std::vector<notices::Copying>& copying) {
     if (std::exchange(copying_, copying) != copying) poke();
   }
+  void set_renewed(const std::vector<notices::Renewed>& renewed) {
+    if (std::exchange(renewed_, renewed) != renewed) poke();
+  }
+  base::Signal& past_changed() { return past_changed_; }
 
   // For the backlog watch.
   void set_backlogs(const notices::Ids& far_pools) {
@@ -168,6 +172,7 @@ class NoticeKeeper final : public Poster {
   notices::Id copier_ = 0;
   std::vector<notices::Past::Part> digestible_;
   std::vector<notices::Copying> copying_;
+  std::vector<notices::Renewed> renewed_;
   notices::Ids backlogs_;
   notices::Ids lost_backlogs_;
   Debts debts_;
@@ -201,6 +206,7 @@ class NoticeKeeper final : public Poster {
   ReachWatch reach_;
   VisitPace pace_;
   LeftJournals left_journals_{context_, [this] { poke(); }};
+  base::Signal past_changed_{context_.thread.loop};
   net::Time unsettled_at_;
   std::optional<net::Time> unadopted_since_;
   bool has_plan_news_ = false;

@@ -64,11 +64,7 @@ std::vector<Id> RollCall::find_absent(const notices::News& news, Id owner, notic
 
 void end_ring(notices::News& news, Id id, const notices::Ring* ring, notices::Tick tick, const notices::Blobs& blobs) {
   if (ring == nullptr) return news.put_past(id, {.of = Past::Of::all_keys}, tick, {});
-  // A drained server that is then stopped makes no outage.
-  const auto earlier = news.past().find(ring->past);
-  const bool is_of_outage = !ring->down.empty() && (earlier == news.past().end() || earlier->second.is_of_outage);
-  news.put_past(ring->past, {.coverage = ring->coverage, .ring = id, .is_of_outage = is_of_outage}, tick, {ring->tag},
-                blobs);
+  news.put_past(ring->past, {.coverage = ring->coverage, .ring = id}, tick, {ring->tag}, blobs);
 }
 
 // The ring in use comes last, since the latest is where a new process starts from.
