@@ -60,9 +60,8 @@ base::Task<> BacklogSender::run() {
       send_all(Backlog::Queue::missed, std::exchange(has_retry_arrived_, false) ? window / 4 + 1 : kFewRetries);
     }
     // Each attempt empties the servers that take it, so a second waits until all can.
-    const bool may_flush = flush_pause_ == 0s ? usable != 0 : usable == serving(*keeper_.current()->pool).size();
     if (const uint64_t stamp = state_->backlog.due_flush();
-        stamp != 0 && usable != 0 && may_flush && now >= next_flush_)
+        stamp != 0 && usable != 0 && now >= next_flush_ && (flush_pause_ == 0s || are_all_usable()))
       tasks_.start(flush(stamp));
     if (!has_work_.is_raised() && state_->backlog.summary().since) has_work_.set(kBetweenRounds);
   }
@@ -72,6 +71,13 @@ size_t BacklogSender::usable_servers() const {
   if (keeper_.awaits_permit()) return 0;
   const auto is_usable = [this](const auto& each) { return !each.second->refusal(thread_.loop.now()); };
   return std::ranges::count_if(keeper_.current()->links, is_usable);
+}
+
+bool BacklogSender::are_all_usable() const {
+  const pool::LinkedView& view = *keeper_.current();
+  return std::ranges::none_of(serving(*view.pool), [&](pool::ServerId id) {
+    return view.links.at(id)->refusal(thread_.loop.now()).has_value();
+  });
 }
 
 void BacklogSender::send_all(Backlog::Queue queue, size_t most) {

@@ -33,6 +33,7 @@ class BacklogSender {
   base::Task<> deliver(Backlog::Delivery delivery, Backlog::Queue queue);
   base::Task<> flush(uint64_t stamp);
   [[nodiscard]] size_t usable_servers() const;
+  [[nodiscard]] bool are_all_usable() const;  // that are in service
 
   pool::ViewKeeper& keeper_;
   const std::shared_ptr<pool::PoolState> state_;
