@@ -44,14 +44,16 @@ struct Unconfirmed {
   base::PooledVector<Removal> removals;
 };
 
-void end_writes(std::span<Request* const> requests, std::span<Call> answers, std::optional<Failure> failure) {
-  for (size_t i = 0; i < requests.size(); ++i) {
-    Request& request = *requests[i];
-    failure ? request.requester->on_failure(request, *failure) : answers[i].pass_to(request);
-  }
+// Whether it has left the item as it was.
+bool was_turned_down(const Request& write, const Call& answer) {
+  using enum protocol::Code;
+  const protocol::Code code = answer->reply.code;
+  return write.effect != protocol::Effect::overwrites && answer->is_answered() &&
+         (code == exists || code == ex || code == not_stored || code == ns || code == error);
 }
 
-// If they fail, the key stays: no place has its old value, and later writes may have run meanwhile.
+// If they fail, the key stays: no place has its old value, and later writes may have run meanwhile. So one that has
+// left the old value must not fail, and need not.
 base::Task<> answer_after_removals(ViewKeeper& keeper, Unconfirmed writes) {
   const std::string_view key = writes.requests[0]->key();
   base::PooledVector<Miss> missed(keeper.memory());
@@ -61,7 +63,12 @@ base::Task<> answer_after_removals(ViewKeeper& keeper, Unconfirmed writes) {
   }
   bool is_confirmed = true;
   if (!missed.empty()) is_confirmed = co_await confirm(keeper, *writes.view, missed, key);
-  end_writes(writes.requests, writes.answers, is_confirmed ? std::nullopt : std::optional(Failure::backend_down));
+  for (size_t i = 0; i < writes.requests.size(); ++i) {
+    Request& request = *writes.requests[i];
+    is_confirmed || was_turned_down(request, writes.answers[i])
+        ? writes.answers[i].pass_to(request)
+        : request.requester->on_failure(request, Failure::backend_down);
+  }
 }
 
 class Write {
@@ -119,6 +126,7 @@ class Write {
   Outcome put_off(std::span<const ServerId> silent, Failure failure);
   base::Task<Outcome> confirm_misses();
   void remove_key();
+  void end_all(std::optional<Failure> failure);
 
   KeyPlaces places_;
   std::optional<ViewKeeper::WriteInFlight> in_flight_{std::in_place, places_.keeper(), places_.key()};
@@ -141,7 +149,7 @@ class Write {
 
 base::Task<bool> Write::run() {
   if (places_.is_disputed() && !overwrites()) {
-    end_writes(requests_, {}, Failure::disputed);
+    end_all(Failure::disputed);
     co_return true;
   }
   Outcome outcome = Outcome::try_again;
@@ -168,8 +176,15 @@ base::Task<bool> Write::run() {
     unconfirmed_->start(answer_after_removals(places_.keeper(), std::move(writes)));
     co_return true;
   }
-  end_writes(requests_, answers_, is_confirmed ? std::nullopt : std::optional(unanswered_.value_or(failure_)));
+  end_all(is_confirmed ? std::nullopt : std::optional(unanswered_.value_or(failure_)));
   co_return true;
+}
+
+void Write::end_all(std::optional<Failure> failure) {
+  for (size_t i = 0; i < requests_.size(); ++i) {
+    Request& request = *requests_[i];
+    failure ? request.requester->on_failure(request, *failure) : answers_[i].pass_to(request);
+  }
 }
 
 base::Task<Write::Outcome> Write::confirm_misses() {

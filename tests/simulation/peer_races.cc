@@ -21,23 +21,54 @@ void reload_one(Scene& scene, Machine& machine, conf::Config next) {
   machine.reload(scene.set_config(std::move(next)), nullptr);
 }
 
-}  // namespace
-
-// A client leaves while its writes wait for a server that is only their key's home. They must not run long after.
-void displaced_home_holds_a_write_up(World& world, Take take) {
+conf::Config modula_on_three() {
   conf::Pool pool = pool_on({0, 1, 2});
   pool.ring.distribution = ring::Method::modula;
   pool.warm_up = {};
-  Scene scene(world, take, config_of(pool));
+  return config_of(pool);
+}
+
+// Ejects server 2, and gives a key that this moves from server 0 to server 1.
+Key& displace_a_key(Scene& scene) {
   Keys keys = scene.add_keys("key", 40);
   scene.write(*scene.first, keys);
   std::erase_if(keys, [&](const Key* each) { return !holds_key(scene, 0, *each); });
   scene.servers[2].go_away(1h);
   scene.await_ejection(2);
-  world.run_for(100ms);
+  scene.world.run_for(100ms);
   scene.write(*scene.first, keys);
   std::erase_if(keys, [&](const Key* each) { return !holds_key(scene, 1, *each); });
-  Key& displaced = *keys.at(0);
+  return *keys.at(0);
+}
+
+}  // namespace
+
+// A cas that fails must hide the item, which this one has left as it was.
+void lost_cas_awaits_a_displaced_home(World& world, Take take) {
+  Scene scene(world, take, modula_on_three());
+  Key& displaced = displace_a_key(scene);
+  scene.first->send(Verb::gets, displaced);
+  scene.first->end_batch();
+  scene.await_replies();
+  scene.write(*scene.second, {&displaced});
+
+  scene.hold_at(0, scene.first_machine, displaced.name);
+  scene.first->send(Verb::cas, displaced);
+  scene.first->end_batch();
+  world.run_for(10ms);
+  for (Path& path : scene.first_machine.paths_to_servers) path.cut_until = world.disturb_until(world.now() + 3s);
+  scene.await_replies();
+  require(displaced.writes.back()->result == Result::present, "a cas that had lost was failed");
+  scene.release();
+  scene.servers[2].come_back();
+  scene.await_calm();
+  scene.finish();
+}
+
+// A client leaves while its writes wait for a server that is only their key's home. They must not run long after.
+void displaced_home_holds_a_write_up(World& world, Take take) {
+  Scene scene(world, take, modula_on_three());
+  Key& displaced = displace_a_key(scene);
 
   scene.hold_at(0, scene.first_machine, displaced.name);
   scene.first->send(Verb::set, displaced);

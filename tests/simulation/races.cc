@@ -470,6 +470,8 @@ std::span<const Race> races() {
       {"fleet-commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply, 2},
       {"fleet-write-follows-a-hedged-read", 3, write_follows_a_hedged_read, 2},
       {"fleet-key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 2, 4},
+      {"stand-in-is-down-when-the-home-is-drained", 0, stand_in_is_down_when_the_home_is_drained, 1, 1},
+      {"lost-cas-awaits-a-displaced-home", 0, lost_cas_awaits_a_displaced_home, 1, 1},
       {"fleet-displaced-home-holds-a-write-up", 1, displaced_home_holds_a_write_up, 2, 1},
       {"fleet-late-add-lands-at-an-ejected-home", 0, late_add_lands_at_an_ejected_home, 2, 2},
       {"fleet-token-read-meets-a-doubt", 2, token_read_meets_a_doubt, 3, 1},

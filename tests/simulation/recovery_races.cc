@@ -350,4 +350,28 @@ void primary_restarts_while_a_ring_is_posted(World& world, Take take) {
   scene.finish();
 }
 
+// With on_failure: fail it stays on the ring, and so gains keys with no change of the ring at its return.
+void stand_in_is_down_when_the_home_is_drained(World& world, Take take) {
+  conf::Pool pool = pool_on({1});
+  pool.on_failure = conf::OnFailure::fail;
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  const Keys keys = scene.add_keys("key", 20);
+  scene.write(*scene.first, keys);
+  pool.backends = pool_on({0, 1}).backends;
+  scene.change_to(config_of(pool));
+  scene.write(*scene.first, keys);
+
+  scene.servers[1].go_away(1h);
+  scene.await_ejection(1);
+  Machine& machine = scene.first_machine;
+  machine.in_control_turn([&machine] { machine.proxy->set_drained("0", true); });
+  world.run_for(200ms);
+  scene.servers[1].come_back();
+  world.run_for(500ms);
+  scene.read(*scene.second, keys);
+  machine.proxy->report_to(world);
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation

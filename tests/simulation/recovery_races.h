@@ -21,5 +21,6 @@ void touched_item_goes_before_its_refetch(World& world, Take take);
 void read_meets_a_return(World& world, Take take);
 void primary_restarts_while_a_ring_is_posted(World& world, Take take);
 void primary_restarts_while_a_floor_is_slow(World& world, Take take);
+void stand_in_is_down_when_the_home_is_drained(World& world, Take take);
 
 }  // namespace ketamux::simulation

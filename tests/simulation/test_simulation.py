@@ -51,7 +51,7 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
     """A sanitizer makes the takes five times slower, and the races of copies and of fleets have the most."""
     is_thinned = pytestconfig.getoption("sanitized") and ("copy" in race or "fleet" in race)
     coverage = coverage_in(simulate(race, f"--every={7 if is_thinned else 1}"))
-    events = ["holds", "name_moves", "renumbered_by_slab_move", "restarts", "cas_losses"]
+    events = ["holds", "name_moves", "renumbered_by_slab_move", "restarts", "cas_losses", "ejections"]
     assert any(coverage[event] for event in events)
     assert coverage["rescued_reads"] > 0 or "bulky" not in race
     if race.startswith("fleet") and not is_thinned:

@@ -90,12 +90,15 @@ void StandingMaker::add_claim(pool::Standing& standing, const pool::PoolView& vi
 }
 
 // A member that is off the ring has no reach, but with the same layout it has kept up with its keys as their home.
+// Nor has one that is down and on the ring, which may lack those of the keys that it stands in for.
 std::vector<notices::Past::Part> StandingMaker::digestible(const NoticeKeeper& keeper) const {
   std::vector<notices::Past::Part> parts;
   const notices::Ring* const own = keeper.own().ring_in_use();
   if (own == nullptr || !view_->warm_ups.empty()) return parts;
   const pool::Placement& now = view_->placement;
-  const bool do_all_serve = serving(*view_).size() == now.servers.size();
+  const size_t in_service = serving(*view_).size();
+  if (std::cmp_not_equal(in_service, std::ranges::count(now.live, true))) return parts;
+  const bool do_all_serve = in_service == now.servers.size();
   for (const auto& [key, past] : keeper.news().past()) {
     const auto reach = translation_.reaches.find(key);
     if (past.is_fold || key == own->past || reach == translation_.reaches.end() || reach->second.epoch.rings.empty() ||
