@@ -168,11 +168,11 @@ void announce_old_items(const std::string& backend, const conf::Pool& pool, cons
                          backend, of_pool(pool.name), cause));
 }
 
-void announce_fold(const conf::Pool& pool, notices::Tick oldest_ring_ended, Events& events) {
-  const auto date = static_cast<std::time_t>(std::min<notices::Tick>(oldest_ring_ended / 1000, UINT32_MAX));
+void announce_fold(const conf::Pool& pool, notices::Tick ring_ended, Events& events) {
+  const auto date = static_cast<std::time_t>(std::min<notices::Tick>(ring_ended / 1000, UINT32_MAX));
   events.add(
       Level::warning,
-      fmt::format("items{} that were last stored or copied before {:%F %T} UTC now miss: more than {} changes of "
+      fmt::format("items{} that were last stored or copied before {:%F %T} UTC may miss: more than {} changes of "
                   "the ring since then have given keys to backends that may hold old values of them",
                   of_pool(pool.name), fmt::gmtime(date), notices::kMostPastRings));
 }

@@ -35,7 +35,7 @@ void announce_items_left(const std::string& backend, const conf::Pool& pool, con
 void announce_items_lost(const std::string& backend, const conf::Pool& pool, Events& events);
 void announce_renewal(const conf::Pool& pool, bool has_begun, Events& events);
 void announce_old_items(const std::string& backend, const conf::Pool& pool, const std::string& cause, Events& events);
-void announce_fold(const conf::Pool& pool, notices::Tick oldest_ring_ended, Events& events);
+void announce_fold(const conf::Pool& pool, notices::Tick ring_ended, Events& events);
 void announce_copies(const conf::Pool& pool, const MoveStatus& move, net::Duration spent, Events& events);
 void announce_warm_up(const conf::Pool& pool, bool has_begun, Events& events);
 

@@ -125,12 +125,14 @@ void PoolControl::take_servers(const pool::View& view, size_t index) {
 }
 
 void PoolControl::assign_roles(uint64_t number) {
+  const std::set<ServerId> in_service = serving(*view_);
   for (const auto& [id, known] : servers_) {
     const pool::ServerView& server = view_->servers.at(id);
     Role role{.is_in_view = true,
               .identity = server.identity,
               .is_routed_to = server.is_up && server.endpoint,
               .shares_keys = view_->spreads_keys(),
+              .holds_items = in_service.contains(id) || server.is_out() || view_->left_behind.contains(server.identity),
               .floors = floors_of(*view_->standing, id)};
     known.monitor->on_publishing(number, server, std::move(role), state_);
   }
@@ -233,12 +235,11 @@ void PoolControl::note_items_lost(const pool::PoolView& before) {
   }
 }
 
-// A fold of all keys has the floors of the oldest ring: see notices/folding.h.
+// A fold has the floors of the newest ring that it replaces: see notices/folding.h.
 void PoolControl::note_fold(bool is_starting) {
   notices::Tick tick = 0;
   for (const auto& [key, past] : notices_->keeper.news().past()) {
-    if (past.is_fold && !past.is_digest && !past.is_renewed && past.of == notices::Past::Of::all_keys)
-      tick = std::max(tick, past.tick);
+    if (past.costs_misses) tick = std::max(tick, past.tick);
   }
   if (std::exchange(folded_up_to_, tick) < tick && !is_starting) announce_fold(pool_servers_.settings(), tick, events_);
 }

@@ -49,35 +49,36 @@ std::optional<Ticked<Past>> fold_of(const Entries& rings, Coverage (*narrow)(Cov
   return std::nullopt;
 }
 
-// Pools with the same ring and different routes each renew their own keys.
-bool is_renewed(const News& news, const Identities& serving, Tick tick) {
+// Pools with the same ring and different routes each renew their own keys, so one with no copier is never done.
+bool is_renewed(const News& news, const Identities& holders, Tick tick) {
   Ids copiers;
-  for (const auto& entry : news.notices()) copiers.insert(entry.second.copier);
-  copiers.erase(0);
-  return !copiers.empty() && !serving.empty() && std::ranges::all_of(copiers, [&](Id copier) {
-    return std::ranges::includes(renewed_by(news, copier, tick), serving);
+  for (const auto& [owner, notice] : news.notices()) {
+    if (!notice.is_stopped && !notice.is_remote) copiers.insert(notice.copier);
+  }
+  return !copiers.empty() && !holders.empty() && std::ranges::all_of(copiers, [&](Id copier) {
+    return std::ranges::includes(renewed_by(news, copier, tick), holders);
   });
 }
 
-std::optional<Ticked<Past>> next_fold(const News& news, const Identities& serving) {
+std::optional<Ticked<Past>> next_fold(const News& news, const Identities& holders) {
   const Entries rings = rings_in(news);
   if (rings.size() <= kShortPast) return std::nullopt;
-  Ticked<Past> of_all_keys{{.of = Past::Of::all_keys, .is_fold = true}, rings[0]->tick};
-  for (auto entry = rings.begin(); entry != rings.end() - 1 && is_renewed(news, serving, (*entry)->tick); ++entry) {
-    of_all_keys.tick = (*entry)->tick;
-    of_all_keys.is_renewed = true;
-  }
-  if (of_all_keys.is_renewed) return of_all_keys;
+  const auto all_keys_up_to = [](const Ticked<Past>* entry) {
+    return Ticked<Past>{{.of = Past::Of::all_keys, .is_fold = true}, entry->tick};
+  };
+  const auto unrenewed = std::find_if(rings.begin(), rings.end() - 1,
+                                      [&](const auto* entry) { return !is_renewed(news, holders, entry->tick); });
+  if (unrenewed != rings.begin()) return all_keys_up_to(unrenewed[-1]);
   if (rings.size() <= kMostPastRings) return std::nullopt;
   if (auto covering = fold_of(rings, [](Coverage same) { return same; })) return covering;
-  return fold_of(rings, homes_only).value_or(of_all_keys);
+  Ticked<Past> made = fold_of(rings, homes_only).value_or(all_keys_up_to(rings[0]));
+  made.costs_misses = true;
+  return made;
 }
 
-// The digest will take those of outages, and of warm-ups that change no home.
+// The digest takes the entries with today's homes once an outage is over, but not while a member stays drained.
 bool is_lasting(const Coverage& entry, const Coverage& in_use, bool has_member_out) {
-  if (homes_only(entry) != homes_only(in_use)) return true;
-  return !has_member_out && entry.rings.size() == 1 &&
-         std::ranges::includes(in_use.rings[0].flipped, entry.rings[0].flipped);
+  return homes_only(entry) != homes_only(in_use) || (!has_member_out && !in_use.rings[0].flipped.empty());
 }
 
 }  // namespace
@@ -113,8 +114,8 @@ Identities renewed_by(const News& news, Id copier, Tick tick) {
   return servers;
 }
 
-void fold(News& news, Id in_use, const Identities& serving, const Ids& running, Tick settled) {
-  std::optional<Ticked<Past>> next = news.past().size() > kShortPast ? next_fold(news, serving) : std::nullopt;
+void fold(News& news, Id in_use, const Identities& holders, const Ids& running, Tick settled) {
+  std::optional<Ticked<Past>> next = news.past().size() > kShortPast ? next_fold(news, holders) : std::nullopt;
   if (!next || next->tick >= settled) return;
   Ticked<Past>& made = *next;
   for (const auto& [key, entry] : news.past()) {

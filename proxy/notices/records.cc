@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ring, version, file, shape, pare
                                                 copied_up_to, left_behind, warm_ups, ranks, first_homes,
                                                 has_changed_homes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past::Part, key, tick, is_debt, servers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past, of, coverage, ring, is_fold, is_digest, is_renewed, parts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past, of, coverage, ring, is_fold, is_digest, costs_misses, parts)
 
 template <typename Record>
 std::string write(const Record& record) {

@@ -132,8 +132,8 @@ struct Past {
   Coverage coverage;
   Id ring = 0;  // the latest is kept, for a process that starts with no state
   bool is_fold = false;
-  bool is_digest = false;   // a fold that replaces only its parts: see folding.h
-  bool is_renewed = false;  // a fold that hides no item which counted
+  bool is_digest = false;     // a fold that replaces only its parts: see folding.h
+  bool costs_misses = false;  // a fold that hides items which counted
   std::vector<Part> parts;
 };
 

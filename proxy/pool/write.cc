@@ -44,12 +44,12 @@ struct Unconfirmed {
   base::PooledVector<Removal> removals;
 };
 
-// Whether it has left the item as it was.
+// Whether it may have left the item as it was.
 bool was_turned_down(const Request& write, const Call& answer) {
   using enum protocol::Code;
   const protocol::Code code = answer->reply.code;
-  return write.effect != protocol::Effect::overwrites && answer->is_answered() &&
-         (code == exists || code == ex || code == not_stored || code == ns || code == error);
+  return !answer->has_run() || (write.effect != protocol::Effect::overwrites && answer->is_answered() &&
+                                (code == exists || code == ex || code == not_stored || code == ns || code == error));
 }
 
 // If they fail, the key stays: no place has its old value, and later writes may have run meanwhile. So one that has

@@ -130,5 +130,17 @@ TEST_CASE("the oldest rings are folded once every copier has renewed every serve
   CHECK(entries_after(14, 2, {3, {41}}) == 5);
 }
 
+TEST_CASE("a pool with no copier keeps the oldest rings from being folded early") {
+  News news(kCache);
+  for (Tick tick = 1; tick <= 7; ++tick) news.put_past(tick, {.coverage = {{{.layout = tick}}}}, tick, {});
+  news.put_notice(11, {.copier = 1, .renewed = {{4, {41}}}}, 8, {});
+  news.put_notice(12, {}, 9, {});
+  fold(news, 0, {41}, {}, 100);
+  CHECK(news.past().size() == 7);
+  news.put_notice(12, {.is_stopped = true}, 10, {});
+  fold(news, 0, {41}, {}, 100);
+  CHECK(news.past().size() == 4);
+}
+
 }  // namespace
 }  // namespace ketamux::notices

@@ -18,11 +18,11 @@ std::string why_not_renewed(const std::optional<Abilities>& abilities, const Flo
 
 }  // namespace
 
-// A new ring only raises floors, so a walk can go on under it.
+// A new ring only raises floors, so a walk can go on under it. But it would pass over the keys of a server that is out.
 void Renewer::take_view(std::shared_ptr<const pool::PoolView> view, std::shared_ptr<PoolNotices> notices,
                         notices::Id keys) {
-  const auto has_left = [&](const auto& each) { return !view->servers.contains(each.first); };
-  if (notices != notices_ || keys != keys_ || std::ranges::any_of(walks_, has_left)) stop();
+  if (notices != notices_ || keys != keys_) stop();
+  if (std::ranges::any_of(walks_, [&](const auto& each) { return !serving(*view).contains(each.first); })) end_walks();
   if (view_ && view_->ring_version != view->ring_version) failed_.clear();
   view_ = std::move(view);
   notices_ = std::move(notices);
@@ -36,9 +36,14 @@ void Renewer::stop() {
   begin_anew(0);
 }
 
-void Renewer::begin_anew(notices::Tick up_to) {
+void Renewer::end_walks() {
   walkers_.abandon();
   walks_.clear();
+}
+
+void Renewer::begin_anew(notices::Tick up_to) {
+  if ((up_to == 0) != (own_.up_to == 0)) announce_renewal(pool_.settings(), up_to != 0, events_);
+  end_walks();
   own_ = {up_to};
   failed_.clear();
   reported_.clear();
@@ -93,9 +98,7 @@ base::Task<> Renewer::run() {
     }
     has_news_.lower();
     const notices::Tick tick = due();
-    const bool begins_or_ends = (tick == 0) != (own_.up_to == 0);
-    if (begins_or_ends) announce_renewal(pool_.settings(), tick != 0, events_);
-    if (begins_or_ends || tick > own_.up_to) begin_anew(tick);
+    if (tick == 0 ? own_.up_to != 0 : tick > own_.up_to) begin_anew(tick);
     if (own_.up_to == 0) continue;
     const auto left = work_left();
     // Each post has every proxy read every board.

@@ -28,6 +28,7 @@ class Renewer {
   [[nodiscard]] std::map<pool::ServerId, freshness::Floor> work_left() const;
   [[nodiscard]] freshness::Floor floor_of_fold(pool::ServerId server, notices::Tick tick) const;
   base::Task<> run();
+  void end_walks();
   void begin_anew(notices::Tick up_to);
   base::Task<> renew(pool::ServerId server, freshness::Floor floor);
 

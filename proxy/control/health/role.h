@@ -12,6 +12,7 @@ struct Role {
   uint64_t identity = 0;
   bool is_routed_to = false;  // workers may send it requests
   bool shares_keys = false;   // with other places
+  bool holds_items = false;   // that count now, or will when it returns
   std::vector<freshness::Floor> floors;
 };
 

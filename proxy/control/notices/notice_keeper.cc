@@ -202,9 +202,11 @@ void NoticeKeeper::shorten_past(notices::Tick settled) {
       std::ranges::all_of(honoured_.rings(), is_alike) && std::ranges::none_of(claims_.honoured(), is_unread) &&
       std::ranges::all_of(digestible_, is_ready))
     digest(news_, std::exchange(digestible_, {}), members());
-  notices::Identities serving = renewed_.empty() ? notices::Identities() : members();
-  for (const Identity server : own_.in_use->debts) serving.erase(server);
-  fold(news_, in_use, serving, honoured_.running_past(), settled);
+  notices::Identities holders;
+  for (const Monitor* const monitor : monitors_) {
+    if (!renewed_.empty() && monitor->role().holds_items) holders.insert(monitor->role().identity);
+  }
+  fold(news_, in_use, holders, honoured_.running_past(), settled);
 }
 
 void NoticeKeeper::settle_debts() {
