@@ -37,7 +37,7 @@ PRECOMPILED := $(BUILD)/precompiled.h
 .PHONY: all run run-fleet test test-clients test-asan test-tsan soak simulate fuzz lint install deb clean libraries
 .PHONY: test-programs bench bench-programs bench-ring bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter
 .PHONY: bench-fleet bench-stale-reads bench-outside bench-reads bench-writes bench-move test-kubernetes bench-kubernetes
-.PHONY: bench-regions bench-leases bench-tenants bench-memory bench-profiles
+.PHONY: bench-regions bench-leases bench-tenants bench-memory bench-profiles bench-compound-faults
 .PHONY: test-chart test-package test-debian-13 test-dashboard test-mediawiki test-recipes run-regions
 all: $(BUILD)/ketamux
 
@@ -215,7 +215,7 @@ bench-ring: bench-programs
 
 bench-costs bench-fairness bench-scale bench-hit-ratio bench-hot-counter bench-fleet bench-stale-reads \
   bench-outside bench-reads bench-writes bench-move bench-regions bench-leases bench-tenants bench-memory \
-  bench-profiles: bench-%: bench-programs
+  bench-profiles bench-compound-faults: bench-%: bench-programs
 	@$(PYTHON) tests/bench/$(subst -,_,$*).py --build=$(BUILD) $(BENCH_FLAGS)
 
 bench-kubernetes:

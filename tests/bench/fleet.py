@@ -12,6 +12,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
+from typing import Any
 
 from rig import ALL_CORES, Ketamux, Rig, Server, addresses, argument_parser, wait_until
 from workloads import WORKLOADS
@@ -40,11 +41,11 @@ def roll_call_seconds(proxies: int) -> int:
 
 
 class Site:
-    def __init__(self, rig: Rig, size: int, is_fleet: bool) -> None:
+    def __init__(self, rig: Rig, size: int, is_fleet: bool, servers: int = 4, **settings: Any) -> None:
         self.rig, self.etcd = rig, rig.etcd(ALL_CORES) if is_fleet else None
-        self.servers = [rig.memcached("-c", 1024 + 4 * size, cores=ALL_CORES) for _ in range(4)]
+        self.servers = [rig.memcached("-c", 1024 + 4 * size, cores=ALL_CORES) for _ in range(servers)]
         ports = [server.port for server in self.servers]
-        self.proxies = [rig.ketamux(ports, cores=ALL_CORES, etcd=self.etcd) for _ in range(size)]
+        self.proxies = [rig.ketamux(ports, cores=ALL_CORES, etcd=self.etcd, **settings) for _ in range(size)]
         for proxy in self.proxies:
             wait_until(lambda: proxy.pool()["other_proxies"] == size - 1, "the proxies to find each other")
 
