@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/control/announcements.h"
 #include "proxy/control/offload.h"
 
 namespace ketamux::control {
@@ -29,6 +30,7 @@ base::Task<> Proposer::run() {
     const Monitors members = left.back()->servers().members;
     co_await wait_until_decided(members, started + left.back()->servers().settings().timeout);
   }
+  if (!planner_.is_serving()) co_await find_leaving_servers();
   // A ring that is about to be replaced is not to be posted, since it would cost the keys that it bypasses.
   if (!wanted_) co_await take_effect();
   for (;;) {
@@ -46,6 +48,46 @@ base::Task<> Proposer::run() {
       co_await has_news_.wait();
     }
   }
+}
+
+// With no saved state, only the boards tell of removed servers that have yet to give their items.
+base::Task<> Proposer::find_leaving_servers() {
+  const net::Time started = pools_.loop().now();
+  std::vector<Monitors> sought;
+  for (const auto& pool : pools_.all()) sought.push_back(seek_leaving_servers(*pool));
+  for (size_t i = 0; i < sought.size(); ++i) {
+    const conf::Pool& settings = pools_.config().pools[i];
+    co_await wait_until_decided(sought[i], started + settings.timeout);
+    for (const auto& monitor : sought[i]) {
+      monitor->board().is_expecting()
+          ? announce_items_left(monitor->backend().name, settings, "this process did not find it at its address",
+                                pools_.events())
+          : planner_.offered_sources(settings.name).push_back(monitor);
+    }
+  }
+}
+
+// An address on a board is another process's, and may lead elsewhere from here or by now.
+Monitors Proposer::seek_leaving_servers(const PoolControl& pool) {
+  const notices::Ring* const ring = pool.notices()->keeper.advice().latest();
+  const conf::Pool& settings = pool.servers().settings();
+  if (ring == nullptr || settings.is_remote) return {};
+  Monitors known = pool.monitors();
+  std::ranges::copy(planner_.offered_sources(settings.name), std::back_inserter(known));
+  Monitors sought;
+  for (const notices::Leaving& server : ring->leaving) {
+    const conf::Backend backend{
+        .address = {server.host, server.port}, .name = server.name, .host_name = server.host_name};
+    const auto is_it = [&](const auto& each) {
+      return each->identity() == server.identity || each->backend().address == backend.address;
+    };
+    if (std::ranges::any_of(known, is_it)) continue;
+    MonitorContext& context = pools_.context();
+    sought.push_back(std::make_shared<Monitor>(context, context.next_id(), pools_.config(), settings, backend));
+    sought.back()->board().expect(server.identity);
+    sought.back()->start();
+  }
+  return sought;
 }
 
 base::Task<std::string> Proposer::change_to(ConfigPtr next) {

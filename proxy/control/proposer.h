@@ -24,6 +24,8 @@ class Proposer {
 
  private:
   base::Task<> run();
+  base::Task<> find_leaving_servers();
+  Monitors seek_leaving_servers(const PoolControl& pool);
   base::Task<std::string> change_to(ConfigPtr next);
   base::Task<std::string> build_layouts(Planner::Proposal& proposal);
   base::Task<> wait_until_decided(const Monitors& monitors, net::Time deadline);

@@ -26,7 +26,7 @@ void Standalone::begin_with(ConfigPtr config, const conf::Config& former) {
   for (const conf::Pool& pool : former.pools) {
     const size_t index = config->pool_named(pool.name);
     const PoolControl* const known = pools_.find(pool.name);
-    Monitors sources;
+    Monitors& sources = planner_.offered_sources(pool.name);
     for (const conf::Backend& backend : index != conf::Config::kNoPool ? pool.backends : std::vector<conf::Backend>()) {
       const auto is_it = [&](const auto& each) { return each->backend().address == backend.address; };
       if (known != nullptr && std::ranges::any_of(known->monitors(), is_it)) continue;
@@ -35,7 +35,6 @@ void Standalone::begin_with(ConfigPtr config, const conf::Config& former) {
           .emplace_back(std::make_shared<Monitor>(context, context.next_id(), *config, config->pools[index], backend))
           ->start();
     }
-    planner_.offer_sources(pool.name, std::move(sources));
   }
   first_ = std::move(config);
 }

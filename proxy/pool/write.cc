@@ -138,7 +138,8 @@ class Write {
   base::PooledVector<Miss> missed_{places_.memory()};
   base::PooledVector<Removal> removals_{places_.memory()};
   PlaceSet claimed_;
-  PlaceSet failed_;  // as primaries
+  PlaceSet failed_;                          // as primaries
+  ServerId returned_home_ = ServerId::none;  // if it is the primary, since its stand-in has no item
   size_t restarts_ = 0;
   bool is_retry_ = false;  // an earlier try may have left a placeholder anywhere
   Copied copied_;
@@ -210,12 +211,14 @@ Write::Outcome Write::put_off(std::span<const ServerId> silent, Failure failure)
 
 // A lone proxy keeps the locks and counters that have outlasted an outage at their home.
 base::Task<const Place*> Write::choose_primary() {
+  returned_home_ = ServerId::none;
   const Place* const primary = places_.primary(failed_);
   if (primary == nullptr || !is_alone() || places_.is_disputed() || (!is_copy() && is_set(requests_[0]->command())))
     co_return primary;
   const Place* const home = places_.returned_home(*primary);
   if (home == nullptr || failed_.contains(home->server)) co_return primary;
   const Inspection stand_in = co_await clean(places_, *primary, true);
+  if (stand_in.is_empty) returned_home_ = home->server;
   co_return stand_in.is_empty ? home : primary;
 }
 
@@ -250,7 +253,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
     co_return Outcome::failed;
   co_await followers.fill(item);
   copied_.has_stored = followers.stored() != 0;
-  const size_t wanted = targets_ ? targets_->size() : claimed_.size();
+  const size_t wanted = targets_ ? targets_->size() - (targets_->contains(returned_home_) ? 1 : 0) : claimed_.size();
   copied_.is_whole =
       followers.stored() == wanted || (!item.is_worth_copying() && claimed_.size() == wanted && !followers.failure());
   co_return conclude(primary, followers, stamp);

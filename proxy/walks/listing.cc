@@ -37,11 +37,20 @@ class ChoiceJob final : public Job {
   std::string error;
 };
 
+// A listing is no use of an item.
+backend::Call peek_at(pool::KeyPlaces& places, const pool::Place& place) {
+  if (!places.may_hold_placeholder(place) || !places.answers_meta(place))
+    return look_at(places, place, places.may_hold_placeholder(place));
+  backend::Call look = places.housekeep(place, protocol::peek_command, true);
+  look.limit_value_to(sizeof(protocol::PlaceholderBody));
+  return look;
+}
+
 // The CAS of its item, if it has one that can be believed.
 base::Task<std::optional<uint64_t>> find_item(pool::KeyPlaces& places, const pool::Place& place, std::string& error) {
   Trust trust = places.trust(place);
   if (trust == Trust::stale || trust == Trust::leftover) co_return std::nullopt;
-  const backend::Call look = look_at(places, place, places.may_hold_placeholder(place));
+  const backend::Call look = peek_at(places, place);
   co_await look.wait();
   if (!look->has_run() || look->is_error()) error = cannot_list(places.server(place), meaning_of(look->cause()).reason);
   if (!look->has_run() || look->is_error() || look->is_miss() || is_placeholder(look->reply, places.key()))

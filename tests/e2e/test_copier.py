@@ -5,7 +5,7 @@ from urllib.parse import unquote
 import pytest
 from harness.items import dump, fill, found, wait_until_moved, wait_until_safe
 from harness.load import Load
-from harness.peers import Peers, store
+from harness.peers import BOARD, STORED, Peers, store
 from harness.pool import NEW, Pool
 from harness.servers import named
 from harness.wire import wait_until
@@ -82,12 +82,13 @@ def test_hidden_items_and_those_of_others_stay_behind(lab):
     assert (pool.on_server(1, keys + foreign) | pool.on_server(2, keys + foreign)).keys() == set(kept)
 
 
-def test_the_source_does_not_count_a_copy_as_a_use(lab):
+def test_neither_a_copy_nor_a_listing_counts_as_a_use(lab):
     old, new = lab.servers(2)
     proxy = lab.proxy([old], warm_up="1h")
     items = fill(lab.connect(proxy), 200)
     proxy.reload(backends=named([None, new]))
     wait_until(lambda: proxy.pool()["move_items"] == len(items), "the copies")
+    assert len(dump(lab.connect(proxy))[0]) == len(items)
     rows, _ = dump(lab.connect(old), "lru_crawler metadump hash")
     assert [row["fetch"] for row in rows if unquote(row["key"]) in items] == ["no"] * len(items)
 
@@ -155,17 +156,40 @@ def test_with_replicas_every_server_can_restart_in_turn(lab):
     assert sum(len(found(lab.connect(server), items)) for server in servers) == 2 * len(items)
 
 
-@pytest.mark.parametrize("keeps_state", [False, True])
-def test_a_restart_of_the_proxy_resumes_the_work(lab, keeps_state):
-    old, new = lab.servers(2)
-    state = {"state_dir": str(lab.folder / "state")} if keeps_state else {}
-    proxy = lab.proxy([old, new], warm_up="10ms", move_rate=SLOW, timeout="1s", **state)
-    items = fill(lab.connect(proxy), 4000)
-    proxy.reload(backends=named([None, new])) if keeps_state else proxy.drain("b0")
-    wait_until(lambda: proxy.pool()["move_items"] > 20, "some copies")
-    proxy.restart(move_rate="unlimited")
-    direct = lab.connect(new)
-    wait_until(lambda: len(found(direct, items)) == len(items), "the rest")
+def start_slow_removal(lab, count=1, **settings):
+    peers = Peers(lab, count=count, servers=2, warm_up="10ms", move_rate=SLOW, **settings)
+    items = fill(peers.clients[0], 4000)
+    for proxy in peers.proxies:
+        proxy.reload(backends=named([None, peers.relays[1]]))
+    wait_until(lambda: any(proxy.pool()["move_items"] > 20 for proxy in peers.proxies), "some copies")
+    return peers, items
+
+
+@pytest.mark.parametrize("case", ["stop", "crash", "state", "peer", "drain"])
+def test_a_restart_of_the_proxy_resumes_the_work(lab, case):
+    state = {"state_dir": str(lab.folder / "state")} if case == "state" else {}
+    start = start_slow_drain if case == "drain" else start_slow_removal
+    peers, items = start(lab, 2 if case == "peer" else 1, **state)
+    peers.restart(0, crashes=case == "crash")
+    assert found(peers.clients[0], list(items)[:200]) == dict(list(items.items())[:200])
+    for proxy in peers.proxies:
+        proxy.reload(move_rate="unlimited", warm_up="10ms")
+    wait_until(lambda: not any(proxy.pool()["warm_up_seconds_left"] for proxy in peers.proxies), "the rest")
+    peers.servers[0].kill()
+    assert found(peers.clients[0], items) == items
+
+
+@pytest.mark.parametrize("fate", ["dead", "restarted", "reused"])
+def test_a_removed_server_that_is_not_what_it_was_is_left_alone_after_a_restart(lab, fate):
+    peers, items = start_slow_removal(lab)
+    (proxy,), old = peers.proxies, peers.servers[0]
+    proxy.close()
+    {"dead": old.kill, "restarted": old.restart, "reused": lambda: lab.proxy([old]).wait_until_probed()}[fate]()
+    proxy.start()
+    assert "b0 keeps idle items" in proxy.log() and not proxy.pool()["leaving"] and not proxy.pool()["other_proxies"]
+    assert lab.connect(proxy).set("key", NEW) == STORED
+    if fate != "dead":
+        assert lab.connect(old).get_all(["key", BOARD]).keys() == ({BOARD} if fate == "reused" else set())
 
 
 @pytest.mark.parametrize("is_fleet", [False, True], ids=["peers", "fleet"])
@@ -403,3 +427,20 @@ def test_a_reload_back_to_an_earlier_file_moves_the_items_back(lab):
         wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
         wait_until_moved(proxy)
     assert found(client, items) == items
+
+
+def test_items_that_end_during_an_undrain_are_not_missed(lab):
+    servers = lab.servers(2)
+    proxy = lab.proxy(servers, warm_up="10ms", timeout="200ms")
+    client = lab.connect(proxy)
+    keys = proxy.keys_of("b0", 1000)
+    proxy.drain("b0")
+    wait_until_safe(proxy, "b0")
+    client.set_all(dict.fromkeys(keys, NEW))
+    proxy.reload(move_rate=SLOW)
+    proxy.drain("b0", "undrain")
+    wait_until(lambda: proxy.pool()["move_items_left"] > 800, "the listing")
+    client.expect("".join(f"delete {key}\r\n" for key in keys[::2]), "DELETED\r\n" * 500)
+    proxy.reload(move_rate="unlimited")
+    wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
+    assert "keeps idle items" not in proxy.log() and found(client, keys).keys() == set(keys[1::2])

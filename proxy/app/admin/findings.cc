@@ -223,9 +223,9 @@ void check_agreement(const std::string& name, const Json& pool, Findings& findin
 void check_move(const std::string& name, const Json& pool, Findings& findings) {
   if (!pool.at("move_waits_for").is_null() && pool.at("is_settling") == 0) {
     findings.push_back({kWarning, fmt::format("The move of items in pool {} waits", name), pool.at("move_waits_for"),
-                        fmt::format("{}, and it goes on by itself. Stop no backend meanwhile",
-                                    Group(pool.at("proxies")).where(has_other_file) ? "Give all proxies the same file"
-                                                                                    : "Mend that")});
+                        fmt::format("{}. Stop no backend meanwhile", Group(pool.at("proxies")).where(has_other_file)
+                                                                         ? "Give all proxies the same file"
+                                                                         : "It goes on once that is over")});
   }
   for (const auto& entry : pool.at("move_left_behind").items()) {
     findings.push_back({kProblem, entry.key() + " keeps idle items",

@@ -214,7 +214,8 @@ MoveStatus Copier::status() const {
     if (walks_.contains(id) && !walks_.at(id).obstacle().empty())
       status.obstacle = fmt::format("backend {} lists no keys for now: {}", server.name, walks_.at(id).obstacle());
   }
-  if (status.is_moving && status.servers_left == 0 && renewer_.is_busy())
+  // A renewal keeps the crawlers busy too.
+  if (status.is_moving && renewer_.is_busy() && (status.servers_left == 0 || !status.obstacle.empty()))
     status.obstacle = "old items are being renewed";
   if (!status.is_moving || all.listed_servers == 0) return status;
   // Those that are not listed yet are taken to be like the rest.

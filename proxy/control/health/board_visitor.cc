@@ -24,6 +24,13 @@ size_t bytes_of(const notices::Blobs& blobs) {
   return bytes;
 }
 
+bool has_unknown_proxy(const Board& board, const notices::News& news) {
+  return std::ranges::any_of(board.lines, [&](const notices::Line& line) {
+    return line.kind == notices::Kind::notice && line.cache == news.cache() && !line.payload.empty() &&
+           news.tick_of(line.kind, line.key) == 0;
+  });
+}
+
 }  // namespace
 
 // A pool of a thousand servers has large boards, which must not all be in memory at once.
@@ -53,7 +60,7 @@ void BoardVisitor::note_answer(net::Duration sent) {
 
 bool BoardVisitor::has_work() {
   const bool is_behind = takes_notices() && news_version_ != poster_.news().version();
-  return is_answering_ && !context_.is_silent && (is_behind || !floors_due(identity_).empty());
+  return is_answering_ && !context_.is_silent && !is_expecting() && (is_behind || !floors_due(identity_).empty());
 }
 
 BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_leisurely) {
@@ -77,7 +84,7 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
     floors_.exchange_with({}, poster_.news());
     note_answer(sent);
   }
-  if (!failure) failure = co_await lay_floors(identity_ != 0 ? identity_ : identity);
+  if (!failure && !is_expecting()) failure = co_await lay_floors(identity_ != 0 ? identity_ : identity);
   co_return failure;
 }
 
@@ -139,6 +146,8 @@ BoardVisitor::Need BoardVisitor::take_board(std::string_view text, bool exists, 
   using Condition = Board::Condition;
   notices::News& news = poster_.news();
   Board board = exists ? Board::parse(text) : Board();
+  if (is_expecting() && (board.identity != expected_ || has_unknown_proxy(board, news))) return {};
+  expected_ = 0;
   const bool is_newer = board.condition == Condition::newer;
   if (std::exchange(is_of_newer_release_, is_newer) != is_newer) poster_.on_new_floors();
   if (is_newer) return {};

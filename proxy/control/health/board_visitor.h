@@ -33,6 +33,9 @@ class BoardVisitor {
   // As it last stood on the board. 0 if none was ever read.
   [[nodiscard]] notices::Identity identity() const { return identity_; }
   void set_identity(notices::Identity identity) { identity_ = identity; }
+  // It neither takes nor posts anything until it finds this identity's board, and no proxy there that the news lacks.
+  void expect(notices::Identity identity) { expected_ = identity; }
+  [[nodiscard]] bool is_expecting() const { return expected_ != 0; }
   ServerFloors& floors() { return floors_; }
   [[nodiscard]] const ServerFloors& floors() const { return floors_; }
 
@@ -72,6 +75,7 @@ class BoardVisitor {
   const Monitor& monitor_;
   ServerFloors floors_;
   notices::Identity identity_ = 0;
+  notices::Identity expected_ = 0;
   uint64_t cas_ = 0;  // of the board as it was last read, or 0
   size_t size_ = notices::kLargestBoard;
   uint64_t news_version_ = 0;  // that the board has

@@ -82,7 +82,8 @@ State Monitor::state() const {
 }
 
 bool Monitor::is_decided() const {
-  return health().is_failing_probes() || (endpoint() && prober_.name().has_an_answer() && is_fit() && board_.asked());
+  return health().is_failing_probes() ||
+         (endpoint() && prober_.name().has_an_answer() && is_fit() && board_.asked() && !board_.is_expecting());
 }
 
 ServerReport Monitor::report() const {
