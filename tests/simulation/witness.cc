@@ -74,10 +74,9 @@ unsigned Witness::loss_if_allowed() const { return stage_.ledger.allows_losses()
 void Witness::note_view(size_t machine, const pool::View& view) {
   const HeapCharge charge(false);
   views_.resize(std::max(views_.size(), machine + 1));
-  // A process that starts is compared with one that has been running, if there is any.
-  const size_t model =
-      views_[machine] ? machine
-                      : std::ranges::find_if(views_, [](const auto& each) { return each != nullptr; }) - views_.begin();
+  // A process that starts is compared with one that is running, or else with the last that was.
+  const auto running = std::ranges::find_if(views_, [](const auto& each) { return each != nullptr; });
+  const size_t model = views_[machine] ? machine : running != views_.end() ? running - views_.begin() : last_ended_;
   const bool is_news = !views_[machine] || !routes_alike(*views_[machine], view);
   views_[machine] = std::make_shared<pool::View>(view);
   last_unsteady_ = world_.now();
@@ -88,7 +87,7 @@ void Witness::note_view(size_t machine, const pool::View& view) {
   if (!is_news) return;
   for (Watched& watched : watched_) {
     watched.places.resize(views_.size());
-    if (model != views_.size()) watched.places[machine] = watched.places[model];
+    watched.places[machine] = watched.places[model];
     route(watched, machine);
   }
 }
@@ -181,7 +180,7 @@ void Witness::note_end_of_process(size_t machine, bool is_crash, bool keeps_jour
   }
   // Only its journal knew of a failed write, unless the debt had been posted.
   for (const Loose& loose : loose_) loose.write->hides_older = loose.write->hides_older && keeps_journals;
-  if (machine < views_.size()) views_[machine] = nullptr;
+  if (machine < views_.size() && std::exchange(views_[machine], nullptr)) last_ended_ = machine;
   for (Watched& watched : watched_) {
     if (watched.floored.any()) watched.key.troubles.push_back({now, now, kUpset | loss_if_allowed(), "a process ends"});
     watched.disputed_by.reset(machine);

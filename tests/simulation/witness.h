@@ -96,6 +96,7 @@ class Witness {
   Stage& stage_;
   World& world_;
   std::vector<std::shared_ptr<const pool::View>> views_;  // by machine
+  size_t last_ended_ = 0;                                 // the machine
   std::deque<Watched> watched_;                           // by the key's number
   std::vector<Loose> loose_;
   Time last_look_;
