@@ -91,8 +91,10 @@ base::Task<> Followers::try_to_fill(const Item& item, bool keeps_claims) {
     if (!follower.cas) continue;
     const Place& place = *follower.place;
     places_.link(place).journal().record_if_in_doubt(places_.key());
+    // A delete with no CAS is right for whichever process the server has by now.
+    const Place target = follower.cas == 0 ? Place{.server = place.server} : place;
     follower.fill = stores(follower) ? item.store_at(place, *follower.cas)
-                                     : places_.write(place, protocol::delete_if_unchanged_command, *follower.cas,
+                                     : places_.write(target, protocol::delete_if_unchanged_command, *follower.cas,
                                                      places_.version(place).compares_on_delete());
     // A look on another lane could come before the fill.
     if (keeps_claims && stores(follower) && !follower.fill.request().is_bulky) follower.look = look_for_cas(place);

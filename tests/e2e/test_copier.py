@@ -444,3 +444,15 @@ def test_items_that_end_during_an_undrain_are_not_missed(lab):
     proxy.reload(move_rate="unlimited")
     wait_until(lambda: not proxy.pool()["warm_up_seconds_left"], "the warm-up to end")
     assert "keeps idle items" not in proxy.log() and found(client, keys).keys() == set(keys[1::2])
+
+
+def test_a_restarted_server_is_undrained_with_no_failed_write_before_every_proxy_has_probed_it(lab):
+    peers = Peers(lab, warm_up="10ms", health={"interval": "1s"})
+    with Load(peers.proxies[0], 1), Load(peers.proxies[1], 1, prefix="other"):
+        for number, server in enumerate(peers.servers[:2]):
+            peers.proxies[0].drain(f"b{number}")
+            wait_until_safe(peers.proxies[0], f"b{number}")
+            server.restart()
+            peers.proxies[0].drain(f"b{number}", "undrain")
+            peers.wait_for(f"b{number}", "up")
+    assert not any("is down" in proxy.log() for proxy in peers.proxies)
