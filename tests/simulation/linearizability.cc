@@ -2,6 +2,7 @@
 #include "tests/simulation/linearizability.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <unordered_set>
 
@@ -83,6 +84,10 @@ class Search {
       if (step.needs != nullptr) finders_.push_back(&step);
     }
     std::ranges::sort(finders_, {}, origin_needed);
+    for (const Step* const finder : finders_) {
+      if (!finder->needs->appends) continue;
+      for (const size_t append : *finder->needs->appends) appended_to_[append] = finder->needs->origin;
+    }
   }
 
   void run() {
@@ -265,7 +270,7 @@ class Search {
   bool apply(const Step& step, Result result, Register& item) {
     const Operation& operation = *step.operation;
     const Effect effect = operation.effect();
-    if (!can_end_in(operation, result)) return false;
+    if (!can_end_in(operation, result) || is_seen_on_other_item(operation, item)) return false;
     const bool has_missed = result == Result::absent || (effect == Effect::adds && result == Result::done);
     const bool may_be_phantom = !has_missed && step.needs == nullptr && !may_find(item, operation) &&
                                 key_.met(Trouble::phantom, operation.sent, end_of(operation));
@@ -276,6 +281,12 @@ class Search {
     if (effect == Effect::swaps && !has_missed && !token_explains(operation, result, item)) return false;
     item.missed_by = has_missed && item.origin != nullptr ? &operation : nullptr;
     return !changes_value(effect) || (result != Result::done && effect != Effect::removes) || change(step, item);
+  }
+
+  // Then the step that saw it could never be taken, which the search would find out only much later.
+  [[nodiscard]] bool is_seen_on_other_item(const Operation& append, const Register& item) const {
+    const auto seen = appended_to_.find(append.id);
+    return seen != appended_to_.end() && seen->second != item.origin;
   }
 
   static bool is_blind(const Operation& operation) {
@@ -319,9 +330,10 @@ class Search {
 
   const Key& key_;
   std::vector<Step> required_;
-  std::vector<Step> optional_;         // the writes that failed
-  std::vector<const Step*> finders_;   // the steps that need a certain value, by its origin
-  std::vector<const Value*> swapped_;  // those that a cas replaced, though its client was not told
+  std::vector<Step> optional_;                      // the writes that failed
+  std::vector<const Step*> finders_;                // the steps that need a certain value, by its origin
+  std::vector<const Value*> swapped_;               // those that a cas replaced, though its client was not told
+  std::map<size_t, const Operation*> appended_to_;  // by an append's id: the origin of the value that showed it
   std::unordered_set<uint64_t> visited_;
   Effort effort_ = Effort::greedy;
   Position furthest_;

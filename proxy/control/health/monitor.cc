@@ -49,6 +49,7 @@ void Monitor::start() {
 
 void Monitor::resume(const pool::ServerView& view) {
   if (view.endpoint) board_.set_identity(view.identity);
+  resumed_identity_ = view.identity;
   is_drained_by_file_ = backend_.is_drained;
   if (!view.is_up) begin_down();
 }
@@ -61,7 +62,8 @@ void Monitor::begin_down() {
 // Proxies that make the server's first board at the same time mostly agree, and so do those of a server with none.
 pool::Identity Monitor::identity() const {
   if (board_.identity() != 0) return board_.identity();
-  if (!endpoint() && name_leads_to().empty()) return ring::xxh3(backend_.address.text()) >> 12;
+  if (!endpoint() && name_leads_to().empty())
+    return resumed_identity_.value_or(ring::xxh3(backend_.address.text()) >> 12);
   return ring::xxh3((endpoint() ? *endpoint() : name_leads_to().front()).text()) >> 12;
 }
 

@@ -95,6 +95,7 @@ class Monitor final : private pool::Server::Watcher,
   const pool::ServerId id_;
   conf::Backend backend_;
   Role role_;
+  std::optional<pool::Identity> resumed_identity_;  // so that a drain holds until its name has been looked up again
   bool is_distrusted_ = false;
   bool is_drained_by_file_ = false;
 
