@@ -92,8 +92,6 @@ bool Pool::needs_care(const Request& request) const {
   }
   request.config_number = view.config_number;
   caller.on_slow_path(request, slow_path_bytes(request, places));
-  // The permit's return would let a later read pass it.
-  if (!request.writes() && keeper_.awaits_permit()) caller.on_aside(request);
   if (!request.writes()) return tasks_.start(read(keeper_, request, nullptr, {}));
   if (places < 2 || !take_shortcut(request)) writes_.add(request, caller);
 }

@@ -29,6 +29,16 @@ base::Task<> wait_for(ViewKeeper& keeper, bool (ViewKeeper::*holds)(std::string_
   while (!(keeper.*holds)(key) && !deadline.is_raised()) co_await first_of(keeper.gate_moved(), deadline);
 }
 
+// A client's token reads keep their order. Those that were under way at the lapse are the earlier ones, though they may
+// have begun to wait later.
+base::Task<> wait_for_permit(ViewKeeper& keeper, Request& request, bool was_under_way) {
+  request.caller->on_aside(request);
+  co_await wait_for(keeper, &ViewKeeper::may_read, request.key(), longest_wait_for_key(keeper.current()->settings));
+  if (was_under_way || !needs_primary(request)) co_return;
+  net::Alarm next_turn(keeper.worker().thread.loop, {});
+  co_await next_turn.wait();
+}
+
 class Read {
  public:
   Read(ViewKeeper& keeper, Request& request, Hedging* hedging)
@@ -330,9 +340,9 @@ void Read::report_absence() {
 }  // namespace
 
 base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstTry first) {
+  const bool was_under_way = !first.is_none();
   if (first.failure == Failure::lease_lapsed && !first.late_call) first = {};  // that is no fault of the place
-  if (keeper.awaits_permit())
-    co_await wait_for(keeper, &ViewKeeper::may_read, request.key(), longest_wait_for_key(keeper.current()->settings));
+  if (keeper.awaits_permit()) co_await wait_for_permit(keeper, request, was_under_way);
   // Meanwhile a follower may be behind what another read has seen at the old primary, or the other way round.
   if (needs_primary(request) && !keeper.has_one_primary(request.key()))
     co_await wait_for(keeper, &ViewKeeper::has_one_primary, request.key(), keeper.current()->settings.timeout);

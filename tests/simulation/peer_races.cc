@@ -87,6 +87,25 @@ void displaced_home_holds_a_write_up(World& world, Take take) {
   scene.finish();
 }
 
+// A proxy freezes past its lease with one read under way and the next unread. A write comes between their turns.
+void token_reads_await_the_lease(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  Scene scene(world, take, config_of(pool));
+  scene.send_and_hold(Verb::mg_c, {.moment = 0});
+  scene.first_machine.pause(400ms);
+  scene.first->send(Verb::gets, scene.key);
+  scene.first->end_batch();
+  scene.release();
+  world.run_for(399ms);
+  scene.hold(scene.key.name, take.moment);
+  world.run_for(50ms);
+  scene.disarm();
+  scene.send(scene.second, Verb::set);
+  scene.release_and_read();
+  scene.finish();
+}
+
 // Another proxy writes the key at its stand-in and works off its journal. Only then does the add run at the home.
 void late_add_lands_at_an_ejected_home(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
