@@ -34,6 +34,10 @@ void note_other_file(const std::optional<notices::Ring>& base, notices::Id file,
   report.relied_on_at = report.now;
 }
 
+bool has_lost_a_server(const pool::PoolView& last, const PoolReport& report) {
+  return std::ranges::any_of(serving(last), [&](pool::ServerId id) { return !report.servers.at(id).is_fit; });
+}
+
 // Of a warm-up or a refill.
 net::Time first_end(const PoolControl& pool) {
   const std::chrono::milliseconds length = pool.servers().settings().warm_up;
@@ -190,6 +194,7 @@ PoolReport Planner::report_on(size_t index, const pool::PoolView* last) {
     }
     Copier& copier = pools_.find(settings.name)->copier();
     report.copying = copier.take_report();
+    if (copier.is_awaited() && has_lost_a_server(*last, report)) report.relied_on_at = report.now;
     for (const auto& entry : copier.failures()) report.failed_givers.insert(entry.first);
   }
   if (taken_up_) {

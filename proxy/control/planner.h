@@ -26,7 +26,7 @@ class Planner {
   void begin_serving() { is_serving_ = true; }
   [[nodiscard]] bool is_serving() const { return is_serving_; }
   // Servers that are not in the pool, and that the first view may take as sources if other proxies have them so.
-  Monitors& offered_sources(const std::string& pool) { return offered_[pool]; }
+  void offer_sources(const std::string& pool, Monitors monitors) { offered_[pool] = std::move(monitors); }
   // Call it again only when the last is in effect.
   void propose(Proposal proposal);
   // Calls back when the workers have adopted a view that follows all that has happened so far.

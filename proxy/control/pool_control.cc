@@ -211,9 +211,10 @@ void PoolControl::note_items_left(const pool::PoolView& before) {
   std::map<notices::Identity, std::string> causes = copier_.failures();
   for (const auto& [id, server] : before.servers) {
     const bool is_left = view_->left_behind.contains(server.identity) && !before.left_behind.contains(server.identity);
-    const bool is_lost = !view_->servers.contains(id) && has_copies_due(before) && has_lost_rank(before, id);
+    const bool is_away = has_lost_rank(before, id) || !servers_.at(id).monitor->board().is_recognised();
+    const bool is_lost = !view_->servers.contains(id) && has_copies_due(before) && is_away;
     if ((!is_left && !is_lost) || causes.contains(server.identity)) continue;
-    const bool was_out = has_lost_rank(before, id) || server.is_out();
+    const bool was_out = is_away || server.is_out();
     causes[server.identity] =
         was_out ? "it was out of service during the move" : why_not_copied(pool_servers_.settings());
     announce_items_left(server.name, pool_servers_.settings(), causes[server.identity], events_);

@@ -20,7 +20,8 @@ struct PoolServers {
     std::unordered_map<std::string, std::shared_ptr<Monitor>> by_address;
     const std::shared_ptr<Poster> poster = context.poster_for(settings());  // another after a change of cache_name
     for (const auto& monitor : known) {
-      if (&monitor->poster() == poster.get()) by_address[monitor->backend().address.text()] = monitor;
+      if (&monitor->poster() == poster.get() && monitor->board().is_recognised())
+        by_address[monitor->backend().address.text()] = monitor;
     }
     Monitors made;
     for (const conf::Backend& backend : settings().backends) {

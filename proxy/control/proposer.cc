@@ -3,9 +3,48 @@
 #include <algorithm>
 
 #include "proxy/control/announcements.h"
+#include "proxy/control/notices/addresses.h"
 #include "proxy/control/offload.h"
 
 namespace ketamux::control {
+namespace {
+
+// Those that the first view may go on from.
+notices::Ids rings_in(const notices::News& news) {
+  notices::Ids rings;
+  for (const auto& entry : news.notices()) rings.insert(entry.second.rings.begin(), entry.second.rings.end());
+  return rings.empty() ? notices::Ids{news.last_ring()} : rings;
+}
+
+// The servers that other proxies or an earlier process have had, and that this one lacks. Their addresses are another
+// process's, and may lead elsewhere from here or by now.
+Monitors seek_sources(Pools& pools, const conf::Config& config, const conf::Pool& pool) {
+  if (pool.is_remote || pool.warm_up.count() == 0) return {};
+  NoticeKeeper& keeper = pools.notices_for(pool)->keeper;
+  MonitorContext& context = pools.context();
+  notices::Identities members;
+  std::set<std::string> addresses;
+  for (const Monitor* const monitor : keeper.monitors()) {
+    members.insert(monitor->identity());
+    addresses.insert(monitor->backend().address.text());
+  }
+  notices::Identities known = members;
+  known.insert(0);
+  Monitors sources;
+  for (const notices::Id id : rings_in(keeper.news())) {
+    const auto* const ring = keeper.news().ring(id);
+    if (ring == nullptr || std::ranges::includes(known, ring->servers)) continue;
+    for (const auto& [server, backend] : backends_of(*ring, keeper.news().blobs())) {
+      if (!known.insert(server).second || !addresses.insert(backend.address.text()).second) continue;
+      sources.push_back(std::make_shared<Monitor>(context, context.next_id(), config, pool, backend));
+      sources.back()->board().expect(server, members);
+      sources.back()->start();
+    }
+  }
+  return sources;
+}
+
+}  // namespace
 
 Proposer::Proposer(Pools& pools, Planner& planner, base::Offloader& ring_builder, const ConfigHistory& history,
                    PoolServers::WhereMoved where_moved)
@@ -30,7 +69,7 @@ base::Task<> Proposer::run() {
     const Monitors members = left.back()->servers().members;
     co_await wait_until_decided(members, started + left.back()->servers().settings().timeout);
   }
-  if (!planner_.is_serving()) co_await find_leaving_servers();
+  if (!wanted_) co_await offer_sources(pools_.view().config);
   // A ring that is about to be replaced is not to be posted, since it would cost the keys that it bypasses.
   if (!wanted_) co_await take_effect();
   for (;;) {
@@ -50,44 +89,23 @@ base::Task<> Proposer::run() {
   }
 }
 
-// With no saved state, only the boards tell of removed servers that have yet to give their items.
-base::Task<> Proposer::find_leaving_servers() {
+// Once, for the first view.
+base::Task<> Proposer::offer_sources(ConfigPtr config) {
+  if (std::exchange(has_offered_sources_, true)) co_return;
   const net::Time started = pools_.loop().now();
-  std::vector<Monitors> sought;
-  for (const auto& pool : pools_.all()) sought.push_back(seek_leaving_servers(*pool));
-  for (size_t i = 0; i < sought.size(); ++i) {
-    const conf::Pool& settings = pools_.config().pools[i];
-    co_await wait_until_decided(sought[i], started + settings.timeout);
-    for (const auto& monitor : sought[i]) {
-      monitor->board().is_expecting()
-          ? announce_items_left(monitor->backend().name, settings, "this process did not find it at its address",
-                                pools_.events())
-          : planner_.offered_sources(settings.name).push_back(monitor);
+  std::vector<Monitors> sources;
+  for (const conf::Pool& pool : config->pools) sources.push_back(seek_sources(pools_, *config, pool));
+  for (size_t i = 0; i < sources.size(); ++i) {
+    co_await wait_until_decided(sources[i], started + config->pools[i].timeout);
+    for (const auto& monitor : sources[i]) {
+      if (monitor->board().recognition() == Recognition::pending) monitor->begin_down();
+      if (monitor->board().recognition() == Recognition::other_server)
+        announce_items_left(monitor->backend().name, config->pools[i],
+                            "it has restarted, or another server has its address", pools_.events());
     }
+    std::erase_if(sources[i], [](const auto& each) { return each->board().recognition() > Recognition::pending; });
+    planner_.offer_sources(config->pools[i].name, std::move(sources[i]));
   }
-}
-
-// An address on a board is another process's, and may lead elsewhere from here or by now.
-Monitors Proposer::seek_leaving_servers(const PoolControl& pool) {
-  const notices::Ring* const ring = pool.notices()->keeper.advice().latest();
-  const conf::Pool& settings = pool.servers().settings();
-  if (ring == nullptr || settings.is_remote) return {};
-  Monitors known = pool.monitors();
-  std::ranges::copy(planner_.offered_sources(settings.name), std::back_inserter(known));
-  Monitors sought;
-  for (const notices::Leaving& server : ring->leaving) {
-    const conf::Backend backend{
-        .address = {server.host, server.port}, .name = server.name, .host_name = server.host_name};
-    const auto is_it = [&](const auto& each) {
-      return each->identity() == server.identity || each->backend().address == backend.address;
-    };
-    if (std::ranges::any_of(known, is_it)) continue;
-    MonitorContext& context = pools_.context();
-    sought.push_back(std::make_shared<Monitor>(context, context.next_id(), pools_.config(), settings, backend));
-    sought.back()->board().expect(server.identity);
-    sought.back()->start();
-  }
-  return sought;
 }
 
 base::Task<std::string> Proposer::change_to(ConfigPtr next) {
@@ -110,6 +128,7 @@ base::Task<std::string> Proposer::change_to(ConfigPtr next) {
     const net::Duration patience = std::min<net::Duration>(next->pools[i].timeout, std::chrono::seconds(1));
     co_await wait_until_decided(newcomers[i], started + patience);
   }
+  co_await offer_sources(next);
   planner_.propose(std::move(proposal));
   co_await take_effect();
   co_return is_reload ? summary : "";

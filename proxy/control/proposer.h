@@ -24,8 +24,7 @@ class Proposer {
 
  private:
   base::Task<> run();
-  base::Task<> find_leaving_servers();
-  Monitors seek_leaving_servers(const PoolControl& pool);
+  base::Task<> offer_sources(ConfigPtr config);
   base::Task<std::string> change_to(ConfigPtr next);
   base::Task<std::string> build_layouts(Planner::Proposal& proposal);
   base::Task<> wait_until_decided(const Monitors& monitors, net::Time deadline);
@@ -39,6 +38,7 @@ class Proposer {
   PoolServers::WhereMoved where_moved_;
   base::Broadcast::Listener has_news_;
   ConfigPtr wanted_;
+  bool has_offered_sources_ = false;
   std::vector<Done> waiting_;
   base::TaskGroup tasks_;
 };

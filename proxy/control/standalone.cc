@@ -22,23 +22,6 @@ Standalone::Standalone(Pools& pools, Offloaders offloaders, ConfigPtr config, co
   planner_.begin_serving();
 }
 
-void Standalone::begin_with(ConfigPtr config, const conf::Config& former) {
-  for (const conf::Pool& pool : former.pools) {
-    const size_t index = config->pool_named(pool.name);
-    const PoolControl* const known = pools_.find(pool.name);
-    Monitors& sources = planner_.offered_sources(pool.name);
-    for (const conf::Backend& backend : index != conf::Config::kNoPool ? pool.backends : std::vector<conf::Backend>()) {
-      const auto is_it = [&](const auto& each) { return each->backend().address == backend.address; };
-      if (known != nullptr && std::ranges::any_of(known->monitors(), is_it)) continue;
-      MonitorContext& context = pools_.context();
-      sources
-          .emplace_back(std::make_shared<Monitor>(context, context.next_id(), *config, config->pools[index], backend))
-          ->start();
-    }
-  }
-  first_ = std::move(config);
-}
-
 void Standalone::import(const pool::View& view) {
   for (size_t i = 0; i < view.pools.size(); ++i) {
     if (const PoolControl* const pool = pools_.find(view.config->pools[i].name))

@@ -17,8 +17,8 @@ class Standalone final : public ViewSource {
     return monitor.has_moved() ? monitor.name_leads_to() : std::vector<net::Endpoint>();
   }
 
-  // Before start(): the config to begin with, and removed backends that other proxies may still have as sources.
-  void begin_with(ConfigPtr config, const conf::Config& former);
+  // Before start().
+  void begin_with(ConfigPtr config) { first_ = std::move(config); }
   // Also before start(): the floors of a fleet's view of format 1.
   void import(const pool::View& view);
   void change_to(ConfigPtr config, Proposer::Done done) { proposer_.reconfigure(std::move(config), std::move(done)); }

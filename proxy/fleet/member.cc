@@ -49,9 +49,7 @@ base::Task<> Member::begin(Done started) {
 
   const control::ConfigPtr config = wanted_config();
   layout_ = state::layout_hash(*config);
-  const auto date =
-      std::chrono::floor<std::chrono::seconds>(loop().now().time_since_epoch() + loop().calendar_offset());
-  standalone_.begin_with(config, view() && date.count() < view()->former_until ? view()->former : conf::Config());
+  standalone_.begin_with(config);
   if (earlier_) standalone_.import(*std::exchange(earlier_, std::nullopt));
   has_begun_ = true;
   ++changes_;

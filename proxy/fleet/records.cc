@@ -26,11 +26,13 @@ void take_format_1(const Json& document, net::Duration calendar_offset, View& vi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, name, joined, view, layout, moved, unreachable)
 
 std::string write_view(const View& view) {
-  Json document{{"number", view.number},   {"origin", view.origin},       {"layout", state::write_layout(*view.layout)},
-                {"drains", Json::array()}, {"endpoints", view.endpoints}, {"former_until", view.former_until}};
+  Json document{{"number", view.number},
+                {"origin", view.origin},
+                {"layout", state::write_layout(*view.layout)},
+                {"drains", Json::array()},
+                {"endpoints", view.endpoints}};
   for (const auto& [pool, backend] : view.drains) document["drains"].push_back(Json::array({pool, backend}));
   if (!view.replaced.empty()) document["replaced"] = view.replaced;
-  if (!view.former.pools.empty()) document["former"] = state::write_layout(view.former);
   return state::seal("view", document);
 }
 
@@ -43,10 +45,8 @@ View read_view(std::string_view bytes, net::Duration calendar_offset) {
     }
     for (const Json& row : document.at("drains")) view.drains.emplace(row.at(0), row.at(1));
     document.at("endpoints").get_to(view.endpoints);
-    view.former_until = document.at("former_until");
     view.origin = document.value<uint64_t>("origin", 0);
     view.replaced = document.value("replaced", view.replaced);
-    if (document.contains("former")) view.former = state::read_layout(document["former"]);
     return view;
   });
 }

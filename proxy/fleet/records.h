@@ -18,9 +18,6 @@ struct View {
   control::ConfigPtr layout;
   std::set<std::pair<std::string, std::string>> drains;  // each a pool and a backend's name
   Endpoints endpoints;
-  // The backends that the latest layouts have removed, so that a member which starts can take part in their warm-up.
-  conf::Config former;
-  int64_t former_until = 0;           // in seconds since 1970
   std::optional<pool::View> earlier;  // a whole view of format 1, with its floors
   uint64_t origin = 0;                // the hash of the fleet's first layout, which tells its views from another's
   std::vector<uint64_t> replaced;     // the hashes of its latest layouts before this one, for people

@@ -17,31 +17,11 @@ bool forgets_discoveries(const conf::Config& present, const conf::Config& asked)
   });
 }
 
-// A warm-up begins with the last member that takes the layout, which may be a while after the first.
-void take_layout(View& view, const control::ConfigPtr& layout, std::chrono::seconds date) {
-  conf::Config former;
+void take_layout(View& view, const control::ConfigPtr& layout) {
   std::set<std::string> addresses;
   for (const conf::Pool& pool : layout->pools) {
-    std::set<std::string> known;
-    for (const conf::Backend& backend : pool.backends) known.insert(backend.address.text());
-    addresses.insert(known.begin(), known.end());
-    conf::Pool removed{.name = pool.name};
-    for (const conf::Config* earlier :
-         {view.layout.get(), date.count() < view.former_until ? &std::as_const(view.former) : nullptr}) {
-      const size_t index = earlier != nullptr ? earlier->pool_named(pool.name) : conf::Config::kNoPool;
-      if (index == conf::Config::kNoPool) continue;
-      std::ranges::copy_if(earlier->pools[index].backends, std::back_inserter(removed.backends),
-                           [&](const conf::Backend& each) {
-                             return known.size() < 2 * conf::kMaxBackends && known.insert(each.address.text()).second;
-                           });
-    }
-    if (removed.backends.empty() || pool.warm_up.count() == 0) continue;
-    former.pools.push_back(std::move(removed));
-    view.former_until =
-        std::max(view.former_until,
-                 (date + std::chrono::ceil<std::chrono::seconds>(pool.warm_up) + std::chrono::minutes(1)).count());
+    for (const conf::Backend& backend : pool.backends) addresses.insert(backend.address.text());
   }
-  view.former = std::move(former);
   if (view.replaced.size() >= kMostReplacedLayouts) view.replaced.erase(view.replaced.begin());
   view.replaced.push_back(state::layout_hash(*view.layout));
   view.layout = layout;
@@ -83,9 +63,7 @@ std::optional<View> Votes::count(const View& view, const std::vector<Report>& re
                      !forgets_discoveries(*view.layout, *file);
   leading_since_ = leads ? std::optional(leading_since_.value_or(loop.now())) : std::nullopt;
   const bool has_won = leads && (in_favour == members || loop.now() - *leading_since_ >= patience_);
-  if (has_won)
-    take_layout(next, file,
-                std::chrono::ceil<std::chrono::seconds>(loop.now().time_since_epoch() + loop.calendar_offset()));
+  if (has_won) take_layout(next, file);
   return has_won || has_moves ? std::optional(std::move(next)) : std::nullopt;
 }
 

@@ -186,6 +186,9 @@ void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
     KnownRing& ring = rings_[id];
     keep_coverage(ring.coverage);
     keep_coverage(ring.first_homes);
+    for (const Id addresses : ring.addresses) {
+      if (addresses != 0) keep(addresses);
+    }
     if (ring.servers.empty()) ring.servers = servers_of(ring.coverage, kept);
   }
   for (const auto& entry : past_) keep_coverage(entry.second.coverage);

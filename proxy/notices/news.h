@@ -56,6 +56,8 @@ class News {
   [[nodiscard]] Tick tick_of(Kind kind, Id key) const;
   // Null if it is unknown.
   [[nodiscard]] const KnownRing* ring(Id id) const;
+  // Those of the notices, and the last.
+  [[nodiscard]] const std::map<Id, KnownRing>& rings() const { return rings_; }
   // The one that has ended last, or 0.
   [[nodiscard]] Id last_ring() const;
   [[nodiscard]] Id cache() const { return cache_; }

@@ -13,10 +13,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, name, host, process, lea
                                                 copying, renewed, backlogs, journals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spread, layout, servers, flipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Coverage, rings, pool, rules)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Leaving, identity, name, host, port, host_name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ring, version, file, shape, parent, tag, past, coverage, down, began,
                                                 copied_up_to, left_behind, warm_ups, ranks, first_homes,
-                                                has_changed_homes, leaving)
+                                                has_changed_homes, addresses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past::Part, key, tick, is_debt, servers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Past, of, coverage, ring, is_fold, is_digest, costs_misses, parts)
 
@@ -40,9 +39,11 @@ template std::string write(const Coverage&);
 template std::string write(const Ring&);
 template std::string write(const Past&);
 template std::string write(const std::vector<Identity>&);
+template std::string write(const std::vector<std::string>&);
 template std::optional<Notice> read(std::string_view);
 template std::optional<Ring> read(std::string_view);
 template std::optional<Past> read(std::string_view);
 template std::optional<std::vector<Identity>> read(std::string_view);
+template std::optional<std::vector<std::string>> read(std::string_view);
 
 }  // namespace ketamux::notices

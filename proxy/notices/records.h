@@ -90,15 +90,6 @@ struct Coverage {
   Rules rules;
 };
 
-// A server that has left the file and is still a source, as the ring's owner reaches it.
-struct Leaving {
-  Identity identity = 0;
-  std::string name;
-  std::string host;
-  uint16_t port = 0;
-  std::string host_name;
-};
-
 // All that gives a key its places and its primary. See pool/view/view.h.
 struct Ring {
   uint64_t version = 0;
@@ -116,7 +107,7 @@ struct Ring {
   std::vector<std::array<uint64_t, 5>> ranks;     // identity, joined, last loss, and the process's id and start
   Coverage first_homes;
   bool has_changed_homes = false;
-  std::vector<Leaving> leaving;  // for a process that starts with no state
+  std::vector<Id> addresses;  // a blob for each ring of the coverage: see control/notices/addresses.h
 };
 
 // A claim that has ended, and for which servers need a floor.

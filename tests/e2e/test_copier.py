@@ -5,7 +5,7 @@ from urllib.parse import unquote
 import pytest
 from harness.items import dump, fill, found, wait_until_moved, wait_until_safe
 from harness.load import Load
-from harness.peers import BOARD, STORED, Peers, store
+from harness.peers import BOARD, Peers, store
 from harness.pool import NEW, Pool
 from harness.servers import named
 from harness.wire import wait_until
@@ -153,11 +153,12 @@ def test_with_replicas_every_server_can_restart_in_turn(lab):
         wait_until(lambda: proxy.backends()[f"b{number}"]["restarts"] == 1, "the restart to be seen")
         wait_until(lambda: proxy.pool()["has_all_copies"], "all copies")
     assert found(client, items) == items
-    assert sum(len(found(lab.connect(server), items)) for server in servers) == 2 * len(items)
+    held = [found(lab.connect(server), items) for server in servers]
+    assert all(sum(key in each for each in held) >= 2 for key in items)  # a stand-in may have a third
 
 
 def start_slow_removal(lab, count=1, **settings):
-    peers = Peers(lab, count=count, servers=2, warm_up="10ms", move_rate=SLOW, **settings)
+    peers = Peers(lab, count=count, servers=2, move_rate=SLOW, **{"warm_up": "10ms"} | settings)
     items = fill(peers.clients[0], 4000)
     for proxy in peers.proxies:
         proxy.reload(backends=named([None, peers.relays[1]]))
@@ -179,17 +180,70 @@ def test_a_restart_of_the_proxy_resumes_the_work(lab, case):
     assert found(peers.clients[0], items) == items
 
 
-@pytest.mark.parametrize("fate", ["dead", "restarted", "reused"])
-def test_a_removed_server_that_is_not_what_it_was_is_left_alone_after_a_restart(lab, fate):
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_server_that_is_removed_by_restarts_gives_its_items(lab, count):
+    peers = Peers(lab, count=count, warm_up="10ms")
+    items = fill(peers.clients[0], 600)
+    for number in [0, *range(count)]:
+        peers.restart(number, backends=named([None, *peers.relays[1:]]))
+        assert all(found(client, list(items)[:50]).keys() == set(list(items)[:50]) for client in peers.clients)
+    wait_until(lambda: not any(proxy.pool()["leaving"] for proxy in peers.proxies), "the old server to go")
+    peers.servers[0].kill()
+    assert found(peers.clients[0], items) == items
+
+
+def test_a_removed_server_that_is_out_during_a_restart_gives_its_items_later(lab):
     peers, items = start_slow_removal(lab)
+    (proxy,) = peers.proxies
+    peers.relays[0].cut()
+    peers.restart(0, warm_up="1h", move_rate="unlimited")
+    assert [each["state"] for each in proxy.pool()["leaving"]] == ["down"]
+    peers.relays[0].mend()
+    wait_until(lambda: len(found(lab.connect(peers.servers[1]), items)) == len(items), "the rest")
+
+
+def test_a_source_that_fails_in_a_long_move_has_a_whole_warm_up_to_return(lab):
+    peers, items = start_slow_removal(lab, warm_up="2s")
+    (proxy,) = peers.proxies
+    wait_until(lambda: proxy.pool()["move_items"] > 500, "the copier to outlast warm_up")
+    peers.relays[0].cut()
+    wait_until(lambda: [each["state"] for each in proxy.pool()["leaving"]] != ["up"], "the ejection")
+    peers.relays[0].mend()
+    proxy.reload(move_rate="unlimited")
+    wait_until(lambda: not proxy.pool()["leaving"], "the old server to go")
+    assert found(peers.clients[0], items) == items
+
+
+@pytest.mark.parametrize("fate", ["dead", "restarted"])
+def test_a_removed_server_that_is_lost_during_a_restart_is_reported(lab, fate):
+    peers, _ = start_slow_removal(lab, warm_up="1h")
     (proxy,), old = peers.proxies, peers.servers[0]
     proxy.close()
-    {"dead": old.kill, "restarted": old.restart, "reused": lambda: lab.proxy([old]).wait_until_probed()}[fate]()
+    old.kill() if fate == "dead" else old.restart()
     proxy.start()
-    assert "b0 keeps idle items" in proxy.log() and not proxy.pool()["leaving"] and not proxy.pool()["other_proxies"]
-    assert lab.connect(proxy).set("key", NEW) == STORED
-    if fate != "dead":
-        assert lab.connect(old).get_all(["key", BOARD]).keys() == ({BOARD} if fate == "reused" else set())
+    assert [each["state"] for each in proxy.pool()["leaving"]] == (["down"] if fate == "dead" else [])
+    lab.connect(proxy).set_all(fresh := {f"fresh:{i}": NEW for i in range(20)})
+    proxy.reload(warm_up="10ms")
+    wait_until(lambda: "b0 keeps idle items" in proxy.log(), "the report")
+    assert fate == "dead" or not lab.connect(old).get_all([*fresh, BOARD])
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_a_cache_that_gets_a_removed_server_leaves_its_former_cache_alone(lab, is_running):
+    given, kept = lab.servers(2)
+    former = lab.proxy([given, kept], warm_up="10ms", timeout="200ms")
+    items = fill(lab.connect(former), 100)
+    former.reload(backends=named([None, kept]))
+    wait_until(lambda: not former.pool()["leaving"], "the old server to go")
+    if not is_running:
+        former.close()
+    other = lab.proxy([given], timeout="200ms")
+    wait_until(lambda: not other.pool()["other_proxies"], "the old notice to end")
+    store(lab.connect(other), items, NEW)
+    if not is_running:
+        former.start()
+    assert not other.pool()["leaving"] and not former.pool()["other_proxies"]
+    assert found(lab.connect(former), items) == items
 
 
 @pytest.mark.parametrize("is_fleet", [False, True], ids=["peers", "fleet"])

@@ -37,8 +37,8 @@ def test_a_proxy_does_not_take_itself_or_its_predecessor_for_another(lab):
 
 def test_two_whose_files_differ_name_each_other_and_the_keys_that_it_costs(lab):
     a, b, c, d = lab.servers(4)
-    one, other = (lab.proxy(servers, timeout="1s") for servers in ([a, b, c], [a, b, None, d]))
-    moved, shared = one.keys_of("b2", 30), other.keys_of("b0", 30)  # the later proxy knows nothing of b2
+    one, other = (lab.proxy(servers, timeout="1s", warm_up="0s") for servers in ([a, b, c], [a, b, None, d]))
+    moved, shared = one.keys_of("b2", 30), other.keys_of("b0", 30)
     shared = [key for key in shared if one.locate(key)["backend"] == "b0"]
     clients = [lab.connect(one), lab.connect(other)]
     wait_until_cached(clients[0], clients, shared, OLD)
@@ -48,7 +48,7 @@ def test_two_whose_files_differ_name_each_other_and_the_keys_that_it_costs(lab):
         pool = proxy.pool()
         peer, = pool["proxies"]
         assert not peer["agrees"] and "other backends" in peer["difference"] and pool["disagreeing_proxies"] == 1
-        assert peer["contested_share"] == pool["contested_share"] == pytest.approx(1 / 3, abs=0.07)
+        assert peer["contested_share"] == pool["contested_share"] == pytest.approx(1 / 2, abs=0.07)
         assert 'ketamux_pool_disagreeing_proxies{pool="default"} 1' in proxy.http("/metrics")[1]
         assert client.get_all(moved) == {} and proxy.stats()["misses"]["contested"] == len(moved)
         explanation = proxy.json(f"/explain?key={moved[0]}")
@@ -63,7 +63,7 @@ def test_two_whose_files_differ_name_each_other_and_the_keys_that_it_costs(lab):
 
 def test_a_lock_on_a_contested_key_is_refused_with_the_cause(lab):
     a, b, c = lab.servers(3)
-    proxies = [lab.proxy(servers, timeout="300ms") for servers in ([a, b], [a, None, c])]
+    proxies = [lab.proxy(servers, timeout="300ms", warm_up="0s") for servers in ([a, b], [a, None, c])]
     wait_until(lambda: all(proxy.pool()["contested_share"] > 0 for proxy in proxies))
     lock, = proxies[0].keys_of("b1", 1)
     clients = [lab.connect(proxy) for proxy in proxies]

@@ -24,11 +24,13 @@ size_t bytes_of(const notices::Blobs& blobs) {
   return bytes;
 }
 
-bool has_unknown_proxy(const Board& board, const notices::News& news) {
-  return std::ranges::any_of(board.lines, [&](const notices::Line& line) {
-    return line.kind == notices::Kind::notice && line.cache == news.cache() && !line.payload.empty() &&
-           news.tick_of(line.kind, line.key) == 0;
-  });
+bool has_newest_ring_with(const Board& board, const notices::News& own, const notices::Identities& servers) {
+  notices::News news(own.cache());
+  news.set_tags(own.tags());
+  news.merge(board);
+  const auto newest = std::ranges::max_element(news.rings(), {}, [](const auto& each) { return each.second.version; });
+  return newest != news.rings().end() &&
+         std::ranges::any_of(servers, [&](notices::Identity each) { return newest->second.servers.contains(each); });
 }
 
 }  // namespace
@@ -60,13 +62,15 @@ void BoardVisitor::note_answer(net::Duration sent) {
 
 bool BoardVisitor::has_work() {
   const bool is_behind = takes_notices() && news_version_ != poster_.news().version();
-  return is_answering_ && !context_.is_silent && !is_expecting() && (is_behind || !floors_due(identity_).empty());
+  return is_answering_ && !context_.is_silent && (is_behind || !floors_due(identity_).empty());
 }
 
 BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_leisurely) {
   const net::Duration sent = boot_time();
   std::optional<Failure> failure;
   if (context_.is_silent) co_return failure;
+  if (!is_recognised()) failure = co_await recognise();
+  if (failure) co_return failure;
   if (examiner_.has_board()) {
     const bool may_post = is_leisurely || takes_notices();
     bool must_read = cas_ == 0 || (is_leisurely && is_untidy_) ||
@@ -84,8 +88,24 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
     floors_.exchange_with({}, poster_.news());
     note_answer(sent);
   }
-  if (!failure && !is_expecting()) failure = co_await lay_floors(identity_ != 0 ? identity_ : identity);
+  if (!failure) failure = co_await lay_floors(identity_ != 0 ? identity_ : identity);
   co_return failure;
+}
+
+BoardVisitor::Result BoardVisitor::recognise() {
+  Board board;
+  Call read;
+  if (examiner_.has_board()) {
+    read = connection_.call(protocol::read_command, protocol::kBoardKey);
+    read.take_value_even_without_room();
+    co_await read.wait();
+    if (!read->has_run()) co_return read->failure;
+    board = Board::parse(body_of(read).substr(0, body_of(read).size() - protocol::kCrlf.size()));
+  }
+  recognition_ = board.identity != identity_                             ? Recognition::other_server
+                 : has_newest_ring_with(board, poster_.news(), members_) ? Recognition::known
+                                                                         : Recognition::other_cache;
+  co_return is_recognised() ? std::nullopt : std::optional(Failure::backend_down);
 }
 
 // It takes a turn if the board is large, or is about to be.
@@ -146,8 +166,6 @@ BoardVisitor::Need BoardVisitor::take_board(std::string_view text, bool exists, 
   using Condition = Board::Condition;
   notices::News& news = poster_.news();
   Board board = exists ? Board::parse(text) : Board();
-  if (is_expecting() && (board.identity != expected_ || has_unknown_proxy(board, news))) return {};
-  expected_ = 0;
   const bool is_newer = board.condition == Condition::newer;
   if (std::exchange(is_of_newer_release_, is_newer) != is_newer) poster_.on_new_floors();
   if (is_newer) return {};

@@ -8,6 +8,13 @@
 
 namespace ketamux::control {
 
+enum class Recognition : uint8_t {
+  known,
+  pending,
+  other_server,  // or the same, emptied
+  other_cache,   // the board that told of it was left behind when its server left that cache
+};
+
 class BoardVisitor {
  public:
   using Result = base::Task<std::optional<Failure>>;
@@ -33,9 +40,15 @@ class BoardVisitor {
   // As it last stood on the board. 0 if none was ever read.
   [[nodiscard]] notices::Identity identity() const { return identity_; }
   void set_identity(notices::Identity identity) { identity_ = identity; }
-  // It neither takes nor posts anything until it finds this identity's board, and no proxy there that the news lacks.
-  void expect(notices::Identity identity) { expected_ = identity; }
-  [[nodiscard]] bool is_expecting() const { return expected_ != 0; }
+  // For a server that only a board has told of. Visits fail, and neither take nor post anything, until one finds this
+  // identity's board, and the newest ring there has one of `members`.
+  void expect(notices::Identity identity, notices::Identities members) {
+    identity_ = identity;
+    members_ = std::move(members);
+    recognition_ = Recognition::pending;
+  }
+  [[nodiscard]] Recognition recognition() const { return recognition_; }
+  [[nodiscard]] bool is_recognised() const { return recognition_ == Recognition::known; }
   ServerFloors& floors() { return floors_; }
   [[nodiscard]] const ServerFloors& floors() const { return floors_; }
 
@@ -58,6 +71,7 @@ class BoardVisitor {
     std::string whole;  // to store in place of the board, or empty
   };
 
+  Result recognise();
   bool may_go_on(std::optional<Turn>& turn);
   Result bring_up_to_date(notices::Identity identity, bool is_leisurely, std::string floors);
   backend::Call send(Need need);
@@ -75,7 +89,8 @@ class BoardVisitor {
   const Monitor& monitor_;
   ServerFloors floors_;
   notices::Identity identity_ = 0;
-  notices::Identity expected_ = 0;
+  notices::Identities members_;  // see expect()
+  Recognition recognition_ = Recognition::known;
   uint64_t cas_ = 0;  // of the board as it was last read, or 0
   size_t size_ = notices::kLargestBoard;
   uint64_t news_version_ = 0;  // that the board has

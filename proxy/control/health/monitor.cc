@@ -8,6 +8,7 @@ namespace ketamux::control {
 namespace {
 
 constexpr int kProbesPerPoll = 5;
+constexpr int kProbesToFind = 10;
 constexpr std::chrono::seconds kLeastPollInterval(1);
 
 }  // namespace
@@ -84,8 +85,7 @@ State Monitor::state() const {
 }
 
 bool Monitor::is_decided() const {
-  return health().is_failing_probes() ||
-         (endpoint() && prober_.name().has_an_answer() && is_fit() && board_.asked() && !board_.is_expecting());
+  return health().is_failing_probes() || (endpoint() && prober_.name().has_an_answer() && is_fit() && board_.asked());
 }
 
 ServerReport Monitor::report() const {
@@ -93,8 +93,9 @@ ServerReport Monitor::report() const {
           .host_name = backend_.host_name,
           .state = state(),
           .is_fit = is_fit(),
-          .has_moved = has_moved(),
-          .endpoint = endpoint(),
+          .has_moved = has_moved() || board_.recognition() > Recognition::pending,
+          .is_not_found = !board_.is_recognised() && now() > made_at_ + kProbesToFind * prober_.interval(),
+          .endpoint = board_.is_recognised() ? endpoint() : std::nullopt,
           .abilities = abilities(),
           .process = examiner_.process(),
           .identity = identity()};

@@ -93,6 +93,7 @@ class Monitor final : private pool::Server::Watcher,
 
   MonitorContext& context_;
   const pool::ServerId id_;
+  const net::Time made_at_ = now();
   conf::Backend backend_;
   Role role_;
   std::optional<pool::Identity> resumed_identity_;  // so that a drain holds until its name has been looked up again

@@ -2,25 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "proxy/control/notices/addresses.h"
 #include "proxy/control/state/view_documents.h"
 #include "proxy/control/views/placements.h"
 #include "ring/xxh3.h"
 
 namespace ketamux::control {
-namespace {
-
-std::vector<notices::Leaving> leaving_in(const pool::PoolView& view) {
-  const std::set<pool::ServerId> members(view.placement.servers.begin(), view.placement.servers.end());
-  std::vector<notices::Leaving> all;
-  for (const auto& [id, server] : view.servers) {
-    if (!members.contains(id) && server.keeps_board)
-      all.push_back({server.identity, server.name, server.address.host, server.address.port, server.host_name});
-  }
-  std::ranges::sort(all, {}, &notices::Leaving::identity);
-  return all;
-}
-
-}  // namespace
 
 using notices::Id;
 
@@ -117,7 +104,9 @@ Description Describer::describe(pool::PoolView& view, const conf::Pool& settings
       base == nullptr ? view.ring_version + 1 : base->version + (base->shape == ring.shape ? 0 : 1);
   if (base != nullptr) ring.parent = base->shape == ring.shape ? base->parent : base->shape;
   ring.tag = tag_of(settings);
-  ring.leaving = leaving_in(view);
+  ring.addresses.push_back(add_addresses(view.placement, view, made.blobs));
+  for (const pool::WarmUp& each : view.warm_ups)
+    ring.addresses.push_back(add_addresses(each.sources, view, made.blobs));
   ring.coverage.pool = settings.name;
   ring.coverage.rules = rules_of(*view.keys);
   ring.past = past_key_of(ring.coverage);

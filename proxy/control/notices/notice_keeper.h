@@ -101,6 +101,7 @@ class NoticeKeeper final : public Poster {
   void fall_silent();
   [[nodiscard]] bool is_posted() const { return tick_ <= round_.posted || !round_.is_answered; }
 
+  [[nodiscard]] const std::vector<Monitor*>& monitors() const { return monitors_; }
   [[nodiscard]] const OwnRings& own() const { return own_; }
   [[nodiscard]] const HonouredRings& honoured() const { return honoured_; }
   [[nodiscard]] const Outlook& outlook() const { return outlook_; }

@@ -97,7 +97,8 @@ void NoticeKeeper::begin_serving() {
     if (is_unsure_) news_.put_past(1, {.of = notices::Past::Of::all_keys}, next_tick(), {});
   }
   // Or else it would bring a dead server back for as many probes as it takes to eject one.
-  const notices::Ring* const last = advice_.latest();
+  const notices::Ring* const running = advice_.newest_for(0);
+  const notices::Ring* const last = running != nullptr ? running : news_.ring(news_.last_ring());
   for (Monitor* const monitor : monitors_) {
     if (last != nullptr && last->down.contains(monitor->identity()) && !monitor->health().is_credible())
       monitor->begin_down();

@@ -29,11 +29,6 @@ class PlanAdvice {
   [[nodiscard]] const notices::Ring* base_for(notices::Id file, const pool::PoolView& own, bool has_peers) const;
   // Of the rings that are claimed. With a `file` of 0, for any.
   [[nodiscard]] const notices::Ring* newest_for(notices::Id file) const;
-  // The newest of those, or else the one that has ended last.
-  [[nodiscard]] const notices::Ring* latest() const {
-    const notices::Ring* const running = newest_for(0);
-    return running != nullptr ? running : news_.ring(news_.last_ring());
-  }
   // Whether another proxy's ring has come between this one's last and the one that it is about to use.
   [[nodiscard]] bool is_pending_overtaken() const {
     return own_.pending && own_.in_use && is_overtaken(own_.pending->ring);

@@ -16,8 +16,9 @@ struct ServerReport {
   conf::Address address;
   std::string host_name;
   State state = State::up;
-  bool is_fit = true;      // up, or drained and otherwise fit to be
-  bool has_moved = false;  // its name leads elsewhere now, so its endpoint may soon be someone else's
+  bool is_fit = true;         // up, or drained and otherwise fit to be
+  bool has_moved = false;     // its name leads elsewhere now, so its endpoint may soon be someone else's
+  bool is_not_found = false;  // a board has told of it, and it has long been silent at that address
   std::optional<net::Endpoint> endpoint;
   std::optional<Abilities> abilities;
   protocol::ServerProcess process;  // that was greeted last
@@ -53,7 +54,8 @@ struct PoolReport {
   std::chrono::milliseconds warm_up{};
   bool is_serving = false;   // clients may hold tokens of the last view
   bool may_warm_up = false;  // the servers may hold items by the last view
-  // When a proxy with another file last relied on the warm-ups. None ends sooner than its length after that.
+  // When a proxy with another file last relied on the warm-ups, or a server failed that the copier may yet need. None
+  // ends sooner than its length after that.
   pool::Time relied_on_at = pool::Time::min();
   // Such a proxy may have bypassed the followers, whose floors then hide what was copied.
   bool has_met_other_file = false;

@@ -44,13 +44,15 @@ void begin(std::vector<WarmUp>& warm_ups, const pool::PoolView& last, pool::Time
   warm_ups.push_back({std::move(sources), now, last.ring_began, last_ordinal(last) + 1});
 }
 
-// A removed server is given up if its endpoint may be another's now, or is in the pool again under another spelling.
+// A removed server is given up if its endpoint may be another's now, if only other proxies can find it, or if it is in
+// the pool again under another spelling.
 void drop_unsure_sources(std::vector<WarmUp>& warm_ups, const PoolReport& report) {
   const std::set<ServerId> members(report.members.begin(), report.members.end());
   const auto is_unsure = [&](ServerId id) {
     if (id == ServerId::none || members.contains(id)) return false;
     const ServerReport& source = report.servers.at(id);
-    return source.has_moved || std::ranges::any_of(members, [&](ServerId member) {
+    return source.has_moved || (source.is_not_found && source.is_fit) ||
+           std::ranges::any_of(members, [&](ServerId member) {
              const ServerReport& other = report.servers.at(member);
              return other.endpoint == source.endpoint || other.identity == source.identity;
            });
