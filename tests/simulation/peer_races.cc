@@ -172,6 +172,41 @@ void notice_comes_before_its_ring(World& world, Take take) {
   scene.finish();
 }
 
+// It begins its own warm-up from a ring whose source the other proxy is just leaving.
+void newcomer_meets_the_end_of_a_warm_up(World& world, Take take) {
+  const auto copying_to = [](size_t server) {
+    conf::Pool pool = pool_on({server});
+    pool.move_rate = conf::Pool().move_rate;
+    pool.warm_up = 300ms;
+    return config_of(pool);
+  };
+  Scene scene(world, with_no_fleet(take), copying_to(0));
+  scene.ledger.be_strict();
+  scene.write(*scene.first, {&scene.key});
+  scene.first_machine.stop([] {}, false);
+  world.run_for(100ms);
+  reload_one(scene, scene.machines.back(), copying_to(1));
+  conf::Config next = copying_to(1);
+  next.pools[0].backends.push_back({{fixed_address(2)}, "2"});
+  reload_one(scene, scene.first_machine, next);
+  world.run_for(200ms);
+  for (const size_t server : {0, 1}) {
+    scene.hold_at(server, scene.first_machine, [](const Moment& moment) {
+      return moment.has_word(protocol::kBoardKey) && (moment.has_word("append") || moment.has_word("cas"));
+    });
+  }
+  scene.first_machine.start();
+  world.run_for(150ms + 50ms * take.moment);
+  scene.release();
+  scene.await_start();
+  world.run_for(100ms);
+  scene.change_to(next);
+  scene.send(scene.second, Verb::touch);
+  scene.await_moves();
+  scene.read(*scene.second, {&scene.key});
+  scene.finish();
+}
+
 // The copier has filled a server that the newcomer's file lacks. So the newcomer must keep the warm-up that it has from
 // its state, though that has lasted long enough.
 void newcomer_has_an_earlier_file(World& world, Take take) {

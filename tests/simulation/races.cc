@@ -477,6 +477,7 @@ std::span<const Race> races() {
       {"fleet-token-read-meets-a-doubt", 2, token_read_meets_a_doubt, 3, 1},
       {"fleet-token-reads-await-the-lease", 2, token_reads_await_the_lease, 2, 4},
       {"peers-notice-comes-before-its-ring", 0, notice_comes_before_its_ring, 2, 2},
+      {"peers-newcomer-meets-the-end-of-a-warm-up", 0, newcomer_meets_the_end_of_a_warm_up, 2, 4},
       {"peers-newcomer-has-an-earlier-file", 0, newcomer_has_an_earlier_file, 2, 3},
       {"peers-newcomer-reloads-before-it-serves", 1, newcomer_reloads_before_it_serves, 2, 4},
   });

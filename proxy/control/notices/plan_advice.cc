@@ -24,6 +24,12 @@ bool overtakes(const notices::Ring& theirs, bool is_used, const notices::Ring& o
   return next.file == own.file && next.warm_ups.size() < own.warm_ups.size();
 }
 
+// Both were made from the same ring, at about the same time.
+bool ends_warm_ups_of(const notices::Ring& one, const notices::Ring& other) {
+  return one.file != other.file && one.parent == other.parent && one.version == other.version &&
+         one.warm_ups.size() < other.warm_ups.size();
+}
+
 }  // namespace
 
 const notices::Ring* PlanAdvice::newest_for(notices::Id file) const {
@@ -74,11 +80,21 @@ bool PlanAdvice::is_overtaken(const notices::Ring& next) const {
   return is_overtaken;
 }
 
+const notices::Ring* PlanAdvice::overtaker_of_unused() const {
+  if (!own_.in_use || own_.in_use->is_used) return nullptr;
+  for (const auto& entry : news_.notices()) {
+    const notices::Ring* const theirs = entry.second.rings.empty() ? nullptr : news_.ring(entry.second.rings[0]);
+    if (theirs != nullptr && ends_warm_ups_of(*theirs, own_.in_use->ring)) return theirs;
+  }
+  return nullptr;
+}
+
 // A process that has no ring yet takes any as the source of a warm-up.
 const notices::Ring* PlanAdvice::base_for(notices::Id file, const pool::PoolView& own, bool has_peers) const {
-  if (const notices::Ring* const same = newest_for(file);
-      same != nullptr && (own_.in_use || has_peers || same->version >= own.ring_version))
-    return same;
+  if (const notices::Ring* const overtaker = overtaker_of_unused()) return overtaker;
+  const notices::Ring* const same = newest_for(file);
+  const bool is_spoilt = same != nullptr && own_.in_use && ends_warm_ups_of(own_.in_use->ring, *same);
+  if (same != nullptr && !is_spoilt && (own_.in_use || has_peers || same->version >= own.ring_version)) return same;
   if (own_.in_use) {
     const notices::Ring* const ahead = has_peers ? newest_for(own_.in_use->ring.file) : nullptr;
     return ahead != nullptr && ahead->version > own_.in_use->ring.version ? ahead : nullptr;
@@ -111,6 +127,7 @@ bool PlanAdvice::update(const Situation& situation) {
   for (const auto& [server, state] : has_peers ? verdicts_.out() : Verdicts::Out())
     gist.push_back(server + static_cast<uint64_t>(state));
   if (has_met_other_file_ && has_copies) gist.push_back(1);
+  if (const notices::Ring* const overtaker = overtaker_of_unused()) gist.push_back(overtaker->shape);
   gist.insert(gist.end(), news_.drains().begin(), news_.drains().end());
   for (const auto& [key, past] : news_.past()) {
     if (past.of == notices::Past::Of::debt && servers.contains(key)) gist.push_back(past.tick);

@@ -33,6 +33,8 @@ class PlanAdvice {
   [[nodiscard]] bool is_pending_overtaken() const {
     return own_.pending && own_.in_use && is_overtaken(own_.pending->ring);
   }
+  // The same for a ring that this proxy has but has not yet served by: one that ends warm-ups on which it relies.
+  [[nodiscard]] const notices::Ring* overtaker_of_unused() const;
 
  private:
   [[nodiscard]] bool is_overtaken(const notices::Ring& next) const;
