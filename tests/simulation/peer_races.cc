@@ -174,21 +174,20 @@ void notice_comes_before_its_ring(World& world, Take take) {
 
 // It begins its own warm-up from a ring whose source the other proxy is just leaving.
 void newcomer_meets_the_end_of_a_warm_up(World& world, Take take) {
-  const auto copying_to = [](size_t server) {
-    conf::Pool pool = pool_on({server});
+  const auto copying_to = [](std::initializer_list<size_t> servers) {
+    conf::Pool pool = pool_on(servers);
     pool.move_rate = conf::Pool().move_rate;
     pool.warm_up = 300ms;
     return config_of(pool);
   };
-  Scene scene(world, with_no_fleet(take), copying_to(0));
+  Scene scene(world, with_no_fleet(take), copying_to({0}));
   scene.ledger.be_strict();
-  scene.write(*scene.first, {&scene.key});
+  const Keys keys = scene.add_keys("key", 20);
+  scene.write(*scene.first, keys);
   scene.first_machine.stop([] {}, false);
   world.run_for(100ms);
-  reload_one(scene, scene.machines.back(), copying_to(1));
-  conf::Config next = copying_to(1);
-  next.pools[0].backends.push_back({{fixed_address(2)}, "2"});
-  reload_one(scene, scene.first_machine, next);
+  reload_one(scene, scene.machines.back(), copying_to({0, 1}));
+  reload_one(scene, scene.first_machine, copying_to({0, 1, 2}));
   world.run_for(200ms);
   for (const size_t server : {0, 1}) {
     scene.hold_at(server, scene.first_machine, [](const Moment& moment) {
@@ -200,10 +199,11 @@ void newcomer_meets_the_end_of_a_warm_up(World& world, Take take) {
   scene.release();
   scene.await_start();
   world.run_for(100ms);
-  scene.change_to(next);
-  scene.send(scene.second, Verb::touch);
+  scene.change_to(copying_to({0, 1, 2}));
+  scene.second->retrieve(Verb::gats, keys);
+  scene.second->end_batch();
   scene.await_moves();
-  scene.read(*scene.second, {&scene.key});
+  scene.read(*scene.second, keys);
   scene.finish();
 }
 
