@@ -32,6 +32,12 @@ std::set<Id> sections_to_drop(const Board& board) {
   return dropped;
 }
 
+Ids blobs_of(const Coverage& coverage) {
+  Ids all;
+  for (const Spread& spread : coverage.rings) all.insert({spread.layout, spread.servers});
+  return all;
+}
+
 Identities servers_of(const Coverage& coverage, const Blobs& blobs) {
   Identities all;
   for (const Spread& spread : coverage.rings) {
@@ -159,6 +165,7 @@ void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
   Blobs kept;
   bool has_all = true;
   const auto keep = [&](Id id) -> const std::string* {
+    if (id == 0) return nullptr;
     for (const Blobs* source : {&std::as_const(kept), &std::as_const(blobs_), &offered}) {
       if (const auto found = source->find(id); found != source->end()) return (kept[id] = found->second).get();
     }
@@ -168,12 +175,7 @@ void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
     has_all = has_all && line != board.lines.end();
     return line == board.lines.end() ? nullptr : kept[add_blob(kept, std::string(line->payload))].get();
   };
-  const auto keep_coverage = [&](const Coverage& coverage) {
-    for (const Spread& spread : coverage.rings) {
-      keep(spread.layout);
-      keep(spread.servers);
-    }
-  };
+  const auto keep_coverage = [&](const Coverage& coverage) { std::ranges::for_each(blobs_of(coverage), keep); };
   Ids rings;
   if (const Id last = last_ring(); last != 0) rings.insert(last);
   for (const auto& entry : notices_) rings.insert(entry.second.rings.begin(), entry.second.rings.end());
@@ -186,9 +188,7 @@ void News::keep_needed_blobs(const Board& board, const Blobs& offered) {
     KnownRing& ring = rings_[id];
     keep_coverage(ring.coverage);
     keep_coverage(ring.first_homes);
-    for (const Id addresses : ring.addresses) {
-      if (addresses != 0) keep(addresses);
-    }
+    std::ranges::for_each(ring.addresses, keep);
     if (ring.servers.empty()) ring.servers = servers_of(ring.coverage, kept);
   }
   for (const auto& entry : past_) keep_coverage(entry.second.coverage);

@@ -84,10 +84,7 @@ class Search {
       if (step.needs != nullptr) finders_.push_back(&step);
     }
     std::ranges::sort(finders_, {}, origin_needed);
-    for (const Step* const finder : finders_) {
-      if (!finder->needs->appends) continue;
-      for (const size_t append : *finder->needs->appends) appended_to_[append] = finder->needs->origin;
-    }
+    for (const Step* const finder : finders_) note_appends(*finder->needs);
   }
 
   void run() {
@@ -134,6 +131,11 @@ class Search {
     Time last_sent{};  // of those taken
     Time last_change_sent{};
   };
+
+  void note_appends(const Value& seen) {
+    if (!seen.appends) return;
+    for (const size_t append : *seen.appends) appended_to_[append] = seen.origin;
+  }
 
   static size_t origin_needed(const Step* step) { return step->needs->origin->id; }
   [[nodiscard]] std::span<const Step* const> finders_of(const Operation& origin) const {
