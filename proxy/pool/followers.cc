@@ -18,9 +18,11 @@ constexpr int kTries = 3;
 
 void Followers::add(const Place& place) {
   Follower& follower = open_.emplace_back(Follower{&place, places_.stamp(place)});
+  // The claim then fails at once, before anything runs at the primary.
+  if (places_.refusal(place)) return claim(follower, Verb::add);
   if (!places_.may_fill(place)) {
     follower.cas = 0;
-  } else if (kept_ != nullptr && !places_.refusal(place)) {
+  } else if (kept_ != nullptr) {
     const auto kept = std::ranges::find(kept_->claims, place.server, &KeptClaims::Claim::server);
     if (kept != kept_->claims.end() && kept->process == place.process) follower.cas = kept->cas;
   }

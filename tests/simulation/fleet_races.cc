@@ -98,6 +98,23 @@ void one_member_ejects_first(World& world, Take take) {
   scene.read_at_each_and_finish({0, 1});
 }
 
+// It has no floor for that follower, and so would only empty it. A write that it must fail should not run either.
+void member_is_cut_from_a_new_follower(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 20ms;
+  Scene scene(world, take, config_of(pool_on({0})));
+  scene.first_machine.paths_to_servers[1].cut_until = world.disturb_until(world.now() + 3s);
+  world.count(Event::holds);
+  scene.change_to(config_of(pool));
+  world.run_for(1500ms);
+  scene.send(scene.first, Verb::append);
+  scene.await_replies();
+  const Operation& append = *scene.key.writes.back();
+  require(append.result != Result::failed || !append.reached_a_server, "a write ran that was bound to fail");
+  scene.await_calm();
+  scene.finish();
+}
+
 // A member journals a write for a server that is out, confirms it, and ends before anyone knows of that.
 void member_dies_with_its_journal(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

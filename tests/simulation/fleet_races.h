@@ -7,6 +7,7 @@ namespace ketamux::simulation {
 
 void one_member_ends_its_warm_up_first(World& world, Take take);
 void one_member_ejects_first(World& world, Take take);
+void member_is_cut_from_a_new_follower(World& world, Take take);
 void member_dies_with_its_journal(World& world, Take take);
 void adds_meet_at_two_places(World& world, Take take);
 void add_meets_a_placeholder(World& world, Take take);

@@ -104,6 +104,8 @@ void Witness::route(Watched& watched, size_t machine) {
   };
   const bool is_unchanged = std::ranges::equal(before, routed, is_same);
   const bool keeps_primary = !before.empty() && !routed.empty() && is_same(before[0], routed[0]);
+  // A floor that has hidden its item ends when the server is found empty.
+  if (keeps_primary && before[0].floor != routed[0].floor) watched.primary_lost_at = world_.now();
   std::vector<Place> after;
   ServerSet servers;
   for (const KeyPlace& place : routed) {
