@@ -90,11 +90,11 @@ const Place* KeyPlaces::returned_home(const Place& primary) const {
   return home == places_.end() ? nullptr : &*home;
 }
 
-// Even the first place follows another for single keys, while it is a stand-in or has restarted.
+// Even the first place follows another for single keys, while it is a stand-in, has restarted or is to be repaired.
 bool KeyPlaces::may_hold_placeholder(const Place& place) const {
   if (placeholders_ != Placeholders::unexpected) return placeholders_ == Placeholders::expected;
   if (&place != places_.data() || is_crossing_ || is_soon_after_change_) return true;
-  return places_.size() > 1 && (place.is_stand_in || has_restarted(place));
+  return places_.size() > 1 && (place.is_stand_in || has_restarted(place) || standing(place).stamp != 0);
 }
 
 Call KeyPlaces::forward(const Place& place, Request& original, uint64_t floor) {
