@@ -4,6 +4,7 @@
 
 #include "proxy/net/alarm.h"
 #include "proxy/pool/inspection.h"
+#include "proxy/pool/intent.h"
 #include "proxy/pool/write.h"
 #include "proxy/protocol/placeholder.h"
 
@@ -97,6 +98,7 @@ class Read {
   bool has_missed_at_full_place_ = false;
   bool is_miss_final_ = false;
   PlaceSet lacking_;
+  Call intent_;  // asked of a stand-in that has missed
   Call answer_;
   base::Signal attempt_ended_;
   base::TaskGroup attempts_;
@@ -107,7 +109,8 @@ base::Task<> Read::run(FirstTry first) {
   const bool is_wanted = co_await find_answer();
   if (!is_wanted) co_return;
   attempts_.abandon();
-  if (!answer_) co_return report_absence();
+  if (answer_ && intent_) co_await intent_.wait();
+  if (!answer_ || (intent_ && intent_->is_hit())) co_return report_absence();
   if (answer_->is_hit() && !is_marked(answer_->reply) && may_copy()) {
     const bool has_new_cas = co_await copy_where_lacking();
     Call newer;
@@ -210,7 +213,12 @@ void Read::note_miss(const Place* place) {
   const bool stays_primary = (fitness == Fitness::stale || fitness == Fitness::in_doubt) && has_last_word(*place);
   if (fitness != Fitness::fit && !stays_primary) return;
   has_missed_at_full_place_ = has_missed_at_full_place_ || !(place->is_filling || place->is_stand_in);
-  is_miss_final_ = is_miss_final_ || (needs_primary(request_) && places_.returned_home(*place) == nullptr);
+  if (!needs_primary(request_)) return;
+  if (places_.returned_home(*place) == nullptr) {
+    is_miss_final_ = true;
+  } else if (!intent_) {
+    intent_ = look_for_intent(places_, *place);
+  }
 }
 
 bool Read::may_copy() const {

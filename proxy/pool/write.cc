@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/pool/inspection.h"
+#include "proxy/pool/intent.h"
 #include "proxy/pool/key_lock.h"
 #include "proxy/protocol/cas.h"
 
@@ -217,6 +218,7 @@ base::Task<const Place*> Write::choose_primary() {
     co_return primary;
   const Place* const home = places_.returned_home(*primary);
   if (home == nullptr || failed_.contains(home->server)) co_return primary;
+  withdraw_intent(places_, *primary);
   const Inspection stand_in = co_await clean(places_, *primary, true);
   if (stand_in.is_empty) returned_home_ = home->server;
   co_return stand_in.is_empty ? home : primary;
@@ -327,8 +329,11 @@ void Write::journal_absent(const Place& primary, const Followers& followers) {
 base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, bool needs_item, Item& item) {
   freshness::Journal& journal = places_.link(primary).journal();
   const bool has_other_places = places_.all().size() > 1;
-  if (!is_copy()) journal.record_if_in_doubt(places_.key());
-  if (!is_copy() && has_other_places) in_flight_->ahead_of_followers = &places_.link(primary);
+  if (!is_copy()) {
+    journal.record_if_in_doubt(places_.key());
+    if (has_other_places) in_flight_->ahead_of_followers = &places_.link(primary);
+    declare_intent(places_, primary);
+  }
   answers_.clear();
   for (Request* const request : requests_) answers_.push_back(places_.forward(primary, *request));
   const bool is_told = !is_copy() && Item::is_told_by(*requests_.back());

@@ -15,10 +15,14 @@ constexpr std::string_view kBoardKey = "ketamux:board";
 constexpr std::string_view kTrialKey = "ketamux:trial";
 // A hash of the value follows, so a client could spoil such an item but not forge it.
 constexpr std::string_view kJournalPrefix = "ketamux:journal:";
+// A hash of a client's key follows. See pool/intent.h.
+constexpr std::string_view kIntentPrefix = "ketamux:intent:";
 
 // Other keys with the prefix are the clients' to use.
 inline bool is_own_key(std::string_view key) { return key == kMarkerKey || key == kBoardKey || key == kTrialKey; }
 // Those that are neither listed nor copied.
-inline bool is_own_item(std::string_view key) { return is_own_key(key) || key.starts_with(kJournalPrefix); }
+inline bool is_own_item(std::string_view key) {
+  return is_own_key(key) || key.starts_with(kJournalPrefix) || key.starts_with(kIntentPrefix);
+}
 
 }  // namespace ketamux::protocol

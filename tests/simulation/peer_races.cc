@@ -146,6 +146,33 @@ void token_read_meets_a_doubt(World& world, Take take) {
   scene.finish();
 }
 
+// A set and a removal have run at the stand-in, and neither has reached the returned home. Its item was good for token
+// reads until one had seen the set's.
+void token_read_passes_an_emptied_stand_in(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0, 1})));
+  const size_t home = scene.witness.primary_of(scene.key);
+  scene.servers[home].go_away(1h);
+  scene.await_ejection(home);
+  scene.servers[home].come_back();
+  scene.await_calm();
+  ModelClient& reader = scene.machines.front().add_client();
+  scene.send(&reader, Verb::gets);
+  require(reader.hits() == 1, "a token read missed the item of a returned home");
+
+  const auto is_fill = [&](const Moment& moment) {
+    return moment.has_word(scene.key.name) && (moment.has_word("cas") || moment.has_word("md"));
+  };
+  scene.hold_at(home, scene.first_machine, is_fill);
+  scene.send(scene.first, Verb::set);
+  scene.send(&reader, Verb::gets);
+  scene.hold_at(home, scene.machines.back(), is_fill);
+  take.chooses(0) ? scene.send(scene.second, Verb::touch, {.lifetime = -1}) : scene.send(scene.second, Verb::del);
+  scene.send(&reader, Verb::gets);
+  require(reader.hits() == 2, "a token read went back to an older item");
+  scene.release_and_read();
+  scene.finish();
+}
+
 // A flush_all puts each board back as it was a moment before. So a notice that is posted next can name a ring which is
 // not there, until its owner has read the board again. That must cost no hit.
 void notice_comes_before_its_ring(World& world, Take take) {

@@ -10,6 +10,7 @@ void token_reads_await_the_lease(World& world, Take take);
 void displaced_home_holds_a_write_up(World& world, Take take);
 void late_add_lands_at_an_ejected_home(World& world, Take take);
 void token_read_meets_a_doubt(World& world, Take take);
+void token_read_passes_an_emptied_stand_in(World& world, Take take);
 void notice_comes_before_its_ring(World& world, Take take);
 void newcomer_meets_the_end_of_a_warm_up(World& world, Take take);
 void newcomer_has_an_earlier_file(World& world, Take take);

@@ -475,6 +475,7 @@ std::span<const Race> races() {
       {"fleet-displaced-home-holds-a-write-up", 1, displaced_home_holds_a_write_up, 2, 1},
       {"fleet-late-add-lands-at-an-ejected-home", 0, late_add_lands_at_an_ejected_home, 2, 2},
       {"fleet-token-read-meets-a-doubt", 2, token_read_meets_a_doubt, 3, 1},
+      {"fleet-token-read-passes-an-emptied-stand-in", 1, token_read_passes_an_emptied_stand_in, 3, 1},
       {"fleet-member-is-cut-from-a-new-follower", 0, member_is_cut_from_a_new_follower, 3, 1},
       {"fleet-token-reads-await-the-lease", 2, token_reads_await_the_lease, 2, 4},
       {"peers-notice-comes-before-its-ring", 0, notice_comes_before_its_ring, 2, 2},
