@@ -3,48 +3,10 @@
 #include <algorithm>
 
 #include "proxy/control/announcements.h"
-#include "proxy/control/notices/addresses.h"
 #include "proxy/control/offload.h"
+#include "proxy/control/removed_servers.h"
 
 namespace ketamux::control {
-namespace {
-
-// Those that the first view may go on from.
-notices::Ids rings_in(const notices::News& news) {
-  notices::Ids rings;
-  for (const auto& entry : news.notices()) rings.insert(entry.second.rings.begin(), entry.second.rings.end());
-  return rings.empty() ? notices::Ids{news.last_ring()} : rings;
-}
-
-// The servers that other proxies or an earlier process have had, and that this one lacks. Their addresses are another
-// process's, and may lead elsewhere from here or by now.
-Monitors seek_sources(Pools& pools, const conf::Config& config, const conf::Pool& pool) {
-  if (pool.is_remote || pool.warm_up.count() == 0) return {};
-  NoticeKeeper& keeper = pools.notices_for(pool)->keeper;
-  MonitorContext& context = pools.context();
-  notices::Identities members;
-  std::set<std::string> addresses;
-  for (const Monitor* const monitor : keeper.monitors()) {
-    members.insert(monitor->identity());
-    addresses.insert(monitor->backend().address.text());
-  }
-  notices::Identities known = members;
-  known.insert(0);
-  Monitors sources;
-  for (const notices::Id id : rings_in(keeper.news())) {
-    const auto* const ring = keeper.news().ring(id);
-    if (ring == nullptr || std::ranges::includes(known, ring->servers)) continue;
-    for (const auto& [server, backend] : backends_of(*ring, keeper.news().blobs())) {
-      if (!known.insert(server).second || !addresses.insert(backend.address.text()).second) continue;
-      sources.push_back(std::make_shared<Monitor>(context, context.next_id(), config, pool, backend));
-      sources.back()->board().expect(server, members);
-      sources.back()->start();
-    }
-  }
-  return sources;
-}
-
-}  // namespace
 
 Proposer::Proposer(Pools& pools, Planner& planner, base::Offloader& ring_builder, const ConfigHistory& history,
                    PoolServers::WhereMoved where_moved)
@@ -103,7 +65,7 @@ base::Task<> Proposer::offer_sources(ConfigPtr config) {
         announce_items_left(monitor->backend().name, config->pools[i],
                             "it has restarted, or another server has its address", pools_.events());
     }
-    std::erase_if(sources[i], [](const auto& each) { return each->board().recognition() > Recognition::pending; });
+    std::erase_if(sources[i], [](const auto& each) { return each->board().is_ruled_out(); });
     planner_.offer_sources(config->pools[i].name, std::move(sources[i]));
   }
 }

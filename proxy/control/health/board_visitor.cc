@@ -15,7 +15,10 @@ constexpr size_t kMostLargeReads = 16;
 constexpr int kMostPosts = 4;
 
 // Of a board that may be missing.
-std::string_view body_of(const Call& read) { return read->is_hit() ? read->reply.body : protocol::kCrlf; }
+std::string_view text_of(const Call& read) {
+  return read->is_hit() ? read->reply.body.substr(0, read->reply.body.size() - protocol::kCrlf.size()) : "";
+}
+Board board_in(const Call& read) { return read->is_hit() ? Board::parse(text_of(read)) : Board(); }
 uint64_t cas_of(const Call& read) { return read->is_hit() ? read->reply.cas() : 0; }
 
 size_t bytes_of(const notices::Blobs& blobs) {
@@ -69,8 +72,6 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
   const net::Duration sent = boot_time();
   std::optional<Failure> failure;
   if (context_.is_silent) co_return failure;
-  if (!is_recognised()) failure = co_await recognise();
-  if (failure) co_return failure;
   if (examiner_.has_board()) {
     const bool may_post = is_leisurely || takes_notices();
     bool must_read = cas_ == 0 || (is_leisurely && is_untidy_) ||
@@ -84,28 +85,21 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
     }
     if (must_read) failure = co_await bring_up_to_date(identity, is_leisurely, "");
     if (!must_read) note_answer(sent);
-  } else {
+  } else if (is_recognised()) {
     floors_.exchange_with({}, poster_.news());
     note_answer(sent);
+  } else {
+    recognise({});
   }
+  if (!failure && !is_recognised()) failure = Failure::backend_down;
   if (!failure) failure = co_await lay_floors(identity_ != 0 ? identity_ : identity);
   co_return failure;
 }
 
-BoardVisitor::Result BoardVisitor::recognise() {
-  Board board;
-  Call read;
-  if (examiner_.has_board()) {
-    read = connection_.call(protocol::read_command, protocol::kBoardKey);
-    read.take_value_even_without_room();
-    co_await read.wait();
-    if (!read->has_run()) co_return read->failure;
-    board = Board::parse(body_of(read).substr(0, body_of(read).size() - protocol::kCrlf.size()));
-  }
+void BoardVisitor::recognise(const Board& board) {
   recognition_ = board.identity != identity_                             ? Recognition::other_server
                  : has_newest_ring_with(board, poster_.news(), members_) ? Recognition::known
                                                                          : Recognition::other_cache;
-  co_return is_recognised() ? std::nullopt : std::optional(Failure::backend_down);
 }
 
 // It takes a turn if the board is large, or is about to be.
@@ -129,18 +123,20 @@ BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, 
     if (!examiner_.is_greeted()) co_return std::nullopt;  // this is another connection, which the next probe greets
     if (post) is_refusing_ = was_refused(post, read);
     is_refusing_ = is_refusing_ || read->is_error();
-    const std::string_view body = body_of(read);
-    size_ = body.size();
+    size_ = text_of(read).size();
     // The board or the news has become large meanwhile.
     if (!may_go_on(turn)) {
       need = {};
       continue;
     }
+    Board board = board_in(read);
+    if (!is_recognised()) recognise(board);
+    if (!is_recognised()) co_return std::nullopt;
     cas_ = cas_of(read);
     const bool tidies = (is_leisurely && posts == 0) || is_refusing_;
     // A server's identity is that of its first board, which another visitor may be making just now.
     const bool is_identified = identity_ != 0 || read->is_hit();
-    need = take_board(body.substr(0, size_ - protocol::kCrlf.size()), read->is_hit(), identity, tidies);
+    need = take_board(std::move(board), identity, tidies);
     examiner_.note_board(read->is_hit(), is_refusing_ || is_of_newer_release_);
     if (is_identified) note_answer(sent);
     poster_.poke();
@@ -161,11 +157,9 @@ bool BoardVisitor::was_refused(const Call& post, const Call& read) const {
   return post->is_error() || (post->reply.code == Code::not_stored && read->is_hit() && read->reply.cas() == cas_);
 }
 
-BoardVisitor::Need BoardVisitor::take_board(std::string_view text, bool exists, notices::Identity identity,
-                                            bool is_leisurely) {
+BoardVisitor::Need BoardVisitor::take_board(Board board, notices::Identity identity, bool is_leisurely) {
   using Condition = Board::Condition;
   notices::News& news = poster_.news();
-  Board board = exists ? Board::parse(text) : Board();
   const bool is_newer = board.condition == Condition::newer;
   if (std::exchange(is_of_newer_release_, is_newer) != is_newer) poster_.on_new_floors();
   if (is_newer) return {};

@@ -49,6 +49,7 @@ class BoardVisitor {
   }
   [[nodiscard]] Recognition recognition() const { return recognition_; }
   [[nodiscard]] bool is_recognised() const { return recognition_ == Recognition::known; }
+  [[nodiscard]] bool is_ruled_out() const { return !is_recognised() && recognition_ != Recognition::pending; }
   ServerFloors& floors() { return floors_; }
   [[nodiscard]] const ServerFloors& floors() const { return floors_; }
 
@@ -71,12 +72,12 @@ class BoardVisitor {
     std::string whole;  // to store in place of the board, or empty
   };
 
-  Result recognise();
+  void recognise(const notices::Board& board);
   bool may_go_on(std::optional<Turn>& turn);
   Result bring_up_to_date(notices::Identity identity, bool is_leisurely, std::string floors);
   backend::Call send(Need need);
   [[nodiscard]] bool was_refused(const backend::Call& post, const backend::Call& read) const;
-  Need take_board(std::string_view text, bool exists, notices::Identity identity, bool is_leisurely);
+  Need take_board(notices::Board board, notices::Identity identity, bool is_leisurely);
   Result lay_floors(notices::Identity identity);
   [[nodiscard]] ServerFloors::Table floors_due(notices::Identity identity);
   void note_answer(net::Duration sent);

@@ -93,7 +93,7 @@ ServerReport Monitor::report() const {
           .host_name = backend_.host_name,
           .state = state(),
           .is_fit = is_fit(),
-          .has_moved = has_moved() || board_.recognition() > Recognition::pending,
+          .has_moved = has_moved() || board_.is_ruled_out(),
           .is_not_found = !board_.is_recognised() && now() > made_at_ + kProbesToFind * prober_.interval(),
           .endpoint = board_.is_recognised() ? endpoint() : std::nullopt,
           .abilities = abilities(),
