@@ -7,6 +7,7 @@
 #include "proxy/control/notices/peers.h"
 #include "proxy/control/views/placements.h"
 #include "proxy/control/views/seniority.h"
+#include "proxy/notices/folding.h"
 
 namespace ketamux::control {
 namespace {
@@ -236,12 +237,8 @@ void PoolControl::note_items_lost(const pool::PoolView& before) {
   }
 }
 
-// A fold has the floors of the newest ring that it replaces: see notices/folding.h.
 void PoolControl::note_fold(bool is_starting) {
-  notices::Tick tick = 0;
-  for (const auto& [key, past] : notices_->keeper.news().past()) {
-    if (past.costs_misses) tick = std::max(tick, past.tick);
-  }
+  const notices::Tick tick = notices::forgotten_up_to(notices_->keeper.news());
   if (std::exchange(folded_up_to_, tick) < tick && !is_starting) announce_fold(pool_servers_.settings(), tick, events_);
 }
 

@@ -114,6 +114,14 @@ Identities renewed_by(const News& news, Id copier, Tick tick) {
   return servers;
 }
 
+Tick forgotten_up_to(const News& news) {
+  Tick tick = 0;
+  for (const auto& [key, past] : news.past()) {
+    if (past.costs_misses) tick = std::max(tick, past.tick);
+  }
+  return tick;
+}
+
 void fold(News& news, Id in_use, const Identities& holders, const Ids& running, Tick settled) {
   std::optional<Ticked<Past>> next = news.past().size() > kShortPast ? next_fold(news, holders) : std::nullopt;
   if (!next || next->tick >= settled) return;

@@ -31,4 +31,7 @@ void fold(News& news, Id in_use, const Identities& holders, const Ids& running, 
 // Adds these entries to the digest, which forgets servers that are no `members`.
 void digest(News& news, std::vector<Past::Part> parts, const Identities& members);
 
+// The tick of the newest ring that was folded at the cost of misses, or 0. The fold has the floors of that ring.
+Tick forgotten_up_to(const News& news);
+
 }  // namespace ketamux::notices

@@ -234,6 +234,30 @@ void newcomer_meets_the_end_of_a_warm_up(World& world, Take take) {
   scene.finish();
 }
 
+// The addresses that the other proxy has posted lead nowhere from here, and are too many to be ejected on the
+// newcomer's word. It must go on without those sources.
+void newcomer_cannot_find_a_removed_server(World& world, Take take) {
+  conf::Pool next = pool_on({2});
+  next.warm_up = 1h;
+  Scene scene(world, with_no_fleet(take), config_of(pool_on({0, 1, 2, 3})));
+  const Keys keys = scene.add_keys("key", 20);
+  scene.write(*scene.first, keys);
+  scene.first_machine.stop([] {}, false);
+  world.run_for(100ms);
+  world.count(Event::holds);
+  for (const size_t server : {0, 1, 3})
+    scene.first_machine.paths_to_servers[server].cut_until = world.disturb_until(world.now() + 4s);
+  scene.change_to(config_of(next));
+  scene.first_machine.start();
+  world.run_for(2s);
+  ModelClient& client = scene.first_machine.add_client();
+  scene.write(client, keys);
+  require(scene.read(client, keys) == keys.size(), "a server that was never found kept its keys from being cached");
+  scene.read(*scene.second, keys);
+  scene.await_calm();
+  scene.finish();
+}
+
 // The copier has filled a server that the newcomer's file lacks. So the newcomer must keep the warm-up that it has from
 // its state, though that has lasted long enough.
 void newcomer_has_an_earlier_file(World& world, Take take) {

@@ -5,6 +5,7 @@
 #include "proxy/control/state/saved_state_documents.h"
 #include "proxy/fleet/member.h"
 #include "proxy/frontend/worker.h"
+#include "proxy/notices/folding.h"
 
 namespace ketamux::simulation {
 
@@ -200,6 +201,12 @@ bool ProxyUnderTest::has_ejected(size_t backend) const {
 }
 
 bool ProxyUnderTest::is_warming_up() const { return !parts_->pools.view().pools.front()->warm_ups.empty(); }
+
+uint64_t ProxyUnderTest::forgotten_up_to() const {
+  uint64_t sum = 0;
+  for (const auto& pool : parts_->pools.all()) sum += notices::forgotten_up_to(pool->notices()->keeper.news());
+  return sum;
+}
 
 bool ProxyUnderTest::has_drains() const {
   return std::ranges::count(parts_->backends(), control::State::drained, &control::BackendStatus::state) != 0;

@@ -71,6 +71,8 @@ class ProxyUnderTest {
   // Of any pool.
   [[nodiscard]] bool has_disputes() const;
   [[nodiscard]] bool is_alone() const;
+  // Changes when it has forgotten a ring at the cost of items, as its log then says.
+  [[nodiscard]] uint64_t forgotten_up_to() const;
   // It serves, and all of its workers have the same view.
   [[nodiscard]] bool is_settled() const;
   // Those at which it hides items: by a journal, or since it alone cannot reach them. Or has, since the last call.

@@ -427,6 +427,8 @@ std::span<const Race> races() {
       {"key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 1, 4},
       {"primary-restarts-while-a-floor-is-slow", 0, primary_restarts_while_a_floor_is_slow, 1, 4},
       {"primary-restarts-while-a-ring-is-posted", 0, primary_restarts_while_a_ring_is_posted, 1, 8},
+      {"delete-meets-a-repair-cut-short", 0, delete_meets_a_repair_cut_short, 1, 4},
+      {"drain-meets-a-takeover", 0, drain_meets_a_takeover, 1, 4},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},
@@ -480,6 +482,7 @@ std::span<const Race> races() {
       {"fleet-token-reads-await-the-lease", 2, token_reads_await_the_lease, 2, 4},
       {"peers-notice-comes-before-its-ring", 0, notice_comes_before_its_ring, 2, 2},
       {"peers-newcomer-meets-the-end-of-a-warm-up", 0, newcomer_meets_the_end_of_a_warm_up, 2, 4},
+      {"peers-newcomer-cannot-find-a-removed-server", 0, newcomer_cannot_find_a_removed_server, 2, 1},
       {"peers-newcomer-has-an-earlier-file", 0, newcomer_has_an_earlier_file, 2, 3},
       {"peers-newcomer-reloads-before-it-serves", 1, newcomer_reloads_before_it_serves, 2, 4},
   });

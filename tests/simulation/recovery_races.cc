@@ -374,4 +374,60 @@ void stand_in_is_down_when_the_home_is_drained(World& world, Take take) {
   scene.finish();
 }
 
+// A repair finds the first place empty and full, and claims it at its second try. Then the follower fails, so the first
+// place is the primary again, with a placeholder.
+void delete_meets_a_repair_cut_short(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool), {.evicts = false});
+  const size_t primary = scene.witness.primary_of(scene.key);
+  ModelServer& first_place = scene.servers[primary];
+  scene.send(scene.first, Verb::del);
+  first_place.go_away(60ms);
+  first_place.items().run_full(world.now() + 200ms, 40);
+  scene.send(scene.first, Verb::del);
+  const auto hold_fetch = [&](size_t moments) -> Hold& {
+    return scene.hold_at(1 - primary, scene.first_machine, [&scene, moments](const Moment& moment) mutable {
+      return moment.has_word(scene.key.name) && moment.has_word("v") && moments-- == 0;
+    });
+  };
+  Hold& first_fetch = hold_fetch(1);
+  world.run_for(200ms);
+  require(first_fetch.is_holding(), "no repair began");
+  const Hold& second_fetch = hold_fetch(0);
+  first_fetch.release();
+  scene.await(100ms, 1ms, [&] { return second_fetch.is_holding() ? "" : "the repair had no second try"; });
+  scene.servers[1 - primary].go_away(300ms);
+  world.run_for(5ms * take.moment);
+  scene.send(scene.second, Verb::del);
+  require(scene.key.writes.back()->result != Result::done, "a delete took a placeholder for an item");
+  scene.release();
+  scene.await_calm();
+  scene.finish();
+}
+
+// The drained backend has never answered, and the successor cannot look its name up at once.
+void drain_meets_a_takeover(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0})));
+  ModelServer& silent = scene.servers[scene.resolver.server_for(0)];
+  silent.go_away(1h);
+  conf::Pool next = pool_on({0, 1});
+  next.backends[1].address = {host_name(0), conf::kMemcachedPort};
+  scene.change_to(config_of(next));
+  Machine& machine = scene.first_machine;
+  machine.in_control_turn([&] { machine.proxy->set_drained("1", true); });
+  world.run_for(100ms);
+  world.count(Event::holds);
+  for (int takeovers = 0; takeovers < 4; ++takeovers) {
+    scene.resolver.falter(100ms);
+    machine.take_over();
+    world.run_for(20ms);
+    require(machine.proxy->has_drains(), "a takeover forgot a drain");
+  }
+  machine.in_control_turn([&] { machine.proxy->end_all_drains(); });
+  silent.come_back();
+  scene.await_calm();
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation
