@@ -41,9 +41,7 @@ Ids blobs_of(const Coverage& coverage) {
 Identities servers_of(const Coverage& coverage, const Blobs& blobs) {
   Identities all;
   for (const Spread& spread : coverage.rings) {
-    const auto blob = blobs.find(spread.servers);
-    const auto servers = blob != blobs.end() ? read<std::vector<Identity>>(*blob->second) : std::nullopt;
-    if (servers) all.insert(servers->begin(), servers->end());
+    if (const auto servers = identities_of(spread, blobs)) all.insert(servers->begin(), servers->end());
   }
   return all;
 }
@@ -54,6 +52,11 @@ Id add_blob(Blobs& blobs, std::string text) {
   const Id id = ring::xxh3(text);
   blobs.try_emplace(id, std::make_shared<std::string>(std::move(text)));
   return id;
+}
+
+std::optional<std::vector<Identity>> identities_of(const Spread& spread, const Blobs& blobs) {
+  const auto blob = blobs.find(spread.servers);
+  return blob != blobs.end() ? read<std::vector<Identity>>(*blob->second) : std::nullopt;
 }
 
 void News::set_tags(Tags tags) {

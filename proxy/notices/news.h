@@ -11,6 +11,8 @@ namespace ketamux::notices {
 
 using Blobs = std::map<Id, std::shared_ptr<const std::string>>;
 Id add_blob(Blobs& blobs, std::string text);
+// One for each member. Nothing if the blob is missing or damaged.
+std::optional<std::vector<Identity>> identities_of(const Spread& spread, const Blobs& blobs);
 
 template <typename Record>
 struct Ticked : Record {

@@ -40,7 +40,7 @@ std::map<notices::Identity, conf::Backend> backends_of(const notices::Ring& ring
   for (size_t r = 0; r < std::min(ring.coverage.rings.size(), ring.addresses.size()); ++r) {
     const notices::Spread& spread = ring.coverage.rings[r];
     const auto layout = state::read_ring(blob_in(blobs, spread.layout));
-    const auto servers = notices::read<std::vector<notices::Identity>>(blob_in(blobs, spread.servers));
+    const auto servers = identities_of(spread, blobs);
     if (!layout || !servers || servers->size() != layout->second.size()) continue;
     const auto addresses = ring.addresses[r] == 0 ? Addresses(servers->size())
                                                   : notices::read<Addresses>(blob_in(blobs, ring.addresses[r]));

@@ -112,9 +112,7 @@ std::optional<Translator::Placements> Translator::read(const notices::Coverage& 
   if (coverage.rings.size() > 1 + pool::kMostWarmUps) return std::nullopt;
   for (const notices::Spread& spread : coverage.rings) {
     const pool::LayoutPtr layout = layout_in(blobs, spread.layout);
-    const auto identities = blobs.contains(spread.servers)
-                                ? notices::read<std::vector<notices::Identity>>(*blobs.at(spread.servers))
-                                : std::nullopt;
+    const auto identities = identities_of(spread, blobs);
     const auto is_member = [&](size_t index) { return index < layout->members.size(); };
     if (!layout || !identities || identities->size() != layout->members.size() ||
         !std::ranges::all_of(spread.flipped, is_member))
