@@ -430,4 +430,28 @@ void drain_meets_a_takeover(World& world, Take take) {
   scene.finish();
 }
 
+// The server is in service, and has just missed a write of another key. The successor must not take it for contested.
+// Most choices only vary the timing.
+void takeover_inherits_a_debt(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  scene.servers[0].go_away(20ms);
+  scene.write(*scene.first, scene.add_keys("other", 1));
+  world.run_for(100ms);
+  scene.first_machine.take_over();
+  scene.hold("append", take.moment);
+  world.after(40ms, [&] { scene.release(); });
+  const size_t reads = 100;
+  for (size_t i = 0; i < reads; ++i) {
+    scene.second->send(take.chooses(0) ? Verb::gets : Verb::get, scene.key);
+    scene.second->end_batch();
+    world.run_for(500us);
+  }
+  scene.await_replies();
+  require(scene.second->hits() == reads, "a takeover cost a hit");
+  scene.await_calm();
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation

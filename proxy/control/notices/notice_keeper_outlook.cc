@@ -19,8 +19,9 @@ void NoticeKeeper::update_claims() {
   if (own_.pending && peers_ != 0) rings.insert(own_.pending->id);
   for (const OwnRing& each : own_.closing) rings.insert(each.id);
   for (const notices::Identity server : debts_.claimed()) {
-    const auto is_needed = [server](const auto& ring) { return !ring || ring->debts.contains(server); };
-    if (peers_ != 0 || (is_needed(own_.in_use) && is_needed(own_.pending))) running.insert(server);
+    const auto leaves_it_out = [server](const auto& ring) { return ring && ring->debts.contains(server); };
+    const bool costs_nothing = leaves_it_out(own_.in_use) && (!own_.pending || leaves_it_out(own_.pending));
+    if (peers_ != 0 || costs_nothing) running.insert(server);
   }
   running.insert(rings.begin(), rings.end());
   claims_.update(std::move(running), ever_posted_);
