@@ -4,7 +4,7 @@
 
 #include "proxy/control/announcements.h"
 #include "proxy/control/offload.h"
-#include "proxy/control/removed_servers.h"
+#include "proxy/control/source_search.h"
 
 namespace ketamux::control {
 

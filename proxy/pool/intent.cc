@@ -25,9 +25,10 @@ void send_without_key(KeyPlaces& places, const Place& place, protocol::Command c
 void declare_intent(KeyPlaces& places, const Place& primary) {
   const auto is_home = [](const Place& place) { return place.is_owner && !place.is_stand_in; };
   if (!primary.is_stand_in || std::ranges::none_of(places.all(), is_home)) return;
+  const std::string key = intent_key(places);
   protocol::Line line;
   protocol::Command store =
-      store_command(intent_key(places), {.verb = protocol::Verb::set, .size = 0, .exptime = kIntentSeconds}, line);
+      store_command(key, {.verb = protocol::Verb::set, .size = 0, .exptime = kIntentSeconds}, line);
   store.body = protocol::kCrlf;
   send_without_key(places, primary, store);
 }

@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+from harness.items import dump
 from harness.peers import BOARD, NOT_STORED, STORED, BriefLoad, Peers, store, wait_until_cached
 from harness.pool import NEW, OLD
 from harness.servers import free_port, named
@@ -104,6 +105,27 @@ def test_a_server_that_returns_keeps_the_keys_that_nobody_changed(lab, count, re
     peers.wait_until_agreed()
     assert OLD not in peers.values(keys[:30])
     wait_until(lambda: peers.all_hit(keys[30:], OLD), "the unchanged keys to hit")
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_token_reads_find_a_returned_servers_keys_and_writes_leave_nothing_that_is_listed(lab, command, count):
+    peers = Peers(lab, count, servers=2, move_rate="off")
+    unchanged, changed, deleted = peers.keys_of("b0", 3)
+    peers.cache([unchanged, changed, deleted], OLD)
+    peers.relays[0].cut()
+    peers.wait_for("b0", "down")
+    peers.relays[0].mend()
+    peers.wait_for("b0", "up")
+    peers.wait_until_agreed()
+    store(peers.clients[0], [changed], NEW)
+    peers.clients[0].set(changed, NEW, "replace")  # a lone proxy's set needs no intent
+    peers.clients[0].ask(f"delete {deleted}")
+    stand_in = lab.connect(peers.servers[1])
+    wait_until(lambda: any("intent" in row["key"] for row in dump(stand_in)[0]), "the writes' intents")
+    peers.clients[-1].send(f"gets {unchanged} {changed} {deleted}\r\n")
+    assert peers.clients[-1].values()[0] == [(unchanged, OLD), (changed, NEW)]
+    listing = command(peers.proxies[0], "keys").stdout
+    assert changed in listing and "ketamux:" not in listing
 
 
 @pytest.mark.parametrize("is_lost", [False, True], ids=["kept", "lost"])

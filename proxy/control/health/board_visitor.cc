@@ -85,21 +85,21 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
     }
     if (must_read) failure = co_await bring_up_to_date(identity, is_leisurely, "");
     if (!must_read) note_answer(sent);
-  } else if (is_recognised()) {
+  } else if (recognise({})) {
     floors_.exchange_with({}, poster_.news());
     note_answer(sent);
-  } else {
-    recognise({});
   }
   if (!failure && !is_recognised()) failure = Failure::backend_down;
   if (!failure) failure = co_await lay_floors(identity_ != 0 ? identity_ : identity);
   co_return failure;
 }
 
-void BoardVisitor::recognise(const Board& board) {
+bool BoardVisitor::recognise(const Board& board) {
+  if (is_recognised()) return true;
   recognition_ = board.identity != identity_                             ? Recognition::other_server
                  : has_newest_ring_with(board, poster_.news(), members_) ? Recognition::known
                                                                          : Recognition::other_cache;
+  return is_recognised();
 }
 
 // It takes a turn if the board is large, or is about to be.
@@ -121,8 +121,7 @@ BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, 
     co_await read.wait();
     if (!read->has_run()) co_return read->failure;
     if (!examiner_.is_greeted()) co_return std::nullopt;  // this is another connection, which the next probe greets
-    if (post) is_refusing_ = was_refused(post, read);
-    is_refusing_ = is_refusing_ || read->is_error();
+    note_refusal(post, read);
     size_ = text_of(read).size();
     // The board or the news has become large meanwhile.
     if (!may_go_on(turn)) {
@@ -130,8 +129,7 @@ BoardVisitor::Result BoardVisitor::bring_up_to_date(notices::Identity identity, 
       continue;
     }
     Board board = board_in(read);
-    if (!is_recognised()) recognise(board);
-    if (!is_recognised()) co_return std::nullopt;
+    if (!recognise(board)) co_return std::nullopt;
     cas_ = cas_of(read);
     const bool tidies = (is_leisurely && posts == 0) || is_refusing_;
     // A server's identity is that of its first board, which another visitor may be making just now.
@@ -153,8 +151,10 @@ Call BoardVisitor::send(Need need) {
 }
 
 // An append that finds no room is only "not stored".
-bool BoardVisitor::was_refused(const Call& post, const Call& read) const {
-  return post->is_error() || (post->reply.code == Code::not_stored && read->is_hit() && read->reply.cas() == cas_);
+void BoardVisitor::note_refusal(const Call& post, const Call& read) {
+  if (post)
+    is_refusing_ = post->is_error() || (post->reply.code == Code::not_stored && read->is_hit() && cas_of(read) == cas_);
+  is_refusing_ = is_refusing_ || read->is_error();
 }
 
 BoardVisitor::Need BoardVisitor::take_board(Board board, notices::Identity identity, bool is_leisurely) {

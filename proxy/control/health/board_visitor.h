@@ -72,11 +72,11 @@ class BoardVisitor {
     std::string whole;  // to store in place of the board, or empty
   };
 
-  void recognise(const notices::Board& board);
+  bool recognise(const notices::Board& board);
   bool may_go_on(std::optional<Turn>& turn);
+  void note_refusal(const backend::Call& post, const backend::Call& read);
   Result bring_up_to_date(notices::Identity identity, bool is_leisurely, std::string floors);
   backend::Call send(Need need);
-  [[nodiscard]] bool was_refused(const backend::Call& post, const backend::Call& read) const;
   Need take_board(notices::Board board, notices::Identity identity, bool is_leisurely);
   Result lay_floors(notices::Identity identity);
   [[nodiscard]] ServerFloors::Table floors_due(notices::Identity identity);

@@ -1,4 +1,4 @@
-#include "proxy/control/removed_servers.h"
+#include "proxy/control/source_search.h"
 
 #include <algorithm>
 
