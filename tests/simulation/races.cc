@@ -430,6 +430,7 @@ std::span<const Race> races() {
       {"delete-meets-a-repair-cut-short", 0, delete_meets_a_repair_cut_short, 1, 4},
       {"drain-meets-a-takeover", 0, drain_meets_a_takeover, 1, 4},
       {"takeover-inherits-a-debt", 3, takeover_inherits_a_debt, 1, 6},
+      {"outage-follows-an-added-server", 0, outage_follows_an_added_server, 1, 4},
       {"fleet-overwrite-before", 1, overwrite_before, 2},
       {"fleet-overwrite-after", 1, overwrite_after, 2},
       {"fleet-write-then-compare", 1, write_then_compare, 2},

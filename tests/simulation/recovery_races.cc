@@ -1,5 +1,6 @@
 #include "tests/simulation/recovery_races.h"
 
+#include "proxy/protocol/own_keys.h"
 #include "tests/simulation/scene.h"
 
 namespace ketamux::simulation {
@@ -451,6 +452,41 @@ void takeover_inherits_a_debt(World& world, Take take) {
   scene.await_replies();
   require(scene.second->hits() == reads, "a takeover cost a hit");
   scene.await_calm();
+  scene.finish();
+}
+
+// The newcomer's floor must last, or each outage of another server would cost it its items. But it keeps no board, or
+// loses that to an eviction, or restarts while no proxy runs.
+void outage_follows_an_added_server(World& world, Take take) {
+  enum Fate : uint8_t { no_board, eviction, restart, two_restarts };
+  const auto briefly_warming = [](std::initializer_list<size_t> servers) {
+    conf::Pool pool = pool_on(servers);
+    pool.warm_up = 50ms;
+    return config_of(pool);
+  };
+  Scene scene(world, take, briefly_warming({0, 1}));
+  const auto restart_proxy = [&](const Task& meanwhile) {
+    scene.first_machine.stop([] {}, false);
+    world.run_for(100ms);
+    meanwhile();
+    scene.first_machine.start();
+    scene.await_start();
+  };
+  scene.servers[2].start({.is_proxy = take.moment == no_board});
+  scene.change_to(briefly_warming({0, 1, 2}));
+  world.run_for(300ms);
+  world.count(Event::restarts);
+  if (take.moment == eviction) scene.servers[2].items().evict(std::string(protocol::kBoardKey));
+  if (take.moment >= restart) restart_proxy([&] { scene.servers[2].start({}); });
+  world.run_for(100ms);
+  Keys keys = scene.add_keys("key", 30);
+  scene.write(scene.first_machine.add_client(), keys);
+  std::erase_if(keys, [&](const Key* each) { return scene.servers[2].items().find(each->name) == nullptr; });
+  if (take.moment == two_restarts) restart_proxy([] {});
+  scene.servers[1].go_away(200ms);
+  scene.await_ejection(1);
+  scene.await_calm();
+  require(scene.read(scene.first_machine.add_client(), keys) == keys.size(), "an outage cost another server its items");
   scene.finish();
 }
 

@@ -25,5 +25,6 @@ void stand_in_is_down_when_the_home_is_drained(World& world, Take take);
 void delete_meets_a_repair_cut_short(World& world, Take take);
 void drain_meets_a_takeover(World& world, Take take);
 void takeover_inherits_a_debt(World& world, Take take);
+void outage_follows_an_added_server(World& world, Take take);
 
 }  // namespace ketamux::simulation

@@ -86,11 +86,11 @@ BoardVisitor::Result BoardVisitor::visit(notices::Identity identity, bool is_lei
     if (must_read) failure = co_await bring_up_to_date(identity, is_leisurely, "");
     if (!must_read) note_answer(sent);
   } else if (recognise({})) {
-    floors_.exchange_with({}, poster_.news());
+    floors_.exchange_with({}, poster_.news(), identity_or(identity));
     note_answer(sent);
   }
   if (!failure && !is_recognised()) failure = Failure::backend_down;
-  if (!failure) failure = co_await lay_floors(identity_ != 0 ? identity_ : identity);
+  if (!failure) failure = co_await lay_floors(identity_or(identity));
   co_return failure;
 }
 
@@ -171,7 +171,7 @@ BoardVisitor::Need BoardVisitor::take_board(Board board, notices::Identity ident
   // Nobody can tell what it said of this server.
   if (board.condition == Condition::damaged && !is_refusing_) poster_.declare_loss(identity_);
 
-  const std::string floors = floors_.exchange_with(board, news);
+  const std::string floors = floors_.exchange_with(board, news, identity_);
   notices::News::Lack lack = news.lack_of(board, poster_.owner());
   lack.lines += floors;
   posted_ = lack.own_tick;

@@ -81,6 +81,9 @@ class BoardVisitor {
   Result lay_floors(notices::Identity identity);
   [[nodiscard]] ServerFloors::Table floors_due(notices::Identity identity);
   void note_answer(net::Duration sent);
+  [[nodiscard]] notices::Identity identity_or(notices::Identity other) const {
+    return identity_ != 0 ? identity_ : other;
+  }
   [[nodiscard]] net::Duration boot_time() const { return context_.thread.loop.boot_time(); }
 
   MonitorContext& context_;

@@ -13,12 +13,13 @@ void ServerFloors::restore(const Saved& saved) {
   }
 }
 
-std::string ServerFloors::exchange_with(const notices::Board& board, const notices::News& news) {
+std::string ServerFloors::exchange_with(const notices::Board& board, const notices::News& news,
+                                        notices::Identity server) {
   std::set<Entry> unseen;
   for (const auto& [key, past] : news.past()) {
     unseen.emplace(key, past.tick);
     for (const notices::Past::Part& part : past.parts) {
-      if (past.counts_for(part, board.identity)) unseen.emplace(part.key, part.tick);
+      if (past.counts_for(part, server)) unseen.emplace(part.key, part.tick);
     }
   }
   const auto is_needless = [&](const auto& each) { return !unseen.contains(each.first); };
@@ -34,13 +35,26 @@ std::string ServerFloors::exchange_with(const notices::Board& board, const notic
     const bool is_known = table_.contains(entry) &&
                           (as_posted_[entry] == line.payload || notices::write_floor(table_[entry]) == line.payload);
     as_posted_[entry] = line.payload;
-    if (!is_known) keep(entry, *floor, news, board.identity);
+    if (!is_known) keep(entry, *floor, news, server);
   }
+  lend_to_parts(news, server);
   std::string lacking;
   for (const Entry& entry : unseen) {
     if (table_.contains(entry)) lacking += line_for(entry, table_[entry]);
   }
   return lacking;
+}
+
+// The next digest inherits from the same parts. If their floors are gone, as after a restart of server and proxy, it
+// would have to read a new one, which hides all that the server has got since.
+void ServerFloors::lend_to_parts(const notices::News& news, notices::Identity server) {
+  for (const auto& [key, past] : news.past()) {
+    const auto laid = table_.find({key, past.tick});
+    if (!past.is_digest || laid == table_.end()) continue;
+    for (const notices::Past::Part& part : past.parts) {
+      if (past.counts_for(part, server)) table_.try_emplace({part.key, part.tick}, laid->second);
+    }
+  }
 }
 
 std::optional<Floor> ServerFloors::inherited_by(const notices::Past& past, notices::Identity server) const {

@@ -27,7 +27,7 @@ class ServerFloors {
   void restore(const Saved& saved);
 
   // Takes the board's floors, and forgets those that the news has no use for. Gives the lines that the board lacks.
-  std::string exchange_with(const notices::Board& board, const notices::News& news);
+  std::string exchange_with(const notices::Board& board, const notices::News& news, notices::Identity server);
   // Of a fold, if all of its parts have theirs.
   [[nodiscard]] std::optional<freshness::Floor> inherited_by(const notices::Past& past, notices::Identity server) const;
   // For a floor that no board has taken.
@@ -41,6 +41,8 @@ class ServerFloors {
   }
 
  private:
+  void lend_to_parts(const notices::News& news, notices::Identity server);
+
   Examiner& examiner_;
   Table table_;
   std::map<Entry, std::string> as_posted_;
