@@ -68,6 +68,7 @@ class CrowdRun {
     for (Machine& machine : stage_.machines) stage_.read(machine.add_client(), traffic_.keys());
     stage_.ledger.allow_losses();
     audit();
+    if (is_storm_ && world_.is_one_run_in(7)) stage_.audit_outage(random_server(), traffic_.keys());
     stage_.finish();
   }
 

@@ -74,6 +74,9 @@ class RandomRun {
     stage_.ledger.allow_losses();
     if (is_long_) outlast_all_timers();
     audit(auditor, untouched);
+    if (weather_ == Weather::storm && world_.is_one_run_in(7))
+      stage_.audit_outage(server_behind(world_.one_of(stage_.config().pools[0].backends), stage_.resolver),
+                          traffic_.keys());
     stage_.finish();
   }
 

@@ -1,5 +1,6 @@
 #include "tests/simulation/stage.h"
 
+#include "tests/simulation/configs.h"
 #include "tests/simulation/heap.h"
 
 namespace ketamux::simulation {
@@ -166,6 +167,27 @@ void Stage::check_memory(const ProxyUnderTest& proxy) {
   peak_heap_ = std::max(peak_heap_, heap);
   require(!watches_heap_ || heap <= allowed + (192 << 10),
           "heap: the workers hold {} bytes and count {}, under a limit of {}", heap, counted, limit);
+}
+
+void Stage::audit_outage(size_t server, const Keys& keys) {
+  const auto has_unreliable_cas = [this](const conf::Backend& backend) {
+    const Personality& its = servers[server_behind(backend, resolver)].personality();
+    return !its.has_cas || its.is_proxy || (its.has_extstore && its.renumbers());
+  };
+  const auto has_such = [&](const conf::Pool& pool) { return std::ranges::any_of(pool.backends, has_unreliable_cas); };
+  if (config_->limits.journal < kRoomyJournal || std::ranges::any_of(config_->pools, has_such)) return;
+  const ProxyUnderTest& proxy = *machines.front().proxy;
+  const uint64_t forgotten = proxy.forgotten_up_to();
+  write(machines.front().add_client(), keys);
+  const conf::Pool& pool = config_->pools[0];
+  const Duration length = (pool.health.failures + 2) * pool.health.interval;
+  servers[server].go_away(length);
+  world.disturb_until(world.now() + length);
+  await_calm(20s);
+  world.run_for(pool.warm_up);
+  await_calm(20s);
+  const size_t hits = read(machines.back().add_client(), keys);
+  require(hits == keys.size() || proxy.forgotten_up_to() != forgotten, "an outage with no writes lost items");
 }
 
 void Stage::finish() {

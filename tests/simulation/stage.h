@@ -44,6 +44,10 @@ class Stage {
   size_t read(ModelClient& client, const Keys& keys);
   Keys add_keys(const std::string& stem, size_t count);
 
+  // After the faults. Whatever they have left behind, an outage with no writes must cost no item that is stored now.
+  // That is not promised with a tiny journal or an unreliable CAS, so it then does nothing.
+  void audit_outage(size_t server, const Keys& keys);
+
   // From now on the workers' real heap is held to the limit too.
   void watch_heap() { watches_heap_ = true; }
   // The last checks, after which the clients are gone.
