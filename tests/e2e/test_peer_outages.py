@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from harness.items import dump
+from harness.items import dump, fill, found, wait_until_moved
 from harness.peers import BOARD, NOT_STORED, STORED, BriefLoad, Peers, store, wait_until_cached
 from harness.pool import NEW, OLD
 from harness.servers import free_port, named
@@ -211,3 +211,26 @@ def test_a_value_that_one_could_not_delete_at_a_replica_does_not_come_back_throu
     unlucky.expect("".join(f"delete {key}\r\n" for key in keys), "DELETED\r\n" * len(keys))
     assert other.get_all(keys) == {}
     assert {other.ask(f"incr {key} 1") for key in keys} == {b"NOT_FOUND\r\n"}
+
+
+def test_an_added_server_that_restarted_with_the_proxy_keeps_its_items_through_the_outage_of_another(lab):
+    servers = lab.servers(3)
+    proxy = lab.proxy(servers[:2], warm_up="10ms").wait_until_probed()
+
+    def digests():
+        return {line for line in lab.connect(servers[0]).get(BOARD).splitlines() if b"is_digest" in line}
+    proxy.reload(backends=named(servers))
+    wait_until(digests, "the first ring to be digested")
+    wait_until_moved(proxy)
+    proxy.close()
+    servers[2].restart()
+    proxy.start()
+    items = found(lab.connect(servers[2]), fill(lab.connect(proxy.wait_until_probed()), 60))
+    servers[1].kill()
+    proxy.wait_for("b1", "down")
+    earlier = digests()
+    servers[1].start()
+    proxy.wait_for("b1", "up")
+    wait_until(lambda: digests() - earlier, "the outage to be digested")
+    wait_until_moved(proxy)
+    assert items and found(lab.connect(proxy), items) == items
