@@ -23,7 +23,6 @@ void send_without_key(KeyPlaces& places, const Place& place, protocol::Command c
 }  // namespace
 
 void declare_intent(KeyPlaces& places, const Place& primary) {
-  const auto is_home = [](const Place& place) { return place.is_owner && !place.is_stand_in; };
   if (!primary.is_stand_in || std::ranges::none_of(places.all(), is_home)) return;
   const std::string key = intent_key(places);
   protocol::Line line;

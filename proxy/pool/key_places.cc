@@ -84,9 +84,8 @@ const Place* KeyPlaces::primary(const PlaceSet& failed) const {
 
 const Place* KeyPlaces::returned_home(const Place& primary) const {
   if (!primary.is_stand_in) return nullptr;
-  const auto home = std::ranges::find_if(places_, [this](const Place& place) {
-    return place.is_owner && !place.is_stand_in && fitness(place) == Fitness::fit;
-  });
+  const auto home = std::ranges::find_if(
+      places_, [this](const Place& place) { return is_home(place) && fitness(place) == Fitness::fit; });
   return home == places_.end() ? nullptr : &*home;
 }
 

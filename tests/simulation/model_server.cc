@@ -27,7 +27,7 @@ void ModelServer::start(const Personality& personality, Duration age) {
   const bool keeps_pid = memcached_ && age == Duration() && memcached_->items().uptime() > 0 && world_.one_in(2);
   const size_t pid = keeps_pid ? memcached_->pid() : 1 + world_.below(4'000'000);
   memcached_ = std::make_shared<ModelMemcached>(world_, static_cast<Watcher&>(*this), personality, age, pid);
-  if (personality.has_extstore && personality.renumbers())
+  if (personality.renumbers_at_any_time())
     renumbering_until_ = kNever;
   else
     renumbering_until_ = std::min(renumbering_until_, world_.now());

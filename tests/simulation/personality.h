@@ -16,6 +16,7 @@ struct Personality {
   [[nodiscard]] size_t longest_line() const { return release < 14 ? 1024 : 2048; }
   // Whether an item that the slab mover or extstore puts in a new place gets a new CAS.
   [[nodiscard]] bool renumbers() const { return release < 24; }
+  [[nodiscard]] bool renumbers_at_any_time() const { return has_extstore && renumbers(); }
 
   int release = 45;  // of 1.6
   bool moves_slabs = false;

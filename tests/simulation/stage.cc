@@ -172,7 +172,7 @@ void Stage::check_memory(const ProxyUnderTest& proxy) {
 void Stage::audit_outage(size_t server, const Keys& keys) {
   const auto has_unreliable_cas = [this](const conf::Backend& backend) {
     const Personality& its = servers[server_behind(backend, resolver)].personality();
-    return !its.has_cas || its.is_proxy || (its.has_extstore && its.renumbers());
+    return !its.has_cas || its.is_proxy || its.renumbers_at_any_time();
   };
   const auto has_such = [&](const conf::Pool& pool) { return std::ranges::any_of(pool.backends, has_unreliable_cas); };
   if (config_->limits.journal < kRoomyJournal || std::ranges::any_of(config_->pools, has_such)) return;
