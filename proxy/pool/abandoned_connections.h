@@ -22,6 +22,8 @@ class AbandonedConnections {
   [[nodiscard]] bool empty() const { return connections_.empty(); }
   // For a process that ends: a member that leaves with a doubt costs the server all of its items.
   void overlook_own_deletes() { doubts_own_deletes_ = false; }
+  // A mirror misses writes unnoticed, so none that lands there late is harmless: it could pass a floor for new.
+  void set_mirror(bool is_mirror) { is_mirror_ = is_mirror; }
 
  private:
   class Abandoned final : private net::SocketHandler {
@@ -53,6 +55,7 @@ class AbandonedConnections {
   Server& server_;
   std::list<Abandoned> connections_;
   bool doubts_own_deletes_ = true;
+  bool is_mirror_ = false;
 };
 
 }  // namespace ketamux::pool

@@ -26,6 +26,7 @@ void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, 
   is_up_ = view.is_up;
   is_cut_off_ = standing.is_cut_off;
   is_near_ = role.is_near;
+  abandoned_.set_mirror(role.is_mirror);
   joined_ = view.joined;
   process_in_view_ = view.process;
   cas_offset_ = view.identity;

@@ -16,6 +16,7 @@ class Link final : private backend::Connection::Observer {
   struct Role {
     bool has_left;  // it keeps its credentials then, since the new ones may be for its successors
     bool is_near;
+    bool is_mirror;
   };
   void configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
                  const Standing& standing);

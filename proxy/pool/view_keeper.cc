@@ -44,6 +44,8 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
   release_writes();  // all have adopted the view before, or this one would not be out
   if (current_ && current_->pool == view.pools[index] && current_->config == view.config) return;
 
+  // Its last shadows may time out after the view that ends the mirror, but before one that gives it clients.
+  is_mirror_ = !view.config->has_clients(index) && (is_mirror_ || view.config->is_mirror(index));
   LinkedView next{snapshot.number, snapshot.config_number, view.config,
                   settings,        view.pools[index],      snapshot.cleared_keys};
   link_servers(next, snapshot);
@@ -76,7 +78,8 @@ void ViewKeeper::link_servers(LinkedView& next, const Snapshot& snapshot) {
     if (next.config->is_in_own_zone(backend)) near.insert(backend.name);
   }
   for (const auto& [id, server] : pool.servers) {
-    const Link::Role role{.has_left = !members.contains(id), .is_near = near.contains(server.name)};
+    const Link::Role role{
+        .has_left = !members.contains(id), .is_near = near.contains(server.name), .is_mirror = is_mirror_};
     (next.links[id] = link_to(id, snapshot))
         ->configure(server, role, next.settings, next.config->limits, next.standing());
   }

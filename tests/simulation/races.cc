@@ -234,6 +234,32 @@ void late_write_outlives_a_restart(World& world, Take take) {
   scene.read_at_each_and_finish({0, 1});
 }
 
+// The shadow of a confirmed add lands at a former mirror after that has got the key, and has laid its floor.
+void late_shadow_meets_a_new_route(World& world, Take take) {
+  conf::Pool second = pool_on({1});
+  second.timeout = 100ms;
+  second.health.failures = 100;
+  const conf::Config routed = config_of(pool_on({0}), second);
+  conf::Config unrouted = routed;
+  unrouted.routes = {{"", 0}};
+  Scene scene(world, take, unrouted);
+  scene.send(scene.first, Verb::del);
+  conf::Config mirrored = unrouted;
+  mirrored.pools[0].mirror = {"second", 1};
+  scene.change_to(mirrored);
+  scene.hold_at(1, scene.first_machine, scene.key.name);
+  scene.send(scene.first, Verb::add);
+  world.run_for(20ms * take.moment);
+  scene.change_to(unrouted);
+  if (take.chooses(0)) scene.restart();
+  scene.send(scene.second, take.chooses(1) ? Verb::del : Verb::set);
+  scene.begin_change_to(routed);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.read_twice();
+  scene.finish();
+}
+
 // A delete is held between the old and the new owner, while the key moves back and is read.
 void key_moves_back_during_a_delete(World& world, Take take) {
   Scene scene(world, take, config_of(pool_on({0})));
@@ -394,6 +420,7 @@ std::span<const Race> races() {
       {"last-replica-fails-after-its-answer", 1, last_replica_fails_after_its_answer},
       {"slab-move-renumbers-a-placeholder", 0, slab_move_renumbers_a_placeholder},
       {"late-write-outlives-a-restart", 1, late_write_outlives_a_restart},
+      {"late-shadow-meets-a-new-route", 2, late_shadow_meets_a_new_route, 1, 8},
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply},
       {"write-follows-a-hedged-read", 3, write_follows_a_hedged_read},
