@@ -142,6 +142,8 @@ base::Task<> Member::keep_reporting() {
     bool is_kept = false;
     if (view() && stored_.objection().empty())
       is_kept = co_await store_.keep_report(pools_.self().seed, write_report(report));
+    // Back in touch it goes by the view again, and an old one would undo what it has followed meanwhile.
+    if (is_kept && is_out_of_touch()) is_kept = co_await stored_.read();
     is_reporting_ = is_kept;
     if (is_reporting_) {
       if (std::exchange(reported_, report) != report) wants_vote_.raise();

@@ -368,4 +368,20 @@ void member_is_left_behind_unawares(World& world, Take take) {
   scene.finish();
 }
 
+// Cut off from the store, a member has followed its file, and the others have agreed on the same. It must keep that.
+void member_returns_with_an_old_view(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0})));
+  Machine& last = scene.machines.back();
+  world.count(Event::holds);
+  world.run_for(230ms * take.variant);  // its reads and its reports then take turns differently
+  const Duration absence = 3s + 45ms * take.moment;
+  last.path_to_store.cut_until = world.disturb_until(world.now() + absence);
+  scene.reload(config_of(pool_on({0, 1})));
+  world.run_for(absence - 100ms);
+  for (const Time end = world.now() + 2s; world.now() < end; world.run_for(1ms))
+    require(last.proxy->has_its_layout(), "a member went back to an old layout");
+  scene.read_twice();
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation

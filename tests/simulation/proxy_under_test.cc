@@ -61,7 +61,8 @@ const size_t ProxyUnderTest::kMostWarmUps = pool::kMostWarmUps;
 
 struct ProxyUnderTest::Parts {
   Parts(const ConfigPtr& config, const Surroundings& around, const Legacy& legacy)
-      : memory(config->limits.memory, config->threads),
+      : file(config),
+        memory(config->limits.memory, config->threads),
         stats(config->threads),
         control(around.control, memory),
         offloader(around.control),
@@ -104,6 +105,7 @@ struct ProxyUnderTest::Parts {
     return all;
   }
 
+  ConfigPtr file;
   base::MemoryBudget memory;
   stats::ProxyStats stats;
   net::ThreadContext control;
@@ -139,6 +141,7 @@ void ProxyUnderTest::serve(size_t worker, std::unique_ptr<net::Socket> client, c
 }
 
 void ProxyUnderTest::reload(ConfigPtr config, Task acknowledge) {
+  parts_->file = config;
   parts_->view_source->reconfigure(std::move(config), "reloaded", std::move(acknowledge));
 }
 
@@ -147,10 +150,11 @@ void ProxyUnderTest::set_drained(const std::string& backend, bool drained) {
                                    [](const std::string& /*obstacle*/) {});
 }
 
+// By its file, since a member may follow another layout for a moment.
 void ProxyUnderTest::end_all_drains() {
-  for (const auto& pool : parts_->pools.all()) {
-    for (const conf::Backend& backend : pool->servers().settings().backends)
-      parts_->view_source->set_drained(pool->name(), backend.name, false, [](const std::string& /*obstacle*/) {});
+  for (const conf::Pool& pool : parts_->file->pools) {
+    for (const conf::Backend& backend : pool.backends)
+      parts_->view_source->set_drained(pool.name, backend.name, false, [](const std::string& /*obstacle*/) {});
   }
 }
 

@@ -498,6 +498,7 @@ std::span<const Race> races() {
       {"fleet-successor-joins-in-an-undrain", 0, successor_joins_in_an_undrain, 3},
       {"fleet-home-in-service-is-displaced", 0, home_in_service_is_displaced, 3},
       {"fleet-member-is-left-behind-unawares", 2, member_is_left_behind_unawares, 3},
+      {"fleet-member-returns-with-an-old-view", 2, member_returns_with_an_old_view, 3, 8},
       {"fleet-commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply, 2},
       {"fleet-write-follows-a-hedged-read", 3, write_follows_a_hedged_read, 2},
       {"fleet-key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 2, 4},
