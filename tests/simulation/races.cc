@@ -245,7 +245,7 @@ void late_shadow_meets_a_new_route(World& world, Take take) {
   Scene scene(world, take, unrouted);
   scene.send(scene.first, Verb::del);
   conf::Config mirrored = unrouted;
-  mirrored.pools[0].mirror = {"second", 1};
+  mirrored.pools[0].mirror = {.pool = "second"};
   scene.change_to(mirrored);
   scene.hold_at(1, scene.first_machine, scene.key.name);
   scene.send(scene.first, Verb::add);
