@@ -145,6 +145,7 @@ class Write {
   bool is_retry_ = false;  // an earlier try may have left a placeholder anywhere
   Copied copied_;
   bool has_met_placeholder_ = false;
+  bool clears_first_ = false;  // a delete must not report what the primary holds
   Failure failure_ = Failure::no_backend;
   std::optional<Failure> unanswered_;  // the commands may have run then, whatever a later primary says
 };
@@ -277,6 +278,7 @@ Write::Outcome Write::conclude(const Place& primary, const Followers& followers,
 // A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt. Other proxies
 // believe the item meanwhile, and so does anyone once a harmless doubt has ended.
 base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
+  clears_first_ = false;
   if (const auto refusal = places_.refusal(primary)) {
     if (!is_copy()) places_.count_failure(primary, *refusal);
     co_return refusal;
@@ -284,16 +286,16 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
   const bool deletes_in_doubt = overwrites() && places_.trust(primary) == Trust::in_doubt;
   // In a dispute, two proxies could each find the item at another primary.
-  if (places_.is_disputed() || (deletes_in_doubt && is_alone() && !places_.standing(primary).is_harmless)) {
-    places_.housekeep(primary, protocol::delete_command);
-    co_return std::nullopt;
-  }
+  clears_first_ = places_.is_disputed() || (deletes_in_doubt && is_alone() && !places_.standing(primary).is_harmless);
+  if (clears_first_) co_return std::nullopt;
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && has_key_to_itself();
   // A copy's fetch shows a placeholder by itself, and a look would count as a use of the item.
   const bool must_look = is_retry_ || (!is_known_clean && !is_partial_copy() && places_.may_hold_placeholder(primary));
   places_.overlook_journal(deletes_in_doubt);
   const Inspection inspection = co_await clean(places_, primary, must_look);
   places_.overlook_journal(false);
+  // The write in doubt may be a placeholder, which can still land.
+  clears_first_ = deletes_in_doubt && is_alone() && must_look && inspection.is_empty;
   if (inspection.failure == Failure::in_doubt && !is_copy()) places_.count_failure(primary, Failure::in_doubt);
   co_return inspection.failure;
 }
@@ -334,6 +336,7 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
     if (has_other_places) in_flight_->ahead_of_followers = &places_.link(primary);
     declare_intent(places_, primary);
   }
+  if (clears_first_) places_.housekeep(primary, protocol::delete_command);
   answers_.clear();
   for (Request* const request : requests_) answers_.push_back(places_.forward(primary, *request));
   const bool is_told = !is_copy() && Item::is_told_by(*requests_.back());

@@ -190,6 +190,30 @@ void claim_lands_at_a_new_primary(World& world, Take take) {
   scene.finish();
 }
 
+// A lone proxy's claim has timed out, and lands at the new primary between a delete's look and the delete.
+void claim_lands_before_a_delete(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  pool.health.failures = 100;  // a new ring would make the key stale
+  Scene scene(world, take, config_of(pool_on({0})));
+  scene.send(scene.first, Verb::del);
+  scene.change_to(config_of(pool));
+  Hold& claim = scene.hold_at(1, scene.first_machine, "add");
+  scene.servers[0].freeze(1s);
+  scene.send(scene.first, Verb::add);
+  scene.await_replies();
+  scene.hold_at(1, scene.first_machine, [&](const Moment& moment) {
+    return moment.has_word(scene.key.name) && (moment.has_word("delete") || moment.has_word("md"));
+  });
+  scene.send(scene.second, take.chooses(0) ? Verb::md : Verb::del);
+  world.run_for(pool.timeout);
+  claim.release();
+  world.run_for(1ms);
+  scene.release_and_read();
+  scene.await_calm();
+  scene.finish();
+}
+
 // An add that has timed out lands after its server's flush, while the flush still waits for another server.
 void late_add_lands_in_a_flush(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

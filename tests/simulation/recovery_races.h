@@ -14,6 +14,7 @@ void slab_moves_under_a_floor(World& world, Take take);
 void stand_in_restarts_between_two_writes(World& world, Take take);
 void first_place_is_full(World& world, Take take);
 void claim_lands_at_a_new_primary(World& world, Take take);
+void claim_lands_before_a_delete(World& world, Take take);
 void late_add_lands_in_a_flush(World& world, Take take);
 void placeholder_has_no_cas(World& world, Take take);
 void placeholder_outlives_its_process(World& world, Take take);
