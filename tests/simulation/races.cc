@@ -445,6 +445,7 @@ std::span<const Race> races() {
       {"slab-moves-under-a-floor", 0, slab_moves_under_a_floor, 1, 1},
       {"first-place-is-full", 1, first_place_is_full, 1, 1},
       {"claim-lands-before-a-delete", 1, claim_lands_before_a_delete, 1, 1},
+      {"rings-are-folded-in-an-outage", 0, rings_are_folded_in_an_outage, 1, 5},
       {"late-add-lands-in-a-flush", 0, late_add_lands_in_a_flush, 1, 2},
       {"touched-item-goes-before-its-refetch", 0, touched_item_goes_before_its_refetch, 1, 2},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},

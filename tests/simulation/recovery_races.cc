@@ -214,6 +214,31 @@ void claim_lands_before_a_delete(World& world, Take take) {
   scene.finish();
 }
 
+// The oldest rings are forgotten one by one while a server is out. It must keep the items that are newer than those.
+void rings_are_folded_in_an_outage(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.warm_up = {};
+  Scene scene(world, take, config_of(pool));
+  const auto add_rings = [&](size_t count) {
+    for (size_t i = 0; i < count; ++i) {
+      ++pool.backends[0].weight;  // so it loses no key
+      scene.change_to(config_of(pool));
+      world.run_for(300ms);
+    }
+  };
+  add_rings(12);
+  Keys keys = scene.add_keys("key", 10);
+  scene.write(*scene.first, keys);
+  std::erase_if(keys, [&](const Key* key) { return scene.witness.primary_of(*key) != 0; });
+  scene.servers[0].go_away(1h);
+  scene.await_ejection(0);
+  add_rings(take.moment);
+  scene.servers[0].come_back();
+  scene.await_calm();
+  require(!keys.empty() && scene.read(*scene.second, keys) == keys.size(), "a server lost items in its outage");
+  scene.finish();
+}
+
 // An add that has timed out lands after its server's flush, while the flush still waits for another server.
 void late_add_lands_in_a_flush(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});

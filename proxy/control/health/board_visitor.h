@@ -36,6 +36,9 @@ class BoardVisitor {
   // The connection has ended, so the next one may lead to another process.
   void forget_board() { cas_ = 0; }
   [[nodiscard]] bool has_work();
+  void inherit_floors() {
+    if (identity_ != 0) floors_.inherit(poster_.news(), identity_);
+  }
 
   // As it last stood on the board. 0 if none was ever read.
   [[nodiscard]] notices::Identity identity() const { return identity_; }

@@ -65,6 +65,15 @@ std::optional<Floor> ServerFloors::inherited_by(const notices::Past& past, notic
   return past.is_fold && !floor.is_contested() ? std::optional(floor) : std::nullopt;
 }
 
+// It cannot wait for a visit. By the time that a server returns, a later fold may have replaced this one, and that
+// does not tell whose floors this one would have had.
+void ServerFloors::inherit(const notices::News& news, notices::Identity server) {
+  for (const auto& [key, past] : news.past()) {
+    if (past.is_digest || table_.contains({key, past.tick})) continue;
+    if (const auto floor = inherited_by(past, server)) keep({key, past.tick}, *floor, news, server);
+  }
+}
+
 // A fold keeps the serial of its parts, by which the notes of cleared keys go.
 void ServerFloors::keep(Entry entry, Floor floor, const notices::News& news, notices::Identity server) {
   if (floor) floor.serial = examiner_.next_serial();

@@ -30,6 +30,8 @@ class ServerFloors {
   std::string exchange_with(const notices::Board& board, const notices::News& news, notices::Identity server);
   // Of a fold, if all of its parts have theirs.
   [[nodiscard]] std::optional<freshness::Floor> inherited_by(const notices::Past& past, notices::Identity server) const;
+  // Gives each new fold its floor, if all of its parts have theirs.
+  void inherit(const notices::News& news, notices::Identity server);
   // For a floor that no board has taken.
   void keep(Entry entry, freshness::Floor floor, const notices::News& news, notices::Identity server);
   // What the examiner has learnt since they were laid.

@@ -56,7 +56,10 @@ void NoticeKeeper::update_outlook() {
 
   if (!std::ranges::includes(outlook_.honoured, next.honoured) || next.history_version != outlook_.history_version)
     unsettled_at_ = now();
-  if (next.history_version != outlook_.history_version) past_changed_.pulse();
+  if (next.history_version != outlook_.history_version) {
+    for (Monitor* const monitor : monitors_) monitor->board().inherit_floors();
+    past_changed_.pulse();
+  }
   // Proxies with different files may well go on so.
   const auto has_other_file = [this](const auto& each) {
     return peers_ != 0 && !own_.any_of([&](const OwnRing& own) { return own.ring.file == each.second.file; });
