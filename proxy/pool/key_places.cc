@@ -63,7 +63,8 @@ Fitness KeyPlaces::fitness(const Place& place) const {
   if (refusal(place)) return Fitness::unreachable;
   const Trust trusted = trust(place);
   if (trusted == Trust::in_doubt) return Fitness::in_doubt;
-  if (trusted == Trust::stale) return Fitness::stale;
+  // Until a follower has its floor, that would hide even the writes that it ran itself.
+  if (trusted == Trust::stale || (place.floor.is_contested() && !is_disputed_)) return Fitness::stale;
   return places_.size() > 1 && has_restarted(place) ? Fitness::restarted : Fitness::fit;
 }
 

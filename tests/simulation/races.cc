@@ -455,6 +455,7 @@ std::span<const Race> races() {
       {"stand-in-restarts-between-two-writes", 1, stand_in_restarts_between_two_writes, 1, 24},
       {"key-leaves-its-pool-during-a-read", 2, key_leaves_its_pool_during_a_read, 1, 4},
       {"primary-restarts-while-a-floor-is-slow", 0, primary_restarts_while_a_floor_is_slow, 1, 4},
+      {"primary-restarts-beside-no-floor", 1, primary_restarts_before_its_follower_has_a_floor, 1, 1},
       {"primary-restarts-while-a-ring-is-posted", 0, primary_restarts_while_a_ring_is_posted, 1, 8},
       {"delete-meets-a-repair-cut-short", 0, delete_meets_a_repair_cut_short, 1, 4},
       {"drain-meets-a-takeover", 0, drain_meets_a_takeover, 1, 4},

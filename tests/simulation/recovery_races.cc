@@ -373,6 +373,26 @@ void primary_restarts_while_a_floor_is_slow(World& world, Take take) {
   scene.finish();
 }
 
+// The new follower has no floor yet, so it could keep no lock. The restarted primary must take it.
+void primary_restarts_before_its_follower_has_a_floor(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.health.interval = 1s;
+  Scene scene(world, take, config_of(pool));
+  scene.write(*scene.first, scene.add_keys("other", 20));
+  const size_t primary = scene.witness.primary_of(scene.key);
+  const Hold& floor = scene.hold_at(1 - primary, scene.first_machine, "ketamux:floor");
+  pool.ring.replicas = 2;
+  scene.reload(config_of(pool));
+  scene.await(1s, 1ms, [&] { return floor.is_holding() ? "" : "no floor was laid"; });
+  world.run_for(30ms);
+  scene.servers[primary].start({});
+  world.run_for(30ms);
+  for (int round = 0; round < 4; ++round)
+    scene.send(scene.first, take.chooses(0) ? Verb::add : round % 2 == 0 ? Verb::set : Verb::incr);
+  scene.release_and_read();
+  scene.finish();
+}
+
 // A ring that was made before the restart would put the new, empty follower in charge of a lock that is taken after it.
 void primary_restarts_while_a_ring_is_posted(World& world, Take take) {
   conf::Pool next = pool_on({0, 2}, 2);
