@@ -236,6 +236,7 @@ void rings_are_folded_in_an_outage(World& world, Take take) {
   scene.servers[0].come_back();
   scene.await_calm();
   require(!keys.empty() && scene.read(*scene.second, keys) == keys.size(), "a server lost items in its outage");
+  scene.first_machine.proxy->report_to(world);
   scene.finish();
 }
 

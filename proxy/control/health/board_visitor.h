@@ -36,6 +36,7 @@ class BoardVisitor {
   // The connection has ended, so the next one may lead to another process.
   void forget_board() { cas_ = 0; }
   [[nodiscard]] bool has_work();
+  // Which parts of a fold count for a server depends on its identity.
   void inherit_floors() {
     if (identity_ != 0) floors_.inherit(poster_.news(), identity_);
   }
