@@ -13,6 +13,15 @@ namespace {
 constexpr std::chrono::seconds kPlaceholdersLast(protocol::kPlaceholderSeconds + 1);
 constexpr std::chrono::milliseconds kBetweenLooks(10);
 
+// A follower may have become primary, or may hold a placeholder that none of this proxy's journals tells of.
+bool may_expose_placeholders(const PoolView& before, const PoolView& now, bool moves_keys) {
+  const bool has_followers = before.spreads_keys() || now.spreads_keys();
+  // One that gets a permit does not know what another process was doing a moment ago, nor under which ring.
+  const bool follows_another = before.standing->permit != now.standing->permit && !now.standing->is_first;
+  if (!has_followers) return follows_another && now.ring_version > 1;
+  return follows_another || moves_keys || before.standing->is_alone != now.standing->is_alone;
+}
+
 }  // namespace
 
 ViewKeeper::ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state)
@@ -57,11 +66,7 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
   const bool moves_keys = !has_same_places(*before->pool, *current_->pool);
   if (moves_keys || before->pool->standing != current_->pool->standing) previous_ = before->pool;
   if (before->pool->keys->gains_over(*current_->pool->keys)) lost_keys_in_ = current_->config_number;
-  // One that gets a permit does not know how lately another proxy, or the process before it, has changed a primary.
-  const bool may_have_missed_a_change =
-      before->standing().permit != current_->standing().permit && current_->pool->ring_version > 1;
-  const bool has_followers = before->pool->spreads_keys() || current_->pool->spreads_keys();
-  if (may_have_missed_a_change || (has_followers && (moves_keys || before->is_alone() != current_->is_alone()))) {
+  if (may_expose_placeholders(*before->pool, *current_->pool, moves_keys)) {
     primaries_may_hold_placeholders_ = true;
     is_placeholder_timer_due_ = true;
     placeholders_gone_->stop();

@@ -108,7 +108,7 @@ class ViewKeeper {
   }
   // While this is false, no key is crossing or disputed, and no primary holds a placeholder.
   [[nodiscard]] bool is_changing() const { return is_changing_; }
-  // True for some seconds after a follower may have become primary.
+  // True for some seconds after a follower may have become primary, or another process may have claimed one.
   [[nodiscard]] bool primaries_may_hold_placeholders() const { return primaries_may_hold_placeholders_; }
   // Tells whether the key is crossing.
   bool find_places(std::string_view key, Places& places) const;

@@ -442,6 +442,7 @@ std::span<const Race> races() {
       {"late-delete-meets-a-lock", 2, late_delete_meets_a_lock, 1, 4},
       {"token-reads-take-two-lanes", 0, token_reads_take_two_lanes, 1, 2},
       {"placeholder-outlives-its-process", 1, placeholder_outlives_its_process, 1, 1},
+      {"delete-meets-a-crashed-claim", 2, delete_meets_a_crashed_claim, 1, 1},
       {"slab-moves-under-a-floor", 0, slab_moves_under_a_floor, 1, 1},
       {"first-place-is-full", 1, first_place_is_full, 1, 1},
       {"claim-lands-before-a-delete", 1, claim_lands_before_a_delete, 1, 1},

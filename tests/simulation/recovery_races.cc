@@ -336,6 +336,27 @@ void placeholder_outlives_its_process(World& world, Take take) {
   scene.finish();
 }
 
+// A crash leaves a placeholder at a follower, whose reply to the next process's delete is the only one.
+void delete_meets_a_crashed_claim(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  Scene scene(world, take, config_of(pool));
+  const size_t primary = scene.witness.primary_of(scene.key);
+  scene.send(scene.first, Verb::del);
+  scene.hold_at(primary, scene.first_machine, "incr");
+  scene.send(scene.first, Verb::incr);
+  scene.first_machine.crash(take.chooses(0));
+  scene.release();
+  scene.first_machine.start();
+  scene.await_start();
+  world.run_for(300ms);
+  scene.servers[primary].freeze(300ms);
+  scene.send(&scene.first_machine.add_client(), take.chooses(1) ? Verb::md : Verb::del);
+  scene.await_replies();
+  scene.await_calm();
+  scene.finish();
+}
+
 // A key's only server is returning, and is no place yet. That is a failure, and no sign of absence.
 void read_meets_a_return(World& world, Take take) {
   conf::Pool pool = pool_on({0});

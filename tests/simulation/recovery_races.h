@@ -20,6 +20,7 @@ void rings_are_folded_in_an_outage(World& world, Take take);
 void late_add_lands_in_a_flush(World& world, Take take);
 void placeholder_has_no_cas(World& world, Take take);
 void placeholder_outlives_its_process(World& world, Take take);
+void delete_meets_a_crashed_claim(World& world, Take take);
 void touched_item_goes_before_its_refetch(World& world, Take take);
 void read_meets_a_return(World& world, Take take);
 void primary_restarts_while_a_ring_is_posted(World& world, Take take);
