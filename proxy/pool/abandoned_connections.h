@@ -9,6 +9,7 @@
 #include "proxy/backend/exchange.h"
 #include "proxy/freshness/doubt.h"
 #include "proxy/net/thread_context.h"
+#include "proxy/pool/view/routed_keys.h"
 #include "proxy/pool/view/server.h"
 
 namespace ketamux::pool {
@@ -22,8 +23,9 @@ class AbandonedConnections {
   [[nodiscard]] bool empty() const { return connections_.empty(); }
   // For a process that ends: a member that leaves with a doubt costs the server all of its items.
   void overlook_own_deletes() { doubts_own_deletes_ = false; }
-  // A mirror misses writes unnoticed, so none that lands there late is harmless: it could pass a floor for new.
-  void set_mirror(bool is_mirror) { is_mirror_ = is_mirror; }
+  // Null for all. The server misses writes of other keys unnoticed, as a mirror does. So no write of those is harmless
+  // if it lands late: it could pass the next floor for new.
+  void set_client_keys(std::shared_ptr<const RoutedKeys> keys) { client_keys_ = std::move(keys); }
 
  private:
   class Abandoned final : private net::SocketHandler {
@@ -54,8 +56,8 @@ class AbandonedConnections {
   net::ThreadContext& thread_;
   Server& server_;
   std::list<Abandoned> connections_;
+  std::shared_ptr<const RoutedKeys> client_keys_;
   bool doubts_own_deletes_ = true;
-  bool is_mirror_ = false;
 };
 
 }  // namespace ketamux::pool

@@ -21,12 +21,12 @@ Link::Link(net::ThreadContext& thread, size_t worker, ServerId id, std::shared_p
       id_(id),
       abandoned_(thread, *server_) {}
 
-void Link::configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
+void Link::configure(const ServerView& view, const Role& role, const conf::Pool& pool, const conf::Limits& limits,
                      const Standing& standing) {
   is_up_ = view.is_up;
   is_cut_off_ = standing.is_cut_off;
   is_near_ = role.is_near;
-  abandoned_.set_mirror(role.is_mirror);
+  abandoned_.set_client_keys(role.client_keys);
   joined_ = view.joined;
   process_in_view_ = view.process;
   cas_offset_ = view.identity;

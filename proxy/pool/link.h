@@ -16,9 +16,9 @@ class Link final : private backend::Connection::Observer {
   struct Role {
     bool has_left;  // it keeps its credentials then, since the new ones may be for its successors
     bool is_near;
-    bool is_mirror;
+    std::shared_ptr<const RoutedKeys> client_keys;  // null for all
   };
-  void configure(const ServerView& view, Role role, const conf::Pool& pool, const conf::Limits& limits,
+  void configure(const ServerView& view, const Role& role, const conf::Pool& pool, const conf::Limits& limits,
                  const Standing& standing);
   // Fails all that is under way, and all that comes later.
   void give_up();

@@ -22,6 +22,12 @@ bool may_expose_placeholders(const PoolView& before, const PoolView& now, bool m
   return follows_another || moves_keys || before.standing->is_alone != now.standing->is_alone;
 }
 
+// Null for all. Routes bring none without a listener.
+std::shared_ptr<const RoutedKeys> keys_that_clients_send(const LinkedView& view) {
+  if (view.settings.takes_any_key()) return nullptr;
+  return view.config->listen.empty() ? std::make_shared<RoutedKeys>(std::vector<RoutedKeys::Rule>()) : view.pool->keys;
+}
+
 }  // namespace
 
 ViewKeeper::ViewKeeper(WorkerContext& worker, std::shared_ptr<PoolState> state)
@@ -53,8 +59,6 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
   release_writes();  // all have adopted the view before, or this one would not be out
   if (current_ && current_->pool == view.pools[index] && current_->config == view.config) return;
 
-  // Its last shadows may time out after the view that ends the mirror, but before one that gives it clients.
-  is_mirror_ = !view.config->has_clients(index) && (is_mirror_ || view.config->is_mirror(index));
   LinkedView next{snapshot.number, snapshot.config_number, view.config,
                   settings,        view.pools[index],      snapshot.cleared_keys};
   link_servers(next, snapshot);
@@ -82,9 +86,10 @@ void ViewKeeper::link_servers(LinkedView& next, const Snapshot& snapshot) {
   for (const conf::Backend& backend : next.settings.backends) {
     if (next.config->is_in_own_zone(backend)) near.insert(backend.name);
   }
+  const auto client_keys = keys_that_clients_send(next);
   for (const auto& [id, server] : pool.servers) {
     const Link::Role role{
-        .has_left = !members.contains(id), .is_near = near.contains(server.name), .is_mirror = is_mirror_};
+        .has_left = !members.contains(id), .is_near = near.contains(server.name), .client_keys = client_keys};
     (next.links[id] = link_to(id, snapshot))
         ->configure(server, role, next.settings, next.config->limits, next.standing());
   }

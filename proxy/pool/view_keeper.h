@@ -158,7 +158,6 @@ class ViewKeeper {
   bool primaries_may_hold_placeholders_ = false;
   bool is_placeholder_timer_due_ = false;
   uint32_t lost_keys_in_ = 0;  // the last config whose routes took keys away
-  bool is_mirror_ = false;     // or was, and has had no clients since
   bool is_retired_ = false;
   std::unique_ptr<net::Timer> placeholders_gone_;
   base::Signal gate_moved_;
