@@ -229,6 +229,9 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   // It has lost what its followers hold, and only a new view can promote one of them.
   if (!is_alone() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
     co_return put_off({&primary.server, 1}, Failure::restarted);
+  // A follower is all that is left, and its floor has yet to be laid. That would hide what it stores now.
+  if (!is_copy() && primary.floor.is_contested() && !places_.is_disputed())
+    co_return unanswered_ ? Outcome::failed : Outcome::put_off;
   claim_followers(primary, followers);
   std::optional<Failure> failure = co_await prepare(primary);
   co_await followers.await_claims();

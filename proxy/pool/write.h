@@ -8,7 +8,7 @@
 //
 // A place that does not answer has the key put in its journal, and the write is confirmed once that place is owed. A
 // proxy that is alone goes on without it at once. Among others, the place has to leave the ring, and a write that has
-// not run yet is *put off* until then.
+// not run yet is *put off* until then. So is one whose only working place still awaits its floor.
 //
 // A displaced home has the key deleted beside step 2. Only the replies wait for that, with the key's lock given back,
 // so a server that is no place never makes a command run late.

@@ -75,8 +75,7 @@ base::Task<> WriteQueues::run_batch(HashedKey key, Queue& queue) {
     requests.push_back(write.request);
   }
   const auto end = waiting.begin() + static_cast<ptrdiff_t>(requests.size());
-  base::PooledVector<Waiting> batch(memory());
-  if (!keeper_.current()->is_alone()) batch.assign(waiting.begin(), end);
+  const base::PooledVector<Waiting> batch(waiting.begin(), end, memory());
   waiting.erase(waiting.begin(), end);
 
   queue.kept.are_wanted = !waiting.empty();

@@ -443,6 +443,7 @@ std::span<const Race> races() {
       {"token-reads-take-two-lanes", 0, token_reads_take_two_lanes, 1, 2},
       {"placeholder-outlives-its-process", 1, placeholder_outlives_its_process, 1, 1},
       {"delete-meets-a-crashed-claim", 2, delete_meets_a_crashed_claim, 1, 1},
+      {"lock-meets-a-follower-with-no-floor", 1, lock_meets_a_follower_with_no_floor, 1, 1},
       {"slab-moves-under-a-floor", 0, slab_moves_under_a_floor, 1, 1},
       {"first-place-is-full", 1, first_place_is_full, 1, 1},
       {"claim-lands-before-a-delete", 1, claim_lands_before_a_delete, 1, 1},

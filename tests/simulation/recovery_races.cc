@@ -415,6 +415,28 @@ void primary_restarts_before_its_follower_has_a_floor(World& world, Take take) {
   scene.finish();
 }
 
+// The same follower is all that is left, since the primary has gone.
+void lock_meets_a_follower_with_no_floor(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.health = {1s, 100, 1};
+  Scene scene(world, take, config_of(pool));
+  scene.write(*scene.first, scene.add_keys("other", 20));
+  const size_t primary = scene.witness.primary_of(scene.key);
+  const Hold& floor = scene.hold_at(1 - primary, scene.first_machine, "ketamux:floor");
+  pool.ring.replicas = 2;
+  scene.reload(config_of(pool));
+  scene.await(1s, 1ms, [&] { return floor.is_holding() ? "" : "no floor was laid"; });
+  world.run_for(30ms);
+  scene.servers[primary].go_away(1s);
+  world.run_for(30ms);
+  scene.send(scene.first, take.chooses(0) ? Verb::add : Verb::set);
+  scene.release();
+  scene.await_replies();
+  require(scene.read(*scene.second, {&scene.key}) == 1, "a confirmed write is hidden by the floor");
+  scene.await_calm();
+  scene.finish();
+}
+
 // A ring that was made before the restart would put the new, empty follower in charge of a lock that is taken after it.
 void primary_restarts_while_a_ring_is_posted(World& world, Take take) {
   conf::Pool next = pool_on({0, 2}, 2);
