@@ -286,6 +286,44 @@ void newcomer_has_an_earlier_file(World& world, Take take) {
   scene.finish();
 }
 
+// The copier is done, and the lone proxy still has a debt with the new owner, which may be unpaid. Writes that leave
+// that follower out would be lost at the end of the warm-up.
+void newcomer_meets_a_debt(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.backends[1].is_spare = true;
+  pool.move_rate = conf::Pool().move_rate;
+  pool.warm_up = take.chooses(0) ? 1s : 100ms;  // or too soon for a repair
+  pool.timeout = take.chooses(0) ? 100ms : 1s;  // a debt stays open for a tenth of the lease, which is twice this
+  pool.health.failures = 100;
+  Scene scene(world, with_no_fleet(take), config_of(pool));
+  Machine& lone = scene.machines.back();
+  const Keys keys = scene.add_keys("other", 40);
+  scene.write(*scene.second, keys);
+  scene.first_machine.stop([] {});
+  world.run_for(5ms);
+  lone.proxy->set_drained("0", true);
+  world.run_for(85ms + 1ms * take.moment);
+  world.count(Event::holds);
+  if (take.chooses(0)) {
+    scene.hold_at(1, lone, scene.key.name);
+    scene.write(*scene.second, {&scene.key});
+  }
+  scene.first_machine.start();
+  for (Key* const key : keys) {
+    scene.second->store(Verb::set, *key);
+    scene.second->end_batch();
+    world.run_for(500us);
+  }
+  scene.await_replies();
+  scene.release();
+  scene.await_start();
+  world.run_for(2s);
+  require(scene.read(*scene.second, keys) == keys.size(), "a write left the new owner out, and was never copied there");
+  lone.proxy->end_all_drains();
+  scene.await_calm();
+  scene.finish();
+}
+
 // It has given out no tokens and stored no items, but the other proxy has, which then takes its ring.
 void newcomer_reloads_before_it_serves(World& world, Take take) {
   conf::Pool next = pool_on({1});

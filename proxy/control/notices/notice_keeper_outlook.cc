@@ -4,7 +4,8 @@
 
 namespace ketamux::control {
 // A proxy that is alone keeps its own claims apart by its hand-overs and its journals. It still says that it has heard
-// those that cost it nothing, so that a second proxy with the same ring need not wait.
+// those that cost it nothing, so that a second proxy with the same ring need not wait. No newcomer serves while it may
+// still act alone, and by then most of its debts are closed.
 void NoticeKeeper::update_claims() {
   peers_ = count_peers();
   notices::Ids rings;
@@ -21,7 +22,7 @@ void NoticeKeeper::update_claims() {
   for (const notices::Identity server : debts_.claimed()) {
     const auto leaves_it_out = [server](const auto& ring) { return ring && ring->debts.contains(server); };
     const bool costs_nothing = leaves_it_out(own_.in_use) && (!own_.pending || leaves_it_out(own_.pending));
-    if (peers_ != 0 || costs_nothing) running.insert(server);
+    if ((peers_ != 0 && !may_act_alone_) || costs_nothing) running.insert(server);
   }
   running.insert(rings.begin(), rings.end());
   claims_.update(std::move(running), ever_posted_);
@@ -43,7 +44,10 @@ void NoticeKeeper::look_ahead() {
 }
 
 void NoticeKeeper::update_outlook() {
-  Outlook next{.honoured = claims_.honoured(), .permit = lease_.permit(), .history_version = news_.history_version(), .is_first = is_first_};
+  Outlook next{.honoured = claims_.honoured(),
+               .permit = lease_.permit(),
+               .history_version = news_.history_version(),
+               .is_first = is_first_};
   for (const notices::Identity server : debts_.open()) {
     if (claims_.is_heard_by_all(server, news_, owner_) && peers_ == 0) next.owed.insert(server);
   }
