@@ -1,6 +1,7 @@
 #include "proxy/walks/copy_job.h"
 
 #include "proxy/pool/inspection.h"
+#include "proxy/pool/item.h"
 #include "proxy/pool/renewal.h"
 #include "proxy/pool/write.h"
 #include "proxy/protocol/placeholder.h"
@@ -26,7 +27,8 @@ bool shows_copy(const KeyPlaces& places, const Place& place, const Call& look) {
   return places.trust(place) == pool::Trust::whole || places.trust(place, look->reply.cas()) == pool::Trust::whole;
 }
 
-base::Task<pool::PlaceSet> find_lacking(KeyPlaces& places) {
+// A follower that does not answer may well have the item. A claim would put it in that server's journal, to be deleted.
+base::Task<pool::PlaceSet> find_lacking(KeyPlaces& places, bool& have_all_answered) {
   base::PooledVector<std::pair<const Place*, Call>> looks(places.memory());
   for (const Place& place : places.all()) {
     if (&place != places.all().data() && may_lack(*places.view().pool, place))
@@ -35,7 +37,11 @@ base::Task<pool::PlaceSet> find_lacking(KeyPlaces& places) {
   pool::PlaceSet lacking;
   for (const auto& [place, look] : looks) {
     co_await look.wait();
-    if (!shows_copy(places, *place, look)) lacking.push_back(place->server);
+    if (pool::has_failed(look)) {
+      have_all_answered = false;
+    } else if (!shows_copy(places, *place, look)) {
+      lacking.push_back(place->server);
+    }
   }
   co_return lacking;
 }
@@ -43,7 +49,9 @@ base::Task<pool::PlaceSet> find_lacking(KeyPlaces& places) {
 base::Task<> copy_key(pool::ViewKeeper& keeper, CopyJob::Key& key, const std::set<pool::ServerId>& full) {
   const HashedKey hashed(key.text);
   KeyPlaces places(keeper, hashed, keeper.worker().thread.loop.now());
-  pool::PlaceSet lacking = co_await find_lacking(places);
+  bool have_all_answered = true;
+  pool::PlaceSet lacking = co_await find_lacking(places, have_all_answered);
+  if (!have_all_answered) key.result = Result::failed;
   if (lacking.empty()) co_return;
   pool::PlaceSet roomy;
   for (const pool::ServerId id : lacking) {
@@ -54,8 +62,9 @@ base::Task<> copy_key(pool::ViewKeeper& keeper, CopyJob::Key& key, const std::se
   key.result = Result::no_room;
   if (roomy.empty()) co_return;
   const pool::Copied copied = co_await pool::copy(keeper, hashed, std::move(roomy));
+  const bool is_whole = copied.is_whole && have_all_answered;
   if (is_full == lacking.end())
-    key.result = !copied.is_whole ? Result::failed : copied.has_stored ? Result::copied : Result::needless;
+    key.result = !is_whole ? Result::failed : copied.has_stored ? Result::copied : Result::needless;
 }
 
 base::Task<> renew_key(pool::ViewKeeper& keeper, CopyJob::Key& key, OldItems old) {

@@ -85,6 +85,27 @@ void key_leaves_before_its_repair(World& world, Take take) {
   scene.finish();
 }
 
+// A returned replica falls silent as the copier looks whether it has the item. It has, and soon the only one.
+void copier_meets_a_silent_follower(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.move_rate = conf::Pool().move_rate;
+  pool.timeout = 50ms;
+  pool.health.failures = 6;
+  Scene scene(world, take, config_of(pool));
+  scene.servers[1].go_away(1h);
+  scene.await_ejection(1);
+  const Hold& look = scene.hold_at(1, scene.first_machine, scene.key.name);
+  scene.servers[1].come_back();
+  scene.await(1s, 1ms, [&] { return look.is_holding() ? "" : "the copier did not look"; });
+  scene.servers[1].freeze(600ms);
+  scene.await_ejection(1);
+  scene.servers[0].start({});
+  scene.release();
+  scene.await_calm();
+  require(scene.read(*scene.first, {&scene.key}) == 1, "a replica lost an item that nobody has changed");
+  scene.finish();
+}
+
 // A member has a write of the key in doubt. Its delete must still tell that it found what another has stored since.
 void delete_meets_a_doubt(World& world, Take take) {
   conf::Pool next = pool_on({1});

@@ -9,6 +9,7 @@ void server_under_a_floor_restarts(World& world, Take take);
 void late_delete_meets_a_lock(World& world, Take take);
 void token_reads_take_two_lanes(World& world, Take take);
 void key_leaves_before_its_repair(World& world, Take take);
+void copier_meets_a_silent_follower(World& world, Take take);
 void delete_meets_a_doubt(World& world, Take take);
 void slab_moves_under_a_floor(World& world, Take take);
 void stand_in_restarts_between_two_writes(World& world, Take take);
