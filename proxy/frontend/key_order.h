@@ -1,6 +1,6 @@
 // Keeps one client's requests for the same key in order. On the plain path their backend's queue does that. A request
 // on the slow path could be overtaken, so a later one waits if either of the two writes. A read of a CAS token
-// that is on another connection counts as a write, so that a client's tokens come in order too.
+// that is aside (see Caller) counts as a write, so that a client's tokens come in order too.
 #pragma once
 
 #include "proxy/frontend/reply_queue.h"

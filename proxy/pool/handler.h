@@ -19,8 +19,8 @@ class Caller : public Requester {
   // could overtake it. Only writes under the same config keep their order by themselves. It may need `bytes` more
   // memory.
   virtual void on_slow_path(Request& request, size_t bytes) = 0;
-  // The request is *aside*: on another connection than the one by which its server's requests go now. That is a slow
-  // path on which not even writes keep their order.
+  // The request is *aside*: on another connection than the one by which its server's requests go now, or yet to be
+  // sent on that. That is a slow path on which not even writes and token reads keep their order.
   virtual void on_aside(Request& request) = 0;
   // The routes changed while the request waited. It has not run, and is to be submitted anew.
   virtual void on_moved(Request& request) = 0;

@@ -33,7 +33,6 @@ base::Task<> wait_for(ViewKeeper& keeper, bool (ViewKeeper::*holds)(std::string_
 // A client's token reads keep their order. Those that were under way at the lapse are the earlier ones, though they may
 // have begun to wait later.
 base::Task<> wait_for_permit(ViewKeeper& keeper, Request& request, bool was_under_way) {
-  request.caller->on_aside(request);
   co_await wait_for(keeper, &ViewKeeper::may_read, request.key(), longest_wait_for_key(keeper.current()->settings));
   if (was_under_way || !needs_primary(request)) co_return;
   net::Alarm next_turn(keeper.worker().thread.loop, {});
@@ -348,6 +347,8 @@ void Read::report_absence() {
 }  // namespace
 
 base::Task<> read(ViewKeeper& keeper, Request& request, Hedging* hedging, FirstTry first) {
+  // It may wait, or ask more than once, and must still not find a newer item than its client's next token read does.
+  if (needs_primary(request)) request.caller->on_aside(request);
   const bool was_under_way = !first.is_none();
   if (first.failure == Failure::lease_lapsed && !first.late_call) first = {};  // that is no fault of the place
   if (keeper.awaits_permit()) co_await wait_for_permit(keeper, request, was_under_way);

@@ -90,7 +90,8 @@ void ReplicaReads::submit(Request& request) {
   if (places.all.empty()) return go_on(request, {});
   const Place* chosen = places.all.data();
   if (needs_primary(request)) {
-    if (is_crossing || places.is_disputed || view_->links.at(chosen->server)->has_restarted(request.is_bulky))
+    if (is_crossing || places.is_disputed || chosen->is_stand_in ||
+        view_->links.at(chosen->server)->has_restarted(request.is_bulky))
       return go_on(request, {});
   } else {
     Choice<const Place*> choice;

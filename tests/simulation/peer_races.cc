@@ -106,6 +106,30 @@ void token_reads_await_the_lease(World& world, Take take) {
   scene.finish();
 }
 
+// A client's first gets finds a leftover, and asks again after its second has been sent. Writes come between.
+void token_read_asks_again(World& world, Take take) {
+  const auto on = [](size_t server) {
+    conf::Pool pool = pool_on({server});
+    pool.warm_up = {};
+    return config_of(pool);
+  };
+  Scene scene(world, take, on(0), {.release = 18});
+  scene.change_to(on(1));
+  scene.change_to(on(0));
+  world.run_for(100ms);
+  Hold& removal = scene.hold_at(0, scene.first_machine, "md");
+  scene.send(scene.first, Verb::gets);
+  scene.send(scene.second, Verb::set);
+  scene.send(scene.first, Verb::gets);
+  scene.hold(scene.key.name, take.moment);
+  removal.release();
+  world.run_for(30ms);
+  scene.disarm();
+  scene.send(scene.second, Verb::set);
+  scene.release_and_read();
+  scene.finish();
+}
+
 // Another proxy writes the key at its stand-in and works off its journal. Only then does the add run at the home.
 void late_add_lands_at_an_ejected_home(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
