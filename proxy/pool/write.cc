@@ -109,6 +109,7 @@ class Write {
   [[nodiscard]] bool is_target(const Place& place) const { return !targets_ || targets_->contains(place.server); }
 
   base::Task<const Place*> choose_primary();
+  std::optional<Outcome> put_off_if_unready(const Place& primary);
   base::Task<Outcome> run_at(const Place& primary, Followers& followers);
   base::Task<std::optional<Failure>> prepare(const Place& primary);
   void claim_followers(const Place& primary, Followers& followers);
@@ -225,13 +226,19 @@ base::Task<const Place*> Write::choose_primary() {
   co_return stand_in.is_empty ? home : primary;
 }
 
-base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& followers) {
+// Set if nothing may run at this primary before the next view.
+std::optional<Write::Outcome> Write::put_off_if_unready(const Place& primary) {
   // It has lost what its followers hold, and only a new view can promote one of them.
   if (!is_alone() && !overwrites() && places_.fitness(primary) == Fitness::restarted)
-    co_return put_off({&primary.server, 1}, Failure::restarted);
+    return put_off({&primary.server, 1}, Failure::restarted);
   // A follower is all that is left, and its floor has yet to be laid. That would hide what it stores now.
   if (!is_copy() && primary.floor.is_contested() && !places_.is_disputed())
-    co_return unanswered_ ? Outcome::failed : Outcome::put_off;
+    return unanswered_ ? Outcome::failed : Outcome::put_off;
+  return std::nullopt;
+}
+
+base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& followers) {
+  if (const auto outcome = put_off_if_unready(primary)) co_return *outcome;
   claim_followers(primary, followers);
   std::optional<Failure> failure = co_await prepare(primary);
   co_await followers.await_claims();

@@ -195,7 +195,7 @@ class NoticeKeeper final : public Poster {
   net::Duration lapsed_at_{};
   bool is_unsure_ = false;
   bool has_begun_ = false;
-  bool is_first_ = true;  // see Standing
+  bool is_first_ = true;     // see Standing
   bool awaits_plan_ = true;  // its ring is from before the lapse
   size_t peers_ = 0;
   HonouredRings honoured_;
