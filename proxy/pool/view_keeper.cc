@@ -133,16 +133,17 @@ base::Task<> ViewKeeper::hand_over() {
   for_each_link([&](Link& link) { link.call_behind_writes(crosses, behind_plain_writes); });
   for (const backend::Call& call : behind_plain_writes) co_await call.wait();
 
+  Change step = change();
+  if (step.only_renews_permit()) step.from = step.to;
   for_each_link([&](Link& link) {
-    link.journal().record_those_in_doubt([&](std::string_view key) { return !may_keep_doubted(link.id(), key); });
+    link.journal().record_those_in_doubt([&](std::string_view key) { return !may_keep_doubted(step, link.id(), key); });
   });
   handed_over_.raise();
 }
 
 // Whether the server's item stays good if a harmless write of it lands late. It does not if other places would differ
 // then, or if some writes of the key reach neither the server nor this journal, as those of other proxies do not.
-bool ViewKeeper::may_keep_doubted(ServerId server, std::string_view key) const {
-  const Change step = change();
+bool ViewKeeper::may_keep_doubted(const Change& step, ServerId server, std::string_view key) const {
   if (step.leaves_pool(key)) return false;
   const Places places = places_of(*step.to, key);
   if (places.other_homes.contains(server)) return current_->is_alone();

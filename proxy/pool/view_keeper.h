@@ -143,7 +143,7 @@ class ViewKeeper {
   [[nodiscard]] Change change() const;
   [[nodiscard]] bool is_settling(std::string_view key) const;
   [[nodiscard]] bool is_crossing(std::string_view key) const;
-  [[nodiscard]] bool may_keep_doubted(ServerId server, std::string_view key) const;
+  [[nodiscard]] bool may_keep_doubted(const Change& step, ServerId server, std::string_view key) const;
   template <typename Visit>
   void for_each_link(Visit visit) const;
   template <typename Visit>

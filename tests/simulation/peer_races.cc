@@ -106,6 +106,23 @@ void token_reads_await_the_lease(World& world, Take take) {
   scene.finish();
 }
 
+// A proxy freezes past its lease with an incr under way. That must not cost the item that another has stored since.
+void incr_outlasts_the_lease(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  Scene scene(world, with_no_fleet(take), config_of(pool));
+  scene.hold_at(scene.witness.primary_of(scene.key), scene.first_machine, "incr");
+  scene.send(scene.first, Verb::incr);
+  scene.first_machine.pause(250ms + 20ms * take.moment);
+  world.run_for(100ms);
+  scene.send(scene.second, Verb::set);
+  world.run_for(500ms);
+  scene.release();
+  scene.await_calm();
+  require(scene.read(*scene.second, {&scene.key}) == 1, "an incr that failed has removed its key");
+  scene.finish();
+}
+
 // A client's first gets finds a leftover, and asks again after its second has been sent. Writes come between.
 void token_read_asks_again(World& world, Take take) {
   const auto on = [](size_t server) {

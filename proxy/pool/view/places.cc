@@ -190,6 +190,15 @@ bool Change::leaves_pool(std::string_view key) const {
   return to == nullptr || (from->keys->covers(key) && !to->keys->covers(key));
 }
 
+bool Change::only_renews_permit() const {
+  if (to == nullptr || from->standing->permit == to->standing->permit || from->ring_version != to->ring_version)
+    return false;
+  Standing renewed = *from->standing;
+  renewed.permit = to->standing->permit;
+  renewed.is_first = to->standing->is_first;
+  return renewed == *to->standing && has_same_places(*from, *to);
+}
+
 bool Change::is_alike(const Place& before, const Place& after) const {
   return before.server == after.server && before.floor.is_contested() == after.floor.is_contested() &&
          from->servers.at(before.server).is_up == to->servers.at(before.server).is_up;

@@ -53,6 +53,8 @@ struct Change {
   // Whether it has the same primary in both, and these places in the first.
   [[nodiscard]] bool keeps(std::span<const ServerId> places, std::string_view key) const;
   [[nodiscard]] bool leaves_pool(std::string_view key) const;
+  // After a lapse in which no proxy has changed the ring, or laid a floor.
+  [[nodiscard]] bool only_renews_permit() const;
   [[nodiscard]] bool is_alike(const Place& before, const Place& after) const;
 
   const PoolView* from = nullptr;
