@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ RACES = re.findall(r'{"([a-z-]+)", ', Path(__file__).with_name("races.cc").read_
 OPTIONAL_EVENTS = {"holds", "rescued_reads", "busy_errors", "too_old_errors", "renewals"}
 PEER_EVENTS = {"disputes", "disputed_errors"}
 FLEET_EVENTS = PEER_EVENTS | {"fleet_views", "store_restores", "lapsed_leases", "store_outages", "member_cuts"}
+COMMON_EVENTS = {"hits", "copies", "strict_lock_contests", "proxy_crashes", "shared_reads", "hedged_reads", "near_hits",
+                 "spares_in_use", "whole_moves", "takeovers", "failed_takeovers"}
+MOST_SEEDS = 1000
 
 
 @pytest.fixture
@@ -28,17 +32,27 @@ def coverage_in(fields):
     return {name: int(number) for name, number in (field.split("=") for field in fields)}
 
 
+def play_until_covered(simulate, least_seeds, is_expected, *flags):
+    """Which seeds hold a rare event changes with every change to the proxy, so seeds are added until all were seen."""
+    coverage = Counter(coverage_in(simulate(0, least_seeds, "--keep-going", *flags)))
+    while missing := [event for event, count in coverage.items() if count == 0 and is_expected(event)]:
+        assert coverage["runs"] < MOST_SEEDS, f"no seed led to {missing}"
+        coverage.update(coverage_in(simulate(coverage["runs"], 25, "--keep-going", *flags)))
+    return coverage
+
+
 def test_the_promise_holds_under_random_faults(simulate, pytestconfig):
-    coverage = coverage_in(simulate(0, 100 if pytestconfig.getoption("sanitized") else 500, "--keep-going"))
-    assert {event for event, count in coverage.items() if count == 0} <= OPTIONAL_EVENTS | FLEET_EVENTS
+    seeds = 100 if pytestconfig.getoption("sanitized") else 500
+    coverage = play_until_covered(simulate, seeds, lambda event: event not in OPTIONAL_EVENTS | FLEET_EVENTS)
+    assert coverage["runs"] >= seeds
 
 
 @pytest.mark.parametrize("flag, events", [("--fleet", FLEET_EVENTS), ("--peers", PEER_EVENTS)], ids=["fleet", "peers"])
 def test_the_promise_holds_among_several_proxies(simulate, pytestconfig, flag, events):
-    coverage = coverage_in(simulate(0, 50 if pytestconfig.getoption("sanitized") else 250, flag, "--keep-going"))
-    assert all(coverage[event] for event in events | {"hits", "copies", "strict_lock_contests", "proxy_crashes"})
-    assert all(coverage[event] for event in ["shared_reads", "hedged_reads", "near_hits", "spares_in_use"])
-    assert coverage["whole_moves"] and coverage["takeovers"] and coverage["failed_takeovers"]
+    seeds = 50 if pytestconfig.getoption("sanitized") else 250
+    expected = events | COMMON_EVENTS
+    coverage = play_until_covered(simulate, seeds, expected.__contains__, flag)
+    assert expected <= coverage.keys()
 
 
 @pytest.mark.parametrize("flags", [[], ["--peers"], ["--fleet"]], ids=["lone", "peers", "fleet"])
