@@ -333,8 +333,8 @@ void newcomer_meets_a_debt(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
   pool.backends[1].is_spare = true;
   pool.move_rate = conf::Pool().move_rate;
-  pool.warm_up = take.chooses(0) ? 1s : 100ms;  // or too soon for a repair
-  pool.timeout = take.chooses(0) ? 100ms : 1s;  // a debt stays open for a tenth of the lease, which is twice this
+  pool.warm_up = take.chooses(0) ? 250ms : 100ms;  // it is due to end during the writes
+  pool.timeout = take.chooses(0) ? 100ms : 1s;     // a debt stays open for a tenth of the lease, which is twice this
   pool.health.failures = 100;
   Scene scene(world, with_no_fleet(take), config_of(pool));
   Machine& lone = scene.machines.back();

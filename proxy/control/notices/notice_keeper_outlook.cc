@@ -123,7 +123,11 @@ void NoticeKeeper::update_advice() {
   notices::Identities servers;
   for (const Monitor* const monitor : monitors_) servers.insert(monitor->identity());
   if (lease_.is_granted()) lift_drains_but_of(servers);
-  if (!advice_.update({owner_, notice_, servers, peers_ != 0, lease_.length(), now()})) return;
+  const auto is_behind = [this](notices::Identity server) {
+    return outlook_.honoured.contains(server) && !own_.in_use->debts.contains(server);
+  };
+  const bool has_server_behind = own_.in_use && std::ranges::any_of(servers, is_behind);
+  if (!advice_.update({owner_, notice_, servers, peers_ != 0, has_server_behind, lease_.length(), now()})) return;
   has_plan_news_ = true;
   context_.news.raise();
 }

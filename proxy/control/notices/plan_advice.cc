@@ -105,7 +105,7 @@ const notices::Ring* PlanAdvice::base_for(notices::Id file, const pool::PoolView
 }
 
 bool PlanAdvice::update(const Situation& situation) {
-  const auto& [owner, notice, servers, has_peers, lease, now] = situation;
+  const auto& [owner, notice, servers, has_peers, has_server_behind, lease, now] = situation;
   owner_ = owner;
   const notices::Ring* const in_use = own_.ring_in_use();
   const notices::Ring* const newest = newest_for(in_use != nullptr ? in_use->file : 0);
@@ -114,6 +114,8 @@ bool PlanAdvice::update(const Situation& situation) {
     return each.second.file != in_use->file && shares_a_ring(each.second, *in_use);
   };
   if (in_use != nullptr && has_peers && std::ranges::any_of(honoured_.rings(), relies_on_warm_ups)) relied_on_at_ = now;
+  // Writes leave such a follower out, and their copies are made only afterwards.
+  if (has_server_behind) relied_on_at_ = now;
   const auto has_other_file = [in_use](const auto& each) { return each.second.file != in_use->file; };
   const bool has_copies = own_.any_of([](const OwnRing& each) { return each.ring.copied_up_to != 0; });
   has_met_other_file_ = (has_met_other_file_ && has_copies) ||

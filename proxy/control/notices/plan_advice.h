@@ -18,6 +18,7 @@ class PlanAdvice {
     const notices::Notice& notice;
     const notices::Identities& servers;
     bool has_peers;
+    bool has_server_behind;  // see Standing
     net::Duration lease;
     net::Time now;
   };

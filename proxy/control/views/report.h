@@ -54,8 +54,8 @@ struct PoolReport {
   std::chrono::milliseconds warm_up{};
   bool is_serving = false;   // clients may hold tokens of the last view
   bool may_warm_up = false;  // the servers may hold items by the last view
-  // When a proxy with another file last relied on the warm-ups, or a server failed that the copier may yet need. None
-  // ends sooner than its length after that.
+  // When a proxy with another file last relied on the warm-ups, a server in service was behind, or one failed that the
+  // copier may yet need. None ends sooner than its length after that.
   pool::Time relied_on_at = pool::Time::min();
   // Such a proxy may have bypassed the followers, whose floors then hide what was copied.
   bool has_met_other_file = false;
