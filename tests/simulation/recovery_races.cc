@@ -4,6 +4,21 @@
 #include "tests/simulation/scene.h"
 
 namespace ketamux::simulation {
+namespace {
+
+// Of two servers. Tells which is the key's primary.
+size_t add_follower_with_no_floor(Scene& scene, conf::Pool pool) {
+  scene.write(*scene.first, scene.add_keys("other", 20));
+  const size_t primary = scene.witness.primary_of(scene.key);
+  const Hold& floor = scene.hold_at(1 - primary, scene.first_machine, "ketamux:floor");
+  pool.ring.replicas = 2;
+  scene.reload(config_of(pool));
+  scene.await(1s, 1ms, [&] { return floor.is_holding() ? "" : "no floor was laid"; });
+  scene.world.run_for(30ms);
+  return primary;
+}
+
+}  // namespace
 
 // Its counter starts again below the floor, but its new items are no leftovers. Either a fleet's view stands still
 // meanwhile, or the floor ends while a write that began under it is still connecting.
@@ -421,13 +436,7 @@ void primary_restarts_before_its_follower_has_a_floor(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
   pool.health.interval = 1s;
   Scene scene(world, take, config_of(pool));
-  scene.write(*scene.first, scene.add_keys("other", 20));
-  const size_t primary = scene.witness.primary_of(scene.key);
-  const Hold& floor = scene.hold_at(1 - primary, scene.first_machine, "ketamux:floor");
-  pool.ring.replicas = 2;
-  scene.reload(config_of(pool));
-  scene.await(1s, 1ms, [&] { return floor.is_holding() ? "" : "no floor was laid"; });
-  world.run_for(30ms);
+  const size_t primary = add_follower_with_no_floor(scene, pool);
   scene.servers[primary].start({});
   world.run_for(30ms);
   for (int round = 0; round < 4; ++round)
@@ -441,13 +450,7 @@ void lock_meets_a_follower_with_no_floor(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
   pool.health = {1s, 100, 1};
   Scene scene(world, take, config_of(pool));
-  scene.write(*scene.first, scene.add_keys("other", 20));
-  const size_t primary = scene.witness.primary_of(scene.key);
-  const Hold& floor = scene.hold_at(1 - primary, scene.first_machine, "ketamux:floor");
-  pool.ring.replicas = 2;
-  scene.reload(config_of(pool));
-  scene.await(1s, 1ms, [&] { return floor.is_holding() ? "" : "no floor was laid"; });
-  world.run_for(30ms);
+  const size_t primary = add_follower_with_no_floor(scene, pool);
   scene.servers[primary].go_away(1s);
   world.run_for(30ms);
   scene.send(scene.first, take.chooses(0) ? Verb::add : Verb::set);
