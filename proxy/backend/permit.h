@@ -13,6 +13,10 @@ namespace ketamux::backend {
 
 class Permit {
  public:
+  explicit Permit(bool follows_another = true) : follows_another_(follows_another) {}
+
+  // Whether another process may have written to the backends just before it began.
+  [[nodiscard]] bool follows_another() const { return follows_another_; }
   [[nodiscard]] bool holds(net::Loop& loop) const { return loop.boot_time() < end_.load(); }
   // Needs no clock, and is too hopeful after the machine has slept.
   [[nodiscard]] bool seems_to_hold(net::Time now) const { return now < end_unless_asleep_.load(); }
@@ -24,6 +28,7 @@ class Permit {
   }
 
  private:
+  bool follows_another_;
   std::atomic<net::Duration> end_{};
   std::atomic<net::Time> end_unless_asleep_{};
 };

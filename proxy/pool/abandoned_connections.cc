@@ -18,8 +18,7 @@ void AbandonedConnections::add(const backend::Exchange& exchange, std::unique_pt
   exchange.for_each_write([&](const Request& write, bool may_run) {
     if (write.is_housekeeping && !doubts_own_deletes_) return;
     const bool is_harmless = write.is_housekeeping || fails_harmlessly(write.command());
-    const bool has_clients = !client_keys_ || client_keys_->covers(write.key());
-    if (may_run && socket) return added.doubt.add(write.key(), is_harmless && has_clients);
+    if (may_run && socket) return added.doubt.add(write.key(), is_harmless && client_keys_->covers(write.key()));
     if (!is_harmless) server_.journal.record(write.key());
   });
   if (added.doubt.empty()) return connections_.pop_back();

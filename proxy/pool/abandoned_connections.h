@@ -23,8 +23,7 @@ class AbandonedConnections {
   [[nodiscard]] bool empty() const { return connections_.empty(); }
   // For a process that ends: a member that leaves with a doubt costs the server all of its items.
   void overlook_own_deletes() { doubts_own_deletes_ = false; }
-  // Null for all. The server misses writes of other keys unnoticed, as a mirror does. So no write of those is harmless
-  // if it lands late: it could pass the next floor for new.
+  // No write of another key is harmless if it lands late: see LinkedView.
   void set_client_keys(std::shared_ptr<const RoutedKeys> keys) { client_keys_ = std::move(keys); }
 
  private:
@@ -56,7 +55,7 @@ class AbandonedConnections {
   net::ThreadContext& thread_;
   Server& server_;
   std::list<Abandoned> connections_;
-  std::shared_ptr<const RoutedKeys> client_keys_;
+  std::shared_ptr<const RoutedKeys> client_keys_ = std::make_shared<RoutedKeys>(RoutedKeys::all());
   bool doubts_own_deletes_ = true;
 };
 

@@ -16,7 +16,7 @@ class Link final : private backend::Connection::Observer {
   struct Role {
     bool has_left;  // it keeps its credentials then, since the new ones may be for its successors
     bool is_near;
-    std::shared_ptr<const RoutedKeys> client_keys;  // null for all
+    std::shared_ptr<const RoutedKeys> client_keys;  // see LinkedView
   };
   void configure(const ServerView& view, const Role& role, const conf::Pool& pool, const conf::Limits& limits,
                  const Standing& standing);

@@ -53,7 +53,7 @@ base::Task<> Repairs::repair(Batch& batch, HashedKey key, freshness::Journal::St
   const auto place = std::ranges::find(places.all(), server.server, &Place::server);
   // No copy can be made of a disputed key, and the dispute may well wait for this journal.
   const bool is_stale = places.standing(server).kind == freshness::Journal::Standing::Kind::stale;
-  const bool needs_copy = place != places.all().end() && places.view().has_clients_for(key.text) &&
+  const bool needs_copy = place != places.all().end() && places.view().client_keys->covers(key.text) &&
                           !place->floor.is_contested() && !(places.is_disputed() && is_stale);
   const bool is_early = place != places.all().end() && !is_stale && places.awaits_floor(*place);
   if (is_wanted && needs_copy) {

@@ -17,15 +17,15 @@ constexpr std::chrono::milliseconds kBetweenLooks(10);
 bool may_expose_placeholders(const PoolView& before, const PoolView& now, bool moves_keys) {
   const bool has_followers = before.spreads_keys() || now.spreads_keys();
   // One that gets a permit does not know what another process was doing a moment ago, nor under which ring.
-  const bool follows_another = before.standing->permit != now.standing->permit && !now.standing->is_first;
+  const bool follows_another = Change{&before, &now}.brings_permit() && now.standing->permit->follows_another();
   if (!has_followers) return follows_another && now.ring_version > 1;
   return follows_another || moves_keys || before.standing->is_alone != now.standing->is_alone;
 }
 
-// Null for all. Routes bring none without a listener.
-std::shared_ptr<const RoutedKeys> keys_that_clients_send(const LinkedView& view) {
-  if (view.settings.takes_any_key()) return nullptr;
-  return view.config->listen.empty() ? std::make_shared<RoutedKeys>(std::vector<RoutedKeys::Rule>()) : view.pool->keys;
+std::shared_ptr<const RoutedKeys> keys_that_clients_send(const conf::Config& config, size_t index,
+                                                         const PoolView& view) {
+  if (config.pools[index].takes_any_key()) return std::make_shared<RoutedKeys>(RoutedKeys::all());
+  return config.has_clients(index) ? view.keys : std::make_shared<RoutedKeys>();
 }
 
 }  // namespace
@@ -59,8 +59,13 @@ void ViewKeeper::route_by(const Snapshot& snapshot, size_t index) {
   release_writes();  // all have adopted the view before, or this one would not be out
   if (current_ && current_->pool == view.pools[index] && current_->config == view.config) return;
 
-  LinkedView next{snapshot.number, snapshot.config_number, view.config,
-                  settings,        view.pools[index],      snapshot.cleared_keys};
+  LinkedView next{snapshot.number,
+                  snapshot.config_number,
+                  view.config,
+                  settings,
+                  view.pools[index],
+                  snapshot.cleared_keys,
+                  keys_that_clients_send(*view.config, index, *view.pools[index])};
   link_servers(next, snapshot);
   const auto before = std::exchange(current_, std::make_shared<LinkedView>(std::move(next)));
   if (!before) return note_state();
@@ -86,10 +91,9 @@ void ViewKeeper::link_servers(LinkedView& next, const Snapshot& snapshot) {
   for (const conf::Backend& backend : next.settings.backends) {
     if (next.config->is_in_own_zone(backend)) near.insert(backend.name);
   }
-  const auto client_keys = keys_that_clients_send(next);
   for (const auto& [id, server] : pool.servers) {
     const Link::Role role{
-        .has_left = !members.contains(id), .is_near = near.contains(server.name), .client_keys = client_keys};
+        .has_left = !members.contains(id), .is_near = near.contains(server.name), .client_keys = next.client_keys};
     (next.links[id] = link_to(id, snapshot))
         ->configure(server, role, next.settings, next.config->limits, next.standing());
   }
@@ -133,17 +137,16 @@ base::Task<> ViewKeeper::hand_over() {
   for_each_link([&](Link& link) { link.call_behind_writes(crosses, behind_plain_writes); });
   for (const backend::Call& call : behind_plain_writes) co_await call.wait();
 
-  Change step = change();
-  if (step.only_renews_permit()) step.from = step.to;
   for_each_link([&](Link& link) {
-    link.journal().record_those_in_doubt([&](std::string_view key) { return !may_keep_doubted(step, link.id(), key); });
+    link.journal().record_those_in_doubt([&](std::string_view key) { return !may_keep_doubted(link.id(), key); });
   });
   handed_over_.raise();
 }
 
 // Whether the server's item stays good if a harmless write of it lands late. It does not if other places would differ
 // then, or if some writes of the key reach neither the server nor this journal, as those of other proxies do not.
-bool ViewKeeper::may_keep_doubted(const Change& step, ServerId server, std::string_view key) const {
+bool ViewKeeper::may_keep_doubted(ServerId server, std::string_view key) const {
+  const Change step = change();
   if (step.leaves_pool(key)) return false;
   const Places places = places_of(*step.to, key);
   if (places.other_homes.contains(server)) return current_->is_alone();
@@ -171,7 +174,7 @@ Change ViewKeeper::change() const {
 }
 
 bool ViewKeeper::is_crossing(std::string_view key) const {
-  return key.empty() ? previous_ || is_retired_ : change().moves(key);
+  return key.empty() ? previous_ || is_retired_ : change().crosses(key);
 }
 
 bool ViewKeeper::is_settling(std::string_view key) const {
@@ -180,7 +183,7 @@ bool ViewKeeper::is_settling(std::string_view key) const {
 
 bool ViewKeeper::find_places(std::string_view key, Places& places) const {
   places = places_of(*current_->pool, key);
-  return is_changing_ && change().moves(key);
+  return is_changing_ && change().crosses(key);
 }
 
 bool ViewKeeper::may_copy_to(std::span<const ServerId> targets, std::string_view key) const {

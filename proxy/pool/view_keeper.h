@@ -24,10 +24,6 @@ struct WorkerContext {
 struct LinkedView {
   [[nodiscard]] const Standing& standing() const { return *pool->standing; }
   [[nodiscard]] bool is_alone() const { return standing().is_alone; }
-  // If not, what its servers hold of the key is out of date, and a copy could lift that over the next floor.
-  [[nodiscard]] bool has_clients_for(std::string_view key) const {
-    return pool->keys->covers(key) || settings.takes_any_key();
-  }
 
   uint64_t number;
   uint32_t config_number;
@@ -35,6 +31,9 @@ struct LinkedView {
   const conf::Pool& settings;
   std::shared_ptr<const PoolView> pool;
   std::shared_ptr<freshness::ClearedKeys> cleared_keys;
+  // The servers miss writes of other keys unnoticed, as a mirror's do. So what they hold of those is out of date, and a
+  // copy or a late write could lift that over the next floor.
+  std::shared_ptr<const RoutedKeys> client_keys;
   std::unordered_map<ServerId, std::shared_ptr<Link>> links;
 };
 
@@ -143,7 +142,7 @@ class ViewKeeper {
   [[nodiscard]] Change change() const;
   [[nodiscard]] bool is_settling(std::string_view key) const;
   [[nodiscard]] bool is_crossing(std::string_view key) const;
-  [[nodiscard]] bool may_keep_doubted(const Change& step, ServerId server, std::string_view key) const;
+  [[nodiscard]] bool may_keep_doubted(ServerId server, std::string_view key) const;
   template <typename Visit>
   void for_each_link(Visit visit) const;
   template <typename Visit>

@@ -419,7 +419,7 @@ base::Task<bool> write(ViewKeeper& keeper, HashedKey key, std::span<Request* con
 
 base::Task<Copied> copy(ViewKeeper& keeper, HashedKey key, std::optional<PlaceSet> targets) {
   KeyLock lock(keeper, key);
-  if (keeper.is_retired() || !keeper.current()->has_clients_for(key.text)) co_return Copied();
+  if (keeper.is_retired() || !keeper.current()->client_keys->covers(key.text)) co_return Copied();
   if (!(targets ? lock.try_take(*targets) : lock.try_take())) co_return Copied();
   Write operation(keeper, key, std::move(targets));
   co_await operation.run();

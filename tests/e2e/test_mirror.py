@@ -5,8 +5,8 @@ from harness.fleet import Fleet
 from harness.memory import assert_within_limit
 from harness.modes import PEER, PLAIN, REPLICAS, THREADS, WARM_UP, only_in
 from harness.pool import NEW, OLD
-from harness.servers import named
-from harness.wire import wait_until
+from harness.servers import free_port, named
+from harness.wire import Connection, wait_until
 
 ITEMS = {f"key:{i}": OLD for i in range(1000)}
 
@@ -16,12 +16,12 @@ def mirrored_to(server, share=1, **settings):
             "pools": {"next": {"backends": [server.address], "replicas": 1} | settings}}
 
 
-def figures_once_settled(proxy):
+def figures_once_settled(proxy, pool="default"):
     def is_settled():
-        figures = proxy.pool()["mirror"]
+        figures = proxy.pool(pool)["mirror"]
         return figures["pairs"] + figures["errors"] == figures["requests"]
     wait_until(is_settled)
-    return proxy.pool()["mirror"]
+    return proxy.pool(pool)["mirror"]
 
 
 @only_in(PLAIN, THREADS, REPLICAS, WARM_UP, PEER)
@@ -71,6 +71,25 @@ def test_a_mirror_ends_before_clients_get_its_servers_and_they_see_nothing_of_it
     client.set_all(dict.fromkeys(ITEMS, NEW))
     proxy.reload(backends=named([mirror]))
     assert OLD not in client.get_all(ITEMS).values()
+
+
+@pytest.mark.parametrize("name", ["next", "default"])
+def test_a_mirrors_items_may_be_out_of_date_and_so_are_not_copied(lab, name):
+    """The pool named default has a route, though no listener leads to it."""
+    main, old, new = lab.servers(3)
+    port = free_port()
+    pools = {"main": {"listen": f"127.0.0.1:{port}", "backends": named([main]), "mirror": {"pool": name}},
+             name: {"backends": [old.address]}}
+    proxy = lab.proxy([], listen=[], pools=pools)
+    client = lab.keep(Connection(port))
+    client.set_all(ITEMS)
+    figures_once_settled(proxy, "main")
+    pools[name]["backends"] = [new.address]
+    proxy.reload(pools=pools)
+    wait_until(lambda: not proxy.pool(name)["is_settling"])
+    assert client.get_all(ITEMS) == ITEMS
+    assert figures_once_settled(proxy, "main")["hits"] == len(ITEMS)
+    assert lab.connect(new).get_all(ITEMS) == {}
 
 
 def test_in_a_fleet_clients_see_nothing_of_a_mirror_that_every_member_has_ended(lab):

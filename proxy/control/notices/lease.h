@@ -64,7 +64,7 @@ class Lease {
 
   // Only a view that is published afterwards has the new permit.
   void grant(const Round& round) {
-    permit_ = std::make_shared<backend::Permit>();
+    permit_ = std::make_shared<backend::Permit>(follows_another_);
     is_granted_ = true;
     extend(round);
   }
@@ -75,7 +75,9 @@ class Lease {
   void give_up() {
     set_end({});
     is_granted_ = false;
+    follows_another_ = true;
   }
+  void note_earlier_process() { follows_another_ = true; }
 
  private:
   void set_end(net::Duration end) { permit_->set_end(end_ = end, loop_); }
@@ -86,6 +88,7 @@ class Lease {
   net::Duration end_{};
   std::shared_ptr<backend::Permit> permit_ = std::make_shared<backend::Permit>();
   bool is_granted_ = false;
+  bool follows_another_ = false;  // see Permit
 };
 
 }  // namespace ketamux::control

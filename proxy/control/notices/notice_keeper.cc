@@ -124,7 +124,6 @@ void NoticeKeeper::watch_lease() {
   if (lease_.has_lapsed() || is_taken || (lease_.is_granted() && own_.pending && !round_.is_answered)) {
     lease_.give_up();
     is_catching_up_ = true;
-    is_first_ = false;
     lapsed_at_ = boot_time();
   }
   if (!is_catching_up_ || !round_.is_complete || round_.asked < lapsed_at_ || awaits_left_journals()) return;

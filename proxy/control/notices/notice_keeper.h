@@ -25,7 +25,6 @@ struct Outlook {
   std::shared_ptr<const backend::Permit> permit;
   uint64_t history_version = 0;
   bool is_alone = false;
-  bool is_first = false;
   bool is_cut_off = false;
   bool is_settling = false;
 };
@@ -195,7 +194,6 @@ class NoticeKeeper final : public Poster {
   net::Duration lapsed_at_{};
   bool is_unsure_ = false;
   bool has_begun_ = false;
-  bool is_first_ = true;     // see Standing
   bool awaits_plan_ = true;  // its ring is from before the lapse
   size_t peers_ = 0;
   HonouredRings honoured_;

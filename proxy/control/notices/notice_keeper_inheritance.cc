@@ -12,7 +12,7 @@ void NoticeKeeper::inherit(const SavedNotices& saved, bool has_journals, bool is
   for (notices::Line& line : board.lines) line.cache = news_.cache();
   news_.merge(board);
   predecessors_ = saved.predecessors;
-  is_first_ = false;
+  lease_.note_earlier_process();
   roll_call_.note_inheritance();
   for (Monitor* const monitor : monitors_) {
     if (saved.floors.contains(monitor->identity()))
@@ -89,7 +89,7 @@ SavedNotices NoticeKeeper::save() const {
 void NoticeKeeper::begin_serving() {
   const auto holds_notices = [](const Monitor* monitor) { return monitor->board().has_found_notices(); };
   if (std::ranges::any_of(monitors_, holds_notices)) {
-    is_first_ = false;
+    lease_.note_earlier_process();
   } else {
     // The lock on its state shows that they have ended.
     for (const notices::Id predecessor : predecessors_) {

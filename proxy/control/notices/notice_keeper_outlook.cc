@@ -44,10 +44,7 @@ void NoticeKeeper::look_ahead() {
 }
 
 void NoticeKeeper::update_outlook() {
-  Outlook next{.honoured = claims_.honoured(),
-               .permit = lease_.permit(),
-               .history_version = news_.history_version(),
-               .is_first = is_first_};
+  Outlook next{.honoured = claims_.honoured(), .permit = lease_.permit(), .history_version = news_.history_version()};
   for (const notices::Identity server : debts_.open()) {
     if (claims_.is_heard_by_all(server, news_, owner_) && peers_ == 0) next.owed.insert(server);
   }

@@ -123,10 +123,7 @@ pool::Standing StandingMaker::make_for(notices::Id claim, const pool::PoolView& 
 pool::Standing StandingMaker::make(const pool::PoolView& view, const NoticeKeeper& keeper,
                                    const MonitorContext& context) const {
   const Outlook& outlook = keeper.outlook();
-  pool::Standing standing{.permit = outlook.permit,
-                          .is_alone = outlook.is_alone,
-                          .is_first = outlook.is_first,
-                          .is_cut_off = outlook.is_cut_off};
+  pool::Standing standing{.permit = outlook.permit, .is_alone = outlook.is_alone, .is_cut_off = outlook.is_cut_off};
   const std::set<pool::ServerId> in_service = serving(view);
   const auto monitor_of = [&](pool::ServerId id) -> const Monitor& { return *context.monitors.at(id); };
   for (const auto& [key, past] : keeper.news().past()) {

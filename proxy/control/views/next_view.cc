@@ -67,8 +67,7 @@ PoolView first_view(const PoolReport& report) {
   PoolView view{Placement(report.layout, report.members, report.layout->full()), report.keys};
   add_servers(view, view.placement, report, nullptr);
   // The keys of a pool that is added have been in another.
-  if (report.is_serving)
-    view.first_homes = {view.placement, std::make_shared<pool::RoutedKeys>(std::vector<pool::RoutedKeys::Rule>())};
+  if (report.is_serving) view.first_homes = {view.placement, std::make_shared<pool::RoutedKeys>()};
   return view;
 }
 

@@ -152,7 +152,7 @@ bool Change::moves(std::string_view key) const {
   const Places before = places_of(*from, key);
   const Places after = places_of(*to, key);
   const auto alike = [this](const Place& one, const Place& other) { return is_alike(one, other); };
-  if (from->standing->permit != to->standing->permit || before.is_disputed != after.is_disputed) return true;
+  if (before.is_disputed != after.is_disputed) return true;
   if (from->standing->is_alone != to->standing->is_alone && before.all.size() > 1) return true;
   // A home that is off the ring has its journal only while the view has it.
   return !std::ranges::equal(before.all, after.all, alike) ||
@@ -190,18 +190,15 @@ bool Change::leaves_pool(std::string_view key) const {
   return to == nullptr || (from->keys->covers(key) && !to->keys->covers(key));
 }
 
-bool Change::only_renews_permit() const {
-  if (to == nullptr || from->standing->permit == to->standing->permit || from->ring_version != to->ring_version)
-    return false;
-  Standing renewed = *from->standing;
-  renewed.permit = to->standing->permit;
-  renewed.is_first = to->standing->is_first;
-  return renewed == *to->standing && has_same_places(*from, *to);
-}
+bool Change::brings_permit() const { return to != nullptr && from->standing->permit != to->standing->permit; }
 
 bool Change::is_alike(const Place& before, const Place& after) const {
+  const ServerView& was = from->servers.at(before.server);
+  const ServerView& is = to->servers.at(after.server);
+  // With no permit this proxy saw no views. These show whether the key has left the server meanwhile, and come back.
+  if (brings_permit() && (before.floor != after.floor || was.joined != is.joined)) return false;
   return before.server == after.server && before.floor.is_contested() == after.floor.is_contested() &&
-         from->servers.at(before.server).is_up == to->servers.at(before.server).is_up;
+         was.is_up == is.is_up;
 }
 
 }  // namespace ketamux::pool

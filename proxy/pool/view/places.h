@@ -47,14 +47,15 @@ ring::Few<const Place*, kMostPlaces> order_of_reading(std::span<const Place> pla
 struct Change {
   // Whether the key is written in another way in the second: its places differ, their order, or what is contested.
   [[nodiscard]] bool moves(std::string_view key) const;
+  // Whether its writes under the first must end before any begins under the second.
+  [[nodiscard]] bool crosses(std::string_view key) const { return brings_permit() || moves(key); }
   // Whether a follower takes over from a primary that still works.
   [[nodiscard]] bool hands_primary_over(std::string_view key) const;
   [[nodiscard]] bool keeps_primary(std::string_view key) const;
   // Whether it has the same primary in both, and these places in the first.
   [[nodiscard]] bool keeps(std::span<const ServerId> places, std::string_view key) const;
   [[nodiscard]] bool leaves_pool(std::string_view key) const;
-  // After a lapse in which no proxy has changed the ring, or laid a floor.
-  [[nodiscard]] bool only_renews_permit() const;
+  [[nodiscard]] bool brings_permit() const;
   [[nodiscard]] bool is_alike(const Place& before, const Place& after) const;
 
   const PoolView* from = nullptr;

@@ -26,7 +26,8 @@ class RoutedKeys {
       if (covers(rule.prefix) != rule.is_covered) rules_.insert(rules_.begin(), rule);
     }
   }
-  explicit RoutedKeys(std::vector<Rule> rules) : rules_(std::move(rules)) {}
+  explicit RoutedKeys(std::vector<Rule> rules = {}) : rules_(std::move(rules)) {}
+  static RoutedKeys all() { return RoutedKeys().all_others(); }
 
   [[nodiscard]] bool covers(std::string_view key) const {
     const auto rule = std::ranges::find_if(rules_, [&](const Rule& each) { return key.starts_with(each.prefix); });

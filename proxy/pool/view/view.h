@@ -117,7 +117,6 @@ struct Standing {
   std::set<ServerId> behind;  // back in service, while some proxy has yet to work off its journal
   std::shared_ptr<const backend::Permit> permit = std::make_shared<backend::Permit>();
   bool is_alone = true;       // no other proxy writes to the servers
-  bool is_first = false;      // nor can one have done so, before this one began or while it had no permit
   bool is_cut_off = false;    // it has no permit, and no server answers; otherwise requests wait for one
   bool has_disputes = false;  // there are rivals, or contested keys
   bool is_settling = false;   // that should be over in a moment, so the writes of disputed keys wait
