@@ -411,6 +411,20 @@ def test_a_restart_during_a_drain_is_reported_and_the_stop_loses_no_more(lab, wa
     assert found(client, items) == left != items
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_source_that_returns_empty_is_safe_to_stop_at_once(lab, count):
+    peers, items = start_slow_drain(lab, count)
+    peers.servers[0].kill()
+    wait_until(lambda: not any(each.pool()["is_moving"] for each in peers.proxies), "the outage")
+    peers.servers[0].start()
+    for each in peers.proxies:
+        wait_until_safe(each, "b0")
+    assert any("b0 has restarted before it had given" in each.log() for each in peers.proxies)
+    left = found(peers.clients[0], items)
+    peers.servers[0].kill()
+    assert found(peers.clients[-1], items) == left != items
+
+
 def test_a_target_that_stalls_without_being_ejected_gets_every_item(lab):
     servers = lab.servers(2)
     proxy = lab.proxy(servers, warm_up="10ms", move_rate="64KiB", timeout="200ms", health={"failures": 100})

@@ -109,6 +109,18 @@ bool has_restarted_empty(const pool::PoolView& last, ServerId id, const ServerRe
          !server.abilities->keeps_items_through_restart;
 }
 
+// A drained server that comes back empty from an outage has nothing to give, and nothing is to wait for it.
+void drop_emptied_sources(std::vector<WarmUp>& warm_ups, const pool::PoolView& last, const PoolReport& report) {
+  for (const ServerId id : report.members) {
+    const ServerReport& server = report.servers.at(id);
+    if (server.state != State::drained || !has_restarted_empty(last, id, server)) continue;
+    // Another proxy may have met this process long ago, and have filled it.
+    const pool::ServerView& before = last.servers.at(id);
+    if (before.is_up || before.is_proxy || !before.ranked_process.is_other_than(server.process)) continue;
+    for (WarmUp& warm_up : warm_ups) std::ranges::replace(warm_up.sources.servers, id, ServerId::none);
+  }
+}
+
 // With no warm-up, a drained server leaves in one step. A proxy in its place holds no items itself.
 bool leaves_with_its_items(const pool::PoolView& last, const PoolReport& report, ServerId id,
                            const pool::PoolView& next) {
@@ -165,6 +177,7 @@ std::set<ServerId> update_warm_ups(const pool::PoolView& last, const PoolReport&
     for (WarmUp& each : next.warm_ups) each.start = std::max(each.start, report.relied_on_at);
     end_those_over(next, report, (is_done || report.copying == Copying::working) && !is_complete);
     drop_unsure_sources(next.warm_ups, report);
+    drop_emptied_sources(next.warm_ups, last, report);
   }
   note_those_left(last, report, is_complete, next);
   return promoted;
