@@ -24,6 +24,8 @@ bool has_found_nothing(const Call& answer) {
          (answer->reply.is_miss() || answer->reply.code == not_found || answer->reply.code == nf);
 }
 
+bool has_deleted_something(const Call& answer) { return answer->is_accepted() && !has_found_nothing(answer); }
+
 // With no permit, the failure is this proxy's own.
 void ask_to_eject(ViewKeeper& keeper, const LinkedView& view, Link& link, Failure failure) {
   if (!view.is_alone() && view.standing().permit->holds(keeper.worker().thread.loop))
@@ -257,6 +259,9 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
       !has_key_to_itself() && !is_copy() && !overwrites() && places_.may_hold_placeholder(primary);
   failure = co_await run_commands(primary, followers.any() || may_meet_claim, item);
   if (failure) co_return fail_at(primary, *failure);
+  // A write in doubt has landed just after the key was cleared. The reply would tell of an item that nobody may see.
+  if (clears_first_ && is_alone() && std::ranges::any_of(answers_, has_deleted_something))
+    co_return fail(Failure::in_doubt);
   // A lease has come between, or another proxy's claim from when the primary was a follower.
   if (item.is_placeholder() && !is_copy() && places_.placeholders() != Placeholders::wanted &&
       std::ranges::none_of(answers_, has_found_item) && !std::exchange(has_met_placeholder_, true))

@@ -318,6 +318,25 @@ void placeholder_has_no_cas(World& world, Take take) {
   scene.finish();
 }
 
+// A delete of a key in doubt clears it first. The set in doubt lands between the two, after a confirmed delete.
+void late_set_lands_within_a_delete(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  Hold& late_set = scene.hold_at(0, scene.first_machine, scene.key.name);
+  scene.send(scene.first, Verb::set);
+  scene.await_replies();
+  scene.send(scene.first, Verb::del);
+  scene.hold(scene.key.name, take.moment);
+  scene.send(scene.first, take.chooses(0) ? Verb::md : Verb::del);
+  scene.disarm();
+  late_set.release();
+  world.run_for(1ms);
+  scene.release_and_read();
+  scene.finish();
+}
+
 // A gat has run, and found no room for its value. By the time that it is sent again, the item is gone.
 void touched_item_goes_before_its_refetch(World& world, Take take) {
   conf::Config config = config_of(pool_on({0}), pool_on({1}));
