@@ -63,6 +63,7 @@ class Read {
 
   void begin(FirstTry first);
   base::Task<bool> find_answer();
+  base::Task<> ask_claimed_followers_again();
   [[nodiscard]] bool has_verdict() const { return answer_ || is_miss_final_; }
   [[nodiscard]] bool is_stalled(const Place& place) const;
   [[nodiscard]] bool is_given_up(const Place& place) const;
@@ -108,6 +109,8 @@ base::Task<> Read::run(FirstTry first) {
   const bool is_wanted = co_await find_answer();
   if (!is_wanted) co_return;
   attempts_.abandon();
+  if (!has_verdict() && places_.is_disputed() && places_.view().standing().is_settling)
+    co_await ask_claimed_followers_again();
   if (answer_ && intent_) co_await intent_.wait();
   if (!answer_ || (intent_ && intent_->is_hit())) co_return report_absence();
   if (answer_->is_hit() && !is_marked(answer_->reply) && may_copy()) {
@@ -167,6 +170,21 @@ base::Task<bool> Read::find_answer() {
                       *awaited == nullptr ? attempt_ended_ : places_.link(**awaited).pace().chance_to_hedge);
   }
   co_return true;
+}
+
+// A write from before the dispute may have put a placeholder over a follower's item for a moment: see
+// Followers::fill(). The primary would make up for that, were it not contested. The dispute ends only after that write.
+base::Task<> Read::ask_claimed_followers_again() {
+  for (const Place& place : places_.all()) {
+    if (answer_ || &place == primary_ || !lacking_.contains(place.server)) continue;
+    const Call look = look_at(places_, place, true);
+    co_await look.wait();
+    if (!look->is_hit()) continue;
+    return_recache_token(places_, place, look->reply);
+    if (is_placeholder(look->reply, places_.key()))
+      co_await wait_for(places_.keeper(), &ViewKeeper::has_one_primary, places_.key(), places_.view().settings.timeout);
+    answer_ = co_await ask(place);
+  }
 }
 
 bool Read::is_stalled(const Place& place) const {

@@ -123,6 +123,36 @@ void incr_outlasts_the_lease(World& world, Take take) {
   scene.finish();
 }
 
+// Other writes defeat two of a write's fills. The follower might be renumbering, so the third try replaces its item by
+// a placeholder. Just then the warm-up is to end, and the primary is contested.
+void read_meets_a_claim_as_a_warm_up_ends(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  next.warm_up = 500ms;
+  Scene scene(world, with_no_fleet(take), config_of(pool_on({0})), {.release = 18});
+  scene.change_to(config_of(next));
+  world.run_for(200ms);
+  scene.ledger.be_strict();
+  scene.write(*scene.first, {&scene.key});
+  const auto hold_next_fill = [&] {
+    return &scene.hold_at(1, scene.first_machine, [&scene, has_claimed = false](const Moment& moment) mutable {
+      if (!moment.has_word(scene.key.name)) return false;
+      has_claimed = has_claimed || !moment.has_word("cas");
+      return has_claimed && moment.has_word("cas");
+    });
+  };
+  Hold* fill = hold_next_fill();
+  scene.send(scene.first, Verb::set);
+  for (int defeats = 0; defeats < 2; ++defeats) {
+    scene.send(scene.second, Verb::set);
+    std::exchange(fill, hold_next_fill())->release();
+    scene.await(50ms, 1ms, [&] { return fill->is_holding() ? "" : "the write did not try again"; });
+  }
+  world.run_for(300ms);
+  scene.send(scene.second, Verb::get);
+  scene.release_and_read();
+  scene.finish();
+}
+
 // A client's first gets finds a leftover, and asks again after its second has been sent. Writes come between.
 void token_read_asks_again(World& world, Take take) {
   const auto on = [](size_t server) {
