@@ -85,6 +85,8 @@ class Request {
     return {
         .verb = verb, .effect = effect, .reading = reading, .time = time, .key = key(), .line = line(), .echo = echo()};
   }
+  // Whether it keeps its order among its client's other such requests of the key, as all but plain reads do.
+  [[nodiscard]] bool is_ordered() const { return reading != protocol::Reading::value; }
   void note_miss_cause(stats::Miss cause) { miss_cause = std::max(miss_cause, cause); }
   [[nodiscard]] size_t footprint() const { return footprint_; }
 
@@ -106,7 +108,8 @@ class Request {
   bool ends_command = true;
   bool done = false;
   bool is_error = false;
-  bool is_deferred = false;  // it waits to be sent again
+  bool is_deferred = false;       // it waits to be sent again
+  bool follows_deferred = false;  // a token read that must not find an older item than an earlier one does
   bool is_on_slow_path = false;
   bool is_aside = false;
   bool is_bulky = false;        // or its reply is likely to be

@@ -55,17 +55,16 @@ class KeyOrder {
   }
   // See Caller::has_conflict().
   [[nodiscard]] bool has_conflict(const Request& request) const {
-    if (!is_ordered(request) && !may_have_write_of(request.hash)) return false;
+    if (!request.is_ordered() && !may_have_write_of(request.hash)) return false;
     return queue_.any_about(request.hashed_key(), [&](const Request& other) {
       return &other != &request && !other.done &&
-             (other.writes() || request.writes() || (is_ordered(other) && is_ordered(request)));
+             (other.writes() || request.writes() || (other.is_ordered() && request.is_ordered()));
     });
   }
 
  private:
-  static bool is_ordered(const Request& request) { return request.reading != protocol::Reading::value; }
   static bool counts_as_write(const Request& request) {
-    return request.writes() || (request.is_aside && is_ordered(request));
+    return request.writes() || (request.is_aside && request.is_ordered());
   }
   void count_on_slow_path(const Request& request, int step) {
     if (counts_as_write(request)) writes_on_slow_path_ += step;

@@ -103,7 +103,7 @@ bool Pipeline::drops(Request& request) {
   on_failure(request, Failure::out_of_memory);
 }
 
-void Pipeline::on_declined(Request& request) {
+[[gnu::noinline]] void Pipeline::on_declined(Request& request) {
   if (drops(request)) return;
   if (request.is_on_slow_path) leave_slow_path(request);
   if (!values_.defer(request)) return fail_for_lack_of_room(request);
@@ -114,6 +114,8 @@ void Pipeline::on_declined(Request& request) {
 bool Pipeline::refetch() {
   Request& request = values_.first_deferred();
   if (!values_.has_room_to_refetch(request)) return !replies_.is_awaited_now(request);
+  if (request.is_ordered() && order_.could_overtake(request.hashed_key(), false, context_.router.config_number()))
+    return has_blocked_command_ = true;
   values_.end_deferral(request);
   if (request.writes()) request.is_sent_again = true;
   route(request);
@@ -144,6 +146,7 @@ void Pipeline::abandon() {
 }
 
 [[gnu::flatten]] void Pipeline::on_reply(Request& request, const protocol::Reply& reply, net::Inbox& input) {
+  if (request.follows_deferred && ValueBudget::prepare_repeat(request, reply)) return on_declined(request);
   // A gat that is sent again has touched an item already, so it must not say that there was none.
   if (request.is_sent_again && request.writes() && reply.is_miss()) return fail_for_lack_of_room(request);
   if (context_.recorder.wants(request, context_.thread.loop.now() - request.arrived, body_bytes(request, reply)))

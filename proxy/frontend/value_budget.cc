@@ -37,6 +37,16 @@ bool ValueBudget::defer(Request& lookup) {
   if (lookup.deferred_bytes == 0) return false;
   lookup.is_deferred = true;
   ++deferred_;
+  if (!lookup.is_ordered()) return true;
+  for (Request* later = lookup.next_of_requester; later != nullptr; later = later->next_of_requester) {
+    if (later->is_ordered() && is_about(lookup.hashed_key(), *later)) later->follows_deferred = true;
+  }
+  return true;
+}
+
+bool ValueBudget::prepare_repeat(Request& lookup, const protocol::Reply& reply) {
+  if (!is_lookup(lookup.verb) || !can_repeat(lookup, reply)) return false;
+  lookup.deferred_bytes = std::max<uint32_t>(reply.body.size(), 1);
   return true;
 }
 
@@ -56,7 +66,7 @@ bool ValueBudget::has_room_to_refetch(const Request& first) const {
 }
 
 void ValueBudget::end_deferral(Request& lookup) {
-  lookup.is_deferred = false;
+  lookup.is_deferred = lookup.follows_deferred = false;
   lookup.deferred_bytes = 0;
   lookup.floor = lookup.cas_offset = 0;
   --deferred_;

@@ -2,7 +2,7 @@
 //
 // A value's size is known only when it comes, so room is set aside by the sizes of those that came lately. A backend
 // connection is shared, so it is always read: a value for which there is no room after all is dropped, and its request
-// is *deferred*, to be sent again in its turn.
+// is *deferred*, to be sent again in its turn. So are the later token reads of its key, to keep the tokens in order.
 #pragma once
 
 #include "proxy/frontend/allowance.h"
@@ -52,6 +52,8 @@ class ValueBudget {
 
   // After may_overdraw() has said no. False if the lookup cannot be sent again.
   bool defer(Request& lookup);
+  // For the reply to a lookup that follows a deferred one: whether defer() is to take it.
+  static bool prepare_repeat(Request& lookup, const protocol::Reply& reply);
   [[nodiscard]] bool has_deferred() const { return deferred_ != 0; }
   // If there is one.
   [[nodiscard]] Request& first_deferred() const;

@@ -11,7 +11,7 @@
 namespace ketamux::pool {
 
 // Its reply shows a CAS token or the state of one server's item. Then the primary is asked first, and its miss stands.
-inline bool needs_primary(const Request& request) { return request.reading != protocol::Reading::value; }
+inline bool needs_primary(const Request& request) { return request.is_ordered(); }
 // Whether each read looks if this place lacks the item.
 inline bool is_being_filled(const Place& place, const Place& primary) {
   return place.is_owner && place.is_filling && !place.floor.is_contested() && &place != &primary;

@@ -450,6 +450,7 @@ std::span<const Race> races() {
       {"rings-are-folded-in-an-outage", 0, rings_are_folded_in_an_outage, 1, 5},
       {"late-add-lands-in-a-flush", 0, late_add_lands_in_a_flush, 1, 2},
       {"late-set-lands-within-a-delete", 1, late_set_lands_within_a_delete, 1, 4},
+      {"token-read-is-fetched-again", 1, token_read_is_fetched_again, 1, 2},
       {"touched-item-goes-before-its-refetch", 0, touched_item_goes_before_its_refetch, 1, 2},
       {"copier-meets-a-silent-follower", 0, copier_meets_a_silent_follower, 1, 1},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},

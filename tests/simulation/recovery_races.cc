@@ -337,6 +337,37 @@ void late_set_lands_within_a_delete(World& world, Take take) {
   scene.finish();
 }
 
+// There is no room for a gets's value. The next gets finds a small one, or none, and then the key is written again.
+void token_read_is_fetched_again(World& world, Take take) {
+  conf::Config config = config_of(pool_on({0}), pool_on({1}));
+  config.limits.memory = 8 << 20;
+  Scene scene(world, take, config);
+  const Keys bulky = scene.add_keys("bulky", 6);
+  for (Key* const key : bulky) {
+    scene.second->store(Verb::set, *key, {.padding = 700'000, .lifetime = 0});
+    scene.write(*scene.second, {&scene.key});
+  }
+  scene.rule_out_losses();
+  Key& last = *bulky.back();
+  scene.hold_at(1, scene.first_machine, scene.key.name);
+  scene.hold(last.name, take.moment);
+  scene.first->retrieve(Verb::get, {&scene.key});
+  for (const Keys& keys : {bulky, Keys{&last}}) {
+    scene.first->retrieve(Verb::gets, keys);
+    scene.first->end_batch();
+    world.run_for(1ms);
+  }
+  for (const Verb verb : {take.chooses(0) ? Verb::del : Verb::set, Verb::set}) {
+    world.run_for(100ms);
+    scene.second->send(verb, last);
+    scene.second->end_batch();
+    world.run_for(10ms);
+    scene.holds.back().release();
+  }
+  scene.release_and_read();
+  scene.finish();
+}
+
 // A gat has run, and found no room for its value. By the time that it is sent again, the item is gone.
 void touched_item_goes_before_its_refetch(World& world, Take take) {
   conf::Config config = config_of(pool_on({0}), pool_on({1}));
