@@ -23,7 +23,7 @@ void Renumberings::record(const MoverTally& before, uint64_t counter, const Move
     known_.first_counter = counter;
     known_.after_first_counter = after;
   } else if (!after.is_quiet_since(known_.before_counter)) {
-    known_.renumbered.push_back({known_.counter, counter});
+    known_.renumbered.push_back({known_.counter, counter, after});
     if (known_.renumbered.size() > kMostRanges) merge_closest();
   }
   known_.counter = counter;
@@ -37,7 +37,7 @@ void Renumberings::merge_closest() {
   for (auto range = closest; range != known_.renumbered.end(); ++range) {
     if (gap_before(range) < gap_before(closest)) closest = range;
   }
-  std::prev(closest)->up_to = closest->up_to;
+  *std::prev(closest) = {std::prev(closest)->above, closest->up_to};
   known_.renumbered.erase(closest);
 }
 
@@ -48,7 +48,9 @@ Renumberings::Verdict Renumberings::judge(uint64_t cas, const Floor& floor) cons
   if (cas > known_.counter) return {false, known_.before_counter};
   if (cas <= known_.first_counter) return {!known_.after_first_counter.is_quiet_since(floor.tally)};
   const auto range = std::ranges::lower_bound(known_.renumbered, cas, {}, &Range::up_to);
-  return {range != known_.renumbered.end() && range->above < cas};
+  if (range == known_.renumbered.end() || range->above >= cas) return {};
+  // Another proxy may have laid the floor between the two readings, when the mover had finished.
+  return {floor.cas <= range->above || !range->after.is_quiet_since(floor.tally)};
 }
 
 }  // namespace ketamux::freshness

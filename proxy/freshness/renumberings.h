@@ -20,8 +20,9 @@ class Renumberings {
  public:
   // Stored under these names, and those of MoverTally.
   struct Range {
-    uint64_t above;
-    uint64_t up_to;
+    uint64_t above = 0;
+    uint64_t up_to = 0;
+    MoverTally after;  // not known once ranges are merged
   };
   struct Readings {
     std::vector<Range> renumbered;  // ascending

@@ -46,7 +46,7 @@ bool ValueBudget::defer(Request& lookup) {
 
 bool ValueBudget::prepare_repeat(Request& lookup, const protocol::Reply& reply) {
   if (!is_lookup(lookup.verb) || !can_repeat(lookup, reply)) return false;
-  lookup.deferred_bytes = std::max<uint32_t>(reply.body.size(), 1);
+  lookup.deferred_bytes = std::max(static_cast<uint32_t>(reply.body.size()), 1U);
   return true;
 }
 

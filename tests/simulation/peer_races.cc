@@ -153,6 +153,31 @@ void read_meets_a_claim_as_a_warm_up_ends(World& world, Take take) {
   scene.finish();
 }
 
+// One proxy lays it. The other's readings of the counter are from before the move and from after the new items.
+void floor_follows_a_slab_move(World& world, Take take) {
+  const auto on = [](std::initializer_list<size_t> servers) {
+    conf::Pool pool = pool_on(servers);
+    pool.warm_up = {};
+    pool.health.interval = 1s;
+    return config_of(pool);
+  };
+  Scene scene(world, with_no_fleet(take), on({0, 1}), {.release = 18, .moves_slabs = true});
+  const Keys keys = scene.add_keys("other", 20);
+  scene.write(*scene.first, keys);
+  scene.change_to(on({0}));
+  scene.change_to(on({0, 1}));
+  world.run_for(1s + 250ms * take.moment);
+  scene.servers[0].move_slab(1ms, 1);
+  world.run_for(5ms);
+  scene.change_to(on({0}));
+  world.run_for(100ms);
+  scene.write(*scene.first, keys);
+  world.run_for(2s);
+  for (ModelClient* const client : {scene.second, scene.first})
+    require(scene.read(*client, keys) == keys.size(), "a move from before the floor hides new items");
+  scene.finish();
+}
+
 // A client's first gets finds a leftover, and asks again after its second has been sent. Writes come between.
 void token_read_asks_again(World& world, Take take) {
   const auto on = [](size_t server) {

@@ -9,6 +9,7 @@ void lost_cas_awaits_a_displaced_home(World& world, Take take);
 void token_reads_await_the_lease(World& world, Take take);
 void incr_outlasts_the_lease(World& world, Take take);
 void read_meets_a_claim_as_a_warm_up_ends(World& world, Take take);
+void floor_follows_a_slab_move(World& world, Take take);
 void token_read_asks_again(World& world, Take take);
 void displaced_home_holds_a_write_up(World& world, Take take);
 void late_add_lands_at_an_ejected_home(World& world, Take take);

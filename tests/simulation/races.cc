@@ -521,6 +521,7 @@ std::span<const Race> races() {
       {"fleet-token-read-asks-again", 0, token_read_asks_again, 2, 8},
       {"peers-incr-outlasts-the-lease", 0, incr_outlasts_the_lease, 2, 8},
       {"peers-read-meets-a-claim-as-a-warm-up-ends", 0, read_meets_a_claim_as_a_warm_up_ends, 2, 1},
+      {"peers-floor-follows-a-slab-move", 0, floor_follows_a_slab_move, 2, 8},
       {"peers-notice-comes-before-its-ring", 0, notice_comes_before_its_ring, 2, 2},
       {"peers-newcomer-meets-the-end-of-a-warm-up", 0, newcomer_meets_the_end_of_a_warm_up, 2, 4},
       {"peers-newcomer-cannot-find-a-removed-server", 0, newcomer_cannot_find_a_removed_server, 2, 1},

@@ -7,7 +7,7 @@
 namespace ketamux::freshness {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MoverTally, pid, is_moving, rescues, bytes_read)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Renumberings::Range, above, up_to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Renumberings::Range, above, up_to, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Renumberings::Readings, renumbered, first_counter, after_first_counter, counter,
                                    before_counter)
 
