@@ -75,12 +75,14 @@ bool Journal::takes(std::string_view key) {
   return coverage_ != Coverage::lost;
 }
 
-void Journal::record_if_in_doubt(std::string_view key) {
-  if (is_empty_) return;
+bool Journal::record_if_in_doubt(std::string_view key) {
+  if (is_empty_) return false;
   const Guard guard(*this);
-  if (keys_.standing_of(key).kind != Standing::Kind::in_doubt) return;
+  const bool is_named = keys_.standing_of(key).kind == Standing::Kind::in_doubt;
+  if (!is_named && doubts_of_all_ == 0) return false;
   ++misses_;
-  keys_.make_stale(key);
+  if (is_named) keys_.make_stale(key);
+  return true;
 }
 
 void Journal::record_those_in_doubt(const std::function<bool(std::string_view key)>& is_affected) {

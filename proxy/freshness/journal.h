@@ -58,8 +58,8 @@ class Journal {
   void ask_for_copy(std::string_view key);
   void record_flush(Flush flush);
   // A key whose only doubts are harmless writes is current again when they end. These two make it stale instead,
-  // because it is being written, or is leaving the server.
-  void record_if_in_doubt(std::string_view key);
+  // because it is being written, or is leaving the server. The first tells whether an earlier write may still land.
+  bool record_if_in_doubt(std::string_view key);
   void record_those_in_doubt(const std::function<bool(std::string_view key)>& is_affected);
 
   Work next_work(size_t most_deletes);

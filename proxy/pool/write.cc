@@ -118,6 +118,7 @@ class Write {
   [[nodiscard]] bool can_follow(const Place& place) const;
   void journal_absent(const Place& primary, const Followers& followers);
   base::Task<std::optional<Failure>> run_commands(const Place& primary, bool needs_item, Item& item);
+  std::optional<Miss> note_sending(const Place& primary);
   void note_unanswered(freshness::Journal& journal, Failure failure);
   base::Task<> give_back_recache_token(const Place& primary, const Call& fetch);
   Outcome conclude(const Place& primary, const Followers& followers, freshness::Journal::Stamp stamp);
@@ -346,11 +347,7 @@ void Write::journal_absent(const Place& primary, const Followers& followers) {
 base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, bool needs_item, Item& item) {
   freshness::Journal& journal = places_.link(primary).journal();
   const bool has_other_places = places_.all().size() > 1;
-  if (!is_copy()) {
-    journal.record_if_in_doubt(places_.key());
-    if (has_other_places) in_flight_->ahead_of_followers = &places_.link(primary);
-    declare_intent(places_, primary);
-  }
+  const std::optional<Miss> undoing = is_copy() ? std::nullopt : note_sending(primary);
   if (clears_first_) places_.housekeep(primary, protocol::delete_command);
   answers_.clear();
   for (Request* const request : requests_) answers_.push_back(places_.forward(primary, *request));
@@ -362,6 +359,7 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
     co_await answer.wait();
     if (has_failed(answer) && (has_other_places || answer->failure == Failure::restarted)) failure = answer->failure;
   }
+  if (undoing && answers_.front()->has_run()) missed_.push_back(*undoing);
   if (fetch) co_await fetch.wait();
   if (fetch && has_failed(fetch)) failure = fetch->failure;
   if (failure && failure != Failure::restarted && !is_copy()) note_unanswered(journal, *failure);
@@ -372,6 +370,16 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
   is_told ? item.take_from(*requests_.back()) : item.take_from(fetch);
   if (fetch && is_marked(fetch->reply)) co_await give_back_recache_token(primary, fetch);
   co_return std::nullopt;
+}
+
+// An earlier write in doubt may undo the commands, and only the journal knows. So for a lone proxy that is like a miss.
+std::optional<Miss> Write::note_sending(const Place& primary) {
+  Link& link = places_.link(primary);
+  const Miss miss{&link, link.journal().waivers()};
+  const bool may_be_undone = link.journal().record_if_in_doubt(places_.key());
+  if (places_.all().size() > 1) in_flight_->ahead_of_followers = &link;
+  declare_intent(places_, primary);
+  return may_be_undone && is_alone() ? std::optional(miss) : std::nullopt;
 }
 
 void Write::note_unanswered(freshness::Journal& journal, Failure failure) {

@@ -451,6 +451,7 @@ std::span<const Race> races() {
       {"late-add-lands-in-a-flush", 0, late_add_lands_in_a_flush, 1, 2},
       {"late-set-lands-within-a-delete", 1, late_set_lands_within_a_delete, 1, 4},
       {"token-read-is-fetched-again", 1, token_read_is_fetched_again, 1, 2},
+      {"late-set-follows-a-crash", 2, late_set_follows_a_crash, 1, 4},
       {"touched-item-goes-before-its-refetch", 0, touched_item_goes_before_its_refetch, 1, 2},
       {"copier-meets-a-silent-follower", 0, copier_meets_a_silent_follower, 1, 1},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},

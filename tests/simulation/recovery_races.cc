@@ -337,6 +337,27 @@ void late_set_lands_within_a_delete(World& world, Take take) {
   scene.finish();
 }
 
+// A set is in doubt, and a later write has run. The proxy crashes, perhaps before its control thread has posted that.
+void late_set_follows_a_crash(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, take, config_of(pool));
+  Machine& machine = scene.first_machine;
+  scene.hold_at(0, machine, scene.key.name);
+  scene.send(scene.first, Verb::set);
+  machine.control().pause(80ms + 20ms * take.moment);
+  scene.await_replies();
+  scene.send(scene.second, take.chooses(0) ? Verb::del : Verb::set);
+  machine.crash(take.chooses(1));
+  scene.release();
+  world.run_for(10ms);
+  machine.start();
+  world.run_for(500ms);
+  scene.read(machine.add_client(), {&scene.key});
+  scene.finish();
+}
+
 // There is no room for a gets's value. The next gets finds a small one, or none, and then the key is written again.
 void token_read_is_fetched_again(World& world, Take take) {
   conf::Config config = config_of(pool_on({0}), pool_on({1}));
