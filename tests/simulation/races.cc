@@ -452,6 +452,7 @@ std::span<const Race> races() {
       {"late-set-lands-within-a-delete", 1, late_set_lands_within_a_delete, 1, 4},
       {"token-read-is-fetched-again", 1, token_read_is_fetched_again, 1, 2},
       {"late-set-follows-a-crash", 2, late_set_follows_a_crash, 1, 4},
+      {"takeover-meets-a-claimed-ring", 0, takeover_meets_a_claimed_ring, 1, 3},
       {"touched-item-goes-before-its-refetch", 0, touched_item_goes_before_its_refetch, 1, 2},
       {"copier-meets-a-silent-follower", 0, copier_meets_a_silent_follower, 1, 1},
       {"key-leaves-before-its-repair", 1, key_leaves_before_its_repair, 1, 2},

@@ -358,6 +358,35 @@ void late_set_follows_a_crash(World& world, Take take) {
   scene.finish();
 }
 
+// The ring that ends a warm-up is claimed, and not yet used. The successor has another file, so its warm-up goes on.
+void takeover_meets_a_claimed_ring(World& world, Take take) {
+  conf::Pool next = pool_on({1});
+  next.move_rate = conf::Pool().move_rate;
+  next.warm_up = 1ms;
+  Scene scene(world, take, config_of(pool_on({0})));
+  Machine& machine = scene.first_machine;
+  scene.rule_out_losses();
+  const Hold& post = scene.hold_at(0, machine, [&scene](const Moment& moment) {
+    return moment.has_word("append") && moment.has_word(protocol::kBoardKey) &&
+           scene.servers[1].items().find(scene.key.name) != nullptr;
+  });
+  scene.reload(config_of(next));
+  scene.await(1s, 1ms, [&] { return post.is_holding() ? "" : "no ring was posted"; });
+  next.backends = pool_on({1, 2}).backends;
+  machine.file = scene.set_config(config_of(next));
+  machine.take_over();
+  world.run_for(10ms + 5ms * take.moment);
+  scene.release();
+  for (int round = 0; round < 30; ++round) {
+    scene.first->send(Verb::incr, scene.key);
+    scene.first->end_batch();
+    world.run_for(2ms);
+  }
+  world.run_for(1s);
+  scene.read_twice();
+  scene.finish();
+}
+
 // There is no room for a gets's value. The next gets finds a small one, or none, and then the key is written again.
 void token_read_is_fetched_again(World& world, Take take) {
   conf::Config config = config_of(pool_on({0}), pool_on({1}));

@@ -26,6 +26,7 @@ void lock_meets_a_follower_with_no_floor(World& world, Take take);
 void late_set_lands_within_a_delete(World& world, Take take);
 void token_read_is_fetched_again(World& world, Take take);
 void late_set_follows_a_crash(World& world, Take take);
+void takeover_meets_a_claimed_ring(World& world, Take take);
 void touched_item_goes_before_its_refetch(World& world, Take take);
 void read_meets_a_return(World& world, Take take);
 void primary_restarts_while_a_ring_is_posted(World& world, Take take);

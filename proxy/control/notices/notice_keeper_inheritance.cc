@@ -29,6 +29,8 @@ void NoticeKeeper::inherit(const SavedNotices& saved, bool has_journals, bool is
   tick_ = notice->second.tick;
   debts_.inherit(notice->second.debts, now());
   for (const notices::Id id : notice->second.rings) {
+    // Its floors would hide the items of servers that it was to leave out, and that the saved view still relies on.
+    if (is_takeover && id == saved.unused_ring) continue;
     if (const notices::Ring* const known = news_.ring(id)) own_.closing.push_back({{id, *known, news_.blobs()}, true});
   }
 }
@@ -80,6 +82,8 @@ SavedNotices NoticeKeeper::save() const {
       saved.floors[monitor->identity()] = std::move(floors);
     if (board.asked() && !board.is_answering()) saved.silent.insert(monitor->identity());
   }
+  if (own_.pending && std::ranges::count(own_.closing, own_.pending->id, &OwnRing::id) == 0)
+    saved.unused_ring = own_.pending->id;
   std::ranges::copy_if(predecessors_, std::inserter(saved.predecessors, saved.predecessors.end()),
                        [this](notices::Id each) { return news_.notices().contains(each); });
   return saved;

@@ -9,8 +9,9 @@ struct SavedNotices {
   notices::Id owner = 0;
   std::string board;  // the news, written as one
   std::map<notices::Identity, ServerFloors::Saved> floors;
-  notices::Identities silent;  // a takeover does not wait for these
-  notices::Ids predecessors;   // the processes that have crashed on this state, and whose notices it has yet to end
+  notices::Identities silent;   // a takeover does not wait for these
+  notices::Ids predecessors;    // the processes that have crashed on this state, and whose notices it has yet to end
+  notices::Id unused_ring = 0;  // it was claimed, and no key has gone by it
 };
 
 }  // namespace ketamux::control

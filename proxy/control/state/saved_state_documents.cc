@@ -53,8 +53,13 @@ Json notices_document(const control::SavedNotices& notices) {
     for (const auto& [entry, floor] : saved.table)
       floors.push_back(Json::array({server, entry.first, entry.second, floor.serial, notices::write_floor(floor)}));
   }
-  return {{"owner", notices.owner}, {"board", notices.board},   {"floors", floors},
-          {"serials", serials},     {"silent", notices.silent}, {"predecessors", notices.predecessors}};
+  return {{"owner", notices.owner},
+          {"board", notices.board},
+          {"floors", floors},
+          {"serials", serials},
+          {"silent", notices.silent},
+          {"predecessors", notices.predecessors},
+          {"unused_ring", notices.unused_ring}};
 }
 
 control::SavedNotices notices_in(const Json& document) {
@@ -67,6 +72,7 @@ control::SavedNotices notices_in(const Json& document) {
     saved.floors[row.at(0)].table[{row.at(1), row.at(2)}] = *floor;
   }
   saved.predecessors = document.value("predecessors", saved.predecessors);
+  saved.unused_ring = document.value("unused_ring", saved.unused_ring);
   for (const Json& row : document.value("serials", Json::array())) saved.floors[row.at(0)].last_serial = row.at(1);
   return saved;
 }
