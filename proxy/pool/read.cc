@@ -192,8 +192,11 @@ bool Read::is_stalled(const Place& place) const {
   return hedging_ != nullptr && pace.is_stalled && pace.is_avoided;
 }
 
-// A stalled place is not worth the wait once another has missed that should have every item.
-bool Read::is_given_up(const Place& place) const { return has_missed_at_full_place_ && is_stalled(place); }
+// A stalled place is not worth the wait once another has missed that should have every item. One that owes no late
+// reply may have caught up, and only asking tells.
+bool Read::is_given_up(const Place& place) const {
+  return has_missed_at_full_place_ && is_stalled(place) && places_.link(place).pace().is_overdue;
+}
 
 base::Task<> Read::attempt(const Place& place) {
   open_.push_back(&place);

@@ -317,6 +317,25 @@ void write_follows_a_hedged_read(World& world, Take take) {
   scene.read_at_each_and_finish({0, 1});
 }
 
+// A replica is very late for so long that reads avoid it. When it has caught up, it alone has the items.
+void stalled_replica_catches_up(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0, 1}, 2)));
+  const Keys keys = scene.add_keys("other", 20);
+  scene.write(*scene.first, keys);
+  const size_t slow = take.chooses(0) ? 1 : 0;
+  for (const Time end = world.now() + 3s + 100ms * take.moment; world.now() < end;) {
+    scene.hold_at(slow, scene.first_machine, "get");
+    scene.first->retrieve(Verb::get, keys);
+    scene.first->end_batch();
+    world.run_for(80ms);
+    scene.release();
+    world.run_for(20ms);
+  }
+  for (const Key* const key : keys) scene.servers[1 - slow].items().evict(key->name);
+  require(scene.read(*scene.first, keys) == keys.size(), "a replica that owed no reply was not asked");
+  scene.finish();
+}
+
 // Requests wait behind a flush_all, or at servers that then go away. They all go on at the same moment, and must fit
 // into the memory then too.
 void requests_gather_and_go_on_together(World& world, Take take) {
@@ -424,6 +443,7 @@ std::span<const Race> races() {
       {"key-moves-back-during-a-delete", 2, key_moves_back_during_a_delete},
       {"commands-pass-a-bulky-reply", 3, commands_pass_a_bulky_reply},
       {"write-follows-a-hedged-read", 3, write_follows_a_hedged_read},
+      {"stalled-replica-catches-up", 1, stalled_replica_catches_up, 1, 4},
       {"overwrite-before", 1, overwrite_before},
       {"overwrite-after", 1, overwrite_after},
       {"write-then-compare", 1, write_then_compare},
