@@ -60,7 +60,14 @@ bool is_renewed(const News& news, const Identities& holders, Tick tick) {
   });
 }
 
-std::optional<Ticked<Past>> next_fold(const News& news, const Identities& holders) {
+// The ring in use will take the place of those that it covers at no cost, so they do not count, and the end of a
+// warm-up forgets nothing. Several such ends in a row leave two entries: the newest, and a fold of the others.
+bool is_too_long(const Entries& rings, const Coverage& in_use) {
+  const auto is_covered = [&](const auto* entry) { return is_within(in_use, entry->coverage); };
+  return rings.size() > kMostPastRings + std::count_if(rings.end() - 2, rings.end(), is_covered);
+}
+
+std::optional<Ticked<Past>> next_fold(const News& news, const Coverage& in_use, const Identities& holders) {
   const Entries rings = rings_in(news);
   if (rings.size() <= kShortPast) return std::nullopt;
   const auto all_keys_up_to = [](const Ticked<Past>* entry) {
@@ -71,6 +78,7 @@ std::optional<Ticked<Past>> next_fold(const News& news, const Identities& holder
   if (unrenewed != rings.begin()) return all_keys_up_to(unrenewed[-1]);
   if (rings.size() <= kMostPastRings) return std::nullopt;
   if (auto covering = fold_of(rings, [](Coverage same) { return same; })) return covering;
+  if (!is_too_long(rings, in_use)) return std::nullopt;
   Ticked<Past> made = fold_of(rings, homes_only).value_or(all_keys_up_to(rings[0]));
   made.costs_misses = true;
   return made;
@@ -122,12 +130,13 @@ Tick forgotten_up_to(const News& news) {
   return tick;
 }
 
-void fold(News& news, Id in_use, const Identities& holders, const Ids& running, Tick settled) {
-  std::optional<Ticked<Past>> next = news.past().size() > kShortPast ? next_fold(news, holders) : std::nullopt;
+void fold(News& news, const Ring& in_use, const Identities& holders, const Ids& running, Tick settled) {
+  if (news.past().size() <= kShortPast) return;
+  std::optional<Ticked<Past>> next = next_fold(news, in_use.coverage, holders);
   if (!next || next->tick >= settled) return;
   Ticked<Past>& made = *next;
   for (const auto& [key, entry] : news.past()) {
-    if (!replaces(made, key, entry) || key == in_use) continue;  // that one gets a new entry when it ends
+    if (!replaces(made, key, entry) || key == in_use.past) continue;  // that one gets a new entry when it ends
     if (running.contains(key)) return;
     made.parts.push_back({key, entry.tick, entry.of == Past::Of::debt});
   }

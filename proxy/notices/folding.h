@@ -24,9 +24,9 @@ Tick renewal_due(const News& news, const Ring& in_use, bool has_member_out);
 // The servers at which the proxies with this copier have done that.
 Identities renewed_by(const News& news, Id copier, Tick tick);
 
-// Makes a fold if one is due. `in_use` is the key of the caller's own ring, and `holders` are the servers whose items
-// count. `running` has the keys of all rings in use. No claim can still end with a tick below `settled`.
-void fold(News& news, Id in_use, const Identities& holders, const Ids& running, Tick settled);
+// Makes a fold if one is due. `in_use` is the caller's own ring, and `holders` are the servers whose items count.
+// `running` has the keys of all rings in use. No claim can still end with a tick below `settled`.
+void fold(News& news, const Ring& in_use, const Identities& holders, const Ids& running, Tick settled);
 
 // Adds these entries to the digest, which forgets servers that are no `members`.
 void digest(News& news, std::vector<Past::Part> parts, const Identities& members);

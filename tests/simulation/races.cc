@@ -468,6 +468,7 @@ std::span<const Race> races() {
       {"first-place-is-full", 1, first_place_is_full, 1, 1},
       {"claim-lands-before-a-delete", 1, claim_lands_before_a_delete, 1, 1},
       {"rings-are-folded-in-an-outage", 0, rings_are_folded_in_an_outage, 1, 5},
+      {"warm-ups-end-over-a-full-past", 1, warm_ups_end_over_a_full_past, 1, 4},
       {"late-add-lands-in-a-flush", 0, late_add_lands_in_a_flush, 1, 2},
       {"late-set-lands-within-a-delete", 1, late_set_lands_within_a_delete, 1, 4},
       {"token-read-is-fetched-again", 1, token_read_is_fetched_again, 1, 2},

@@ -288,14 +288,8 @@ class RandomRun {
     const Keys& all = traffic_.keys();
     const size_t count = stage_.config().limits.journal < kRoomyJournal ? 4 : all.size();
     const Keys keys(all.begin(), all.begin() + static_cast<ptrdiff_t>(count));
-    const auto works = [&] {
-      stage_.write(auditor, keys);
-      return stage_.read(auditor, keys) == keys.size();
-    };
-    // A warm-up may end just now, and with it one ring too many. An unreliable CAS then hides even the newest items.
-    const uint64_t forgotten = machine_.proxy->forgotten_up_to();
-    require(works() || (machine_.proxy->forgotten_up_to() != forgotten && works()),
-            "the pool does not work after the faults are over");
+    stage_.write(auditor, keys);
+    require(stage_.read(auditor, keys) == keys.size(), "the pool does not work after the faults are over");
   }
 
   World& world_;

@@ -276,6 +276,33 @@ void rings_are_folded_in_an_outage(World& world, Take take) {
   scene.finish();
 }
 
+// The past is full, and one or several warm-ups end. A server with no CAS would lose its newest items to a fold.
+void warm_ups_end_over_a_full_past(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1});
+  pool.warm_up = 1s;
+  for (conf::Backend& backend : pool.backends) backend.weight = 10;
+  Scene scene(world, take, config_of(pool), {.has_cas = take.chooses(0)});
+  const Keys keys = scene.add_keys("other", 20);
+  for (size_t round = 0; round < 14; ++round) {
+    for (size_t overlapping = 0; overlapping <= take.moment; ++overlapping) {
+      ++pool.backends[0].weight;
+      scene.change_to(config_of(pool));
+      world.run_for(150ms);
+    }
+    const uint64_t forgotten = scene.first_machine.proxy->forgotten_up_to();
+    scene.write(*scene.first, keys);
+    world.run_for(pool.warm_up + 200ms);
+    require(scene.read(*scene.second, keys) == keys.size(), "the end of a warm-up hid new items");
+    require(scene.first_machine.proxy->forgotten_up_to() == forgotten, "the end of a warm-up hid old items");
+  }
+  require(scene.first_machine.proxy->forgotten_up_to() != 0, "the past never filled up");
+  scene.servers[0].go_away(1s);
+  scene.await_ejection(0);
+  scene.await_calm();
+  scene.first_machine.proxy->report_to(world);
+  scene.finish();
+}
+
 // An add that has timed out lands after its server's flush, while the flush still waits for another server.
 void late_add_lands_in_a_flush(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1});
@@ -328,9 +355,7 @@ void late_set_lands_within_a_delete(World& world, Take take) {
   scene.send(scene.first, Verb::set);
   scene.await_replies();
   scene.send(scene.first, Verb::del);
-  scene.hold(scene.key.name, take.moment);
-  scene.send(scene.first, take.chooses(0) ? Verb::md : Verb::del);
-  scene.disarm();
+  scene.send_and_hold(take.chooses(0) ? Verb::md : Verb::del, take);
   late_set.release();
   world.run_for(1ms);
   scene.release_and_read();

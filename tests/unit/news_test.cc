@@ -94,7 +94,7 @@ TEST_CASE("the past stays short, and every ring that has ended is covered by som
     if (random() % 2 == 0) past.coverage.rings.push_back({.layout = 1 + random() % 2});
     ended.push_back({past, tick});
     news.put_past(tick, past, tick, {});
-    fold(news, 0, {}, {}, tick);
+    fold(news, {}, {}, {}, tick);
     CHECK(news.past().size() <= kMostPastRings + 1);
   }
   for (const Ticked<Past>& entry : ended) {
@@ -121,7 +121,7 @@ TEST_CASE("the oldest rings are folded once every copier has renewed every serve
   for (Tick tick = 1; tick <= 7; ++tick) news.put_past(tick, {.coverage = {{{.layout = tick}}}}, tick, {});
   const auto entries_after = [&](Id owner, Id copier, const Renewed& renewed) {
     news.put_notice(owner, {.copier = copier, .renewed = {renewed}}, news.next_tick(0), {});
-    fold(news, 0, {41, 42}, {}, 100);
+    fold(news, {}, {41, 42}, {}, 100);
     return news.past().size();
   };
   CHECK(entries_after(11, 1, {4, {41}}) == 7);
@@ -135,10 +135,10 @@ TEST_CASE("a pool with no copier keeps the oldest rings from being folded early"
   for (Tick tick = 1; tick <= 7; ++tick) news.put_past(tick, {.coverage = {{{.layout = tick}}}}, tick, {});
   news.put_notice(11, {.copier = 1, .renewed = {{4, {41}}}}, 8, {});
   news.put_notice(12, {}, 9, {});
-  fold(news, 0, {41}, {}, 100);
+  fold(news, {}, {41}, {}, 100);
   CHECK(news.past().size() == 7);
   news.put_notice(12, {.is_stopped = true}, 10, {});
-  fold(news, 0, {41}, {}, 100);
+  fold(news, {}, {41}, {}, 100);
   CHECK(news.past().size() == 4);
 }
 

@@ -206,7 +206,7 @@ void NoticeKeeper::shorten_past(notices::Tick settled) {
   for (const Monitor* const monitor : monitors_) {
     if (!renewed_.empty() && monitor->role().holds_items) holders.insert(monitor->role().identity);
   }
-  fold(news_, in_use, holders, honoured_.running_past(), settled);
+  fold(news_, own_.in_use->ring, holders, honoured_.running_past(), settled);
 }
 
 void NoticeKeeper::settle_debts() {
