@@ -44,8 +44,9 @@ inline net::Duration longest_wait_for_key(const conf::Pool& pool) {
 
 // A server that is in service, and has missed a write.
 struct Miss {
+  explicit Miss(Link& its_link) : link(&its_link), waivers(its_link.journal().waivers()) {}
   static Miss record(Link& link, std::string_view key) {
-    const Miss miss{&link, link.journal().waivers()};
+    const Miss miss(link);
     link.journal().record(key);
     return miss;
   }

@@ -375,7 +375,7 @@ base::Task<std::optional<Failure>> Write::run_commands(const Place& primary, boo
 // An earlier write in doubt may undo the commands, and only the journal knows. So for a lone proxy that is like a miss.
 std::optional<Miss> Write::note_sending(const Place& primary) {
   Link& link = places_.link(primary);
-  const Miss miss{&link, link.journal().waivers()};
+  const Miss miss(link);
   const bool may_be_undone = link.journal().record_if_in_doubt(places_.key());
   if (places_.all().size() > 1) in_flight_->ahead_of_followers = &link;
   declare_intent(places_, primary);

@@ -382,6 +382,39 @@ void newcomer_has_an_earlier_file(World& world, Take take) {
   scene.finish();
 }
 
+// A lone proxy's set is stuck on its way to the follower when a second proxy comes: a client's, or a copy for a server
+// with no CAS. The newcomer builds on the value. Then the set lands, and the follower is all that is left.
+void newcomer_meets_a_stuck_set(World& world, Take take) {
+  conf::Pool pool = pool_on({0}, 2);
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, with_no_fleet(take), config_of(pool));
+  scene.first_machine.stop([] {});
+  const bool is_copy = take.chooses(1);
+  scene.servers[1].start({.has_cas = !is_copy});
+  pool.backends = pool_on({0, 1}).backends;
+  world.run_for(500ms);
+  scene.change_to(config_of(pool));
+  const auto is_set = [&](const Moment& moment) { return moment.has_word("set") && moment.has_word(scene.key.name); };
+  const Hold& stuck = scene.hold_at(1, scene.machines.back(), is_set);
+  scene.send(scene.second, is_copy ? Verb::get : Verb::set);
+  require(stuck.is_holding(), "no set went to the follower");
+  world.run_for(20ms * take.moment);
+  scene.first_machine.start();
+  scene.await_start();
+  ModelClient& client = scene.first_machine.add_client();
+  world.run_for(take.chooses(0) ? 1s : 100ms);  // a debt that is not paid within a lease gives way to a floor
+  scene.send(&client, Verb::incr);
+  scene.await_replies();
+  scene.servers[0].go_away(100ms);
+  scene.release();
+  world.run_for(1ms);
+  scene.read(client, {&scene.key});
+  scene.await_calm();
+  scene.read(client, {&scene.key});
+  scene.finish();
+}
+
 // The copier is done, and the lone proxy still has a debt with the new owner, which may be unpaid. Writes that leave
 // that follower out would be lost at the end of the warm-up.
 void newcomer_meets_a_debt(World& world, Take take) {

@@ -19,6 +19,7 @@ void notice_comes_before_its_ring(World& world, Take take);
 void newcomer_meets_the_end_of_a_warm_up(World& world, Take take);
 void newcomer_cannot_find_a_removed_server(World& world, Take take);
 void newcomer_has_an_earlier_file(World& world, Take take);
+void newcomer_meets_a_stuck_set(World& world, Take take);
 void newcomer_meets_a_debt(World& world, Take take);
 void newcomer_reloads_before_it_serves(World& world, Take take);
 

@@ -549,6 +549,7 @@ std::span<const Race> races() {
       {"peers-newcomer-meets-the-end-of-a-warm-up", 0, newcomer_meets_the_end_of_a_warm_up, 2, 4},
       {"peers-newcomer-cannot-find-a-removed-server", 0, newcomer_cannot_find_a_removed_server, 2, 1},
       {"peers-newcomer-has-an-earlier-file", 0, newcomer_has_an_earlier_file, 2, 3},
+      {"peers-newcomer-meets-a-stuck-set", 2, newcomer_meets_a_stuck_set, 2, 6},
       {"peers-newcomer-meets-a-debt", 1, newcomer_meets_a_debt, 2},
       {"peers-newcomer-reloads-before-it-serves", 1, newcomer_reloads_before_it_serves, 2, 4},
   });

@@ -4,9 +4,11 @@ namespace ketamux::control {
 
 using notices::Identities;
 
-// A proxy that is alone goes into debt with any server that misses a write while it is. Among others, that would make
-// the server useless to all of them, so there it has to leave the ring first.
+// A proxy goes into debt with any server that misses a write which it began alone, even if another proxy has come
+// since. Among others, that would make the server useless to all of them, so there it has to leave the ring first.
 Debts::Journals Debts::look_at_journals(const Situation& situation) {
+  const bool has_acted_alone = std::exchange(may_act_alone_, situation.may_act_alone) || situation.may_act_alone;
+  const bool owes_misses = !situation.has_peers || has_acted_alone;
   Journals journals;
   auto misses_before = std::exchange(misses_, {});
   for (Monitor* const monitor : situation.monitors) {
@@ -17,17 +19,16 @@ Debts::Journals Debts::look_at_journals(const Situation& situation) {
     const uint64_t misses = journal.misses();
     const uint64_t before = misses_before.empty() ? misses : misses_before[monitor];
     const bool hides_items = journal.hides_items();
-    misses_[monitor] = situation.has_peers || hides_items ? misses : before;
+    misses_[monitor] = !owes_misses || hides_items ? misses : before;
     if (!hides_items) continue;
     journals.unpaid.emplace(server, monitor);
-    if (!situation.has_peers && (misses != before || debts_.contains(server)))
-      debts_[server].last_wanted = situation.now;
+    if (owes_misses && (misses != before || debts_.contains(server))) debts_[server].last_wanted = situation.now;
   }
   return journals;
 }
 
 Identities Debts::settle(const Situation& situation) {
-  const auto& [needed, monitors, has_peers, lease, now] = situation;
+  const auto& [needed, monitors, has_peers, may_act_alone, lease, now] = situation;
   const auto [known, unpaid] = look_at_journals(situation);
   for (const notices::Identity server : needed) debts_.try_emplace(server, Debt{now - lease});
 

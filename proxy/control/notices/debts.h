@@ -13,6 +13,7 @@ class Debts {
     const notices::Identities& needed;  // by the rings
     const std::vector<Monitor*>& monitors;
     bool has_peers;
+    bool may_act_alone;  // by a view that some worker may still have
     net::Duration lease;
     net::Time now;
   };
@@ -53,6 +54,7 @@ class Debts {
   std::map<const Monitor*, uint64_t> misses_;  // that need no new debt
   notices::Identities published_;
   notices::Identities in_use_;
+  bool may_act_alone_ = false;  // at the last look
 };
 
 }  // namespace ketamux::control

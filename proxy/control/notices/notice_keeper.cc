@@ -215,7 +215,8 @@ void NoticeKeeper::settle_debts() {
     if (*ring) needed.insert((*ring)->debts.begin(), (*ring)->debts.end());
   }
   if (!own_.in_use) return debts_.inherit(needed, now());
-  for (const Identity server : debts_.settle({needed, monitors_, count_peers() != 0, lease_.length(), now()}))
+  const Debts::Situation situation{needed, monitors_, count_peers() != 0, may_act_alone_, lease_.length(), now()};
+  for (const Identity server : debts_.settle(situation))
     news_.put_past(server, {.of = notices::Past::Of::debt}, next_tick(), news_.tags());
 }
 
