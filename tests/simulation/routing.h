@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "proxy/protocol/stats_reply.h"
+
 namespace ketamux::pool {
 struct View;
 }  // namespace ketamux::pool
@@ -20,6 +22,7 @@ struct KeyPlace {
   bool is_owner;
   bool is_stand_in;
   bool is_contested;
+  protocol::ServerProcess process;  // by which the view has ranked it
 };
 
 struct Routing {

@@ -80,6 +80,7 @@ SEEDS_OF_MENDED_RACES = {
     "a write at a promoted follower is confirmed after a peer has come": "10452281 1 --fleet",
     "a second crash loses the debts of the first": "10522576 1",
     "a follower that is not filled yet says that a touched item is absent": "10498789 1",
+    "a follower leads while the view that ranks a restart waits for a slow board": "12374323 1",
 }
 
 

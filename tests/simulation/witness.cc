@@ -110,7 +110,8 @@ void Witness::route(Watched& watched, size_t machine) {
   ServerSet servers;
   for (const KeyPlace& place : routed) {
     const auto old = std::ranges::find_if(before, [&](const Place& each) { return is_same(each, place); });
-    after.push_back(old != before.end() ? Place{place, old->since, old->is_filled} : Place{place});
+    const bool has_restarted = old != before.end() && old->has_restarted && old->process == place.process;
+    after.push_back(old != before.end() ? Place{place, old->since, old->is_filled, has_restarted} : Place{place});
     servers.set(place.server);
   }
   if (!is_unchanged) {
@@ -136,12 +137,15 @@ void Witness::route(Watched& watched, size_t machine) {
 
   // An item that nobody changed is found again when its home returns. While the stand-in has none, a lone proxy even
   // makes the home the primary.
-  const bool may_lead = has_lone_proxy_;
-  if (may_lead) watched.primaries |= watched.returned_homes;
+  const bool home_may_lead = has_lone_proxy_;
+  if (home_may_lead) watched.primaries |= watched.returned_homes;
   if (watched.returned_homes.any()) watched.primary_lost_at = world_.now();
-  hold_open(
-      watched, home_is_back, watched.returned_homes.any(),
-      {world_.now(), {}, may_lead ? kUpset | Trouble::promotion : kUpset, "a stand-in leads", watched.returned_homes});
+  hold_open(watched, home_is_back, watched.returned_homes.any(),
+            {world_.now(),
+             {},
+             home_may_lead ? kUpset | Trouble::promotion : kUpset,
+             "a stand-in leads",
+             watched.returned_homes});
 }
 
 void Witness::note_new_primary(Watched& watched, const Place& before, const std::vector<Place>& after) {
@@ -219,14 +223,26 @@ void Witness::note_restart(size_t server) {
     note_mishap(watched, server, {.allows = loss_if_allowed(), .what = "restart of"});
     if (watched.earlier_primaries[server] || watched.primaries[server])
       watched.key.troubles.push_back({world_.now(), world_.now(), Trouble::old_token, "a new counter"});
+    for (std::vector<Place>& places : watched.places) {
+      for (Place& place : places) place.has_restarted |= place.server == server && place.process;
+    }
   }
+}
+
+// A lone proxy passes over a primary that has restarted, while the view that says so may still wait for a slow board.
+bool Witness::may_lead(const Watched& watched, size_t server) const {
+  const auto is_next = [server](const std::vector<Place>& places) {
+    const auto next = std::ranges::find(places, false, &Place::has_restarted);
+    return next != places.begin() && next != places.end() && next->server == server;
+  };
+  return watched.primaries[server] || (has_lone_proxy_ && std::ranges::any_of(watched.places, is_next));
 }
 
 // At a follower it allows nothing, unless that is promoted before it is filled again.
 void Witness::note_mishap(Watched& watched, size_t server, const Trouble& trouble) {
   if (!watched.servers[server]) return;
   const Time now = world_.now();
-  const unsigned allows = watched.primaries[server] ? trouble.allows : 0;
+  const unsigned allows = may_lead(watched, server) ? trouble.allows : 0;
   watched.key.troubles.push_back({now, now, allows, trouble.what, ServerSet().set(server)});
   if ((allows & Trouble::loss) != 0) watched.primary_lost_at = now;
   unfill(watched, ServerSet().set(server));

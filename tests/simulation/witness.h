@@ -44,8 +44,9 @@ class Witness {
   };
 
   struct Place : KeyPlace {
-    Time since = kNever;     // when all proxies had it, or when it last had trouble
-    bool is_filled = false;  // it must have the key's item, if there is one
+    Time since = kNever;         // when all proxies had it, or when it last had trouble
+    bool is_filled = false;      // it must have the key's item, if there is one
+    bool has_restarted = false;  // and the view does not tell yet
   };
   struct Watched {
     Key& key;
@@ -89,6 +90,7 @@ class Witness {
   void add_for_keys_of(const Operation& write, const Trouble& trouble);
   void check_copies(const Watched& watched) const;
   [[nodiscard]] unsigned loss_if_allowed() const;
+  [[nodiscard]] bool may_lead(const Watched& watched, size_t server) const;
   void note_mishap(Watched& watched, size_t server, const Trouble& trouble);
   void unfill(Watched& watched, ServerSet servers);
   [[nodiscard]] bool may_still_run(Loose& loose) const;
