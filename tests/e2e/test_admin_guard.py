@@ -1,13 +1,15 @@
 """Who may use the admin port, and what a peer can make it hold."""
 
+import http.client
 import json
 import signal
+import socket
 from contextlib import suppress
 
 import pytest
 from harness.load import Load
-from harness.servers import named
-from harness.wire import Connection, wait_until
+from harness.servers import free_port, named
+from harness.wire import PATIENCE, Connection, wait_until
 
 SENSITIVE = [("/hotkeys", "GET"), ("/reload", "POST"), ("/pools/default/backends/b0/undrain", "POST")]
 OPEN = [(path, "GET") for path in ["/", "/stats", "/metrics", "/healthz", "/readyz", "/locate?key=k"]]
@@ -81,6 +83,23 @@ def test_slow_peers_hold_little_and_delay_nothing(lab):
             assert proxy.http("/readyz")[0] == 200
         assert proxy.descriptors() < before + 40
     assert not any(backend["ejections"] for backend in proxy.backends().values())
+
+
+def test_an_idle_connection_is_closed_and_one_that_reads_slowly_gets_its_whole_reply(lab):
+    port = free_port()
+    proxy = lab.proxy([f"127.0.1.{i}:{port}" for i in range(1, 101)], health={}, ring={"distribution": "rendezvous"})
+    with socket.socket() as slow:
+        slow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        slow.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 500)  # or the proxy's kernel takes the whole reply
+        slow.settimeout(PATIENCE)
+        slow.connect(("127.0.0.1", proxy.admin_port))
+        slow.sendall(b"GET /stats HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        reply = http.client.HTTPResponse(slow)
+        reply.begin()
+        with Connection(proxy.admin_port) as idle:
+            idle.send("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert idle.stream.read().startswith(b"HTTP/1.1 200")
+        assert len(json.load(reply)["pools"]["default"]["backends"]) == 100
 
 
 def test_a_descriptor_that_an_admin_client_had_is_polled_for_its_next_user(lab):

@@ -14,8 +14,8 @@ namespace {
 
 constexpr ev_ssize_t kMostHeaderBytes = 32 << 10;  // half of it for the longest token
 constexpr ev_ssize_t kMostBodyBytes = 16 << 10;
-constexpr int kIdleSeconds = 10;
-constexpr int kLongestStallSeconds = 60;  // of one who reads a stream
+constexpr timeval kLongestIdle{10, 0};
+constexpr timeval kLongestStall{60, 0};  // of one who reads a reply
 constexpr size_t kMostConnections = 24;
 
 std::vector<std::string> split(const char* text, char separator) {
@@ -41,6 +41,19 @@ bool is_closed(bufferevent* connection) {
   void* owner = nullptr;
   bufferevent_getcb(connection, nullptr, nullptr, nullptr, &owner);
   return owner == nullptr;
+}
+
+// Null for no limit. The request has no connection if its client has left.
+void limit_silence(evhttp_request* request, const timeval* longest) {
+  if (evhttp_connection* const connection = evhttp_request_get_connection(request))
+    bufferevent_set_timeouts(evhttp_connection_get_bufferevent(connection), longest, &kLongestStall);
+}
+
+// A client sends nothing while it waits or reads, and libevent would take that for idleness.
+void allow_silence_until_answered(evhttp_request* request) {
+  limit_silence(request, nullptr);
+  evhttp_request_set_on_complete_cb(
+      request, [](evhttp_request* answered, void*) { limit_silence(answered, &kLongestIdle); }, nullptr);
 }
 
 // libevent gives this callback no argument of ours. Out of descriptors, the connection would wake the loop without end.
@@ -75,9 +88,6 @@ std::string HttpRequest::peer() const {
 void HttpRequest::begin_stream(const char* type) const {
   add_headers(type);
   evhttp_add_header(evhttp_request_get_output_headers(request_), "Connection", "close");
-  const timeval longest_stall{kLongestStallSeconds, 0};
-  bufferevent_set_timeouts(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request_)), nullptr,
-                           &longest_stall);
   evhttp_send_reply_start(request_, HTTP_OK, nullptr);
 }
 
@@ -121,12 +131,15 @@ HttpServer::HttpServer(net::EventLoop& loop, Handler handler)
       })) {
   evhttp_set_max_headers_size(http_.get(), kMostHeaderBytes);
   evhttp_set_max_body_size(http_.get(), kMostBodyBytes);
-  evhttp_set_timeout(http_.get(), kIdleSeconds);
+  evhttp_set_timeout_tv(http_.get(), &kLongestIdle);
   evhttp_set_bevcb(
       http_.get(), [](event_base*, void* self) { return static_cast<HttpServer*>(self)->make_connection(); }, this);
   evhttp_set_gencb(
       http_.get(),
-      [](evhttp_request* request, void* self) { static_cast<HttpServer*>(self)->handler_(HttpRequest(request)); },
+      [](evhttp_request* request, void* self) {
+        allow_silence_until_answered(request);
+        static_cast<HttpServer*>(self)->handler_(HttpRequest(request));
+      },
       this);
   resume_->start({});
 }
