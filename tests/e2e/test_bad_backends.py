@@ -26,7 +26,7 @@ BAD, LOST = "SERVER_ERROR bad reply from backend\r\n", "SERVER_ERROR backend con
 ], ids=lambda value: repr(value)[:30])
 def test_a_misdeed_fails_the_requests_on_that_connection_and_no_more(lab, request_, misdeed, error):
     fake = lab.fake()
-    proxy = lab.proxy([fake], health=NEVER_EJECT, read_errors="error", timeout="1s")
+    proxy = lab.proxy([fake], health=NEVER_EJECT, read_errors="error", timeout="1s" if "timeout" in error else "60s")
     first, second = lab.connect(proxy), lab.connect(proxy)
     first.send(request_ + "\r\nmn\r\n")
     backend = fake.accept()
