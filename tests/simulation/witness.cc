@@ -110,8 +110,7 @@ void Witness::route(Watched& watched, size_t machine) {
   ServerSet servers;
   for (const KeyPlace& place : routed) {
     const auto old = std::ranges::find_if(before, [&](const Place& each) { return is_same(each, place); });
-    const bool has_restarted = old != before.end() && old->has_restarted && old->process == place.process;
-    after.push_back(old != before.end() ? Place{place, old->since, old->is_filled, has_restarted} : Place{place});
+    after.push_back(old != before.end() ? old->carried_to(place) : Place{place});
     servers.set(place.server);
   }
   if (!is_unchanged) {

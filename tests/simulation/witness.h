@@ -44,6 +44,10 @@ class Witness {
   };
 
   struct Place : KeyPlace {
+    [[nodiscard]] Place carried_to(const KeyPlace& next) const {
+      return {next, since, is_filled, has_restarted && process == next.process};
+    }
+
     Time since = kNever;         // when all proxies had it, or when it last had trouble
     bool is_filled = false;      // it must have the key's item, if there is one
     bool has_restarted = false;  // and the view does not tell yet
