@@ -296,11 +296,27 @@ void warm_ups_end_over_a_full_past(World& world, Take take) {
     require(scene.first_machine.proxy->forgotten_up_to() == forgotten, "the end of a warm-up hid old items");
   }
   require(scene.first_machine.proxy->forgotten_up_to() != 0, "the past never filled up");
-  scene.servers[0].go_away(1s);
-  scene.await_ejection(0);
-  scene.await_calm();
   scene.first_machine.proxy->report_to(world);
   scene.finish();
+}
+
+// A flush whose client has left waits for a frozen server, which need not hold the key. Its second round comes after a
+// set. The flush was still under way, so that item may go, but it must go from both replicas.
+void flush_outlasts_its_client(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1, 2}, 2);
+  pool.timeout = 200ms;
+  Scene scene(world, take, config_of(pool));
+  ModelClient& leaver = scene.first_machine.add_client();
+  scene.servers[take.moment].freeze(1s);
+  scene.send(&leaver, Verb::flush_all);
+  leaver.leave();
+  world.run_for(80ms);
+  scene.send(scene.second, Verb::set);
+  scene.await_ejection(take.moment);
+  scene.send(scene.second, Verb::replace);
+  scene.await_calm();
+  scene.first_machine.proxy->report_to(world);
+  scene.read_at_each_and_finish({0, 1, 2});
 }
 
 // An add that has timed out lands after its server's flush, while the flush still waits for another server.

@@ -20,6 +20,7 @@ void primary_restarts_before_its_follower_has_a_floor(World& world, Take take);
 void rings_are_folded_in_an_outage(World& world, Take take);
 void warm_ups_end_over_a_full_past(World& world, Take take);
 void late_add_lands_in_a_flush(World& world, Take take);
+void flush_outlasts_its_client(World& world, Take take);
 void placeholder_has_no_cas(World& world, Take take);
 void placeholder_outlives_its_process(World& world, Take take);
 void delete_meets_a_crashed_claim(World& world, Take take);

@@ -1,7 +1,6 @@
 #include "tests/simulation/routing.h"
 
 #include "proxy/pool/view/places.h"
-#include "tests/simulation/model_resolver.h"
 
 namespace ketamux::simulation {
 namespace {
@@ -33,6 +32,16 @@ Routing routing_in(const pool::View& view, std::string_view key) {
                      floor.is_contested(), server.process});
   }
   return {std::move(found), places.is_disputed};
+}
+
+ServerSet servers_in(const pool::View& view) {
+  ServerSet servers;
+  for (const auto& pool : view.pools) {
+    for (const auto& [id, server] : pool->servers) {
+      if (server.endpoint) servers.set(server_at(*server.endpoint));
+    }
+  }
+  return servers;
 }
 
 bool routes_alike(const pool::View& one, const pool::View& other) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "proxy/protocol/stats_reply.h"
+#include "tests/simulation/model_resolver.h"
 
 namespace ketamux::pool {
 struct View;
@@ -31,6 +32,8 @@ struct Routing {
 };
 
 Routing routing_in(const pool::View& view, std::string_view key);
+// Those of all pools, whether or not a key of the run is on them.
+ServerSet servers_in(const pool::View& view);
 // True only if no key can have other places.
 bool routes_alike(const pool::View& one, const pool::View& other);
 

@@ -65,7 +65,7 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
     """A sanitizer makes the takes five times slower, and the races of copies and of fleets have the most."""
     is_thinned = pytestconfig.getoption("sanitized") and ("copy" in race or "fleet" in race)
     coverage = coverage_in(simulate(race, f"--every={7 if is_thinned else 1}"))
-    events = ["holds", "name_moves", "renumbered_by_slab_move", "restarts", "cas_losses", "ejections"]
+    events = ["holds", "name_moves", "renumbered_by_slab_move", "restarts", "cas_losses", "ejections", "reloads"]
     assert any(coverage[event] for event in events)
     assert coverage["rescued_reads"] > 0 or "bulky" not in race
     if race.startswith("fleet") and not is_thinned:
@@ -81,6 +81,7 @@ SEEDS_OF_MENDED_RACES = {
     "a second crash loses the debts of the first": "10522576 1",
     "a follower that is not filled yet says that a touched item is absent": "10498789 1",
     "a follower leads while the view that ranks a restart waits for a slow board": "12374323 1",
+    "a flush whose client has left waits for a server that has none of the keys": "12351335 1 --peers",
 }
 
 

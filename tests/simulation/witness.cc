@@ -85,6 +85,7 @@ void Witness::note_view(size_t machine, const pool::View& view) {
   };
   has_lone_proxy_ = !stage_.expectations.has_several_proxies || std::ranges::any_of(views_, is_alone);
   if (!is_news) return;
+  ever_used_ |= servers_in(view);
   for (Watched& watched : watched_) {
     watched.places.resize(views_.size());
     watched.places[machine] = watched.places[model];
@@ -128,7 +129,6 @@ void Witness::route(Watched& watched, size_t machine) {
     watched.key.troubles.push_back(
         {world_.now(), world_.now() + kBetweenLooks, kUpset | loss_if_allowed(), "no sure CAS"});
   watched.servers |= servers;
-  ever_used_ |= servers;
   sum_up_places(watched);
 
   hold_open(watched, disputed, watched.disputed_by.any(),
@@ -136,13 +136,12 @@ void Witness::route(Watched& watched, size_t machine) {
 
   // An item that nobody changed is found again when its home returns. While the stand-in has none, a lone proxy even
   // makes the home the primary.
-  const bool home_may_lead = has_lone_proxy_;
-  if (home_may_lead) watched.primaries |= watched.returned_homes;
+  if (has_lone_proxy_) watched.primaries |= watched.returned_homes;
   if (watched.returned_homes.any()) watched.primary_lost_at = world_.now();
   hold_open(watched, home_is_back, watched.returned_homes.any(),
             {world_.now(),
              {},
-             home_may_lead ? kUpset | Trouble::promotion : kUpset,
+             has_lone_proxy_ ? kUpset | Trouble::promotion : kUpset,
              "a stand-in leads",
              watched.returned_homes});
 }

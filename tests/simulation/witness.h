@@ -112,7 +112,7 @@ class Witness {
   ServerSet failing_;
   ServerSet behind_;  // a proxy has yet to delete something there
   ServerSet renumbering_;
-  ServerSet ever_used_;
+  ServerSet ever_used_;  // a flush waits for each
   bool is_steady_ = false;
   bool has_lone_proxy_ = true;  // it may promote a follower for single keys
   bool was_quiet_ = false;
