@@ -209,6 +209,12 @@ Planner::Update Planner::prepare(size_t index, std::shared_ptr<const pool::PoolV
   NoticeKeeper& keeper = pools_.notices_for(settings)->keeper;
   PoolReport report = report_on(index, last.get());
   if (!last) last = std::make_shared<pool::PoolView>(first_view(report));
+  // Routes that no request has gone by, such as a file's in a fleet that has others, have kept no key from the pool.
+  if (!report.is_serving && last->keys != report.keys) {
+    const auto rerouted = std::make_shared<pool::PoolView>(*last);
+    rerouted->keys = report.keys;
+    last = rerouted;
+  }
 
   Update update{index, last, std::move(report)};
   update.file = keeper.describer().file_of(settings, update.report);

@@ -122,10 +122,11 @@ base::Task<> Followers::await_fill(Follower& follower, const Item& item, bool st
     fill = places_.write(place, protocol::delete_command);
     co_await fill.wait();
   }
-  // A store with no CAS can land over the write of a proxy that comes later. So it counts as a miss, and gives a debt.
-  if (stores && follower.cas == 0 && !fill->is_accepted())
-    places_.link(place).journal().record_if_in_doubt(places_.key());
-  if (!fill->is_accepted()) co_return fail(follower, fill->cause());
+  if (!fill->is_accepted()) {
+    // A store with no CAS can land over the write of a later proxy. So it counts as a miss, and gives a debt.
+    if (stores && follower.cas == 0) places_.link(place).journal().record_if_in_doubt(places_.key());
+    co_return fail(follower, fill->cause());
+  }
   const Code code = fill->reply.code;
   if (code == Code::exists || code == Code::ex || (stores && code != Code::stored && code != Code::hd)) co_return;
 

@@ -384,4 +384,24 @@ void member_returns_with_an_old_view(World& world, Take take) {
   scene.finish();
 }
 
+// A member starts without its state, and its file routes the key to another pool. The fleet's routes stay in effect, so
+// a warm-up must go on and a token must stay good.
+void member_starts_with_other_routes(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0})));
+  const Keys idle = scene.add_keys("other", 20);
+  scene.write(*scene.first, idle);
+  if (take.chooses(0)) scene.change_to(config_of(pool_on({0, 1})));
+  scene.send(scene.first, Verb::gets);
+  Machine& last = scene.machines.back();
+  const ConfigPtr file = last.file;
+  if (!take.are_peers)
+    last.file = std::make_shared<conf::Config>(for_take(config_of(file->pools[0], pool_on({6})), take));
+  last.stop([&last] { last.start(); }, false);
+  world.run_for(500ms);
+  scene.send(scene.first, Verb::cas);
+  last.reload(file, nullptr);
+  require(scene.read(last.add_client(), idle) == idle.size(), "a member's start ended the warm-up");
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation
