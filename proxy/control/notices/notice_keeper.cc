@@ -291,7 +291,7 @@ void NoticeKeeper::renew_lease() {
   const auto acts_alone = [this](const auto& each) { return each.first != owner_ && each.second.is_alone; };
   if (lease_.is_granted()) {
     lease_.extend(round_);
-  } else if (!own_.pending && !awaits_plan_ && may_use(*own_.in_use) && advice_.overtaker_of_unused() == nullptr &&
+  } else if (!own_.pending && !awaits_plan_ && may_use(*own_.in_use) && !advice_.is_unused_overtaken() &&
              std::ranges::none_of(news_.notices(), acts_alone)) {
     lease_.grant(round_);
   }

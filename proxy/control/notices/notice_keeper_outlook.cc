@@ -96,7 +96,7 @@ notices::Ids NoticeKeeper::may_lay_floors(const Monitor& monitor) {
 bool NoticeKeeper::is_at_rest() {
   const auto is_busy = [](Monitor* monitor) { return monitor->board().has_work(); };
   return is_posted() && !has_changed_ && !is_poked_ && !unadopted_since_ &&
-         (lease_.is_granted() || outlook_.is_cut_off || advice_.overtaker_of_unused() != nullptr) &&
+         (lease_.is_granted() || outlook_.is_cut_off || advice_.is_unused_overtaken()) &&
          std::ranges::none_of(monitors_, is_busy);
 }
 

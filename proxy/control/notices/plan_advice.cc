@@ -89,6 +89,12 @@ const notices::Ring* PlanAdvice::overtaker_of_unused() const {
   return nullptr;
 }
 
+bool PlanAdvice::is_unused_overtaken() const {
+  if (!own_.in_use || own_.in_use->is_used) return false;
+  const notices::Ring& own = own_.in_use->ring;
+  return newest_for(own.file) != &own || overtaker_of_unused() != nullptr;
+}
+
 // A process that has no ring yet takes any as the source of a warm-up.
 const notices::Ring* PlanAdvice::base_for(notices::Id file, const pool::PoolView& own, bool has_peers) const {
   if (const notices::Ring* const overtaker = overtaker_of_unused()) return overtaker;

@@ -34,10 +34,12 @@ class PlanAdvice {
   [[nodiscard]] bool is_pending_overtaken() const {
     return own_.pending && own_.in_use && is_overtaken(own_.pending->ring);
   }
-  // The same for a ring that this proxy has but has not yet served by: one that ends warm-ups on which it relies.
-  [[nodiscard]] const notices::Ring* overtaker_of_unused() const;
+  // The same for a ring that this proxy has but has not yet served by. The planner then replaces it.
+  [[nodiscard]] bool is_unused_overtaken() const;
 
  private:
+  // A ring of another file that ends warm-ups on which the unused one relies.
+  [[nodiscard]] const notices::Ring* overtaker_of_unused() const;
   [[nodiscard]] bool is_overtaken(const notices::Ring& next) const;
 
   const notices::News& news_;
