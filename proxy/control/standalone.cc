@@ -13,10 +13,7 @@ Standalone::Standalone(Pools& pools, Offloaders offloaders, ConfigPtr config, co
       proposer_(pools, planner_, offloaders.for_reloads, history_, std::move(where_moved)) {
   publish_inheritance(pools, config, inheritance);
   publisher_.start([this](const conf::Config& next) { history_.add(next); });
-  if (!inheritance.state) {
-    history_.add(*config);
-    return;
-  }
+  if (!inheritance.state) return;
   history_ = inheritance.state->history;
   first_ = std::move(config);
   planner_.begin_serving();
@@ -30,6 +27,8 @@ void Standalone::import(const pool::View& view) {
 }
 
 void Standalone::start(Done started) {
+  // Not before, since a file whose place a fleet's layout takes has led no client anywhere.
+  if (!planner_.is_serving()) history_.add(first_ ? *first_ : pools_.config());
   const bool is_changed = first_ && planner_.is_serving() && !conf::describe_changes(pools_.config(), *first_).empty();
   proposer_.reconfigure(std::exchange(first_, nullptr), [this, is_changed, started](const std::string& summary) {
     if (is_changed) pools_.events().add(log::Level::info, "the file has changed since the last process: " + summary);

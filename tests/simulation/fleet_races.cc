@@ -404,4 +404,20 @@ void member_starts_with_other_routes(World& world, Take take) {
   scene.finish();
 }
 
+// A route that strips its prefix is rolled out, and one member has had it in its file since its start. It has never
+// led elsewhere, so the pool has missed no write.
+void member_starts_with_the_next_route(World& world, Take take) {
+  Scene scene(world, take, config_of(pool_on({0})));
+  conf::Config next = scene.config();
+  next.routes.insert(next.routes.begin(), {.prefix = "/far/", .pool = 0, .strip = 5});
+  Machine& last = scene.machines.back();
+  last.file = std::make_shared<conf::Config>(next);
+  last.stop([&last] { last.start(); }, false);
+  world.run_for(500ms);
+  scene.change_to(next);
+  scene.await_calm();
+  require(scene.read(last.add_client(), {&scene.key}) == 1, "a new route hid the pool's items");
+  scene.finish();
+}
+
 }  // namespace ketamux::simulation

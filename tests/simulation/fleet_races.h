@@ -23,5 +23,6 @@ void home_in_service_is_displaced(World& world, Take take);
 void member_is_left_behind_unawares(World& world, Take take);
 void member_returns_with_an_old_view(World& world, Take take);
 void member_starts_with_other_routes(World& world, Take take);
+void member_starts_with_the_next_route(World& world, Take take);
 
 }  // namespace ketamux::simulation
