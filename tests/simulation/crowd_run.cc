@@ -103,12 +103,13 @@ class CrowdRun {
   void plan_changes() {
     later(400ms, [this] { roll_out(); });
     later(400ms, [this] { world_.one_in(2) ? roll_out() : drain(); });
-    for (size_t i = world_.below(4); i-- > 0;) later(500ms, [this] { restart(random_machine()); });
+    for (size_t i = world_.below(4) * static_cast<size_t>(hazards_.pace); i-- > 0;)
+      later(500ms, [this] { restart(random_machine()); });
   }
 
   void keep_breaking() {
     if (world_.now() >= end_) return;
-    const Duration length = world_.up_to(world_.one_in(3) ? 1000ms : 300ms);
+    const Duration length = world_.up_to(world_.one_in(3) ? 1000ms : 300ms) / shortening_;
     const size_t kind = is_storm_ ? world_.below(20) : 6;
     if (kind < 6) {
       stage_.servers[random_server()].misbehave(length, hazards_);
@@ -123,7 +124,7 @@ class CrowdRun {
     } else {
       kind == 17 ? drain() : roll_out();
     }
-    world_.after(world_.up_to(pace_), [this] { keep_breaking(); });
+    world_.after(world_.up_to(between_faults_) / hazards_.pace, [this] { keep_breaking(); });
   }
 
   void break_member(Machine& machine, Duration length) {
@@ -216,7 +217,8 @@ class CrowdRun {
                                                 : Forecast::storm;
   const bool is_planned_ = forecast_ == Forecast::planned;
   const bool is_storm_ = forecast_ == Forecast::storm;
-  const Duration pace_ = world_.one_in(2) ? 150ms : 400ms;
+  const Duration between_faults_ = world_.one_in(2) ? 150ms : 400ms;
+  const int shortening_ = hazards_.pace > 1 && world_.one_in(2) ? hazards_.pace : 1;
   Stage stage_{world_, crowd_config(world_, forecast_, is_fleet_),
                !is_fleet_ && world_.one_in(6) ? 1 : 2 + world_.below(world_.one_in(3) ? 4 : 2)};
   Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)),

@@ -27,6 +27,8 @@ struct Hazards {
   [[nodiscard]] bool has(Hazard hazard) const { return chosen[static_cast<size_t>(hazard)]; }
 
   std::bitset<kHazardNames.size()> chosen;
+  // Faults and changes come so many times as often. A bug that needs several at once then shows far sooner.
+  int pace = 1;
 };
 
 }  // namespace ketamux::simulation

@@ -24,6 +24,7 @@ simulate --races             lists the races
   --keep-going   go on after a failure, and list all that failed
   --jobs=N       in N processes
   --every=N      only every Nth run or take
+  --pace=N       faults and changes come N times as often
   --stable       draw only well-behaved, modern servers, and no bursts or takeovers
   --with=HAZARD  after --stable, put one back: {}
   --no=HAZARD    leave one out
@@ -43,6 +44,8 @@ bool take_option(std::string_view option, Batch& batch, Hazards& hazards) {
     batch.jobs = std::max<size_t>(number_in(value), 1);
   } else if (option.starts_with("--every=")) {
     batch.step = std::max<uint64_t>(number_in(value), 1);
+  } else if (option.starts_with("--pace=")) {
+    hazards.pace = static_cast<int>(std::clamp<uint64_t>(number_in(value), 1, 100));
   } else if (option == "--stable") {
     hazards.chosen.reset();
   } else if ((option.starts_with("--with=") || option.starts_with("--no=")) && hazard < kHazardNames.size()) {

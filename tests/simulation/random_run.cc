@@ -86,7 +86,7 @@ class RandomRun {
     if (weather_ == Weather::burst) return 100ms;
     return weather_ == Weather::storm || weather_ == Weather::outages ? 1200ms : 600ms;
   }
-  Duration fault_length() { return world_.up_to(is_long_ ? 700ms : 400ms); }
+  Duration fault_length() { return world_.up_to(is_long_ ? 700ms : 400ms) / shortening_; }
 
   // Large values take most of a run's time, so they are kept for where memory is short, and a few other runs.
   size_t draw_most_padding() {
@@ -151,7 +151,7 @@ class RandomRun {
     } else if (random_server().misbehave(fault_length(), hazards_)) {
       items_lost_ = true;
     }
-    world_.after(world_.up_to(operates_ || moves_names_ ? 150ms : 250ms), [this] { keep_breaking(); });
+    world_.after(world_.up_to(operates_ || moves_names_ ? 150ms : 250ms) / hazards_.pace, [this] { keep_breaking(); });
   }
 
   void restart() {
@@ -298,6 +298,7 @@ class RandomRun {
   // Many short runs find more in a minute than a few long ones, but some faults need a long history.
   const bool is_long_ = weather_ != Weather::burst && world_.one_in(25);
   const bool operates_ = weather_ == Weather::storm && world_.one_in(2);
+  const int shortening_ = hazards_.pace > 1 && world_.one_in(2) ? hazards_.pace : 1;
   const bool edits_routes_ = world_.one_in(2);
   const bool moves_names_ = weather_ == Weather::storm && hazards_.has(Hazard::moving_names) && world_.one_in(3);
   const bool restarts_ = weather_ == Weather::storm && world_.one_in(4);

@@ -82,6 +82,7 @@ SEEDS_OF_MENDED_RACES = {
     "a follower that is not filled yet says that a touched item is absent": "10498789 1",
     "a follower leads while the view that ranks a restart waits for a slow board": "12374323 1",
     "a flush whose client has left waits for a server that has none of the keys": "12351335 1 --peers",
+    "a proxy that starts serves by a ring that a running one has just overtaken": "12360972 1 --peers --pace=8",
 }
 
 
