@@ -292,7 +292,7 @@ Write::Outcome Write::conclude(const Place& primary, const Followers& followers,
 }
 
 // A set needs no cleaning. A delete needs it only for its reply, and so goes ahead even in a doubt. Other proxies
-// believe the item meanwhile, and so does anyone once a harmless doubt has ended.
+// believe the item meanwhile, unless its server is behind, and so does anyone once a harmless doubt has ended.
 base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   clears_first_ = false;
   if (const auto refusal = places_.refusal(primary)) {
@@ -301,8 +301,10 @@ base::Task<std::optional<Failure>> Write::prepare(const Place& primary) {
   }
   if (overwrites() && is_storage(requests_[0]->verb)) co_return std::nullopt;
   const bool deletes_in_doubt = overwrites() && places_.trust(primary) == Trust::in_doubt;
+  const bool is_hidden_from_all = deletes_in_doubt && !places_.standing(primary).is_harmless &&
+                                  (is_alone() || places_.view().standing().behind.contains(primary.server));
   // In a dispute, two proxies could each find the item at another primary.
-  clears_first_ = places_.is_disputed() || (deletes_in_doubt && is_alone() && !places_.standing(primary).is_harmless);
+  clears_first_ = places_.is_disputed() || is_hidden_from_all;
   if (clears_first_) co_return std::nullopt;
   const bool is_known_clean = kept_ != nullptr && kept_->primary == primary.server && has_key_to_itself();
   // A copy's fetch shows a placeholder by itself, and a look would count as a use of the item.

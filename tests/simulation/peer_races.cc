@@ -453,6 +453,37 @@ void newcomer_meets_a_debt(World& world, Take take) {
   scene.finish();
 }
 
+// A lone proxy has deleted the key at a follower, since the primary has a write of it in doubt. When a second proxy
+// comes, the primary leads again, and a delete must not tell of the item that it still has.
+void delete_follows_a_newcomer(World& world, Take take) {
+  conf::Pool pool = pool_on({0, 1}, 2);
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, with_no_fleet(take), config_of(pool));
+  Machine& lone = scene.machines.back();
+  const size_t primary = scene.witness.primary_of(scene.key);
+  scene.first_machine.stop([] {});
+  world.run_for(100ms);
+  scene.hold_at(primary, lone, "incr");
+  scene.send(scene.second, Verb::incr);
+  scene.await_replies();
+  scene.send(scene.second, Verb::del);
+  // The workers adopt the first view for two proxies when this write has ended, and the next view is late.
+  Hold& hand_over = scene.hold_at(1 - primary, lone, "other");
+  ModelClient& slow = lone.add_client();
+  slow.send(Verb::incr, scene.ledger.add_key("other"));
+  slow.end_batch();
+  scene.first_machine.start();
+  world.run_for(30ms + 10ms * take.moment);
+  lone.control().pause(50ms);
+  hand_over.release();
+  scene.send(scene.second, Verb::del);
+  scene.release();
+  scene.await_start();
+  scene.await_calm();
+  scene.finish();
+}
+
 // It has given out no tokens and stored no items, but the other proxy has, which then takes its ring.
 void newcomer_reloads_before_it_serves(World& world, Take take) {
   conf::Pool next = pool_on({1});

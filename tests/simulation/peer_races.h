@@ -21,6 +21,7 @@ void newcomer_cannot_find_a_removed_server(World& world, Take take);
 void newcomer_has_an_earlier_file(World& world, Take take);
 void newcomer_meets_a_stuck_set(World& world, Take take);
 void newcomer_meets_a_debt(World& world, Take take);
+void delete_follows_a_newcomer(World& world, Take take);
 void newcomer_reloads_before_it_serves(World& world, Take take);
 
 }  // namespace ketamux::simulation

@@ -22,6 +22,7 @@ struct Outlook {
 
   notices::Ids honoured;
   notices::Identities owed;
+  notices::Identities behind;  // its own debts, if it has peers, which honour them before it does
   std::shared_ptr<const backend::Permit> permit;
   uint64_t history_version = 0;
   bool is_alone = false;

@@ -49,6 +49,7 @@ void NoticeKeeper::update_outlook() {
     if (claims_.is_heard_by_all(server, news_, owner_) && peers_ == 0) next.owed.insert(server);
   }
   if (own_.in_use) next.owed.insert(own_.in_use->debts.begin(), own_.in_use->debts.end());
+  if (peers_ != 0) next.behind = debts_.claimed();
   const bool needs_flag = own_.in_use && own_.in_use->spreads_keys && lease_.is_granted();
   next.is_alone = peers_ == 0 && (!needs_flag || (notice_.is_alone && alone_at_ <= ever_posted_));
   next.is_cut_off = !lease_.is_granted() && round_.is_complete && !round_.is_answered && round_.asked >= lapsed_at_;

@@ -137,6 +137,7 @@ pool::Standing StandingMaker::make(const pool::PoolView& view, const NoticeKeepe
   for (const auto& [id, server] : view.servers) {
     if (outlook.owed.contains(server.identity)) standing.owed.insert(id);
     if (!in_service.contains(id)) continue;
+    if (outlook.behind.contains(server.identity)) standing.behind.insert(id);
     const BoardVisitor& board = monitor_of(id).board();
     if (const auto loss = keeper.news().past().find(server.identity); loss != keeper.news().past().end())
       add_over_all(standing, id, board.floors().of({loss->first, loss->second.tick}));
