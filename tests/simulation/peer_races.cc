@@ -484,6 +484,31 @@ void delete_follows_a_newcomer(World& world, Take take) {
   scene.finish();
 }
 
+// A write waits for the end of its proxy's debt, and a takeover waits for that write. The debt must be paid meanwhile,
+// or all that the server holds counts as absent.
+void takeover_awaits_a_debt(World& world, Take take) {
+  conf::Pool pool = pool_on({0});
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  Scene scene(world, with_no_fleet(take), config_of(pool));
+  Machine& lone = scene.machines.back();
+  scene.first_machine.stop([] {});
+  world.run_for(100ms);
+  scene.hold_at(0, lone, "other");
+  Key& other = scene.ledger.add_key("other");
+  for (int sets = 0; sets < 2; ++sets) scene.write(*scene.second, {&other});  // the first may yet undo the second
+  scene.first_machine.start();
+  world.run_for(30ms + 20ms * take.moment);
+  scene.send(scene.second, Verb::incr);
+  lone.take_over();
+  world.run_for(5ms);
+  scene.release();
+  scene.await_replies();
+  scene.await_calm();
+  require(scene.read(*scene.second, {&scene.key}) == 1, "a takeover kept a debt from being paid");
+  scene.finish();
+}
+
 // It has given out no tokens and stored no items, but the other proxy has, which then takes its ring.
 void newcomer_reloads_before_it_serves(World& world, Take take) {
   conf::Pool next = pool_on({1});

@@ -22,6 +22,7 @@ void newcomer_has_an_earlier_file(World& world, Take take);
 void newcomer_meets_a_stuck_set(World& world, Take take);
 void newcomer_meets_a_debt(World& world, Take take);
 void delete_follows_a_newcomer(World& world, Take take);
+void takeover_awaits_a_debt(World& world, Take take);
 void newcomer_reloads_before_it_serves(World& world, Take take);
 
 }  // namespace ketamux::simulation

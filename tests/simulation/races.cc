@@ -546,6 +546,7 @@ std::span<const Race> races() {
       {"fleet-member-starts-with-other-routes", 1, member_starts_with_other_routes, 3, 1},
       {"fleet-member-starts-with-the-next-route", 0, member_starts_with_the_next_route, 3, 1},
       {"peers-delete-follows-a-newcomer", 0, delete_follows_a_newcomer, 2, 3},
+      {"peers-takeover-awaits-a-debt", 0, takeover_awaits_a_debt, 2, 3},
       {"peers-incr-outlasts-the-lease", 0, incr_outlasts_the_lease, 2, 8},
       {"peers-read-meets-a-claim-as-a-warm-up-ends", 0, read_meets_a_claim_as_a_warm_up_ends, 2, 1},
       {"peers-floor-follows-a-slab-move", 0, floor_follows_a_slab_move, 2, 8},

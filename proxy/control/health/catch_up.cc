@@ -103,7 +103,9 @@ CatchUp::Result CatchUp::step() {
   const freshness::Journal::Work work = journal_.next_work(is_for_worker ? kRepairsPerStep : kDeletesPerStep);
   if (!work.flush && !work.floor && (is_for_worker || work.deletes.empty())) {
     if (work.deletes.empty()) deletes_owed_ = 0;
-    if (!work.deletes.empty() && pool_ && !context_.is_paused) pool_->repairs.ask(id_, work.deletes);
+    // Even in a pause, since the writes that it waits for may wait for the debt, which would lapse and cost all items.
+    const bool pays_debt = poster_.has_peers() && poster_.owes(monitor_.identity());
+    if (!work.deletes.empty() && pool_ && (!context_.is_paused || pays_debt)) pool_->repairs.ask(id_, work.deletes);
     co_return std::nullopt;
   }
   hurry();  // there may be more

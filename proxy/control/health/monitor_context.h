@@ -28,7 +28,7 @@ struct MonitorContext {
   std::unordered_map<pool::ServerId, Monitor*> monitors;  // all that exist
   size_t large_reads = 0;                                 // of boards
   base::Signal large_read_ended{thread.loop};
-  bool is_paused = false;   // workers are to come to rest, and get no repairs
+  bool is_paused = false;   // workers are to come to rest, and get only the repairs that writes wait for
   bool is_leaving = false;  // workers have ended
   bool is_silent = false;   // a successor has the state
   uint32_t servers_made = 0;
