@@ -218,7 +218,7 @@ class CrowdRun {
   const bool is_planned_ = forecast_ == Forecast::planned;
   const bool is_storm_ = forecast_ == Forecast::storm;
   const Duration between_faults_ = world_.one_in(2) ? 150ms : 400ms;
-  const int shortening_ = hazards_.pace > 1 && world_.one_in(2) ? hazards_.pace : 1;
+  const int shortening_ = hazards_.draw_shortening(world_);
   Stage stage_{world_, crowd_config(world_, forecast_, is_fleet_),
                !is_fleet_ && world_.one_in(6) ? 1 : 2 + world_.below(world_.one_in(3) ? 4 : 2)};
   Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)),

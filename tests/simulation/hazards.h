@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "tests/simulation/world.h"
+
 namespace ketamux::simulation {
 
 enum class Hazard : uint8_t {
@@ -25,10 +27,11 @@ constexpr auto kHazardNames = std::to_array<std::string_view>(
 
 struct Hazards {
   [[nodiscard]] bool has(Hazard hazard) const { return chosen[static_cast<size_t>(hazard)]; }
+  // What the length of a run's faults is divided by. At a higher pace, half of the runs shorten them as much.
+  [[nodiscard]] int draw_shortening(World& world) const { return pace > 1 && world.one_in(2) ? pace : 1; }
 
   std::bitset<kHazardNames.size()> chosen;
-  // Faults and changes come so many times as often. A bug that needs several at once then shows far sooner.
-  int pace = 1;
+  int pace = 1;  // faults and changes come so many times as often
 };
 
 }  // namespace ketamux::simulation

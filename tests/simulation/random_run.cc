@@ -298,7 +298,7 @@ class RandomRun {
   // Many short runs find more in a minute than a few long ones, but some faults need a long history.
   const bool is_long_ = weather_ != Weather::burst && world_.one_in(25);
   const bool operates_ = weather_ == Weather::storm && world_.one_in(2);
-  const int shortening_ = hazards_.pace > 1 && world_.one_in(2) ? hazards_.pace : 1;
+  const int shortening_ = hazards_.draw_shortening(world_);
   const bool edits_routes_ = world_.one_in(2);
   const bool moves_names_ = weather_ == Weather::storm && hazards_.has(Hazard::moving_names) && world_.one_in(3);
   const bool restarts_ = weather_ == Weather::storm && world_.one_in(4);
