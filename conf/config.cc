@@ -11,6 +11,12 @@ void Pool::name_by_address(Backend& backend, const std::string& written, const A
   if (backend.label == backend.name) backend.label.clear();
 }
 
+bool Pool::is_same_cache_as(const Pool& other) const {
+  if (cache() == other.cache()) return true;
+  return cache_name.empty() && other.cache_name.empty() && ring == other.ring &&
+         std::ranges::is_permutation(backends, other.backends);
+}
+
 std::vector<ring::Member> Pool::members() const {
   std::vector<ring::Member> all;
   all.reserve(backends.size());

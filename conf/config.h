@@ -165,6 +165,8 @@ struct Pool {
   [[nodiscard]] const std::string& cache() const {
     return !cache_name.empty() ? cache_name : !name_in_its_region.empty() ? name_in_its_region : name;
   }
+  // See "Pools and routes" in docs/configuration.md.
+  [[nodiscard]] bool is_same_cache_as(const Pool& other) const;
   [[nodiscard]] bool has_copier() const { return move_rate != 0 && warm_up.count() != 0 && !is_remote; }
   // If not, it gets only the keys that start with its routes' prefixes.
   [[nodiscard]] bool takes_any_key() const { return !listen.empty() || has_stripping_route || access.forwards; }

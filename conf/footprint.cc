@@ -29,15 +29,8 @@ bool has_same_ring(const Pool& one, const Pool& other) {
          std::ranges::equal(one.backends, other.backends, {}, &Backend::as_member, &Backend::as_member);
 }
 
-// See "Pools and routes" in docs/configuration.md.
-bool is_same_cache(const Pool& one, const Pool& other) {
-  if (one.cache() == other.cache()) return true;
-  return one.cache_name.empty() && other.cache_name.empty() && one.ring == other.ring &&
-         std::ranges::is_permutation(one.backends, other.backends);
-}
-
 size_t pools_of_cache(const Config& config, const Pool& pool) {
-  return std::ranges::count_if(config.pools, [&](const Pool& other) { return is_same_cache(pool, other); });
+  return std::ranges::count_if(config.pools, [&](const Pool& other) { return pool.is_same_cache_as(other); });
 }
 
 // An upload leaves the last quarter alone.

@@ -88,9 +88,10 @@ void Member::follow() {
 }
 
 void Member::take_drains() {
+  const Drains drains = drains_under(pools_.config(), *view()->layout, view()->drains);
   for (const auto& pool : control::Pools::List(pools_.all())) {
     for (const auto& monitor : pool->servers().members) {
-      const bool is_drained = view()->drains.contains({pool->name(), monitor->backend().name});
+      const bool is_drained = drains.contains({pool->name(), monitor->backend().name});
       if (is_drained == pool->notices()->keeper.news().drains().contains(monitor->identity())) continue;
       ++changes_;
       standalone_.set_drained(pool->name(), monitor->backend().name, is_drained,
@@ -234,11 +235,12 @@ base::Task<> Member::change_drain(std::pair<std::string, std::string> drain, boo
     co_return standalone_.set_drained(drain.first, drain.second, drained, std::move(outcome));
   for (Store::Outcome written = Store::Outcome::refused; written != Store::Outcome::done;) {
     const bool has_read = co_await stored_.read();
-    if (has_read && view() && view()->drains.contains(drain) == drained) break;
     written = has_read ? Store::Outcome::refused : Store::Outcome::unknown;
     if (has_read && view()) {
       View next = *view();
-      drained ? void(next.drains.insert(drain)) : void(next.drains.erase(drain));
+      for (const auto& each : drains_under(*next.layout, pools_.config(), {drain}))
+        drained ? void(next.drains.insert(each)) : void(next.drains.erase(each));
+      if (next.drains == view()->drains) break;
       written = co_await stored_.write(std::move(next));
     }
     if (written == Store::Outcome::unknown || !stored_.objection().empty())

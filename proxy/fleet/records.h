@@ -2,10 +2,10 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "proxy/control/pool_servers.h"
 #include "proxy/control/state/format.h"
+#include "proxy/fleet/drains.h"
 
 namespace ketamux::fleet {
 
@@ -16,7 +16,7 @@ using Endpoints = std::map<std::string, std::string>;
 struct View {
   uint64_t number = 0;
   control::ConfigPtr layout;
-  std::set<std::pair<std::string, std::string>> drains;  // each a pool and a backend's name
+  Drains drains;
   Endpoints endpoints;
   std::optional<pool::View> earlier;  // a whole view of format 1, with its floors
   uint64_t origin = 0;                // the hash of the fleet's first layout, which tells its views from another's

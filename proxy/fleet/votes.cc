@@ -24,13 +24,9 @@ void take_layout(View& view, const control::ConfigPtr& layout) {
   }
   if (view.replaced.size() >= kMostReplacedLayouts) view.replaced.erase(view.replaced.begin());
   view.replaced.push_back(state::layout_hash(*view.layout));
+  view.drains = drains_under(*layout, *view.layout, view.drains);
   view.layout = layout;
   std::erase_if(view.endpoints, [&](const auto& entry) { return !addresses.contains(entry.first); });
-  std::erase_if(view.drains, [&](const auto& drain) {
-    const size_t pool = layout->pool_named(drain.first);
-    return pool == conf::Config::kNoPool ||
-           std::ranges::count(layout->pools[pool].backends, drain.second, &conf::Backend::name) == 0;
-  });
 }
 
 bool take_moves(View& view, const std::vector<Report>& reports, size_t members) {
