@@ -102,6 +102,18 @@ def test_a_cache_name_joins_pools_whose_own_names_differ(lab):
     wait_until(lambda: one.pool()["other_proxies"] == 1)
 
 
+def test_a_reload_that_adds_a_pool_of_the_same_cache_ends_though_the_pools_hear_of_each_other_first(lab):
+    """The reload waits for the silent server, and so the two pools have time for that."""
+    servers, silent = lab.servers(2), lab.memcached()
+    proxy = lab.proxy(servers, timeout="500ms")
+    client = lab.connect(proxy)
+    silent.freeze()
+    proxy.reload(pools={"twin": {"backends": named(servers)}, "slow": {"backends": named([silent])}},
+                 routes=[{"prefix": "key", "pool": "twin"}, {"prefix": "slow", "pool": "slow"}])
+    wait_until_cached(client, [client], KEYS + ["other"], NEW)
+    assert proxy.pool("twin")["other_proxies"] == 1
+
+
 def test_a_first_start_over_a_warm_cache_hits_at_once(lab, run):
     servers = lab.servers(3)
     file = lab.file("plan.yml", f"listen: 127.0.0.1:1\nbackends: {named(servers)}")

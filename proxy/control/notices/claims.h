@@ -21,7 +21,9 @@ class Claims {
     for (const auto& entry : withdrawn_at_) honoured_.insert(entry.first);
   }
   [[nodiscard]] const notices::Ids& honoured() const { return honoured_; }
-  [[nodiscard]] notices::Ids heard() const { return common_to(running_, adopted_); }
+  // A pool that no view has yet serves nothing, and its first view will honour them all. That view may itself wait for
+  // this answer, if another pool of the process is of the same cache.
+  [[nodiscard]] notices::Ids heard() const { return adopted_ ? common_to(running_, *adopted_) : running_; }
 
   // The notice has a new tick.
   void note_notice(const notices::Notice& notice, notices::Tick tick) {
@@ -46,7 +48,7 @@ class Claims {
   // Of a view that honours just what is honoured now.
   void on_publishing() {
     published_ = honoured_;
-    adopted_ = common_to(adopted_, published_);
+    adopted_ = adopted_ ? common_to(*adopted_, published_) : published_;
   }
   void on_adopted() { adopted_ = published_; }
 
@@ -61,7 +63,7 @@ class Claims {
   notices::Ids running_;
   notices::Ids honoured_;
   notices::Ids published_;
-  notices::Ids adopted_;
+  std::optional<notices::Ids> adopted_;  // none before its first view
   notices::Ids said_heard_;
   std::map<notices::Id, notices::Tick> withdrawn_at_;
   std::map<notices::Id, notices::Tick> claimed_at_;
