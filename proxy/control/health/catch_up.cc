@@ -79,16 +79,21 @@ base::Task<> CatchUp::run() {
   }
 }
 
+// Among other proxies, what a server has missed without being owed was confirmed to nobody.
+bool CatchUp::has_missed_only_failed_writes() const {
+  return poster_.has_peers() && !poster_.owes(monitor_.identity());
+}
+
 // A primary would go on without the item that its followers have.
 bool CatchUp::replays_at_stop() const {
-  return (!poster_.has_peers() || poster_.owes(monitor_.identity())) && !(role_.is_routed_to && role_.shares_keys);
+  return !has_missed_only_failed_writes() && !(role_.is_routed_to && role_.shares_keys);
 }
 
 // Keys that an earlier process left, for a server in service that is owed nothing, are of writes that failed. The
 // others have gone on since, so a delete now could undo what they have confirmed.
 void CatchUp::waive_if_overtaken() {
   has_inherited_keys_ = has_inherited_keys_ && journal_.hides_items();
-  if (!has_inherited_keys_ || !role_.is_routed_to || !poster_.has_peers() || poster_.owes(monitor_.identity())) return;
+  if (!has_inherited_keys_ || !role_.is_routed_to || !has_missed_only_failed_writes()) return;
   has_inherited_keys_ = false;
   journal_.waive();
 }
@@ -127,10 +132,9 @@ CatchUp::Result CatchUp::replay_flush(const freshness::Journal::Flush& flush) {
   co_return call->failure;
 }
 
-// Among other proxies, what a server has missed without being owed was confirmed to nobody, and needs no floor.
 void CatchUp::give_up_keys(freshness::Journal::Stamp stamp) {
   deletes_owed_ = 0;
-  if (poster_.has_peers() && !poster_.owes(monitor_.identity())) return journal_.waive();
+  if (has_missed_only_failed_writes()) return journal_.waive();
   poster_.declare_loss(monitor_.identity());
   unpublished_floor_ = stamp;
 }

@@ -52,6 +52,7 @@ class CatchUp {
 
   base::Task<> run();
   Result step();
+  [[nodiscard]] bool has_missed_only_failed_writes() const;
   void waive_if_overtaken();
   Result replay_flush(const freshness::Journal::Flush& flush);
   void give_up_keys(freshness::Journal::Stamp stamp);
