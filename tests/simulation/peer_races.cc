@@ -385,9 +385,7 @@ void newcomer_has_an_earlier_file(World& world, Take take) {
 // A lone proxy's set is stuck on its way to the follower when a second proxy comes: a client's, or a copy for a server
 // with no CAS. The newcomer builds on the value. Then the set lands, and the follower is all that is left.
 void newcomer_meets_a_stuck_set(World& world, Take take) {
-  conf::Pool pool = pool_on({0}, 2);
-  pool.timeout = 100ms;
-  pool.health.failures = 100;
+  conf::Pool pool = short_timeout_pool_on({0}, 2);
   Scene scene(world, with_no_fleet(take), config_of(pool));
   scene.first_machine.stop([] {});
   const bool is_copy = take.chooses(1);
@@ -456,9 +454,7 @@ void newcomer_meets_a_debt(World& world, Take take) {
 // A lone proxy has deleted the key at a follower, since the primary has a write of it in doubt. When a second proxy
 // comes, the primary leads again, and a delete must not tell of the item that it still has.
 void delete_follows_a_newcomer(World& world, Take take) {
-  conf::Pool pool = pool_on({0, 1}, 2);
-  pool.timeout = 100ms;
-  pool.health.failures = 100;
+  const conf::Pool pool = short_timeout_pool_on({0, 1}, 2);
   Scene scene(world, with_no_fleet(take), config_of(pool));
   Machine& lone = scene.machines.back();
   const size_t primary = scene.witness.primary_of(scene.key);
@@ -487,9 +483,7 @@ void delete_follows_a_newcomer(World& world, Take take) {
 // A write waits for the end of its proxy's debt, and a takeover waits for that write. The debt must be paid meanwhile,
 // or all that the server holds counts as absent.
 void takeover_awaits_a_debt(World& world, Take take) {
-  conf::Pool pool = pool_on({0});
-  pool.timeout = 100ms;
-  pool.health.failures = 100;
+  const conf::Pool pool = short_timeout_pool_on({0});
   Scene scene(world, with_no_fleet(take), config_of(pool));
   Machine& lone = scene.machines.back();
   scene.first_machine.stop([] {});

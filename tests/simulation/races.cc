@@ -190,9 +190,7 @@ void slab_moves_in_a_second_outage(World& world, Take take) {
 
 // One replica cannot be reached, and the other answers an increment but not the question of what it then holds.
 void last_replica_fails_after_its_answer(World& world, Take take) {
-  conf::Pool pool = pool_on({0, 1}, 2);
-  pool.timeout = 100ms;
-  pool.health.failures = 100;
+  const conf::Pool pool = short_timeout_pool_on({0, 1}, 2);
   Scene scene(world, take, config_of(pool));
   scene.servers[take.chooses(0) ? 1 : 0].go_away(200ms);
   scene.send_and_hold(Verb::incr, take);
@@ -236,9 +234,7 @@ void late_write_outlives_a_restart(World& world, Take take) {
 
 // The shadow of a confirmed add lands at a former mirror after that has got the key, and has laid its floor.
 void late_shadow_meets_a_new_route(World& world, Take take) {
-  conf::Pool second = pool_on({1});
-  second.timeout = 100ms;
-  second.health.failures = 100;
+  const conf::Pool second = short_timeout_pool_on({1});
   const conf::Config routed = config_of(pool_on({0}), second);
   conf::Config unrouted = routed;
   unrouted.routes = {{"", 0}};

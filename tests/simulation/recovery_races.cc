@@ -228,9 +228,7 @@ void claim_lands_at_a_new_primary(World& world, Take take) {
 
 // A lone proxy's claim has timed out, and lands at the new primary between a delete's look and the delete.
 void claim_lands_before_a_delete(World& world, Take take) {
-  conf::Pool pool = pool_on({0, 1}, 2);
-  pool.timeout = 100ms;
-  pool.health.failures = 100;  // a new ring would make the key stale
+  const conf::Pool pool = short_timeout_pool_on({0, 1}, 2);  // a new ring would make the key stale
   Scene scene(world, take, config_of(pool_on({0})));
   scene.send(scene.first, Verb::del);
   scene.change_to(config_of(pool));
@@ -321,9 +319,7 @@ void flush_outlasts_its_client(World& world, Take take) {
 
 // An add that has timed out lands after its server's flush, while the flush still waits for another server.
 void late_add_lands_in_a_flush(World& world, Take take) {
-  conf::Pool pool = pool_on({0, 1});
-  pool.timeout = 100ms;
-  pool.health.failures = 100;
+  const conf::Pool pool = short_timeout_pool_on({0, 1});
   Scene scene(world, take, config_of(pool));
   scene.send(scene.first, Verb::del);
   scene.send_and_hold(Verb::add, take);
@@ -363,9 +359,7 @@ void placeholder_has_no_cas(World& world, Take take) {
 
 // A delete of a key in doubt clears it first. The set in doubt lands between the two, after a confirmed delete.
 void late_set_lands_within_a_delete(World& world, Take take) {
-  conf::Pool pool = pool_on({0});
-  pool.timeout = 100ms;
-  pool.health.failures = 100;
+  const conf::Pool pool = short_timeout_pool_on({0});
   Scene scene(world, take, config_of(pool));
   Hold& late_set = scene.hold_at(0, scene.first_machine, scene.key.name);
   scene.send(scene.first, Verb::set);
@@ -380,9 +374,7 @@ void late_set_lands_within_a_delete(World& world, Take take) {
 
 // A set is in doubt, and a later write has run. The proxy crashes, perhaps before its control thread has posted that.
 void late_set_follows_a_crash(World& world, Take take) {
-  conf::Pool pool = pool_on({0});
-  pool.timeout = 100ms;
-  pool.health.failures = 100;
+  const conf::Pool pool = short_timeout_pool_on({0});
   Scene scene(world, take, config_of(pool));
   Machine& machine = scene.first_machine;
   scene.hold_at(0, machine, scene.key.name);

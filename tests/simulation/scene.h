@@ -13,6 +13,14 @@ inline conf::Pool pool_on(std::initializer_list<size_t> servers, size_t replicas
   return pool;
 }
 
+// A command that is held soon times out there, and yet no server is ejected.
+inline conf::Pool short_timeout_pool_on(std::initializer_list<size_t> servers, size_t replicas = 1) {
+  conf::Pool pool = pool_on(servers, replicas);
+  pool.timeout = 100ms;
+  pool.health.failures = 100;
+  return pool;
+}
+
 // With a second pool, the keys go there.
 inline conf::Config config_of(conf::Pool pool, std::optional<conf::Pool> second = std::nullopt) {
   conf::Config config{.listen = {{"/proxy"}}, .threads = 2, .dns = {.refresh = 20ms}, .routes = {{"", 0}}};

@@ -17,6 +17,25 @@ COMMON_EVENTS = {"hits", "copies", "strict_lock_contests", "proxy_crashes", "sha
                  "spares_in_use", "whole_moves", "takeovers", "failed_takeovers"}
 MOST_SEEDS = 1000
 
+# A race shows that it took place by the command that it held. These hold none, and show it by another event.
+EVENTS_OF_RACES_WITHOUT_HOLDS = {
+    "counter-runs-out": "restarts",
+    "flush-outlasts-its-client": "ejections",
+    "member-starts-with-other-routes": "reloads",
+    "member-starts-with-the-next-route": "reloads",
+    "name-goes-a-b-c-a": "name_moves",
+    "outage-follows-an-added-server": "restarts",
+    "peers-floor-follows-a-slab-move": "renumbered_by_slab_move",
+    "primary-at-once": "restarts",
+    "primary-restarts-in-half-a-fleet": "restarts",
+    "rings-are-folded-in-an-outage": "ejections",
+    "slab-moves-in-a-second-outage": "renumbered_by_slab_move",
+    "slab-moves-under-a-floor": "renumbered_by_slab_move",
+    "stand-in-is-down-when-the-home-is-drained": "ejections",
+    "tokens-of-two-servers-meet": "cas_losses",
+    "warm-ups-end-over-a-full-past": "reloads",
+}
+
 
 @pytest.fixture
 def simulate(pytestconfig):
@@ -65,8 +84,7 @@ def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, ra
     """A sanitizer makes the takes five times slower, and the races of copies and of fleets have the most."""
     is_thinned = pytestconfig.getoption("sanitized") and ("copy" in race or "fleet" in race)
     coverage = coverage_in(simulate(race, f"--every={7 if is_thinned else 1}"))
-    events = ["holds", "name_moves", "renumbered_by_slab_move", "restarts", "cas_losses", "ejections", "reloads"]
-    assert any(coverage[event] for event in events)
+    assert coverage[EVENTS_OF_RACES_WITHOUT_HOLDS.get(race.removeprefix("fleet-"), "holds")] > 0
     assert coverage["rescued_reads"] > 0 or "bulky" not in race
     if race.startswith("fleet") and not is_thinned:
         assert coverage_in(simulate(race, "--peers", "--every=5"))["runs"]
@@ -83,6 +101,7 @@ SEEDS_OF_MENDED_RACES = {
     "a follower leads while the view that ranks a restart waits for a slow board": "12374323 1",
     "a flush whose client has left waits for a server that has none of the keys": "12351335 1 --peers",
     "a proxy that starts serves by a ring that a running one has just overtaken": "12360972 1 --peers --pace=8",
+    "a drained server swaps names, and its rings push out the first warm-up": "12510277 1 --fleet",
 }
 
 
