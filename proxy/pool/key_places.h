@@ -83,11 +83,11 @@ class KeyPlaces {
   [[nodiscard]] bool is_disputed() const { return is_disputed_; }
   // If not, a write leaves the place with no item.
   [[nodiscard]] bool may_fill(const Place& place) const { return !is_disputed_ && !place.floor.is_contested(); }
-  // It can be filled in a moment. One that is behind is left to the copier, unless that is done.
+  // It can be filled in a moment. One that is behind is left to the copier, if that has yet to look at it.
   [[nodiscard]] bool awaits_floor(const Place& place) const {
     const Standing& standing = view_->standing();
     return !is_disputed_ && place.floor.is_contested() && standing.is_settling &&
-           !(standing.behind.contains(place.server) && has_copies_due(*view_->pool));
+           !(standing.behind.contains(place.server) && has_copies_due(*view_->pool) && may_lack(*view_->pool, place));
   }
   [[nodiscard]] bool has_lost_its_home() const { return pool::has_lost_its_home(*view_, other_homes_); }
   [[nodiscard]] const LinkedView& view() const { return *view_; }

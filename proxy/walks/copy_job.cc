@@ -14,12 +14,6 @@ using pool::KeyPlaces;
 using pool::Place;
 using Result = CopyJob::Result;
 
-bool may_lack(const pool::PoolView& view, const Place& follower) {
-  const pool::ServerView& server = view.servers.at(follower.server);
-  return server.is_up && (follower.is_filling || follower.is_stand_in || server.joined > view.copied_up_to ||
-                          has_unfilled_owners(view));
-}
-
 // One that is about to end may be a placeholder.
 bool shows_copy(const KeyPlaces& places, const Place& place, const Call& look) {
   const auto seconds_left = look->is_hit() ? protocol::parse_i32(look->reply.flag('t').value_or("")) : std::nullopt;

@@ -124,6 +124,12 @@ bool got_every_write(const Epoch& then, const PoolView& now, ring::HashedKey key
          std::ranges::any_of(then.rings, was_place);
 }
 
+bool may_lack(const PoolView& view, const Place& follower) {
+  const ServerView& server = view.servers.at(follower.server);
+  return server.is_up && (follower.is_filling || follower.is_stand_in || server.joined > view.copied_up_to ||
+                          has_unfilled_owners(view));
+}
+
 Places places_of(const PoolView& view, std::string_view key) {
   Places places;
   PlaceFinder finder(view, key, places);

@@ -39,6 +39,8 @@ struct Places {
 Places places_of(const PoolView& view, std::string_view key);
 // Whether the server got every write of the key in the epoch: as a place, or as a home through its journal.
 bool got_every_write(const Epoch& then, const PoolView& now, ring::HashedKey key, ServerId server);
+// Whether the copier looks if this follower has the item.
+bool may_lack(const PoolView& view, const Place& follower);
 
 // For a read that any place can answer. The ring's order spreads the load, and the sources come last.
 ring::Few<const Place*, kMostPlaces> order_of_reading(std::span<const Place> places);
