@@ -186,6 +186,7 @@ PoolReport Planner::report_on(size_t index, const pool::PoolView* last) {
   report.warm_up = settings.is_remote && std::ranges::any_of(report.servers, is_proxy) ? std::chrono::milliseconds()
                                                                                        : settings.warm_up;
   report.may_warm_up = is_serving && last != nullptr && &pools_.find(settings.name)->notices()->keeper == &keeper;
+  report.pool_name = settings.name;
   report.distrusts_all = next.distrusts_all;
   if (last != nullptr) {
     report.keys = last->keys;

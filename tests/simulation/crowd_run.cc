@@ -30,6 +30,20 @@ conf::Config crowd_config(World& world, Forecast forecast, bool is_fleet) {
   return config;
 }
 
+// Some keys go to a *twin*, a second pool over the same servers. The two take each other for other proxies.
+conf::Config with_twin(conf::Config config) {
+  config.pools.push_back(config.pools[0]);
+  config.pools[1].name = "second";
+  config.routes.insert(config.routes.begin(), {{"idle1", 1}, {"key1", 1}});
+  return config;
+}
+
+conf::Config without_twin(conf::Config config) {
+  config.pools.resize(1);
+  config.routes = {{"", 0}};
+  return config;
+}
+
 bool has_witnesses(const conf::Config& config) {
   for (size_t i = 0; i < config.pools.size(); ++i) {
     if (std::ranges::count(config.pools[i].backends, conf::Address{fixed_address(kWitnesses[i])},
@@ -51,7 +65,7 @@ class CrowdRun {
     if (!is_storm_) stage_.ledger.be_strict(is_planned_ ? Duration() : 24h);
     const Keys idle = stage_.add_keys("idle", is_planned_ ? 12 : 0);
     if (is_planned_) stage_.write(*stage_.add_client(), idle);
-    if (forecast_ != Forecast::crashes && stage_.is_to_age()) stage_.age(traffic_.keys());
+    if (forecast_ != Forecast::crashes && !hazards_.has_twins && stage_.is_to_age()) stage_.age(traffic_.keys());
     end_ = world_.now() + (is_planned_ ? 500ms : 1200ms);
     traffic_.start(end_);
     is_planned_ ? plan_changes() : keep_breaking();
@@ -160,13 +174,15 @@ class CrowdRun {
   }
 
   void roll_out() {
-    conf::Config next = stage_.config();
-    !is_planned_&& world_.one_in(4) ? edit_routes(world_, next)
-                                    : edit_pool(world_, next, world_.below(next.pools.size()));
+    conf::Config next = hazards_.has_twins ? without_twin(stage_.config()) : stage_.config();
+    const bool reroutes = !is_planned_ && world_.one_in(4);
+    if (!reroutes) edit_pool(world_, next, world_.below(next.pools.size()));
+    if (reroutes && !hazards_.has_twins) edit_routes(world_, next);
     // A fleet leaves it to its operator to keep clients off a mirror's servers, and this one picks servers at random.
     next.pools[0].mirror.reset();
     if (!is_planned_ && !has_witnesses(next)) return;
-    stage_.set_config(std::move(next));
+    const bool had_twin = stage_.config().pools.size() > 1;
+    stage_.set_config(hazards_.has_twins && had_twin != reroutes ? with_twin(next) : next);
     for (Machine& machine : stage_.machines)
       later(world_.one_in(2)                  ? 10ms
             : is_planned_ || world_.one_in(2) ? 200ms
@@ -219,7 +235,8 @@ class CrowdRun {
   const bool is_storm_ = forecast_ == Forecast::storm;
   const Duration between_faults_ = world_.one_in(2) ? 150ms : 400ms;
   const int shortening_ = hazards_.draw_shortening(world_);
-  Stage stage_{world_, crowd_config(world_, forecast_, is_fleet_),
+  const conf::Config first_config_ = crowd_config(world_, forecast_, is_fleet_);
+  Stage stage_{world_, hazards_.has_twins ? with_twin(first_config_) : first_config_,
                !is_fleet_ && world_.one_in(6) ? 1 : 2 + world_.below(world_.one_in(3) ? 4 : 2)};
   Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)),
                    world_.one_in(16) ? 80'000U : 200U};

@@ -31,7 +31,8 @@ struct Hazards {
   [[nodiscard]] int draw_shortening(World& world) const { return pace > 1 && world.one_in(2) ? pace : 1; }
 
   std::bitset<kHazardNames.size()> chosen;
-  int pace = 1;  // faults and changes come so many times as often
+  int pace = 1;            // faults and changes come so many times as often
+  bool has_twins = false;  // see with_twin() in crowd_run.cc
 };
 
 }  // namespace ketamux::simulation

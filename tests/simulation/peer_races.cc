@@ -382,6 +382,59 @@ void newcomer_has_an_earlier_file(World& world, Take take) {
   scene.finish();
 }
 
+// One proxy claims the end of a warm-up, so writes remove their keys from the source instead of updating them. The
+// other's reload comes first, and gives that server its keys back.
+void reload_overtakes_the_end_of_a_warm_up(World& world, Take take) {
+  const auto with_spare = [](std::optional<size_t> server) {
+    conf::Pool pool = pool_on({0, 1}, 2);
+    if (server) pool.backends[*server].is_spare = true;
+    pool.move_rate = conf::Pool().move_rate;
+    pool.warm_up = 1ms;  // so that it ends as soon as the copier is done
+    return config_of(pool);
+  };
+  Scene scene(world, with_no_fleet(take), with_spare(std::nullopt));
+  const Keys keys = scene.add_keys("key", 10);
+  scene.ledger.be_strict();
+  scene.write(*scene.first, keys);
+  scene.change_to(with_spare(1));
+  world.run_for(4ms * take.moment);
+  for (const size_t server : {0, 1}) scene.hold_at(server, scene.machines.back(), protocol::kBoardKey);
+  reload_one(scene, scene.machines.back(), with_spare(0));
+  world.run_for(100ms);
+  for (Key* const key : keys) {  // those whose primary is the source have to wait
+    ModelClient& client = scene.first_machine.add_client();
+    client.store(Verb::set, *key);
+    client.end_batch();
+  }
+  world.run_for(20ms);
+  scene.release();
+  scene.await_replies();
+  scene.change_to(with_spare(0));
+  scene.await_moves();
+  scene.read(*scene.second, keys);
+  scene.finish();
+}
+
+// Pools over the same servers go on from each other's rings. No key of either has come from another pool by that.
+void tokens_outlast_a_change_of_twin_pools(World& world, Take take) {
+  const auto twins_on = [](std::initializer_list<size_t> servers) {
+    return config_of(pool_on(servers), pool_on(servers));
+  };
+  Scene scene(world, with_no_fleet(take), twins_on({0}));
+  const Keys keys{&scene.key, &scene.ledger.add_key("other")};
+  scene.ledger.be_strict();
+  scene.write(*scene.first, keys);
+  scene.first->retrieve(Verb::gets, keys);
+  scene.first->end_batch();
+  scene.await_replies();
+  scene.change_to(twins_on({0, 1}));
+  scene.await_calm();
+  for (Key* const key : keys) scene.first->send(Verb::cas, *key);
+  scene.first->end_batch();
+  scene.await_replies();
+  scene.finish();
+}
+
 // A lone proxy's set is stuck on its way to the follower when a second proxy comes: a client's, or a copy for a server
 // with no CAS. The newcomer builds on the value. Then the set lands, and the follower is all that is left.
 void newcomer_meets_a_stuck_set(World& world, Take take) {

@@ -23,6 +23,8 @@ void newcomer_meets_a_stuck_set(World& world, Take take);
 void newcomer_meets_a_debt(World& world, Take take);
 void delete_follows_a_newcomer(World& world, Take take);
 void takeover_awaits_a_debt(World& world, Take take);
+void reload_overtakes_the_end_of_a_warm_up(World& world, Take take);
+void tokens_outlast_a_change_of_twin_pools(World& world, Take take);
 void newcomer_reloads_before_it_serves(World& world, Take take);
 
 }  // namespace ketamux::simulation

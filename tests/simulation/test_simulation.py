@@ -26,6 +26,7 @@ EVENTS_OF_RACES_WITHOUT_HOLDS = {
     "name-goes-a-b-c-a": "name_moves",
     "outage-follows-an-added-server": "restarts",
     "peers-floor-follows-a-slab-move": "renumbered_by_slab_move",
+    "peers-tokens-outlast-a-change-of-twin-pools": "cas_wins",
     "primary-at-once": "restarts",
     "primary-restarts-in-half-a-fleet": "restarts",
     "rings-are-folded-in-an-outage": "ejections",
@@ -77,6 +78,12 @@ def test_the_promise_holds_among_several_proxies(simulate, pytestconfig, flag, e
 @pytest.mark.parametrize("flags", [[], ["--peers"], ["--fleet"]], ids=["lone", "peers", "fleet"])
 def test_the_promise_holds_in_pools_with_a_long_past(simulate, flags):
     assert coverage_in(simulate(0, 200, "--every=10", "--no=old-dialects", *flags))["renewals"]
+
+
+@pytest.mark.parametrize("flag", ["--peers", "--fleet"])
+def test_the_promise_holds_with_two_pools_over_the_same_servers(simulate, pytestconfig, flag):
+    seeds = 15 if pytestconfig.getoption("sanitized") else 60
+    assert coverage_in(simulate(0, seeds, "--twins", flag))["cas_wins"]
 
 
 @pytest.mark.parametrize("race", RACES)

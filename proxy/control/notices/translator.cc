@@ -54,6 +54,15 @@ Reach reach_of(pool::Epoch epoch, const PoolView& view) {
   return reach;
 }
 
+// Pools of one cache share their rings, and so their first homes. Those have to cover the first keys of them all, or
+// the keys of one would count as having come from another pool, and change their CAS tokens.
+void add_own_first_homes(const PoolView& view, PoolView& based) {
+  if (!based.first_homes) based.first_homes = view.first_homes;
+  const pool::RoutedKeys& own = view.first_homes ? *view.first_homes->keys : *view.keys;
+  if (based.first_homes && view.ring_version != 0 && own.gains_over(*based.first_homes->keys))
+    based.first_homes->keys = std::make_shared<pool::RoutedKeys>(own.together_with(*based.first_homes->keys));
+}
+
 }  // namespace
 
 // Finds this process's id of a server. Of two backends with one identity, the name tells.
@@ -193,6 +202,7 @@ std::optional<PoolView> Translator::rebase(const PoolView& view, const notices::
   if (is_among({based->placement}, ServerId::none)) based->copied_up_to = 0;
   if (first && first->size() == 1)
     based->first_homes = {first->front(), std::make_shared<pool::RoutedKeys>(keys_of(ring.first_homes.rules))};
+  if (ring.coverage.pool != report.pool_name) add_own_first_homes(view, *based);
   for (pool::WarmUp& warm_up : based->warm_ups) {
     const auto own = std::ranges::find(view.warm_ups, warm_up.sources, &pool::WarmUp::sources);
     warm_up.start = own != view.warm_ups.end() ? own->start : report.now;

@@ -46,6 +46,7 @@ struct PoolReport {
   }
 
   pool::Time now;
+  std::string pool_name;
   pool::LayoutPtr layout;
   std::shared_ptr<const pool::RoutedKeys> keys;
   std::vector<pool::ServerId> members;             // in the layout's order

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,12 +20,9 @@ class RoutedKeys {
     bool operator==(const Rule&) const = default;
   };
 
-  // The shortest prefix comes first, so that a rule which makes no difference can be left out.
   RoutedKeys(const conf::Config& config, size_t pool) {
-    for (size_t i = config.routes.size(); i-- > 0;) {
-      const Rule rule{config.routes[i].prefix, config.routes[i].pool == pool && config.routes[i].strip == 0};
-      if (covers(rule.prefix) != rule.is_covered) rules_.insert(rules_.begin(), rule);
-    }
+    for (size_t i = config.routes.size(); i-- > 0;)
+      add({config.routes[i].prefix, config.routes[i].pool == pool && config.routes[i].strip == 0});
   }
   explicit RoutedKeys(std::vector<Rule> rules = {}) : rules_(std::move(rules)) {}
   static RoutedKeys all() { return RoutedKeys().all_others(); }
@@ -47,9 +45,23 @@ class RoutedKeys {
     for (Rule& rule : rules) rule.is_covered = !rule.is_covered;
     return RoutedKeys(std::move(rules));
   }
+  [[nodiscard]] RoutedKeys together_with(const RoutedKeys& other) const {
+    std::set<std::pair<size_t, std::string>> by_length;
+    for (const auto* rules : {&rules_, &other.rules_}) {
+      for (const Rule& rule : *rules) by_length.emplace(rule.prefix.size(), rule.prefix);
+    }
+    RoutedKeys both;
+    for (const auto& [length, prefix] : by_length) both.add({prefix, covers(prefix) || other.covers(prefix)});
+    return both;
+  }
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
 
  private:
+  // The shortest prefix has to come first, so that a rule which makes no difference can be left out.
+  void add(const Rule& rule) {
+    if (covers(rule.prefix) != rule.is_covered) rules_.insert(rules_.begin(), rule);
+  }
+
   std::vector<Rule> rules_;  // the longest first
 };
 
