@@ -20,6 +20,17 @@ void lift_drains_of_removed(NoticeKeeper& keeper, const pool::PoolView& before, 
   }
 }
 
+// And the drains of a pool that it removes, unless another pool goes on with that cache.
+void lift_drains_of_removed_pools(const Pools& pools, const conf::Config& next) {
+  for (const auto& pool : pools.all()) {
+    const conf::Pool& settings = pool->servers().settings();
+    const auto goes_on = [&](const conf::Pool& each) { return each.is_same_cache_as(settings); };
+    NoticeKeeper& keeper = pool->notices()->keeper;
+    if (keeper.has_peers() || std::ranges::any_of(next.pools, goes_on)) continue;
+    for (const notices::Identity server : notices::Identities(keeper.news().drains())) keeper.lift_drain(server);
+  }
+}
+
 // Until the next ring, such a server comes before followers that have the items which it has lost.
 bool has_unranked_restart(const pool::View& view, const Pools& pools) {
   return std::ranges::any_of(view.pools, [&](const auto& pool) {
@@ -163,7 +174,10 @@ base::Task<bool> Publisher::translate(const pool::View& view, const Keepers& kee
 // A server that comes back under another spelling has missed what the journal of its last one says.
 void Publisher::switch_view(const Keepers& keepers) {
   const pool::View last = std::exchange(planned_, *std::exchange(next_, std::nullopt));
-  if (planned_.config != last.config) on_config_(*planned_.config);
+  if (planned_.config != last.config) {
+    on_config_(*planned_.config);
+    lift_drains_of_removed_pools(pools_, *planned_.config);
+  }
   for (size_t i = 0; i < keepers.size(); ++i) {
     NoticeKeeper& keeper = keepers[i]->keeper;
     const pool::PoolView& pool = *planned_.pools[i];

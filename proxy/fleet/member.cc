@@ -87,11 +87,16 @@ void Member::follow() {
   announce();
 }
 
+// It lifts only what an earlier view had. Other drains are from before the fleet, or from a proxy that is not in it.
 void Member::take_drains() {
+  const auto before = std::exchange(drained_by_view_, {});
   const Drains drains = drains_under(pools_.config(), *view()->layout, view()->drains);
   for (const auto& pool : control::Pools::List(pools_.all())) {
     for (const auto& monitor : pool->servers().members) {
       const bool is_drained = drains.contains({pool->name(), monitor->backend().name});
+      const std::pair server(pool->name(), monitor->identity());
+      if (is_drained) drained_by_view_.insert(server);
+      if (!is_drained && !before.contains(server)) continue;
       if (is_drained == pool->notices()->keeper.news().drains().contains(monitor->identity())) continue;
       ++changes_;
       standalone_.set_drained(pool->name(), monitor->backend().name, is_drained,

@@ -75,7 +75,8 @@ class Member final : public control::ViewSource {
   uint64_t layout_ = 0;  // the hash of what the planner was last given
   uint64_t layout_in_effect_ = 0;
   uint64_t followed_ = 0;
-  size_t changes_ = 0;  // that the planner has yet to make
+  std::set<std::pair<std::string, notices::Identity>> drained_by_view_;  // by pool
+  size_t changes_ = 0;                                                   // that the planner has yet to make
   bool has_begun_ = false;
   std::optional<Report> reported_;
   std::optional<net::Time> reported_at_;

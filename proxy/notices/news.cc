@@ -102,9 +102,24 @@ bool News::merge(const Board& board) {
       blobs_version_ = 0;
     }
   }
+  has_changed = take_drains_of_peers(board) || has_changed;
   if (has_changed) drop_old_endings();
   if (has_changed || blobs_version_ != version_) keep_needed_blobs(board, {});
   return is_sound;
+}
+
+// A drain has the tag of its time. If its pool has come to share this one's layout since, the two would never agree.
+bool News::take_drains_of_peers(const Board& board) {
+  bool has_taken = false;
+  for (const Line& line : board.lines) {
+    const auto is_in_its_section = [&](const auto& notice) {
+      return lines_.at({Kind::notice, notice.first}).cache == line.cache;
+    };
+    if (line.kind != Kind::drain || !is_news(line) || std::ranges::none_of(notices_, is_in_its_section)) continue;
+    clock_ = std::max(clock_, line.tick);
+    has_taken = take(line);
+  }
+  return has_taken;
 }
 
 bool News::take(const Line& line) {

@@ -80,6 +80,7 @@ class News {
 
   [[nodiscard]] bool counts(const Line& line) const;
   [[nodiscard]] bool is_news(const Line& line) const;
+  bool take_drains_of_peers(const Board& board);
   bool take(const Line& line);
   bool take_notice(const Line& line);
   bool take_past(const Line& line);

@@ -22,6 +22,11 @@ def proxies(request, lab):
     return Alone(lab) if request.param == "alone" else Fleet(lab, members=2)
 
 
+def add_pool(proxies, servers, **settings):
+    proxies.roll_out(pools={"twin": {"backends": named(servers)} | settings},
+                     routes=[{"prefix": "twin", "pool": "twin"}])
+
+
 def wait_until_drained(proxies, expected):
     """`expected` has the names by pool. A drain of another server, which makes a new view, must not change them."""
     def drained_at(proxy):
@@ -59,9 +64,35 @@ def test_a_drain_stays_with_its_server_and_passes_to_a_new_one_of_its_name(lab, 
 
 @pytest.mark.parametrize("naming", [{}, {"cache_name": "default"}], ids=["by servers", "by name"])
 def test_a_drain_holds_in_all_pools_of_its_cache(proxies, naming):
-    proxies.roll_out(pools={"twin": {"backends": named(proxies.relays)} | naming},
-                     routes=[{"prefix": "twin", "pool": "twin"}])
+    add_pool(proxies, proxies.relays, **naming)
     proxies.members[0].drain("b0")
     wait_until_drained(proxies, {"default": {"b0"}, "twin": {"b0"}})
     proxies.members[-1].drain("b0", "undrain", "twin")
     wait_until_drained(proxies, {"default": set(), "twin": set()})
+
+
+def test_pools_that_become_one_cache_share_their_drains(lab, proxies):
+    add_pool(proxies, [*proxies.relays, lab.memcached()])
+    proxies.members[0].drain("b0", pool="twin")
+    add_pool(proxies, proxies.relays)
+    wait_until_drained(proxies, {"default": {"b0"}, "twin": {"b0"}})
+
+
+def test_a_drain_ends_with_its_pool(lab):
+    proxies = Alone(lab)
+    add_pool(proxies, [proxies.relays[0], lab.memcached()])
+    proxies.members[0].drain("b0", pool="twin")
+    proxies.roll_out(pools={}, routes=[])
+    add_pool(proxies, proxies.relays)
+    wait_until_drained(proxies, {"default": set(), "twin": set()})
+
+
+def test_a_fleet_keeps_a_drain_that_its_store_does_not_have(lab):
+    fleet = Fleet(lab, members=1)
+    outsider = lab.proxy(fleet.relays)
+    outsider.drain("b0")
+    wait_until_drained(fleet, {"default": {"b0"}})
+    fleet.join()
+    wait_until_drained(fleet, {"default": {"b0"}})
+    fleet.members[0].drain("b0", "undrain")
+    outsider.wait_for("b0", "up")
