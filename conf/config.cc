@@ -11,10 +11,13 @@ void Pool::name_by_address(Backend& backend, const std::string& written, const A
   if (backend.label == backend.name) backend.label.clear();
 }
 
+bool Pool::has_ring_and_backends_of(const Pool& other) const {
+  return ring == other.ring && std::ranges::is_permutation(backends, other.backends);
+}
+
 bool Pool::is_same_cache_as(const Pool& other) const {
-  if (cache() == other.cache()) return true;
-  return cache_name.empty() && other.cache_name.empty() && ring == other.ring &&
-         std::ranges::is_permutation(backends, other.backends);
+  return cache() == other.cache() ||
+         (cache_name.empty() && other.cache_name.empty() && has_ring_and_backends_of(other));
 }
 
 std::vector<ring::Member> Pool::members() const {

@@ -165,6 +165,7 @@ struct Pool {
   [[nodiscard]] const std::string& cache() const {
     return !cache_name.empty() ? cache_name : !name_in_its_region.empty() ? name_in_its_region : name;
   }
+  [[nodiscard]] bool has_ring_and_backends_of(const Pool& other) const;
   // See "Pools and routes" in docs/configuration.md.
   [[nodiscard]] bool is_same_cache_as(const Pool& other) const;
   [[nodiscard]] bool has_copier() const { return move_rate != 0 && warm_up.count() != 0 && !is_remote; }

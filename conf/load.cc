@@ -63,6 +63,24 @@ auto interpret(const std::string& yaml, const std::string& file_name, const auto
   }
 }
 
+// Such pools would take each other for proxies with different files, and contest their keys for ever.
+void check_caches_agree(const Config& config) {
+  for (auto one = config.pools.begin(); one != config.pools.end(); ++one) {
+    const auto is_shared = [&](const Backend& each) {
+      return std::ranges::count(one->backends, each.address, &Backend::address) != 0;
+    };
+    const auto other = std::find_if(config.pools.begin(), one, [&](const Pool& each) {
+      return each.cache() == one->cache() && !each.has_ring_and_backends_of(*one) &&
+             std::ranges::any_of(each.backends, is_shared);
+    });
+    if (other == one) continue;
+    throw std::runtime_error(
+        fmt::format("pools {} and {} share servers as the cache {}, but differ in their backends or ring; make those "
+                    "equal, or give one another 'cache_name'",
+                    quote(other->name), quote(one->name), quote(one->cache())));
+  }
+}
+
 }  // namespace
 
 Config load_file(const File& file) { return load_text(read_yaml(file.path), file); }
@@ -83,6 +101,7 @@ Config load_to_serve(const File& file, Stamps& stamps) {
   Config config = load_file(file);
   try {
     if (const std::string excess = why_too_large(config); !excess.empty()) throw std::runtime_error(excess);
+    check_caches_agree(config);
     open_credentials(config, stamps);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}{}", file.path, error.what(), hint_at_variables(config.source, file)));

@@ -114,6 +114,15 @@ def test_a_reload_that_adds_a_pool_of_the_same_cache_ends_though_the_pools_hear_
     assert proxy.pool("twin")["other_proxies"] == 1
 
 
+def test_a_file_whose_pools_would_disagree_with_each_other_is_refused(lab, run):
+    def check(backends):
+        return run("check", "-c", lab.file("two.yml", f"""backends: [a, b]
+routes: [{{prefix: x, pool: x}}]
+pools: {{x: {{backends: {backends}, cache_name: default}}}}"""))
+    assert "pools 'default' and 'x' share servers as the cache 'default', but differ" in check("[b, c]").stderr
+    assert check("[b, a]").returncode == check("[c, d]").returncode == 0
+
+
 def test_a_first_start_over_a_warm_cache_hits_at_once(lab, run):
     servers = lab.servers(3)
     file = lab.file("plan.yml", f"listen: 127.0.0.1:1\nbackends: {named(servers)}")
