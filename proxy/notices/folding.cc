@@ -14,7 +14,7 @@ constexpr size_t kFoldedAfterRenewal = 4;
 // The full ring of the same layout. It forgets that stand-ins and sources kept up with their keys.
 Coverage homes_only(Coverage coverage) {
   coverage.rings.resize(std::min<size_t>(coverage.rings.size(), 1));
-  for (Spread& spread : coverage.rings) spread.flipped.clear();
+  for (Spread& spread : coverage.rings) spread = {spread.layout, spread.servers};
   return coverage;
 }
 

@@ -11,7 +11,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Renewed, up_to, servers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, name, host, process, lease_ms, call, rings, debts, heard, down,
                                                 unfit, doubts, is_alone, is_stopped, is_in_fleet, is_remote, copier,
                                                 copying, renewed, backlogs, journals)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spread, layout, servers, flipped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spread, layout, servers, flipped, flipped_by_drains)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Coverage, rings, pool, rules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ring, version, file, shape, parent, tag, past, coverage, down, began,
                                                 copied_up_to, left_behind, warm_ups, ranks, first_homes,

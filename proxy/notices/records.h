@@ -79,6 +79,8 @@ struct Spread {
   Id layout = 0;                // a blob
   Id servers = 0;               // a blob with each member's identity, or 0 for a source that is given up
   std::vector<size_t> flipped;  // the members that are off the ring, and the spares that are on it
+  // The same for the ring of the acting homes, if that is another. Sources have none.
+  std::vector<size_t> flipped_by_drains;
 };
 
 // Which servers get the writes of which keys.

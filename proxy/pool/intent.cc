@@ -23,7 +23,7 @@ void send_without_key(KeyPlaces& places, const Place& place, protocol::Command c
 }  // namespace
 
 void declare_intent(KeyPlaces& places, const Place& primary) {
-  if (!primary.is_stand_in || std::ranges::none_of(places.all(), is_home)) return;
+  if (std::ranges::none_of(places.all(), [&](const Place& each) { return is_returned_home(each, primary); })) return;
   const std::string key = intent_key(places);
   protocol::Line line;
   protocol::Command store =

@@ -86,7 +86,7 @@ const Place* KeyPlaces::primary(const PlaceSet& failed) const {
 const Place* KeyPlaces::returned_home(const Place& primary) const {
   if (!primary.is_stand_in) return nullptr;
   const auto home = std::ranges::find_if(
-      places_, [this](const Place& place) { return is_home(place) && fitness(place) == Fitness::fit; });
+      places_, [&](const Place& place) { return is_returned_home(place, primary) && fitness(place) == Fitness::fit; });
   return home == places_.end() ? nullptr : &*home;
 }
 

@@ -25,9 +25,6 @@ enum class Fitness : uint8_t { fit, restarted, stale, in_doubt, unreachable };
 // Some of one key's places.
 using PlaceSet = ring::Few<ServerId, kMostPlaces>;
 
-// Whether the present ring gives it the key in its own right.
-inline bool is_home(const Place& place) { return place.is_owner && !place.is_stand_in; }
-
 // The delete of a key at a home that is no place.
 struct Removal {
   Link* link;

@@ -107,6 +107,30 @@ def test_a_server_that_returns_keeps_the_keys_that_nobody_changed(lab, count, re
     wait_until(lambda: peers.all_hit(keys[30:], OLD), "the unchanged keys to hit")
 
 
+@pytest.mark.parametrize("count, restarts, mode", [(1, False, {}), (1, True, {"threads": 2}), (2, False, {}),
+                                                   (2, True, {"ring": {"distribution": "modula"}})])
+def test_a_server_that_returns_keeps_the_unchanged_keys_that_a_drain_gave_it(lab, count, restarts, mode):
+    peers = Peers(lab, count, warm_up="100ms", **mode)
+    keys = peers.keys_of("b0", 120)
+    peers.cache(keys, OLD)
+    peers.proxies[0].drain("b0")
+    wait_until(lambda: all(proxy.backends()["b0"]["safe_to_stop"] for proxy in peers.proxies), "the move")
+    moved = [key for key in keys if peers.proxies[0].locate(key)["backend"] == "b1"]
+    changed, deleted, unchanged = moved[:10], moved[10], moved[11:]
+    peers.relays[1].cut()
+    peers.wait_for("b1", "down")
+    store(peers.clients[-1], changed, NEW)
+    wait_until(lambda: peers.clients[0].ask(f"delete {deleted}") == b"NOT_FOUND\r\n", "the delete")
+    if restarts:
+        peers.restart(0)
+        peers.wait_until_agreed()
+    peers.relays[1].mend()
+    peers.wait_for("b1", "up")
+    peers.wait_until_agreed()
+    assert OLD not in peers.values([*changed, deleted])
+    wait_until(lambda: unchanged and peers.all_hit(unchanged, OLD), "the unchanged keys to hit")
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_token_reads_find_a_returned_servers_keys_and_writes_leave_nothing_that_is_listed(lab, command, count):
     peers = Peers(lab, count, servers=2, move_rate="off")

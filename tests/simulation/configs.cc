@@ -103,7 +103,8 @@ void edit_pool(World& world, conf::Config& config, size_t pool) {
   } else {
     chosen.weight = static_cast<uint32_t>(1 + world.below(3));
   }
-  if (std::ranges::all_of(backends, &conf::Backend::is_spare)) backends[0].is_spare = false;
+  if (std::ranges::all_of(backends, [](const conf::Backend& each) { return each.is_spare || each.is_drained; }))
+    backends[0].is_spare = backends[0].is_drained = false;
 }
 
 void edit_routes(World& world, conf::Config& config) {

@@ -13,7 +13,7 @@ constexpr auto kForecastNames = std::to_array<std::string_view>({"planned change
 // By pool. They answer all proxies and keep their boards, as the promise needs of one server.
 constexpr std::array<size_t, 2> kWitnesses{0, 6};
 
-conf::Config crowd_config(World& world, Forecast forecast, bool is_fleet) {
+conf::Config crowd_config(World& world, Forecast forecast, bool is_fleet, Hazards hazards) {
   conf::Config config = random_config(world);
   config.threads = 1 + world.below(2);
   config.limits.memory = conf::Limits().memory;
@@ -22,6 +22,7 @@ conf::Config crowd_config(World& world, Forecast forecast, bool is_fleet) {
   pool.health.interval += 20ms;
   pool.timeout = std::min(pool.timeout, 100ms);
   if (forecast != Forecast::planned) pool.backends[0].address = {fixed_address(kWitnesses[0])};
+  pool.backends[1].is_drained = forecast == Forecast::storm && hazards.has_lasting_drain;
   if (forecast == Forecast::storm) return config;
   config.limits = {.journal = kRoomyJournal};
   pool.timeout = forecast == Forecast::planned ? 1s : 150ms;
@@ -82,7 +83,8 @@ class CrowdRun {
     for (Machine& machine : stage_.machines) stage_.read(machine.add_client(), traffic_.keys());
     stage_.ledger.allow_losses();
     audit();
-    if (is_storm_ && world_.is_one_run_in(7)) stage_.audit_outage(random_server(), traffic_.keys());
+    if (is_storm_ && world_.is_one_run_in(hazards_.has_lasting_drain ? 1 : 7))
+      stage_.audit_outage(random_server(), traffic_.keys());
     stage_.finish();
   }
 
@@ -235,7 +237,7 @@ class CrowdRun {
   const bool is_storm_ = forecast_ == Forecast::storm;
   const Duration between_faults_ = world_.one_in(2) ? 150ms : 400ms;
   const int shortening_ = hazards_.draw_shortening(world_);
-  const conf::Config first_config_ = crowd_config(world_, forecast_, is_fleet_);
+  const conf::Config first_config_ = crowd_config(world_, forecast_, is_fleet_, hazards_);
   Stage stage_{world_, hazards_.has_twins ? with_twin(first_config_) : first_config_,
                !is_fleet_ && world_.one_in(6) ? 1 : 2 + world_.below(world_.one_in(3) ? 4 : 2)};
   Traffic traffic_{stage_, stage_.add_keys("key", 2 + world_.below(world_.one_in(2) ? 6 : 30)),

@@ -33,6 +33,7 @@ struct Hazards {
   std::bitset<kHazardNames.size()> chosen;
   int pace = 1;            // faults and changes come so many times as often
   bool has_twins = false;  // see with_twin() in crowd_run.cc
+  bool has_lasting_drain = false;
 };
 
 }  // namespace ketamux::simulation

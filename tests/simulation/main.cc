@@ -21,6 +21,7 @@ simulate --races             lists the races
   --fleet        the random runs are of a fleet, and not of one proxy
   --peers        they, or a fleet's race, are of several proxies with no fleet
   --twins        with either of these, the proxies have two pools over the same servers
+  --drained      in storms, the file drains one backend
   --key=KEY      trace only the commands of this key
   --keep-going   go on after a failure, and list all that failed
   --jobs=N       in N processes
@@ -49,6 +50,8 @@ bool take_option(std::string_view option, Batch& batch, Hazards& hazards) {
     hazards.pace = static_cast<int>(std::clamp<uint64_t>(number_in(value), 1, 100));
   } else if (option == "--twins") {
     hazards.has_twins = true;
+  } else if (option == "--drained") {
+    hazards.has_lasting_drain = true;
   } else if (option == "--stable") {
     hazards.chosen.reset();
   } else if ((option.starts_with("--with=") || option.starts_with("--no=")) && hazard < kHazardNames.size()) {

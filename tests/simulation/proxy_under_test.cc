@@ -260,8 +260,8 @@ std::string_view ProxyUnderTest::unfinished_recovery() const {
   if (has_disputes()) return "the proxies did not agree";
   for (const control::BackendStatus& backend : parts_->backends()) {
     const auto journal = backend.server->journal.summary();
-    if (backend.state != control::State::up || backend.server->is_unreachable)
-      return "a healthy backend did not rejoin";
+    const control::State due = backend.backend.is_drained ? control::State::drained : control::State::up;
+    if (backend.state != due || backend.server->is_unreachable) return "a healthy backend did not rejoin";
     if (journal.keys != 0 || journal.has_work) return "a journal was not worked off";
   }
   return {};

@@ -22,8 +22,9 @@ Weather random_weather(World& world, Hazards hazards) {
   return world.one_in(3) ? world.one_of(kStrict) : Weather::storm;
 }
 
-conf::Config config_for(World& world, Weather weather) {
+conf::Config config_for(World& world, Weather weather, Hazards hazards) {
   conf::Config config = random_config(world);
+  config.pools[0].backends[1].is_drained = weather == Weather::storm && hazards.has_lasting_drain;
   if (weather == Weather::storm) return config;
   conf::Pool& pool = config.pools[0];
   config.limits = {.journal = kRoomyJournal};
@@ -74,7 +75,7 @@ class RandomRun {
     stage_.ledger.allow_losses();
     if (is_long_) outlast_all_timers();
     audit(auditor, untouched);
-    if (weather_ == Weather::storm && world_.is_one_run_in(7))
+    if (weather_ == Weather::storm && world_.is_one_run_in(hazards_.has_lasting_drain ? 1 : 7))
       stage_.audit_outage(server_behind(world_.one_of(stage_.config().pools[0].backends), stage_.resolver),
                           traffic_.keys());
     stage_.finish();
@@ -302,7 +303,7 @@ class RandomRun {
   const bool edits_routes_ = world_.one_in(2);
   const bool moves_names_ = weather_ == Weather::storm && hazards_.has(Hazard::moving_names) && world_.one_in(3);
   const bool restarts_ = weather_ == Weather::storm && world_.one_in(4);
-  Stage stage_{world_, config_for(world_, weather_)};
+  Stage stage_{world_, config_for(world_, weather_, hazards_)};
   Machine& machine_ = stage_.machines.front();
   const size_t most_padding_ = draw_most_padding();
   // A dozen long keys make a line that is too long for an old memcached.

@@ -29,7 +29,7 @@ Routing routing_in(const pool::View& view, std::string_view key) {
     const uint64_t name = has_cas ? floor.cas : floor.cas - floor.serial;
     found.push_back({server_at(*server.endpoint), static_cast<uint64_t>(place.server), floor ? name : 0,
                      has_cas ? std::optional(floor.cas) : std::nullopt, place.is_owner, place.is_stand_in,
-                     floor.is_contested(), server.process});
+                     place.is_acting_home, floor.is_contested(), server.process});
   }
   return {std::move(found), places.is_disputed};
 }

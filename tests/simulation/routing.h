@@ -22,6 +22,7 @@ struct KeyPlace {
   std::optional<uint64_t> last_old;  // the CAS of a leftover is at most this; none if the CAS does not tell
   bool is_owner;
   bool is_stand_in;
+  bool is_acting_home;
   bool is_contested;
   protocol::ServerProcess process;  // by which the view has ranked it
 };

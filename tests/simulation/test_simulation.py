@@ -86,6 +86,12 @@ def test_the_promise_holds_with_two_pools_over_the_same_servers(simulate, pytest
     assert coverage_in(simulate(0, seeds, "--twins", flag))["cas_wins"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--peers"], ["--fleet"]], ids=["lone", "peers", "fleet"])
+def test_the_promise_holds_beside_a_backend_that_stays_drained(simulate, pytestconfig, flags):
+    seeds = 10 if pytestconfig.getoption("sanitized") else 40
+    assert coverage_in(simulate(0, seeds, "--drained", *flags))["ejections"]
+
+
 @pytest.mark.parametrize("race", RACES)
 def test_a_rare_race_that_no_test_on_sockets_can_time(simulate, pytestconfig, race):
     """A sanitizer makes the takes five times slower, and the races of copies and of fleets have the most."""

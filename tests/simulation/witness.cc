@@ -170,7 +170,8 @@ void Witness::sum_up_places(Watched& watched) const {
     watched.is_unplaced = watched.is_unplaced || places.empty();
     for (const Place& place : places) {
       if (place.floor != 0) watched.floored.set(place.server);
-      if (places[0].is_stand_in && place.is_owner && !place.is_stand_in) watched.returned_homes.set(place.server);
+      const bool is_home = !place.is_stand_in || (place.is_acting_home && !places[0].is_acting_home);
+      if (places[0].is_stand_in && place.is_owner && is_home) watched.returned_homes.set(place.server);
       if (!place.last_old) watched.floored_without_cas.set(place.server);
     }
   }

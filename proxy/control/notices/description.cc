@@ -75,6 +75,8 @@ Description Describer::describe(pool::PoolView& view, const conf::Pool& settings
   Description made{.spreads_keys = view.spreads_keys()};
   notices::Ring& ring = made.ring;
   ring.coverage.rings.push_back(describe(view.placement, view, made.blobs));
+  if (const pool::Placement* const acting = displaced_acting_homes(view))
+    ring.coverage.rings[0].flipped_by_drains = describe(*acting, view, made.blobs).flipped;
   for (const pool::WarmUp& each : view.warm_ups) {
     ring.coverage.rings.push_back(describe(each.sources, view, made.blobs));
     ring.warm_ups.push_back({each.ring_began, each.ring_ended});

@@ -89,7 +89,8 @@ void StandingMaker::add_claim(pool::Standing& standing, const pool::PoolView& vi
   standing.has_disputes = true;
 }
 
-// A member that is off the ring has no reach, but with the same layout it has kept up with its keys as their home.
+// A member that is off the ring has no reach, but with the same layout it has kept up with its keys as their home,
+// and with the same drains as their acting home.
 // Nor has one that is down and on the ring, which may lack those of the keys that it stands in for.
 std::vector<notices::Past::Part> StandingMaker::digestible(const NoticeKeeper& keeper) const {
   std::vector<notices::Past::Part> parts;
@@ -107,6 +108,8 @@ std::vector<notices::Past::Part> StandingMaker::digestible(const NoticeKeeper& k
       continue;
     const pool::Placement& then = reach->second.epoch.rings[0];
     if (!do_all_serve && (!then.has_layout(*now.layout) || then.servers != now.servers)) continue;
+    const pool::Placement* const acting = displaced_acting_homes(*view_);
+    if (acting != nullptr && reach->second.epoch.acting_homes != *acting) continue;
     notices::Past::Part& part = parts.emplace_back(notices::Past::Part{key, past.tick});
     for (const pool::ServerId id : reach->second.all_keys) part.servers.insert(view_->servers.at(id).identity);
   }

@@ -174,7 +174,13 @@ Translation Translator::translate(const Translation::Order& order) {
     // The keys that another pool does not get are its routes' matter.
     const auto keys =
         coverage.pool == order.pool ? std::make_shared<pool::RoutedKeys>(keys_of(coverage.rules)) : nullptr;
-    made.reaches[key] = reach_of({std::move(*rings), keys}, view);
+    pool::Epoch epoch{std::move(*rings), keys};
+    if (!coverage.rings.empty() && !coverage.rings[0].flipped_by_drains.empty()) {
+      const notices::Spread& ring = coverage.rings[0];
+      const auto acting = read({{{ring.layout, ring.servers, ring.flipped_by_drains}}}, order.blobs, servers);
+      if (acting) epoch.acting_homes = acting->front();
+    }
+    made.reaches[key] = reach_of(std::move(epoch), view);
   }
   for (const auto& [id, ring] : order.rings) {
     std::optional<PoolView> rival = read(ring, order.blobs, servers);

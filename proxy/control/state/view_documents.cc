@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/control/state/envelope.h"
+#include "proxy/control/views/placements.h"
 #include "proxy/pool/view/places.h"
 
 namespace ketamux::state {
@@ -259,6 +260,7 @@ std::shared_ptr<const PoolView> read_pool(const Json& document, net::Duration of
   for (const pool::WarmUp& each : view->warm_ups)
     expect(
         std::ranges::all_of(each.sources.servers, [&](ServerId id) { return id == ServerId::none || is_known(id); }));
+  control::find_acting_homes(*view);
   return view;
 }
 

@@ -85,6 +85,7 @@ PoolView next_view(const PoolView& last, const PoolReport& report) {
       (!has_same_homes(last.placement, report) || next.keys->gains_over(*last.keys)))
     next.first_homes = {{last.placement.layout, last.placement.servers, last.placement.layout->full()}, last.keys};
   if (next.placement.layout != last.placement.layout) share_points(next);
+  find_acting_homes(next);
 
   next.has_changed_homes = last.has_changed_homes || !has_same_homes(last.placement, report) ||
                            last.keys != next.keys || report.distrusts_all;

@@ -58,10 +58,10 @@ class PlaceFinder {
     }
   }
 
-  void add_other_homes() {
-    for (const size_t member : view_.placement.layout->ring.owners(key_)) {
+  void add_other_homes(const ring::Ring& ring) {
+    for (const size_t member : ring.owners(key_)) {
       const ServerId home = view_.placement.servers[member];
-      if (index_of(home) != places_.all.size()) continue;
+      if (index_of(home) != places_.all.size() || places_.other_homes.contains(home)) continue;
       places_.other_homes.push_back(home);
       if (!view_.standing->owed.contains(home)) places_.displaced_homes.push_back(home);
     }
@@ -87,10 +87,12 @@ class PlaceFinder {
     const ring::Layout& layout = *placement.layout;
     const bool is_home = placement.is_full || layout.ring.owners(key_).contains(member);
     const bool keeps_tokens = view_.first_homes ? is_first_home(id) : layout.settings.replicas == 1 && is_home;
+    const std::optional<Placement>& acting = view_.acting_homes;
     places_.all.push_back({.server = id,
                            .floor = floor_of(view_, key_, id),
                            .cas_offset = keeps_tokens ? 0 : server.identity,
                            .is_stand_in = !is_home,
+                           .is_acting_home = !is_home && acting && is_owner(acting->ring, *acting, key_, id),
                            .is_filling = !is_oldest_ring_ || server.refilling_since});
     const Ordinal gained = is_home ? last_ring_ended_ : std::max(last_ring_ended_, ring_began);
     ranks_.push_back({!server.is_up, std::max(server.joined, gained), !is_home});
@@ -121,7 +123,7 @@ bool got_every_write(const Epoch& then, const PoolView& now, ring::HashedKey key
   const auto was_place = [&](const Placement& each) { return is_owner(each.ring, each, key, server); };
   const Placement& first = then.rings.front();
   return (!first.is_full && is_owner(first.layout->ring, first, key, server)) ||
-         std::ranges::any_of(then.rings, was_place);
+         (then.acting_homes && was_place(*then.acting_homes)) || std::ranges::any_of(then.rings, was_place);
 }
 
 bool may_lack(const PoolView& view, const Place& follower) {
@@ -136,7 +138,8 @@ Places places_of(const PoolView& view, std::string_view key) {
   for (const WarmUp& each : view.warm_ups) finder.add_owners(each.sources, each.ring_began, each.ring_ended);
   finder.add_owners(view.placement, view.ring_began, 0);
   finder.put_in_order();
-  if (!view.placement.is_full) finder.add_other_homes();
+  if (!view.placement.is_full) finder.add_other_homes(view.placement.layout->ring);
+  if (const Placement* const acting = displaced_acting_homes(view)) finder.add_other_homes(acting->ring);
   if (view.standing->has_disputes && !places.all.empty()) places.is_disputed = is_disputed(view, key, places.all[0]);
   return places;
 }

@@ -20,18 +20,25 @@ struct Place {
   // apart, they cannot. Only a key's first and single home has none.
   uint64_t cas_offset;
   bool is_stand_in;
-  bool is_filling;  // it is new to the key or is being refilled, so reads look whether it lacks the item
-  bool is_owner;    // and not only a source
+  bool is_acting_home;  // it stands in for a member that is drained, and not for one that has failed
+  bool is_filling;      // it is new to the key or is being refilled, so reads look whether it lacks the item
+  bool is_owner;        // and not only a source
   bool is_first_owner;
   protocol::ServerProcess process;  // set by KeyPlaces
 };
 
+// Whether the present ring gives the key back to this place, which may hold older items than the primary does.
+inline bool is_returned_home(const Place& place, const Place& primary) {
+  return place.is_owner && primary.is_stand_in &&
+         (!place.is_stand_in || (place.is_acting_home && !primary.is_acting_home));
+}
+
 struct Places {
   // Those that are up before those that are down, and then by how long each has had the key without a break.
   ring::Few<Place, kMostPlaces> all;
-  ring::Few<ServerId, ring::kMostReplicas> other_homes;  // that are no place for now
+  ring::Few<ServerId, 2 * ring::kMostReplicas> other_homes;  // and acting homes, that are no place for now
   // Those of them that are not owed. On some rings, one server's absence moves the keys of others too.
-  ring::Few<ServerId, ring::kMostReplicas> displaced_homes;
+  ring::Few<ServerId, 2 * ring::kMostReplicas> displaced_homes;
   // Its primary is contested, or another ring in use has another. Then it is only read and deleted.
   bool is_disputed = false;
 };

@@ -66,6 +66,7 @@ struct Epoch {
   std::vector<Placement> rings;            // a ring, and then its warm-ups' sources; none if only routes bypassed keys
   std::shared_ptr<const RoutedKeys> keys;  // that went to this pool; null for all
   std::unordered_map<ServerId, freshness::Floor> floors;
+  std::optional<Placement> acting_homes;  // of its ring, if that lacked some of them: see PoolView
 };
 
 // An earlier ring whose owners, the *sources*, go on holding their keys for a while beside the new owners.
@@ -139,11 +140,19 @@ struct PoolView {
   Ordinal copied_up_to = 0;               // the copier has filled the followers that the changes up to this one brought
   std::set<Identity> left_behind;         // drained servers whose warm-up ended before they had given all their items
   std::optional<FirstHomes> first_homes;  // see Place::cas_offset
+  // While members are drained: the ring with all others up. Its owners are the keys' *acting homes*, which keep their
+  // items through an outage as homes do.
+  std::optional<Placement> acting_homes;
   // Since the start, some key has had two homes, whose CAS tokens may be alike.
   bool has_changed_homes = false;
   uint64_t ring_version = 0;  // proxies with the same file take the ring with the highest
   std::shared_ptr<const Standing> standing = std::make_shared<Standing>();
 };
+
+// Null if they are all on the ring, or there are none.
+inline const Placement* displaced_acting_homes(const PoolView& view) {
+  return view.acting_homes && view.acting_homes->live != view.placement.live ? &*view.acting_homes : nullptr;
+}
 
 // The servers that are up, and on the ring of this placement of the view.
 inline std::set<ServerId> serving_in(const PoolView& view, const Placement& placement) {
@@ -205,8 +214,9 @@ inline bool has_same_places(const PoolView& last, const PoolView& next) {
     return before != last.servers.end() && before->second.is_up == entry.second.is_up &&
            before->second.joined == entry.second.joined;
   };
-  return last.placement == next.placement && last.ring_began == next.ring_began &&
-         !last.keys->differs_from(*next.keys) && std::ranges::all_of(next.servers, is_unchanged) &&
+  return last.placement == next.placement && last.acting_homes == next.acting_homes &&
+         last.ring_began == next.ring_began && !last.keys->differs_from(*next.keys) &&
+         std::ranges::all_of(next.servers, is_unchanged) &&
          std::ranges::equal(last.warm_ups, next.warm_ups, {}, &WarmUp::sources, &WarmUp::sources);
 }
 
