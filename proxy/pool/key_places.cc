@@ -181,10 +181,13 @@ void KeyPlaces::journal_all() const {
 
 void KeyPlaces::clear_other_homes(base::PooledVector<Removal>& removals) {
   for (const ServerId home : other_homes_) {
-    if (!displaced_homes_.contains(home)) {
-      view_->links.at(home)->journal().record(key_);
-      continue;
-    }
+    if (!displaced_homes_.contains(home)) view_->links.at(home)->journal().record(key_);
+  }
+  clear_displaced_homes(removals);
+}
+
+void KeyPlaces::clear_displaced_homes(base::PooledVector<Removal>& removals) {
+  for (const ServerId home : displaced_homes_) {
     const Place place{.server = home};
     removals.push_back({&link(place), write(place, protocol::delete_command)});
   }

@@ -125,6 +125,7 @@ class KeyPlaces {
   void journal_all() const;
   // Journals the key for the homes that are no place. At one that is not owed it begins to delete it instead.
   void clear_other_homes(base::PooledVector<Removal>& removals);
+  void clear_displaced_homes(base::PooledVector<Removal>& removals);
 
  private:
   [[nodiscard]] bool has_restarted(const Place& place) const {

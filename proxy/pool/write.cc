@@ -260,6 +260,8 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
       !has_key_to_itself() && !is_copy() && !overwrites() && places_.may_hold_placeholder(primary);
   failure = co_await run_commands(primary, followers.any() || may_meet_claim, item);
   if (failure) co_return fail_at(primary, *failure);
+  // They may be followers in another proxy's ring, which can have copied the old item there since the first time.
+  if (!is_alone() && !is_copy()) places_.clear_displaced_homes(removals_);
   // A write in doubt has landed just after the key was cleared. The reply would tell of an item that nobody may see.
   if (clears_first_ && is_alone() && std::ranges::any_of(answers_, has_deleted_something))
     co_return fail(Failure::in_doubt);

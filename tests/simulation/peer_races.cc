@@ -87,6 +87,27 @@ void displaced_home_holds_a_write_up(World& world, Take take) {
   scene.finish();
 }
 
+// A write clears its key's displaced home. By the other proxy's new file that is a follower, which a read then fills.
+void displaced_home_follows_in_another_ring(World& world, Take take) {
+  Scene scene(world, with_no_fleet(take), modula_on_three());
+  Key& displaced = displace_a_key(scene);
+  reload_one(scene, scene.machines.back(), config_of(pool_on({0})));
+  world.run_for(150ms);
+  const Verb verb = std::array{Verb::set, Verb::del, Verb::incr, Verb::append}[take.variant];
+  scene.hold_at(1, scene.first_machine, [&](const Moment& moment) {
+    return moment.has_word(rules_of(verb).name) && moment.has_word(displaced.name);
+  });
+  for (const auto& [client, its_verb] : {std::pair(scene.first, verb), std::pair(scene.second, Verb::get)}) {
+    client->send(its_verb, displaced);
+    client->end_batch();
+    world.run_for(20ms);
+  }
+  scene.release();
+  scene.await_replies();
+  scene.read(*scene.second, {&displaced});
+  scene.finish();
+}
+
 // A proxy freezes past its lease with one read under way and the next unread. A write comes between their turns.
 void token_reads_await_the_lease(World& world, Take take) {
   conf::Pool pool = pool_on({0, 1}, 2);

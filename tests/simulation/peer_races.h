@@ -12,6 +12,7 @@ void read_meets_a_claim_as_a_warm_up_ends(World& world, Take take);
 void floor_follows_a_slab_move(World& world, Take take);
 void token_read_asks_again(World& world, Take take);
 void displaced_home_holds_a_write_up(World& world, Take take);
+void displaced_home_follows_in_another_ring(World& world, Take take);
 void late_add_lands_at_an_ejected_home(World& world, Take take);
 void token_read_meets_a_doubt(World& world, Take take);
 void token_read_passes_an_emptied_stand_in(World& world, Take take);

@@ -554,6 +554,7 @@ std::span<const Race> races() {
       {"peers-newcomer-meets-a-debt", 1, newcomer_meets_a_debt, 2},
       {"peers-reload-overtakes-the-end-of-a-warm-up", 0, reload_overtakes_the_end_of_a_warm_up, 2},
       {"peers-tokens-outlast-a-change-of-twin-pools", 0, tokens_outlast_a_change_of_twin_pools, 2, 1},
+      {"peers-displaced-home-follows-in-another-ring", 2, displaced_home_follows_in_another_ring, 2, 1},
       {"peers-newcomer-reloads-before-it-serves", 1, newcomer_reloads_before_it_serves, 2, 4},
   });
   return kRaces;
