@@ -69,7 +69,7 @@ SavedState whole_state(Pools& pools, ViewSource& view_source) {
       if (may_run) journal.in_doubt.emplace_back(removal.key());
     });
     // The journals of removed servers are not passed on, so their doubts go to the servers at the same endpoints.
-    if (monitor->endpoint() && pools.context().removed_servers.may_still_write_to(*monitor->endpoint()))
+    if (monitor->endpoint() && pools.context().removed_servers.has_journal_in_doubt(*monitor->endpoint()))
       journal.doubts_all = true;
   }
   return state;

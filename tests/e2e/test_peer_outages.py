@@ -107,6 +107,26 @@ def test_a_server_that_returns_keeps_the_keys_that_nobody_changed(lab, count, re
     wait_until(lambda: peers.all_hit(keys[30:], OLD), "the unchanged keys to hit")
 
 
+def test_a_frozen_server_keeps_its_keys_when_a_doubt_passes_from_proxy_to_proxy_in_a_rolling_restart(lab):
+    peers = Peers(lab, timeout="300ms")
+    for number in range(2):
+        peers.restart(number, state_dir=str(lab.folder / f"state{number}"))
+    peers.wait_until_agreed()
+    doubted, *unchanged = peers.keys_of("b0")
+    peers.cache([doubted, *unchanged], OLD)
+    peers.servers[0].freeze()
+    assert peers.clients[0].set(doubted, NEW) != STORED
+    peers.wait_for("b0", "down")
+    peers.proxies[0].close()
+    wait_until(lambda: peers.proxies[1].backends()["b0"]["journal_keys"], "the other to take the journal")
+    peers.proxies[0].start()
+    peers.clients[0] = lab.connect(peers.proxies[0])
+    peers.restart(1)
+    peers.servers[0].thaw()
+    peers.wait_for("b0", "up")
+    wait_until(lambda: peers.all_hit(unchanged, OLD), "the unchanged keys to hit")
+
+
 @pytest.mark.parametrize("count, restarts, mode", [(1, False, {}), (1, True, {"threads": 2}), (2, False, {}),
                                                    (2, True, {"ring": {"distribution": "modula"}})])
 def test_a_server_that_returns_keeps_the_unchanged_keys_that_a_drain_gave_it(lab, count, restarts, mode):

@@ -28,9 +28,7 @@ class RemovedServers {
     std::erase_if(removed_, [](const Removed& each) { return each.server.expired(); });
     std::vector<net::Endpoint> endpoints = inherited_;
     for (const Removed& each : removed_) {
-      const auto server = each.server.lock();
-      if (server && server->journal.summary().has_doubts && std::ranges::count(endpoints, each.endpoint) == 0)
-        endpoints.push_back(each.endpoint);
+      if (each.has_doubts() && std::ranges::count(endpoints, each.endpoint) == 0) endpoints.push_back(each.endpoint);
     }
     return endpoints;
   }
@@ -38,17 +36,26 @@ class RemovedServers {
   [[nodiscard]] std::set<uint64_t> identities_in_doubt() const {
     std::set<uint64_t> identities;
     for (const Removed& each : removed_) {
-      const auto server = each.server.lock();
-      if (server && server->journal.summary().has_doubts) identities.insert(each.identity);
+      if (each.has_doubts()) identities.insert(each.identity);
     }
     return identities;
   }
   [[nodiscard]] bool may_still_write_to(const net::Endpoint& endpoint) {
     return std::ranges::count(in_doubt(), endpoint) != 0;
   }
+  // The same, but for the inherited doubts.
+  [[nodiscard]] bool has_journal_in_doubt(const net::Endpoint& endpoint) const {
+    return std::ranges::any_of(removed_,
+                               [&](const Removed& each) { return each.endpoint == endpoint && each.has_doubts(); });
+  }
 
  private:
   struct Removed {
+    [[nodiscard]] bool has_doubts() const {
+      const auto alive = server.lock();
+      return alive && alive->journal.summary().has_doubts;
+    }
+
     net::Endpoint endpoint;
     uint64_t identity;
     std::weak_ptr<pool::Server> server;
