@@ -67,7 +67,7 @@ auto interpret(const std::string& yaml, const std::string& file_name, const auto
 void check_caches_agree(const Config& config) {
   for (auto one = config.pools.begin(); one != config.pools.end(); ++one) {
     const auto is_shared = [&](const Backend& each) {
-      return std::ranges::count(one->backends, each.address, &Backend::address) != 0;
+      return !each.address.leads_nowhere() && std::ranges::count(one->backends, each.address, &Backend::address) != 0;
     };
     const auto other = std::find_if(config.pools.begin(), one, [&](const Pool& each) {
       return each.cache() == one->cache() && !each.has_ring_and_backends_of(*one) &&

@@ -121,6 +121,7 @@ class Write {
   std::optional<Miss> note_sending(const Place& primary);
   void note_unanswered(freshness::Journal& journal, Failure failure);
   base::Task<> give_back_recache_token(const Place& primary, const Call& fetch);
+  void clear_displaced_homes_again();
   Outcome conclude(const Place& primary, const Followers& followers, freshness::Journal::Stamp stamp);
   Outcome fail(Failure failure) {
     failure_ = failure;
@@ -260,8 +261,7 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
       !has_key_to_itself() && !is_copy() && !overwrites() && places_.may_hold_placeholder(primary);
   failure = co_await run_commands(primary, followers.any() || may_meet_claim, item);
   if (failure) co_return fail_at(primary, *failure);
-  // They may be followers in another proxy's ring, which can have copied the old item there since the first time.
-  if (!is_alone() && !is_copy()) places_.clear_displaced_homes(removals_);
+  clear_displaced_homes_again();
   // A write in doubt has landed just after the key was cleared. The reply would tell of an item that nobody may see.
   if (clears_first_ && is_alone() && std::ranges::any_of(answers_, has_deleted_something))
     co_return fail(Failure::in_doubt);
@@ -278,6 +278,11 @@ base::Task<Write::Outcome> Write::run_at(const Place& primary, Followers& follow
   copied_.is_whole =
       followers.stored() == wanted || (!item.is_worth_copying() && claimed_.size() == wanted && !followers.failure());
   co_return conclude(primary, followers, stamp);
+}
+
+// They may be followers in another proxy's ring, which can have copied the old item there since the first time.
+void Write::clear_displaced_homes_again() {
+  if (!is_alone() && !is_copy()) places_.clear_displaced_homes(removals_);
 }
 
 // `stamp` is that of the primary's entry in its journal, which the write has settled if it is confirmed.

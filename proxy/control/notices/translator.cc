@@ -177,8 +177,8 @@ Translation Translator::translate(const Translation::Order& order) {
     pool::Epoch epoch{std::move(*rings), keys};
     if (!coverage.rings.empty() && !coverage.rings[0].flipped_by_drains.empty()) {
       const notices::Spread& ring = coverage.rings[0];
-      const auto acting = read({{{ring.layout, ring.servers, ring.flipped_by_drains}}}, order.blobs, servers);
-      if (acting) epoch.acting_homes = acting->front();
+      const notices::Coverage by_drains{{{ring.layout, ring.servers, ring.flipped_by_drains}}};
+      if (const auto acting = read(by_drains, order.blobs, servers)) epoch.acting_homes = acting->front();
     }
     made.reaches[key] = reach_of(std::move(epoch), view);
   }
