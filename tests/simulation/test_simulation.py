@@ -21,7 +21,7 @@ MOST_SEEDS = 1000
 EVENTS_OF_RACES_WITHOUT_HOLDS = {
     "counter-runs-out": "restarts",
     "flush-outlasts-its-client": "ejections",
-    "member-starts-with-other-routes": "reloads",
+    "member-starts-with-other-routes": "cas_wins",
     "member-starts-with-the-next-route": "reloads",
     "name-goes-a-b-c-a": "name_moves",
     "outage-follows-an-added-server": "restarts",
