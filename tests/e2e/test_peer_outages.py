@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from harness.items import dump, fill, found, wait_until_moved
+from harness.items import dump, fill, found, wait_until_moved, wait_until_safe
 from harness.peers import BOARD, NOT_STORED, STORED, BriefLoad, Peers, store, wait_until_cached
 from harness.pool import NEW, OLD
 from harness.servers import free_port, named
@@ -134,7 +134,8 @@ def test_a_server_that_returns_keeps_the_unchanged_keys_that_a_drain_gave_it(lab
     keys = peers.keys_of("b0", 120)
     peers.cache(keys, OLD)
     peers.proxies[0].drain("b0")
-    wait_until(lambda: all(proxy.backends()["b0"]["safe_to_stop"] for proxy in peers.proxies), "the move")
+    for proxy in peers.proxies:
+        wait_until_safe(proxy, "b0")
     moved = [key for key in keys if peers.proxies[0].locate(key)["backend"] == "b1"]
     changed, deleted, unchanged = moved[:10], moved[10], moved[11:]
     peers.relays[1].cut()
